@@ -1,0 +1,194 @@
+"""Request bodies and query strings, parsed far enough to take fields out and to compare the rest."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from hashlib import sha256
+from typing import Any, Protocol
+from urllib.parse import unquote_plus
+
+from . import exact_json, jsonpath
+from .messages import Headers, header, media_type
+from .rules import Fields
+
+_FORM = "application/x-www-form-urlencoded"
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+
+
+def as_text(data: bytes) -> str:
+    """Lossless: bytes that are not UTF-8 become lone surrogates."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
+    """Names lose their order; the values of one name keep theirs."""
+    groups: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        groups.setdefault(name, []).append(value)
+    return groups
+
+
+class Pairs:
+    """A query string or a form, which keeps the spelling of each pair."""
+
+    def __init__(self, text: str) -> None:
+        self._pairs = [(*self._decode(raw), raw) for raw in text.split("&") if raw]
+
+    @staticmethod
+    def _decode(raw: str) -> tuple[str, str | None]:
+        name, equals, value = (unquote_plus(part, errors="surrogateescape") for part in raw.partition("="))
+        return name, value if equals else None
+
+    def remove(self, names: Collection[str], *, any_case: bool) -> list[str]:
+        removed = [value or "" for name, value, _ in self._pairs if _among(name, names, any_case)]
+        self._pairs = [pair for pair in self._pairs if not _among(pair[0], names, any_case)]
+        return removed
+
+    def view(self) -> dict[str, list[Any]]:
+        return grouped((name, value) for name, value, _ in self._pairs)
+
+    def __str__(self) -> str:
+        return "&".join(raw for _, _, raw in self._pairs)
+
+
+def _among(name: str, names: Collection[str], any_case: bool) -> bool:
+    return name.lower() in map(str.lower, names) if any_case else name in names
+
+
+class Body(Protocol):
+    def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
+        """Take out these fields, and return their values."""
+
+    def view(self) -> dict[str, Any]:
+        """What counts when two bodies are compared."""
+
+    def __bytes__(self) -> bytes: ...
+
+
+class _Opaque:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
+        return []
+
+    def view(self) -> dict[str, Any]:
+        return _content(self._data) if self._data else {}
+
+    def __bytes__(self) -> bytes:
+        return self._data
+
+
+def _content(data: bytes) -> dict[str, str]:
+    """Short text as itself, so that a miss can show what differs; anything else by its hash."""
+    if len(data) <= 65536:
+        try:
+            return {"text": data.decode()}
+        except UnicodeDecodeError:
+            pass
+    return {"sha256": sha256(data).hexdigest()}
+
+
+class _Json:
+    def __init__(self, data: bytes, *, declared: bool) -> None:
+        self._data = data
+        self._value = exact_json.loads(data)
+        self._names, repeating = exact_json.survey(self._value)
+        self._by_value = declared and not repeating
+
+    def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
+        # An object called `api_key` is a schema or a tool's definition, and no credential.
+        only = (str, int, type(None)) if secret else object
+        removed = []
+        for path in fields.paths:
+            if (name := jsonpath.last_name(path)) is None or name in self._names:
+                removed += jsonpath.remove(path, self._value, only=only)
+        if removed:
+            self._data = exact_json.dumps(self._value, canonical=False).encode()
+        return removed
+
+    def view(self) -> dict[str, Any]:
+        return {"json": self._value} if self._by_value else _content(self._data)
+
+    def __bytes__(self) -> bytes:
+        return self._data
+
+
+class _Form:
+    def __init__(self, data: bytes) -> None:
+        self._pairs = Pairs(as_text(data))
+
+    def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
+        return self._pairs.remove(fields.form, any_case=secret)
+
+    def view(self) -> dict[str, Any]:
+        pairs = self._pairs.view()
+        return {"form": pairs} if pairs else {}
+
+    def __bytes__(self) -> bytes:
+        return as_bytes(str(self._pairs))
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    name: str
+    described: dict[str, str]
+    content: bytes
+    raw: bytes
+
+
+def _parameters(value: str) -> dict[str, str]:
+    message = Message()
+    message["content-type"] = value.encode("ascii", "backslashreplace").decode()
+    return {name: collapse_rfc2231_value(text) for name, text in (message.get_params() or [])[1:]}
+
+
+class _Multipart:
+    def __init__(self, data: bytes, content_type: str) -> None:
+        self._delimiter = b"\r\n--" + _parameters(content_type).get("boundary", "").encode()
+        _, *parts, end = (b"\r\n" + data).split(self._delimiter)
+        if not end.startswith(b"--"):
+            raise ValueError("no closing boundary")
+        self._parts = [self._part(raw) for raw in parts]
+
+    @staticmethod
+    def _part(raw: bytes) -> _Part:
+        head, content = raw.split(b"\r\n\r\n", 1)
+        lines = (line.partition(":") for line in as_text(head).split("\r\n") if line)
+        described = {name.strip().lower(): value.strip() for name, _, value in lines}
+        described |= _parameters(described.pop("content-disposition", ""))
+        described.pop("content-length", None)
+        return _Part(described.pop("name", ""), described, content, raw)
+
+    def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
+        removed = [as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)]
+        self._parts = [part for part in self._parts if not _among(part.name, fields.form, secret)]
+        return removed
+
+    def view(self) -> dict[str, Any]:
+        return {"parts": grouped((p.name, p.described | _content(p.content)) for p in self._parts)}
+
+    def __bytes__(self) -> bytes:
+        return self._delimiter.join([b"", *(part.raw for part in self._parts), b"--\r\n"])[2:]
+
+
+def parse_body(headers: Headers, data: bytes) -> Body:
+    """A body that is not what its type says is compared by its bytes."""
+    kind = media_type(headers)
+    try:
+        if kind.startswith("multipart/"):
+            return _Multipart(data, header(headers, "content-type"))
+        if kind.endswith("json"):
+            return _Json(data, declared=True)
+        if _JSON_START.match(data):
+            # `curl -d` calls JSON a form. Under any other type its bytes count, but its credentials still go.
+            return _Json(data, declared=kind in ("", _FORM))
+    except ValueError:
+        pass
+    return _Form(data) if kind == _FORM else _Opaque(data)

@@ -1,0 +1,119 @@
+"""Content codings (gzip, deflate, br, zstd), decoded piece by piece so that a bomb stays small."""
+
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+import brotli
+
+from . import limits
+from .errors import LimitExceeded
+from .messages import Headers
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+_PIECE = 256 * 1024
+
+
+class BadCoding(ValueError):
+    """The bytes are not in the coding that their header names, or the coding is unknown."""
+
+
+class _Step(Protocol):
+    @property
+    def finished(self) -> bool: ...
+
+    def feed(self, data: bytes) -> Iterator[bytes]: ...
+
+
+class _Frames:
+    """gzip, deflate and zstd, where one frame may follow another."""
+
+    def __init__(self, start: Callable[[bytes], Any]) -> None:
+        self._start = start
+        self._frame: Any = None
+        self.finished = True
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        piece = b""
+        while data or (len(piece) == _PIECE and not self.finished):
+            if self.finished:
+                self._frame = self._start(data)
+            piece = self._frame.decompress(data, _PIECE)
+            self.finished = self._frame.eof
+            # zlib hands back the input it has not reached; zstd keeps it.
+            data = self._frame.unused_data if self.finished else getattr(self._frame, "unconsumed_tail", b"")
+            yield piece
+
+
+class _Brotli:
+    def __init__(self) -> None:
+        self._stream = brotli.Decompressor()
+        self.finished = True
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        while piece := self._stream.process(data, output_buffer_limit=_PIECE):
+            data = b""
+            yield piece
+        self.finished = self._stream.is_finished()
+
+
+def _inflater(start: bytes) -> Any:
+    # "deflate" means a zlib wrapper, whose first nibble is 8, but some servers send the bare stream.
+    return zlib.decompressobj(zlib.MAX_WBITS if start[0] & 0x0F == 8 else -zlib.MAX_WBITS)
+
+
+def _step(coding: str) -> _Step:
+    match coding:
+        case "gzip" | "x-gzip":
+            return _Frames(lambda _: zlib.decompressobj(16 + zlib.MAX_WBITS))
+        case "deflate":
+            return _Frames(_inflater)
+        case "zstd":
+            return _Frames(lambda _: zstd.ZstdDecompressor())
+        case "br":
+            return _Brotli()
+    raise BadCoding(f"its content coding '{coding}' is not one of gzip, deflate, br and zstd")
+
+
+class Decoder:
+    """Undoes the `Content-Encoding` of one message."""
+
+    def __init__(self, headers: Headers) -> None:
+        named = ",".join(value for name, value in headers if name == "content-encoding")
+        codings = named.lower().replace(",", " ").split()
+        self._steps = [_step(coding) for coding in reversed(codings) if coding != "identity"]
+
+    @property
+    def finished(self) -> bool:
+        return all(step.finished for step in self._steps)
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        pieces: Iterable[bytes] = (data,)
+        for step in self._steps:
+            pieces = _through(step, pieces)
+        try:
+            yield from filter(None, pieces)
+        except (zlib.error, zstd.ZstdError, brotli.error) as error:
+            raise BadCoding(f"its body is not in the content coding that it names ({error})") from None
+
+
+def _through(step: _Step, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in filter(None, pieces):
+        yield from step.feed(piece)
+
+
+def decoded(headers: Headers, body: bytes) -> bytes:
+    decoder = Decoder(headers)
+    result = bytearray()
+    for piece in decoder.feed(body):
+        result += piece
+        if len(result) > limits.BODY_BYTES:
+            raise LimitExceeded(f"The body inflates past {limits.body_limit()}.")
+    if not decoder.finished:
+        raise BadCoding("its compressed body ends early")
+    return bytes(result)

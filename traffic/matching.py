@@ -1,0 +1,101 @@
+"""The key: which requests count as the same request."""
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from . import exact_json
+from .bodies import Body, Pairs, grouped, parse_body
+from .coding import BadCoding, decoded
+from .errors import InputError
+from .messages import Request, header
+from .redaction import Secrets, header_secrets, without_credentials
+from .rules import MatchRules, globs
+
+# Added to a sampled request after its first repeat, so that each repeat has a key of its own.
+REPEAT_HEADER = "x-ragsnap-repeat"
+
+# Stored though not keyed: without them a request could be neither parsed nor sent again.
+_DESCRIBING = ("accept", "content-type")
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    key: bytes
+    request: Request  # redacted: the only form that may be stored or logged
+    secrets: Secrets
+
+
+class Matcher:
+    def __init__(self, rules: MatchRules) -> None:
+        self.rules = rules
+        self._named = globs((*rules.headers, REPEAT_HEADER))
+        self._ignored = globs(rules.ignore.headers)
+        self._secret = globs(rules.credentials.headers)
+
+    def identify(self, request: Request, repeat: int = 0) -> Identity:
+        """Remove the credentials, then key what is left. A redacted request has the key of its original."""
+        redacted, body, secrets = self._redact(request, repeat)
+        return Identity(_hashed(self._view(redacted, body)), redacted, secrets)
+
+    def key(self, redacted: Request) -> bytes:
+        return _hashed(self.view(redacted))
+
+    def view(self, redacted: Request) -> dict[str, Any]:
+        """All that counts in a request. The key is the hash of this."""
+        return self._view(redacted, parse_body(redacted.headers, redacted.body))
+
+    def _keyed(self, name: str) -> bool:
+        return bool(self._named.match(name)) and not self._ignored.match(name)
+
+    def _redact(self, request: Request, repeat: int) -> tuple[Request, Body, Secrets]:
+        credentials = self.rules.credentials
+        found: list[Any] = []
+        headers = []
+        for name, value in request.headers:
+            if self._secret.match(name):
+                found += header_secrets(name, value)
+            elif name in _DESCRIBING or self._keyed(name):
+                headers.append((name, value))
+        if repeat and any(place.covers(request.method, request.path) for place in self.rules.sampled):
+            headers.append((REPEAT_HEADER, str(repeat)))
+
+        target, in_query = without_credentials(request.target, credentials.query)
+        data = _plain_body(request)
+        body = parse_body(request.headers, data)
+        if in_body := body.remove(credentials, secret=True):
+            data = bytes(body)
+
+        secrets = Secrets([*found, *in_query, *in_body])
+        if (scrubbed := secrets.scrub(data)) != data:
+            body = parse_body(request.headers, scrubbed)
+        kept = tuple((name, secrets.scrub_text(value)) for name, value in headers)
+        return (Request(request.upstream, request.method, secrets.scrub_text(target), kept, scrubbed), body, secrets)
+
+    def _view(self, request: Request, body: Body) -> dict[str, Any]:
+        query = Pairs(request.target.partition("?")[2])
+        query.remove(self.rules.ignore.query, any_case=False)
+        body.remove(self.rules.ignore, secret=False)
+        return {
+            "upstream": request.upstream,
+            "method": request.method,
+            "path": _ESCAPE.sub(lambda escape: escape[0].upper(), request.path),  # RFC 3986, 6.2.2.1
+            "query": query.view(),
+            "headers": grouped(pair for pair in request.headers if self._keyed(pair[0])),
+            **body.view(),
+        }
+
+
+def _hashed(view: dict[str, Any]) -> bytes:
+    return sha256(exact_json.dumps(view).encode()).digest()
+
+
+def _plain_body(request: Request) -> bytes:
+    if not header(request.headers, "content-encoding"):
+        return request.body
+    try:
+        return decoded(request.headers, request.body)
+    except BadCoding as error:
+        raise InputError(f"The request cannot be read: {error}.") from None

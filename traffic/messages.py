@@ -1,0 +1,85 @@
+"""Requests, answers and exchanges: the values that pass between the layers."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+Headers = tuple[tuple[str, str], ...]
+"""In order, with lower-case names. A name may repeat."""
+
+HOP_BY_HOP = frozenset({
+    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection",
+    "te", "trailer", "transfer-encoding", "upgrade",
+})  # fmt: skip
+
+UPSTREAM_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+
+# Stands for the upstream's address in a stored `Location`, so that a redirect works on any port.
+UPSTREAM_BASE = "{upstream}"
+
+
+def header(headers: Headers, name: str) -> str:
+    for found, value in headers:
+        if found == name:
+            return value
+    return ""
+
+
+def media_type(headers: Headers) -> str:
+    return header(headers, "content-type").partition(";")[0].strip().lower()
+
+
+def end_to_end(headers: Headers) -> Headers:
+    """Drop what describes one connection (RFC 9110, 7.6.1), and what speaks to or for ragsnap."""
+    named = {word.strip().lower() for name, value in headers if name == "connection" for word in value.split(",")}
+    return tuple(
+        (name, value)
+        for name, value in headers
+        if name not in HOP_BY_HOP and name not in named and not name.startswith("x-ragsnap")
+    )
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_time(text: str) -> int:
+    """Unix seconds of an ISO 8601 date or time. One without a zone is read as UTC."""
+    moment = datetime.fromisoformat(text)
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    upstream: str
+    method: str
+    target: str  # path and query as sent, below the upstream's base URL
+    headers: Headers = ()
+    body: bytes = b""
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0] or "/"
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.upstream}{self.target}"
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: Headers = ()
+    body: bytes = b""  # after content decoding
+    chunks: tuple[tuple[int, int], ...] = ()  # of a stream: (milliseconds since the request, bytes so far)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A redacted request and one answer to it."""
+
+    key: bytes
+    request: Request
+    answer: Answer
+    recorded_at: int
+    provisional: bool = False
+    position: int = 0  # within a sequence

@@ -1,0 +1,27 @@
+# LightRAG's server (lightrag-hku 1.4 and 1.5).
+api_key_env: LIGHTRAG_API_KEY
+
+reply_credentials:
+  headers: [x-new-token]
+  json: [$.access_token]
+
+volatile:
+  json: [$..created_at, $.response_time]
+
+failed:
+  # With its model down, /query still answers 200. A true "nothing found" ends in [no-context].
+  - "@.llm_generated == false && @.response == 'No relevant context found for the query.'"
+  # A stream that fails midway has an error line.
+  - "@.error && @.error != null"
+
+error_body: {status: failure, message: "{message}", detail: "{message}", code: "{code}"}
+
+routes:
+  - {path: [/query, /query/data, /query/stream, /api/chat, /api/generate], methods: [POST],
+     read_only: true, sampled: true}
+  - {path: [/health, /auth-status, /login], kind: probe}
+  - {path: /documents/paginated, kind: sequence, read_only: true}
+  # Under /documents, a GET polls and everything else changes the index.
+  - {path: [/documents, /documents/*], kind: sequence}
+  - {path: [/graphs, /graph/*], methods: [GET], read_only: true}
+  - {path: /graph/*, kind: sequence}

@@ -1,0 +1,30 @@
+# srezai web search. Two spellings are in use: the vendor SDK's (/api/v1/search, /api/v1/read) and an older one
+# (/v1/search, /v1/read_url). The bare paths serve an upstream whose URL already ends in /v1.
+url: https://srezai.ru
+api_key_env: SREZAI_API_KEY
+
+volatile:
+  json: [$..tookMs, $.credits, $.screenshotUrl, "$.results[*].score", "$.results[*].relevance", $..engine]
+
+refused:
+  when:
+    - "match(@.code, 'rate_limited|key_limit_reached|trial_limit_reached|insufficient_funds')"
+
+failed:
+  - "@.error && @.error != null"
+  - "@.code == 'empty_result' || @.degraded == true"
+  - "@.pages[?@.error && @.error != null] || @.errors[0]"
+
+# The SDK shows `error` only if it is a string, and retries by `code`.
+error_body: {error: "{message}", code: "{code}"}
+
+routes:
+  - {path: [/api/v1/search, /v1/search, /search], methods: [POST], read_only: true}
+  - {path: [/api/v1/read, /read], methods: [POST], read_only: true, reads_pages: true}
+  - {path: [/v1/read_url, /read_url], methods: [POST], read_only: true, reads_pages: true}
+  - {path: ["*/media", "*/fetch", "*/map", "*/crawl", "*/transcript"], methods: [POST], read_only: true, reads_pages: true}
+  - {path: ["*/answer", "*/extract", "*/verify"], methods: [POST], read_only: true, sampled: true}
+  - {path: "*/deep", methods: [GET], kind: sequence}
+  - {path: "*/whoami", kind: probe}
+  # Its answer is a new API key.
+  - {path: "*/auth/quick-register", record: false}

@@ -1,0 +1,52 @@
+"""Is an answer good, a failure, or a refusal of the caller?"""
+
+import re
+from enum import Enum
+from typing import Any
+
+import orjson
+
+from . import jsonpath
+from .messages import Answer, Headers, media_type
+from .rules import Rules
+
+_LINE_STREAMS = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/stream+json")
+_SSE = "text/event-stream"
+_SSE_DATA = re.compile(rb"^data:(.*)$", re.MULTILINE)
+
+
+class Quality(Enum):
+    GOOD = "good"
+    PROVISIONAL = "provisional"  # stored, until a success takes its place
+    REFUSED = "refused"  # says nothing about the request, so it is never stored
+
+
+def is_event_stream(headers: Headers) -> bool:
+    return media_type(headers) in (_SSE, *_LINE_STREAMS)
+
+
+def documents(answer: Answer) -> list[Any]:
+    """The JSON in an answer: its body, or each event of a stream."""
+    kind = media_type(answer.headers)
+    if kind == _SSE:
+        texts = _SSE_DATA.findall(answer.body)
+    else:
+        texts = answer.body.splitlines() if kind in _LINE_STREAMS else [answer.body]
+    parsed = []
+    for text in texts:
+        try:
+            parsed.append(orjson.loads(text))
+        except orjson.JSONDecodeError:
+            continue
+    return parsed
+
+
+def quality(answer: Answer, rules: Rules) -> Quality:
+    if answer.status in rules.refused.statuses:
+        return Quality.REFUSED
+    events = documents(answer) if rules.refused.when or rules.failed else []
+    if jsonpath.holds(rules.refused.when, events):
+        return Quality.REFUSED
+    if answer.status >= 400 or jsonpath.holds(rules.failed, events):
+        return Quality.PROVISIONAL
+    return Quality.GOOD

@@ -1,0 +1,109 @@
+"""Keeps credentials out of what is stored."""
+
+import base64
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
+
+from . import exact_json, jsonpath
+from .bodies import Pairs, as_bytes, as_text
+from .errors import LimitExceeded
+from .messages import Answer
+from .rules import Rules, globs
+
+PLACEHOLDER = "RAGSNAP_REDACTED"
+
+# A shorter value may be an ordinary word, and retrieved text is never altered on a guess.
+MIN_SECRET_LENGTH = 12
+
+
+def header_secrets(name: str, value: str) -> list[str]:
+    """The parts of a credential header that could recur elsewhere."""
+    if name == "cookie":
+        # Cookies also hold settings such as Europe/Berlin; a session id mixes letters and digits.
+        values = (pair.partition("=")[2].strip() for pair in value.split(";"))
+        return [v for v in values if any(map(str.isdigit, v)) and any(map(str.isalpha, v))]
+    scheme, _, token = value.partition(" ")
+    if not token or not name.endswith("authorization"):
+        return [value]
+    token = token.strip()
+    if scheme.lower() == "basic":
+        try:
+            user, _, password = as_text(base64.b64decode(token)).partition(":")
+        except ValueError:
+            return [token]
+        return [token, password or user]
+    return [token]
+
+
+@lru_cache(maxsize=256)
+def _spellings(secret: str) -> frozenset[bytes]:
+    raw = secret.encode("utf-8", "surrogatepass")
+    escaped = json.dumps(secret)[1:-1]
+    texts = (quote(raw), quote(raw, safe=""), quote_plus(raw), escaped, escaped.replace("/", "\\/"))
+    return frozenset({raw, *(text.encode() for text in texts)})
+
+
+class Secrets:
+    """Credential values, to be replaced wherever they recur: plain, URL-encoded or JSON-escaped."""
+
+    def __init__(self, values: Iterable[object] = ()) -> None:
+        self.values = [v for v in values if isinstance(v, str) and len(v) >= MIN_SECRET_LENGTH]
+        # Longest first, because one secret may contain another.
+        self._needles = sorted({n for v in self.values for n in _spellings(v)}, key=lambda n: (-len(n), n))
+
+    def scrub(self, data: bytes) -> bytes:
+        for needle in self._needles:
+            data = data.replace(needle, PLACEHOLDER.encode())
+        return data
+
+    def scrub_text(self, text: str) -> str:
+        return as_text(self.scrub(as_bytes(text))) if self._needles else text
+
+
+def without_credentials(target: str, names: Iterable[str]) -> tuple[str, list[str]]:
+    """A URL or target without these query parameters, and their values."""
+    path, _, query = target.partition("?")
+    pairs = Pairs(query)
+    found = pairs.remove(tuple(names), any_case=True)
+    if not found:
+        return target, []
+    return f"{path}?{pairs}" if str(pairs) else path, found
+
+
+def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
+    """The answer as it is stored: no credentials, and no headers that change on every call."""
+    declared = rules.reply_credentials
+    secret_header, volatile_header = globs(declared.headers), globs(rules.volatile.headers)
+    body, found = _hide_members(answer.body, declared.paths)
+    found += [value for name, value in answer.headers if secret_header.match(name)]
+    if found:
+        secrets = Secrets([*secrets.values, *found])
+
+    def stored(name: str, value: str) -> str:
+        if name == "location":
+            value, _ = without_credentials(value, rules.credentials.query)
+        return PLACEHOLDER if secret_header.match(name) else secrets.scrub_text(value)
+
+    # Sorted by name alone: the order of one header's values has meaning, the order of headers has none.
+    ordered = sorted(answer.headers, key=lambda pair: pair[0])
+    headers = tuple((name, stored(name, value)) for name, value in ordered if not volatile_header.match(name))
+    return replace(answer, headers=headers, body=secrets.scrub(body))
+
+
+def _hide_members(body: bytes, paths: tuple[str, ...]) -> tuple[bytes, list[str]]:
+    """Put the placeholder at these paths, and leave every other byte alone."""
+    paths = tuple(path for path in paths if (jsonpath.last_name(path) or "").encode() in body)
+    try:
+        document = exact_json.loads(body) if paths else None
+    except (ValueError, LimitExceeded):
+        return body, []
+    found = [v for path in paths for v in jsonpath.find(path, document) if isinstance(v, str) and v]
+    for value in found:
+        if not any(b'"%s"' % spelling in body for spelling in _spellings(value)):  # unusual escapes
+            body = exact_json.dumps(exact_json.loads(body), canonical=False).encode()
+        for spelling in _spellings(value):
+            body = body.replace(b'"%s"' % spelling, b'"%s"' % PLACEHOLDER.encode())
+    return body, found

@@ -1,0 +1,184 @@
+"""The schema that describes a service. A preset and an upstream in ragsnap.yaml both follow it."""
+
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cache, lru_cache
+from importlib.resources import files
+from re import Pattern
+from re import compile as compile_pattern
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+from . import jsonpath
+from .errors import InputError, suggestion
+
+T = TypeVar("T")
+
+
+def _listed(value: object) -> object:
+    return () if value is None else value if isinstance(value, list | tuple) else (value,)
+
+
+def _rooted(path: str) -> str:
+    if not path.startswith(("/", "*")):
+        raise ValueError(f"a path starts with / or *: write /{path}")
+    return path
+
+
+Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+"""A list, for which one value alone may stand."""
+
+Name = Annotated[str, AfterValidator(str.lower)]
+JsonPath = Annotated[str, AfterValidator(jsonpath.checked)]
+Condition = Annotated[str, AfterValidator(jsonpath.checked_condition)]
+Kind = Literal["frozen", "sequence", "probe"]
+
+
+class Model(BaseModel):
+    """Frozen, and strict about unknown keys: a misspelt rule must not pass as no rule."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, serialize_by_alias=True, defer_build=True
+    )
+
+
+@lru_cache(maxsize=1024)
+def globs(patterns: tuple[str, ...]) -> Pattern[str]:
+    """One expression for several patterns in which `*` stands for anything."""
+    return compile_pattern("|".join(map(translate, patterns)) or "(?!)")
+
+
+class ReplyFields(Model):
+    """Places in an answer."""
+
+    headers: Several[Name] = ()
+    paths: Several[JsonPath] = Field(default=(), alias="json")
+
+    def __or__(self, other: Self) -> Self:
+        mine, theirs = self.model_dump(), other.model_dump()
+        return self.model_validate({part: sorted({*mine[part], *theirs[part]}) for part in mine})
+
+
+class Fields(ReplyFields):
+    """Places in a request."""
+
+    query: Several[str] = ()
+    form: Several[str] = ()
+
+
+class Refusals(Model):
+    """How a service says that the caller, and not the request, is the trouble."""
+
+    statuses: Several[int] = ()
+    when: Several[Condition] = ()
+
+
+class Place(Model):
+    """Some paths of a service, for all methods or a few."""
+
+    path: Several[Annotated[str, AfterValidator(_rooted)]]
+    methods: Several[Annotated[str, AfterValidator(str.upper)]] = ()
+
+    def covers(self, method: str, path: str) -> bool:
+        return (not self.methods or method in self.methods) and globs(self.path).match(path) is not None
+
+
+class Route(Place):
+    kind: Kind | None = None
+    read_only: bool = False  # sending it again changes nothing upstream
+    sampled: bool = False  # equal requests get different answers, so each repeat is recorded on its own
+    record: bool = True
+    reads_pages: bool = False  # it fetches other sites, so a failure is that site's and no outage
+
+    def kind_for(self, method: str) -> Kind:
+        return self.kind or ("sequence" if method in ("PUT", "PATCH", "DELETE") else "frozen")
+
+    def writes(self, method: str) -> bool:
+        return self.kind_for(method) == "sequence" and method not in ("GET", "HEAD") and not self.read_only
+
+
+class MatchRules(Model):
+    """All that decides a request's key and what is redacted. A snapshot holds these, and they are part of its id."""
+
+    headers: Several[Name] = ()
+    ignore: Fields = Fields()
+    credentials: Fields = Fields()
+    reply_credentials: ReplyFields = ReplyFields()
+    sampled: Several[Place] = ()
+
+
+class Rules(Model):
+    match_headers: Several[Name] = ()
+    ignore: Fields = Fields()
+    credentials: Fields = Fields()
+    reply_credentials: ReplyFields = ReplyFields()
+    volatile: ReplyFields = ReplyFields()
+    refused: Refusals = Refusals()
+    failed: Several[Condition] = ()
+    stream_end: Several[str] = ()
+    error_body: JsonValue = None
+    routes: Several[Route] = ()
+
+    def route(self, method: str, path: str) -> Route:
+        return next((route for route in self.routes if route.covers(method, path)), _ANY_ROUTE)
+
+    def matching(self) -> MatchRules:
+        """In a normal form, so that the order in which rules were written does not reach the id."""
+        sampled = {(path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path}
+        return MatchRules(
+            headers=tuple(sorted(set(self.match_headers))),
+            ignore=self.ignore | Fields(),
+            credentials=self.credentials | Fields(),
+            reply_credentials=self.reply_credentials | ReplyFields(),
+            sampled=tuple(Place(path=(path,), methods=methods) for path, methods in sorted(sampled)),
+        )
+
+
+_ANY_ROUTE = Route(path=("*",))
+_PRESETS = files(__package__) / "presets"
+
+
+def preset_names() -> list[str]:
+    names = (entry.name.removesuffix(".yaml") for entry in _PRESETS.iterdir())
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+@cache
+def _preset(name: str) -> dict[str, Any]:
+    text = (_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+
+
+def with_preset(preset: str | None, own: dict[str, Any]) -> dict[str, Any]:
+    """An upstream's own rules, laid over its preset's, laid over the defaults."""
+    if preset is not None and preset not in preset_names():
+        raise InputError(f"There is no preset '{preset}'. {suggestion(preset, preset_names())}")
+    rules = _preset("_defaults")
+    for layer in (_preset(preset) if preset else {}, own):
+        rules = _laid_over(layer, rules)
+    return rules
+
+
+def _laid_over(upper: dict[str, Any], lower: dict[str, Any]) -> dict[str, Any]:
+    """Lists add up and mappings merge; of any other value the upper one counts."""
+    merged = lower | upper
+    for name in upper.keys() & lower.keys() - {"error_body"}:
+        if name == "routes":
+            merged[name] = [*(_refined(route, lower[name]) for route in upper[name]), *lower[name]]
+        elif isinstance(lower[name], dict):
+            merged[name] = _laid_over(upper[name], lower[name])
+        elif isinstance(lower[name], list):
+            merged[name] = [*upper[name], *lower[name]]
+    return merged
+
+
+def _refined(route: dict[str, Any], known: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """A route that repeats a preset's path keeps what it does not restate."""
+    mine = Route.model_validate(route)
+    for other in known:
+        theirs = Route.model_validate(other)
+        if set(mine.path) <= set(theirs.path) and mine.methods in ((), theirs.methods):
+            return {name: value for name, value in other.items() if name != "methods"} | route
+    return route
