@@ -1,0 +1,92 @@
+"""How values become columns, and how columns from an untrusted file become values."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+
+from pydantic import ValidationError
+
+from ..traffic import exact_json, limits
+from ..traffic.coding import zstd
+from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
+from ..traffic.rules import MatchRules
+
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
+_CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
+
+
+@dataclass(frozen=True, slots=True)
+class StoredUpstream:
+    """What a snapshot knows of an upstream: how to match its requests, and never where it is."""
+
+    name: str
+    preset: str | None
+    rules: MatchRules
+
+    @property
+    def rules_text(self) -> str:
+        return exact_json.dumps(self.rules.model_dump(mode="json"))
+
+
+def load_upstream(name: str, preset: str | None, rules: str) -> StoredUpstream:
+    if not all(UPSTREAM_NAME.fullmatch(word) for word in (name, preset or name)):
+        raise ValueError(f"{name!r} is not the name of an upstream")
+    try:
+        return StoredUpstream(name, preset, MatchRules.model_validate_json(rules))
+    except ValidationError:
+        raise ValueError(f"the match rules of '{name}' cannot be read") from None
+
+
+@lru_cache(maxsize=256)
+def dump_headers(headers: Headers) -> str:
+    return json.dumps(headers, separators=(",", ":"))
+
+
+@lru_cache(maxsize=256)
+def load_headers(text: str) -> Headers:
+    headers = tuple((name, value) for name, value in json.loads(text))
+    for name, value in headers:
+        if not _TOKEN.fullmatch(name) or _CONTROL.search(value) or name in HOP_BY_HOP:
+            raise ValueError(f"the stored header {name!r} is not valid")
+    return headers
+
+
+def dump_chunks(chunks: tuple[tuple[int, int], ...]) -> str | None:
+    return json.dumps(chunks, separators=(",", ":")) if chunks else None
+
+
+def load_chunks(text: str | None) -> tuple[tuple[int, int], ...]:
+    chunks = tuple((time, end) for time, end in json.loads(text)) if text else ()
+    if not all(type(number) is int and 0 <= number < 1 << 40 for chunk in chunks for number in chunk):
+        raise ValueError("the chunk times of a stream are not valid")
+    return chunks
+
+
+def check_scalars(status: int, recorded_at: int) -> None:
+    if type(status) is not int or not 200 <= status <= 999:
+        raise ValueError(f"{status!r} is not an HTTP status")
+    if type(recorded_at) is not int or not 0 <= recorded_at < 1 << 35:
+        raise ValueError(f"{recorded_at!r} is not a recording time")
+
+
+def pack(body: bytes, level: int) -> bytes:
+    return zstd.compress(body, level)
+
+
+def unpack(digest: bytes, size: int | None, data: bytes | None) -> bytes:
+    """Inflates no further than the stated size, and checks the hash."""
+    if size is None or data is None:
+        raise ValueError(f"body {digest.hex()[:12]} is missing")
+    if not 0 <= size <= limits.BODY_BYTES:
+        raise ValueError(f"body {digest.hex()[:12]} inflates past {limits.body_limit()}")
+    try:
+        body = zstd.ZstdDecompressor().decompress(data, size + 1)
+    except zstd.ZstdError:
+        raise ValueError(f"body {digest.hex()[:12]} does not decompress") from None
+    if len(body) > size:
+        raise ValueError(f"body {digest.hex()[:12]} inflates past its stated size")
+    if sha256(body).digest() != digest:
+        raise ValueError(f"body {digest.hex()[:12]} does not match its hash")
+    return body

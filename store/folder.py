@@ -1,0 +1,97 @@
+"""The folder of snapshots: turns a name, an id prefix or a path into a file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from ..traffic.errors import CheckFailed, InputError, RagsnapError, suggestion
+from .format import SUFFIX
+from .references import Reference
+from .snapshot import Snapshot
+from .verify import screen
+
+_NAME = re.compile(r"\w[\w.+-]{0,99}")
+_ID_PREFIX = re.compile(r"[0-9a-f]{4,64}")
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None and len(text.encode()) < 200
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    def files(self) -> list[Path]:
+        return sorted(file for file in self.path.glob(f"*{SUFFIX}") if not file.name.startswith("."))
+
+    def place(self, text: str) -> Path:
+        """Where the snapshot of this name or path is, or would be."""
+        reference = Reference.parse(text)
+        if reference.is_path:
+            path = Path(reference.where).expanduser()
+            # `web.ragsnap` is a file here if there is one, and otherwise the file in the folder.
+            return self.path / path if path.name == reference.where and not path.exists() else path
+        name = normalize("NFC", reference.where)
+        if not is_name(name):
+            raise InputError(
+                f"{reference.where!r} is not a snapshot name. Use letters, digits, '.', '-' and '_', "
+                f"or a path that ends in {SUFFIX}."
+            )
+        return self.path / f"{name}{SUFFIX}"
+
+    def find(self, text: str, *, may_be_new: bool = False) -> Path:
+        reference = Reference.parse(text)
+        path = self.place(text)
+        # Short hex such as `2025` or `feed` is more likely a new name than an id.
+        if not path.exists() and (not may_be_new or len(reference.where) >= 12):
+            path = self._with_id(reference.where) or path
+        if not path.exists() and (not may_be_new or reference.pin):
+            raise self._unknown(reference)
+        if reference.pin:
+            with Snapshot(path) as snapshot:
+                check_pin(reference, snapshot.id())
+        return path
+
+    def open(self, text: str) -> Snapshot:
+        snapshot = Snapshot(self.find(text))
+        try:
+            screen(snapshot)
+        except BaseException:
+            snapshot.close()
+            raise
+        return snapshot
+
+    def _with_id(self, prefix: str) -> Path | None:
+        if not _ID_PREFIX.fullmatch(prefix):
+            return None
+        matches = {found: file for file, found in self._ids() if found.startswith(prefix)}
+        if len(matches) > 1:
+            names = ", ".join(file.stem for file in matches.values())
+            raise InputError(f"The ids of several snapshots start with {prefix}: {names}. Give more digits.")
+        return next(iter(matches.values()), None)
+
+    def _ids(self) -> Iterator[tuple[Path, str]]:
+        for file in self.files():
+            try:
+                with Snapshot(file) as snapshot:
+                    yield file, snapshot.id()
+            except RagsnapError:
+                continue
+
+    def _unknown(self, reference: Reference) -> InputError:
+        hint = suggestion(Path(reference.where).stem, [file.stem for file in self.files()])
+        if reference.is_path:
+            return InputError(f"There is no snapshot file {reference.where}. {hint}".strip())
+        hint = hint or f"Record one with `ragsnap serve --mode record --snapshot {reference.where}`."
+        return InputError(f"There is no snapshot '{reference.where}' in {self.path}. {hint}")
+
+
+def check_pin(reference: Reference, snapshot_id: str) -> None:
+    if not snapshot_id.startswith(reference.pin):
+        raise CheckFailed(
+            f"{reference.where} has the id {snapshot_id[:12]}, and not the pinned id {reference.pin[:12]}. "
+            "Get the snapshot that was pinned, or change the pin."
+        )

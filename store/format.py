@@ -1,0 +1,111 @@
+"""The file's schema, and opening a file that may be anything."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ..traffic import limits
+from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
+
+SUFFIX = ".ragsnap"
+APPLICATION_ID = 0x52534E50  # "RSNP"
+FORMAT_VERSION = 1
+BUSY_SECONDS = 60.0
+
+SCHEMA = (
+    "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE upstreams (name TEXT PRIMARY KEY, preset TEXT, rules TEXT NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE bodies (hash BLOB PRIMARY KEY NOT NULL, size INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE TABLE exchanges (key BLOB NOT NULL, position INTEGER NOT NULL, upstream TEXT NOT NULL,"
+    " method TEXT NOT NULL, target BLOB NOT NULL, request_headers TEXT NOT NULL, request_body BLOB NOT NULL,"
+    " status INTEGER NOT NULL, headers TEXT NOT NULL, body BLOB NOT NULL, chunks TEXT,"
+    " provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL, PRIMARY KEY (key, position)) WITHOUT ROWID",
+)
+
+
+class Busy(CheckFailed):
+    """Another connection is committing."""
+
+
+def damaged(path: Path, what: object) -> DamagedSnapshot:
+    return DamagedSnapshot(f"{path} is damaged: {what}. Get a new copy of the file.")
+
+
+def not_a_snapshot(path: Path) -> InputError:
+    return InputError(f"{path} is not a ragsnap snapshot. `ragsnap snapshot list` shows those that are.")
+
+
+def read_error(path: Path, error: Exception) -> RagsnapError:
+    """What it means to the user when SQLite, or a value of the wrong type, gets in the way."""
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith("SQLITE_BUSY"):
+        return Busy(f"{path} is locked by another program. Close that program and try again.")
+    if code == "SQLITE_NOTADB":
+        return not_a_snapshot(path)
+    if code.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+        return InputError(f"Cannot read {path} ({error}). Check the permissions of the file and its folder.")
+    return damaged(path, error)
+
+
+READ_ERRORS = (sqlite3.Error, ValueError, TypeError, AttributeError, RecursionError)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise read_error(path, error) from None
+
+
+def uri(path: Path, mode: str) -> str:
+    return f"{path.absolute().as_uri()}?mode={mode}"
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Read-only, and as SQLite advises for a file from elsewhere."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    with reading(path):
+        recover(path)
+        db = sqlite3.connect(
+            uri(path, "ro"), uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2 * limits.BODY_BYTES + limits.MIB)
+            db.executescript("PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA mmap_size=0")
+            _check(db, path)
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+def recover(path: Path) -> None:
+    """Roll back a commit that a kill interrupted. Only a connection that may write can do so."""
+    if Path(f"{path}-journal").exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri(path, "rw"), uri=True)) as db:
+            db.execute("PRAGMA schema_version")
+
+
+def _check(db: sqlite3.Connection, path: Path) -> None:
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise not_a_snapshot(path)
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has the newer snapshot format {version}, and this ragsnap reads up to format "
+            f"{FORMAT_VERSION}. Upgrade ragsnap."
+        )
+    db.execute("BEGIN")  # so that no writer changes the size meanwhile
+    found = dict(db.execute("SELECT sql, type || ' ' || name FROM sqlite_master WHERE sql NOT NULL"))
+    size = db.execute("PRAGMA page_count").fetchone()[0] * db.execute("PRAGMA page_size").fetchone()[0]
+    cut_short = path.stat().st_size < size
+    db.execute("COMMIT")
+    if cut_short:
+        raise damaged(path, "its end is missing")
+    if extra := [name for sql, name in found.items() if sql not in SCHEMA]:
+        raise damaged(path, f"it holds {extra[0]!r}, which ragsnap did not write")
+    if version < 1 or len(found) < len(SCHEMA):
+        raise damaged(path, "a table is missing")

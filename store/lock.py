@@ -1,0 +1,45 @@
+"""One process writes to a snapshot at a time."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from ..traffic.errors import InputError
+from .files import cannot_write
+
+
+class WriteLock:
+    """A hidden file beside the snapshot. The system releases it when its process dies, however it dies."""
+
+    def __init__(self, snapshot: Path) -> None:
+        from filelock import FileLock, Timeout
+
+        real = snapshot.resolve()
+        self._path = real.with_name(f".{real.name}.lock")
+        opened: list[int] = []
+        self._lock = FileLock(self._path, timeout=0, thread_local=False, on_acquired=opened.append)
+        try:
+            real.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+            while os.fstat(opened[-1]).st_nlink == 0:  # its last holder removed it as we arrived
+                self._lock.release()
+                self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another process is recording into {snapshot}. Stop it or switch it to replay, "
+                "or record into another snapshot."
+            ) from None
+        except OSError as error:
+            raise cannot_write(snapshot, error.strerror) from None
+
+    def release(self) -> None:
+        with suppress(OSError):  # Windows removes it on release instead
+            self._path.unlink()
+        self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

@@ -1,0 +1,37 @@
+"""What users type to name a snapshot. Light to import, since `ragsnap mode` needs it."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple, Self
+
+_PINNED = re.compile(r"(.+)@([0-9a-fA-F]{4,64})")
+
+
+class Reference(NamedTuple):
+    where: str  # a name, an id prefix, a path or a URL
+    pin: str = ""  # the id, or its start, that the snapshot must have
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _PINNED.fullmatch(text)
+        return cls(match[1], match[2].lower()) if match else cls(text)
+
+    @property
+    def is_url(self) -> bool:
+        return "://" in self.where
+
+    @property
+    def is_path(self) -> bool:
+        if self.is_url:
+            return False
+        return self.where.endswith(".ragsnap") or (any(c in self.where for c in "./\\") and _is_file(self.where))
+
+    def __str__(self) -> str:
+        return f"{self.where}@{self.pin}" if self.pin else self.where
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:  # a name too long
+        return False

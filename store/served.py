@@ -1,0 +1,250 @@
+"""A snapshot as the proxy uses it: cached, shared between runs, and never blocking the event loop for long."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from ..traffic import limits
+from ..traffic.errors import InputError
+from ..traffic.messages import Exchange
+from .codec import StoredUpstream
+from .format import BUSY_SECONDS, Busy
+from .lock import WriteLock
+from .recorder import Recorder
+from .snapshot import LAST, Snapshot, Stored, stored_form
+from .verify import screen
+from .writing import create
+
+T = TypeVar("T")
+
+CACHE_BYTES = 128 * limits.MIB
+_ENTRY_BYTES = 600  # what Python spends on a cached answer beside its body
+
+
+class _Cache:
+    """The most recently used answers, up to a total size."""
+
+    def __init__(self) -> None:
+        self._answers: OrderedDict[bytes, Stored] = OrderedDict()
+        self._size = 0
+
+    def get(self, key: bytes) -> Stored | None:
+        stored = self._answers.get(key)
+        if stored is not None:
+            self._answers.move_to_end(key)
+        return stored
+
+    def put(self, key: bytes, stored: Stored) -> None:
+        self.drop(key)
+        self._answers[key] = stored
+        self._size += self._cost(stored)
+        while self._size > CACHE_BYTES:
+            self._size -= self._cost(self._answers.popitem(last=False)[1])
+
+    def drop(self, key: bytes) -> None:
+        if (stored := self._answers.pop(key, None)) is not None:
+            self._size -= self._cost(stored)
+
+    @staticmethod
+    def _cost(stored: Stored) -> int:
+        return len(stored.answer.body) + 120 * len(stored.answer.chunks) + _ENTRY_BYTES
+
+
+class ServedSnapshot:
+    def __init__(self, path: Path) -> None:
+        """Blocks: call it in a thread."""
+        self.path = path
+        with ExitStack() as opened:
+            # Look-ups take microseconds, so they run on the event loop. Scans get a connection of their own.
+            self._file = opened.enter_context(Snapshot(path))
+            self._scanner = opened.enter_context(Snapshot(path))
+            self.name, self.sealed = self._file.name, self._file.sealed
+            if self.sealed:
+                screen(self._scanner)
+            self._version = self._file.version()
+            opened.pop_all()
+        self._file.never_wait()
+        self._scanning = asyncio.Lock()
+        self._cache = _Cache()
+        self._id: tuple[int, str] | None = None
+        self._recording: tuple[Recorder, WriteLock] | None = None
+        self._saving: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+        self._sequence_owners: dict[bytes, int] = {}
+        self._before: dict[bytes, list[str]] | None = None
+
+    async def _read(self, read: Callable[..., T], *arguments: object) -> T:
+        deadline = 0.0
+        while True:
+            try:
+                return read(*arguments)
+            except Busy:
+                deadline = deadline or time.monotonic() + BUSY_SECONDS
+                if time.monotonic() > deadline:
+                    raise
+            if self._recording is not None and self._recording[0].committing.locked():
+                async with self._recording[0].committing:
+                    try:
+                        return read(*arguments)
+                    except Busy:
+                        continue
+            await asyncio.sleep(0.002)
+
+    async def scan(self, work: Callable[[Snapshot], T]) -> T:
+        """Do slow reading in a thread."""
+        async with self._scanning:
+            return await asyncio.to_thread(work, self._scanner)
+
+    async def version(self) -> int:
+        """Changes with the file. Asking also drops what another process has outdated in the cache."""
+        version = await self._read(self._file.version)
+        if version != self._version and self._recording is None:
+            self._cache = _Cache()
+        self._version = version
+        return version
+
+    async def upstreams(self) -> dict[str, StoredUpstream]:
+        await self.version()
+        return await self._read(self._file.upstreams)
+
+    async def find(self, key: bytes, position: int = LAST) -> Stored | None:
+        if (stored := self._cache.get(key)) is not None:
+            return stored
+        row = await self._read(self._file.fetch, key, position)
+        if row is None:
+            return None
+        if isinstance(row[-2], int) and row[-2] > limits.INLINE_BYTES:
+            stored = await asyncio.to_thread(self._file.decode, row)
+        else:
+            stored = self._file.decode(row)
+        alone = position == LAST and stored.position == 0 and key not in self._sequence_owners
+        if alone and not stored.provisional:
+            self._cache.put(key, stored)
+        return stored
+
+    async def next_position(self, key: bytes, owner: int | None) -> int | None:
+        """Where `keep` would put another answer to this request, if anywhere."""
+        held, any_good = await self._read(self._file.held, key)
+        if owner is not None and self._sequence_owners.get(key) == owner:
+            return held
+        return None if any_good else 0
+
+    async def keep(self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None) -> Stored | None:
+        """Store the exchange, unless its request already has a good answer. Returns once it is on disk.
+
+        With an `owner`, the answer belongs to a sequence, to which only the owner of its first answer adds.
+        """
+        assert self._recording is not None
+        key = exchange.key
+        async with self._saving.setdefault(key, asyncio.Lock()):
+            position = await self.next_position(key, owner)
+            if position is None:
+                return None
+            if position:
+                exchange = replace(exchange, position=position)
+            await self._recording[0].write(exchange, upstream)
+            if owner is not None:
+                self._sequence_owners[key] = owner
+            self._cache.drop(key)
+        return stored_form(exchange)
+
+    async def id(self) -> str:
+        async with self._scanning:
+            version = await self.version()
+            if self._id is None or self._id[0] != version:
+                self._id = version, await self._compute_id()
+            return self._id[1]
+
+    async def _compute_id(self) -> str:
+        if self._recording is None:
+            return await asyncio.to_thread(self._scanner.id)
+        # A read lock for the whole scan would stall recording, so remember what changes during it instead.
+        async with self._recording[0].committing:
+            rule_lines = self._file.rule_lines()
+            self._before = {}
+        try:
+            return await asyncio.to_thread(self._scanner.id_as_of, rule_lines, self._before)
+        finally:
+            self._before = None
+
+    def _before_write(self, key: bytes) -> None:
+        if self._before is not None and key not in self._before:
+            self._before[key] = self._file.lines(key)
+
+    async def start_recording(self) -> None:
+        if self._recording is not None:
+            return
+        if self.sealed:
+            raise InputError(
+                f"{self.path} is sealed, and nothing writes to a sealed snapshot. To record on top of it, "
+                "make a working copy with `ragsnap snapshot import FILE --name NEW`."
+            )
+        lock = WriteLock(self.path)
+        try:
+            await self.version()
+            self._recording = await Recorder.open(self.path, self._before_write), lock
+        except BaseException:
+            lock.release()
+            raise
+
+    async def stop_recording(self) -> None:
+        if self._recording is not None:
+            (recorder, lock), self._recording = self._recording, None
+            await recorder.close()
+            lock.release()
+            self._sequence_owners.clear()
+
+    async def close(self) -> None:
+        await self.stop_recording()
+        async with self._scanning:
+            self._scanner.close()
+        self._file.close()
+
+
+class Shelf:
+    """The open snapshots. Each stays open while a run uses it, and locked while a run records into it."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[int, int], ServedSnapshot] = {}
+        self._users: dict[ServedSnapshot, list[bool]] = {}
+        self._changing = asyncio.Lock()
+
+    async def borrow(self, path: Path, *, record: bool) -> ServedSnapshot:
+        async with self._changing:
+            if record and not path.exists():
+                await asyncio.to_thread(create, path)
+            try:
+                stat = path.stat()
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+            # By inode: after a `git pull`, the same name is another file.
+            file = stat.st_dev, stat.st_ino
+            if file not in self._open:
+                self._open[file] = await asyncio.to_thread(ServedSnapshot, path)
+            snapshot = self._open[file]
+            users = self._users.setdefault(snapshot, [])
+            try:
+                if record:
+                    await snapshot.start_recording()
+                users.append(record)
+            finally:
+                await self._tidy(snapshot)
+            return snapshot
+
+    async def give_back(self, snapshot: ServedSnapshot, *, record: bool) -> None:
+        async with self._changing:
+            self._users[snapshot].remove(record)
+            await self._tidy(snapshot)
+
+    async def _tidy(self, snapshot: ServedSnapshot) -> None:
+        if not any(self._users[snapshot]):
+            await snapshot.stop_recording()
+        if not self._users[snapshot]:
+            del self._users[snapshot]
+            self._open = {file: other for file, other in self._open.items() if other is not snapshot}
+            await snapshot.close()

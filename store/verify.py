@@ -1,0 +1,61 @@
+"""Checks that a snapshot holds what it says it holds."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..traffic import limits
+from ..traffic.errors import InputError
+from ..traffic.matching import Matcher
+from ..traffic.messages import Exchange
+from .codec import StoredUpstream
+from .format import damaged, reading
+from .snapshot import Snapshot
+
+# A file this small is read in a fraction of a second.
+_SCREENED_BYTES = 16 * limits.MIB
+
+
+def consistent(upstreams: Mapping[str, StoredUpstream], exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+    """Pass the exchanges on, in key order. Raises ValueError at one that is filed under a wrong key."""
+    matchers = {name: Matcher(upstream.rules) for name, upstream in upstreams.items()}
+    key, position = b"", -1
+    for exchange in exchanges:
+        matcher = matchers.get(exchange.request.upstream)
+        if matcher is None:
+            raise ValueError(f"there are no match rules for {exchange.request.upstream!r}")
+        try:
+            proper_key = matcher.key(exchange.request)
+        except InputError as error:
+            raise ValueError(error) from None
+        if proper_key != exchange.key:
+            raise ValueError(f"request {exchange.key.hex()[:12]} does not match its key")
+        if exchange.key < key or exchange.position != (position + 1 if exchange.key == key else 0):
+            raise ValueError(f"the answers to request {exchange.key.hex()[:12]} are out of order")
+        key, position = exchange.key, exchange.position
+        yield exchange
+
+
+def _check_structure(snapshot: Snapshot) -> None:
+    if faults := snapshot.integrity_faults():
+        raise damaged(snapshot.path, f"SQLite reports {faults[0].splitlines()[-1]!r}")
+    for _ in snapshot.unused_bodies():
+        pass
+
+
+def verified(snapshot: Snapshot) -> Iterator[Exchange]:
+    """Every exchange, after every check. Raises DamagedSnapshot at the first fault."""
+    with reading(snapshot.path):
+        _check_structure(snapshot)
+        yield from consistent(snapshot.upstreams(), snapshot.exchanges())
+
+
+def verify(snapshot: Snapshot) -> int:
+    """Returns the number of exchanges."""
+    return sum(1 for _ in verified(snapshot))
+
+
+def screen(snapshot: Snapshot) -> None:
+    """Refuse a damaged file at the door where that is quick. A larger one is checked as it is read."""
+    if snapshot.path.stat().st_size <= _SCREENED_BYTES:
+        _check_structure(snapshot)
+        for _ in snapshot.exchanges():
+            pass

@@ -1,0 +1,133 @@
+import asyncio
+import itertools
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ragsnap.store import served
+from ragsnap.store.served import Shelf
+from ragsnap.store.snapshot import Snapshot, stored_form
+from ragsnap.store.verify import verify
+from ragsnap.traffic.errors import InputError
+from ragsnap.traffic.messages import Answer
+from support.data import FIXTURES
+from support.rig import outcome
+from support.snapshots import SEARCH, exchange, snapshot_of
+
+
+def test_the_id_does_not_depend_on_order_or_time(here):
+    names = itertools.count()
+
+    @given(st.lists(st.text(max_size=5), unique=True, max_size=6), st.randoms(use_true_random=False))
+    def check(queries, random):
+        shuffled = [exchange(query, at=random.randrange(10**9)) for query in random.sample(queries, len(queries))]
+        assert snapshot_of(here / f"{next(names)}", *queries) == snapshot_of(here / f"{next(names)}", *shuffled)
+
+    check()
+
+
+def test_the_id_depends_on_all_that_decides_a_replay(here):
+    one, two = exchange("q", b"1"), exchange("q", b"2", position=1)
+    variants = [
+        [one],
+        [exchange("r", b"1")],
+        [exchange("q", b"2")],
+        [exchange("q", b"1", status=201)],
+        [replace(one, answer=Answer(200, (), b"1"))],
+        [one, two],
+        [replace(two, position=0), replace(one, position=1)],
+    ]
+    assert len({snapshot_of(here / str(n), *each) for n, each in enumerate(variants)}) == len(variants)
+
+
+def test_what_is_written_is_what_is_found(here):
+    snapshot_of(here / "s", written := exchange("Größe"))
+    with Snapshot(here / "s") as snapshot:
+        assert snapshot.find(written.key) == stored_form(written)
+        assert list(snapshot.exchanges()) == [written]
+
+
+def test_two_recordings_of_the_same_answers_have_one_id(rig, upstream):
+    upstream.answer = lambda seen: {"at": seen.path}
+    ids = set()
+    for order in ("abc", "cab"):
+        rig.switch("record", order)
+        for path in order:
+            rig.get(f"/api/{path}")
+        ids.add(rig.status()["snapshot"]["id"])
+    assert len(ids) == 1
+
+
+def test_a_copy_made_while_the_proxy_records_is_whole(rig, here):
+    for number in range(20):
+        rig.get(f"/api/{number}")
+    shutil.copy(rig.file, here / "copy")
+    with Snapshot(here / "copy") as copy:
+        assert (verify(copy), copy.id()) == (20, rig.status()["snapshot"]["id"])
+
+
+def test_replay_changes_no_byte_and_a_small_cache_changes_no_answer(start, here, monkeypatch):
+    monkeypatch.setattr(served, "CACHE_BYTES", 2000)
+    snapshot_of(path := here / "snapshots/s.ragsnap", *"abcdef")
+    before = path.read_bytes()
+    rig = start({}, "replay")
+    for query in "abcdefabcdefaa":
+        assert rig.post("/search/api/v1/search", json={"query": query}).json() == {"for": {"query": query}}
+    assert outcome(rig.post("/search/api/v1/search", json={})) == "miss"
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+def test_a_second_recorder_is_refused_until_the_first_stops(start, rig, upstream):
+    with pytest.raises(InputError, match="Another process is recording"):
+        start({"api": upstream.url})
+    rig.switch("replay")
+    assert outcome(start({"api": upstream.url}).get("/api/x")) == "recorded"
+    assert outcome(rig.get("/api/x")) == "hit"
+
+
+def test_a_commit_that_a_kill_interrupted_is_rolled_back(here):
+    snapshot_id = snapshot_of(here / "s", *map(str, range(300)))
+    with closing(sqlite3.connect(here / "s")) as db:
+        db.execute("PRAGMA cache_size=1")  # so that pages reach the file before the commit
+        db.execute("UPDATE exchanges SET status = 500")
+        for suffix in ("", "-journal"):
+            shutil.copy(here / f"s{suffix}", here / f"killed{suffix}")
+    with Snapshot(here / "killed") as snapshot:
+        assert snapshot.id() == snapshot_id
+
+
+async def test_an_id_taken_while_recording_is_that_of_one_moment(here, monkeypatch):
+    before = snapshot_of(here / "s", "kept", exchange("dead", status=500))
+    shelf, scanning, written = Shelf(), threading.Event(), threading.Event()
+    snapshot = await shelf.borrow(here / "s", record=True)
+    scan = Snapshot.id_as_of
+    monkeypatch.setattr(Snapshot, "id_as_of", lambda *args: scanning.set() or (written.wait(10) and scan(*args)))
+    taken = asyncio.create_task(snapshot.id())
+    await asyncio.to_thread(scanning.wait, 10)
+    for query in ("dead", "new"):
+        await snapshot.keep(exchange(query), SEARCH)
+    written.set()
+    assert await taken == before
+    assert await snapshot.id() == snapshot_of(here / "after", "kept", "dead", "new")
+    await shelf.give_back(snapshot, record=True)
+
+
+def test_the_format_1_fixture_opens_with_its_id_and_replays(start):
+    path = FIXTURES / "format-1.ragsnap"
+    with Snapshot(path) as snapshot:
+        assert (verify(snapshot), snapshot.id()) == (
+            6,
+            "9a5440294b80641323ff26ee25f99631c5c554e35b6edb12aa89ecefae1dc31c",
+        )
+    rig = start({}, "replay", str(path))
+    assert rig.post("/search/api/v1/search?b=2&a=1", json={"num": 5.0, "query": "Größe отпуска"}).json()["call"] == 1
+    assert rig.post("/search/api/v1/read", json={"url": "https://dead.example"}).status_code == 404
+    assert [rig.get("/search/api/v1/deep?ticket=1").json()["call"] for _ in range(3)] == [3, 4, 4]
+    assert rig.post("/search/form", data={"q": "ü"}).json()["call"] == 5
+    assert rig.post("/search/upload", files={"f": ("a.bin", b"\xff\0", "image/png")}).content == b"data: \xff\n\n"
