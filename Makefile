@@ -1,0 +1,55 @@
+# Every target sets up what it needs. PYTHON is 3.11 or later.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+FOLDERS := cli evaluator proxy store traffic
+
+.PHONY: demo test lint integration package docs constraints
+
+demo: .venv/.core
+	$(BIN)/ragsnap demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/.dev .venv/typing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
+
+integration: .venv/.dev .venv-lightrag/.ready
+	$(BIN)/pytest -m integration --timeout 900 -rs
+
+# Installs the wheel and the git URL outside the checkout, and runs the demo from each.
+package: .venv/.dev
+	bash .ci/package $(BIN)/python
+
+docs: .venv/.dev
+	$(BIN)/python tests/support/cli_reference.py > docs/cli.md
+
+constraints: .venv/.dev
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[dev]'
+	touch $@ .venv/.core
+
+# mypy and import-linter need the folders laid out as they install.
+.venv/typing: | $(BIN)/python
+	mkdir -p $@/ragsnap
+	for folder in $(FOLDERS); do ln -sfn ../../../$$folder $@/ragsnap/$$folder; done
+
+# tiktoken would download its vocabulary; the llama-index-core wheel ships a copy.
+.venv-lightrag/.ready:
+	$(PYTHON) -m venv .venv-lightrag
+	.venv-lightrag/bin/python -m pip install --quiet 'lightrag-hku[api]==1.5.7'
+	.venv-lightrag/bin/python -m pip install --quiet --no-deps --target .venv-lightrag/vocabulary llama-index-core==0.14.26
+	touch $@

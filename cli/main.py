@@ -1,0 +1,40 @@
+"""The `ragsnap` command."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from ..traffic.errors import RagsnapError
+from . import demo, proxy, snapshot
+from .output import log_to_stderr, note
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RagsnapError as error:
+            note(f"Error: {error}")
+            ctx.exit(error.exit_status)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="ragsnap")
+def main() -> None:
+    """Record what a RAG pipeline sees of the world, replay it exactly, and compare versions on it.
+
+    Exit status: 0 fine, 1 a check failed, 2 the input was wrong.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise choke on Russian
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    log_to_stderr()
+
+
+for command in (proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, snapshot.snapshot):
+    main.add_command(command)

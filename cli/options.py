@@ -1,0 +1,20 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+
+import click
+
+MODE = click.Choice(["record", "replay", "live"])
+PATH = click.Path(path_type=Path)
+
+config = click.option("--config", "config_path", type=PATH, help="The config file.  [default: ragsnap.yaml]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+upstreams = click.option(
+    "--upstream", "upstreams", multiple=True, metavar="NAME=URL",
+    help="Add an upstream, or change its URL. One named like a preset gets that preset.",
+)  # fmt: skip
+live = click.option("--live", multiple=True, metavar="UPSTREAM", help="Keep this upstream live, whatever the mode.")
+proxy_url = click.option(
+    "--proxy", "proxy_url", metavar="URL", help="The proxy to talk to.  [default: the one started in this folder]"
+)
+run_name = click.option("--run", "run_name", default="default", show_default=True, help="Which run.")

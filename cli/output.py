@@ -1,0 +1,121 @@
+"""Printing: results to stdout, everything else to stderr."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from ..traffic.text import printable
+
+
+class _Stderr(logging.Handler):
+    as_json = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = self.format(record)
+        if self.as_json:
+            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+            note(json.dumps({"time": now, "level": record.levelname.lower(), "message": message}))
+        else:
+            note(f"{record.levelname.title()}: {message}")
+
+
+_HANDLER = _Stderr(logging.WARNING)
+
+
+def log_to_stderr(*, as_json: bool = False) -> None:
+    _HANDLER.as_json = as_json
+    logging.getLogger("ragsnap").addHandler(_HANDLER)
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, ensure_ascii=False, default=_plain))
+
+
+def _plain(value: Any) -> object:
+    from dataclasses import asdict, is_dataclass
+
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
+
+
+def print_facts(facts: Iterable[tuple[str, object]], *, err: bool = False) -> None:
+    rows = [(name, str(value)) for name, value in facts if value not in (None, "")]
+    width = max(len(name) for name, _ in rows)
+    for name, value in rows:
+        click.echo(f"{click.style(name.ljust(width), dim=True)}  {printable(value)}", err=err)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns that survive a pipe. A heading that starts with `>` aligns its column to the right."""
+    lines = [[heading.lstrip(">") for heading in headings], *([printable(str(c)) for c in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = (
+            cell.rjust(width) if heading.startswith(">") else cell.ljust(width)
+            for cell, width, heading in zip(line, widths, headings, strict=True)
+        )
+        click.secho("  ".join(cells).rstrip(), bold=number == 0 or None)
+
+
+def size(number: int) -> str:
+    return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.1f} kB" if number >= 1e3 else f"{number} B"
+
+
+def period(oldest: str | None, newest: str | None) -> str:
+    if oldest is None or newest is None:
+        return ""
+    first, last = (moment[:16].replace("T", " ") for moment in (oldest, newest))
+    return f"{first} UTC" if first == last else f"{first} to {last} UTC"
+
+
+def counts_text(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if number) or "no requests"
+
+
+def modes_text(status: dict[str, Any]) -> str:
+    exceptions = [f"{name}: {mode}" for name, mode in status["modes"].items() if mode != status["mode"]]
+    return str(status["mode"]) + (f" ({', '.join(exceptions)})" if exceptions else "")
+
+
+def snapshot_text(status: dict[str, Any]) -> str:
+    snapshot = status["snapshot"]
+    return f"{snapshot['name']} (id {snapshot['id'][:12]})" if snapshot else "none"
+
+
+def print_receipt(status: dict[str, Any], *, err: bool = False) -> None:
+    provisional = f", {status['provisional']:,} provisional" if status["provisional"] else ""
+    used = (
+        f"{status['answers']:,} from the snapshot{provisional}; recorded {period(status['oldest'], status['newest'])}"
+    )
+    print_facts(
+        [
+            ("mode", modes_text(status)),
+            ("snapshot", snapshot_text(status)),
+            ("requests", counts_text(status["counts"])),
+            *((f"  {name}", counts_text(counts)) for name, counts in status["upstreams"].items()),
+            ("answers", used if status["answers"] else None),
+            ("evidence", status["evidence"][:12] if status["answers"] else None),
+        ],
+        err=err,
+    )
+    for warning in status["warnings"]:
+        note(f"Warning: {warning}")
+
+
+def print_problems(problems: list[dict[str, Any]], *, err: bool = False) -> None:
+    for problem in problems:
+        times = f" ({problem['count']} times)" if problem["count"] > 1 else ""
+        lines = [f"{problem['code']}{times}: {problem['request']}"]
+        if nearest := problem["nearest"]:
+            lines.append(f"  nearest: {nearest['key'][:12]} {nearest['request']}")
+            lines += [f"  {d['field']}: recorded {d['recorded']}, asked {d['asked']}" for d in nearest["differences"]]
+        else:
+            lines.append(f"  {problem['message']}")
+        click.echo("\n".join(map(printable, lines)), err=err)

@@ -1,0 +1,157 @@
+"""Commands that start and steer the proxy."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..traffic.errors import InputError
+from . import options, output
+
+if TYPE_CHECKING:
+    from ..proxy.server import Proxy
+
+
+@click.command()
+def init() -> None:
+    """Write a ragsnap.yaml to start from."""
+    from importlib.resources import files
+
+    from ..store.files import write_text
+
+    path = Path("ragsnap.yaml")
+    if path.exists():
+        raise InputError(f"{path} already exists. Edit it, or remove it first.")
+    write_text(path, (files("ragsnap.proxy") / "starter.yaml").read_text(encoding="utf-8"))
+    click.echo(f"Wrote {path}. Name your upstreams in it, then run `ragsnap serve --mode record`.")
+
+
+@click.command()
+@options.upstreams
+@click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:8790]")
+@click.option("--mode", type=options.MODE, help="[default: replay]")
+@click.option("--snapshot", metavar="S", help="A name, an id prefix or a path.  [default: default]")
+@options.live
+@click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
+              help="How fast streams replay.")  # fmt: skip
+@click.option("--open", "open_", is_flag=True, help="Serve other machines without an access key.")
+@click.option("--quiet", "-q", is_flag=True, help="Do not log each request.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@options.config
+def serve(
+    upstreams: tuple[str, ...],
+    listen: str | None,
+    mode: str | None,
+    snapshot: str | None,
+    live: tuple[str, ...],
+    pace: str,
+    open_: bool,
+    quiet: bool,
+    log_format: str,
+    config_path: Path | None,
+) -> None:
+    """Start the proxy.
+
+    Ctrl-C or SIGTERM finishes the requests in flight; a second one stops at once.
+    """
+    from ..proxy import log
+    from ..proxy.config import load_config
+    from ..proxy.environment import variables
+    from ..proxy.lifetime import run_async
+    from ..proxy.runs import first_plan
+    from ..proxy.server import Options, Proxy
+    from ..proxy.serving import serve_until_stopped
+
+    output.log_to_stderr(as_json=log_format == "json")
+    config = load_config(config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot)
+    token = variables().get("RAGSNAP_TOKEN")
+    observer = None if quiet else log.json_line if log_format == "json" else log.text_line
+    chosen = Options(open=open_, paced=pace == "recorded", token=token, observer=observer)
+    proxy = Proxy(config, first_plan(config, live), chosen)
+    run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
+
+
+def _print_addresses(proxy: "Proxy") -> None:
+    run = proxy.run
+    snapshot = f", snapshot {run.snapshot.path}" if run.snapshot else ""
+    click.echo(f"ragsnap is listening on {proxy.url} in mode {run.plan.mode}{snapshot}")
+    key = "/~ACCESS_KEY" if proxy.config.access_key else ""
+    rows = []
+    for name, service in run.services.items():
+        urls = [f"{proxy.url}{key}/{name}", *([proxy.own_urls[name] + key] if name in proxy.own_urls else [])]
+        source = service.upstream.url or "(only in the snapshot)"
+        rows.append((name, " or ".join(urls), run.plan.mode_of(name), source, service.upstream.preset or "none"))
+    if rows:
+        output.print_table(("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows)
+
+
+@click.command()
+@click.argument("new_mode", metavar="record|replay|live", type=options.MODE)
+@click.option("--snapshot", metavar="S", help="Switch the snapshot too.")
+@click.option("--only", multiple=True, metavar="UPSTREAM", help="Switch this upstream alone.")
+@options.run_name
+@options.proxy_url
+@options.config
+@options.as_json
+def mode(
+    new_mode: str,
+    snapshot: str | None,
+    only: tuple[str, ...],
+    run_name: str,
+    proxy_url: str | None,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Switch a running proxy, and start a new receipt."""
+    from ..proxy.client import find_proxy
+
+    status = find_proxy(proxy_url, config_path).switch(run_name, new_mode, snapshot, only)
+    if as_json:
+        output.print_json(status)
+    else:
+        click.echo(f"Now in mode {output.modes_text(status)}, snapshot {output.snapshot_text(status)}.")
+    if (ended := status["ended"]) and any(ended["counts"].values()):
+        output.note(f"Before, in mode {ended['mode']}: {output.counts_text(ended['counts'])}.")
+    for note in status["notes"]:
+        output.note(f"Warning: {note}")
+
+
+@click.command()
+@options.run_name
+@options.proxy_url
+@options.config
+@options.as_json
+def status(run_name: str, proxy_url: str | None, config_path: Path | None, as_json: bool) -> None:
+    """Show a running proxy's mode and receipt."""
+    from ..proxy.client import find_proxy
+
+    receipt = find_proxy(proxy_url, config_path).status(run_name)
+    if as_json:
+        output.print_json(receipt)
+        return
+    output.print_receipt(receipt)
+    if receipt["counts"]["miss"] or receipt["counts"]["error"]:
+        output.note("`ragsnap misses` explains the misses and errors.")
+
+
+@click.command()
+@options.run_name
+@options.proxy_url
+@options.config
+@options.as_json
+def misses(run_name: str, proxy_url: str | None, config_path: Path | None, as_json: bool) -> None:
+    """Explain the requests that got no answer.
+
+    Each miss is shown with the nearest recorded request. Exit status 1 if there was a miss.
+    """
+    from ..proxy.client import find_proxy
+
+    problems = find_proxy(proxy_url, config_path).problems(run_name)
+    missed = [problem for problem in problems if problem["code"] == "miss"]
+    if as_json:
+        output.print_json({"misses": missed, "errors": [p for p in problems if p["code"] != "miss"]})
+    else:
+        output.print_problems(problems)
+        if not missed:
+            click.echo("No misses.")
+    raise SystemExit(1 if missed else 0)

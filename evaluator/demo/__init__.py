@@ -1,0 +1,1 @@
+"""`ragsnap demo`, and the small invented web that it runs on."""

@@ -1,0 +1,128 @@
+"""The CLI's side of the control API. It imports little, so that `ragsnap mode` feels instant."""
+
+import json
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
+
+from ..store.references import Reference
+from ..traffic.errors import CheckFailed, InputError
+from .environment import base_url, split_address, variables
+
+_NOTICE = ".ragsnap-proxy-{}.json"
+
+
+@contextmanager
+def announced(url: str, port: int, token: str) -> Iterator[bool]:
+    """Leave the address and token where commands in this folder find them. Yields whether that worked."""
+    path = Path(_NOTICE.format(port))
+    try:
+        path.unlink(missing_ok=True)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+            json.dump({"url": url, "token": token}, file)
+        written = True
+    except OSError:
+        written = False
+    try:
+        yield written
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def announcements() -> dict[str, str]:
+    """The token of each proxy that was started in this folder, by URL. A killed one may be among them."""
+    found = {}
+    for path in sorted(Path().glob(_NOTICE.format("*"))):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            notice = json.loads(path.read_text(encoding="utf-8"))
+            found[str(notice["url"])] = str(notice["token"])
+    return found
+
+
+def _listens(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        socket.create_connection((parts.hostname, parts.port or 80), timeout=1).close()
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _same_address(one: str, other: str) -> bool:
+    return one.replace("//localhost", "//127.0.0.1") == other.replace("//localhost", "//127.0.0.1")
+
+
+def token_for(url: str) -> str | None:
+    announced_here = (token for known, token in announcements().items() if _same_address(known, url))
+    return next(announced_here, None) or variables().get("RAGSNAP_TOKEN")
+
+
+def snapshot_fields(snapshot: str | None) -> dict[str, str]:
+    """A path is made absolute, since the proxy may run in another folder."""
+    if snapshot is None:
+        return {}
+    reference = Reference.parse(snapshot)
+    if not reference.is_path:
+        return {"snapshot": snapshot}
+    path = Path(reference.where).expanduser()
+    bare = path.name == reference.where and not path.exists()  # a file name from the snapshots folder
+    return {"path": snapshot if bare else str(reference._replace(where=str(path.absolute())))}
+
+
+class ControlClient(NamedTuple):
+    url: str
+    token: str | None
+
+    def status(self, run: str) -> dict[str, Any]:
+        return self._send("GET", f"runs/{quote(run, safe='')}")
+
+    def problems(self, run: str) -> list[dict[str, Any]]:
+        return list(self._send("GET", f"runs/{quote(run, safe='')}/problems")["problems"])
+
+    def switch(self, run: str, mode: str, snapshot: str | None, only: tuple[str, ...]) -> dict[str, Any]:
+        modes = {"only": dict.fromkeys(only, mode)} if only else {"mode": mode}
+        return self._send("PUT", f"runs/{quote(run, safe='')}", {**modes, **snapshot_fields(snapshot)})
+
+    def _send(self, method: str, route: str, body: object = None) -> dict[str, Any]:
+        parts = urlsplit(self.url)
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            connection = (HTTPSConnection if parts.scheme == "https" else HTTPConnection)(parts.netloc, timeout=300)
+            connection.request(method, f"/_ragsnap/{route}", json.dumps(body) if body else None, headers)
+            response = connection.getresponse()
+            reply = dict(json.loads(response.read()))
+            connection.close()
+        except OSError:
+            raise InputError(
+                f"No proxy is running at {self.url}. Start one with `ragsnap serve`, or name it with --proxy."
+            ) from None
+        except (HTTPException, ValueError, TypeError):
+            reply = {}
+        if not reply.keys() & {"run", "problems", "error"}:
+            raise InputError(f"{self.url} is not a ragsnap proxy. Name the proxy with --proxy.")
+        if response.status != 200:
+            message = str(reply["error"]).removeprefix("ragsnap: ")
+            raise (CheckFailed if response.status == 409 else InputError)(message[:1].upper() + message[1:])
+        return reply
+
+
+def find_proxy(url: str | None, config: Path | None) -> ControlClient:
+    """The one named, or else the one started in this folder, or else the one that the config describes."""
+    url = url or variables().get("RAGSNAP_URL")
+    if url is None and config is None:
+        running = [known for known in announcements() if _listens(known)]
+        if len(running) > 1:
+            raise InputError(f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy.")
+        url = running[0] if running else None
+    if url is None:
+        from .config import load_config
+
+        url = base_url(*split_address(load_config(config).listen))
+    url = (url if "://" in url else f"http://{url}").rstrip("/")
+    return ControlClient(url, token_for(url))

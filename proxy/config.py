@@ -1,0 +1,165 @@
+"""ragsnap.yaml, the RAGSNAP_* variables and the flags, merged and checked."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from ..store.folder import Folder
+from ..traffic.errors import InputError, suggestion
+from ..traffic.messages import UPSTREAM_NAME
+from ..traffic.rules import Model, Rules, preset_names, with_preset
+from .environment import DEFAULT_LISTEN, split_address, variables
+from .yamlfile import YamlDocument, complaint, load_one
+
+Mode = Literal["replay", "record", "live"]
+CONFIG_FILE = Path("ragsnap.yaml")
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
+_UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_FROM_VARIABLES = ("listen", "snapshots", "snapshot", "mode", "access_key")
+
+
+def seconds(value: object) -> float:
+    match = _DURATION.fullmatch(str(value).strip())
+    if not match or not any(match.groups()):
+        raise ValueError(f"'{value}' is not a duration such as 30s, 5m, 2h or 1d")
+    return float(match[1] or 1) * _UNITS[match[2]]
+
+
+def _rate(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    calls, slash, period = str(value).partition("/")
+    if not slash or not calls.strip().isdecimal() or int(calls) == 0:
+        raise ValueError(f"'{value}' is not a rate such as 10/10s or 60/m")
+    return int(calls), seconds(period)
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("a base URL holds no credentials and no query: clients send their own")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        raise ValueError(f"'{url}' is not a URL such as http://localhost:9621")
+    return url.rstrip("/")
+
+
+def _upstream_name(name: str) -> str:
+    if not UPSTREAM_NAME.fullmatch(name):
+        raise ValueError("an upstream's name starts with a letter and holds only A-Z, digits, '-' and '_'")
+    return name
+
+
+def _preset(name: str) -> str:
+    if name not in (*preset_names(), "none"):
+        raise ValueError(f"there is no preset '{name}'. {suggestion(name, preset_names())}")
+    return name
+
+
+def _listen(listen: str) -> str:
+    try:
+        split_address(listen)
+    except InputError as error:
+        raise ValueError(error) from None
+    return listen
+
+
+def _access_key(key: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", key):
+        raise ValueError("it goes into URLs, so use only A-Z, digits, '.', '-' and '_'")
+    return key
+
+
+Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+
+
+class Upstream(Rules):
+    url: Annotated[str, AfterValidator(checked_url)] | None = None
+    preset: Annotated[str, AfterValidator(_preset)] | None = None
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    api_key_env: str | None = None
+    rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
+    timeout: Seconds = 300.0
+
+
+def completed(name: str, own: Upstream) -> Upstream:
+    """With its preset's rules beneath its own. An upstream that is named like a preset gets it."""
+    preset = own.preset or (name if name in preset_names() else None)
+    preset = None if preset == "none" else preset
+    written = own.model_dump(mode="json", exclude_unset=True)
+    return Upstream.model_validate(with_preset(preset, written) | {"preset": preset})
+
+
+def unaddressed(preset: str | None) -> Upstream:
+    """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
+    known = preset if preset in preset_names() else None
+    return Upstream.model_validate(with_preset(known, {}) | {"preset": known, "url": None})
+
+
+class Config(Model):
+    listen: Annotated[str, AfterValidator(_listen)] = DEFAULT_LISTEN
+    snapshots: Path = Path("snapshots")
+    snapshot: str | None = None
+    mode: Mode = "replay"
+    access_key: Annotated[str, AfterValidator(_access_key)] | None = None
+    upstreams: Annotated[
+        dict[
+            Annotated[str, AfterValidator(_upstream_name)],
+            Annotated[Upstream, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v or {})],
+        ],
+        BeforeValidator(lambda value: value or {}),
+    ] = Field(default_factory=dict)
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.snapshots)
+
+    def upstream(self, name: str) -> Upstream:
+        if name not in self.upstreams:
+            hint = suggestion(name, self.upstreams) or f"Add it to {CONFIG_FILE}; `ragsnap init` writes one."
+            raise InputError(f"There is no upstream '{name}'. {hint}")
+        return self.upstreams[name]
+
+
+def load_config(path: Path | None = None, *, upstreams: Iterable[str] = (), **flags: str | None) -> Config:
+    """Flags beat variables, which beat the file. `upstreams` are `NAME=URL`."""
+    found = variables()
+    if path is None and "RAGSNAP_CONFIG" in found:
+        path = Path(found["RAGSNAP_CONFIG"])
+    if path is None:
+        path = next((file for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")) if file.exists()), None)
+    document = load_one(path) if path else YamlDocument(CONFIG_FILE, None, None)
+    config = document.validated(Config)
+    config = config.model_copy(update={"snapshots": document.path.parent / config.snapshots.expanduser()})
+
+    for key in _FROM_VARIABLES:
+        variable = f"RAGSNAP_{key.upper()}"
+        source, value = (f"--{key}", flags[key]) if flags.get(key) else (variable, found.get(variable))
+        if value is not None:
+            config = config.model_copy(update={key: getattr(_checked({key: value}, source), key)})
+
+    own = dict(config.upstreams)
+    given = [("RAGSNAP_UPSTREAMS", pair) for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split()]
+    for source, pair in [*given, *(("--upstream", pair) for pair in upstreams)]:
+        name, equals, url = pair.partition("=")
+        if not equals:
+            raise InputError(f"{source} takes NAME=URL, as in lightrag=http://localhost:9621.")
+        added = _checked({"upstreams": {name: url}}, source).upstreams[name]
+        own[name] = own[name].model_copy(update={"url": added.url}) if name in own else added
+
+    complete = {name: completed(name, upstream) for name, upstream in own.items()}
+    for name, upstream in complete.items():
+        if upstream.url is None:
+            raise document.error(("upstreams", name), f"upstream '{name}' needs a `url`.")
+    return config.model_copy(update={"upstreams": complete})
+
+
+def _checked(values: dict[str, Any], source: str) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{source}: {complaint(error, Config)[1].split(': ', 1)[-1]}") from None

@@ -1,0 +1,38 @@
+"""Settings from variables. Light to import, since `ragsnap mode` needs it."""
+
+import os
+from io import StringIO
+from pathlib import Path
+
+from ..store.files import read_text
+from ..traffic.errors import InputError
+
+DEFAULT_LISTEN = "127.0.0.1:8790"
+
+
+def variables() -> dict[str, str]:
+    """The environment, laid over `.env` in the working folder. An empty variable counts as unset."""
+    found: dict[str, str | None] = {}
+    if (path := Path(".env")).is_file():
+        from dotenv import dotenv_values
+
+        found |= dotenv_values(stream=StringIO(read_text(path)))
+    found |= {name: value for name, value in os.environ.items() if value}
+    return {name: value for name, value in found.items() if value}
+
+
+def url_variable(upstream: str) -> str:
+    return f"RAGSNAP_{upstream.upper().replace('-', '_')}_URL"
+
+
+def split_address(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535 or "/" in host:
+        raise InputError(f"'{listen}' is not an address to listen on. Write HOST:PORT, as in {DEFAULT_LISTEN}.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def base_url(host: str, port: int) -> str:
+    """How a client on this machine reaches a listener."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

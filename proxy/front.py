@@ -1,0 +1,153 @@
+"""Reads each request, finds its run and upstream, and accounts for what became of it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from ..traffic import limits
+from ..traffic.errors import InputError, LimitExceeded, RagsnapError
+from ..traffic.messages import UPSTREAM_NAME, Request
+from .call import Call, CutOff, Failure
+from .control import CONTROL_PREFIX, Control
+from .gate import Gate
+from .modes import Modes
+from .receipt import Outcome, Problem
+from .replies import cut_connection, error_reply
+from .runs import DEFAULT, Run, Runs
+from .service import Service
+
+UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One finished request, free of credentials."""
+
+    run: str
+    upstream: str
+    outcome: Outcome
+    status: int | None  # None if the connection was cut
+    seconds: float
+    request: Request | None  # None if it could not be read
+    key: bytes | None
+    problem: Problem | None
+
+
+Observer = Callable[[Event], None]
+
+
+def _take(target: str, mark: str) -> tuple[str | None, str]:
+    """Split a first path segment that starts with `mark` from the rest."""
+    if not target.startswith(mark):
+        return None, target
+    segment = target[len(mark) :].partition("/")[0].partition("?")[0]
+    return segment, target[len(mark) + len(segment) :]
+
+
+class Front:
+    def __init__(self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None) -> None:
+        self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
+        self._observer = observer
+        self._unknown = Service(UNKNOWN, None, None)
+        self.working: set[asyncio.Task[None]] = set()
+        self.closing = False
+
+    async def handle(self, client: web.BaseRequest, upstream: str | None = None) -> web.StreamResponse:
+        """The address is [/~KEY][/@RUN]/UPSTREAM/TARGET. On an upstream's own port, its name is left out."""
+        address, headers = client.raw_path, client.headers
+        try:
+            self._gate.check_host(headers.get("Host", ""))
+            if not address.startswith("/"):
+                raise Failure(400, "bad_target", "this is a reverse proxy: use its URL as the client's base URL.")
+            key, target = _take(address, "/~")
+            if target.startswith(CONTROL_PREFIX):
+                return await self._control.handle(client, target.removeprefix(CONTROL_PREFIX))
+            self._gate.check_key(key or headers.get("X-Ragsnap-Key"))
+            run_name, target = _take(target, "/@")
+            if upstream is None:
+                upstream, target = _take(target, "/")
+            run_name = run_name or headers.get("X-Ragsnap-Run") or DEFAULT
+            run = self._runs.get(run_name) or await self._runs.join(run_name)
+        except Failure as failure:
+            return error_reply(failure)
+        except RagsnapError as error:
+            return error_reply(Failure(400, "bad_run", str(error)))
+        return await self.serve(client, run, upstream or "", address[: len(address) - len(target)], target)
+
+    async def serve(self, client: web.BaseRequest, run: Run, name: str, base: str, target: str) -> web.StreamResponse:
+        if self.closing:
+            return cut_connection(client)
+        began = time.perf_counter()
+        service = run.services.get(name, self._unknown)
+        call: Call | None = None
+        problem: Problem | None = None
+        run.in_flight += 1
+        self.working.add(task := client.task)
+        try:
+            headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
+            shown = name if service.known or UPSTREAM_NAME.fullmatch(name) else UNKNOWN
+            request = Request(shown, client.method, target, headers, await _body(client))
+            if len(request.body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
+                asked = await asyncio.to_thread(service.identify, request, run.plan.repeat)
+            else:
+                asked = service.identify(request, run.plan.repeat)
+            call = Call(client, run, service, base, request, asked.identity, asked.keys)
+            reply = await self._modes.answer(call)
+            status: int | None = reply.status
+        except (Failure, RagsnapError) as error:
+            failure = _as_failure(error)
+            if call is None:
+                problem = Problem(failure.code, "", service.name, f"{client.method} {service.name}", str(failure))
+            else:
+                call.outcome = "error"
+                call.trouble(failure.code, str(failure))
+            if isinstance(failure, CutOff):
+                reply, status = cut_connection(client), None
+            else:
+                reply, status = error_reply(failure, service.upstream.error_body), failure.status
+        finally:
+            self.working.discard(task)
+            run.leave()
+
+        outcome, key, problem = (call.outcome, call.identity.key, call.problem) if call else ("error", b"", problem)
+        run.receipt.count(service.name, outcome)
+        if problem is None:
+            run.receipt.answered(key)
+        else:
+            run.receipt.failed(key, problem)
+        if self._observer is not None:
+            redacted = call.identity.request if call else None
+            seconds = time.perf_counter() - began
+            self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
+        return reply
+
+
+def _as_failure(error: Failure | RagsnapError) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, InputError):
+        return Failure(400, "limit" if isinstance(error, LimitExceeded) else "bad_request", str(error))
+    return Failure(500, "snapshot", str(error))
+
+
+async def _body(client: web.BaseRequest) -> bytes:
+    too_large = (client.content_length or 0) > limits.BODY_BYTES
+    pieces: list[bytes] = []
+    size = 0
+    try:
+        if not too_large and client.headers.get("Expect", "").lower() == "100-continue":
+            await client.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            client.writer.output_size = 0  # the reply proper has not begun
+        while not too_large and not client.content.at_eof():
+            pieces.append(await client.content.readany())
+            size += len(pieces[-1])
+            too_large = size > limits.BODY_BYTES
+    except (ConnectionError, web.RequestPayloadError, HttpProcessingError):
+        raise CutOff("the client's request broke off.") from None
+    if too_large:
+        raise Failure(413, "too_large", f"the request is larger than {limits.body_limit()}.")
+    return b"".join(pieces)

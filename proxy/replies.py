@@ -1,0 +1,99 @@
+"""Turns answers and errors into HTTP replies."""
+
+import asyncio
+import json
+import time
+from functools import lru_cache
+from typing import Any
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from ..traffic import limits
+from ..traffic.messages import UPSTREAM_BASE, Answer, Headers
+from .call import Call, Failure
+from .receipt import Outcome
+
+OUTCOME_HEADER = "X-Ragsnap"
+
+
+def _sendable(value: str) -> str:
+    """aiohttp writes headers as UTF-8, so other bytes go as the Latin-1 that they most likely were."""
+    if value.isascii():
+        return value
+    raw = value.encode("utf-8", "surrogateescape")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("latin-1")
+
+
+@lru_cache(maxsize=256)
+def _prepared(headers: Headers, outcome: Outcome, base: str, head: bool) -> CIMultiDict[str]:
+    prepared = CIMultiDict[str]()
+    for name, value in headers:
+        if name == "location" and value.startswith(UPSTREAM_BASE):
+            # Relative, so that it leads back through the proxy wherever that runs. `//` would name a host.
+            value = "/" + (base + value.removeprefix(UPSTREAM_BASE)).lstrip("/\\")
+        if name != "content-encoding" and (head or name != "content-length"):
+            prepared.add(name, _sendable(value))
+    prepared[OUTCOME_HEADER] = outcome
+    return prepared
+
+
+def reply_headers(call: Call, headers: Headers) -> CIMultiDict[str]:
+    return _prepared(headers, call.outcome, call.base, call.request.method == "HEAD")
+
+
+def whole_reply(call: Call, answer: Answer) -> web.Response:
+    return web.Response(status=answer.status, headers=reply_headers(call, answer.headers), body=answer.body)
+
+
+async def paced_reply(call: Call, answer: Answer) -> web.StreamResponse:
+    """A stream, with each chunk as late as it was when recorded."""
+    began = time.monotonic()
+    reply = web.StreamResponse(status=answer.status, headers=reply_headers(call, answer.headers))
+    sent = 0
+    try:
+        await reply.prepare(call.client)
+        for milliseconds, end in answer.chunks:
+            await asyncio.sleep(began + min(milliseconds / 1000, limits.STREAM_SECONDS) - time.monotonic())
+            await reply.write(answer.body[sent:end])
+            sent = max(sent, end)
+        await reply.write_eof(answer.body[sent:])
+    except ConnectionError:
+        pass
+    return reply
+
+
+def _filled(template: Any, words: dict[str, str]) -> Any:
+    if isinstance(template, dict):
+        return {name: _filled(value, words) for name, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, words) for item in template]
+    return words.get(template, template)
+
+
+def json_reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    # `backslashreplace` turns a lone surrogate into its JSON escape.
+    body = json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return web.Response(status=status, body=body, content_type="application/json", headers=headers)
+
+
+def error_reply(
+    failure: Failure, template: Any = None, outcome: Outcome = "error", details: object = None
+) -> web.Response:
+    """In the shape of the service's own errors, so that its SDK shows the message."""
+    words = {"{message}": f"ragsnap: {failure}", "{code}": f"ragsnap_{failure.code}"}
+    body = _filled(template or {"error": "{message}", "code": "{code}"}, words)
+    if details is not None and isinstance(body, dict):
+        body["ragsnap"] = details
+    headers = {OUTCOME_HEADER: outcome} | ({} if failure.retry else {"x-should-retry": "false"})
+    return json_reply(body, failure.status, headers)
+
+
+def cut_connection(client: web.BaseRequest) -> web.StreamResponse:
+    """What was written still arrives; the end of the message never does."""
+    if client.transport is not None:
+        client.transport.close()
+    return web.StreamResponse()

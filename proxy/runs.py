@@ -1,0 +1,199 @@
+"""Runs: each client's own modes, snapshot, sequence positions and receipt."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from ..store.codec import StoredUpstream
+from ..store.served import ServedSnapshot, Shelf
+from ..store.snapshot import Stored
+from ..traffic.errors import InputError, suggestion
+from .config import Config, Mode
+from .receipt import Receipt
+from .service import Service
+
+DEFAULT = "default"
+MAX_RUNS = 10_000
+
+_RUN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+_serials = count()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a run does. It never changes: a switch starts a new run."""
+
+    mode: Mode
+    snapshot: Path | None
+    only: Mapping[str, Mode] = field(default_factory=dict)  # upstreams with a mode of their own
+    repeat: int = 0
+    itemised: bool = False  # the receipt lists each answer
+
+    def mode_of(self, upstream: str) -> Mode:
+        return self.only.get(upstream, self.mode)
+
+    @property
+    def records(self) -> bool:
+        return "record" in (self.mode, *self.only.values())
+
+
+class Run:
+    def __init__(self, name: str, plan: Plan, snapshot: ServedSnapshot | None, services: dict[str, Service]) -> None:
+        self.name, self.plan, self.snapshot, self.services = name, plan, snapshot, services
+        self.serial = next(_serials)
+        self.receipt = Receipt(itemised=plan.itemised)
+        self.in_flight = 0
+        self._idle: asyncio.Event | None = None
+        self._positions: dict[bytes, int] = {}
+
+    async def last_answer(self, keys: tuple[bytes, ...]) -> tuple[bytes, Stored] | None:
+        if self.snapshot is not None:
+            for key in keys:
+                if (stored := await self.snapshot.find(key)) is not None:
+                    return key, stored
+        return None
+
+    async def next_answer(self, key: bytes, last: Stored) -> Stored:
+        """Step through a sequence, whose last answer repeats."""
+        if last.position == 0 or self.snapshot is None:
+            return last
+        position = self._positions.get(key, 0)
+        self._positions[key] = position + 1
+        return last if position >= last.position else await self.snapshot.find(key, position) or last
+
+    def leave(self) -> None:
+        self.in_flight -= 1
+        if self._idle is not None and not self.in_flight:
+            self._idle.set()
+            self._idle = None
+
+    async def settled(self) -> None:
+        if self.in_flight:
+            self._idle = self._idle or asyncio.Event()
+            await self._idle.wait()
+
+
+class Runs:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._shelf = Shelf()
+        self._runs: dict[str, Run] = {}
+        self._following: set[str] = set()  # started by their first request, with the default run's plan
+        self._services: dict[tuple[str, StoredUpstream | None], Service] = {}
+        self._retiring: dict[asyncio.Task[None], Run] = {}
+        self._switching = asyncio.Lock()
+
+    def get(self, name: str) -> Run | None:
+        return self._runs.get(name)
+
+    def all(self) -> list[Run]:
+        return [*self._runs.values(), *self._retiring.values()]
+
+    def named(self, name: str) -> Run:
+        if name not in self._runs:
+            raise InputError(f"There is no run '{name}'. {suggestion(name, self._runs)}")
+        return self._runs[name]
+
+    async def join(self, name: str) -> Run:
+        """The run of this name. A new one follows the default run until that is switched."""
+        async with self._switching:
+            if name not in self._runs:
+                self._runs[name] = await self._open(name, self._runs[DEFAULT].plan)
+                self._following.add(name)
+            return self._runs[name]
+
+    async def start(self, name: str, plan: Plan) -> Run:
+        """Atomic: requests in flight finish in the old run, and if this fails the old run goes on."""
+        async with self._switching:
+            run = await self._open(name, plan)
+            ending = {name, *self._following} if name == DEFAULT else {name}
+            old = [self._runs.pop(each) for each in ending if each in self._runs]
+            self._following -= ending
+            self._runs[name] = run
+        for each in old:
+            await self._retire(each)
+        return run
+
+    async def end(self, name: str) -> None:
+        if name == DEFAULT:
+            raise InputError("The default run cannot be ended.")
+        run = self.named(name)
+        del self._runs[name]
+        self._following.discard(name)
+        await self._retire(run)
+
+    async def close(self) -> None:
+        while self._runs:
+            await self._retire(self._runs.popitem()[1])
+        await asyncio.gather(*self._retiring)
+
+    async def _open(self, name: str, plan: Plan) -> Run:
+        if not _RUN_NAME.fullmatch(name):
+            raise InputError(f"{name[:140]!r} is not a run name. Use A-Z, digits, '.', '-' and '_'.")
+        if name not in self._runs and len(self._runs) >= MAX_RUNS:
+            raise InputError(f"There are {MAX_RUNS:,} runs already. `ragsnap mode` ends those it did not start.")
+        self._check_addresses(plan)
+        if plan.records and plan.snapshot is None:
+            plan = replace(plan, snapshot=self._config.folder.place(DEFAULT))
+        if plan.snapshot is None:
+            return Run(name, plan, None, self._bind({}))
+        snapshot = await self._shelf.borrow(plan.snapshot, record=plan.records)
+        try:
+            run = Run(name, plan, snapshot, self._bind(await snapshot.upstreams()))
+            if unknown := sorted(plan.only.keys() - run.services.keys()):
+                self._config.upstream(unknown[0])
+        except BaseException:
+            await self._shelf.give_back(snapshot, record=plan.records)
+            raise
+        run.receipt.warnings += [
+            f"The match rules for '{service.name}' differ between the config and snapshot {snapshot.name}. "
+            f"The snapshot's are used; `ragsnap snapshot rekey {snapshot.name} --into NEW` applies the config's."
+            for service in run.services.values()
+            if service.rules_differ
+        ]
+        return run
+
+    def _check_addresses(self, plan: Plan) -> None:
+        for upstream, mode in plan.only.items():
+            if mode != "replay" or plan.snapshot is None:
+                self._config.upstream(upstream)
+        if plan.mode != "replay" and not self._config.upstreams:
+            raise InputError(
+                f"Mode {plan.mode} needs an upstream. Start the proxy with --upstream NAME=URL, or name one in "
+                "ragsnap.yaml (`ragsnap init` writes that file)."
+            )
+
+    def _bind(self, stored: dict[str, StoredUpstream]) -> dict[str, Service]:
+        local = self._config.upstreams
+        services = {}
+        for name in local | stored:
+            known = name, stored.get(name)
+            if known not in self._services:
+                self._services[known] = Service(name, local.get(name), stored.get(name))
+            services[name] = self._services[known]
+        return services
+
+    async def _retire(self, run: Run) -> None:
+        async def give_back() -> None:
+            await run.settled()
+            if run.snapshot is not None:
+                await self._shelf.give_back(run.snapshot, record=run.plan.records)
+
+        if not run.in_flight:
+            await give_back()
+            return
+        task = asyncio.create_task(give_back())
+        self._retiring[task] = run
+        task.add_done_callback(self._retiring.pop)
+
+
+def first_plan(config: Config, live: tuple[str, ...] = ()) -> Plan:
+    """From the config. With no snapshot named, the one called `default` is used if it exists."""
+    if config.snapshot is not None:
+        path = config.folder.find(config.snapshot, may_be_new=config.mode == "record")
+        return Plan(config.mode, path, dict.fromkeys(live, "live"))
+    path = config.folder.place(DEFAULT)
+    return Plan(config.mode, path if path.exists() else None, dict.fromkeys(live, "live"))

@@ -1,0 +1,152 @@
+"""The only place that opens connections upstream."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import urljoin, urlsplit
+
+import aiohttp
+from yarl import URL
+
+from ..traffic import limits
+from ..traffic.messages import UPSTREAM_BASE, Headers, Request, end_to_end
+from .call import Failure
+from .config import Upstream
+
+_CONNECT_SECONDS = 15
+_NOT_FORWARDED = ("host", "content-length", "expect")
+
+
+class Pacer:
+    """At most `calls` in any stretch of `period` seconds."""
+
+    def __init__(self, calls: int, period: float) -> None:
+        # The upstream counts arrivals, which may lie closer together than our departures.
+        self._period = period + min(0.05 * period, 0.5)
+        self._starts: deque[float] = deque(maxlen=calls)
+        self._queue = asyncio.Lock()
+
+    async def turn(self) -> None:
+        async with self._queue:
+            if len(self._starts) == self._starts.maxlen:
+                await asyncio.sleep(self._starts[0] + self._period - time.monotonic())
+            self._starts.append(time.monotonic())
+
+
+class Upstreams:
+    def __init__(self, configured: dict[str, Upstream], max_calls: int | None = None) -> None:
+        self._configured = configured
+        self._pacers = {name: Pacer(*each.rate) for name, each in configured.items() if each.rate}
+        self._max_calls = max_calls
+        self._session: aiohttp.ClientSession | None = None
+        self.calls: Counter[str] = Counter()
+
+    def _client(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            # aiohttp's defaults suit a client. A proxy adds nothing, keeps nothing and decodes for itself.
+            self._session = aiohttp.ClientSession(
+                # Idle connections go before uvicorn's five seconds are up, so none is used as it closes.
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                auto_decompress=False,
+                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+                max_line_size=limits.LINE_BYTES,
+                max_field_size=limits.LINE_BYTES,
+            )
+            self._session._retry_connection = False  # or aiohttp would send a PUT or DELETE twice
+        return self._session
+
+    @asynccontextmanager
+    async def ask(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Yields once the head of the answer is in."""
+        name = request.upstream
+        upstream = self._configured.get(name)
+        if upstream is None or upstream.url is None:
+            message = f"upstream '{name}' has no address here. Start the proxy with --upstream {name}=URL."
+            raise Failure(400, "no_address", message)
+        if self._max_calls is not None and self.calls.total() >= self._max_calls:
+            raise Failure(400, "max_calls", f"the limit of --max-calls {self._max_calls} is reached.")
+        self.calls[name] += 1
+        if name in self._pacers:
+            await self._pacers[name].turn()
+        try:
+            async with asyncio.timeout(upstream.timeout):
+                response = await self._client().request(
+                    request.method,
+                    _url(upstream.url, request.target),
+                    headers=[pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED],
+                    data=request.body or None,
+                    allow_redirects=False,
+                )
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                self.calls[name] -= 1  # nothing was sent, so nothing was spent
+            elif isinstance(error, TimeoutError):
+                raise too_slow(name, upstream) from None
+            message = f"cannot reach upstream '{name}' at {upstream.url}: {_cause(error)}. Is it running?"
+            raise Failure(502, "unreachable", message, retry=True) from None
+        try:
+            yield response
+        finally:
+            response.release()
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+
+def too_slow(name: str, upstream: Upstream) -> Failure:
+    message = f"upstream '{name}' did not answer within {upstream.timeout:g} s. Its `timeout` sets this limit."
+    return Failure(504, "timeout", message, retry=True)
+
+
+def _cause(error: Exception) -> str:
+    """Never `str(error)`, which may quote the URL and a credential in it."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate was refused ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "its reply is not HTTP"
+    return str(getattr(error, "strerror", None) or type(error).__name__).lower()
+
+
+def _url(base: str, target: str) -> URL:
+    """The target rides in the path, untouched, and so cannot name another host."""
+    parsed = URL(base)
+    path = parsed.raw_path.rstrip("/") + target
+    return URL.build(
+        scheme=parsed.scheme,
+        authority=parsed.raw_authority,
+        path=path if path.startswith("/") else f"/{path}",
+        encoded=True,
+    )
+
+
+def answer_headers(response: aiohttp.ClientResponse, request: Request, base: str) -> Headers:
+    """Those that still hold once the body is decoded, with redirects made independent of the address."""
+    headers = end_to_end(tuple((name.lower(), value) for name, value in response.headers.items()))
+    coded = any(name == "content-encoding" for name, _ in headers)
+    return tuple(
+        (name, _portable(value, base, request.target) if name == "location" else value)
+        for name, value in headers
+        if name != "content-length" or (request.method == "HEAD" and not coded)
+    )
+
+
+def _portable(location: str, base: str, target: str) -> str:
+    try:
+        home, there = urlsplit(base), urlsplit(urljoin(base + target, location))
+        # Behind a TLS terminator, a service often names itself with http://.
+        ports = {home.port, there.port}
+        same = home.hostname == there.hostname and (len(ports) == 1 or ports <= {None, 80, 443})
+    except ValueError:
+        return location
+    below = there.path.removeprefix(home.path)
+    upgrade = (home.scheme, there.scheme) == ("http", "https")
+    if not same or upgrade or not there.path.startswith(home.path) or below[:1] not in ("", "/"):
+        return location
+    return UPSTREAM_BASE + there._replace(scheme="", netloc="", path=below).geturl()

@@ -1,0 +1,186 @@
+"""Reads a user's YAML file so that every complaint can name its line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ..store.files import read_text
+from ..traffic.errors import InputError, suggestion
+
+M = TypeVar("M", bound=BaseModel)
+Location = Sequence[str | int]
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_MAX_DEPTH = 64
+_MAX_ALIAS_GROWTH = 1_000_000
+_WORDS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class YamlDocument:
+    path: Path
+    value: Any
+    root: yaml.Node | None
+
+    def line(self, location: Location) -> int:
+        """Of the deepest part of `location` that the file has."""
+        node = self.root
+        line = node.start_mark.line if node else 0
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                found = [(key, value) for key, value in node.value if key.value == step]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                found = [(item, item) for item in node.value[step : step + 1]]
+            else:
+                found = []
+            if found:
+                line, node = found[0][0].start_mark.line, found[0][1]
+        return line + 1
+
+    def error(self, location: Location, message: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line(location)}: {message}")
+
+    def validated(self, model: type[M]) -> M:
+        try:
+            return model.model_validate({} if self.value is None else self.value)
+        except ValidationError as error:
+            raise self.error(*complaint(error, model)) from None
+
+
+def complaint(error: ValidationError, model: type[BaseModel]) -> tuple[Location, str]:
+    """The place and the wording of the fault to mend first."""
+    # A misspelt key also makes the proper one missing, and the misspelling is the better clue.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    location = [step for step in fault["loc"] if step != "[key]"]
+    name = next((step for step in reversed(location) if isinstance(step, str)), "")
+    match fault["type"]:
+        case "extra_forbidden":
+            return location, f"unknown key '{name}'. {suggestion(name, _keys(model, location[:-1]))}"
+        case "missing":
+            return location, f"'{name}' is missing."
+        case "model_type" | "dict_type":
+            problem = "expected lines of the form `key: value`"
+        case _:
+            problem = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    return location, f"{name}: {problem}".removeprefix(": ").rstrip(".") + ("" if problem[-1] == "?" else ".")
+
+
+def _keys(model: type[BaseModel], location: Location) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    for index, step in enumerate(location):
+        if step in fields and (inner := next(_models(fields[str(step)].annotation), None)):
+            # The step after a mapping of models is the user's own name for an entry.
+            named = getattr(fields[str(step)].annotation, "__origin__", None) is dict
+            return _keys(inner, location[index + 1 + named :])
+    return list(fields)
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models(argument)
+
+
+def load_yaml(path: Path, *, all_text: bool = False) -> list[YamlDocument]:
+    """The file's documents. With `all_text`, `007` and `2024` stay as they are written."""
+    text = read_text(path)
+    try:
+        _check_depth(text)
+        builder = _Builder(len(text) + _MAX_ALIAS_GROWTH, all_text)
+        documents = [YamlDocument(path, builder.value(root), root) for root in yaml.compose_all(text, _Loader)]
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, text.find(chr(error.character))) + 1
+        raise InputError(f"{path}, line {line}: remove the control character {error.character:#04x}.") from None
+    return [document for document in documents if document.value is not None]
+
+
+def load_one(path: Path) -> YamlDocument:
+    documents = load_yaml(path)
+    if len(documents) > 1:
+        raise documents[1].error((), "a second YAML document starts here. Remove the `---` above it.")
+    return documents[0] if documents else YamlDocument(path, None, None)
+
+
+def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
+    line = error.problem_mark.line if error.problem_mark else 0
+    source = "".join(text.split("\n")[line : line + 1])
+    mend = "Check the indentation, and put quotes around text that holds `: ` or starts with a symbol."
+    if "\t" in source or "\xa0" in source:
+        mend = "Indent with plain spaces: this line has a tab or a no-break space."
+    elif isinstance(error, _Refusal):
+        mend = ""
+    elif error.context_mark and error.context_mark.line != line and "quoted" in (error.context or ""):
+        mend = f"Close the quote that opens in line {error.context_mark.line + 1}."
+    return InputError(f"{path}, line {line + 1}: {error.problem}. {mend}".strip())
+
+
+class _Refusal(yaml.MarkedYAMLError):
+    def __init__(self, where: Any, problem: str) -> None:
+        super().__init__(problem=problem, problem_mark=where.start_mark)
+
+
+def _check_depth(text: str) -> None:
+    """libyaml's composer recurses without a limit."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_DEPTH:
+            raise _Refusal(event, f"this is nested deeper than {_MAX_DEPTH} levels")
+
+
+class _Builder:
+    """Plain values from nodes. Unlike PyYAML's own, it refuses a repeated key and keeps `no` a word."""
+
+    def __init__(self, budget: int, all_text: bool) -> None:
+        self._budget = budget
+        self._all_text = all_text
+
+    def value(self, node: yaml.Node, depth: int = 0) -> Any:
+        self._budget -= 1
+        if self._budget < 0 or depth > _MAX_DEPTH:
+            raise _Refusal(node, "the aliases here expand without end")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, depth + 1) for item in node.value]
+        return self._scalar(node.value, node.tag.rpartition(":")[2])
+
+    def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, child in node.value:
+            value = self.value(child, depth)
+            if not isinstance(key, yaml.ScalarNode):
+                raise _Refusal(key, "put quotes around text that starts with { or [")
+            if key.tag.endswith(":merge"):
+                for part in value if isinstance(value, list) else [value]:
+                    if not isinstance(part, dict):
+                        raise _Refusal(key, "`<<` takes a mapping")
+                    merged = part | merged
+            elif key.value in own:
+                raise _Refusal(key, f"'{key.value}' is given twice. Remove one, or start a new entry with `- `")
+            else:
+                own[key.value] = value
+        return merged | own
+
+    def _scalar(self, text: str, kind: str) -> Any:
+        if kind == "null":
+            return None
+        if self._all_text:
+            return text
+        if kind == "bool":
+            return _WORDS.get(text.lower(), text)
+        if kind in ("int", "float"):
+            try:
+                number = int(text) if kind == "int" else float(text)
+            except ValueError:
+                return text
+            return number if kind == "float" or str(number) == text else text
+        return text

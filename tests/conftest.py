@@ -1,0 +1,66 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ragsnap.proxy.lifetime import LoopThread
+from ragsnap.proxy.runs import Plan
+from ragsnap.proxy.server import Options, Proxy
+from support.rig import Rig, config_of
+from support.standin import StandIn
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    """An empty working folder, and none of the developer's keys or settings."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("RAGSNAP_", "RAGCHECKER_")) or name.upper().endswith(("_API_KEY", "_PROXY", "_BASE_URL")):
+            monkeypatch.delenv(name)
+    return tmp_path
+
+
+@pytest.fixture
+def loop():
+    with LoopThread() as thread:
+        yield thread
+
+
+@pytest.fixture
+def stack(loop):
+    with ExitStack() as opened:
+        yield opened
+
+
+@pytest.fixture
+def standin(loop, stack):
+    return lambda answer=None, **options: stack.enter_context(loop.entered(StandIn(answer, **options).serving()))
+
+
+@pytest.fixture
+def upstream(standin):
+    return standin()
+
+
+@pytest.fixture
+def start(loop, stack, here):
+    def start_proxy(upstreams, mode="record", snapshot="s", settings=None, **options):
+        config = config_of(here / "snapshots", upstreams, **settings or {})
+        plan = Plan(mode, snapshot and config.folder.place(snapshot))
+        rig = Rig(stack.enter_context(loop.entered(Proxy(config, plan, Options(**options)))))
+        stack.callback(rig.http.close)
+        return rig
+
+    return start_proxy
+
+
+@pytest.fixture
+def rig(start, upstream):
+    """Recording into the snapshot `s`, with one upstream `api` that has no preset."""
+    return start({"api": upstream.url})

@@ -1,0 +1,110 @@
+import base64
+
+import pytest
+from aiohttp import web
+
+from ragsnap.proxy.config import Upstream
+from ragsnap.proxy.runs import Plan
+from ragsnap.proxy.server import Proxy
+from ragsnap.traffic.errors import InputError
+from support.rig import config_of, everything_in, outcome
+
+KEY = "srz_live_0123456789abcdef"
+
+
+def test_a_cookie_and_an_echoed_key_reach_the_recording_client_alone(rig, upstream):
+    headers = {"Set-Cookie": "sid=cookie-0123456789", "X-Echo": KEY, "Location": "/next?api_key=short&a=1"}
+    upstream.answer = lambda _: web.json_response({"your_key": KEY}, headers=headers)
+    recorded = rig.get("/api/x", headers={"Authorization": f"Bearer {KEY}"})
+    assert (recorded.json()["your_key"], recorded.cookies["sid"]) == (KEY, "cookie-0123456789")
+    rig.switch("replay")
+    replayed = rig.get("/api/x")
+    assert replayed.json() == {"your_key": "RAGSNAP_REDACTED"} and "set-cookie" not in replayed.headers
+    assert b"0123456789" not in everything_in(rig.file) and b"short" not in everything_in(rig.file)
+
+
+def test_a_basic_password_is_recognised_when_echoed(rig, upstream):
+    upstream.answer = lambda _: {"password": KEY}
+    rig.get("/api/x", headers={"Authorization": f"Basic {base64.b64encode(f'u:{KEY}'.encode()).decode()}"})
+    assert KEY.encode() not in everything_in(rig.file)
+
+
+def test_a_page_that_talks_about_keys_is_unchanged(rig, upstream):
+    page = b'{"api_key": "sk-example-0123456789", "password": "hunter2", "text": "a dummy in Europe/Berlin"}'
+    upstream.answer = lambda _: web.Response(body=page, content_type="application/json")
+    rig.get("/api/x", headers={"X-API-Key": "dummy", "Cookie": "zone=Europe/Berlin"})
+    assert rig.get("/api/x").content == page
+
+
+def test_a_declared_secret_in_a_reply_is_replaced_and_nothing_else(start, upstream):
+    body = b'{ "access_token" : "%s", "n": 1.10 }'
+    upstream.answer = lambda _: web.Response(body=body % b"jwt", headers={"X-New-Token": "fresh"})
+    rig = start({"lightrag": upstream.url})
+    assert rig.post("/lightrag/login", data={"username": "u", "password": "geheim"}).content == body % b"jwt"
+    rig.switch("replay")
+    replayed = rig.post("/lightrag/login", data={"username": "u", "password": "x"})
+    assert (replayed.content, replayed.headers["x-new-token"]) == (body % b"RAGSNAP_REDACTED", "RAGSNAP_REDACTED")
+    assert b"geheim" not in everything_in(rig.file)
+
+
+def test_a_route_that_issues_keys_is_never_recorded(start, upstream):
+    rig = start({"srezai": upstream.url})
+    assert outcome(rig.post("/srezai/api/v1/auth/quick-register", json={})) == "live"
+
+
+def test_a_credential_declared_later_is_redacted_and_older_answers_still_replay(start, upstream):
+    first = start({"api": upstream.url})
+    first.get("/api/old?token=public")
+    first.switch("replay")
+    second = start({"api": {"url": upstream.url, "credentials": {"query": ["token"]}}})
+    second.get(f"/api/new?token={KEY}")
+    second.switch("replay")
+    assert [outcome(second.get(f"/api/{target}")) for target in ("old?token=public", "new?token=x")] == ["hit"] * 2
+    assert KEY.encode() not in everything_in(second.file)
+
+
+def test_a_base_url_may_not_hold_credentials():
+    with pytest.raises(ValueError, match="holds no credentials"):
+        Upstream(url="https://user:secret@example.org")
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
+def test_the_control_api_refuses_all_but_its_own_client(rig, method):
+    token = {"Authorization": f"Bearer {rig.proxy.token}"}
+
+    def status(headers):
+        return rig.request(method, "/_ragsnap/runs/default", headers=headers, json={"mode": "live"}).status_code
+
+    assert (status({}), status({"Authorization": "Bearer wrong"})) == (401, 401)
+    assert status(token | {"Host": "rebound.example"}) == status(token | {"Origin": "https://page.example"}) == 403
+    assert rig.status()["mode"] == "record"
+    assert rig.get("/_ragsnap/health").status_code == 200
+
+
+@pytest.mark.parametrize("name", ["../out", "../out.ragsnap", "a/b", "a\\b", "..", ".hidden", "x" * 300, "a\0b"])
+def test_a_snapshot_name_cannot_leave_the_folder(rig, here, name):
+    token = {"Authorization": f"Bearer {rig.proxy.token}"}
+    reply = rig.request("PUT", "/_ragsnap/runs/default", headers=token, json={"mode": "record", "snapshot": name})
+    assert reply.status_code == 400
+    assert [file.name for file in here.rglob("*.ragsnap")] == ["s.ragsnap"]
+
+
+def test_a_target_cannot_name_another_host(start, upstream, standin):
+    other = standin()
+    rig = start({"api": upstream.url})
+    there = other.url.removeprefix("http://")
+    for target in (f"/api//{there}/", f"/api@{there}/", f"/api?@{there}/", f"/api/\\{there}", f"{other.url}/api/x"):
+        rig.raw(f"GET {target}")
+    assert (len(upstream.seen), other.seen) == (3, [])
+    assert rig.get("/api/x", headers={"X-Ragsnap-Run": "../x"}).status_code == 400
+    assert rig.get("/api/x", headers={"Host": "rebound.example"}).status_code == 403
+
+
+def test_other_machines_need_an_access_key_or_open(start, upstream, here):
+    with pytest.raises(InputError, match="--open"):
+        Proxy(config_of(here, {}, listen="0.0.0.0:0"), Plan("replay", None))
+    rig = start({"api": upstream.url}, settings={"access_key": KEY})
+    assert (rig.get("/api/x").status_code, rig.get("/~wrong/api/x").status_code) == (401, 401)
+    assert outcome(rig.get("/api/x", headers={"X-Ragsnap-Key": KEY})) == "recorded"
+    assert outcome(rig.get(f"/~{KEY}/@run/api/x")) == "hit"
+    assert KEY not in str(upstream.seen[0].headers)

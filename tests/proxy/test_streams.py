@@ -1,0 +1,114 @@
+import asyncio
+import threading
+import time
+
+import httpx
+import pytest
+
+from ragsnap.proxy import relay
+from ragsnap.store.snapshot import Snapshot
+from ragsnap.traffic import limits
+from support.rig import eventually, outcome
+from support.standin import begin_stream
+
+
+@pytest.mark.parametrize("kind", ["text/event-stream", "application/x-ndjson", "text/plain"])
+def test_the_client_has_each_event_before_the_next_is_sent(rig, upstream, kind):
+    received = threading.Semaphore(0)
+
+    async def answer(seen):
+        reply = await begin_stream(seen, kind)
+        for number in range(3):
+            await reply.write(b"data: %d\n" % number)
+            assert await asyncio.to_thread(received.acquire, timeout=10)
+        return reply
+
+    upstream.answer = answer
+    with rig.http.stream("GET", "/api/s") as reply:
+        lines = [line for line in reply.iter_lines() if not received.release()]
+    assert lines == ["data: 0", "data: 1", "data: 2"]
+    rig.switch("replay")
+    assert rig.get("/api/s").text == "data: 0\ndata: 1\ndata: 2\n"
+
+
+@pytest.mark.parametrize("last", [b"data: [DONE]\n\n", b"data: bye\n\n"])
+def test_a_stream_is_stored_when_the_client_hangs_up_at_its_last_event(rig, upstream, last):
+    async def answer(seen):
+        reply = await begin_stream(seen)
+        await reply.write(last)
+        await asyncio.sleep(0.05)
+        return reply
+
+    upstream.answer = answer
+    with rig.http.stream("GET", "/api/s") as reply:
+        assert next(reply.iter_raw()) == last
+        if b"[DONE]" in last:  # to an SDK this is the whole answer, so it must be on disk by now
+            with Snapshot(rig.file) as snapshot:
+                assert snapshot.count() == 1
+    eventually(lambda: rig.counts() == {"recorded": 1})
+    assert rig.get("/api/s").content == last
+
+
+def test_a_stream_that_dies_is_not_stored_and_the_client_sees_the_break(rig, upstream):
+    async def answer(seen):
+        reply = await begin_stream(seen)
+        await reply.write(b"data: 1\n\ndata: 2\n\n")
+        await asyncio.sleep(0.1)
+        seen.request.transport.abort()
+        return reply
+
+    upstream.answer = answer
+    received = b""
+    with pytest.raises(httpx.RemoteProtocolError), rig.http.stream("GET", "/api/s") as reply:
+        for piece in reply.iter_raw():
+            received += piece
+    assert received == b"data: 1\n\ndata: 2\n\n"
+    rig.switch("replay")
+    assert outcome(rig.get("/api/s")) == "miss"
+
+
+def endless(size):
+    async def answer(seen):
+        reply = await begin_stream(seen)
+        while seen.request.transport:
+            await reply.write(b"x" * size)
+            await asyncio.sleep(0.005)
+        return reply
+
+    return answer
+
+
+@pytest.mark.parametrize(("limit", "value", "size"), [("BODY_BYTES", 1 << 20, 1 << 17), ("STREAM_SECONDS", 0.2, 1)])
+def test_a_stream_that_never_ends_is_cut_at_the_cap_and_reported(rig, upstream, monkeypatch, limit, value, size):
+    monkeypatch.setattr(limits, limit, value)
+    upstream.answer = endless(size)
+    with pytest.raises(httpx.RemoteProtocolError):
+        rig.get("/api/s")
+    (problem,) = rig.control.problems("default")
+    assert "limit" in problem["message"] and "not recorded" in problem["message"]
+    assert rig.counts() == {"error": 1}
+
+
+def test_an_endless_stream_is_let_go_after_its_client_has_left(rig, upstream, monkeypatch):
+    monkeypatch.setattr(relay, "_GRACE_SECONDS", 0.1)
+    upstream.answer = endless(1)
+    with rig.http.stream("GET", "/api/s") as reply:
+        next(reply.iter_raw())
+    eventually(lambda: rig.counts() == {"error": 1})
+
+
+def test_replay_keeps_the_recorded_pace_on_request(start, upstream):
+    async def answer(seen):
+        reply = await begin_stream(seen)
+        await reply.write(b"early")
+        await asyncio.sleep(0.3)
+        await reply.write(b"late")
+        return reply
+
+    upstream.answer = answer
+    rig = start({"api": upstream.url}, paced=True)
+    rig.get("/api/s")
+    rig.switch("replay")
+    began = time.monotonic()
+    assert rig.get("/api/s").content == b"earlylate"
+    assert time.monotonic() - began >= 0.29

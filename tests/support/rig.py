@@ -1,0 +1,78 @@
+"""A real proxy on a real port, driven as a user's client and CLI drive it."""
+
+import socket
+import sqlite3
+import time
+from contextlib import closing
+
+import httpx
+
+from ragsnap.proxy.client import ControlClient
+from ragsnap.proxy.config import Config, Upstream, completed
+from ragsnap.traffic.coding import zstd
+
+
+def config_of(folder, upstreams, **settings):
+    complete = {
+        name: completed(name, Upstream.model_validate({"url": rules} if isinstance(rules, str) else rules))
+        for name, rules in upstreams.items()
+    }
+    return Config(**{"listen": "127.0.0.1:0", "snapshots": folder, "upstreams": complete, **settings})
+
+
+class Rig:
+    def __init__(self, proxy):
+        self.proxy, self.url = proxy, proxy.url
+        self.http = httpx.Client(base_url=proxy.url, timeout=30, verify=False, trust_env=False)
+        self.get, self.post, self.request = self.http.get, self.http.post, self.http.request
+        self.control = ControlClient(proxy.url, proxy.token)
+
+    @property
+    def file(self):
+        return self.proxy.run.plan.snapshot
+
+    def switch(self, mode, snapshot=None, only=(), run="default"):
+        return self.control.switch(run, mode, snapshot, only)
+
+    def status(self, run="default"):
+        return self.control.status(run)
+
+    def counts(self, run="default"):
+        return {outcome: number for outcome, number in self.status(run)["counts"].items() if number}
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.proxy.port), timeout=10)
+
+    def raw(self, *requests):
+        """Send these on one connection, and return every byte that comes back."""
+        with self.connect() as connection:
+            for number, request in enumerate(requests, 1):
+                close = "Connection: close\r\n" * (number == len(requests))
+                line, _, more = request.partition("\n")
+                more = more and more.replace("\n", "\r\n") + "\r\n"
+                connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\n{more}{close}\r\n".encode())
+            return b"".join(iter(lambda: connection.recv(1 << 16), b""))
+
+
+def outcome(reply):
+    return reply.headers["x-ragsnap"]
+
+
+def eventually(condition, seconds=20, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(pause)
+    return value
+
+
+def everything_in(path):
+    """The file's bytes and every body in it, decompressed: where a secret could hide."""
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        bodies = [zstd.decompress(data) for (data,) in db.execute("SELECT data FROM bodies")]
+    return b"\n".join([path.read_bytes(), *bodies])
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path)) as db, db:
+        return db.execute(statement, values).fetchall()

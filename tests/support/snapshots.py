@@ -1,0 +1,25 @@
+"""Snapshots made without a proxy."""
+
+import json
+
+from ragsnap.proxy.config import unaddressed
+from ragsnap.store.codec import StoredUpstream
+from ragsnap.store.writing import create
+from ragsnap.traffic.matching import Matcher
+from ragsnap.traffic.messages import Answer, Exchange, Request
+
+JSON = (("content-type", "application/json"),)
+SEARCH = StoredUpstream("search", "srezai", unaddressed("srezai").matching())
+_MATCHER = Matcher(SEARCH.rules)
+
+
+def exchange(asked, answer=None, *, path="/api/v1/search", status=200, at=1_790_000_000, position=0):
+    asked = {"query": asked} if isinstance(asked, str) else asked
+    identity = _MATCHER.identify(Request("search", "POST", path, JSON, json.dumps(asked).encode()))
+    body = answer if isinstance(answer, bytes) else json.dumps({"for": asked} if answer is None else answer).encode()
+    return Exchange(identity.key, identity.request, Answer(status, JSON, body), at, status >= 400, position)
+
+
+def snapshot_of(path, *exchanges):
+    """Returns its id."""
+    return create(path, {"search": SEARCH}, [exchange(each) if isinstance(each, str) else each for each in exchanges])
