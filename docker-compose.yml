@@ -1,0 +1,29 @@
+# Switch with: docker compose exec proxy ragsnap mode replay
+services:
+  proxy:
+    build: .
+    image: ragsnap:local
+    # Open within the compose network; the port is published on this machine's loopback only.
+    command: [ragsnap, serve, --open]
+    ports: ["127.0.0.1:8790:8790"]
+    environment:
+      RAGSNAP_UPSTREAMS: ${RAGSNAP_UPSTREAMS:-lightrag=http://lightrag:9621}
+      RAGSNAP_MODE: ${RAGSNAP_MODE:-replay}
+      RAGSNAP_SNAPSHOT: ${RAGSNAP_SNAPSHOT:-}
+      RAGSNAP_ACCESS_KEY: ${RAGSNAP_ACCESS_KEY:-}
+      RAGSNAP_TOKEN: ${RAGSNAP_TOKEN:-}
+    volumes: ["snapshots:/data/snapshots"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    stop_grace_period: 1m
+
+  lightrag:
+    profiles: [lightrag]
+    image: ghcr.io/hkuds/lightrag:${LIGHTRAG_VERSION:-latest}
+    ports: ["127.0.0.1:9621:9621"]
+    env_file: [{path: .env, required: false}]
+    volumes: ["lightrag:/app/data"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+
+volumes:
+  snapshots:
+  lightrag:
