@@ -1,6 +1,7 @@
 """One request on its way through the proxy."""
 
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -33,7 +34,7 @@ class Call:
 
 
 def describe(redacted: Request) -> str:
-    return f"{shorten(str(redacted), 160)} {gist(redacted.body)}".strip()
+    return f"{shorten(unquote(str(redacted)), 160)} {gist(redacted.body)}".strip()
 
 
 class Failure(Exception):

@@ -10,6 +10,7 @@ from typing import Self
 
 import aiosqlite
 
+from ..traffic.errors import WriteFailed
 from ..traffic.messages import Exchange
 from .codec import StoredUpstream
 from .files import cannot_write
@@ -68,8 +69,10 @@ class Recorder:
                 except Exception as error:
                     with suppress(sqlite3.Error):
                         await self._db.rollback()
+                    gone = getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED"
+                    moved = WriteFailed(f"{self._path} was moved or removed. Run `ragsnap mode record` to go on.")
                     for waiting in batch:
-                        waiting.done.set_exception(cannot_write(self._path, error))
+                        waiting.done.set_exception(moved if gone else cannot_write(self._path, error))
                 else:
                     for waiting in batch:
                         waiting.done.set_result(None)

@@ -71,12 +71,22 @@ class Body(Protocol):
     def __bytes__(self) -> bytes: ...
 
 
+def _blanked(data: bytes, fields: Fields) -> tuple[bytes, list[str]]:
+    """Empty the credentials in what looks like JSON and is not parsed as it: NDJSON, a slip, a part of an upload."""
+    names = b"|".join(re.escape(name.encode()) for path in fields.paths if (name := jsonpath.last_name(path)))
+    if not names or not _JSON_START.match(data):
+        return data, []
+    member = re.compile(rb"""(["'](?:%s)["']\s*:\s*["'])((?:[^"'\\]|\\.)++)""" % names)
+    return member.sub(rb"\1", data), [as_text(value) for _, value in member.findall(data)]
+
+
 class _Opaque:
     def __init__(self, data: bytes) -> None:
         self._data = data
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
-        return []
+        self._data, removed = _blanked(self._data, fields) if secret else (self._data, [])
+        return removed
 
     def view(self) -> dict[str, Any]:
         return _content(self._data) if self._data else {}
@@ -169,6 +179,11 @@ class _Multipart:
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         removed = [as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)]
         self._parts = [part for part in self._parts if not _among(part.name, fields.form, secret)]
+        for number, part in enumerate(self._parts if secret else ()):
+            content, found = _blanked(part.content, fields)
+            if found:
+                self._parts[number] = self._part(part.raw.removesuffix(part.content) + content)
+                removed += found
         return removed
 
     def view(self) -> dict[str, Any]:

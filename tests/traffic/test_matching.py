@@ -1,6 +1,8 @@
 import gzip
 import json
+import re
 from fractions import Fraction
+from hashlib import sha256
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from ragsnap.proxy.config import Upstream, completed
 from ragsnap.traffic.errors import LimitExceeded
 from ragsnap.traffic.matching import Matcher
 from ragsnap.traffic.messages import Request
+from support.command import ROOT
 
 FORM = "application/x-www-form-urlencoded"
 SECRET = "sk-planted/0123456789+x"
@@ -149,6 +152,9 @@ def test_uploads_compare_by_their_parts():
         lambda secret: identify(target=f"/s?q=1&API_KEY={secret.replace('+', '%2B')}"),
         lambda secret: identify(json.dumps({"q": 1, "auth": {"api_key": secret}})),
         lambda secret: identify(json.dumps({"api_key": secret}), "text/plain"),
+        lambda secret: identify(f'{{"api_key": "{secret}"}}\n{{"a": 1}}\n', "application/x-ndjson"),
+        lambda secret: identify(f'{{"q":"Größe","apikey":"{secret}",}}'.encode("latin-1")),
+        lambda secret: identify(*upload("b", ('name="meta"', json.dumps({"api_key": secret})))),
         lambda secret: identify(f"user=u&password={secret.replace('+', '%2B')}", FORM),
         lambda secret: identify(*upload("b", ('name="api_key"', secret), ('name="q"', "1"))),
         lambda secret: identify(f'{{"t":"{secret}"}}', target=f"/{secret}/s", headers=[("x-api-key", secret)]),
@@ -169,3 +175,10 @@ def test_json_nested_past_the_limit_is_refused(depth):
     assert key('{"api_key":"x","a":' + "[" * 127 + "]" * 127 + "}")
     with pytest.raises(LimitExceeded, match="128 levels"):
         key("[" * depth + "]" * depth)
+
+
+def test_the_key_is_as_the_format_page_describes_it():
+    documented = re.search(r"```json\n(.*)\n", (ROOT / "docs/format.md").read_text(encoding="utf-8"))[1]
+    body, kind = upload("b", ('name="f"; filename="a.txt"\r\nContent-Type: text/plain', "hi"))
+    request = Request("web", "POST", "/up", (("content-type", kind),), body.encode())
+    assert PLAIN.identify(request).key == sha256(documented.encode()).digest()

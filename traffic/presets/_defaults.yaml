@@ -9,7 +9,7 @@ credentials:
             x-subscription-token]
   query: [access_token, api-key, api_key, apikey, client_secret, password]
   form: [access_token, api_key, apikey, client_secret, password]
-  json: [$..access_token, $..apiKey, $..api_key, $..client_secret, $.password]
+  json: [$..access_token, $..apiKey, $..api_key, $..apikey, $..client_secret, $.password]
 
 reply_credentials:
   headers: [authorization, x-api-key]
