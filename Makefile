@@ -19,6 +19,7 @@ lint: .venv/.dev .venv/typing
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
 integration: .venv/.dev .venv-lightrag/.ready
+	bash .ci/tools chromium
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
 # Installs the wheel and the git URL outside the checkout, and runs the demo from each.

@@ -16,6 +16,26 @@ services:
     extra_hosts: ["host.docker.internal:host-gateway"]
     stop_grace_period: 1m
 
+  # docker compose run --rm evaluator [flags of `ragsnap eval`]
+  evaluator:
+    profiles: [evaluator]
+    build: .
+    image: ragsnap:local
+    entrypoint: [ragsnap, eval]
+    command: []
+    user: ${HOST_USER:-1000:1000}
+    environment:
+      RAGCHECKER_LIGHTRAG_URL: ${RAGCHECKER_LIGHTRAG_URL:-http://proxy:8790/lightrag}
+      RAGCHECKER_LIGHTRAG_API_KEY: ${RAGCHECKER_LIGHTRAG_API_KEY:-}
+      RAGCHECKER_QUERY_MODE: ${RAGCHECKER_QUERY_MODE:-hybrid}
+      RAGCHECKER_TOP_K: ${RAGCHECKER_TOP_K:-10}
+      RAGCHECKER_TESTCASES_PATH: ${RAGCHECKER_TESTCASES_PATH:-testcases/testcases.yaml}
+      RAGSNAP_ACCESS_KEY: ${RAGSNAP_ACCESS_KEY:-}
+      RAGSNAP_TOKEN: ${RAGSNAP_TOKEN:-}
+    volumes: ["./testcases:/data/testcases:ro", "./reports:/data/reports", "snapshots:/data/snapshots"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    healthcheck: {disable: true}
+
   lightrag:
     profiles: [lightrag]
     image: ghcr.io/hkuds/lightrag:${LIGHTRAG_VERSION:-latest}

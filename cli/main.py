@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import demo, proxy, snapshot
+from . import demo, evaluate, proxy, snapshot
 from .output import log_to_stderr, note
 
 
@@ -36,5 +36,8 @@ def main() -> None:
     log_to_stderr()
 
 
-for command in (proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, snapshot.snapshot):
+for command in (
+    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, snapshot.snapshot,
+    evaluate.eval_, evaluate.ingest,
+):  # fmt: skip
     main.add_command(command)

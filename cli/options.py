@@ -18,3 +18,23 @@ proxy_url = click.option(
     "--proxy", "proxy_url", metavar="URL", help="The proxy to talk to.  [default: the one started in this folder]"
 )
 run_name = click.option("--run", "run_name", default="default", show_default=True, help="Which run.")
+output = click.option(
+    "--output", "-o", "output_path", type=PATH, metavar="DIR",
+    help="The folder for reports.  [RAGCHECKER_OUTPUT_PATH; default: reports]",
+)  # fmt: skip
+concurrency = click.option("--concurrency", type=click.IntRange(1, 256), default=4, show_default=True)
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from ..proxy.config import seconds
+
+        try:
+            return seconds(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()

@@ -2,13 +2,15 @@
 
 import json
 import logging
+import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from ..traffic.text import printable
+from ..traffic.text import period, printable
 
 
 class _Stderr(logging.Handler):
@@ -68,13 +70,6 @@ def size(number: int) -> str:
     return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.1f} kB" if number >= 1e3 else f"{number} B"
 
 
-def period(oldest: str | None, newest: str | None) -> str:
-    if oldest is None or newest is None:
-        return ""
-    first, last = (moment[:16].replace("T", " ") for moment in (oldest, newest))
-    return f"{first} UTC" if first == last else f"{first} to {last} UTC"
-
-
 def counts_text(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if number) or "no requests"
 
@@ -119,3 +114,25 @@ def print_problems(problems: list[dict[str, Any]], *, err: bool = False) -> None
         else:
             lines.append(f"  {problem['message']}")
         click.echo("\n".join(map(printable, lines)), err=err)
+
+
+@contextmanager
+def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields a function that takes a stage, how much of it is done, and its total. Silent unless on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    amount = bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn()
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), amount, bars.TimeRemainingColumn()
+    stages: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = display.add_task(stage)
+            display.update(stages[stage], completed=done, total=total)
+
+        yield advance

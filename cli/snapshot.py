@@ -3,11 +3,12 @@
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import click
 
 from ..traffic.errors import InputError, RagsnapError
-from ..traffic.text import count, gist, printable
+from ..traffic.text import count, gist, period, printable
 from . import options, output
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def list_(config_path: Path | None, as_json: bool) -> None:
         output.print_table(
             ("name", "id", ">exchanges", ">size", "recorded", ""),
             (
-                (s.name, s.id[:12], f"{s.exchanges:,}", output.size(s.bytes), output.period(s.oldest, s.newest),
+                (s.name, s.id[:12], f"{s.exchanges:,}", output.size(s.bytes), period(s.oldest, s.newest),
                  "sealed" * s.sealed)
                 for s in summaries
             ),
@@ -76,7 +77,7 @@ def show(name: str, config_path: Path | None, as_json: bool) -> None:
         ("name", summary.name),
         ("id", summary.id[:12]),
         ("file", f"{summary.path} ({output.size(summary.bytes)}{', sealed' * summary.sealed})"),
-        ("recorded", output.period(summary.oldest, summary.newest)),
+        ("recorded", period(summary.oldest, summary.newest)),
         ("exchanges", f"{summary.exchanges:,} ({summary.provisional:,} provisional)"),
         *(
             (f"  {printable(upstream)}", f"{part.exchanges:,}, preset {part.preset or 'none'}")
@@ -103,7 +104,7 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
         ("key", "status", ">size", "request"),
         (
             (row.key[:12], f"{row.status}{' provisional' * row.provisional}", output.size(row.bytes),
-             f"{row.method} {row.upstream}{row.target} {gist(row.body.encode('utf-8', 'replace'))}"
+             f"{row.method} {row.upstream}{unquote(row.target)} {gist(row.body.encode('utf-8', 'replace'))}"
              + (f" (answer {row.position + 1})" if row.position else ""))
             for row in rows
         ),
@@ -113,7 +114,7 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
 @snapshot.command()
 @click.argument("name", metavar="S")
 @click.argument("key")
-@click.option("--position", type=click.IntRange(1), help="Which answer of a sequence.  [default: the last]")
+@click.option("--position", type=click.IntRange(1), help="Which answer of a sequence, from 1.  [default: the last]")
 @click.option("--include", "-i", is_flag=True, help="Print the status and headers first.")
 @click.option("--request", "of_request", is_flag=True, help="Print the request in place of the answer.")
 @options.config

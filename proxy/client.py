@@ -12,19 +12,19 @@ from urllib.parse import quote, urlsplit
 
 from ..store.references import Reference
 from ..traffic.errors import CheckFailed, InputError
-from .environment import base_url, split_address, variables
+from .environment import base_url, plain_url, split_address, variables
 
 _NOTICE = ".ragsnap-proxy-{}.json"
 
 
 @contextmanager
-def announced(url: str, port: int, token: str) -> Iterator[bool]:
+def announced(urls: list[str], port: int, token: str) -> Iterator[bool]:
     """Leave the address and token where commands in this folder find them. Yields whether that worked."""
     path = Path(_NOTICE.format(port))
     try:
         path.unlink(missing_ok=True)
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-            json.dump({"url": url, "token": token}, file)
+            json.dump({"urls": urls, "token": token}, file)
         written = True
     except OSError:
         written = False
@@ -35,14 +35,22 @@ def announced(url: str, port: int, token: str) -> Iterator[bool]:
             path.unlink()
 
 
-def announcements() -> dict[str, str]:
-    """The token of each proxy that was started in this folder, by URL. A killed one may be among them."""
-    found = {}
+def _announcements() -> list[tuple[list[str], str]]:
+    """The URLs (main one first) and token of each proxy started in this folder. A killed one may be among them."""
+    found = []
     for path in sorted(Path().glob(_NOTICE.format("*"))):
         with suppress(OSError, ValueError, KeyError, TypeError):
             notice = json.loads(path.read_text(encoding="utf-8"))
-            found[str(notice["url"])] = str(notice["token"])
+            found.append(([str(url) for url in notice["urls"]], str(notice["token"])))
     return found
+
+
+def running_here() -> str | None:
+    """The URL of the proxy that runs in this folder."""
+    running = [url for urls, _ in _announcements() for url in urls[:1] if _listens(url)]
+    if len(running) > 1:
+        raise InputError(f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy.")
+    return running[0] if running else None
 
 
 def _listens(url: str) -> bool:
@@ -54,12 +62,8 @@ def _listens(url: str) -> bool:
     return True
 
 
-def _same_address(one: str, other: str) -> bool:
-    return one.replace("//localhost", "//127.0.0.1") == other.replace("//localhost", "//127.0.0.1")
-
-
 def token_for(url: str) -> str | None:
-    announced_here = (token for known, token in announcements().items() if _same_address(known, url))
+    announced_here = (token for urls, token in _announcements() if plain_url(url) in map(plain_url, urls))
     return next(announced_here, None) or variables().get("RAGSNAP_TOKEN")
 
 
@@ -116,10 +120,7 @@ def find_proxy(url: str | None, config: Path | None) -> ControlClient:
     """The one named, or else the one started in this folder, or else the one that the config describes."""
     url = url or variables().get("RAGSNAP_URL")
     if url is None and config is None:
-        running = [known for known in announcements() if _listens(known)]
-        if len(running) > 1:
-            raise InputError(f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy.")
-        url = running[0] if running else None
+        url = running_here()
     if url is None:
         from .config import load_config
 

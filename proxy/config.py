@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -94,6 +95,7 @@ def completed(name: str, own: Upstream) -> Upstream:
     return Upstream.model_validate(with_preset(preset, written) | {"preset": preset})
 
 
+@cache
 def unaddressed(preset: str | None) -> Upstream:
     """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
     known = preset if preset in preset_names() else None

@@ -15,6 +15,7 @@ from ..traffic.errors import InputError, RagsnapError
 from ..traffic.rules import Model
 from ..traffic.text import count
 from .call import Failure
+from .child import child_variables
 from .config import Config, Mode
 from .gate import is_loopback, matches
 from .replies import json_reply
@@ -32,6 +33,7 @@ class Switch(Model):
     only: dict[str, Mode] = Field(default_factory=dict)
     snapshot: str | None = None  # a name or an id prefix
     path: str | None = None
+    aliases: dict[str, str] = Field(default_factory=dict)
     repeat: Annotated[int, Field(ge=0)] = 0
     itemised: bool = False
 
@@ -62,6 +64,13 @@ async def notes(run: Run) -> list[str]:
             "never refreshes them; for fresh answers, name a new snapshot."
         )
     return found
+
+
+async def _settled(run: Run, *, brief: bool) -> dict[str, Any]:
+    """The receipt once the requests in flight are done: a client may have left before its answer was stored."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
+    return await status(run, brief=brief) | {"problems": run.receipt.problems(), "unfinished": run.in_flight}
 
 
 class Control:
@@ -95,14 +104,15 @@ class Control:
                     "notes": [] if brief else await notes(run),
                     "ended": before and {"mode": before.plan.mode, "counts": before.receipt.as_json()["counts"]},
                 }
+            case "GET", ["runs", name, "settled"]:
+                return await _settled(self._runs.named(name), brief=brief)
+            case "GET", ["runs", name, "variables"]:
+                key = f"/~{self._config.access_key}" if self._config.access_key else ""
+                return child_variables(self._runs.named(name), f"http://{client.host}{key}")
             case "DELETE", ["runs", name]:
-                run = self._runs.named(name)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
-                last = await status(run, brief=brief)
-                last |= {"problems": run.receipt.problems(), "unfinished": run.in_flight}
+                last = await status(run := self._runs.named(name), brief=brief)
                 await self._runs.end(name)
-                return last
+                return last | {"problems": run.receipt.problems()}
         raise Failure(404, "no_route", "the control API has no such route.")
 
     async def _plan(self, client: web.BaseRequest, before: Run) -> Plan:
@@ -114,6 +124,7 @@ class Control:
             before.plan,
             mode=switch.mode or before.plan.mode,
             only=switch.only if switch.mode else {**before.plan.only, **switch.only},
+            aliases=switch.aliases,
             repeat=switch.repeat,
             itemised=switch.itemised,
         )

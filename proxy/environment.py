@@ -1,6 +1,7 @@
 """Settings from variables. Light to import, since `ragsnap mode` needs it."""
 
 import os
+import re
 from io import StringIO
 from pathlib import Path
 
@@ -36,3 +37,8 @@ def base_url(host: str, port: int) -> str:
     """How a client on this machine reaches a listener."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def plain_url(url: str) -> str:
+    """One spelling for the URLs that reach the same place on this machine."""
+    return re.sub(r"^(https?://)localhost(?=[:/]|$)", r"\g<1>127.0.0.1", url).rstrip("/")

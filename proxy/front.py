@@ -70,6 +70,8 @@ class Front:
             run_name, target = _take(target, "/@")
             if upstream is None:
                 upstream, target = _take(target, "/")
+                if upstream in ("", "favicon.ico") and client.method == "GET":  # a browser, and no miss
+                    raise Failure(404, "no_upstream", "a base URL ends in an upstream's name; `serve` lists them.")
             run_name = run_name or headers.get("X-Ragsnap-Run") or DEFAULT
             run = self._runs.get(run_name) or await self._runs.join(run_name)
         except Failure as failure:
@@ -89,7 +91,7 @@ class Front:
         self.working.add(task := client.task)
         try:
             headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
-            shown = name if service.known or UPSTREAM_NAME.fullmatch(name) else UNKNOWN
+            shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
             request = Request(shown, client.method, target, headers, await _body(client))
             if len(request.body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
                 asked = await asyncio.to_thread(service.identify, request, run.plan.repeat)

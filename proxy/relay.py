@@ -12,7 +12,7 @@ from ..traffic import limits
 from ..traffic.coding import BadCoding, Decoder
 from ..traffic.errors import RagsnapError
 from ..traffic.messages import Answer, Headers, media_type
-from ..traffic.quality import Quality, documents, is_event_stream, quality
+from ..traffic.quality import Quality, documents, is_event_stream, is_outage, quality
 from ..traffic.text import gist
 from .call import Call, CutOff, Failure
 from .replies import reply_headers, whole_reply
@@ -112,9 +112,7 @@ async def _conclude(call: Call, answer: Answer, keep: Keep | None) -> None:
 
 
 def note_failure(call: Call, answer: Answer) -> None:
-    """A dead page or a 404 is part of the world. A service that is down is a problem of the run."""
-    route = call.service.upstream.route(call.request.method, call.request.path)
-    if answer.status >= 500 and not route.reads_pages:
+    if is_outage(call.request, answer, call.service.upstream):
         call.trouble("outage", f"'{call.service.name}' failed with {answer.status} on {call.describe()}.")
 
 

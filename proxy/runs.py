@@ -29,6 +29,7 @@ class Plan:
     mode: Mode
     snapshot: Path | None
     only: Mapping[str, Mode] = field(default_factory=dict)  # upstreams with a mode of their own
+    aliases: Mapping[str, str] = field(default_factory=dict)  # requests for one upstream go to another
     repeat: int = 0
     itemised: bool = False  # the receipt lists each answer
 
@@ -42,7 +43,8 @@ class Plan:
 
 class Run:
     def __init__(self, name: str, plan: Plan, snapshot: ServedSnapshot | None, services: dict[str, Service]) -> None:
-        self.name, self.plan, self.snapshot, self.services = name, plan, snapshot, services
+        self.name, self.plan, self.snapshot = name, plan, snapshot
+        self.services = services | {name: services[to] for name, to in plan.aliases.items() if to in services}
         self.serial = next(_serials)
         self.receipt = Receipt(itemised=plan.itemised)
         self.in_flight = 0

@@ -27,7 +27,7 @@ async def serve_until_stopped(proxy: Proxy, ready: Callable[[Proxy], None], *, t
     allow_many_connections()
     with on_stop_signal(stop):
         async with proxy:
-            with announced(proxy.url, proxy.port, proxy.token) as findable:
+            with announced([proxy.url, *proxy.own_urls.values()], proxy.port, proxy.token) as findable:
                 ready(proxy)
                 if not findable and not token_known:
                     _log.warning("This folder is read-only, so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides.")

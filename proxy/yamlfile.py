@@ -89,8 +89,8 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
 
 def load_yaml(path: Path, *, all_text: bool = False) -> list[YamlDocument]:
     """The file's documents. With `all_text`, `007` and `2024` stay as they are written."""
-    # Text copied from a web page is often indented with no-break spaces.
-    text = re.sub(r"(?m)^[ \xa0]*(?:-\xa0)?", lambda indent: indent[0].replace("\xa0", " "), read_text(path))
+    # Text copied from a web page often has no-break spaces where YAML wants plain ones.
+    text = re.sub(r"(?m)^[ \xa0-]*(?:\w+:\xa0)?", lambda start: start[0].replace("\xa0", " "), read_text(path))
     try:
         _check_depth(text)
         builder = _Builder(len(text) + _MAX_ALIAS_GROWTH, all_text)
@@ -114,8 +114,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
     line = error.problem_mark.line if error.problem_mark else 0
     source = "".join(text.split("\n")[line : line + 1])
     mend = "Check the indentation, and put quotes around text that holds `: ` or brackets, or starts with a symbol."
-    if "\t" in source or "\xa0" in source:
-        mend = "Indent with plain spaces: this line has a tab or a no-break space."
+    if "\t" in source:
+        mend = "Indent with spaces: this line has a tab."
     elif isinstance(error, _Refusal):
         mend = ""
     elif error.context_mark and error.context_mark.line != line and "quoted" in (error.context or ""):

@@ -67,3 +67,15 @@ def remove(path: str, document: Any, *, only: type | tuple[type, ...] = object) 
             parent: Any = node.parent.value
             removed.append(parent.pop(location[-1]))
     return removed
+
+
+def ends_in_empty_list(path: str, document: Any) -> bool:
+    """For a path that finds nothing: is that because a list on its way is empty, or a filter let nothing through?"""
+    for match in re.finditer(r"\[|\.\*|\.\.", path):
+        try:
+            found = find(path[: match.start()], document)
+        except ValueError:  # a bracket inside a filter
+            continue
+        if found and (path.startswith("[?", match.start()) or all(value == [] for value in found)):
+            return True
+    return False

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from . import jsonpath
-from .messages import Answer, Headers, media_type
+from .messages import Answer, Headers, Request, media_type
 from .rules import Rules
 
 _LINE_STREAMS = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/stream+json")
@@ -44,9 +44,16 @@ def documents(answer: Answer) -> list[Any]:
 def quality(answer: Answer, rules: Rules) -> Quality:
     if answer.status in rules.refused.statuses:
         return Quality.REFUSED
-    events = documents(answer) if rules.refused.when or rules.failed else []
+    events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if jsonpath.holds(rules.refused.when, events):
         return Quality.REFUSED
-    if answer.status >= 400 or jsonpath.holds(rules.failed, events):
+    if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):
         return Quality.PROVISIONAL
     return Quality.GOOD
+
+
+def is_outage(request: Request, failure: Answer, rules: Rules) -> bool:
+    """A dead page or a 404 is part of the world. A service that is down says nothing about the world."""
+    if failure.status >= 500 and not rules.route(request.method, request.path).reads_pages:
+        return True
+    return jsonpath.holds(rules.outage, documents(failure))

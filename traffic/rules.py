@@ -117,6 +117,7 @@ class Rules(Model):
     volatile: ReplyFields = ReplyFields()
     refused: Refusals = Refusals()
     failed: Several[Condition] = ()
+    outage: Several[Condition] = ()  # failures that mean the service itself is down
     stream_end: Several[str] = ()
     error_body: JsonValue = None
     routes: Several[Route] = ()

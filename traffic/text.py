@@ -84,3 +84,11 @@ def gist(body: bytes, width: int = 80) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def period(oldest: str | None, newest: str | None) -> str:
+    """Two ISO times in UTC, for people."""
+    if oldest is None or newest is None:
+        return ""
+    first, last = (moment[:16].replace("T", " ") for moment in (oldest, newest))
+    return f"{first} UTC" if first == last else f"{first} to {last} UTC"

@@ -29,7 +29,7 @@ def test_xquad_replays_byte_for_byte_with_lightrag_stopped(standin, stack, here)
     assert all(len(reply.text.splitlines()) > 3 for reply in recorded[100:])
 
     ragsnap("mode", "replay")
-    assert [reply.content for reply in index(client, texts)] == [reply.content for reply in indexing]
+    assert [reply.content for reply in index(client, texts, pause=0)] == [reply.content for reply in indexing]
     for number in random.Random(2).sample(range(len(asked)), len(asked)):
         reply = client.post(asked[number][0], json=asked[number][1])
         assert (outcome(reply), reply.status_code, reply.content) == ("hit", 200, recorded[number].content)

@@ -115,7 +115,7 @@ def lightrag(folder, model_url, **settings):
             process.wait(60)
 
 
-def index(client, texts):
+def index(client, texts, pause=2):
     """Insert the texts, poll until they are indexed, and return each polled answer."""
     inserted = client.post("/documents/texts", json={"texts": list(texts.values()), "file_sources": list(texts)})
     track = inserted.raise_for_status().json()["track_id"]
@@ -127,5 +127,5 @@ def index(client, texts):
         assert "failed" not in states, polled[-1].text[:2000]
         return states.count("processed") == len(texts)
 
-    eventually(done, 600, pause=1)
+    eventually(done, 600, pause=pause)
     return [inserted, *polled]

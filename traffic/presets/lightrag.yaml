@@ -8,7 +8,7 @@ reply_credentials:
 volatile:
   json: [$..created_at, $.response_time]
 
-failed:
+outage:
   # With its model down, /query still answers 200. A true "nothing found" ends in [no-context].
   - "@.llm_generated == false && @.response == 'No relevant context found for the query.'"
   # A stream that fails midway has an error line.

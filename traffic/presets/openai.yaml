@@ -17,7 +17,7 @@ volatile:
 refused:
   when: ["@.error.code == 'insufficient_quota'"]
 
-failed:
+outage:
   - "@.error && @.error != null"
   - "@.type == 'error' || @.type == 'response.failed'"
 

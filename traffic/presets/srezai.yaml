@@ -15,6 +15,9 @@ failed:
   - "@.code == 'empty_result' || @.degraded == true"
   - "@.pages[?@.error && @.error != null] || @.errors[0]"
 
+outage:
+  - "match(@.code, 'service_unavailable|search_unavailable')"
+
 # The SDK shows `error` only if it is a string, and retries by `code`.
 error_body: {error: "{message}", code: "{code}"}
 

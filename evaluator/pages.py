@@ -1,0 +1,118 @@
+"""Renders Markdown and HTML, and saves a report's three files."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..store.files import cannot_write, write_text
+from ..traffic.errors import InputError
+from ..traffic.text import count, printable
+from .report import Report, grade
+from .scoring import METRICS, TITLES
+from .targets.spec import TargetSpec
+from .targets.template import as_text
+
+_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?=\s)")
+
+
+def markdown_text(value: object) -> str:
+    """One line that no Markdown renderer takes for markup."""
+    text = printable(" ".join(str(value).split()))
+    return _MARKUP.sub(r"\\\g<0>", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def score(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def points(value: float) -> str:
+    """A difference of scores, in hundredths."""
+    return f"{100 * value:+.1f}" if round(100 * value, 1) else "0.0"
+
+
+@cache
+def _templates(kind: str) -> Environment:
+    """Everything that a template prints is escaped, in either language."""
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=kind == "html",
+        finalize=markdown_text if kind == "md" else None,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"score": score, "points": points, "grade": grade, "count": count}
+    environment.globals |= {"METRICS": METRICS, "TITLES": TITLES}
+    return environment
+
+
+def render(name: str, kind: str, **values: Any) -> str:
+    return _templates(kind).get_template(f"{name}.{kind}.j2").render(values)
+
+
+def writable(folder: Path) -> Path:
+    """Find out before the work is done, and its quota spent."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the folder {folder}: {error.strerror}. Choose another with --output."
+        ) from None
+    return folder
+
+
+def claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
+    """An unused `<prefix>_YYYYMMDD_HHMMSS.json`. If this second is taken, the next one is used."""
+    moment = datetime.now().astimezone()
+    while True:
+        path = writable(folder) / f"{prefix}_{moment:%Y%m%d_%H%M%S}.json"
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            moment += timedelta(seconds=1)
+        except OSError as error:
+            raise cannot_write(path, error.strerror) from None
+        else:
+            return path, moment
+
+
+def write_pages(json_path: Path, json_text: str, template: str, **values: Any) -> Path:
+    """The JSON, and the Markdown and HTML beside it. Returns the path of the HTML."""
+    write_text(json_path, json_text)
+    for kind in ("md", "html"):
+        write_text(json_path.with_suffix(f".{kind}"), render(template, kind, **values))
+    return json_path.with_suffix(".html")
+
+
+def save_report(report: Report, folder: Path) -> Path:
+    """Returns the path of the JSON."""
+    path, moment = claim(folder, "ragcheck")
+    report.timestamp = moment.isoformat(timespec="seconds")
+    write_pages(path, report.as_json(), "report", report=report, facts=list(_facts(report)))
+    return path
+
+
+def _facts(report: Report) -> Iterator[tuple[str, str]]:
+    settings, git = report.configuration, report.git
+    facts = {
+        "Target": settings.target and TargetSpec.model_validate(settings.target),
+        "Query mode": settings.query_mode,
+        "top_k": settings.top_k,
+        "chunk_top_k": settings.chunk_top_k,
+        "Documents": settings.documents,
+        "Match": settings.match,
+        "k of nDCG": settings.k,
+        "Repeats": settings.repeats if settings.repeats > 1 else None,
+        "Cases": f"{settings.test_cases_path} (hash {(report.cases_hash or '')[:12]})",
+        "Parameters": ", ".join(f"{name}={as_text(value)}" for name, value in report.parameters.items()),
+        "Git commit": git and git.commit[:12] + " with changes" * git.dirty,
+    }
+    return ((name, str(value)) for name, value in facts.items() if value)

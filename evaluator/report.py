@@ -1,0 +1,211 @@
+"""The JSON report. Its keys are RAGChecker's and more, so the same model reads that tool's reports."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic.alias_generators import to_camel
+
+from ..store.files import read_text
+from ..traffic.errors import InputError
+from .cases import Case
+from .documents import Match
+from .scoring import METRICS, ROUNDING, Judgement, Metric, judge
+
+FORMAT_VERSION = 1
+
+Score = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+Grade = Literal["good", "fair", "poor", "errored"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    def as_json(self) -> str:
+        return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
+
+
+def grade(score: float | None) -> Grade:
+    if score is None:
+        return "errored"
+    return "good" if score >= 0.8 - ROUNDING else "fair" if score >= 0.5 - ROUNDING else "poor"
+
+
+class Scores(Record):
+    recall: Score = None
+    precision: Score = None
+    f1: Score = None
+    mrr: Score = None
+    ndcg: Score = None
+    average_precision: Score = None
+    hit: Score = None
+
+    def of(self, metric: Metric) -> float | None:
+        score: float | None = getattr(self, metric)
+        return score
+
+
+class Repeat(Scores):
+    retrieved_documents: list[str]
+
+
+class _Asked(Record):
+    id: str
+    prompt: str = ""
+
+
+class Result(Scores, _Asked):
+    """One case. Its scores are null if it is errored, and means if it was repeated."""
+
+    error: str | None = None
+    expected_documents: list[str] = Field(default_factory=list)
+    retrieved_documents: list[str] = Field(default_factory=list)
+    ranks: dict[str, int | None] = Field(default_factory=dict)
+    entity_count: int = 0
+    relationship_count: int = 0
+    chunk_count: int = 0
+    high_level_keywords: list[str] | None = Field(default_factory=list[str])
+    low_level_keywords: list[str] | None = Field(default_factory=list[str])
+    latency_ms: float | None = None
+    notes: str | None = None
+    history: list[dict[str, str]] = Field(default_factory=list)
+    repeats: list[Repeat] = Field(default_factory=list)
+    spread: Scores | None = None  # the standard deviation over the repeats
+
+    def case(self) -> Case:
+        return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
+
+    def judgement(self, match: Match) -> Judgement:
+        return judge(self.expected_documents, self.retrieved_documents, match)
+
+
+class Summary(Record):
+    """Means over the cases that were scored."""
+
+    avg_recall: Score = None
+    avg_precision: Score = None
+    avg_f1: Score = None
+    avg_mrr: Score = None
+    avg_ndcg: Score = None
+    avg_average_precision: Score = None
+    avg_hit: Score = None
+    total_test_cases: int = 0
+    errored_test_cases: int = 0
+    median_latency_ms: float | None = None
+    spread: Scores | None = None  # the standard deviation of the mean over the repeats
+
+    def of(self, metric: Metric) -> float | None:
+        score: float | None = getattr(self, f"avg_{metric}")
+        return score
+
+
+class Configuration(Record):
+    query_mode: str | None = None
+    top_k: int | None = None
+    test_cases_path: str | None = None
+    chunk_top_k: int | None = None
+    documents: str | None = None
+    k: Annotated[int, Field(ge=1)] = 10
+    match: Match = "contains"
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    timeout: float | None = None
+    concurrency: int | None = None
+    target: dict[str, JsonValue] | None = None
+    proxy_path: str | None = None  # under which the target itself was recorded
+    aliases: dict[str, str] = Field(default_factory=dict)
+
+
+class SnapshotName(Record):
+    name: str
+    id: str
+
+
+class UpstreamSources(Record):
+    counts: dict[str, int]
+    under_test: bool = False  # its answers are what is evaluated, and not a source
+    oldest: str | None = None
+    newest: str | None = None
+    answers: dict[str, str] = Field(default_factory=dict)  # short hashes, of each request and of its answer
+
+
+class Sources(Record):
+    summary: list[str] = Field(default_factory=list)
+    observed: bool = False  # a receipt was read; otherwise nothing is known of the sources
+    mode: str | None = None
+    snapshot: SnapshotName | None = None
+    counts: dict[str, int] = Field(default_factory=dict)
+    oldest: str | None = None
+    newest: str | None = None
+    provisional: int = 0
+    evidence: str | None = None
+    upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
+
+    @property
+    def approximate_share(self) -> float:
+        return self.counts.get("approximate", 0) / max(1, sum(self.counts.values()))
+
+
+class Git(Record):
+    commit: str
+    dirty: bool
+
+
+class Report(Record):
+    format_version: int = 0  # RAGChecker's reports have none
+    ragsnap_version: str | None = None
+    timestamp: str = ""
+    label: str | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    git: Git | None = None
+    cases_hash: str | None = None
+    configuration: Configuration = Field(default_factory=Configuration)
+    summary: Summary = Field(default_factory=Summary)
+    warnings: list[str] = Field(default_factory=list)
+    results: list[Result]
+    sources: Sources | None = None
+
+    @property
+    def errored(self) -> list[Result]:
+        return [result for result in self.results if result.error is not None]
+
+    @property
+    def tests_lightrag(self) -> bool:
+        return "lightrag" in (self.configuration.target or ())
+
+    def by_id(self) -> dict[str, Result]:
+        return {result.id: result for result in self.results}
+
+
+def means(scored: Iterable[Scores]) -> dict[str, Any]:
+    rows = list(scored)
+    return {metric: fmean(getattr(row, metric) for row in rows) if rows else None for metric in METRICS}
+
+
+def load_report(path: Path) -> Report:
+    try:
+        data = json.loads(read_text(path))
+        if (
+            isinstance(data, dict)
+            and isinstance(version := data.get("formatVersion"), int)
+            and version > FORMAT_VERSION
+        ):
+            raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
+        report = Report.model_validate(data)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file.") from None
+    except (ValueError, RecursionError) as error:
+        fault = error.errors()[0] if isinstance(error, ValidationError) else None
+        detail = f" ({'.'.join(map(str, fault['loc']))}: {fault['msg']})" if fault else ""
+        raise InputError(f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}.") from None
+    if not report.results or len(report.by_id()) != len(report.results):
+        raise InputError(f"{path} has no results, or two with one id, so its cases cannot be paired.")
+    return report

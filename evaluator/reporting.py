@@ -1,0 +1,122 @@
+"""Scores a trial and makes its report."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from statistics import fmean, median, stdev
+
+from ..traffic.text import count
+from .cases import Case, cases_hash
+from .documents import distinct
+from .evaluation import Attempt, Settings, Trial
+from .report import FORMAT_VERSION, Configuration, Git, Repeat, Report, Result, Scores, Summary, means
+from .scoring import METRICS, judge
+from .targets.spec import public_url
+
+_NOT_RUN = Attempt(error="not run: the evaluation stopped early")
+_BYPASSED = (
+    "the pipeline sent nothing through the proxy, so its sources were not frozen. Have it use "
+    "RAGSNAP_<UPSTREAM>_URL as its base URL"
+)
+_MOST_WARNINGS = 20
+
+
+def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expects_traffic: bool) -> Report:
+    version, tally = trial.version, trial.tally
+    bypassed = expects_traffic and not tally.saw_traffic
+    warnings = list(tally.warnings)
+    if tally.saw_traffic and tally.silent_cases:
+        warnings.append(f"{count(tally.silent_cases, 'attempt')} sent nothing through the proxy.")
+    results = []
+    for case in cases:
+        attempts = [trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)]
+        error = next((attempt.error for attempt in attempts if attempt.error), _BYPASSED if bypassed else None)
+        results.append(_result(case, attempts, error, settings, warnings))
+        if version.target.lightrag and (paths := [n for n in case.expected_documents if "/" in n or "\\" in n]):
+            warnings.append(f"{case.id}: '{paths[0]}' can never be found, since LightRAG's documents are base names.")
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
+
+    lightrag = version.target.lightrag_settings()
+    return Report(
+        format_version=FORMAT_VERSION,
+        ragsnap_version=installed_version("ragsnap"),
+        timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
+        label=version.label,
+        parameters={**version.notes, **version.target.params},
+        git=_git(version.folder),
+        cases_hash=cases_hash(cases),
+        configuration=Configuration(
+            **(lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"}) if lightrag else {}),
+            test_cases_path=settings.cases_path,
+            k=settings.k,
+            match=settings.match,
+            repeats=settings.repeats,
+            timeout=settings.timeout,
+            concurrency=settings.concurrency,
+            target=version.target.public(),
+            proxy_path=version.proxy_path and public_url(version.proxy_path),
+            aliases=dict(version.aliases),
+        ),
+        summary=_summary(results, settings.repeats),
+        warnings=warnings,
+        results=results,
+        sources=tally.sources(version.target, trial.status, version.aliases.values()),
+    )
+
+
+def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Settings, warnings: list[str]) -> Result:
+    asked = case.model_dump()
+    retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
+    if error is not None:
+        return Result(**asked, error=error)
+    judgements = [judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals]
+    for name, files in judgements[0].ambiguous().items():
+        mend = "Spell it out, or use --match exact." if settings.match == "contains" else "All count as expected."
+        warnings.append(f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}")
+    repeats = [
+        Repeat.model_validate({**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved})
+        for judgement in judgements
+    ]
+    return Result(
+        **asked,
+        **means(repeats),
+        **{name: value for name, value in asdict(retrievals[0]).items() if name != "documents"},
+        retrieved_documents=repeats[0].retrieved_documents,
+        ranks=judgements[0].ranks,
+        latency_ms=round(1000 * fmean(attempt.seconds for attempt in attempts), 2),
+        repeats=repeats if len(repeats) > 1 else [],
+        spread=_spread(repeats),
+    )
+
+
+def _spread(rows: Sequence[Scores]) -> Scores | None:
+    if len(rows) < 2:
+        return None
+    return Scores.model_validate({metric: stdev(getattr(row, metric) for row in rows) for metric in METRICS})
+
+
+def _summary(results: list[Result], repeats: int) -> Summary:
+    scored = [result for result in results if result.error is None]
+    rounds = range(repeats if scored and repeats > 1 else 0)
+    return Summary(
+        **{f"avg_{metric}": mean for metric, mean in means(scored).items()},
+        total_test_cases=len(results),
+        errored_test_cases=len(results) - len(scored),
+        median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
+        spread=_spread([Scores(**means(result.repeats[n] for result in scored)) for n in rounds]),
+    )
+
+
+def _git(folder: Path) -> Git | None:
+    def ask(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=20)
+        return done.stdout.decode("utf-8", "replace").strip()
+
+    try:
+        return Git(commit=ask("rev-parse", "HEAD"), dirty=bool(ask("status", "--porcelain", "-uno")))
+    except (OSError, subprocess.SubprocessError):
+        return None

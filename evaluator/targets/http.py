@@ -1,0 +1,73 @@
+"""Any HTTP service: a request template, and a JSONPath to the documents."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from ...traffic import jsonpath
+from ...traffic.errors import InputError
+from ...traffic.redaction import Secrets, header_secrets
+from ...traffic.text import gist
+from ..cases import Case
+from .base import CaseError, Retrieved, Surroundings, Target, document_names
+from .spec import HttpSpec
+from .template import VARIABLE, fill_json, fill_text, places
+
+
+class Unauthorised(CaseError):
+    pass
+
+
+async def ask(around: Surroundings, method: str, url: str, headers: Mapping[str, str], **content: Any) -> Any:
+    """The JSON of a successful answer."""
+    try:
+        # A redirect is not followed: it could carry the key, or a replay, to another host.
+        async with around.session.request(
+            method, url, headers={**around.headers, **headers}, allow_redirects=False, **content
+        ) as reply:
+            body = await reply.read()
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        origin = "/".join(url.split("/")[:3])
+        raise CaseError(f"no answer from {origin} ({type(error).__name__}). Is it running?") from None
+    if "X-Ragsnap" in reply.headers:
+        around.outcomes.append(reply.headers["X-Ragsnap"])
+    secrets = Secrets(secret for name, value in headers.items() for secret in header_secrets(name.lower(), value))
+    if reply.status >= 300:
+        kind = Unauthorised if reply.status in (401, 403) else CaseError
+        raise kind(f"HTTP {reply.status}: {gist(secrets.scrub(body), 400)}")
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        raise CaseError(f"the answer is not JSON: {gist(secrets.scrub(body))}") from None
+
+
+class HttpTarget(Target):
+    def __init__(self, spec: HttpSpec, params: Mapping[str, Any], around: Surroundings) -> None:
+        self._spec, self._params, self._around = spec, params, around
+        self._places = places([spec.url, spec.body])
+        if "prompt" not in self._places:
+            raise InputError('The HTTP target never sends the prompt. Put "{prompt}" in its `url` or `body`.')
+        if unused := sorted(params.keys() - self._places):
+            raise InputError(f'The HTTP target does not use its parameter. Put "{{{unused[0]}}}" in `url` or `body`.')
+        # An unset key stays empty, since replay needs none.
+        self._headers = {
+            name: VARIABLE.sub(lambda found: around.secrets.get(found[1], ""), value)
+            for name, value in spec.headers.items()
+        }
+
+    async def retrieve(self, case: Case) -> Retrieved:
+        if case.history and "history" not in self._places:
+            raise CaseError('the case has a history, and the request has no "{history}"')
+        spec = self._spec
+        values = {**self._params, "prompt": case.prompt, "id": case.id, "history": case.turns}
+        url = fill_text(self._around.url or spec.url, values, lambda text: quote(text, safe=""))
+        method = spec.method or ("GET" if spec.body is None else "POST")
+        answer = await ask(self._around, method, url, self._headers, json=fill_json(spec.body, values))
+        found = jsonpath.find(spec.documents, answer)
+        if not found and not jsonpath.ends_in_empty_list(spec.documents, answer):
+            # An error inside a 200, or a wrong path, must not pass as "nothing was retrieved".
+            raise CaseError(f"{spec.documents} finds nothing in the answer {gist(json.dumps(answer).encode(), 200)}")
+        return Retrieved(document_names(found[0] if len(found) == 1 and isinstance(found[0], list) else found))

@@ -1,0 +1,61 @@
+"""LightRAG, through POST /query/data."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...traffic import lightrag
+from ..cases import Case
+from .base import CaseError, Retrieved, Surroundings, Target
+from .http import Unauthorised, ask
+from .spec import DEFAULT_URL, LightRagSpec
+
+_JWT = re.compile(r"eyJ[\w-]*\.[\w-]+\.[\w-]*")
+
+
+class LightRagClient:
+    """LightRAG wants an API key in X-API-Key and a login token as Bearer, and answers the wrong one with 401."""
+
+    def __init__(self, around: Surroundings, key: str | None) -> None:
+        self._around = around
+        key = (key or "").strip().removeprefix("Bearer ")
+        self._ways = [{"X-API-Key": key}, {"Authorization": f"Bearer {key}"}] if key else [{}]
+        if _JWT.fullmatch(key):
+            self._ways.reverse()
+
+    async def ask(self, method: str, path: str, **content: Any) -> Any:
+        for way in self._ways:
+            try:
+                answer = await ask(self._around, method, f"{self._around.url or DEFAULT_URL}{path}", way, **content)
+            except Unauthorised as error:
+                refusal = error
+            else:
+                self._ways = [way]
+                return answer
+        raise CaseError(f"{refusal} Set RAGCHECKER_LIGHTRAG_API_KEY to LightRAG's API key or a login token.")
+
+
+class LightRagTarget(Target):
+    def __init__(self, spec: LightRagSpec, params: Mapping[str, Any], around: Surroundings) -> None:
+        self._spec = spec
+        self._client = LightRagClient(around, around.secrets.get(spec.api_key_env))
+        self._request = {name: value for name, value in params.items() if name not in LightRagSpec.model_fields}
+        self._request |= {"mode": spec.query_mode, "top_k": spec.top_k}
+        if spec.chunk_top_k is not None:
+            self._request["chunk_top_k"] = spec.chunk_top_k
+
+    async def retrieve(self, case: Case) -> Retrieved:
+        history = {"conversation_history": case.turns} if case.history else {}
+        answer = await self._client.ask("POST", "/query/data", json={"query": case.prompt, **self._request, **history})
+        try:
+            data = lightrag.retrieval(answer)
+        except ValueError as error:
+            raise CaseError(str(error)) from None
+        return Retrieved(
+            documents=data.files(chunks_only=self._spec.documents == "chunks"),
+            entity_count=len(data.entities),
+            relationship_count=len(data.relationships),
+            chunk_count=len(data.chunks),
+            high_level_keywords=data.high_level,
+            low_level_keywords=data.low_level,
+        )

@@ -1,0 +1,48 @@
+import random
+
+import httpx
+import pytest
+
+from support.command import ROOT, ragsnap
+from support.data import xquad
+from support.lightrag import index, lightrag, model
+from support.pipelines import evaluated, scores, write_cases
+
+pytestmark = pytest.mark.integration
+
+
+def recorded_and_replayed(standin, here, fill, cases, **settings):
+    flags = "--snapshot", "s", "--chunk-top-k", 5, "--api-key", "key-0123456789"
+    with lightrag(here / "lightrag", f"{standin(model).url}/v1", **settings) as url:
+        fill(url)
+        recorded = evaluated("--url", url, *flags, "--mode", "record", cases=cases)
+    replayed = evaluated("--url", url, *flags, cases=cases)
+    assert scores(replayed) == scores(recorded)
+    assert "LightRAG was never contacted." in replayed["sources"]["summary"]
+    return replayed["summary"]
+
+
+def test_the_example_cases_score_alike_with_lightrag_stopped(standin, here):
+    def fill(url):
+        command = "ingest", ROOT / "testcases/corpus", "--url", url, "--api-key", "key-0123456789"
+        assert "Indexed 14 documents" in ragsnap(*command).out
+        assert "already had 14" in ragsnap(*command).out
+
+    summary = recorded_and_replayed(
+        standin, here, fill, ROOT / "testcases/testcases.yaml", LIGHTRAG_API_KEY="key-0123456789"
+    )
+    assert summary["totalTestCases"] == 12 and summary["avgRecall"] > 0.7
+
+
+def test_xquad_questions_score_alike_with_lightrag_stopped(standin, here):
+    texts, questions = xquad("de")
+    cases = write_cases(
+        {question: [name] for question, name in random.Random(3).sample(sorted(dict(questions).items()), 100)}
+    )
+
+    def fill(url):
+        with httpx.Client(base_url=url, timeout=120) as client:
+            index(client, texts)
+
+    summary = recorded_and_replayed(standin, here, fill, cases)
+    assert summary["totalTestCases"] == 100 and summary["avgRecall"] > 0.5

@@ -1,0 +1,55 @@
+"""Cases and pipelines for evaluations in the working folder."""
+
+import json
+from pathlib import Path
+from textwrap import dedent
+
+from .command import ragsnap
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(dedent(text), encoding="utf-8")
+    return name
+
+
+def write_cases(expected, name="cases.yaml"):
+    """`expected` gives each prompt's documents. The ids are c0, c1, ..."""
+    cases = [{"id": f"c{n}", "prompt": p, "expected_documents": e} for n, (p, e) in enumerate(expected.items())]
+    return write(name, json.dumps(cases, ensure_ascii=False))
+
+
+def evaluated(*flags, status=0, cases="cases.yaml"):
+    return ragsnap("eval", cases, "--json", *flags, status=status).json
+
+
+def newest(pattern, folder="reports"):
+    return max(Path(folder).glob(pattern))
+
+
+def scores(report):
+    return [{key: value for key, value in result.items() if key != "latencyMs"} for result in report["results"]]
+
+
+def lightrag_answer(*files):
+    return {"status": "success", "data": {"chunks": [{"file_path": name} for name in files]}, "metadata": {}}
+
+
+# Swallows every error, as real pipelines do.
+SEARCHING = """
+    import json, os, urllib.request
+
+    def retrieve(prompt, suffix="", top=10):
+        request = urllib.request.Request(
+            os.environ["RAGSNAP_SEARCH_URL"] + "/api/v1/search",
+            json.dumps({"query": prompt + suffix}).encode(),
+            {"Content-Type": "application/json"},
+        )
+        try:
+            return json.load(urllib.request.urlopen(request))["results"][:top]
+        except OSError:
+            return []
+
+    if __name__ == "__main__":
+        print(json.dumps(retrieve(input())))
+"""
