@@ -18,8 +18,8 @@ lint: .venv/.dev .venv/typing
 	$(BIN)/mypy
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
-integration: .venv/.dev .venv-lightrag/.ready
-	bash .ci/tools chromium
+integration: .venv/.dev .venv-lightrag/.ready .venv-seaweedfs/bin/weed
+	bash .ci/tools chromium nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
 # Installs the wheel and the git URL outside the checkout, and runs the demo from each.
@@ -40,7 +40,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e '.[dev]'
+	$(PIP) -e '.[dev,s3]'
 	touch $@ .venv/.core
 
 # mypy and import-linter need the folders laid out as they install.
@@ -54,3 +54,7 @@ $(BIN)/python:
 	.venv-lightrag/bin/python -m pip install --quiet 'lightrag-hku[api]==1.5.7'
 	.venv-lightrag/bin/python -m pip install --quiet --no-deps --target .venv-lightrag/vocabulary llama-index-core==0.14.26
 	touch $@
+
+# An S3-compatible server. This needs micromamba on the PATH.
+.venv-seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-seaweedfs --override-channels -c conda-forge seaweedfs

@@ -1,7 +1,8 @@
 """`ragsnap eval`, and the command that loads a corpus for it."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,8 +13,20 @@ if TYPE_CHECKING:
     from ..evaluator.gates import Findings
     from ..evaluator.report import Report
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _url = click.option("--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]")
 _api_key = click.option("--api-key", help="LightRAG's API key or a login token.  [RAGCHECKER_LIGHTRAG_API_KEY]")
+
+
+def _local_target(command: F) -> F:
+    for option in reversed([
+        click.option("--command", metavar="'ARGV'", help="Evaluate a command: prompt on stdin, documents on stdout."),
+        click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function."),
+        click.option("--target", type=options.PATH, help="Evaluate what this YAML file describes."),
+    ]):  # fmt: skip
+        command = option(command)
+    return command
 
 
 @click.command("eval")
@@ -28,9 +41,7 @@ _api_key = click.option("--api-key", help="LightRAG's API key or a login token. 
 @click.option(
     "--documents", type=click.Choice(["all", "chunks"]), help="Which of LightRAG's files count.  [default: all]"
 )
-@click.option("--command", metavar="'ARGV'", help="Evaluate a command: prompt on stdin, documents on stdout.")
-@click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function.")
-@click.option("--target", type=options.PATH, help="Evaluate what this YAML file describes, such as an HTTP service.")
+@_local_target
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option("--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]")
 @options.live
@@ -152,3 +163,41 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     with output.progress() as progress:
         added, known = run_async(loading.ingest(folder, address, key, progress))
     click.echo(f"Indexed {count(added, 'document')}; LightRAG already had {known}.")
+
+
+@click.command()
+@click.argument("report_path", metavar="REPORT.json", type=options.PATH)
+@click.option("--snapshot", metavar="S", help="[default: the one with the report's id]")
+@click.option("--experiment", type=options.PATH, help="Take the target from this file's version of the report's label.")
+@_local_target
+@options.config
+@options.as_json
+def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, **flags: Any) -> None:
+    """Run a report's cases again in replay. Exit status 1 unless they are identical.
+
+    A command or function that the report names is never run: name your own copy of it.
+    """
+    from ..evaluator import reproducing
+    from ..evaluator.design import load_design
+    from ..evaluator.options import TargetFlags
+    from ..evaluator.report import load_report
+    from ..proxy.config import load_config
+    from ..proxy.lifetime import run_async
+
+    report = load_report(report_path)
+    design = load_design(experiment, flags["config_path"]) if experiment else None
+    config = design.config if design else load_config(flags["config_path"])
+    named = [flags[name] for name in ("target", "command", "function")]
+    local = TargetFlags(*named).versions(report.label, {})[0] if any(named) else None
+    file = reproducing.snapshot_of(report, report_path, config, snapshot)
+    version = reproducing.version_of(report, report_path, design, local)
+    with output.progress() as progress:
+        deviations = run_async(reproducing.reproduce(report, version, file, config, progress))
+    if flags["as_json"]:
+        output.print_json({"identical": not deviations, "cases": len(report.results), "differing": deviations})
+    elif deviations:
+        click.echo(f"{len(deviations):,} of {count(len(report.results), 'case')} came out differently:")
+        click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
+    else:
+        click.echo("identical")
+    raise SystemExit(1 if deviations else 0)

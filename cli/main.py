@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import demo, evaluate, proxy, snapshot
+from . import compare, demo, evaluate, proxy, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -37,7 +37,9 @@ def main() -> None:
 
 
 for command in (
-    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, snapshot.snapshot,
-    evaluate.eval_, evaluate.ingest,
+    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, sharing.snapshot,
+    evaluate.eval_, evaluate.ingest, sources.freeze, sources.drift, compare.compare, compare.experiment,
+    evaluate.reproduce,
 ):  # fmt: skip
     main.add_command(command)
+sharing.snapshot.add_command(sources.diff)

@@ -6,11 +6,15 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..traffic.text import period, printable
+
+if TYPE_CHECKING:
+    from ..evaluator.report import Record
 
 
 class _Stderr(logging.Handler):
@@ -136,3 +140,11 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
             display.update(stages[stage], completed=done, total=total)
 
         yield advance
+
+
+def write_pages(folder: Path | None, prefix: str, record: "Record", template: str, **values: object) -> None:
+    if folder is not None:
+        from ..evaluator import pages
+
+        page = pages.write_pages(pages.claim(folder, prefix)[0], record.as_json(), template, **values)
+        note(f"Report: {page} (and .json, .md)")

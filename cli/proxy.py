@@ -30,7 +30,7 @@ def init() -> None:
 @options.upstreams
 @click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:8790]")
 @click.option("--mode", type=options.MODE, help="[default: replay]")
-@click.option("--snapshot", metavar="S", help="A name, an id prefix or a path.  [default: default]")
+@click.option("--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]")
 @options.live
 @click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
               help="How fast streams replay.")  # fmt: skip
@@ -67,7 +67,8 @@ def serve(
     token = variables().get("RAGSNAP_TOKEN")
     observer = None if quiet else log.json_line if log_format == "json" else log.text_line
     chosen = Options(open=open_, paced=pace == "recorded", token=token, observer=observer)
-    proxy = Proxy(config, first_plan(config, live), chosen)
+    with output.progress(in_bytes=True) as progress:
+        proxy = Proxy(config, first_plan(config, live, progress), chosen)
     run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
 
 

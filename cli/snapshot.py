@@ -13,6 +13,7 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..store.folder import Folder
+    from ..store.summary import Listed
 
 
 def folder_of(config_path: Path | None) -> "Folder":
@@ -25,7 +26,7 @@ def folder_of(config_path: Path | None) -> "Folder":
 def snapshot() -> None:
     """Inspect, check and share snapshots.
 
-    Wherever a command takes a snapshot S, it takes a name, an id prefix or a path.
+    Wherever a command takes a snapshot S, it takes a name, an id prefix, a path or a URL. S@ID pins it to that id.
     """
 
 
@@ -99,7 +100,11 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
         rows = listing(file, upstream)
     if as_json:
         output.print_json(rows)
-        return
+    else:
+        print_listing(rows)
+
+
+def print_listing(rows: list["Listed"]) -> None:
     output.print_table(
         ("key", "status", ">size", "request"),
         (
@@ -149,38 +154,3 @@ def verify(name: str, config_path: Path | None, as_json: bool) -> None:
         output.print_json({"ok": True, "name": file.name, "id": snapshot_id, "exchanges": exchanges})
     else:
         click.echo(f"{file.name} is whole: {count(exchanges, 'exchange')}, id {snapshot_id[:12]}.")
-
-
-@snapshot.command()
-@click.argument("name", metavar="S")
-@click.option("--output", "-o", "target", metavar="PATH", default=".", help="A file or a folder.  [default: here]")
-@options.config
-@options.as_json
-def export(name: str, target: str, config_path: Path | None, as_json: bool) -> None:
-    """Write a sealed copy to hand to a teammate."""
-    from ..store.snapshot import Snapshot
-    from ..store.transfer import seal
-
-    with Snapshot(folder_of(config_path).find(name)) as file:
-        written = seal(file, target)
-    if as_json:
-        output.print_json(written)
-    else:
-        click.echo(written.path)
-
-
-@snapshot.command("import")
-@click.argument("source", metavar="PATH")
-@click.option("--name", help="[default: the name it was exported under]")
-@options.config
-@options.as_json
-def import_(source: str, name: str | None, config_path: Path | None, as_json: bool) -> None:
-    """Check a snapshot and copy it into the folder. It never overwrites one."""
-    from ..store.transfer import import_snapshot
-
-    written = import_snapshot(source, folder_of(config_path), name)
-    if as_json:
-        output.print_json(written)
-    else:
-        click.echo(f"{'Imported' if written.new else 'Already here:'} {written.path} (id {written.id[:12]}).")
-        output.note(f"Replay it with `ragsnap serve --snapshot {written.path.stem}`.")

@@ -4,3 +4,7 @@
 provides. `scoring` turns the retrieved documents into metrics, and `sources` sums the receipts up. The result is
 a `report`, which `pages` renders and `gates` checks.
 """
+
+from .frozen import SearchResult, replay
+
+__all__ = ["SearchResult", "replay"]

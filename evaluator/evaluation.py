@@ -10,19 +10,13 @@ from typing import Any
 
 from ..proxy.runs import DEFAULT
 from ..traffic.errors import RagsnapError
+from ..traffic.progress import Progress, no_progress
 from .cases import Case
 from .documents import Match
 from .link import Link, Version
 from .sources import Tally
 from .targets.base import CaseError, Retrieved, Surroundings, Target
 from .targets.opening import open_target
-
-Progress = Callable[[str, int, int], None]
-"""Told a stage, how much of it is done, and its total."""
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +36,7 @@ class Attempt:
     seconds: float = 0.0
     error: str | None = None
     problems: Sequence[dict[str, Any]] = ()
+    source_times: Sequence[int] = ()  # when the answers of its sources were recorded
 
 
 @dataclass(slots=True)
@@ -94,7 +89,9 @@ class _Lane:
             more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
             refused_key = error and problems[0]["code"] == "refused" and trial.version.target.is_recorded
             error = error if refused_key else problems[0]["message"] + more
-        return Attempt(retrieved, seconds, error, problems)
+        sources = {name for name in receipt["upstreams"] if not trial.version.tests(name)} - set(receipt["models"])
+        times = [item["recorded_at"] for item in receipt["items"] if item["upstream"] in sources]
+        return Attempt(retrieved, seconds, error, problems, times)
 
     async def _target(self, trial: Trial) -> Target:
         if id(trial) not in self._targets:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..store.files import read_text
 from ..traffic.errors import CheckFailed, InputError
-from .evaluation import Progress
+from ..traffic.progress import Progress
 from .link import client_session
 from .targets.base import CaseError, Surroundings
 from .targets.lightrag import LightRagClient

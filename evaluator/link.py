@@ -12,7 +12,7 @@ import aiohttp
 
 from ..proxy.client import find_proxy, running_here, token_for
 from ..proxy.config import Config, Upstream, completed
-from ..proxy.environment import base_url, plain_url, split_address, variables
+from ..proxy.environment import base_url, below, plain_url, split_address, variables
 from ..proxy.runs import Plan
 from ..proxy.server import Options, Proxy
 from ..traffic.errors import CheckFailed, InputError
@@ -31,6 +31,10 @@ class Version:
     notes: Mapping[str, str] = field(default_factory=dict)  # shown among its parameters, and not passed to it
     proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
     aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams of which it has a state of its own
+
+    def tests(self, upstream: str) -> bool:
+        """Whether this upstream's answers are what is evaluated, and not a source."""
+        return upstream in self.aliases.values() or (self.target.kind == "lightrag" and self.target.is_recorded)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,13 +133,12 @@ def _configured(config: Config, target: TargetSpec) -> tuple[str, str] | None:
         for name, upstream in config.upstreams.items():
             if upstream.preset == "lightrag":
                 return name, ""
-    url = plain_url(target.url or "") + "/" * (target.http is not None and target.http.url.endswith("/"))
     host, port = split_address(config.listen)
     for name, upstream in config.upstreams.items():
         own_port = [base_url(host, upstream.port)] if upstream.port else []
-        for base in map(plain_url, [upstream.url or "", f"{base_url(host, port)}/{name}", *own_port]):
-            if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?"):
-                return name, url[len(base) :]
+        for base in (upstream.url or "", f"{base_url(host, port)}/{name}", *own_port):
+            if (rest := below(base, target.url or "")) is not None:
+                return name, rest
     return None
 
 

@@ -13,8 +13,9 @@ from ..proxy.runs import Plan, first_plan
 from ..proxy.server import Options
 from ..proxy.yamlfile import complaint, load_one
 from ..traffic.errors import InputError
+from ..traffic.progress import Progress
 from .cases import Case
-from .evaluation import Progress, Settings, evaluate
+from .evaluation import Settings, evaluate
 from .link import Version, connected
 from .report import Report
 from .reporting import make_report

@@ -1,7 +1,7 @@
 """Renders Markdown and HTML, and saves a report's three files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from .scoring import METRICS, TITLES
 from .targets.spec import TargetSpec
 from .targets.template import as_text
 
-_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?=\s)")
+_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 
 
 def markdown_text(value: object) -> str:
@@ -36,6 +36,10 @@ def points(value: float) -> str:
     return f"{100 * value:+.1f}" if round(100 * value, 1) else "0.0"
 
 
+def pairs(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={as_text(value)}" for name, value in values.items())
+
+
 @cache
 def _templates(kind: str) -> Environment:
     """Everything that a template prints is escaped, in either language."""
@@ -48,7 +52,7 @@ def _templates(kind: str) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"score": score, "points": points, "grade": grade, "count": count}
+    environment.filters |= {"score": score, "points": points, "grade": grade, "count": count, "pairs": pairs}
     environment.globals |= {"METRICS": METRICS, "TITLES": TITLES}
     return environment
 
@@ -112,7 +116,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         "k of nDCG": settings.k,
         "Repeats": settings.repeats if settings.repeats > 1 else None,
         "Cases": f"{settings.test_cases_path} (hash {(report.cases_hash or '')[:12]})",
-        "Parameters": ", ".join(f"{name}={as_text(value)}" for name, value in report.parameters.items()),
+        "Parameters": pairs(report.parameters),
         "Git commit": git and git.commit[:12] + " with changes" * git.dirty,
     }
     return ((name, str(value)) for name, value in facts.items() if value)

@@ -76,6 +76,7 @@ class Result(Scores, _Asked):
     high_level_keywords: list[str] | None = Field(default_factory=list[str])
     low_level_keywords: list[str] | None = Field(default_factory=list[str])
     latency_ms: float | None = None
+    sources_recorded: tuple[str, str] | None = None  # the oldest and the newest
     notes: str | None = None
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)
@@ -132,6 +133,7 @@ class SnapshotName(Record):
 class UpstreamSources(Record):
     counts: dict[str, int]
     under_test: bool = False  # its answers are what is evaluated, and not a source
+    model: bool = False
     oldest: str | None = None
     newest: str | None = None
     answers: dict[str, str] = Field(default_factory=dict)  # short hashes, of each request and of its answer

@@ -8,6 +8,7 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 
+from ..traffic.messages import iso_time
 from ..traffic.text import count
 from .cases import Case, cases_hash
 from .documents import distinct
@@ -64,7 +65,7 @@ def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expe
         summary=_summary(results, settings.repeats),
         warnings=warnings,
         results=results,
-        sources=tally.sources(version.target, trial.status, version.aliases.values()),
+        sources=tally.sources(version, trial.status),
     )
 
 
@@ -81,7 +82,9 @@ def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Se
         Repeat.model_validate({**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved})
         for judgement in judgements
     ]
+    times = [moment for attempt in attempts for moment in attempt.source_times]
     return Result(
+        sources_recorded=(iso_time(min(times)), iso_time(max(times))) if times else None,
         **asked,
         **means(repeats),
         **{name: value for name, value in asdict(retrievals[0]).items() if name != "documents"},

@@ -1,12 +1,13 @@
 """Sums the receipts of an evaluation's cases into the report's Sources block."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from ..proxy.receipt import OUTCOMES, evidence
 from ..traffic.messages import iso_time
 from ..traffic.text import count, period
+from .link import Version
 from .report import SnapshotName, Sources, UpstreamSources
 from .targets.spec import TargetSpec
 
@@ -16,7 +17,7 @@ _WORDS = {"hit": "replayed", "recorded": "recorded", "live": "live", "approximat
 
 class Tally:
     def __init__(self) -> None:
-        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._items: dict[str, dict[str, Any]] = {}
         self.outcomes: list[str] = []  # as replies' headers gave them, for when there is no receipt
         self.warnings: dict[str, None] = {}
@@ -24,25 +25,27 @@ class Tally:
 
     @property
     def saw_traffic(self) -> bool:
-        return bool(self._counts)
+        return bool(self.counts)
 
     def add(self, receipt: dict[str, Any]) -> None:
         for upstream, counts in receipt["upstreams"].items():
-            self._counts[upstream].update(counts)
+            self.counts[upstream].update(counts)
         self._items |= {item["answer"]: item for item in receipt["items"]}
         self.warnings |= dict.fromkeys(receipt["warnings"])
         self.silent_cases += not receipt["upstreams"]
 
-    def sources(self, target: TargetSpec, status: dict[str, Any] | None, own: Collection[str]) -> Sources:
-        """`status` is the proxy's at the end, and `own` names the upstreams that are part of this version."""
+    def sources(self, version: Version, status: dict[str, Any] | None) -> Sources:
+        """`status` is the proxy's at the end."""
+        target = version.target
         if status is None or not self.saw_traffic:
             return _unobserved(target, Counter(self.outcomes))
         upstreams = {}
-        for name, counts in sorted(self._counts.items()):
+        for name, counts in sorted(self.counts.items()):
             items = sorted((i for i in self._items.values() if i["upstream"] == name), key=lambda i: i["request"])
             upstreams[name] = UpstreamSources(
                 counts=dict(counts),
-                under_test=name in own or (target.kind == "lightrag" and target.is_recorded),
+                under_test=version.tests(name),
+                model=name in status["models"],
                 answers={item["request"]: item["answer"] for item in items},
                 **_dates(items),
             )
@@ -50,7 +53,7 @@ class Tally:
             observed=True,
             mode=status["mode"],
             snapshot=SnapshotName(**status["snapshot"]) if status["snapshot"] else None,
-            counts={outcome: sum(counts[outcome] for counts in self._counts.values()) for outcome in OUTCOMES},
+            counts={outcome: sum(counts[outcome] for counts in self.counts.values()) for outcome in OUTCOMES},
             provisional=sum(item["provisional"] for item in self._items.values()),
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
             upstreams=upstreams,

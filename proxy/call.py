@@ -1,13 +1,12 @@
 """One request on its way through the proxy."""
 
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from aiohttp import web
 
 from ..traffic.matching import Identity
 from ..traffic.messages import Request
-from ..traffic.text import gist, shorten
+from ..traffic.text import describe
 from .receipt import Nearest, Outcome, Problem
 from .runs import Run
 from .service import Service
@@ -31,10 +30,6 @@ class Call:
     def trouble(self, code: str, message: str, nearest: Nearest | None = None) -> None:
         message = self.identity.secrets.scrub_text(message)
         self.problem = Problem(code, self.identity.key.hex(), self.service.name, self.describe(), message, nearest)
-
-
-def describe(redacted: Request) -> str:
-    return f"{shorten(unquote(str(redacted)), 160)} {gist(redacted.body)}".strip()
 
 
 class Failure(Exception):

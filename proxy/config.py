@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from ..store.codec import StoredUpstream
 from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
@@ -38,6 +39,15 @@ def _rate(value: object) -> object:
     if not slash or not calls.strip().isdecimal() or int(calls) == 0:
         raise ValueError(f"'{value}' is not a rate such as 10/10s or 60/m")
     return int(calls), seconds(period)
+
+
+def _price(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    match = re.fullmatch(r"([^\d-]*?)\s*(\d+(?:[.,]\d+)?(?:e-\d+)?)\s*(\D*)", str(value))
+    if not match:
+        raise ValueError(f"'{value}' is not a price such as 0.10 RUB")
+    return float(match[2].replace(",", ".")), match[1] or match[3]
 
 
 def checked_url(url: str) -> str:
@@ -83,8 +93,15 @@ class Upstream(Rules):
     preset: Annotated[str, AfterValidator(_preset)] | None = None
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
+    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = "Authorization: Bearer {key}"
+    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None  # of one call, and its currency
     rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
     timeout: Seconds = 300.0
+
+    @property
+    def vendor_url(self) -> str | None:
+        url: str | None = with_preset(self.preset, {}).get("url")
+        return url
 
 
 def completed(name: str, own: Upstream) -> Upstream:
@@ -119,6 +136,11 @@ class Config(Model):
     @property
     def folder(self) -> Folder:
         return Folder(self.snapshots)
+
+    def rules_for(self, stored: StoredUpstream) -> Upstream:
+        """For reading a snapshot: the local description of its upstream, or else its preset's."""
+        local = self.upstreams.get(stored.name)
+        return local if local is not None and (local.preset or local.routes) else unaddressed(stored.preset)
 
     def upstream(self, name: str) -> Upstream:
         if name not in self.upstreams:

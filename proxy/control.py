@@ -18,6 +18,7 @@ from .call import Failure
 from .child import child_variables
 from .config import Config, Mode
 from .gate import is_loopback, matches
+from .metrics import Metrics
 from .replies import json_reply
 from .runs import DEFAULT, Plan, Run, Runs
 from .yamlfile import complaint
@@ -46,7 +47,7 @@ async def status(run: Run, *, brief: bool = False) -> dict[str, Any]:
         "run": run.name,
         "mode": run.plan.mode,
         "modes": {name: run.plan.mode_of(name) for name in run.services},
-        "presets": {name: service.upstream.preset for name, service in run.services.items()},
+        "models": [name for name, service in run.services.items() if service.upstream.model],
         "snapshot": described,
         **run.receipt.as_json(),
     }
@@ -76,6 +77,7 @@ async def _settled(run: Run, *, brief: bool) -> dict[str, Any]:
 class Control:
     def __init__(self, config: Config, runs: Runs, token: str) -> None:
         self._config, self._runs, self._token = config, runs, token
+        self.metrics = Metrics()
 
     async def handle(self, client: web.BaseRequest, target: str) -> web.Response:
         route = target.partition("?")[0].split("/")
@@ -86,6 +88,8 @@ class Control:
         if not matches(client.headers.get("Authorization"), f"Bearer {self._token}"):
             message = "the control API needs its token. Work in the proxy's folder, or set RAGSNAP_TOKEN."
             raise Failure(401, "token", message)
+        if route == ["metrics"]:
+            return web.Response(text=self.metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4"})
         try:
             return json_reply(await self._dispatch(client, route, brief="brief" in client.query))
         except RagsnapError as error:

@@ -42,3 +42,9 @@ def base_url(host: str, port: int) -> str:
 def plain_url(url: str) -> str:
     """One spelling for the URLs that reach the same place on this machine."""
     return re.sub(r"^(https?://)localhost(?=[:/]|$)", r"\g<1>127.0.0.1", url).rstrip("/")
+
+
+def below(base: str, url: str) -> str | None:
+    """The target that `url` names under a base URL, if it lies there."""
+    base, url = plain_url(base), plain_url(url) + "/" * url.endswith("/")
+    return url[len(base) :] if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?") else None

@@ -121,9 +121,10 @@ class Front:
             run.receipt.answered(key)
         else:
             run.receipt.failed(key, problem)
+        seconds = time.perf_counter() - began
+        self._control.metrics.observe(service.name, outcome, seconds)
         if self._observer is not None:
             redacted = call.identity.request if call else None
-            seconds = time.perf_counter() - began
             self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
         return reply
 

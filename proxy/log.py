@@ -5,8 +5,7 @@ import sys
 import time
 
 from ..traffic.messages import iso_time
-from ..traffic.text import printable
-from .call import describe
+from ..traffic.text import describe, printable
 from .front import Event
 from .runs import DEFAULT
 

@@ -11,7 +11,8 @@ from ..traffic.difference import differences
 from ..traffic.errors import suggestion
 from ..traffic.matching import Matcher
 from ..traffic.messages import Request
-from .call import Call, describe
+from ..traffic.text import describe
+from .call import Call
 from .receipt import Nearest
 
 # The search is a courtesy, so its memory is bounded.

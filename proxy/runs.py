@@ -11,6 +11,7 @@ from ..store.codec import StoredUpstream
 from ..store.served import ServedSnapshot, Shelf
 from ..store.snapshot import Stored
 from ..traffic.errors import InputError, suggestion
+from ..traffic.progress import Progress, no_progress
 from .config import Config, Mode
 from .receipt import Receipt
 from .service import Service
@@ -192,10 +193,10 @@ class Runs:
         task.add_done_callback(self._retiring.pop)
 
 
-def first_plan(config: Config, live: tuple[str, ...] = ()) -> Plan:
+def first_plan(config: Config, live: tuple[str, ...] = (), progress: Progress = no_progress) -> Plan:
     """From the config. With no snapshot named, the one called `default` is used if it exists."""
     if config.snapshot is not None:
-        path = config.folder.find(config.snapshot, may_be_new=config.mode == "record")
+        path = config.folder.find(config.snapshot, may_be_new=config.mode == "record", progress=progress)
         return Plan(config.mode, path, dict.fromkeys(live, "live"))
     path = config.folder.place(DEFAULT)
     return Plan(config.mode, path if path.exists() else None, dict.fromkeys(live, "live"))

@@ -30,7 +30,7 @@ class Service:
             "credentials": rules.credentials | own_rules.credentials,
             "reply_credentials": rules.reply_credentials | own_rules.reply_credentials,
         }
-        from_file = {} if upstream.preset or not of_file.preset else {"error_body": of_file.error_body}
+        from_file = {} if upstream.preset or not of_file.preset else of_file.model_dump(include={"error_body", "model"})
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules) if secret["credentials"] != rules.credentials else None

@@ -127,8 +127,12 @@ def _url(base: str, target: str) -> URL:
 
 
 def answer_headers(response: aiohttp.ClientResponse, request: Request, base: str) -> Headers:
+    return portable_headers(tuple((name.lower(), value) for name, value in response.headers.items()), request, base)
+
+
+def portable_headers(received: Headers, request: Request, base: str) -> Headers:
     """Those that still hold once the body is decoded, with redirects made independent of the address."""
-    headers = end_to_end(tuple((name.lower(), value) for name, value in response.headers.items()))
+    headers = end_to_end(received)
     coded = any(name == "content-encoding" for name, _ in headers)
     return tuple(
         (name, _portable(value, base, request.target) if name == "location" else value)

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -58,7 +58,13 @@ def publish(scratch: Path, path: Path, *, replace: bool = False) -> None:
             os.close(folder)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_lines(path: Path, lines: Iterable[str]) -> None:
     with scratch_beside(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+        # In JSON, `backslashreplace` turns a lone surrogate into its escape.
+        with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            file.writelines(lines)
         publish(scratch, path, replace=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_lines(path, [text])

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from ..traffic.errors import CheckFailed, InputError, RagsnapError, suggestion
+from ..traffic.errors import InputError, RagsnapError, suggestion
+from ..traffic.progress import Progress, no_progress
 from .format import SUFFIX
 from .references import Reference
+from .remotes import cached, id_in_name
 from .snapshot import Snapshot
 from .verify import screen
 
@@ -42,17 +44,23 @@ class Folder:
             )
         return self.path / f"{name}{SUFFIX}"
 
-    def find(self, text: str, *, may_be_new: bool = False) -> Path:
+    def find(
+        self, text: str, *, may_be_new: bool = False, to_change: bool = False, progress: Progress = no_progress
+    ) -> Path:
         reference = Reference.parse(text)
+        if reference.is_url:
+            if may_be_new or to_change:
+                raise InputError("A snapshot at a URL can only be read. `ragsnap snapshot import URL` makes a copy.")
+            return cached(reference, progress)
         path = self.place(text)
         # Short hex such as `2025` or `feed` is more likely a new name than an id.
         if not path.exists() and (not may_be_new or len(reference.where) >= 12):
-            path = self._with_id(reference.where) or path
+            path = self.with_id(reference.where) or path
         if not path.exists() and (not may_be_new or reference.pin):
             raise self._unknown(reference)
         if reference.pin:
             with Snapshot(path) as snapshot:
-                check_pin(reference, snapshot.id())
+                reference.check(snapshot.id())
         return path
 
     def open(self, text: str) -> Snapshot:
@@ -64,7 +72,7 @@ class Folder:
             raise
         return snapshot
 
-    def _with_id(self, prefix: str) -> Path | None:
+    def with_id(self, prefix: str) -> Path | None:
         if not _ID_PREFIX.fullmatch(prefix):
             return None
         matches = {found: file for file, found in self._ids() if found.startswith(prefix)}
@@ -74,7 +82,7 @@ class Folder:
         return next(iter(matches.values()), None)
 
     def _ids(self) -> Iterator[tuple[Path, str]]:
-        for file in self.files():
+        for file in sorted(self.files(), key=lambda file: bool(id_in_name(file.name))):  # a sealed twin wins
             try:
                 with Snapshot(file) as snapshot:
                     yield file, snapshot.id()
@@ -87,11 +95,3 @@ class Folder:
             return InputError(f"There is no snapshot file {reference.where}. {hint}".strip())
         hint = hint or f"Record one with `ragsnap serve --mode record --snapshot {reference.where}`."
         return InputError(f"There is no snapshot '{reference.where}' in {self.path}. {hint}")
-
-
-def check_pin(reference: Reference, snapshot_id: str) -> None:
-    if not snapshot_id.startswith(reference.pin):
-        raise CheckFailed(
-            f"{reference.where} has the id {snapshot_id[:12]}, and not the pinned id {reference.pin[:12]}. "
-            "Get the snapshot that was pinned, or change the pin."
-        )

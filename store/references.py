@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from ..traffic.errors import CheckFailed
+
 _PINNED = re.compile(r"(.+)@([0-9a-fA-F]{4,64})")
 
 
@@ -25,6 +27,13 @@ class Reference(NamedTuple):
         if self.is_url:
             return False
         return self.where.endswith(".ragsnap") or (any(c in self.where for c in "./\\") and _is_file(self.where))
+
+    def check(self, snapshot_id: str) -> None:
+        if not snapshot_id.startswith(self.pin):
+            raise CheckFailed(
+                f"{self.where} has the id {snapshot_id[:12]}, and not the pinned id {self.pin[:12]}. "
+                "Get the snapshot that was pinned, or change the pin."
+            )
 
     def __str__(self) -> str:
         return f"{self.where}@{self.pin}" if self.pin else self.where

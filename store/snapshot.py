@@ -150,6 +150,9 @@ class Snapshot:
         row = self.fetch(key, position)
         return None if row is None else self.decode(row)
 
+    def last(self, key: bytes) -> Exchange:
+        return list(self.exchanges(key))[-1]
+
     def count(self) -> int:
         return int(self._rows("SELECT count(*) FROM exchanges")[0][0])
 

@@ -1,6 +1,7 @@
 """Checks that a snapshot holds what it says it holds."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from ..traffic import limits
 from ..traffic.errors import InputError
@@ -16,14 +17,13 @@ _SCREENED_BYTES = 16 * limits.MIB
 
 def consistent(upstreams: Mapping[str, StoredUpstream], exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
     """Pass the exchanges on, in key order. Raises ValueError at one that is filed under a wrong key."""
-    matchers = {name: Matcher(upstream.rules) for name, upstream in upstreams.items()}
+    matcher_for = cache(lambda name: Matcher(upstreams[name].rules))
     key, position = b"", -1
     for exchange in exchanges:
-        matcher = matchers.get(exchange.request.upstream)
-        if matcher is None:
+        if exchange.request.upstream not in upstreams:
             raise ValueError(f"there are no match rules for {exchange.request.upstream!r}")
         try:
-            proper_key = matcher.key(exchange.request)
+            proper_key = matcher_for(exchange.request.upstream).key(exchange.request)
         except InputError as error:
             raise ValueError(error) from None
         if proper_key != exchange.key:

@@ -42,7 +42,7 @@ def documents(answer: Answer) -> list[Any]:
 
 
 def quality(answer: Answer, rules: Rules) -> Quality:
-    if answer.status in rules.refused.statuses:
+    if answer.status in rules.refused.statuses and not jsonpath.holds(rules.refused.unless, documents(answer)):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if jsonpath.holds(rules.refused.when, events):

@@ -73,6 +73,8 @@ class Refusals(Model):
 
     statuses: Several[int] = ()
     when: Several[Condition] = ()
+    unless: Several[Condition] = ()  # the status is that of a page which the service fetched
+    spent: Several[Condition] = ()  # refusals that waiting a little does not mend
 
 
 class Place(Model):
@@ -85,7 +87,36 @@ class Place(Model):
         return (not self.methods or method in self.methods) and globs(self.path).match(path) is not None
 
 
+class Shape(Model):
+    """What ragsnap needs to make a route's requests itself. In answers, `a.b` is the member `b` of `a`."""
+
+    send: Literal["json", "query"] = "json"
+    fixed: dict[str, JsonValue] = Field(default_factory=dict)
+    headers: dict[Name, str] = Field(default_factory=dict)
+    url: Several[str] = ("url",)
+    title: Several[str] = ("title",)
+    text: Several[str] = ()
+
+
+class SearchShape(Shape):
+    query: str = "query"
+    count: str | None = None
+    results: str = "results"
+    snippet: Several[str] = ("snippet",)
+    may_omit_results: bool = False
+
+
+class ReadShape(Shape):
+    page: str = "url"  # the parameter that names one page, or `{path}` if the URL is the target
+    pages: str | None = None  # the parameter that names several
+    length: Several[str] = ()
+    results: Several[str] = ()  # where the answer's pages are, if it is not itself the page
+
+
 class Route(Place):
+    search: SearchShape | None = None
+    read: ReadShape | None = None
+    lists_files: bool = False  # its answer has LightRAG's lists of files
     kind: Kind | None = None
     read_only: bool = False  # sending it again changes nothing upstream
     sampled: bool = False  # equal requests get different answers, so each repeat is recorded on its own
@@ -119,6 +150,7 @@ class Rules(Model):
     failed: Several[Condition] = ()
     outage: Several[Condition] = ()  # failures that mean the service itself is down
     stream_end: Several[str] = ()
+    model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
     error_body: JsonValue = None
     routes: Several[Route] = ()
 

@@ -4,8 +4,10 @@ import codecs
 import json
 import logging
 import re
+from urllib.parse import unquote
 
 from .errors import InputError
+from .messages import Request
 
 _log = logging.getLogger("ragsnap")
 
@@ -80,6 +82,10 @@ def gist(body: bytes, width: int = 80) -> str:
         return shorten(json.dumps(json.loads(body), ensure_ascii=False), width) if body else ""
     except (ValueError, RecursionError):
         return shorten(" ".join(body[: 4 * width].decode("utf-8", "replace").split()), width)
+
+
+def describe(redacted: Request) -> str:
+    return f"{shorten(unquote(str(redacted)), 160)} {gist(redacted.body)}".strip()
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -1,5 +1,5 @@
 # An invented county. Every town has one official page on each topic, and chatter that competes with it.
-towns: [Aldermoor, Brackwater, Cinderby, Dunmarsh, Elverton, Foxhollow, Greywick, Harrowmere, Ivybrook, Juniperton]
+towns: [Aldermoor, Brackwater, Cinderby, Dunmarsh, Elverton, Foxhollow, Greywick]
 
 topics:
   parking:
@@ -54,6 +54,6 @@ chatter:
 
 # A month later the engine has found these official pages, and has indexed more chatter.
 found_later: [Aldermoor/dogs, Brackwater/waste, Cinderby/pool, Dunmarsh/parking, Elverton/ferry, Foxhollow/library,
-              Greywick/dogs, Harrowmere/waste, Ivybrook/pool, Juniperton/parking, Aldermoor/ferry, Cinderby/library]
+              Greywick/dogs, Aldermoor/ferry, Cinderby/library]
 chatter_later:
   news/river: The river at {town} is too high to get across, so take the bridge.

@@ -1,39 +1,84 @@
-"""Record a search service, let it drift, and show that replay does not."""
+"""Record, replay, let a month pass, and tell the pipeline's gain from the web's."""
 
+import asyncio
 from collections.abc import Callable
+from importlib.resources import files
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import aiohttp
+import yaml
 
-from ...proxy.config import Config, Mode, Upstream, completed
-from ...proxy.runs import DEFAULT, Plan
-from ...proxy.server import Proxy
-from .web import Engine, corpus, serving
+from ...store.files import write_text
+from ...traffic.errors import InputError
+from ...traffic.progress import no_progress
+from ..attribution import Findings
+from ..design import load_design
+from ..drifting import drift, select
+from ..experiment import Experiment, Steps
+from ..pages import score
+from .web import Engine, corpus, official_url, serving
+
+PORT = 8791
 
 
-async def tell(say: Callable[[str], None]) -> None:
-    data, engine = corpus(), Engine()
-    queries = [f"{town} {topic['title']}" for town in data["towns"] for topic in data["topics"].values()]
-    with TemporaryDirectory() as folder:
-        snapshot = Path(folder) / "demo.ragsnap"
-        async with serving(engine) as url, aiohttp.ClientSession() as client:
-            config = Config(listen="127.0.0.1:0", upstreams={"search": completed("srezai", Upstream(url=url))})
-            async with Proxy(config, Plan("live", None)) as proxy:
+def unused_folder() -> Path:
+    """An earlier demo's folder may hold the user's edits."""
+    return next(path for n in count(1) if not (path := Path("ragsnap-demo" + f"-{n}" * (n > 1))).exists())
 
-                async def rankings(mode: Mode) -> list[list[str]]:
-                    await proxy.runs.start(DEFAULT, Plan(mode, snapshot))
-                    found = []
-                    for query in queries:
-                        async with client.post(f"{proxy.url}/search/api/v1/search", json={"query": query}) as reply:
-                            found.append([result["url"] for result in (await reply.json())["results"]])
-                    return found
 
-                recorded = await rankings("record")
-                say(f"Recorded {len(queries)} searches of an invented web. A month passes there.")
-                engine.crawl(month_later=True)
-                modes: tuple[Mode, ...] = ("live", "replay")
-                for mode in modes:
-                    before = engine.calls
-                    changed = sum(then != now for then, now in zip(recorded, await rankings(mode), strict=True))
-                    say(f"{mode}: {changed} rankings changed, {engine.calls - before} calls upstream")
+def _write_starter(folder: Path) -> int:
+    """Returns the number of cases."""
+    for name in ("pipelines.py", "experiment.yaml", "ragsnap.yaml"):
+        write_text(folder / name, (files(__package__) / "starter" / name).read_text(encoding="utf-8"))
+    data = corpus()
+    cases = [
+        {
+            "id": f"{town.lower()}-{topic}-{number}",
+            "prompt": question.format(town=town),
+            "expected_documents": [official_url(town, topic)],
+        }
+        for town in data["towns"]
+        for topic, page in data["topics"].items()
+        for number, question in enumerate(page["questions"], 1)
+    ]
+    heading = "# Model-labelled questions about an invented county.\n"
+    write_text(folder / "cases.yaml", heading + yaml.safe_dump(cases, sort_keys=False))
+    return len(cases)
+
+
+def _scores(findings: Findings) -> str:
+    return ", ".join(f"{version.label} {score(version.means[findings.metric])}" for version in findings.versions)
+
+
+async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path]:
+    say(f"An invented web, {_write_starter(folder)} questions, and two pipelines that rewrite them differently.\n")
+    engine = Engine()
+    async with serving(engine) as url:
+        design = load_design(folder / "experiment.yaml", upstreams=(f"search={url}",))
+        reports = folder / "reports"
+
+        recorded, _ = await Experiment(design, Steps(record=True), {}, no_progress).run(reports)
+        say(f"1. Record  {recorded.spending.in_words()}; snapshot id {recorded.snapshot_id[:12]}")
+        say(f"           recall: {_scores(recorded)}")
+
+        engine.crawl(month_later=True)
+        with design.config.folder.open(design.file.snapshot) as snapshot:
+            sample = select(snapshot, design.config, sample=100)
+            changes = await drift(
+                snapshot, sample, design.config.folder.place("sample"), design.config, {}, no_progress
+            )
+        say(f"2. Drift   A month later, {len(changes.rankings)} of {changes.searches} sampled rankings differ.")
+
+        findings, page = await Experiment(design, Steps(live=True), {}, no_progress).run(reports)
+        say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")
+        say(f"4. Live    Both versions once more, on today's web: {findings.spending.in_words()}\n")
+    return findings, page
+
+
+async def serve_web(*, month_later: bool, say: Callable[[str], None]) -> None:
+    try:
+        async with serving(Engine(month_later=month_later), PORT) as url:
+            say(f"The invented web is at {url}. Ctrl-C stops it.")
+            await asyncio.Event().wait()
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {PORT}: {error.strerror}. Stop what uses it.") from None

@@ -19,7 +19,7 @@ from ...traffic.errors import InputError
 from ...traffic.text import shorten
 from ..cases import Case
 from .base import CaseError, Retrieved, Surroundings, Target, document_names
-from .template import as_text, fill_text
+from .template import fill_text, param_variables
 
 _PIPE = asyncio.subprocess.PIPE
 
@@ -75,7 +75,7 @@ class CommandTarget(Target):
     def __init__(self, argv: Sequence[str], params: Mapping[str, Any], around: Surroundings) -> None:
         self._argv = [fill_text(argument, params) for argument in argv]
         self._folder = around.folder
-        self._environment = around.environment() | {f"RAGSNAP_PARAM_{n.upper()}": as_text(v) for n, v in params.items()}
+        self._environment = around.environment() | param_variables(params)
 
     async def retrieve(self, case: Case) -> Retrieved:
         about = {"RAGSNAP_CASE_ID": case.id, "RAGSNAP_HISTORY": json.dumps(case.turns)}

@@ -31,3 +31,7 @@ def fill_json(template: Any, values: Mapping[str, Any]) -> Any:
         return template
     whole = _PLACE.fullmatch(template)
     return values[whole[1]] if whole and whole[1] in values else fill_text(template, values)
+
+
+def param_variables(params: Mapping[str, Any]) -> dict[str, str]:
+    return {f"RAGSNAP_PARAM_{name.upper()}": as_text(value) for name, value in params.items()}

@@ -46,3 +46,26 @@ def test_xquad_questions_score_alike_with_lightrag_stopped(standin, here):
 
     summary = recorded_and_replayed(standin, here, fill, cases)
     assert summary["totalTestCases"] == 100 and summary["avgRecall"] > 0.5
+
+
+def test_drift_sees_an_insert_and_sends_no_write(standin, start, here):
+    texts = {file.name: file.read_text(encoding="utf-8") for file in (ROOT / "testcases/corpus").iterdir()}
+    later = {"urlaubsordnung.md": texts.pop("urlaubsordnung.md")}
+
+    def writes():
+        return (here / "lightrag/log").read_text(encoding="utf-8").count('"POST /documents')
+
+    with lightrag(here / "lightrag", f"{standin(model).url}/v1") as url, httpx.Client(base_url=url) as direct:
+        rig = start({"lightrag": url})
+        with httpx.Client(base_url=f"{rig.url}/lightrag") as client:
+            index(client, texts)
+        rig.switch("replay")
+        recording = "--url", url, "--snapshot", "s", "--mode", "record", "--query-mode", "hybrid,naive"
+        evaluated(*recording, cases=ROOT / "testcases")
+        drift = "drift", "s", "--upstream", f"lightrag={url}", "--json"
+        unchanged = ragsnap(*drift).json
+        assert (unchanged["changed"], unchanged["unchanged"], writes()) == (0, 24, 1)
+        assert any("/documents/texts" in skipped["request"] for skipped in unchanged["skipped"])
+        index(direct, later)
+        gained = {name for ranking in ragsnap(*drift).json["rankings"] for name in ranking["gained"]}
+        assert "urlaubsordnung.md" in gained and writes() == 2

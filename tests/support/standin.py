@@ -66,13 +66,14 @@ async def begin_stream(seen, content_type="text/event-stream", **headers):
 
 
 @contextmanager
-def scripted(script):
+def scripted(script, *, read_first=True):
     """A server that gives each connection to `script`, for answers that aiohttp would refuse to send."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def talk(connection):
         with suppress(OSError), connection:
-            connection.recv(1 << 16)
+            if read_first:
+                connection.recv(1 << 16)
             script(connection) if callable(script) else connection.sendall(script)
 
     def accept():

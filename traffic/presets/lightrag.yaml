@@ -1,12 +1,13 @@
 # LightRAG's server (lightrag-hku 1.4 and 1.5).
 api_key_env: LIGHTRAG_API_KEY
+api_key_header: "X-API-Key: {key}"
 
 reply_credentials:
   headers: [x-new-token]
   json: [$.access_token]
 
 volatile:
-  json: [$..created_at, $.response_time]
+  json: [$..created_at, $.response, $.response_time, $.progress, $.metadata.keywords]
 
 outage:
   # With its model down, /query still answers 200. A true "nothing found" ends in [no-context].
@@ -17,8 +18,8 @@ outage:
 error_body: {status: failure, message: "{message}", detail: "{message}", code: "{code}"}
 
 routes:
-  - {path: [/query, /query/data, /query/stream, /api/chat, /api/generate], methods: [POST],
-     read_only: true, sampled: true}
+  - {path: [/query, /query/data, /query/stream], methods: [POST], read_only: true, sampled: true, lists_files: true}
+  - {path: [/api/chat, /api/generate], methods: [POST], read_only: true, sampled: true}
   - {path: [/health, /auth-status, /login], kind: probe}
   - {path: /documents/paginated, kind: sequence, read_only: true}
   # Under /documents, a GET polls and everything else changes the index.

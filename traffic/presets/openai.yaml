@@ -2,6 +2,8 @@
 url: https://api.openai.com/v1
 api_key_env: OPENAI_API_KEY
 
+model: true
+
 match_headers: [openai-beta]
 
 ignore:
@@ -15,7 +17,8 @@ volatile:
   json: [$.id, $.created, $.created_at, $.system_fingerprint, $.usage, "$..tool_calls[*].id"]
 
 refused:
-  when: ["@.error.code == 'insufficient_quota'"]
+  when: &spent ["@.error.code == 'insufficient_quota'"]
+  spent: *spent
 
 outage:
   - "@.error && @.error != null"

@@ -9,6 +9,10 @@ volatile:
 refused:
   when:
     - "match(@.code, 'rate_limited|key_limit_reached|trial_limit_reached|insufficient_funds')"
+  unless:
+    - "match(@.code, 'source_blocked|page_forbidden')"
+  spent:
+    - "@.reason == 'quota' || match(@.code, 'key_limit_reached|trial_limit_reached')"
 
 failed:
   - "@.error && @.error != null"
@@ -22,9 +26,24 @@ outage:
 error_body: {error: "{message}", code: "{code}"}
 
 routes:
-  - {path: [/api/v1/search, /v1/search, /search], methods: [POST], read_only: true}
-  - {path: [/api/v1/read, /read], methods: [POST], read_only: true, reads_pages: true}
-  - {path: [/v1/read_url, /read_url], methods: [POST], read_only: true, reads_pages: true}
+  - path: [/api/v1/search, /search]
+    methods: [POST]
+    read_only: true
+    search: &search {count: num, snippet: [content, snippet], text: rawContent}
+  - path: /v1/search
+    methods: [POST]
+    read_only: true
+    search: {<<: *search, snippet: [snippet, content]}
+  - path: [/api/v1/read, /read]
+    methods: [POST]
+    read_only: true
+    reads_pages: true
+    read: &read {pages: urls, length: [maxChars, max_chars], results: pages, text: [markdown, text]}
+  - path: [/v1/read_url, /read_url]
+    methods: [POST]
+    read_only: true
+    reads_pages: true
+    read: {<<: *read, text: [text, markdown]}
   - {path: ["*/media", "*/fetch", "*/map", "*/crawl", "*/transcript"], methods: [POST], read_only: true, reads_pages: true}
   - {path: ["*/answer", "*/extract", "*/verify"], methods: [POST], read_only: true, sampled: true}
   - {path: "*/deep", methods: [GET], kind: sequence}

@@ -1,0 +1,176 @@
+"""`ragsnap snapshot ...`: moving snapshots about, and making new ones from old."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..traffic.text import count
+from . import options, output
+from .snapshot import folder_of, print_listing, snapshot
+
+if TYPE_CHECKING:
+    from ..store.merging import Prefer
+    from ..store.transfer import Written
+
+__all__ = ["snapshot"]
+
+_into = click.option("--into", required=True, metavar="S", help="The new snapshot.")
+_prefer = click.option("--prefer", type=click.Choice(["first", "newest"]), help="Which good answer wins a conflict.")
+
+
+def _print_written(written: "Written", verb: str, *, as_json: bool) -> None:
+    if as_json:
+        output.print_json(written)
+    else:
+        click.echo(f"{verb if written.new else 'Already here:'} {written.path} (id {written.id[:12]}).")
+
+
+@snapshot.command()
+@click.argument("name", metavar="S")
+@click.option("--output", "-o", "target", metavar="PATH|URL", default=".",
+              help="A file, a folder, s3://bucket/prefix/, or - for stdout.  [default: here]")  # fmt: skip
+@click.option("--format", "form", type=click.Choice(["ragsnap", "jsonl", "har", "pages-json"]),
+              help="[default: by the suffix of -o, or else ragsnap]")  # fmt: skip
+@click.option("--allow-keys", is_flag=True, help="Do not look for strings that are shaped like keys.")
+@options.config
+@options.as_json
+def export(name: str, target: str, form: str | None, allow_keys: bool, config_path: Path | None, as_json: bool) -> None:
+    """Write a sealed copy to hand to a teammate, or a text form."""
+    from ..evaluator import interchange
+    from ..proxy.config import load_config
+    from ..store.snapshot import Snapshot
+
+    config = load_config(config_path)
+    with Snapshot(config.folder.find(name)) as file, output.progress(in_bytes=True) as progress:
+        written = interchange.export(file, target, form, config, progress, allow_keys=allow_keys)
+    if as_json and target != "-":
+        output.print_json(written)
+    elif target != "-":
+        click.echo(written.path)
+
+
+@snapshot.command("import")
+@click.argument("source", metavar="PATH|URL")
+@click.option("--name", help="[default: the name it was exported under]")
+@options.upstreams
+@options.config
+@options.as_json
+def import_(source: str, name: str | None, upstreams: tuple[str, ...], config_path: Path | None, as_json: bool) -> None:
+    """Check a snapshot, jsonl, HAR or pages-json file, and copy it into the folder.
+
+    It never overwrites a snapshot. A HAR's requests are assigned to upstreams by their URLs.
+    """
+    from ..evaluator import interchange
+    from ..proxy.config import load_config
+
+    with output.progress(in_bytes=True) as progress:
+        written = interchange.import_(source, name, load_config(config_path, upstreams=upstreams), progress)
+    _print_written(written, "Imported", as_json=as_json)
+
+
+@snapshot.command()
+@click.argument("first", metavar="A")
+@click.argument("others", metavar="B...", nargs=-1, required=True)
+@_into
+@_prefer
+@options.config
+@options.as_json
+def merge(
+    first: str, others: tuple[str, ...], into: str, prefer: "Prefer", config_path: Path | None, as_json: bool
+) -> None:
+    """Write the union of snapshots. Exit status 1 on a conflict."""
+    from ..store import merging
+
+    folder = folder_of(config_path)
+    written = merging.merge([folder.find(name) for name in (first, *others)], folder.place(into), prefer)
+    _print_written(written, "Wrote", as_json=as_json)
+
+
+@snapshot.command()
+@click.argument("name", metavar="S")
+@_into
+@_prefer
+@options.config
+@options.as_json
+def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_json: bool) -> None:
+    """Write a copy under the config's match rules. Exit status 1 on a conflict."""
+    from ..proxy.config import load_config
+    from ..store import merging
+
+    config = load_config(config_path)
+    with config.folder.open(name) as file:
+        # An upstream that the config does not name gets today's rules of its preset.
+        rules = {
+            n: config.upstreams.get(n) or config.rules_for(u)
+            for n, u in file.upstreams().items()
+            if n in config.upstreams or u.preset
+        }
+        local = {n: (upstream.preset, upstream) for n, upstream in rules.items()}
+        written = merging.rekey(file, config.folder.place(into), local, prefer)
+        for warning in merging.rekey_warnings(file, local):
+            output.note(f"Warning: {warning}")
+    _print_written(written, "Wrote", as_json=as_json)
+
+
+@snapshot.command()
+@click.argument("name", metavar="S")
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@click.option("--upstream", metavar="NAME")
+@click.option("--path", metavar="PATTERN", help="Such as '/documents/*'.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@options.config
+def forget(
+    name: str,
+    keys: tuple[str, ...],
+    upstream: str | None,
+    path: str | None,
+    yes: bool,
+    dry_run: bool,
+    config_path: Path | None,
+) -> None:
+    """Remove the exchanges that meet all conditions, without a trace.
+
+    It lists them and asks first. What is forgotten cannot be fetched again.
+    """
+    from ..store import forgetting
+    from ..store.snapshot import Snapshot
+
+    with Snapshot(folder_of(config_path).find(name, to_change=True)) as file:
+        rows = forgetting.chosen(file, keys, upstream, path)
+    print_listing(rows)
+    what = count(len(rows), "exchange")
+    if dry_run or not (yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)):
+        output.note("Nothing was removed.")
+        return
+    snapshot_id = forgetting.forget(file.path, {bytes.fromhex(row.key) for row in rows})
+    output.note(f"Forgot {what}; the id is now {snapshot_id[:12]}. Copies and exports still hold them.")
+
+
+@snapshot.command("git-setup")
+def git_setup() -> None:
+    """Make git diff and merge snapshots. Run it once in each clone."""
+    from ..store import git
+
+    click.echo(f"git now shows snapshots as text, and merges them as a union. Commit {git.set_up()}.")
+
+
+@snapshot.command("git-text", hidden=True)
+@click.argument("path", type=options.PATH)
+def git_text(path: Path) -> None:
+    from ..store.jsonl import export_lines
+    from ..store.snapshot import Snapshot
+
+    with Snapshot(path) as file, file.steady():
+        sys.stdout.buffer.writelines(line.encode("utf-8", "backslashreplace") for line in export_lines(file))
+
+
+@snapshot.command("git-merge", hidden=True)
+@click.argument("ours", type=options.PATH)
+@click.argument("theirs", type=options.PATH)
+def git_merge(ours: Path, theirs: Path) -> None:
+    from ..store.merging import merge_in_place
+
+    merge_in_place(ours, theirs)

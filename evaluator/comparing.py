@@ -1,0 +1,218 @@
+"""`ragsnap compare`: each report against the first, case by case."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from ..traffic.errors import InputError
+from ..traffic.text import count
+from .confounding import DAY, Doubts, Labelled, doubts
+from .inference import ALPHA, FEWEST_MOVES, detectable, estimate, holm
+from .pages import points
+from .pairing import moved_documents, same_question
+from .report import Record, Report, Result, load_report
+from .scoring import METRICS, TITLES, Metric
+
+Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
+
+_log = logging.getLogger("ragsnap")
+_MOST_MOVERS = 10
+_OTHER_PAGES = ("compare_", "diff_", "drift_", "experiment_")
+
+
+class Mover(Record):
+    id: str
+    prompt: str
+    before: float
+    after: float
+    documents: str
+
+
+class Comparison(Record):
+    metric: Metric
+    first: str
+    second: str
+    verdict: Verdict = "invalid"
+    claim: str = ""
+    delta: float | None = None  # second minus first; null if no case can be paired
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None  # Holm-corrected, where several versions are compared
+    p_uncorrected: float | None = None
+    detectable: float | None = None
+    approximate: bool = False
+    cases: int = 0
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+    reasons: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    movers: list[Mover] = Field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in ("worse", "confounded", "invalid")
+
+    @property
+    def interval(self) -> str:
+        return "–" if self.low is None or self.high is None else f"{points(self.low)} to {points(self.high)}"
+
+
+class Entrant(Record):
+    label: str
+    path: str | None
+    parameters: dict[str, JsonValue]
+    means: dict[str, float | None]
+    sources: list[str]
+
+
+class Standings(Record):
+    metric: Metric
+    versions: list[Entrant]
+    comparisons: list[Comparison]  # of each later version with the first
+
+    @property
+    def failed(self) -> bool:
+        return any(comparison.failed for comparison in self.comparisons)
+
+    def leaderboard(self) -> list[tuple[Entrant, Comparison | None]]:
+        rows = zip(self.versions, [None, *self.comparisons], strict=True)
+        return sorted(rows, key=lambda row: -(row[0].means[self.metric] or 0))
+
+    def flattened(self) -> dict[str, Any]:
+        """With two versions, the one comparison's keys are at the top too."""
+        return (self.comparisons[0].model_dump() if len(self.comparisons) == 1 else {}) | self.model_dump()
+
+    def as_json(self) -> str:
+        return json.dumps(self.flattened(), indent=2, ensure_ascii=False) + "\n"
+
+
+def load_reports(paths: Sequence[Path]) -> list[Labelled]:
+    """A folder gives its reports, oldest first."""
+    found: list[tuple[Path, Report]] = []
+    for path in paths:
+        if not path.is_dir():
+            found.append((path, load_report(path)))
+            continue
+        inside = []
+        for file in sorted(path.rglob("*.json")):
+            if not file.name.startswith((".", *_OTHER_PAGES)) and not any(file.samefile(known) for known, _ in found):
+                try:
+                    inside.append((file, load_report(file)))
+                except InputError as error:
+                    _log.warning("Left out: %s", error)
+        found += sorted(inside, key=lambda pair: pair[1].timestamp)
+    if len(found) < 2:
+        raise InputError("A comparison needs two reports or more. Name their JSON files, or a folder of them.")
+    labels = [report.label or path.stem for path, report in found]
+    shared = {label for label, times in Counter(labels).items() if times > 1}
+    return [
+        Labelled(f"{label} (#{number})" if label in shared else label, report, str(path))
+        for number, (label, (path, report)) in enumerate(zip(labels, found, strict=True), 1)
+    ]
+
+
+def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
+    theirs = second.by_id()
+    twins = ((result, theirs.get(result.id)) for result in first.results)
+    return [(a, b) for a, b in twins if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))]
+
+
+def difference(old: Result, new: Result, metric: Metric) -> float:
+    return round((new.of(metric) or 0) - (old.of(metric) or 0), 12)
+
+
+def compare(
+    reports: Sequence[Labelled], metric: Metric, *, max_skew: float = DAY, accept: Collection[str] = ()
+) -> Standings:
+    for side in reports:
+        if any(result.error is None and result.of(metric) is None for result in side.report.results):
+            raise InputError(
+                f"{side.label} has no {metric} scores. RAGChecker's reports have recall, precision and f1."
+            )
+    first, *others = reports
+    comparisons = [_measured(first, other, metric) for other in others]
+    corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
+    for comparison, other, p in zip(comparisons, others, corrected, strict=True):
+        comparison.p = None if comparison.p is None else p
+        _judge(comparison, doubts(first, other, metric, max_skew, accept))
+    return Standings(metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons)
+
+
+def _entrant(side: Labelled) -> Entrant:
+    report = side.report
+    scored = {metric: [s for result in report.results if (s := result.of(metric)) is not None] for metric in METRICS}
+    settings = report.configuration.model_dump(
+        include={"query_mode", "top_k", "chunk_top_k"}, exclude_none=True, by_alias=False
+    )
+    return Entrant(
+        label=side.label,
+        path=side.path,
+        parameters=settings | report.parameters,
+        means={metric: fmean(scores) if scores else None for metric, scores in scored.items()},
+        sources=report.sources.summary if report.sources else ["Unknown: the report has no Sources block."],
+    )
+
+
+def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
+    names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
+    pairs = paired(first.report, second.report, metric)
+    if not pairs:
+        return Comparison(**names)
+    differences = [difference(old, new, metric) for old, new in pairs]
+    found = estimate(differences)
+    moved = sorted((n for n, value in enumerate(differences) if value), key=lambda n: -abs(differences[n]))
+    return Comparison(
+        **(names | found.model_dump()),
+        p_uncorrected=found.p,
+        detectable=detectable(differences),
+        cases=len(pairs),
+        wins=sum(value > 0 for value in differences),
+        ties=differences.count(0),
+        losses=sum(value < 0 for value in differences),
+        movers=[_mover(*pairs[n], metric, second.report) for n in moved[:_MOST_MOVERS]],
+    )
+
+
+def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
+    documents = str(moved_documents(old, new, report.configuration.match))
+    sizes = len(old.retrieved_documents), len(new.retrieved_documents)
+    otherwise = f"retrieved {sizes[0]} → {sizes[1]} documents" if sizes[0] != sizes[1] else "in later repeats"
+    return Mover(
+        id=new.id,
+        prompt=new.prompt,
+        before=old.of(metric) or 0,
+        after=new.of(metric) or 0,
+        documents=documents or otherwise,
+    )
+
+
+def _judge(comparison: Comparison, found: Doubts) -> None:
+    c = comparison
+    c.warnings, c.approximate, c.reasons = found.warnings, found.approximate, found.invalid + found.confounded
+    if found.invalid or c.delta is None or c.p is None:
+        c.verdict, c.claim = "invalid", "Nothing may be claimed: the reports do not score the same cases alike."
+        return
+    size = (
+        f"{points(c.delta)} points of {TITLES[c.metric].replace('Recall', 'recall').replace('Precision', 'precision')}"
+    )
+    size = f"{'an estimated ' * c.approximate}{size}; 95% interval {c.interval}"
+    if found.confounded:
+        c.verdict = "confounded"
+        c.claim = f"The difference ({size}) may come from the sources, so it cannot be credited to {c.second}."
+    elif c.p < ALPHA:
+        c.verdict = "better" if c.delta > 0 else "worse"
+        c.claim = f"{c.second} is {c.verdict} than {c.first} ({size})."
+    else:
+        c.verdict = "inconclusive"
+        if c.cases < FEWEST_MOVES:
+            reach = f"that takes at least {FEWEST_MOVES} cases, however large the change"
+        else:
+            reach = f"they could have shown a change of about {100 * (c.detectable or 0):.1f} points"
+        c.claim = f"{count(c.cases, 'case')} cannot tell {c.second} from {c.first} ({size}); {reach}."

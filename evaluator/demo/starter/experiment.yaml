@@ -1,0 +1,9 @@
+# ragsnap experiment experiment.yaml replays this, offline. To record it again, start the invented web with
+# `ragsnap demo --serve then` and add --record; or start it with `--serve later` and add --live.
+cases: cases.yaml
+snapshot: web
+metric: recall
+concurrency: 2
+versions:
+  - {name: keywords, function: "pipelines:keywords"}
+  - {name: glossary, function: "pipelines:glossary"}

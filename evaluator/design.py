@@ -1,0 +1,108 @@
+"""An experiment's file: the cases, the snapshot, the metric and the versions."""
+
+import re
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, JsonValue, ValidationError
+
+from ..proxy.config import CONFIG_FILE, Config, Seconds, load_config
+from ..proxy.yamlfile import complaint, load_one
+from ..traffic.errors import InputError
+from ..traffic.rules import Model, Several
+from .confounding import DAY
+from .documents import Match
+from .link import Version, behind_proxy
+from .scoring import Metric, metric_named
+from .targets.spec import Argv, TargetSpec
+from .targets.template import as_text
+
+_MOST_VERSIONS = 200
+
+
+def _metric(name: object) -> Metric:
+    try:
+        return metric_named(str(name))
+    except InputError as error:
+        raise ValueError(error) from None
+
+
+class VersionSpec(TargetSpec):
+    name: str
+    matrix: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(default_factory=dict)
+    setup: Argv | None = None
+
+
+class ExperimentFile(Model):
+    cases: str
+    snapshot: str
+    versions: list[VersionSpec]
+    metric: Annotated[Metric, BeforeValidator(_metric)] = "recall"
+    k: Annotated[int, Field(ge=1)] = 10
+    match: Match = "contains"
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    timeout: Seconds = 300.0
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    max_skew: Seconds = DAY
+    setup_changes: Several[str] | None = None  # the upstreams that a set-up alters; by default, every LightRAG
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    file: ExperimentFile
+    folder: Path
+    config: Config  # with an upstream for each service that is a target, and for each state that a set-up makes
+    versions: list[Version]
+    setups: dict[str, tuple[str, ...]]  # by label
+
+
+def load_design(path: Path, config_path: Path | None = None, upstreams: tuple[str, ...] = ()) -> Design:
+    document = load_one(path)
+    file = document.validated(ExperimentFile)
+    beside = path.parent / CONFIG_FILE
+    config = load_config(config_path or (beside if beside.exists() else None), upstreams=upstreams)
+    versions: list[Version] = []
+    setups = {}
+    for number, spec in enumerate(file.versions):
+        for values in product(*spec.matrix.values()):
+            chosen = dict(zip(spec.matrix, values, strict=True))
+            label = " ".join([spec.name, *(f"{name}={as_text(value)}" for name, value in chosen.items())])
+            described = spec.model_dump(include=set(TargetSpec.model_fields), exclude_none=True)
+            try:
+                target = TargetSpec.model_validate(described | {"params": spec.params | chosen})
+            except ValidationError as error:
+                raise document.error(("versions", number, "matrix"), complaint(error, TargetSpec)[1]) from None
+            if any(version.label == label for version in versions):
+                raise document.error(("versions", number), f"two versions are called '{label}'. Rename one.")
+            if len(versions) == _MOST_VERSIONS:
+                raise document.error(("versions", number), f"this makes more than {_MOST_VERSIONS} versions.")
+            versions.append(Version(label, target, path.parent))
+            if spec.setup:
+                setups[label] = spec.setup
+    if len(versions) < 2:
+        raise document.error(("versions",), "an experiment needs two versions or more, or a `matrix`.")
+
+    lightrags = [name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"]
+    changed = (lightrags if file.setup_changes is None else file.setup_changes) if setups else ()
+    placed = []
+    for version in versions:
+        config, version = _with_own_upstreams(config, version, changed)
+        placed.append(version)
+    return Design(file, path.parent, config, placed, setups)
+
+
+def _with_own_upstreams(
+    config: Config, version: Version, changed: tuple[str, ...] | list[str]
+) -> tuple[Config, Version]:
+    """What is under test is recorded apart for each version. Otherwise the second would get the first's answers."""
+    label = version.label or ""
+    word = re.sub(r"[^A-Za-z0-9]+", "-", label)[:24].strip("-")
+    suffix = word if word == label else f"{word}-{sha256(label.encode()).hexdigest()[:6]}"
+    if version.target.is_recorded:
+        return behind_proxy(config, version, f"{version.target.kind}-{suffix}")
+    aliases = {name: f"{name[:30]}-{suffix}" for name in changed}
+    copies = {alias: config.upstream(name).model_copy(update={"port": None}) for name, alias in aliases.items()}
+    return config.model_copy(update={"upstreams": config.upstreams | copies}), replace(version, aliases=aliases)

@@ -1,0 +1,246 @@
+"""What changed between two snapshots, in the terms of retrieval."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..proxy.config import Config
+from ..store.snapshot import Snapshot
+from ..traffic import exact_json, jsonpath, lightrag
+from ..traffic.difference import differences
+from ..traffic.errors import LimitExceeded
+from ..traffic.matching import Matcher
+from ..traffic.messages import Exchange, iso_time
+from ..traffic.quality import documents, is_event_stream, is_outage
+from ..traffic.retrieval import parameters, query_of, read_pages, search_results
+from ..traffic.rules import Route, Rules
+from ..traffic.text import count, describe, period, shorten
+from .documents import distinct, identity
+from .rankings import overlap, rank_biased_overlap
+from .report import Record
+from .spending import Spending
+
+_DIFF_LINES = 60
+_DIFFED_SENTENCES = 3000  # difflib is quadratic
+
+
+class Side(Record):
+    name: str
+    id: str
+    recorded: str
+
+
+class RankingChange(Record):
+    query: str
+    upstream: str
+    gained: list[str]
+    lost: list[str]
+    moved: list[tuple[str, int, int]]
+    overlap: float
+    rbo: float
+
+
+class PageChange(Record):
+    url: str
+    change: Literal["changed", "gone", "back"]
+    diff: list[str] = Field(default_factory=list)
+
+
+class OtherChange(Record):
+    request: str
+    what: str
+
+
+class Diff(Record):
+    first: Side
+    second: Side
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    failed: int = 0  # an outage on one side, which is neither
+    searches: int = 0
+    mean_overlap: float | None = None
+    mean_rbo: float | None = None
+    rankings: list[RankingChange] = Field(default_factory=list)
+    pages: list[PageChange] = Field(default_factory=list)
+    others: list[OtherChange] = Field(default_factory=list)
+    # Only from `drift`:
+    skipped: list[OtherChange] = Field(default_factory=list)
+    unanswered: int = 0
+    stopped: str | None = None
+    spending: Spending | None = None
+
+    @property
+    def changed_share(self) -> float:
+        return self.changed / max(1, self.changed + self.unchanged)
+
+    def in_words(self) -> list[str]:
+        compared = count(self.changed + self.unchanged, "request")
+        words = [
+            f"{self.changed:,} of {compared} changed ({self.changed_share:.0%}); "
+            f"{self.added:,} added, {self.removed:,} removed."
+        ]
+        if self.searches:
+            words.append(
+                f"{len(self.rankings):,} of {count(self.searches, 'ranking')} changed: mean overlap "
+                f"{self.mean_overlap:.2f}, rank-biased overlap {self.mean_rbo:.2f}."
+            )
+        if self.pages:
+            kinds = [page.change for page in self.pages]
+            words.append("Pages: " + ", ".join(f"{kinds.count(kind):,} {kind}" for kind in sorted(set(kinds))) + ".")
+        if self.failed or self.unanswered:
+            words.append(
+                f"Not compared, for an outage or no answer: {count(self.failed + self.unanswered, 'request')}."
+            )
+        return words
+
+
+def _side(snapshot: Snapshot) -> Side:
+    parts = snapshot.totals().values()
+    dates = [iso_time(min(p.oldest for p in parts)), iso_time(max(p.newest for p in parts))] if parts else [None, None]
+    return Side(name=snapshot.name, id=snapshot.id(), recorded=period(*dates))
+
+
+def diff(first: Snapshot, second: Snapshot, config: Config, only: Collection[bytes] | None = None) -> Diff:
+    """With `only`, just these keys of the first are compared, and one that the second lacks is unanswered."""
+    result = Diff(first=_side(first), second=_side(second))
+    old_upstreams, new_upstreams = first.upstreams(), second.upstreams()
+    rules = {name: config.rules_for(stored) for name, stored in (new_upstreams | old_upstreams).items()}
+    # Where the match rules differ, one request has two keys.
+    rekeyed = {
+        n: Matcher(new.rules) for n, new in new_upstreams.items() if new.rules != old_upstreams.get(n, new).rules
+    }
+    paired: set[bytes] = set()
+    for entry in first.entries():
+        if entry.position or (only is not None and entry.key not in only):
+            continue
+        name = entry.request.upstream
+        key = rekeyed[name].identify(entry.request).key if name in rekeyed else entry.key
+        if new := list(second.exchanges(key)):
+            paired.add(key)
+            _compare(result, first.last(entry.key), new[-1], rules[name])
+        elif only is None:
+            result.removed += 1
+            result.others.append(OtherChange(request=describe(entry.request), what="only in the first"))
+        else:
+            result.unanswered += 1
+    for entry in second.entries() if only is None else ():
+        if not entry.position and entry.key not in paired:
+            result.added += 1
+            result.others.append(OtherChange(request=describe(entry.request), what="only in the second"))
+
+    if result.searches:
+        same = [1.0] * (result.searches - len(result.rankings))
+        result.mean_overlap = fmean(same + [change.overlap for change in result.rankings])
+        result.mean_rbo = fmean(same + [change.rbo for change in result.rankings])
+    result.rankings.sort(key=lambda change: (change.rbo, change.query))
+    result.pages.sort(key=lambda change: (change.change != "gone", change.url))
+    result.others.sort(key=lambda change: (change.what.startswith("only"), change.request))
+    return result
+
+
+def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
+    request = old.request
+    if outages := [e for e in (old, new) if e.provisional and is_outage(request, e.answer, rules)]:
+        result.failed += 1
+        result.others.append(OtherChange(request=describe(request), what=f"an outage ({outages[0].answer.status})"))
+        return
+    route = rules.route(request.method, request.path)
+    pages = list(_page_changes(route, old, new))
+    result.pages += pages
+    explained = bool(pages)
+    then, now = _ranking(route, old), _ranking(route, new)
+    if then is not None and now is not None:
+        result.searches += 1
+        if change := _ranking_change(route, old, then, now):
+            result.rankings.append(change)
+            explained = True
+    what = None if explained else _other_change(old, new, rules)
+    if what:
+        same_files = "the same documents; " * (then is not None and now is not None)
+        result.others.append(OtherChange(request=describe(request), what=same_files + what))
+    if explained or what:
+        result.changed += 1
+    else:
+        result.unchanged += 1
+
+
+def _ranking(route: Route, exchange: Exchange) -> list[str] | None:
+    if route.search and (pages := search_results(route.search, exchange.answer)) is not None:
+        return distinct(page.url for page in pages)
+    for document in documents(exchange.answer) if route.lists_files else ():
+        with suppress(ValueError):
+            return distinct(lightrag.retrieval(document).files())
+    return None
+
+
+def _ranking_change(route: Route, old: Exchange, then: list[str], now: list[str]) -> RankingChange | None:
+    before, after = ({identity(name): (rank, name) for rank, name in enumerate(names, 1)} for names in (then, now))
+    if list(before) == list(after):
+        return None
+    asked = parameters(old.request)
+    query = (
+        query_of(route.search, old.request) if route.search else f"{asked.get('query')} ({asked.get('mode', 'mix')})"
+    )
+    return RankingChange(
+        query=query or describe(old.request),
+        upstream=old.request.upstream,
+        gained=[name for key, (_, name) in after.items() if key not in before],
+        lost=[name for key, (_, name) in before.items() if key not in after],
+        moved=[
+            (name, before[key][0], rank) for key, (rank, name) in after.items() if before.get(key, (rank,))[0] != rank
+        ],
+        overlap=overlap(list(before), list(after)),
+        rbo=rank_biased_overlap(list(before), list(after)),
+    )
+
+
+def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageChange]:
+    if route.read is None:
+        return
+    texts = {page.url: page.text for page in read_pages(route.read, old.request, new.answer)}
+    for page in read_pages(route.read, old.request, old.answer):
+        then, now = page.text or "", texts.get(page.url) or ""
+        if then and now and then != now:
+            yield PageChange(url=page.url, change="changed", diff=_text_diff(then, now))
+        elif then != now:
+            yield PageChange(url=page.url, change="back" if now else "gone")
+
+
+def _text_diff(then: str, now: str) -> list[str]:
+    """By sentences, since a page is often one long line."""
+    old, new = (re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES] for text in (then, now))
+    lines = [shorten(line, 400) for line in difflib.unified_diff(old, new, n=0, lineterm="") if line[:2] != "@@"][2:]
+    rest = [f"… and {len(lines) - _DIFF_LINES:,} more lines"] * (len(lines) > _DIFF_LINES)
+    return lines[:_DIFF_LINES] + rest or ["… only in white space, or far down the page"]
+
+
+def _lasting(exchange: Exchange, rules: Rules) -> Any:
+    """The answer without its volatile fields."""
+    answer, streamed = exchange.answer, is_event_stream(exchange.answer.headers)
+    try:
+        values = documents(answer) if streamed else [exact_json.loads(answer.body)]
+        for value in values:
+            exact_json.survey(value)
+            for path in rules.volatile.paths:
+                jsonpath.remove(path, value)
+    except (ValueError, LimitExceeded):
+        values = []
+    if not values:
+        return answer.body.decode("utf-8", "surrogateescape")
+    return [value for value in values if value != {}] if streamed else values[0]
+
+
+def _other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
+    if old.answer.status != new.answer.status:
+        return f"status {old.answer.status} → {new.answer.status}"
+    if old.answer.body == new.answer.body or old.answer.status >= 400:  # an error's text often has an id in it
+        return None
+    found = differences({"json": _lasting(old, rules)}, {"json": _lasting(new, rules)})
+    return "; ".join(f"{d.field}: {d.recorded} → {d.asked}" for d in found[:3]) or None

@@ -1,0 +1,114 @@
+"""`ragsnap drift`: asks the live upstreams what a snapshot once asked them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..proxy.config import Config
+from ..store.snapshot import Snapshot
+from ..traffic.errors import InputError
+from ..traffic.matching import REPEAT_HEADER
+from ..traffic.messages import Request, header
+from ..traffic.progress import Progress
+from ..traffic.rules import globs
+from ..traffic.text import describe
+from .caller import recording
+from .diffing import Diff, OtherChange, diff
+from .spending import Spending
+
+_DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
+
+
+def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path:
+    """Where today's answers go: `into`, which resumes, or a name that is not yet taken."""
+    if into is not None:
+        path = config.folder.place(into)
+        if path.exists() and path.samefile(then):
+            raise InputError("--into names the old snapshot itself, which is never refreshed. Choose a new name.")
+        return path
+    stem = f"{re.sub(r'[^0-9A-Za-zА-яЁёÄÖÜäöüß_-]', '_', then.stem)[:40]}-{word}-{datetime.now():%Y%m%d-%H%M%S}"
+    places = (config.folder.place(stem + f"-{number}" * (number > 1)) for number in range(1, 1000))
+    return next(place for place in places if not place.exists())
+
+
+def _reason_to_skip(request: Request, config: Config) -> str | None:
+    """Only the local rules count: a file from elsewhere does not say what is safe to send."""
+    upstream = config.upstreams.get(request.upstream)
+    if upstream is None:
+        return f"upstream '{request.upstream}' is not in the config"
+    route = upstream.route(request.method, request.path)
+    odd = _DOT_SEGMENT.search(unquote(request.path)) or not re.fullmatch(r"(?:[/?][!-~]*)?", request.target)
+    if not route.read_only or route.kind_for(request.method) != "frozen" or odd:
+        return "not declared read-only" if not route.read_only or odd else "it changes by itself"
+    known = globs(("accept", "content-type", REPEAT_HEADER, *upstream.match_headers))
+    if unknown := [name for name, _ in request.headers if not known.match(name)]:
+        return f"the header {unknown[0]} is not in the local match_headers"
+    if header(request.headers, REPEAT_HEADER):
+        return "a repeat of another request"
+    if upstream.model or (route.sampled and not (route.lists_files or route.search)):
+        return "a model's answer is not drift"
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    asked: dict[bytes, str]  # each key with its upstream
+    skipped: list[OtherChange]
+
+    def spending(self, config: Config) -> Spending:
+        calls = Counter(self.asked.values())
+        return Spending.of(config, calls.total(), [(name, {"recorded": number}) for name, number in calls.items()])
+
+
+def select(
+    snapshot: Snapshot, config: Config, *, sample: int | None = None, seed: int = 0, only: Collection[str] = ()
+) -> Selection:
+    for name in only:
+        config.upstream(name)
+    asked, skipped = {}, []
+    for entry in snapshot.entries():
+        if not entry.position and (not only or entry.request.upstream in only):
+            if reason := _reason_to_skip(entry.request, config):
+                skipped.append(OtherChange(request=describe(entry.request), what=reason))
+            else:
+                asked[entry.key] = entry.request.upstream
+    if not asked:
+        why = "; ".join(dict.fromkeys(change.what for change in skipped)) or "it is empty"
+        raise InputError(
+            f"Nothing in {snapshot.name} can be asked again: {why}. Each upstream needs its URL in the config, and a "
+            "preset or routes with `read_only: true`."
+        )
+    # By hash, so that a larger sample contains a smaller one, and a grown snapshot keeps most of its sample.
+    chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
+    return Selection({key: asked[key] for key in chosen}, sorted(skipped, key=lambda c: (c.what, c.request)))
+
+
+async def drift(
+    snapshot: Snapshot,
+    selection: Selection,
+    into: Path,
+    config: Config,
+    secrets: Mapping[str, str],
+    progress: Progress,
+    *,
+    max_calls: int | None = None,
+    concurrency: int = 4,
+) -> Diff:
+    done = 0
+    async with recording(config, into, secrets, max_calls) as caller:
+
+        async def ask_again(key: bytes) -> None:
+            nonlocal done
+            await caller.send(snapshot.last(key).request)
+            done += 1
+            progress("Asking again", done, len(selection.asked))
+
+        await caller.each(selection.asked, ask_again, concurrency)
+        outcome = {"skipped": selection.skipped, "stopped": caller.stopped, "spending": caller.spending()}
+    with Snapshot(into) as fresh:
+        return diff(snapshot, fresh, config, selection.asked).model_copy(update=outcome)

@@ -1,0 +1,168 @@
+"""`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..proxy.runs import Plan
+from ..proxy.server import Options
+from ..store.snapshot import Snapshot
+from ..store.transfer import seal
+from ..store.writing import create
+from ..traffic.errors import CheckFailed, InputError
+from ..traffic.progress import Progress
+from .attribution import Attribution, Findings, attribute
+from .cases import load_cases
+from .comparing import Standings, compare
+from .confounding import Labelled
+from .design import Design
+from .drifting import fresh_place
+from .evaluation import Attempt, Settings, evaluate
+from .link import Version, own_proxy
+from .pages import claim, save_report, write_pages
+from .report import Report
+from .reporting import make_report
+from .spending import Spending
+from .targets.template import fill_text, param_variables
+
+_STOPPING = ("refused", "max_calls", "not_stored")
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    record: bool = False
+    live: bool = False
+    into: str | None = None
+    max_calls: int | None = None
+    accept: tuple[str, ...] = ()
+
+
+class Experiment:
+    def __init__(self, design: Design, steps: Steps, secrets: Mapping[str, str], progress: Progress) -> None:
+        self._design, self._steps, self._progress = design, steps, progress
+        file = design.file
+        self._cases = load_cases(design.folder / file.cases)
+        chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
+        self._settings = Settings(file.cases, secrets=secrets, **chosen)
+        self._watched = any(version.target.watch_proxy for version in design.versions)
+        self._calls = 0
+        self._counts: list[tuple[str, Counter[str]]] = []
+
+    async def run(self, output: Path) -> tuple[Findings, Path]:
+        """Returns the findings and the path of their HTML page."""
+        steps, file = self._steps, self._design.file
+        frozen = self._frozen()
+        if steps.record:
+            frozen = await self._record(frozen, "the same command")
+        then = await self._replay(frozen, "Scoring")
+        standings = self._compare(then, output, "")
+        attributions: list[Attribution] = []
+        problems: list[str] = []
+        fresh = None
+        if steps.live and any(report.errored for report in then):
+            problems.append("Nothing was recorded live, because cases errored on the frozen sources.")
+        elif steps.live:
+            fresh = fresh_place(self._design.config, frozen, "live", steps.into)
+            if not fresh.exists():
+                self._hold_models_fixed(frozen, fresh)
+            fresh = await self._record(fresh, f"--live --into {fresh.stem}")
+            now = await self._replay(fresh, "Scoring on today's sources")
+            later = self._compare(now, output, " (now)")
+            problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
+            for number, comparison in enumerate(standings.comparisons if not problems else (), 1):
+                attributions.append(attribute((then[0], then[number]), (now[0], now[number]), comparison, file.metric))
+
+        with Snapshot(frozen) as snapshot:
+            snapshot_id = snapshot.id()
+        findings = Findings(
+            **dict(standings),
+            snapshot=frozen.stem,
+            snapshot_id=snapshot_id,
+            live_snapshot=fresh.stem if fresh else None,
+            attributions=attributions,
+            problems=problems,
+            spending=self._spending(),
+        )
+        return findings, write_pages(claim(output, "experiment")[0], findings.as_json(), "compare", standings=findings)
+
+    def _frozen(self) -> Path:
+        wanted, folder = self._design.file.snapshot, self._design.config.folder
+        if (beside := self._design.folder / wanted).is_file():
+            wanted = str(beside)
+        try:
+            return folder.find(wanted, may_be_new=self._steps.record)
+        except InputError as error:
+            raise InputError(f"{str(error).partition(' Record one')[0]} `--record` records it.") from None
+
+    def _spending(self) -> Spending:
+        return Spending.of(self._design.config, self._calls, self._counts)
+
+    async def _record(self, path: Path, resume: str) -> Path:
+        """Returns the sealed copy."""
+        design, limit = self._design, self._steps.max_calls
+        stops: list[str] = []
+
+        def go_on(attempt: Attempt) -> bool:
+            stops.extend(problem["message"] for problem in attempt.problems if problem["code"] in _STOPPING)
+            return not stops
+
+        # A set-up changes what all versions talk to, so with one they cannot take turns.
+        groups = [[version] for version in design.versions] if design.setups else [design.versions]
+        options = Options(max_calls=None if limit is None else limit - self._calls)
+        async with own_proxy(design.config, Plan("record", path), options, at_listen=self._watched) as link:
+            for group in groups:
+                if not stops:
+                    await self._set_up(group[0])
+                    trials = await evaluate(
+                        self._cases, group, link, self._settings, self._progress, stage="Recording", go_on=go_on
+                    )
+                    self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+            self._calls += link.own.upstreams.calls.total() if link.own else 0
+        if stops:
+            raise CheckFailed(
+                f"Recording stopped: {stops[0]}\n{self._spending().in_words()}. What was recorded is kept: "
+                f"resume with {resume}, and pay only for the rest."
+            )
+        design.config.snapshots.mkdir(parents=True, exist_ok=True)
+        with Snapshot(path) as snapshot:
+            return Path(seal(snapshot, design.config.snapshots).path)
+
+    async def _set_up(self, version: Version) -> None:
+        params = version.target.params
+        if not (argv := [fill_text(word, params) for word in self._design.setups.get(version.label or "", ())]):
+            return
+        try:
+            # Its output goes to stderr, since stdout is for results.
+            process = await asyncio.create_subprocess_exec(
+                *argv, cwd=version.folder, env=os.environ | param_variables(params), stdout=2
+            )
+        except OSError as error:
+            raise InputError(f"Cannot run the set-up of {version.label}, '{argv[0]}': {error.strerror}.") from None
+        if status := await process.wait():
+            raise CheckFailed(f"The set-up of {version.label} ended with status {status}, so it was not recorded.")
+
+    async def _replay(self, path: Path, stage: str) -> list[Report]:
+        design = self._design
+        async with own_proxy(design.config, Plan("replay", path), at_listen=self._watched) as link:
+            trials = await evaluate(self._cases, design.versions, link, self._settings, self._progress, stage=stage)
+        if not self._steps.record and not self._steps.live:
+            self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+        return [make_report(trial, self._cases, self._settings, expects_traffic=True) for trial in trials]
+
+    def _compare(self, reports: list[Report], output: Path, suffix: str) -> Standings:
+        labelled = []
+        for report in reports:
+            saved = save_report(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
+            labelled.append(Labelled(report.label or "", report, str(saved)))
+        file = self._design.file
+        return compare(labelled, file.metric, max_skew=file.max_skew, accept=self._steps.accept)
+
+    def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
+        """Start the fresh snapshot with the models' answers, so that only the sources can have changed."""
+        with Snapshot(frozen) as snapshot:
+            stored = snapshot.upstreams()
+            models = {name for name, upstream in stored.items() if self._design.config.rules_for(upstream).model}
+            create(fresh, stored, (each for each in snapshot.exchanges() if each.request.upstream in models))

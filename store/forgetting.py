@@ -1,0 +1,44 @@
+"""Removes exchanges: the one way in which a good answer leaves a snapshot."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from ..traffic.errors import InputError
+from ..traffic.rules import globs
+from .files import publish, scratch_beside
+from .lock import WriteLock
+from .snapshot import Snapshot
+from .summary import Listed, listing
+from .writing import build
+
+
+def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, path: str | None) -> list[Listed]:
+    """What meets every condition that is given."""
+    if snapshot.sealed:
+        raise InputError(f"{snapshot.path} is sealed. Forget in a working copy (`snapshot import`), and export again.")
+    if not keys and upstream is None and path is None:
+        raise InputError("Say what to forget: keys, --upstream or --path.")
+    whole_keys = {snapshot.key(key).hex() for key in keys}
+    fits = globs((path or "*",)).match
+    rows = [
+        row
+        for row in listing(snapshot, upstream)
+        if (not keys or row.key in whole_keys) and fits(row.target.partition("?")[0] or "/")
+    ]
+    if not rows:
+        raise InputError(f"Nothing in {snapshot.name} fits. `ragsnap snapshot requests` lists what it holds.")
+    return rows
+
+
+def forget(path: Path, keys: Collection[bytes]) -> str:
+    """Returns the new id. The file is written anew, so no free page keeps a trace."""
+    path = path.resolve()
+    with WriteLock(path), scratch_beside(path) as scratch:
+        with Snapshot(path) as old:
+            kept = (entry.key for entry in old.entries() if not entry.position and entry.key not in keys)
+            exchanges = (exchange for key in kept for exchange in old.exchanges(key))
+            snapshot_id = build(scratch, old.upstreams(), exchanges, name=old.name)
+        shutil.copymode(path, scratch)
+        publish(scratch, path, replace=True)
+    return snapshot_id

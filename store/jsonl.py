@@ -1,0 +1,119 @@
+"""The text form of a snapshot: a line for the file, one for each upstream, and one for each exchange."""
+
+import base64
+import codecs
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..traffic import limits
+from ..traffic.errors import CheckFailed, InputError
+from ..traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
+from . import codec
+from .files import read_text
+from .format import FORMAT_VERSION
+from .snapshot import Snapshot
+from .transfer import Written, arrive
+from .verify import consistent, verified
+
+
+def _line(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    # Editors and `splitlines` take these for line ends.
+    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+
+
+def _dump_body(body: bytes) -> dict[str, str]:
+    try:
+        return {"body": body.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(body).decode()}
+
+
+def export_lines(snapshot: Snapshot) -> Iterator[str]:
+    yield _line({"ragsnap": FORMAT_VERSION, "id": snapshot.id()})
+    for upstream in snapshot.upstreams().values():
+        yield _line({"upstream": upstream.name, "preset": upstream.preset, "rules": json.loads(upstream.rules_text)})
+    for exchange in verified(snapshot):
+        request, answer = exchange.request, exchange.answer
+        asked = {"method": request.method, "target": request.target, **_dump_body(request.body)}
+        answered = {"status": answer.status, **_dump_body(answer.body)}
+        yield _line({
+            "upstream": request.upstream,
+            "request": asked | {"headers": request.headers},
+            "answer": answered | {"headers": answer.headers, "chunks": answer.chunks},
+            "key": exchange.key.hex(),
+            "position": exchange.position,
+            "provisional": exchange.provisional,
+            "recorded_at": iso_time(exchange.recorded_at),
+        })  # fmt: skip
+
+
+def _message(fields: dict[str, Any]) -> tuple[Headers, bytes]:
+    body = fields["body"].encode() if "body" in fields else base64.b64decode(fields["base64"], validate=True)
+    if len(body) > limits.BODY_BYTES:
+        raise ValueError(f"a body is larger than {limits.body_limit()}")
+    return codec.load_headers(json.dumps(fields["headers"])), body
+
+
+def _exchange(fields: dict[str, Any]) -> Exchange:
+    request, answer, recorded_at = fields["request"], fields["answer"], parse_time(fields["recorded_at"])
+    codec.check_scalars(answer["status"], recorded_at)
+    return Exchange(
+        bytes.fromhex(fields["key"]),
+        Request(str(fields["upstream"]), str(request["method"]), str(request["target"]), *_message(request)),
+        Answer(answer["status"], *_message(answer), codec.load_chunks(json.dumps(answer["chunks"]))),
+        recorded_at,
+        bool(fields["provisional"]),
+        int(fields["position"]),
+    )
+
+
+def is_jsonl(start: bytes) -> bool:
+    return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n").startswith(b'{"ragsnap"')
+
+
+def _lines(path: Path) -> Iterator[str | bytes]:
+    with path.open("rb") as file:
+        if b"\0" in file.read(4):  # PowerShell redirects into UTF-16
+            yield from read_text(path).split("\n")
+        else:
+            file.seek(0)
+            yield from (line.removeprefix(codecs.BOM_UTF8) for line in file)
+
+
+def import_jsonl(source: Path, into: Path, pin: str) -> Written:
+    number = 0
+    upstreams: dict[str, codec.StoredUpstream] = {}
+
+    def records() -> Iterator[dict[str, Any]]:
+        nonlocal number
+        for line in _lines(source):
+            number += 1
+            if line.strip():
+                yield dict(json.loads(line))
+
+    def exchanges() -> Iterator[Exchange]:
+        for fields in remaining:
+            if "rules" in fields:
+                name = fields["upstream"]
+                upstreams.setdefault(name, codec.load_upstream(name, fields["preset"], json.dumps(fields["rules"])))
+            else:
+                yield _exchange(fields)
+
+    def check(found: str) -> None:
+        if found != head.get("id", found):
+            raise CheckFailed(
+                f"{source} is cut short or was edited: its content does not have the id in its first line. "
+                "If you edited it on purpose, remove that `id`."
+            )
+
+    try:
+        head = next(remaining := records())
+        if head["ragsnap"] > FORMAT_VERSION:
+            raise InputError(f"{source} has the newer snapshot format {head['ragsnap']}. Upgrade ragsnap.")
+        return arrive(into, upstreams, consistent(upstreams, exchanges()), pin=pin, check=check)
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{source}, line {number}: {cause}. Export it again.") from None

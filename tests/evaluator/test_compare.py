@@ -1,0 +1,215 @@
+import json
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from support.command import ragsnap
+from support.data import cranfield
+from support.pipelines import SEARCHING, evaluated, lightrag_answer, newest, write, write_cases
+from support.rig import sql
+from support.web import configured
+
+RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
+
+
+def ragchecker_report(name, recalls):
+    results = [
+        {"id": f"c{n}", "prompt": "p", "recall": r, "precision": r, "f1": r, "expectedDocuments": ["a.pdf"]}
+        | {"retrievedDocuments": ["a.pdf" if r else "x.pdf"]}
+        for n, r in enumerate(recalls)
+    ]
+    return write(
+        name, json.dumps({"timestamp": name, "configuration": {"queryMode": "mix", "topK": 5}, "results": results})
+    )
+
+
+def compared(*arguments, status=0):
+    return ragsnap("compare", *arguments, "--json", status=status).json
+
+
+def test_ragcheckers_reports_are_compared_with_a_warning():
+    low, high = ragchecker_report("low.json", [0] * 8 + [1] * 4), ragchecker_report("high.json", [1] * 12)
+    better = compared(low, high)
+    assert (better["verdict"], better["wins"], better["ties"], better["losses"]) == ("better", 8, 4, 0)
+    assert better["delta"] == pytest.approx(8 / 12) and 0 < better["low"] < better["delta"] < better["high"]
+    assert better["movers"][0]["documents"] == "gained a.pdf" and "unknown" in better["warnings"][0]
+    assert compared(high, low, status=1)["verdict"] == "worse"
+    same = compared(low, low)
+    assert same["verdict"] == "inconclusive" and "could have shown a change of about 22.1 points" in same["claim"]
+    assert compared(low, ragchecker_report("fewer.json", [1] * 11), status=1)["verdict"] == "invalid"
+    assert "has no ndcg scores" in ragsnap("compare", low, high, "--metric", "ndcg", status=2).err
+
+
+def test_a_folder_gives_a_leaderboard_corrected_against_the_first():
+    for number, wins in enumerate([0, 6, 12, 1]):
+        ragchecker_report(f"reports/{number}.json", [1] * wins + [0] * (12 - wins))
+    shown = ragsnap("compare", "reports", "-o", "reports").out.splitlines()
+    assert [line.split()[0] for line in shown[1:5]] == ["2", "1", "3", "0"]
+    six, twelve, _ = compared("reports")["comparisons"]
+    assert (six["pUncorrected"], six["p"], six["verdict"]) == (2 / 64, 4 / 64, "inconclusive")
+    assert twelve["verdict"] == "better" and "queryMode" not in shown[0] and "top_k=5" in shown[1]
+
+
+@pytest.fixture
+def service(standin):
+    """A query finds the right page if it ends in `!`."""
+    write_cases({f"Frage {n}": [RIGHT] for n in range(8)})
+    write("pipeline.py", SEARCHING + "\n    def loud(prompt): return retrieve(prompt, '!')\n")
+    return configured(standin, lambda seen: {"results": [{"url": RIGHT if "!" in seen.json["query"] else WRONG}]})
+
+
+def report_of(function, *flags, status=0):
+    evaluated("--function", f"pipeline:{function}", "--concurrency", 1, *flags, status=status)
+    return newest("ragcheck*.json")
+
+
+def test_live_sources_confound_and_errored_cases_invalidate(service):
+    live = report_of("retrieve"), report_of("loud")
+    assert "'search' was live" in compared(*live, status=1)["reasons"][0]
+    assert compared(*live, status=1)["verdict"] == "confounded"
+    assert compared(*live, "--accept", "live")["verdict"] == "better"
+    recorded = report_of("retrieve", "--snapshot", "s", "--mode", "record")
+    assert compared(recorded, report_of("loud", "--snapshot", "s", status=1), status=1)["verdict"] == "invalid"
+
+
+def test_a_request_answered_in_two_ways_confounds(service):
+    then = report_of("retrieve", "--snapshot", "then", "--mode", "record")
+    service.answer = lambda _: {"results": [{"url": RIGHT}]}
+    found = compared(then, report_of("retrieve", "--snapshot", "now", "--mode", "record"), status=1)
+    assert (found["verdict"], found["delta"]) == ("confounded", 1)
+    assert "answered 8 requests differently" in found["reasons"][0]
+
+
+def test_sources_recorded_a_month_apart_confound_even_in_one_snapshot(service):
+    report_of("retrieve", "--snapshot", "s", "--mode", "record")
+    sql("snapshots/s.ragsnap", "UPDATE exchanges SET recorded_at = ?", int(time.time()) - 30 * 86400)
+    pair = report_of("retrieve", "--snapshot", "s"), report_of("loud", "--snapshot", "s", "--mode", "record")
+    assert "30.0 days apart" in compared(*pair, status=1)["reasons"][0]
+    assert compared(*pair, "--max-skew", "31d")["verdict"] == "better"
+    assert compared(pair[0], pair[0])["verdict"] == "inconclusive"
+
+
+def test_lightrag_is_the_thing_under_test_and_no_source(standin):
+    write_cases({f"Frage {n}": ["a.pdf"] for n in range(8)})
+    lightrag, reports = standin(), []
+    for found in ("x.pdf", "x.pdf", "a.pdf"):
+        lightrag.answer = lambda _, found=found: lightrag_answer(found)
+        evaluated("--url", lightrag.url)
+        reports.append(newest("*.json"))
+    assert "very same answers" in compared(*reports[:2])["warnings"][0]
+    assert compared(*reports[1:]).items() >= {"verdict": "better", "warnings": []}.items()
+
+
+def experiment(versions, *flags, status=0, **settings):
+    write(
+        "e.yaml",
+        json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": versions, "concurrency": 1, **settings}),
+    )
+    return ragsnap("experiment", "e.yaml", "--json", *flags, status=status)
+
+
+MATRIX = [{"name": "v", "function": "pipeline:retrieve", "matrix": {"suffix": ["", "!"]}}]
+
+
+def test_an_experiment_records_in_turns_resumes_and_then_only_replays(service):
+    assert "`--record` records it" in experiment(MATRIX, status=2).err
+    assert "resume with the same command" in experiment(MATRIX, "--record", "--max-calls", 5, status=1).err
+    recorded = experiment(MATRIX, "--record").json
+    assert [seen.json["query"] for seen in service.seen] == [f"Frage {n}{mark}" for n in range(8) for mark in ("", "!")]
+    assert (recorded["verdict"], recorded["spending"]["calls"], recorded["spending"]["saved"]) == ("better", 11, 5)
+    assert ragsnap("snapshot", "show", recorded["snapshot"], "--json").json["sealed"]
+    replayed = experiment(MATRIX).json
+    assert (replayed["comparisons"], replayed["snapshotId"]) == (recorded["comparisons"], recorded["snapshotId"])
+    assert len(service.seen) == 16
+
+
+def test_a_spent_quota_stops_an_experiment(service):
+    service.answer = lambda _: (402, {"error": "no funds"})
+    assert "no funds" in experiment(MATRIX, "--record", status=1).err
+    assert len(service.seen) == 1
+
+
+def test_each_state_that_a_setup_makes_is_recorded_apart(standin):
+    write_cases({f"Frage {n}": ["512.pdf"] for n in range(8)})
+    lightrag = standin(lambda _: lightrag_answer(Path("index").read_text(encoding="utf-8")))
+    setup = [sys.executable, "-c", "open('index', 'w').write('{chunk}.pdf')"]
+    versions = [{"name": "чанки", "lightrag": lightrag.url, "matrix": {"chunk": [256, 512]}, "setup": setup}]
+    assert experiment(versions, "--record").json["delta"] == 1
+    Path("index").unlink()
+    assert experiment(versions).json["delta"] == 1 and not Path("index").exists()
+
+
+def test_live_holds_the_models_answers_fixed(service, standin):
+    llm = standin(lambda _: {"text": f"{len(llm.seen)}"})
+    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{service.url}', preset: srezai}}, openai: '{llm.url}'}}")
+    write(
+        "rewriting.py",
+        """
+        import os, httpx, pipeline
+        client = httpx.Client(verify=False)
+        def retrieve(prompt, suffix):
+            text = client.post(os.environ["RAGSNAP_OPENAI_URL"] + "/chat/completions", json=prompt).json()["text"]
+            return pipeline.retrieve(text, suffix)
+        """,
+    )
+    versions = [MATRIX[0] | {"function": "rewriting:retrieve"}]
+    experiment(versions, "--record")
+    service.answer = lambda _: {"results": [{"url": RIGHT}]}
+    (found,) = experiment(versions, "--live").json["attributions"]
+    assert [found[effect]["delta"] for effect in ("pipeline", "drift", "interaction", "naive")] == [1, 1, -1, 1]
+    assert (len(llm.seen), len(service.seen)) == (8, 32)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("versions:\n  - {name: a, function: 'p:f'}", "line 3: an experiment needs two versions"),
+        ("versions:\n  - {name: a, funktion: 'p:f'}", "line 4: unknown key 'funktion'. Did you mean 'function'"),
+        ("versions:\n  - {name: a}", "line 4: versions: give exactly one of"),
+        ("versions: []\nmetric: recal", "Did you mean 'recall'"),
+    ],
+)
+def test_a_mistake_in_an_experiment_names_its_line(text, message):
+    assert message in ragsnap("experiment", write("e.yaml", f"cases: c\nsnapshot: s\n{text}"), status=2).err
+
+
+def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standin):
+    queries, indexed = cranfield(), [lambda number: True]
+    rankings = {version["query"]: version["ranking"] for query in queries for version in query["versions"].values()}
+
+    def search(seen):
+        found = [number for number in rankings[seen.json["query"]] if indexed[0](number)]
+        return {"results": [{"url": f"https://cranfield.example/{number}"} for number in found[:5]]}
+
+    def versions(*names):
+        return [
+            {"name": f"{n} {name}", "function": "rewrite:retrieve", "params": {"how": name}}
+            for n, name in enumerate(names)
+        ]
+
+    configured(standin, search)
+    originals = {query["versions"]["original"]["query"]: query for query in queries}
+    write_cases(
+        {text: [f"https://cranfield.example/{n}" for n in query["relevant"]] for text, query in originals.items()}
+    )
+    write("queries.json", json.dumps(originals))
+    write("pipeline.py", SEARCHING)
+    write(
+        "rewrite.py",
+        """
+        import json, pipeline
+        queries = json.load(open("queries.json"))
+        def retrieve(prompt, how): return pipeline.retrieve(queries[prompt]["versions"][how]["query"])
+        """,
+    )
+    found = experiment(versions("original", "first3", "keywords"), "--record", status=1).json
+    assert [comparison["verdict"] for comparison in found["comparisons"]] == ["worse", "inconclusive"]
+
+    indexed[0] = lambda number: number % 3
+    experiment(versions("original", "original"), "--record", snapshot="then")
+    indexed[0] = lambda number: True
+    (found,) = experiment(versions("original", "original"), "--live", snapshot="then").json["attributions"]
+    assert found["pipeline"]["delta"] == 0 < found["drift"]["low"] and found["naive"] == found["drift"]
+    assert "smaller than the drift" in found["claim"]

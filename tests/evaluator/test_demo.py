@@ -1,0 +1,14 @@
+import re
+
+from support.command import ROOT, ragsnap
+
+
+def test_the_demo_tells_the_readmes_story_and_leaves_a_starting_point(here, monkeypatch):
+    told = ragsnap("demo").out
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    varying = re.compile(r"id [0-9a-f]{12}|\d{8}_\d{6}")
+    assert varying.sub("", told) in varying.sub("", readme)
+    assert (here / re.search(r"Report: +(\S+)", told)[1]).exists()
+    monkeypatch.chdir("ragsnap-demo")
+    again = ragsnap("experiment", "experiment.yaml", "--json").json
+    assert f"claim {100 * again['delta']:+.1f} points" in told and again["spending"]["calls"] == 0
