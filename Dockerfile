@@ -1,7 +1,7 @@
 FROM python:3.11-slim
 
 COPY . /src
-RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -r /src \
+RUN pip install --no-cache-dir -c /src/constraints.txt '/src[s3,tls]' && rm -r /src \
     && useradd --create-home --uid 1000 ragsnap \
     && install -d -o ragsnap /data /data/snapshots /data/reports
 

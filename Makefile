@@ -40,7 +40,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e '.[dev,s3]'
+	$(PIP) -e '.[dev,s3,tls]'
 	touch $@ .venv/.core
 
 # mypy and import-linter need the folders laid out as they install.

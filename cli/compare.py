@@ -92,7 +92,8 @@ def experiment(
     steps = Steps(record, live, into, max_calls, accept)
     with output.progress() as progress:
         planned = Experiment(design, steps, asked.secrets(), progress)
-        findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
+        with output.resumable(lambda: planned.resume_with):
+            findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
     if as_json:
         output.print_json(findings.flattened())
     else:

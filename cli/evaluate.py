@@ -1,6 +1,7 @@
 """`ragsnap eval`, and the command that loads a corpus for it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -89,7 +90,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     settings = Settings(str(path), secrets=asked.secrets(flags["api_key"]), **chosen)
     folder = pages.writable(asked.output_path(flags["output_path"]))
 
-    with output.progress() as progress:
+    with output.resumable() if flags["mode"] == "record" else nullcontext(), output.progress() as progress:
         work = asked.run_evaluation(loaded, versions, settings, config, plan, progress, proxy_url=flags["proxy_url"])
         reports = run_async(work)
 
@@ -196,7 +197,7 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
     if flags["as_json"]:
         output.print_json({"identical": not deviations, "cases": len(report.results), "differing": deviations})
     elif deviations:
-        click.echo(f"{len(deviations):,} of {count(len(report.results), 'case')} came out differently:")
+        click.echo(f"Not identical: {count(len(deviations), 'difference')} in {count(len(report.results), 'case')}.")
         click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
     else:
         click.echo("identical")

@@ -37,7 +37,7 @@ def main() -> None:
 
 
 for command in (
-    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, sharing.snapshot,
+    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, proxy.run, sharing.snapshot,
     evaluate.eval_, evaluate.ingest, sources.freeze, sources.drift, compare.compare, compare.experiment,
     evaluate.reproduce,
 ):  # fmt: skip

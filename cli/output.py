@@ -99,6 +99,7 @@ def print_receipt(status: dict[str, Any], *, err: bool = False) -> None:
             ("snapshot", snapshot_text(status)),
             ("requests", counts_text(status["counts"])),
             *((f"  {name}", counts_text(counts)) for name, counts in status["upstreams"].items()),
+            *(("other host", f"{host} ({verdict})") for host, verdict in status["hosts"].items()),
             ("answers", used if status["answers"] else None),
             ("evidence", status["evidence"][:12] if status["answers"] else None),
         ],
@@ -148,3 +149,12 @@ def write_pages(folder: Path | None, prefix: str, record: "Record", template: st
 
         page = pages.write_pages(pages.claim(folder, prefix)[0], record.as_json(), template, **values)
         note(f"Report: {page} (and .json, .md)")
+
+
+@contextmanager
+def resumable(how: Callable[[], str] = lambda: "the same command") -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(f"\nInterrupted. What was recorded is kept: resume with {how()}, and pay only for the rest.")
+        raise SystemExit(130) from None

@@ -1,5 +1,6 @@
 """Commands that start and steer the proxy."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,9 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..proxy.server import Proxy
+
+_mode = click.option("--mode", type=options.MODE, help="[default: replay]")
+_snapshot = click.option("--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]")
 
 
 @click.command()
@@ -29,11 +33,12 @@ def init() -> None:
 @click.command()
 @options.upstreams
 @click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:8790]")
-@click.option("--mode", type=options.MODE, help="[default: replay]")
-@click.option("--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]")
+@_mode
+@_snapshot
 @options.live
 @click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
               help="How fast streams replay.")  # fmt: skip
+@click.option("--intercept", is_flag=True, help="Also act as HTTP_PROXY and HTTPS_PROXY, for hard-coded addresses.")
 @click.option("--open", "open_", is_flag=True, help="Serve other machines without an access key.")
 @click.option("--quiet", "-q", is_flag=True, help="Do not log each request.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
@@ -45,6 +50,7 @@ def serve(
     snapshot: str | None,
     live: tuple[str, ...],
     pace: str,
+    intercept: bool,
     open_: bool,
     quiet: bool,
     log_format: str,
@@ -66,7 +72,7 @@ def serve(
     config = load_config(config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot)
     token = variables().get("RAGSNAP_TOKEN")
     observer = None if quiet else log.json_line if log_format == "json" else log.text_line
-    chosen = Options(open=open_, paced=pace == "recorded", token=token, observer=observer)
+    chosen = Options(open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer)
     with output.progress(in_bytes=True) as progress:
         proxy = Proxy(config, first_plan(config, live, progress), chosen)
     run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
@@ -84,6 +90,60 @@ def _print_addresses(proxy: "Proxy") -> None:
         rows.append((name, " or ".join(urls), run.plan.mode_of(name), source, service.upstream.preset or "none"))
     if rows:
         output.print_table(("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows)
+    if settings := proxy.addresses().interception(run.name, "ACCESS_KEY" if key else None):
+        click.echo("For clients with hard-coded addresses, set these in their shell alone:")
+        click.echo("export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items()))
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@_mode
+@_snapshot
+@options.upstreams
+@options.live
+@click.option("--verbose", "-v", is_flag=True, help="Log each request.")
+@options.config
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the receipt to stdout as JSON, after the command's output."
+)
+def run(
+    command: tuple[str, ...],
+    mode: str | None,
+    snapshot: str | None,
+    upstreams: tuple[str, ...],
+    live: tuple[str, ...],
+    verbose: bool,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Run a command behind a private proxy, without editing it.
+
+    The exit status is the command's. If that is 0 and there was a miss, or no traffic at all, it is 1.
+    """
+    from ..proxy import log
+    from ..proxy.config import load_config
+    from ..proxy.lifetime import run_async
+    from ..proxy.running import run_command
+    from ..proxy.runs import first_plan
+    from ..proxy.server import Options, Proxy
+
+    config = load_config(config_path, upstreams=upstreams, mode=mode, snapshot=snapshot).private()
+    proxy = Proxy(
+        config, first_plan(config, live), Options(intercept=True, observer=log.text_line if verbose else None)
+    )
+    exit_status, receipt = run_async(run_command(proxy, command))
+    if as_json:
+        output.print_json(receipt)
+    else:
+        output.print_problems(receipt["problems"][:20], err=True)
+        output.print_receipt(receipt, err=True)
+    silent = not any(receipt["counts"].values())
+    if silent:
+        output.note(
+            "Error: the command sent nothing to an upstream through the proxy, so nothing was frozen. If its client "
+            "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL."
+        )
+    raise SystemExit(exit_status or int(silent or receipt["counts"]["miss"] > 0))
 
 
 @click.command()

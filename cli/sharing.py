@@ -118,7 +118,7 @@ def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_j
 @click.argument("name", metavar="S")
 @click.argument("keys", metavar="[KEY]...", nargs=-1)
 @click.option("--upstream", metavar="NAME")
-@click.option("--path", metavar="PATTERN", help="Such as '/documents/*'.")
+@click.option("--path", "paths", multiple=True, metavar="PATTERN", help="Such as '/documents/*'.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @options.config
@@ -126,7 +126,7 @@ def forget(
     name: str,
     keys: tuple[str, ...],
     upstream: str | None,
-    path: str | None,
+    paths: tuple[str, ...],
     yes: bool,
     dry_run: bool,
     config_path: Path | None,
@@ -139,7 +139,7 @@ def forget(
     from ..store.snapshot import Snapshot
 
     with Snapshot(folder_of(config_path).find(name, to_change=True)) as file:
-        rows = forgetting.chosen(file, keys, upstream, path)
+        rows = forgetting.chosen(file, keys, upstream, paths)
     print_listing(rows)
     what = count(len(rows), "exchange")
     if dry_run or not (yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)):

@@ -56,7 +56,7 @@ def freeze(queries: Path, upstream: str, snapshot: str, top: int, reader: str | 
         freezing.typed(pairs(flags["read_param"], "--read-param")),
     )
     freezer = freezing.Freezer(order, config, config.folder.find(snapshot, may_be_new=True))
-    with output.progress() as progress:
+    with output.resumable(), output.progress() as progress:
         if flags["dry_run"]:
             frozen = freezer.dry_run()
         else:
@@ -130,7 +130,8 @@ def drift(name: str, into: str | None, fail_over: str | None, **flags: Any) -> N
         if fresh.exists():
             output.note(f"Resuming {fresh.stem}: what it already holds is not asked again.")
         limits = {"max_calls": flags["max_calls"], "concurrency": flags["concurrency"]}
-        changes = run_async(drifting.drift(snapshot, chosen, fresh, config, secrets(), progress, **limits))
+        with output.resumable(lambda: f"--into {fresh.stem}"):
+            changes = run_async(drifting.drift(snapshot, chosen, fresh, config, secrets(), progress, **limits))
     _show(changes, "drift", flags["output_path"], as_json=flags["as_json"])
     if changes.stopped or changes.failed or changes.unanswered:
         why = f"Stopped: {printable(changes.stopped)}" if changes.stopped else "Some requests could not be compared."

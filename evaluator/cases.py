@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, ValidationError
 from ..proxy.yamlfile import complaint, load_yaml
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
-from .spreadsheet import read_rows
+from .spreadsheet import read_rows, split_names
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 CASE_SUFFIXES = (".yaml", ".yml", ".json", *TABLE_SUFFIXES)
@@ -48,7 +48,9 @@ class Turn(Model):
 class Case(Model):
     id: Text
     prompt: Text
-    expected_documents: Annotated[Several[Text], AfterValidator(_some)]
+    expected_documents: Annotated[
+        Several[Text], BeforeValidator(lambda v: split_names(v) if isinstance(v, str) else v), AfterValidator(_some)
+    ]
     notes: str | None = None
     history: Several[
         Annotated[

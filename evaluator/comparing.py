@@ -195,9 +195,12 @@ def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
 
 def _judge(comparison: Comparison, found: Doubts) -> None:
     c = comparison
-    c.warnings, c.approximate, c.reasons = found.warnings, found.approximate, found.invalid + found.confounded
+    c.warnings, c.approximate, c.reasons = found.warnings, found.approximate, found.invalid or found.confounded
     if found.invalid or c.delta is None or c.p is None:
-        c.verdict, c.claim = "invalid", "Nothing may be claimed: the reports do not score the same cases alike."
+        c.verdict, c.claim = (
+            "invalid",
+            "Nothing may be claimed: not every case was scored, in the same way, for both versions.",
+        )
         return
     size = (
         f"{points(c.delta)} points of {TITLES[c.metric].replace('Recall', 'recall').replace('Precision', 'precision')}"

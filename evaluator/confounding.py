@@ -43,10 +43,20 @@ def doubts(first: Labelled, second: Labelled, metric: Metric, max_skew: float, a
     if (skew := _skew(a, b)) > max_skew:
         apart = f"{skew / DAY:.1f} days" if skew >= DAY else f"{skew / 3600:.1f} hours" if skew >= 3600 else f"{skew} s"
         found.confounded.append(f"The versions' sources were recorded up to {apart} apart, which is over --max-skew.")
+    ids = {
+        report.sources.snapshot.id
+        for report in (a, b)
+        if _upstreams(report) and report.sources and report.sources.snapshot
+    }
+    if len(ids) > 1 and not found.confounded:
+        found.warnings.append(
+            "The versions were scored on different snapshots. Where their requests differ, a change in the sources "
+            "between the two recordings cannot be seen; `experiment --record` rules it out."
+        )
     if a.tests_lightrag and b.tests_lightrag and _retrieved(a) == _retrieved(b) and not found.invalid:
         found.warnings.append(
-            "Both evaluations got the very same answers from LightRAG. If it changed between them, one was "
-            "replayed from the old state: give each state a snapshot of its own."
+            "Both evaluations got the very same answers from LightRAG. Either what differs between them has "
+            "no effect, or one was replayed from the other's recording: each state needs a snapshot of its own."
         )
     return found
 
@@ -83,6 +93,8 @@ def _of_one(side: Labelled) -> Iterator[tuple[str | None, str]]:
             yield None, f"The model '{name}' was live for {side.label}, which adds noise."
         elif upstream.counts.get("live"):
             yield "live", f"'{name}' was live for {side.label}."
+    if passed := [host for host, verdict in sources.hosts.items() if verdict == "passed"]:
+        yield "live", f"{side.label} reached {', '.join(passed[:3])} live, unrecorded."
     if share := sources.approximate_share:
         yield "approximate", f"{share:.0%} of the answers for {side.label} were approximate, so this is an estimate."
 

@@ -1,9 +1,10 @@
 """An experiment's file: the cases, the snapshot, the metric and the versions."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import product
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,10 @@ from ..traffic.rules import Model, Several
 from .confounding import DAY
 from .documents import Match
 from .link import Version, behind_proxy
+from .pages import pairs
 from .scoring import Metric, metric_named
 from .targets.spec import Argv, TargetSpec
-from .targets.template import as_text
+from .targets.template import as_text, fill_text
 
 _MOST_VERSIONS = 200
 
@@ -58,6 +60,11 @@ class Design:
     versions: list[Version]
     setups: dict[str, tuple[str, ...]]  # by label
 
+    def unprepared(self) -> list[Version]:
+        """Those before the first set-up that need the state which it destroys."""
+        first = takewhile(lambda version: version.label not in self.setups, self.versions) if self.setups else ()
+        return [version for version in first if version.proxy_path or version.aliases]
+
 
 def load_design(path: Path, config_path: Path | None = None, upstreams: tuple[str, ...] = ()) -> Design:
     document = load_one(path)
@@ -81,26 +88,30 @@ def load_design(path: Path, config_path: Path | None = None, upstreams: tuple[st
                 raise document.error(("versions", number), f"this makes more than {_MOST_VERSIONS} versions.")
             versions.append(Version(label, target, path.parent))
             if spec.setup:
-                setups[label] = spec.setup
+                setups[label] = tuple(fill_text(word, target.params) for word in spec.setup)
     if len(versions) < 2:
         raise document.error(("versions",), "an experiment needs two versions or more, or a `matrix`.")
 
     lightrags = [name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"]
     changed = (lightrags if file.setup_changes is None else file.setup_changes) if setups else ()
     placed = []
+    made_by: tuple[str, ...] = ()  # a version with no set-up runs on the state that the last one left
     for version in versions:
-        config, version = _with_own_upstreams(config, version, changed)
+        made_by = setups.get(version.label or "", made_by)
+        config, version = _with_own_upstreams(config, version, changed, made_by)
         placed.append(version)
     return Design(file, path.parent, config, placed, setups)
 
 
 def _with_own_upstreams(
-    config: Config, version: Version, changed: tuple[str, ...] | list[str]
+    config: Config, version: Version, changed: Sequence[str], made_by: Sequence[str]
 ) -> tuple[Config, Version]:
     """What is under test is recorded apart for each version. Otherwise the second would get the first's answers."""
     label = version.label or ""
     word = re.sub(r"[^A-Za-z0-9]+", "-", label)[:24].strip("-")
-    suffix = word if word == label else f"{word}-{sha256(label.encode()).hexdigest()[:6]}"
+    # An edited set-up makes another state, which the old answers must not stand for.
+    state = " ".join([label, *made_by, *([pairs(version.target.params)] if made_by else [])])
+    suffix = word if word == state else f"{word}-{sha256(state.encode()).hexdigest()[:6]}"
     if version.target.is_recorded:
         return behind_proxy(config, version, f"{version.target.kind}-{suffix}")
     aliases = {name: f"{name[:30]}-{suffix}" for name in changed}

@@ -204,8 +204,8 @@ def _ranking_change(route: Route, old: Exchange, then: list[str], now: list[str]
 def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageChange]:
     if route.read is None:
         return
-    texts = {page.url: page.text for page in read_pages(route.read, old.request, new.answer)}
-    for page in read_pages(route.read, old.request, old.answer):
+    texts = {page.url: page.text for page in read_pages(route.read, old.request, new.answer, failed=new.provisional)}
+    for page in read_pages(route.read, old.request, old.answer, failed=old.provisional):
         then, now = page.text or "", texts.get(page.url) or ""
         if then and now and then != now:
             yield PageChange(url=page.url, change="changed", diff=_text_diff(then, now))

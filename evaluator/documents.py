@@ -46,7 +46,7 @@ def address(url: str) -> Address | None:
     return Address(normalize("NFC", host) + port, normalize("NFC", page))
 
 
-def _expected_address(expected: str) -> Address | None:
+def _loose_address(expected: str) -> Address | None:
     """`example.org/faq` is an address even without a scheme, and `report.pdf` is not."""
     bare = _HOST_FIRST.fullmatch(expected)
     return address(f"https://{expected}" if bare and bare[1].lower() not in _FILE_TYPES else expected)
@@ -77,15 +77,22 @@ def distinct_expected(names: Iterable[str]) -> list[str]:
 
 
 def is_domain(expected: str, document: str) -> bool:
-    wanted = _expected_address(expected)
+    wanted = _loose_address(expected)
     return wanted is not None and not wanted.page and address(document) is not None
 
 
 def matches(expected: str, document: str, match: Match) -> bool:
-    found = address(document)
-    if found is not None and (wanted := _expected_address(expected)) is not None:
+    found = _loose_address(document) if address(expected) else address(document)
+    if found is not None and (wanted := _loose_address(expected)) is not None:
         if wanted.page:
             return wanted == found
         return found.host == wanted.host or found.host.endswith(f".{wanted.host}")
     name, text = folded(expected), folded(str(found or document))
     return name in text if match == "contains" else name in (text, base_name(text))
+
+
+def splits_a_number(expected: str, document: str) -> bool:
+    name, text = folded(expected), folded(document)
+    before, found, after = text.partition(name)
+    edges = (before[-1:] + name[0], name[-1] + after[:1])
+    return bool(found) and any(len(edge) == 2 and edge.isdigit() for edge in edges)

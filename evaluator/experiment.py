@@ -1,6 +1,7 @@
 """`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
 
 import asyncio
+import logging
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -21,13 +22,15 @@ from .confounding import Labelled
 from .design import Design
 from .drifting import fresh_place
 from .evaluation import Attempt, Settings, evaluate
-from .link import Version, own_proxy
+from .link import Version, proxy_for
 from .pages import claim, save_report, write_pages
 from .report import Report
 from .reporting import make_report
 from .spending import Spending
-from .targets.template import fill_text, param_variables
+from .targets.template import param_variables
 
+_log = logging.getLogger("ragsnap")
+_REUSED = "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
 _STOPPING = ("refused", "max_calls", "not_stored")
 
 
@@ -47,7 +50,7 @@ class Experiment:
         self._cases = load_cases(design.folder / file.cases)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
         self._settings = Settings(file.cases, secrets=secrets, **chosen)
-        self._watched = any(version.target.watch_proxy for version in design.versions)
+        self.resume_with = "the same command"
         self._calls = 0
         self._counts: list[tuple[str, Counter[str]]] = []
 
@@ -55,8 +58,10 @@ class Experiment:
         """Returns the findings and the path of their HTML page."""
         steps, file = self._steps, self._design.file
         frozen = self._frozen()
+        if unprepared := self._design.unprepared():
+            await self._check_not_recorded_again(unprepared, frozen)
         if steps.record:
-            frozen = await self._record(frozen, "the same command")
+            frozen = await self._record(frozen)
         then = await self._replay(frozen, "Scoring")
         standings = self._compare(then, output, "")
         attributions: list[Attribution] = []
@@ -68,7 +73,8 @@ class Experiment:
             fresh = fresh_place(self._design.config, frozen, "live", steps.into)
             if not fresh.exists():
                 self._hold_models_fixed(frozen, fresh)
-            fresh = await self._record(fresh, f"--live --into {fresh.stem}")
+            self.resume_with = f"--live --into {fresh.stem}"
+            fresh = await self._record(fresh)
             now = await self._replay(fresh, "Scoring on today's sources")
             later = self._compare(now, output, " (now)")
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
@@ -88,6 +94,22 @@ class Experiment:
         )
         return findings, write_pages(claim(output, "experiment")[0], findings.as_json(), "compare", standings=findings)
 
+    async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
+        """Once another version's set-up has run, these would be recorded on that version's state."""
+        incomplete = False
+        if self._steps.record and frozen.exists():
+            own = {name for version in versions for name in version.own_upstreams}
+            with Snapshot(frozen) as snapshot:
+                others_began = bool(snapshot.upstreams().keys() - own)
+            async with proxy_for(versions, self._design.config, Plan("replay", frozen)) as link:
+                trials = await evaluate(self._cases, versions, link, self._settings) if others_began else []
+            incomplete = any(attempt.problems for trial in trials for attempt in trial.attempts.values())
+        if self._steps.live or incomplete:
+            raise InputError(
+                f"{versions[0].label} has no `setup`, so it would now be recorded on the state that another "
+                "version's set-up left behind. Give it a `setup` that makes its own state."
+            )
+
     def _frozen(self) -> Path:
         wanted, folder = self._design.file.snapshot, self._design.config.folder
         if (beside := self._design.folder / wanted).is_file():
@@ -100,7 +122,7 @@ class Experiment:
     def _spending(self) -> Spending:
         return Spending.of(self._design.config, self._calls, self._counts)
 
-    async def _record(self, path: Path, resume: str) -> Path:
+    async def _record(self, path: Path) -> Path:
         """Returns the sealed copy."""
         design, limit = self._design, self._steps.max_calls
         stops: list[str] = []
@@ -112,7 +134,7 @@ class Experiment:
         # A set-up changes what all versions talk to, so with one they cannot take turns.
         groups = [[version] for version in design.versions] if design.setups else [design.versions]
         options = Options(max_calls=None if limit is None else limit - self._calls)
-        async with own_proxy(design.config, Plan("record", path), options, at_listen=self._watched) as link:
+        async with proxy_for(design.versions, design.config, Plan("record", path), options) as link:
             for group in groups:
                 if not stops:
                     await self._set_up(group[0])
@@ -120,11 +142,16 @@ class Experiment:
                         self._cases, group, link, self._settings, self._progress, stage="Recording", go_on=go_on
                     )
                     self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+                    reused = not any(
+                        trials[0].tally.counts.get(n, Counter())["recorded"] for n in group[0].own_upstreams
+                    )
+                    if group[0].label in design.setups and group[0].own_upstreams and reused and not stops:
+                        _log.warning(_REUSED, group[0].label)
             self._calls += link.own.upstreams.calls.total() if link.own else 0
         if stops:
             raise CheckFailed(
                 f"Recording stopped: {stops[0]}\n{self._spending().in_words()}. What was recorded is kept: "
-                f"resume with {resume}, and pay only for the rest."
+                f"resume with {self.resume_with}, and pay only for the rest."
             )
         design.config.snapshots.mkdir(parents=True, exist_ok=True)
         with Snapshot(path) as snapshot:
@@ -132,7 +159,7 @@ class Experiment:
 
     async def _set_up(self, version: Version) -> None:
         params = version.target.params
-        if not (argv := [fill_text(word, params) for word in self._design.setups.get(version.label or "", ())]):
+        if not (argv := self._design.setups.get(version.label or "")):
             return
         try:
             # Its output goes to stderr, since stdout is for results.
@@ -146,7 +173,7 @@ class Experiment:
 
     async def _replay(self, path: Path, stage: str) -> list[Report]:
         design = self._design
-        async with own_proxy(design.config, Plan("replay", path), at_listen=self._watched) as link:
+        async with proxy_for(design.versions, design.config, Plan("replay", path)) as link:
             trials = await evaluate(self._cases, design.versions, link, self._settings, self._progress, stage=stage)
         if not self._steps.record and not self._steps.live:
             self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]

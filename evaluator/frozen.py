@@ -89,7 +89,7 @@ class FrozenWeb:
             request, rules = exchange.request, self._rules[exchange.request.upstream]
             shape = rules.route(request.method, request.path).read
             if shape and not (exchange.provisional and is_outage(request, exchange.answer, rules)):
-                pages = read_pages(shape, request, exchange.answer)
+                pages = read_pages(shape, request, exchange.answer, failed=exchange.provisional)
                 yield from (page.text or "" for page in pages if _page_name(page.url) == name)
 
     def gaps(self) -> list[str]:

@@ -85,8 +85,13 @@ class Gates:
         if not pairs:
             return Findings([Check("baseline", False, "No scored case is the same in the baseline.")], [])
         checks, notes = [], []
-        if unpaired := len(before.keys() | report.by_id().keys()) - len(pairs):
-            notes.append(f"Not compared with the baseline: {count(unpaired, 'case')} new, gone, changed or errored.")
+        compared = {old.id for old, _ in pairs}
+        # Dropping the hard cases must not be a way to pass.
+        if gone := [old.id for old in baseline.results if old.error is None and old.id not in compared]:
+            which = f"{count(len(gone), 'case')} of the baseline ({', '.join(gone[:5])}{', …' * (len(gone) > 5)})"
+            checks.append(Check("baseline", False, f"Gone, changed or errored: {which}. If meant, renew the baseline."))
+        if added := len(report.by_id().keys() - before.keys()):
+            notes.append(f"Not in the baseline, so not compared: {count(added, 'case')}.")
         for metric, allowed in self.drops.items():
             if unlike := scoring_difference(baseline, report, metric):
                 checks.append(Check(f"{metric} against the baseline", False, unlike))

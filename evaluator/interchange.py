@@ -21,7 +21,6 @@ from ..store.references import Reference
 from ..store.snapshot import Snapshot
 from ..store.transfer import Written, arrive, base_name, placed, seal
 from ..store.verify import screen, verified
-from ..store.writing import taken
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.leaks import leaks
 from ..traffic.progress import Progress
@@ -91,8 +90,10 @@ def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Writte
         return Written(target, snapshot_id)
     stem = "snapshot_" if form == "pages-json" else f"{base_name(snapshot)}-"
     path = placed(target, f"{stem}{snapshot_id[:12]}{_SUFFIXES[form]}")
-    if path.exists() and _start_of(path).startswith(_SQLITE):
-        raise taken(path)
+    start = _start_of(path) if path.is_file() else b""
+    earlier_export = not start.startswith(_SQLITE) and (b'"ragsnap"' in start or snapshot_id[:12] in path.name)
+    if start and not earlier_export:
+        raise InputError(f"{path} already exists, and is no earlier export. Choose another name, or remove it.")
     write_lines(path, lines)
     return Written(str(path), snapshot_id)
 

@@ -1,8 +1,9 @@
 """Connects an evaluation to a proxy: one of its own, one that is running, or none."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ class Version:
     notes: Mapping[str, str] = field(default_factory=dict)  # shown among its parameters, and not passed to it
     proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
     aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams of which it has a state of its own
+
+    @property
+    def own_upstreams(self) -> list[str]:
+        return [*self.aliases.values(), *re.findall(r"^/([\w-]+)", self.proxy_path or "")]
 
     def tests(self, upstream: str) -> bool:
         """Whether this upstream's answers are what is evaluated, and not a source."""
@@ -77,9 +82,7 @@ async def own_proxy(
     config: Config, plan: Plan, options: Options | None = None, *, at_listen: bool = False
 ) -> AsyncIterator[Link]:
     """On a free loopback port, or `at_listen` where a running service expects it."""
-    if not at_listen:
-        upstreams = {name: upstream.model_copy(update={"port": None}) for name, upstream in config.upstreams.items()}
-        config = config.model_copy(update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams})
+    config = config if at_listen else config.private()
     async with Proxy(config, plan, options) as proxy, client_session() as session:
         yield Link(session, proxy.url, proxy.token, config.access_key, plan.snapshot is not None, proxy)
         # What is in flight now belongs to a case that timed out.
@@ -101,7 +104,9 @@ async def found_proxy(config: Config, target: TargetSpec, named: str | None) -> 
         if url is not None:
             yield Link(session, url, token_for(url), config.access_key, expects_traffic=True)
         elif target.url is None and config.upstreams:
-            async with own_proxy(config, Plan("live", None)) as link:  # so that its variables are set
+            async with own_proxy(
+                config, Plan("live", None), Options(intercept=True)
+            ) as link:  # so that its variables are set
                 yield link
         else:
             yield Link(session, access_key=config.access_key if _is_listen(config, target.url or "") else None)
@@ -174,5 +179,13 @@ async def connected(
             yield link, list(versions)
         return
     placed = [behind_proxy(config, version) for version in versions]
-    async with own_proxy(placed[0][0], plan, options, at_listen=versions[0].target.watch_proxy) as link:
+    async with proxy_for(versions, placed[0][0], plan, options) as link:
         yield link, [version for _, version in placed]
+
+
+def proxy_for(
+    versions: Sequence[Version], config: Config, plan: Plan, options: Options | None = None
+) -> AbstractAsyncContextManager[Link]:
+    """One of its own that suits these targets."""
+    options = replace(options or Options(), intercept=any(version.target.url is None for version in versions))
+    return own_proxy(config, plan, options, at_listen=any(version.target.watch_proxy for version in versions))

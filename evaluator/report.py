@@ -149,6 +149,7 @@ class Sources(Record):
     newest: str | None = None
     provisional: int = 0
     evidence: str | None = None
+    hosts: dict[str, str] = Field(default_factory=dict)  # that are no upstream's, with what became of each
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
 
     @property

@@ -19,8 +19,8 @@ from .targets.spec import public_url
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
-    "the pipeline sent nothing through the proxy, so its sources were not frozen. Have it use "
-    "RAGSNAP_<UPSTREAM>_URL as its base URL"
+    "the pipeline sent nothing through the proxy, so its sources were not frozen. If its client ignores "
+    "HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
 )
 _MOST_WARNINGS = 20
 
@@ -78,6 +78,8 @@ def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Se
     for name, files in judgements[0].ambiguous().items():
         mend = "Spell it out, or use --match exact." if settings.match == "contains" else "All count as expected."
         warnings.append(f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}")
+    for name, document in judgements[0].inside_numbers().items():
+        warnings.append(f"{case.id}: '{name}' counts as found in '{document}'. If that is wrong, use --match exact.")
     repeats = [
         Repeat.model_validate({**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved})
         for judgement in judgements

@@ -16,7 +16,7 @@ from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.progress import Progress
 from .design import Design
 from .evaluation import Settings, evaluate
-from .link import Version, own_proxy
+from .link import Version, proxy_for
 from .report import Report, Result
 from .reporting import make_report
 from .scoring import METRICS, ROUNDING
@@ -91,7 +91,7 @@ async def reproduce(
         raise InputError("The report's cases are not whole, so they cannot be run again.") from None
     chosen = report.configuration
     settings = Settings(k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60))
-    async with own_proxy(config, Plan("replay", snapshot), at_listen=version.target.watch_proxy) as link:
+    async with proxy_for([version], config, Plan("replay", snapshot)) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
     again = make_report(trial, cases, settings, expects_traffic=True)
     pairs = zip(report.results, again.results, strict=True)

@@ -6,7 +6,7 @@ from math import fsum, log2
 from typing import Literal, get_args
 
 from ..traffic.errors import InputError, suggestion
-from .documents import Match, distinct_expected, is_domain, matches
+from .documents import Match, distinct_expected, is_domain, matches, splits_a_number
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -45,6 +45,13 @@ class Judgement:
             for name, found in zip(self.expected, self.places, strict=True)
             if len(found) > 1 and not is_domain(name, self.retrieved[found[0]])
         }
+
+    def inside_numbers(self) -> dict[str, str]:
+        """Expected names whose one match is part of a longer number, as `1.pdf` is of `11.pdf`."""
+        single = {
+            n: self.retrieved[found[0]] for n, found in zip(self.expected, self.places, strict=True) if len(found) == 1
+        }
+        return {name: document for name, document in single.items() if splits_a_number(name, document)}
 
     def credited(self) -> dict[int, int]:
         """For each expected name that gets one, a document of its own, preferring high ranks.

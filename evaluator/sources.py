@@ -21,6 +21,7 @@ class Tally:
         self._items: dict[str, dict[str, Any]] = {}
         self.outcomes: list[str] = []  # as replies' headers gave them, for when there is no receipt
         self.warnings: dict[str, None] = {}
+        self._hosts: dict[str, str] = {}
         self.silent_cases = 0
 
     @property
@@ -32,6 +33,7 @@ class Tally:
             self.counts[upstream].update(counts)
         self._items |= {item["answer"]: item for item in receipt["items"]}
         self.warnings |= dict.fromkeys(receipt["warnings"])
+        self._hosts |= receipt["hosts"]
         self.silent_cases += not receipt["upstreams"]
 
     def sources(self, version: Version, status: dict[str, Any] | None) -> Sources:
@@ -56,6 +58,7 @@ class Tally:
             counts={outcome: sum(counts[outcome] for counts in self.counts.values()) for outcome in OUTCOMES},
             provisional=sum(item["provisional"] for item in self._items.values()),
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
+            hosts=dict(sorted(self._hosts.items())),
             upstreams=upstreams,
             **_dates(self._items.values()),
         )
@@ -99,6 +102,8 @@ def _in_words(sources: Sources, target: TargetSpec, modes: dict[str, str]) -> li
             words.append(f"{title} was never contacted.")
         elif upstream.counts["live"]:
             words.append(f"{title} was live: it may answer otherwise next time.")
+    if reached := [host for host, verdict in sources.hosts.items() if verdict != "refused"]:
+        words.append(f"Also reached, live and unrecorded: {', '.join(reached[:10])}{', …' * (len(reached) > 10)}.")
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
     if sources.provisional:

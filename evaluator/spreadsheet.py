@@ -18,6 +18,7 @@ _log = logging.getLogger("ragsnap")
 
 _REQUIRED = ("id", "prompt", "expected_documents")
 _COLUMNS = (*_REQUIRED, "notes", "history")
+_STRAY_DOCUMENT = "%s, line %d: '%s' is read as a note. If it is expected too, put quotes around the documents' cell."
 _BY_LETTERS = {column.replace("_", ""): column for column in _COLUMNS}
 _WHOLE_NAME = re.compile(r"https?://\S+|.+\.[^\W\d_]\w{1,4}")
 
@@ -63,10 +64,14 @@ def _documents(cell: str) -> list[Any]:
         return listed
     names = []
     for part in filter(None, map(str.strip, re.split(r"[;|\n]", cell))):
-        pieces = [piece.strip() for piece in part.split(",")]
-        # `a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one.
-        names += pieces if all(map(_WHOLE_NAME.fullmatch, pieces)) else [part]
+        names += split_names(part)
     return names
+
+
+def split_names(text: str) -> list[str]:
+    """`a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
+    pieces = [piece.strip() for piece in re.split("[,;]", text)]
+    return pieces if all(map(_WHOLE_NAME.fullmatch, pieces)) else [text]
 
 
 def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -87,7 +92,10 @@ def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                     f"Put quotes around a cell that holds {delimiter!r}."
                 )
             if any(cells) and list(map(_column, cells[:width])) != columns[:width]:
-                yield line, _case(zip(columns, cells, strict=False))
+                case = _case(zip(columns, cells, strict=False))
+                if re.fullmatch(r"\S+", note := case.get("notes", "")) and _WHOLE_NAME.fullmatch(note):
+                    _log.warning(_STRAY_DOCUMENT, file, line, note)
+                yield line, case
     except csv.Error as error:
         raise InputError(f"{file}, line {line}: {error}. Check the quotes in this row.") from None
 

@@ -6,3 +6,21 @@ upstream from the address. `modes` decides between snapshot and upstream, `relay
 
 `control` is the API under /_ragsnap/, and `client` is the CLI's side of it.
 """
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..traffic.errors import RagsnapError
+    from .api import MissError, Receipt, Session
+
+__all__ = ["MissError", "RagsnapError", "Receipt", "Session"]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, because the quick commands import this package too.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ..traffic import errors
+    from . import api
+
+    return getattr(errors if name == "RagsnapError" else api, name)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
@@ -13,7 +13,7 @@ from ..store.codec import StoredUpstream
 from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
-from ..traffic.rules import Model, Rules, preset_names, with_preset
+from ..traffic.rules import Model, Rules, Several, preset_names, with_preset
 from .environment import DEFAULT_LISTEN, split_address, variables
 from .yamlfile import YamlDocument, complaint, load_one
 
@@ -22,7 +22,7 @@ CONFIG_FILE = Path("ragsnap.yaml")
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
 _UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_FROM_VARIABLES = ("listen", "snapshots", "snapshot", "mode", "access_key")
+_FROM_VARIABLES = ("listen", "snapshots", "snapshot", "mode", "access_key", "ca_file", "outgoing_proxy")
 
 
 def seconds(value: object) -> float:
@@ -79,6 +79,18 @@ def _listen(listen: str) -> str:
     return listen
 
 
+def _host_pattern(host: str) -> str:
+    if "/" in host:
+        raise ValueError(f"'{host}' is not a host such as localhost:6333 or *.example.org")
+    return host.lower()
+
+
+def _proxy_url(url: str) -> str:
+    if not re.fullmatch(r"http://([^/]*@)?[^/@]+/?", url):
+        raise ValueError("expected a URL such as http://proxy.example:3128")
+    return url
+
+
 def _access_key(key: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]+", key):
         raise ValueError("it goes into URLs, so use only A-Z, digits, '.', '-' and '_'")
@@ -97,11 +109,23 @@ class Upstream(Rules):
     price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None  # of one call, and its currency
     rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
     timeout: Seconds = 300.0
+    base_url_env: Several[str] = ()
+    intercept: Several[Annotated[str, AfterValidator(checked_url)]] = ()  # other addresses that clients use for it
+    direct: bool = False  # never through the outgoing proxy
+
+    @property
+    def key_variables(self) -> set[str]:
+        """Ours, and the one that the vendor's SDK reads."""
+        return set(filter(None, (self.api_key_env, _bare(self.preset).api_key_env)))
 
     @property
     def vendor_url(self) -> str | None:
-        url: str | None = with_preset(self.preset, {}).get("url")
-        return url
+        return _bare(self.preset).url
+
+
+@cache
+def _bare(preset: str | None) -> Upstream:
+    return Upstream.model_validate(with_preset(preset, {}) | {"preset": preset})
 
 
 def completed(name: str, own: Upstream) -> Upstream:
@@ -115,8 +139,7 @@ def completed(name: str, own: Upstream) -> Upstream:
 @cache
 def unaddressed(preset: str | None) -> Upstream:
     """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
-    known = preset if preset in preset_names() else None
-    return Upstream.model_validate(with_preset(known, {}) | {"preset": known, "url": None})
+    return _bare(preset if preset in preset_names() else None).model_copy(update={"url": None})
 
 
 class Config(Model):
@@ -125,6 +148,9 @@ class Config(Model):
     snapshot: str | None = None
     mode: Mode = "replay"
     access_key: Annotated[str, AfterValidator(_access_key)] | None = None
+    allow_hosts: Several[Annotated[str, AfterValidator(_host_pattern)]] = ()
+    ca_file: Path | None = None
+    outgoing_proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
     upstreams: Annotated[
         dict[
             Annotated[str, AfterValidator(_upstream_name)],
@@ -136,6 +162,14 @@ class Config(Model):
     @property
     def folder(self) -> Folder:
         return Folder(self.snapshots)
+
+    def private(self) -> Self:
+        """On free loopback ports, for a proxy that one command starts for itself."""
+        upstreams = {n: u.model_copy(update={"port": None}) if u.port else u for n, u in self.upstreams.items()}
+        for name, upstream in upstreams.items():
+            if _bare(upstream.preset).port == 0:
+                upstreams[name] = upstream.model_copy(update={"port": 0})
+        return self.model_copy(update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams})
 
     def rules_for(self, stored: StoredUpstream) -> Upstream:
         """For reading a snapshot: the local description of its upstream, or else its preset's."""
@@ -158,7 +192,8 @@ def load_config(path: Path | None = None, *, upstreams: Iterable[str] = (), **fl
         path = next((file for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")) if file.exists()), None)
     document = load_one(path) if path else YamlDocument(CONFIG_FILE, None, None)
     config = document.validated(Config)
-    config = config.model_copy(update={"snapshots": document.path.parent / config.snapshots.expanduser()})
+    paths = {key: getattr(config, key) for key in ("snapshots", "ca_file")}
+    config = config.model_copy(update={k: document.path.parent / v.expanduser() for k, v in paths.items() if v})
 
     for key in _FROM_VARIABLES:
         variable = f"RAGSNAP_{key.upper()}"

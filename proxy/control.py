@@ -1,6 +1,7 @@
 """The control API under /_ragsnap/. docs/proxy.md lists its routes."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..traffic.errors import InputError, RagsnapError
 from ..traffic.rules import Model
 from ..traffic.text import count
 from .call import Failure
-from .child import child_variables
+from .child import Addresses
 from .config import Config, Mode
 from .gate import is_loopback, matches
 from .metrics import Metrics
@@ -67,7 +68,7 @@ async def notes(run: Run) -> list[str]:
     return found
 
 
-async def _settled(run: Run, *, brief: bool) -> dict[str, Any]:
+async def settled_status(run: Run, *, brief: bool = False) -> dict[str, Any]:
     """The receipt once the requests in flight are done: a client may have left before its answer was stored."""
     with suppress(TimeoutError):
         await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
@@ -75,8 +76,8 @@ async def _settled(run: Run, *, brief: bool) -> dict[str, Any]:
 
 
 class Control:
-    def __init__(self, config: Config, runs: Runs, token: str) -> None:
-        self._config, self._runs, self._token = config, runs, token
+    def __init__(self, config: Config, runs: Runs, token: str, addresses: Callable[[], Addresses]) -> None:
+        self._config, self._runs, self._token, self._addresses = config, runs, token, addresses
         self.metrics = Metrics()
 
     async def handle(self, client: web.BaseRequest, target: str) -> web.Response:
@@ -109,10 +110,12 @@ class Control:
                     "ended": before and {"mode": before.plan.mode, "counts": before.receipt.as_json()["counts"]},
                 }
             case "GET", ["runs", name, "settled"]:
-                return await _settled(self._runs.named(name), brief=brief)
+                return await settled_status(self._runs.named(name), brief=brief)
             case "GET", ["runs", name, "variables"]:
-                key = f"/~{self._config.access_key}" if self._config.access_key else ""
-                return child_variables(self._runs.named(name), f"http://{client.host}{key}")
+                addresses = self._addresses()
+                if not is_loopback(client.remote or ""):  # the other ports and the trust file are of no use there
+                    addresses = Addresses(f"http://{client.host}", {}, addresses.access_key)
+                return addresses.variables(self._runs.named(name))
             case "DELETE", ["runs", name]:
                 last = await status(run := self._runs.named(name), brief=brief)
                 await self._runs.end(name)

@@ -4,6 +4,7 @@ import os
 import re
 from io import StringIO
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ..store.files import read_text
 from ..traffic.errors import InputError
@@ -48,3 +49,11 @@ def below(base: str, url: str) -> str | None:
     """The target that `url` names under a base URL, if it lies there."""
     base, url = plain_url(base), plain_url(url) + "/" * url.endswith("/")
     return url[len(base) :] if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?") else None
+
+
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Scheme, host and port, in one spelling. Raises ValueError if there is no host."""
+    parts = urlsplit(url)
+    if not parts.hostname:
+        raise ValueError("no host")
+    return parts.scheme, parts.hostname.encode("idna").decode(), parts.port or (443 if parts.scheme == "https" else 80)

@@ -56,13 +56,19 @@ class Front:
         self.working: set[asyncio.Task[None]] = set()
         self.closing = False
 
-    async def handle(self, client: web.BaseRequest, upstream: str | None = None) -> web.StreamResponse:
+    async def handle(
+        self, client: web.BaseRequest, upstream: str | None = None, address: str | None = None, usual_run: str = DEFAULT
+    ) -> web.StreamResponse:
         """The address is [/~KEY][/@RUN]/UPSTREAM/TARGET. On an upstream's own port, its name is left out."""
-        address, headers = client.raw_path, client.headers
+        address, headers = address or client.raw_path, client.headers
         try:
             self._gate.check_host(headers.get("Host", ""))
             if not address.startswith("/"):
-                raise Failure(400, "bad_target", "this is a reverse proxy: use its URL as the client's base URL.")
+                raise Failure(
+                    400,
+                    "bad_target",
+                    "this is a reverse proxy: use its URL as a base URL, or start it with --intercept.",
+                )
             key, target = _take(address, "/~")
             if target.startswith(CONTROL_PREFIX):
                 return await self._control.handle(client, target.removeprefix(CONTROL_PREFIX))
@@ -72,7 +78,7 @@ class Front:
                 upstream, target = _take(target, "/")
                 if upstream in ("", "favicon.ico") and client.method == "GET":  # a browser, and no miss
                     raise Failure(404, "no_upstream", "a base URL ends in an upstream's name; `serve` lists them.")
-            run_name = run_name or headers.get("X-Ragsnap-Run") or DEFAULT
+            run_name = run_name or headers.get("X-Ragsnap-Run") or usual_run
             run = self._runs.get(run_name) or await self._runs.join(run_name)
         except Failure as failure:
             return error_reply(failure)

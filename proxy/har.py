@@ -28,10 +28,11 @@ from ..traffic.messages import (
     end_to_end,
     header,
     iso_time,
+    media_type,
     parse_time,
 )
 from ..traffic.quality import Quality, quality
-from ..traffic.redaction import redact_answer
+from ..traffic.redaction import Secrets, redact_answer
 from ..traffic.rules import preset_names
 from ..traffic.text import count
 from .config import Config, Upstream, completed, unaddressed
@@ -44,15 +45,17 @@ _log = logging.getLogger("ragsnap")
 
 def _content(headers: Headers, body: bytes) -> dict[str, Any]:
     try:
-        text = {"text": body.decode()} if _charset(headers) == "utf-8" else None
+        text = {"text": body.decode()} if _charset(headers, body.decode()) == "utf-8" else None
     except UnicodeDecodeError:
         text = None
     text = text or {"text": base64.b64encode(body).decode(), "encoding": "base64"}
     return {"size": len(body), "mimeType": header(headers, "content-type"), **text}
 
 
-def _charset(headers: Headers) -> str:
-    found = re.search(r'charset="?([\w-]+)', header(headers, "content-type").lower())
+def _charset(headers: Headers, text: str) -> str:
+    """In which a browser read the body: the header's, or else that of the page's own <meta>."""
+    page = text[:2048] if media_type(headers) == "text/html" else ""
+    found = re.search(r"""charset=["']?([\w-]+)""", f"{header(headers, 'content-type')} {page}".lower())
     return found[1] if found else "utf-8"
 
 
@@ -124,7 +127,7 @@ def _body(content: dict[str, Any], headers: Headers) -> bytes:
         body = base64.b64decode(text or "")
     else:
         try:
-            body = (text or "").encode(_charset(headers), "surrogateescape")
+            body = (text or "").encode(_charset(headers, text or ""), "surrogateescape")
         except (LookupError, UnicodeError):
             raise _Skipped("with text that cannot be turned back into bytes") from None
     if len(body) > limits.BODY_BYTES:
@@ -144,6 +147,7 @@ class _Importer:
         for name, upstream in ({} if self.services else local or _by_host(urls)).items():
             self.services[name], self._bases[name] = Service(name, upstream, None), upstream.url or ""
         self.exchanges: dict[bytes, list[Exchange]] = {}
+        self._secrets: set[str] = set()
 
     def _request(self, entry: dict[str, Any]) -> Request:
         asked, own = entry["request"], entry.get("_ragsnap", {}).get("upstream")
@@ -152,9 +156,12 @@ class _Importer:
         if not names:
             raise _Skipped(f"for {urlsplit(url).netloc.rpartition('@')[2] or 'no host'}, which is no upstream")
         name = max(names, key=lambda name: len(self._bases[name]))
-        headers = _headers(asked)
-        body = _body(asked.get("postData") or {}, headers)
-        if len(body) < int(header(headers, "content-length") or 0):
+        headers, posted = _headers(asked), asked.get("postData") or {}
+        if posted.get("mimeType") and not header(headers, "content-type"):
+            headers += (("content-type", posted["mimeType"]),)
+        body = _body(posted, headers)
+        only_names = media_type(headers).startswith("multipart/") and not posted.get("text")
+        if only_names or len(body) < int(header(headers, "content-length") or 0):
             raise _Skipped("whose upload was not captured")
         kept = end_to_end(headers) + tuple(pair for pair in headers if pair[0] == REPEAT_HEADER)
         return Request(name, asked["method"].upper(), below(self._bases[name], url) or "", kept, body)
@@ -176,6 +183,7 @@ class _Importer:
             raise _Skipped("that the proxy would not record either")
 
         identity = service.identify(request, 0).identity
+        self._secrets.update(identity.secrets.values)
         answer = redact_answer(answer, rules, identity.secrets)
         recorded_at = parse_time(entry["startedDateTime"])
         codec.check_scalars(answer.status, recorded_at)
@@ -187,6 +195,20 @@ class _Importer:
             held.append(replace(exchange, position=len(held)))
         elif not held or held[0].provisional:
             held[:] = [exchange]
+        elif held[0].answer.body != answer.body:
+            raise _Skipped("that had a good answer already, which is kept")
+
+    def finished(self) -> list[Exchange]:
+        """A token that one answer issued shows itself as a credential only in a later request."""
+        secrets = Secrets(self._secrets)
+        return [
+            replace(
+                exchange,
+                answer=redact_answer(exchange.answer, self.services[exchange.request.upstream].upstream, secrets),
+            )
+            for held in self.exchanges.values()
+            for exchange in held
+        ]
 
 
 def _by_host(urls: list[str]) -> dict[str, Upstream]:
@@ -226,4 +248,4 @@ def imported(data: Any, source: Path, config: Config) -> tuple[dict[str, codec.S
     if not importer.exchanges:
         raise InputError(f"{source} holds no exchange that can be replayed. Save it with its content.")
     upstreams = {name: service.stored for name, service in importer.services.items()}
-    return upstreams, [exchange for held in importer.exchanges.values() for exchange in held]
+    return upstreams, importer.finished()

@@ -38,6 +38,9 @@ class LoopThread:
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def call(self, function: Callable[[], object]) -> None:
+        self._loop.call_soon_threadsafe(function)
+
     @contextmanager
     def entered(self, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
         value = self.run(manager.__aenter__())
@@ -50,10 +53,10 @@ class LoopThread:
 
 
 @contextmanager
-def on_stop_signal(react: Callable[[int], None]) -> Iterator[None]:
+def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]:
     """Call `react` in the event loop on each Ctrl-C or SIGTERM. Unlike the loop's own way, this works on Windows."""
     loop = asyncio.get_running_loop()
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", *others) if hasattr(signal, name)]
     previous = [signal.signal(n, lambda number, _: loop.call_soon_threadsafe(react, number)) for n in numbers]
     try:
         yield

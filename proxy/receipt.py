@@ -43,6 +43,7 @@ class Receipt:
         self._provisional = 0
         self._problems: dict[bytes, tuple[Problem, int]] = {}
         self._items: list[dict[str, Any]] | None = [] if itemised else None
+        self._hosts: dict[str, str] = {}
         self.warnings: list[str] = []
 
     def count(self, upstream: str, outcome: Outcome) -> None:
@@ -65,6 +66,11 @@ class Receipt:
                 "recorded_at": stored.recorded_at,
                 "provisional": stored.provisional,
             })  # fmt: skip
+
+    def met(self, host: str, verdict: str) -> None:
+        """A host that is no upstream's: it was `refused`, `allowed` by the config, or `passed` through."""
+        if len(self._hosts) < _MAX_PROBLEMS:
+            self._hosts[host] = verdict
 
     def failed(self, key: bytes, problem: Problem) -> None:
         _, times = self._problems.pop(key, (None, 0))
@@ -97,6 +103,7 @@ class Receipt:
             "oldest": iso_time(self._oldest) if self._seen else None,
             "newest": iso_time(self._newest) if self._seen else None,
             "evidence": evidence(self._sum),
+            "hosts": dict(sorted(self._hosts.items())),
             "warnings": list(self.warnings),
             **({} if self._items is None else {"items": list(self._items)}),
         }

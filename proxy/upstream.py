@@ -1,19 +1,22 @@
 """The only place that opens connections upstream."""
 
 import asyncio
+import ssl
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from ..traffic import limits
+from ..traffic.errors import InputError
 from ..traffic.messages import UPSTREAM_BASE, Headers, Request, end_to_end
 from .call import Failure
-from .config import Upstream
+from .config import Config, Upstream
 
 _CONNECT_SECONDS = 15
 _NOT_FORWARDED = ("host", "content-length", "expect")
@@ -36,8 +39,10 @@ class Pacer:
 
 
 class Upstreams:
-    def __init__(self, configured: dict[str, Upstream], max_calls: int | None = None) -> None:
-        self._configured = configured
+    def __init__(self, config: Config, max_calls: int | None = None) -> None:
+        self._configured = configured = config.upstreams
+        self._outgoing_proxy = config.outgoing_proxy
+        self._trust: ssl.SSLContext | bool = _trusting(config.ca_file) if config.ca_file else True
         self._pacers = {name: Pacer(*each.rate) for name, each in configured.items() if each.rate}
         self._max_calls = max_calls
         self._session: aiohttp.ClientSession | None = None
@@ -48,7 +53,7 @@ class Upstreams:
             # aiohttp's defaults suit a client. A proxy adds nothing, keeps nothing and decodes for itself.
             self._session = aiohttp.ClientSession(
                 # Idle connections go before uvicorn's five seconds are up, so none is used as it closes.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._trust),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
                 skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -58,6 +63,12 @@ class Upstreams:
             )
             self._session._retry_connection = False  # or aiohttp would send a PUT or DELETE twice
         return self._session
+
+    def send(
+        self, method: str, base: str, target: str, headers: Headers, body: object, via: str | None
+    ) -> "aiohttp.client._RequestContextManager":
+        url = _url(base, target)
+        return self._client().request(method, url, headers=headers, data=body, allow_redirects=False, proxy=via)
 
     @asynccontextmanager
     async def ask(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -72,21 +83,19 @@ class Upstreams:
         self.calls[name] += 1
         if name in self._pacers:
             await self._pacers[name].turn()
+        headers = tuple(pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED)
+        via = None if upstream.direct else self._outgoing_proxy
         try:
             async with asyncio.timeout(upstream.timeout):
-                response = await self._client().request(
-                    request.method,
-                    _url(upstream.url, request.target),
-                    headers=[pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED],
-                    data=request.body or None,
-                    allow_redirects=False,
+                response = await self.send(
+                    request.method, upstream.url, request.target, headers, request.body or None, via
                 )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 self.calls[name] -= 1  # nothing was sent, so nothing was spent
             elif isinstance(error, TimeoutError):
                 raise too_slow(name, upstream) from None
-            message = f"cannot reach upstream '{name}' at {upstream.url}: {_cause(error)}. Is it running?"
+            message = f"cannot reach upstream '{name}' at {upstream.url}: {_cause(error)}"
             raise Failure(502, "unreachable", message, retry=True) from None
         try:
             yield response
@@ -98,6 +107,16 @@ class Upstreams:
             await self._session.close()
 
 
+def _trusting(ca_file: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(f"Cannot use the `ca_file` {ca_file}: {cause}.") from None
+    return context
+
+
 def too_slow(name: str, upstream: Upstream) -> Failure:
     message = f"upstream '{name}' did not answer within {upstream.timeout:g} s. Its `timeout` sets this limit."
     return Failure(504, "timeout", message, retry=True)
@@ -106,12 +125,15 @@ def too_slow(name: str, upstream: Upstream) -> Failure:
 def _cause(error: Exception) -> str:
     """Never `str(error)`, which may quote the URL and a credential in it."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return f"its certificate was refused ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
+        reason = getattr(error.certificate_error, "verify_message", "invalid")
+        return f"its certificate was refused ({reason}). For a private authority, set `ca_file`."
+    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        return "the outgoing proxy did not connect. Check `outgoing_proxy`."
     if isinstance(error, aiohttp.ServerDisconnectedError):
-        return "it closed the connection"
+        return "it closed the connection."
     if isinstance(error, aiohttp.ClientResponseError):
-        return "its reply is not HTTP"
-    return str(getattr(error, "strerror", None) or type(error).__name__).lower()
+        return "its reply is not HTTP. Check the URL."
+    return f"{str(getattr(error, 'strerror', None) or type(error).__name__).lower()}. Is it running?"
 
 
 def _url(base: str, target: str) -> URL:

@@ -32,6 +32,8 @@ class Folder:
     def place(self, text: str) -> Path:
         """Where the snapshot of this name or path is, or would be."""
         reference = Reference.parse(text)
+        if reference.pin:
+            raise InputError(f"A new snapshot cannot be pinned. Leave out @{reference.pin[:12]}.")
         if reference.is_path:
             path = Path(reference.where).expanduser()
             # `web.ragsnap` is a file here if there is one, and otherwise the file in the folder.
@@ -52,7 +54,7 @@ class Folder:
             if may_be_new or to_change:
                 raise InputError("A snapshot at a URL can only be read. `ragsnap snapshot import URL` makes a copy.")
             return cached(reference, progress)
-        path = self.place(text)
+        path = self.place(reference.where)
         # Short hex such as `2025` or `feed` is more likely a new name than an id.
         if not path.exists() and (not may_be_new or len(reference.where) >= 12):
             path = self.with_id(reference.where) or path

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection
 from pathlib import Path
+from urllib.parse import unquote
 
 from ..traffic.errors import InputError
 from ..traffic.rules import globs
@@ -13,18 +14,18 @@ from .summary import Listed, listing
 from .writing import build
 
 
-def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, path: str | None) -> list[Listed]:
+def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]) -> list[Listed]:
     """What meets every condition that is given."""
     if snapshot.sealed:
         raise InputError(f"{snapshot.path} is sealed. Forget in a working copy (`snapshot import`), and export again.")
-    if not keys and upstream is None and path is None:
+    if not all([*keys, *paths]) or not (keys or upstream or paths):
         raise InputError("Say what to forget: keys, --upstream or --path.")
     whole_keys = {snapshot.key(key).hex() for key in keys}
-    fits = globs((path or "*",)).match
+    fits = globs(tuple(map(unquote, paths)) or ("*",)).match
     rows = [
         row
         for row in listing(snapshot, upstream)
-        if (not keys or row.key in whole_keys) and fits(row.target.partition("?")[0] or "/")
+        if (not keys or row.key in whole_keys) and fits(unquote(row.target.partition("?")[0]) or "/")
     ]
     if not rows:
         raise InputError(f"Nothing in {snapshot.name} fits. `ragsnap snapshot requests` lists what it holds.")

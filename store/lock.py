@@ -9,6 +9,10 @@ from ..traffic.errors import InputError
 from .files import cannot_write
 
 
+class Locked(InputError):
+    """Another process is writing."""
+
+
 class WriteLock:
     """A hidden file beside the snapshot. The system releases it when its process dies, however it dies."""
 
@@ -26,7 +30,7 @@ class WriteLock:
                 self._lock.release()
                 self._lock.acquire()
         except Timeout:
-            raise InputError(
+            raise Locked(
                 f"Another process is recording into {snapshot}. Stop it or switch it to replay, "
                 "or record into another snapshot."
             ) from None

@@ -23,6 +23,10 @@ from .writing import build, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20
+_GIT_MEND = """To decide, with PATH for the snapshot:
+  git show :3:PATH > theirs.ragsnap
+  ragsnap snapshot merge PATH theirs.ragsnap --prefer newest --into ./both.ragsnap
+  mv both.ragsnap PATH && rm theirs.ragsnap && git add PATH"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +116,13 @@ def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:
 def merge_in_place(ours: Path, theirs: Path) -> None:
     """For git, which wants the result in the first file and keeps both originals itself."""
     with scratch_beside(ours) as scratch:
-        _union([ours, theirs], None, lambda upstreams, exchanges: build(scratch, upstreams, exchanges, name="merged"))
+        try:
+            _union(
+                [ours, theirs], None, lambda upstreams, exchanges: build(scratch, upstreams, exchanges, name="merged")
+            )
+        except Conflicts as conflicts:
+            message = str(conflicts).replace(ours.name, "ours").replace(theirs.name, "theirs")
+            raise CheckFailed(f"{message.rpartition(chr(10))[0]}\n{_GIT_MEND}") from None
         publish(scratch, ours, replace=True)
 
 

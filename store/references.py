@@ -32,7 +32,7 @@ class Reference(NamedTuple):
         if not snapshot_id.startswith(self.pin):
             raise CheckFailed(
                 f"{self.where} has the id {snapshot_id[:12]}, and not the pinned id {self.pin[:12]}. "
-                "Get the snapshot that was pinned, or change the pin."
+                "Get the snapshot that has that id, or correct the pin or the file's name."
             )
 
     def __str__(self) -> str:

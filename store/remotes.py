@@ -3,13 +3,15 @@
 import logging
 import os
 import re
+import string
 import time
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from ..traffic.errors import CheckFailed, InputError, RagsnapError
 from ..traffic.progress import Progress
@@ -59,16 +61,26 @@ def _transferring(url: str) -> Iterator[None]:
         if isinstance(error, FileNotFoundError) or getattr(error, "code", None) == 404:
             raise InputError(f"{shown(url)} does not exist. Check the address.") from None
         cause = re.sub(r"\?[^\s'\"]*", "", str(error)) or type(error).__name__
-        mend = "Check AWS_ENDPOINT_URL and your AWS credentials." if url.startswith("s3://") else "Try again."
+        mend = (
+            "Check AWS_ENDPOINT_URL and your AWS credentials."
+            if url.startswith("s3://")
+            else "Check the address, or try again."
+        )
         raise CheckFailed(f"The transfer of {shown(url)} failed, and left nothing behind: {cause}. {mend}") from None
 
 
 def _opened(url: str) -> tuple[BinaryIO, int]:
     """And its size, or 0 if that is unknown."""
     if url.startswith(("https://", "http://")):
-        from urllib.request import urlopen
+        from urllib.request import Request, urlopen
 
-        reply = urlopen(url, timeout=60)
+        parts = urlsplit(url)
+        login, _, host = parts.netloc.rpartition("@")
+        rest = quote(parts._replace(scheme="", netloc="").geturl(), safe=string.punctuation)
+        request = Request(f"{parts.scheme}://{host}{rest}")
+        if login:
+            request.add_unredirected_header("Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}")
+        reply = urlopen(request, timeout=60)
         return reply, int(reply.headers.get("Content-Length") or 0)
     store = _store(url)
     if store.isdir(url):

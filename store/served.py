@@ -217,7 +217,11 @@ class Shelf:
     async def borrow(self, path: Path, *, record: bool) -> ServedSnapshot:
         async with self._changing:
             if record and not path.exists():
-                await asyncio.to_thread(create, path)
+                try:
+                    await asyncio.to_thread(create, path)
+                except InputError:
+                    if not path.exists():  # or else another process was quicker
+                        raise
             try:
                 stat = path.stat()
             except OSError as error:

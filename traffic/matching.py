@@ -31,7 +31,7 @@ class Identity:
 class Matcher:
     def __init__(self, rules: MatchRules) -> None:
         self.rules = rules
-        self._named = globs((*rules.headers, REPEAT_HEADER))
+        self._named = globs(rules.headers)
         self._ignored = globs(rules.ignore.headers)
         self._secret = globs(rules.credentials.headers)
 
@@ -48,6 +48,8 @@ class Matcher:
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
 
     def _keyed(self, name: str) -> bool:
+        if name.startswith("x-ragsnap"):
+            return name == REPEAT_HEADER
         return bool(self._named.match(name)) and not self._ignored.match(name)
 
     def _redact(self, request: Request, repeat: int) -> tuple[Request, Body, Secrets]:

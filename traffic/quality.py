@@ -45,6 +45,8 @@ def quality(answer: Answer, rules: Rules) -> Quality:
     if answer.status in rules.refused.statuses and not jsonpath.holds(rules.refused.unless, documents(answer)):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
+    if not events and rules.failed:
+        events = [answer.body[:2000].decode("utf-8", "replace")]  # a condition may look at the start of plain text
     if jsonpath.holds(rules.refused.when, events):
         return Quality.REFUSED
     if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):

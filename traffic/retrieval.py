@@ -155,11 +155,11 @@ def page_items(shape: ReadShape, document: Any) -> list[Any]:
     return [document]
 
 
-def read_pages(shape: ReadShape, request: Request, answer: Answer) -> list[Page]:
-    """One for each URL that was asked for, under that URL. A dead page has no text."""
+def read_pages(shape: ReadShape, request: Request, answer: Answer, *, failed: bool = False) -> list[Page]:
+    """One for each URL that was asked for, under that URL. A dead page has no text, whatever its error page says."""
     urls = urls_of(shape, request)
     parsed = documents(answer)
-    if answer.status >= 300:
+    if answer.status >= 300 or (failed and len(urls) == 1):
         return [Page(url) for url in urls]
     if not parsed or not isinstance(parsed[-1], dict):
         return [Page(url, text=answer.body.decode("utf-8", "replace")) for url in urls[:1]]

@@ -101,6 +101,9 @@ class Shape(Model):
 class SearchShape(Shape):
     query: str = "query"
     count: str | None = None
+    default_count: int = 10
+    include_domains: str | None = None
+    exclude_domains: str | None = None
     results: str = "results"
     snippet: Several[str] = ("snippet",)
     may_omit_results: bool = False

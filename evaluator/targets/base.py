@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 
+from ...proxy.child import child_settings
 from ..cases import Case
 
-_NAME_FIELDS = ("url", "file_path", "source", "link", "path", "id", "name")
+_NAME_FIELDS = ("url", "file_path", "source", "link", "path", "name", "id")
 
 
 class CaseError(Exception):
@@ -34,12 +36,10 @@ class Surroundings:
     headers: Mapping[str, str]
     secrets: Mapping[str, str]  # variables for keys, which reach no report
     outcomes: list[str]  # the X-Ragsnap header of each reply
-    variables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    variables: Mapping[str, Any] = field(default_factory=dict)  # from the proxy's control API
 
     def environment(self) -> dict[str, str]:
-        """For a child process. A key from `.env` beats a dummy."""
-        defaults = {name: self.secrets.get(name, dummy) for name, dummy in self.variables.get("default", {}).items()}
-        return {**os.environ, **defaults, "PYTHONIOENCODING": "utf-8", **self.variables.get("set", {})}
+        return {**os.environ, "PYTHONIOENCODING": "utf-8", **child_settings(self.variables, self.secrets)}
 
 
 class Target:

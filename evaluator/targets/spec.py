@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -77,6 +78,10 @@ class TargetSpec(Model):
     def _one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}")
+        for name in self.params.keys() - LightRagSpec.model_fields.keys() if self.lightrag else ():
+            # LightRAG ignores a field that it does not know, so a slip would make two versions equal.
+            if nearest := get_close_matches(name.lower(), LightRagSpec.model_fields, n=1, cutoff=0.85):
+                raise ValueError(f"LightRAG has no parameter '{name}'. Did you mean '{nearest[0]}'?")
         self.lightrag_settings()
         return self
 

@@ -168,6 +168,7 @@ def test_live_holds_the_models_answers_fixed(service, standin):
         ("versions:\n  - {name: a, function: 'p:f'}", "line 3: an experiment needs two versions"),
         ("versions:\n  - {name: a, funktion: 'p:f'}", "line 4: unknown key 'funktion'. Did you mean 'function'"),
         ("versions:\n  - {name: a}", "line 4: versions: give exactly one of"),
+        ("versions:\n  - {name: a, lightrag: {}, matrix: {topk: [1]}}", "Did you mean 'top_k'"),
         ("versions: []\nmetric: recal", "Did you mean 'recall'"),
     ],
 )
@@ -213,3 +214,20 @@ def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standi
     (found,) = experiment(versions("original", "original"), "--live", snapshot="then").json["attributions"]
     assert found["pipeline"]["delta"] == 0 < found["drift"]["low"] and found["naive"] == found["drift"]
     assert "smaller than the drift" in found["claim"]
+
+
+def test_a_setup_never_lends_its_state_to_another_version(standin):
+    def versions(state):
+        setup = ["sh", "-c", f"echo {state} > index"]
+        return [{"name": "old", "lightrag": lightrag.url}, {"name": "new", "lightrag": lightrag.url, "setup": setup}]
+
+    write_cases({f"Frage {n}": ["good"] for n in range(8)})
+    write("index", "bad")
+    lightrag = standin(lambda _: lightrag_answer(Path("index").read_text(encoding="utf-8")))
+    assert experiment(versions("good"), "--record").json["delta"] == 1
+    assert "already recorded" in experiment(versions("good"), "--record").err
+    assert experiment(versions("bad"), "--record").json["delta"] == 0
+    assert "old has no `setup`" in experiment(versions("good"), "--live", status=2).err
+    write_cases({f"Frage {n}": ["good"] for n in range(9)})
+    for state in ("good", "edited"):
+        assert "old has no `setup`" in experiment(versions(state), "--record", status=2).err

@@ -252,3 +252,16 @@ def test_a_wrong_flag_is_named_before_anything_is_asked(flags, message, upstream
     monkeypatch.setenv("RAGCHECKER_LIGHTRAG_URL", upstream.url)
     assert message in ragsnap("eval", "cases.yaml", *flags, status=2).err
     assert not upstream.seen
+
+
+def test_dropping_cases_does_not_pass_a_baseline():
+    evaluated("--command", "echo a.pdf")
+    write_cases({"eins": ["a.pdf", "b.pdf"]})
+    flags = "--command", "echo a.pdf", "--baseline", newest("*.json")
+    assert "1 case of the baseline (c1)" in ragsnap("eval", "cases.yaml", *flags, status=1).out
+
+
+def test_a_match_inside_a_number_is_flagged_and_a_list_in_one_string_is_split():
+    write_cases({"q": "1.pdf, b.pdf"})
+    report = evaluated("--command", "echo 11.pdf")
+    assert report["summary"]["avgRecall"] == 0.5 and "'1.pdf' counts as found in '11.pdf'" in report["warnings"][0]

@@ -145,3 +145,26 @@ def test_what_a_report_names_is_never_run(standin, monkeypatch):
     write("e.yaml", json.dumps({"cases": "unused", "snapshot": "unused", "versions": versions}))
     assert ragsnap("reproduce", "report.json", "--experiment", "e.yaml").out == "identical\n"
     assert not Path("ran").exists()
+
+
+def test_a_browsers_har_keeps_no_password_or_token_and_its_pages_keep_their_bytes(start):
+    def entry(path, text, posted=None, headers=(), kind="application/json"):
+        request = {"method": "POST", "url": f"https://site.example{path}", "postData": posted, "headers": headers}
+        response = {"status": 200, "headers": [{"name": "Content-Type", "value": kind}], "content": {"text": text}}
+        return {"startedDateTime": "2026-03-01T10:00:00.000Z", "request": request, "response": response}
+
+    password = [{"name": "password", "value": "pw-0123456789"}]
+    page = '<meta charset="windows-1251">Отпуск'
+    entries = [
+        entry(
+            "/login", '{"jwt": "t-0123456789"}', {"mimeType": "application/x-www-form-urlencoded", "params": password}
+        ),
+        entry("/upload", "{}", {"mimeType": "multipart/form-data; boundary=x", "params": password}),
+        entry("/page", page, headers=[{"name": "Authorization", "value": "Bearer t-0123456789"}], kind="text/html"),
+        entry("/page", "another"),
+    ]
+    assert run("import", write("s.har", json.dumps({"log": {"entries": entries}}))).err.count("Left out 1") == 2
+    rig = start({}, "replay")
+    assert rig.post("/site-example/page").content == page.encode("cp1251")
+    assert b"0123456789" not in everything_in(rig.file)
+    assert "no earlier export" in run("export", "s", "-o", "s.har", status=2).err

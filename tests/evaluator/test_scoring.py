@@ -57,6 +57,7 @@ def test_retrieving_exactly_what_is_expected_is_perfect_however_names_overlap(ex
         ("https://пример.рф/отпуск", "https://xn--e1afmkfd.xn--p1ai/%D0%BE%D1%82%D0%BF%D1%83%D1%81%D0%BA", True),
         ("example.org", "https://docs.example.org/any", True),
         ("report.pdf", "https://example.org/files/report.pdf", True),
+        ("https://example.org/faq", "example.org/faq", True),
         ("example.org", "https://notexample.org/", False),
         ("example.org", "https://other.org/example.org", False),
         ("https://example.org/page1", "https://example.org/page10", False),

@@ -1,4 +1,5 @@
 import random
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -6,7 +7,9 @@ import pytest
 from support.command import ragsnap, serve
 from support.data import xquad
 from support.lightrag import MODES, index, lightrag, model
+from support.pipelines import evaluated, scores, write_cases
 from support.rig import everything_in, outcome
+from support.standin import StandIn
 
 pytestmark = pytest.mark.integration
 
@@ -57,3 +60,22 @@ def test_an_api_key_and_a_login_stay_out_of_the_snapshot(standin, start, here):
     assert session("dummy", "dummy") == ("RAGSNAP_REDACTED", recorded)
     for secret in (key, password, token):
         assert secret.encode() not in everything_in(rig.file)
+
+
+def test_lightrag_runs_live_on_a_frozen_model(loop, start, here):
+    texts, questions = xquad("ru")
+    texts = dict(list(texts.items())[:60])
+    chosen = [(question, name) for question, name in dict(questions).items() if name in texts][:100]
+    write_cases({question: [name] for question, name in chosen})
+    with ExitStack() as model_running:
+        llm = model_running.enter_context(loop.entered(StandIn(model).serving()))
+        rig = start({"openai": f"{llm.url}/v1"})
+        with lightrag(here / "lightrag", f"{rig.url}/openai") as url, httpx.Client(base_url=url) as client:
+            index(client, texts)
+            flags = "--url", url, "--query-mode", "mix", "--chunk-top-k", 5
+            recorded = evaluated(*flags)
+            rig.switch("replay")
+            model_running.close()
+            replayed = evaluated(*flags)
+    assert scores(replayed) == scores(recorded) and recorded["summary"]["avgRecall"] > 0.5
+    assert list(rig.counts()) == ["hit"] and rig.counts()["hit"] >= 200

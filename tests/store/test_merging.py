@@ -67,6 +67,7 @@ def test_forget_shows_asks_and_leaves_no_trace(rig):
     ((packed,),) = sql(file, "SELECT data FROM bodies WHERE size = 11")
     assert "VERTRAULICH" in ragsnap(*forget, "--path", "/private/*", status=1).out  # nobody said yes
     assert "Say what to forget" in ragsnap(*forget, "--yes", status=2).err
+    assert "Say what to forget" in ragsnap(*forget, "--upstream", "search", "--path", "", "--yes", status=2).err
     assert packed in file.read_bytes()
     ragsnap(*forget, secret.key.hex()[:8], "--yes")
     assert not [trace for trace in (b"VERTRAULICH", packed, secret.key) if trace in everything_in(file)]

@@ -1,6 +1,7 @@
 # OpenAI, and servers that speak its API. The upstream's URL includes /v1.
 url: https://api.openai.com/v1
 api_key_env: OPENAI_API_KEY
+base_url_env: [OPENAI_BASE_URL, OPENAI_API_BASE]
 
 model: true
 

@@ -29,7 +29,8 @@ routes:
   - path: [/api/v1/search, /search]
     methods: [POST]
     read_only: true
-    search: &search {count: num, snippet: [content, snippet], text: rawContent}
+    search: &search {count: num, snippet: [content, snippet], text: rawContent,
+                     include_domains: includeDomains, exclude_domains: excludeDomains}
   - path: /v1/search
     methods: [POST]
     read_only: true

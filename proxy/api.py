@@ -1,0 +1,133 @@
+"""The proxy from Python: `with Session("web") as session`, or `async with`."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ..traffic.errors import CheckFailed, InputError, suggestion
+from .child import child_settings
+from .config import Mode, load_config
+from .control import settled_status
+from .environment import variables
+from .lifetime import LoopThread
+from .runs import first_plan
+from .server import Options, Proxy
+
+
+class MissError(CheckFailed):
+    """A request was not in the snapshot. The message shows how it differs from the nearest one that is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    snapshot: str | None
+    snapshot_id: str | None
+    counts: Mapping[str, int]  # by outcome
+    oldest: str | None
+    newest: str | None
+    provisional: int
+    evidence: str
+    misses: tuple[str, ...]
+
+    @classmethod
+    def _of(cls, status: dict[str, Any]) -> Self:
+        snapshot = status["snapshot"] or {}
+        misses = tuple(problem["message"] for problem in status["problems"] if problem["code"] == "miss")
+        fields = {name: status[name] for name in ("counts", "oldest", "newest", "provisional", "evidence")}
+        return cls(snapshot.get("name"), snapshot.get("id"), misses=misses, **fields)
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
+
+
+class Session:
+    """A private proxy with one run. Leaving it raises `MissError` if there was a miss, even a swallowed one.
+
+    The proxy has a thread of its own, so synchronous clients work inside `async with` too. `upstreams` adds to or
+    overrides the config's URLs, and those in `live` are never frozen. With `set_environment`, the variables of
+    `environment()` are set in this process meanwhile; with `intercept`, they include HTTPS_PROXY.
+    """
+
+    def __init__(
+        self,
+        snapshot: str | os.PathLike[str] | None = None,
+        *,
+        mode: Mode = "replay",
+        config: str | os.PathLike[str] | None = None,
+        upstreams: Mapping[str, str] | None = None,
+        live: Iterable[str] = (),
+        set_environment: bool = False,
+        intercept: bool = False,
+        allow_misses: bool = False,
+    ) -> None:
+        pairs = [f"{name}={url}" for name, url in (upstreams or {}).items()]
+        name = None if snapshot is None else os.fspath(snapshot)
+        self._config = load_config(
+            Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
+        ).private()
+        self._live, self._options = tuple(live), Options(intercept=intercept)
+        self._set_environment, self._allow_misses = set_environment, allow_misses
+        self._stack = ExitStack()
+        self._running: tuple[LoopThread, Proxy] | None = None
+        self._last: Receipt | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            proxy = Proxy(self._config, first_plan(self._config, self._live), self._options)
+            loop = stack.enter_context(LoopThread())
+            self._running = loop, stack.enter_context(loop.entered(proxy))
+            stack.callback(loop.call, proxy.impatient.set)  # the last receipt has waited for what was in flight
+            if self._set_environment:
+                stack.enter_context(_environment(self.environment()))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._stack:
+            self._last, self._running = self.receipt(), None
+        if self._last.misses and not self._allow_misses and (kind is None or issubclass(kind, Exception)):
+            raise MissError("\n".join(self._last.misses))
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__, kind)
+
+    def _parts(self) -> tuple[LoopThread, Proxy]:
+        if self._running is None:
+            raise InputError("The session is not running. Use it in a `with` block.")
+        return self._running
+
+    def url(self, upstream: str) -> str:
+        """The base URL to give this upstream's client."""
+        _, proxy = self._parts()
+        if upstream not in proxy.run.services:
+            raise InputError(f"There is no upstream '{upstream}'. {suggestion(upstream, proxy.run.services)}")
+        return proxy.addresses().base_url(proxy.run, upstream)
+
+    def environment(self) -> dict[str, str]:
+        """What `ragsnap run` would set: base URLs, and in replay a dummy for each key that is unset."""
+        _, proxy = self._parts()
+        return child_settings(proxy.addresses().variables(proxy.run), variables())
+
+    def receipt(self) -> Receipt:
+        """So far; after the block, the final one."""
+        if self._running is None and self._last is not None:
+            return self._last
+        loop, proxy = self._parts()
+        return Receipt._of(loop.run(settled_status(proxy.run)))

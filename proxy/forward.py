@@ -1,0 +1,224 @@
+"""The proxy as HTTP_PROXY and HTTPS_PROXY, for clients whose addresses are hard-coded.
+
+A request for an upstream's address joins the same path as one through its base URL. Any other host is refused in
+replay and passed through otherwise, and the receipt names it either way. This listens on loopback only.
+"""
+
+import asyncio
+import re
+import ssl
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+import aiohttp
+from aiohttp import web
+
+from ..traffic.errors import RagsnapError
+from ..traffic.messages import end_to_end
+from ..traffic.rules import globs
+from .call import Failure
+from .config import Config
+from .environment import origin_of
+from .front import UNKNOWN, Front
+from .gate import is_loopback, matches
+from .listening import Handler, http_server
+from .receipt import Problem
+from .replies import cut_connection, error_reply
+from .runs import DEFAULT, Run, Runs
+from .tunnel import Opening, dial, hand_over, splice
+from .upstream import Upstreams
+
+Origin = tuple[str, str, int]  # scheme, host, port
+
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_AUTHORIZATION = re.compile(rb"\r\nproxy-authorization: *([^\r]*)", re.IGNORECASE)
+_ABSOLUTE = re.compile(r"(https?://[^/?#]*)(.*)", re.IGNORECASE)
+_THIS_MACHINE = ("localhost", "127.0.0.1")
+_CONNECT_SECONDS = 30
+
+
+def _intercepted(run: Run) -> Iterator[tuple[Origin, str, str]]:
+    """Each address that stands for an upstream, with its base path and the upstream's name."""
+    for name, service in run.services.items():
+        upstream = service.upstream
+        for url in filter(None, (upstream.url or upstream.vendor_url, *upstream.intercept)):
+            scheme, host, port = origin_of(url)
+            for spelling in _THIS_MACHINE if host in _THIS_MACHINE else (host,):
+                yield (scheme, spelling, port), urlsplit(url).path, name
+
+
+class ForwardProxy:
+    def __init__(
+        self, config: Config, runs: Runs, front: Front, upstreams: Upstreams, own_ports: Mapping[int, str | None]
+    ) -> None:
+        """`own_ports` are those of the reverse proxy, each with the upstream that it serves, if it is for one."""
+        self._config, self._runs, self._front, self._upstreams = config, runs, front, upstreams
+        self._own_ports = own_ports
+        self._folder = TemporaryDirectory(prefix="ragsnap-")
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._context: ssl.SSLContext | None = None
+        self.trust_file: Path | None = None
+        # One server holds every connection, so that stopping it stops them all.
+        self.server = http_server(self._plain)
+
+    async def create_authority(self) -> None:
+        if hosts := {host for (scheme, host, _), _, _ in _intercepted(self._runs.named(DEFAULT)) if scheme == "https"}:
+            with suppress(ImportError):  # said when it is first needed, since most clients use their base URL
+                from .authority import create_authority
+
+                authority = create_authority(hosts, Path(self._folder.name), self._config.ca_file)
+                self._context, self.trust_file = authority.context, authority.trust_file
+
+    def protocol(self) -> asyncio.Protocol:
+        return Opening(self._opened)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._folder.cleanup()
+
+    def _opened(self, transport: asyncio.Transport, received: bytes) -> None:
+        if received.startswith(b"CONNECT "):
+            self._tasks.add(task := asyncio.create_task(self._connect(transport, received)))
+            task.add_done_callback(self._tasks.discard)
+        else:
+            hand_over(transport, self.server(), received)
+
+    def _serving(self, handler: Handler) -> asyncio.Protocol:
+        """A connection of our server that has a handler of its own."""
+        self.server.request_handler, usual = handler, self.server.request_handler
+        try:
+            return self.server()
+        finally:
+            self.server.request_handler = usual
+
+    async def _run(self, authorization: str) -> Run:
+        try:
+            name, _, password = b64decode(authorization.partition(" ")[2]).decode().partition(":")
+        except ValueError:
+            name = password = ""
+        if self._config.access_key is not None and not matches(password, self._config.access_key):
+            raise Failure(407, "access_key", "put the access key into the proxy's URL, as its password.")
+        try:
+            return self._runs.get(name or DEFAULT) or await self._runs.join(name)
+        except RagsnapError as error:
+            raise Failure(400, "bad_run", str(error)) from None
+
+    def _is_own(self, origin: Origin) -> bool:
+        return is_loopback(origin[1]) and origin[2] in self._own_ports
+
+    def _refuse(self, run: Run, place: str, message: str) -> Failure:
+        run.receipt.count(UNKNOWN, "miss")
+        run.receipt.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
+        return Failure(403, "miss", f"miss: {message}")
+
+    def _admit_stranger(self, run: Run, origin: Origin) -> None:
+        _, host, port = origin
+        place = f"{host}:{port}"
+        allowed = any(map(globs(self._config.allow_hosts).match, (host, place)))
+        verdict = "allowed" if allowed else "refused" if run.plan.mode == "replay" else "passed"
+        run.receipt.met(place, verdict)
+        if verdict == "refused":
+            mend = "Make it an upstream and record it, or list it in `allow_hosts`."
+            raise self._refuse(run, place, f"{place} is no upstream's address, so replay refused to reach it. {mend}")
+
+    def _outgoing(self, host: str) -> str | None:
+        return None if is_loopback(host) else self._config.outgoing_proxy
+
+    async def _connect(self, transport: asyncio.Transport, received: bytes) -> None:
+        head, _, early = received.partition(b"\r\n\r\n")
+        found = _AUTHORIZATION.search(head)
+        authorization = found[1].decode("latin-1") if found else ""
+        try:
+            _, host, port = origin_of("https://" + head.split()[1].decode("ascii"))
+            run = await self._run(authorization)
+            schemes = {origin[0] for origin, _, _ in _intercepted(run) if origin[1:] == (host, port)}
+            origin = "https" if "https" in schemes else "http", host, port
+            if "https" in schemes:
+                await self._intercept_tls(transport, run, origin, partial(self._handle, origin, authorization))
+            elif schemes or self._is_own(origin):
+                transport.write(_ESTABLISHED)
+                hand_over(transport, self._serving(partial(self._handle, origin, authorization)), early)
+            else:
+                self._admit_stranger(run, origin)
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    server, greeting = await dial(host, port, self._outgoing(host))
+                transport.write(_ESTABLISHED)
+                await splice(transport, early, server, greeting)
+        except (Failure, OSError, ValueError, IndexError, RuntimeError) as error:
+            if not transport.is_closing():
+                status, reason = (error.status, str(error)) if isinstance(error, Failure) else (502, "no connection")
+                reason = " ".join(reason.split())  # clients show a CONNECT's reason phrase, and never its body
+                transport.write(
+                    f"HTTP/1.1 {status} ragsnap: {reason}\r\nContent-Length: 0\r\n\r\n".encode("ascii", "replace")
+                )
+                transport.close()
+
+    async def _intercept_tls(self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler) -> None:
+        place = f"{origin[1]}:{origin[2]}"
+        if self._context is None:
+            raise self._refuse(
+                run, place, f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed."
+            )
+        transport.write(_ESTABLISHED)
+        protocol = self._serving(handler)
+        try:
+            secured = await asyncio.get_running_loop().start_tls(transport, protocol, self._context, server_side=True)
+        except OSError:
+            mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
+            self._refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
+        else:
+            if secured is not None:
+                protocol.connection_made(secured)
+
+    async def _plain(self, client: web.BaseRequest) -> web.StreamResponse:
+        try:
+            absolute = _ABSOLUTE.fullmatch(client.raw_path)
+            origin = origin_of(absolute[1] if absolute else "")
+        except ValueError:
+            return error_reply(Failure(400, "bad_target", "this port is for HTTP_PROXY, and is no base URL."))
+        return await self._handle(origin, client.headers.get("Proxy-Authorization", ""), client)
+
+    async def _handle(self, origin: Origin, authorization: str, client: web.BaseRequest) -> web.StreamResponse:
+        target = absolute[2] if (absolute := _ABSOLUTE.fullmatch(client.raw_path)) else client.raw_path
+        try:
+            run = await self._run(authorization)  # for each request, since a run is restarted between cases
+            if self._is_own(origin):
+                return await self._front.handle(client, self._own_ports[origin[2]], target, run.name)
+            fitting = [
+                (base, name)
+                for there, base, name in _intercepted(run)
+                if there == origin and target.startswith(base) and target[len(base) :][:1] in ("", "/", "?")
+            ]
+            if fitting:
+                base, name = max(fitting, key=lambda pair: len(pair[0]))
+                return await self._front.serve(client, run, name, base, target[len(base) :])
+            self._admit_stranger(run, origin)
+        except Failure as failure:
+            return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
+        return await self._pass_through(client, origin, target)
+
+    async def _pass_through(self, client: web.BaseRequest, origin: Origin, target: str) -> web.StreamResponse:
+        scheme, host, port = origin
+        base = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+        headers = end_to_end(tuple((name.lower(), value) for name, value in client.headers.items()))
+        body = client.content if client.body_exists else None
+        reply = None
+        try:
+            async with self._upstreams.send(client.method, base, target, headers, body, self._outgoing(host)) as answer:
+                passed = end_to_end(tuple((name.lower(), value) for name, value in answer.headers.items()))
+                reply = web.StreamResponse(status=answer.status, headers=passed)
+                await reply.prepare(client)
+                async for piece in answer.content.iter_any():
+                    await reply.write(piece)
+        except (aiohttp.ClientError, OSError, ValueError):
+            return (
+                cut_connection(client) if reply else error_reply(Failure(502, "unreachable", f"cannot reach {base}."))
+            )
+        return reply

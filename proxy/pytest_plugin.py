@@ -1,0 +1,100 @@
+"""The `ragsnap` fixture. pytest loads this in every project that has ragsnap installed, so it imports little."""
+
+import re
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .api import Session
+
+_SESSION = pytest.StashKey["Session"]()
+_REPORTED = pytest.StashKey[tuple[str, ...]]()
+_LOCK_SECONDS = 1800
+_MEND = "Run pytest with --ragsnap-mode=record to record what is missing."
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("ragsnap")
+    group.addoption("--ragsnap-mode", choices=["replay", "record", "live"], default="replay", help="default: replay")
+    group.addoption("--ragsnap-snapshot", help="one snapshot for all tests (default: one for each test)")
+    group.addoption("--ragsnap-config", help="default: ragsnap.yaml in pytest's root folder")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session")
+
+
+def _own_snapshot(test: pytest.Item, config_path: Path | None) -> Path:
+    from .config import load_config
+
+    module, _, name = test.nodeid.partition("::")
+    name = name.replace("::", ".")
+    # Parameters may hold anything, and some file systems ignore case.
+    if not re.fullmatch(r"[\w.]{1,80}", name):
+        name = re.sub(r"[^\w.]+", "_", name)[:70] + sha256(name.encode()).hexdigest()[:8]
+    folder = test.config.rootpath / load_config(config_path).snapshots
+    return folder / module.removesuffix(".py").replace("/", ".") / f"{name}.ragsnap"
+
+
+def _arguments(test: pytest.Item) -> dict[str, Any]:
+    option, beside = test.config.getoption, test.config.rootpath / "ragsnap.yaml"
+    config_path = Path(option("ragsnap_config")) if option("ragsnap_config") else beside if beside.exists() else None
+    arguments = {"mode": option("ragsnap_mode"), "config": config_path, "snapshot": option("ragsnap_snapshot")}
+    for marker in reversed(list(test.iter_markers("ragsnap"))):
+        arguments |= dict(zip(["snapshot"], marker.args, strict=False)) | dict(marker.kwargs)
+    if arguments["snapshot"] is None and arguments["mode"] != "live":
+        arguments["snapshot"] = own = _own_snapshot(test, arguments["config"])
+        if arguments["mode"] == "replay" and not own.exists():
+            pytest.fail(f"This test has no snapshot {own}. {_MEND}", pytrace=False)
+    return {"set_environment": True, **arguments}
+
+
+@pytest.fixture
+def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
+    """A proxy for this test alone: `ragsnap.url("search")` is a base URL, and the usual variables are set."""
+    from ..store.lock import Locked
+    from ..traffic.errors import RagsnapError
+    from .api import Session
+
+    deadline = time.monotonic() + _LOCK_SECONDS
+    with ExitStack() as stack:
+        while _SESSION not in request.node.stash:
+            try:
+                arguments = _arguments(request.node)
+                allow_misses = arguments.pop("allow_misses", False)
+                session = stack.enter_context(Session(**arguments, allow_misses=True))
+                request.node.stash[_SESSION] = session
+            except RagsnapError as error:
+                # Under xdist, tests that share a snapshot take turns at recording.
+                if not isinstance(error, Locked) or time.monotonic() > deadline:
+                    raise pytest.fail.Exception(str(error), pytrace=False) from None
+                time.sleep(0.05)
+        if allow_misses:
+            del request.node.stash[_SESSION]
+        yield session
+    if _SESSION in request.node.stash:
+        _fail_on_misses(request.node)  # those of other fixtures' teardown
+
+
+def _fail_on_misses(test: pytest.Item) -> None:
+    misses = test.stash[_SESSION].receipt().misses
+    new = [miss for miss in misses if miss not in test.stash.get(_REPORTED, ())]
+    test.stash[_REPORTED] = misses
+    if new:
+        raise pytest.fail.Exception("\n".join([*new, _MEND]), pytrace=False) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    """A miss is the failure to show, whatever the test made of it."""
+    try:
+        return (yield)
+    finally:
+        if _SESSION in item.stash:
+            _fail_on_misses(item)

@@ -1,0 +1,37 @@
+# Anthropic. The upstream's URL has no /v1.
+url: https://api.anthropic.com
+api_key_env: ANTHROPIC_API_KEY
+api_key_header: "x-api-key: {key}"
+base_url_env: [ANTHROPIC_BASE_URL]
+model: true
+
+match_headers: [anthropic-beta, anthropic-version]
+
+ignore:
+  json: [$.metadata]
+
+credentials:
+  json: ["$.mcp_servers[*].authorization_token"]
+
+volatile:
+  headers: [anthropic-organization-id]
+  json: [$.id, $..usage, $.message.id, "$.content[*].id"]
+
+refused:
+  when: ["search(@.error.message, 'credit balance is too low')"]
+
+outage:
+  - "@.type == 'error' && match(@.error.type, 'api_error|overloaded_error')"
+
+failed:
+  - "@.type == 'error'"
+
+stream_end: ["event: message_stop"]
+
+error_body: {type: error, error: {type: invalid_request_error, message: "{message}"}}
+
+routes:
+  - {path: /v1/messages, methods: [POST], read_only: true, sampled: true}
+  - {path: /v1/messages/count_tokens, methods: [POST], read_only: true}
+  - {path: /v1/models*, kind: probe}
+  - {path: [/v1/messages/batches*, /v1/files*], kind: sequence}

@@ -1,0 +1,29 @@
+# Exa.
+url: https://api.exa.ai
+api_key_env: EXA_API_KEY
+api_key_header: "x-api-key: {key}"
+base_url_env: [EXA_BASE_URL]
+
+match_headers: [exa-beta]
+
+volatile:
+  json: [$.requestId, $.searchTime, $.costDollars, "$.results[*].crawlDate", "$.statuses[*].source"]
+
+failed:
+  - "@.statuses[?@.status == 'error']"
+
+routes:
+  - path: /search
+    methods: [POST]
+    read_only: true
+    search: {count: numResults, snippet: [highlights, summary], text: text,
+             include_domains: includeDomains, exclude_domains: excludeDomains}
+  - path: /contents
+    methods: [POST]
+    read_only: true
+    reads_pages: true
+    read: {page: urls, pages: urls, fixed: {text: true}, results: results, url: [id, url], text: text}
+  - {path: /findSimilar, methods: [POST], read_only: true}
+  - {path: /answer, methods: [POST], read_only: true, sampled: true}
+  - {path: [/research/*, /agent/*], methods: [GET], kind: sequence}
+  - {path: [/agent/*/*/*, /agent/monitors*, /monitors*, /websets/*], kind: sequence}

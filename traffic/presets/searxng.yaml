@@ -1,0 +1,16 @@
+# SearXNG, which you host yourself. It must have the json format turned on.
+base_url_env: [SEARX_HOST]
+
+match_headers: [accept-language]
+
+volatile:
+  json: [$.unresponsive_engines, $.suggestions, $.number_of_results, $..score, $..positions, $..engine, $..engines]
+
+outage:
+  - "!@.results[0] && @.unresponsive_engines[0]"
+
+routes:
+  - path: [/search, /]
+    read_only: true
+    search: {send: query, fixed: {format: json}, query: q, snippet: content}
+  - {path: [/healthz, /config], kind: probe}
