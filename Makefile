@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 FOLDERS := cli evaluator proxy store traffic
 
-.PHONY: demo test lint integration package docs constraints
+.PHONY: demo test lint integration package bench stress docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
@@ -21,6 +21,16 @@ lint: .venv/.dev .venv/typing
 integration: .venv/.dev .venv-lightrag/.ready .venv-seaweedfs/bin/weed
 	bash .ci/tools chromium nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
+
+# About ten minutes. docs/performance.md has the method and the last figures.
+bench: .venv/.core .venv-mitmproxy/.ready
+	bash .ci/tools wrk
+	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/scaling.py
+
+stress: .venv/.dev
+	bash .ci/tools wrk
+	$(BIN)/pytest -m stress --timeout 1800 -n 2
 
 # Installs the wheel and the git URL outside the checkout, and runs the demo from each.
 package: .venv/.dev
@@ -58,3 +68,8 @@ $(BIN)/python:
 # An S3-compatible server. This needs micromamba on the PATH.
 .venv-seaweedfs/bin/weed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-seaweedfs --override-channels -c conda-forge seaweedfs
+
+.venv-mitmproxy/.ready:
+	$(PYTHON) -m venv .venv-mitmproxy
+	.venv-mitmproxy/bin/python -m pip install --quiet mitmproxy==11.0.2
+	touch $@

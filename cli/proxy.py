@@ -118,7 +118,8 @@ def run(
 ) -> None:
     """Run a command behind a private proxy, without editing it.
 
-    The exit status is the command's. If that is 0 and there was a miss, or no traffic at all, it is 1.
+    The exit status is the command's. If that is 0, it is 1 after a miss, a request that got no answer, or no
+    traffic at all.
     """
     from ..proxy import log
     from ..proxy.config import load_config
@@ -143,7 +144,8 @@ def run(
             "Error: the command sent nothing to an upstream through the proxy, so nothing was frozen. If its client "
             "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL."
         )
-    raise SystemExit(exit_status or int(silent or receipt["counts"]["miss"] > 0))
+    unanswered = any(problem["code"] != "outage" for problem in receipt["problems"])  # an outage is recorded
+    raise SystemExit(exit_status or int(silent or unanswered or receipt["counts"]["miss"] > 0))
 
 
 @click.command()

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import urllib.request
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .child import child_settings
@@ -16,6 +18,11 @@ from .environment import variables
 from .lifetime import LoopThread
 from .runs import first_plan
 from .server import Options, Proxy
+
+_SILENT = (
+    "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's URLs, or pass "
+    "intercept=True and create them inside the session."
+)
 
 
 class MissError(CheckFailed):
@@ -27,6 +34,8 @@ class Receipt:
     snapshot: str | None
     snapshot_id: str | None
     counts: Mapping[str, int]  # by outcome
+    upstreams: Mapping[str, Mapping[str, int]]
+    hosts: Mapping[str, str]  # that are no upstream's: refused, allowed or passed
     oldest: str | None
     newest: str | None
     provisional: int
@@ -37,7 +46,10 @@ class Receipt:
     def _of(cls, status: dict[str, Any]) -> Self:
         snapshot = status["snapshot"] or {}
         misses = tuple(problem["message"] for problem in status["problems"] if problem["code"] == "miss")
-        fields = {name: status[name] for name in ("counts", "oldest", "newest", "provisional", "evidence")}
+        fields = {
+            name: status[name]
+            for name in ("counts", "upstreams", "hosts", "oldest", "newest", "provisional", "evidence")
+        }
         return cls(snapshot.get("name"), snapshot.get("id"), misses=misses, **fields)
 
 
@@ -45,9 +57,15 @@ class Receipt:
 def _environment(settings: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in settings}
     os.environ.update(settings)
+    # `urlopen` keeps the proxy settings of its first call.
+    opener = vars(urllib.request).get("_opener")
+    if "HTTPS_PROXY" in settings:
+        urllib.request.install_opener(None)
     try:
         yield
     finally:
+        if "HTTPS_PROXY" in settings:
+            urllib.request.install_opener(opener)
         for name, value in before.items():
             os.environ.pop(name, None)
             if value is not None:
@@ -59,7 +77,7 @@ class Session:
 
     The proxy has a thread of its own, so synchronous clients work inside `async with` too. `upstreams` adds to or
     overrides the config's URLs, and those in `live` are never frozen. With `set_environment`, the variables of
-    `environment()` are set in this process meanwhile; with `intercept`, they include HTTPS_PROXY.
+    `environment()` are set in this process meanwhile; `intercept` sets them with HTTPS_PROXY among them.
     """
 
     def __init__(
@@ -74,13 +92,15 @@ class Session:
         intercept: bool = False,
         allow_misses: bool = False,
     ) -> None:
+        if mode not in get_args(Mode):
+            raise InputError(f"There is no mode '{mode}'. {suggestion(mode, get_args(Mode))}")
         pairs = [f"{name}={url}" for name, url in (upstreams or {}).items()]
         name = None if snapshot is None else os.fspath(snapshot)
         self._config = load_config(
             Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
         ).private()
-        self._live, self._options = tuple(live), Options(intercept=intercept)
-        self._set_environment, self._allow_misses = set_environment, allow_misses
+        self._live, self._options = (live,) if isinstance(live, str) else tuple(live), Options(intercept=intercept)
+        self._set_environment, self._allow_misses = set_environment or intercept, allow_misses
         self._stack = ExitStack()
         self._running: tuple[LoopThread, Proxy] | None = None
         self._last: Receipt | None = None
@@ -99,6 +119,10 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
             self._last, self._running = self.receipt(), None
+        if kind is None and not any(self._last.counts.values()):
+            warnings.warn(_SILENT, stacklevel=2)
+        if passed := [host for host, verdict in self._last.hosts.items() if verdict == "passed"]:
+            warnings.warn(f"ragsnap did not record {', '.join(passed)}, which replay will refuse.", stacklevel=2)
         if self._last.misses and not self._allow_misses and (kind is None or issubclass(kind, Exception)):
             raise MissError("\n".join(self._last.misses))
 

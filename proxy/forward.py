@@ -126,7 +126,9 @@ class ForwardProxy:
         run.receipt.met(place, verdict)
         if verdict == "refused":
             mend = "Make it an upstream and record it, or list it in `allow_hosts`."
-            raise self._refuse(run, place, f"{place} is no upstream's address, so replay refused to reach it. {mend}")
+            bases = [base for there, base, _ in _intercepted(run) if there == origin]
+            what = f"a path outside {bases[0]} on {place}" if bases else place
+            raise self._refuse(run, place, f"{what} is no upstream's address, so replay refused to reach it. {mend}")
 
     def _outgoing(self, host: str) -> str | None:
         return None if is_loopback(host) else self._config.outgoing_proxy

@@ -18,9 +18,10 @@ from .modes import Modes
 from .receipt import Outcome, Problem
 from .replies import cut_connection, error_reply
 from .runs import DEFAULT, Run, Runs
-from .service import Service
+from .service import Asked, Service
 
 UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
+_RECENT_REQUESTS, _RECENT_BYTES = 12_000, 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Front:
         self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
         self._observer = observer
         self._unknown = Service(UNKNOWN, None, None)
+        self._recent: dict[object, Asked] = {}
         self.working: set[asyncio.Task[None]] = set()
         self.closing = False
 
@@ -96,15 +98,22 @@ class Front:
         run.in_flight += 1
         self.working.add(task := client.task)
         try:
-            headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
-            shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
-            request = Request(shown, client.method, target, headers, await _body(client))
-            if len(request.body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
-                asked = await asyncio.to_thread(service.identify, request, run.plan.repeat)
-            else:
-                asked = service.identify(request, run.plan.repeat)
-            call = Call(client, run, service, base, request, asked.identity, asked.keys)
-            reply = await self._modes.answer(call)
+            body = await _body(client)
+            seen = name, service, run.plan.repeat, client.method, target, body, client.raw_headers
+            asked = self._recent.get(seen) if len(body) <= _RECENT_BYTES else None
+            if asked is None:
+                headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
+                shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
+                request = Request(shown, client.method, target, headers, body)
+                if len(body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
+                    asked = await asyncio.to_thread(service.identify, request, run.plan.repeat)
+                else:
+                    asked = service.identify(request, run.plan.repeat)
+                    self._remember(seen, asked)
+            call = Call(client, run, service, base, asked.request, asked.identity, asked.keys)
+            reply: web.StreamResponse | None = self._modes.from_memory(call)
+            if reply is None:
+                reply = await self._modes.answer(call)
             status: int | None = reply.status
         except (Failure, RagsnapError) as error:
             failure = _as_failure(error)
@@ -134,6 +143,15 @@ class Front:
             self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
         return reply
 
+    def _remember(self, seen: object, asked: Asked) -> None:
+        """A request that comes again byte for byte need not be parsed and hashed again."""
+        request = asked.request
+        size = len(request.body) + len(request.target) + sum([len(value) + 100 for _, value in request.headers])
+        if size <= _RECENT_BYTES:
+            if len(self._recent) >= _RECENT_REQUESTS:
+                self._recent.clear()
+            self._recent[seen] = asked
+
 
 def _as_failure(error: Failure | RagsnapError) -> Failure:
     if isinstance(error, Failure):
@@ -144,6 +162,9 @@ def _as_failure(error: Failure | RagsnapError) -> Failure:
 
 
 async def _body(client: web.BaseRequest) -> bytes:
+    content = client.content
+    if content.is_eof() and content.total_bytes <= limits.INLINE_BYTES and content.exception() is None:
+        return content.read_nowait()  # it came with its head, as nearly all do
     too_large = (client.content_length or 0) > limits.BODY_BYTES
     pieces: list[bytes] = []
     size = 0

@@ -1,6 +1,7 @@
 """Running an event loop from a command, and stopping it on a signal."""
 
 import asyncio
+import gc
 import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterator
@@ -63,6 +64,12 @@ def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]
     finally:
         for number, handler in zip(numbers, previous, strict=True):
             signal.signal(number, handler)
+
+
+def collect_less_often() -> None:
+    """What is loaded by now stays, and a cache is no garbage: by default the collector keeps walking through both."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
 
 
 def allow_many_connections() -> None:

@@ -32,6 +32,17 @@ class Modes:
         self._flights: dict[tuple[object, bytes], Flight] = {}
         self._written_to: set[str] = set()
 
+    def from_memory(self, call: Call) -> web.Response | None:
+        """The common case, which needs no waiting: replay of a request's only answer, from the cache."""
+        run, key = call.run, call.keys[0]
+        if run.snapshot is None or self._paced or run.plan.mode_of(call.service.name) != "replay":
+            return None
+        if (stored := run.snapshot.cached(key)) is None:
+            return None
+        call.outcome = "hit"
+        run.receipt.used(call.service.name, key, stored)
+        return whole_reply(call, stored.answer)
+
     async def answer(self, call: Call) -> web.StreamResponse:
         mode = call.run.plan.mode_of(call.service.name)
         if mode == "replay" or not call.service.known:
@@ -65,8 +76,9 @@ class Modes:
         return whole_reply(call, stored.answer)
 
     async def _record_once(self, call: Call) -> web.StreamResponse:
-        key = call.identity.key
-        place = call.run.snapshot, key
+        key, snapshot = call.identity.key, call.run.snapshot
+        assert snapshot is not None
+        place = snapshot, key
         while True:
             found = await call.run.last_answer(call.keys)
             if found and not found[1].provisional:
@@ -85,8 +97,9 @@ class Modes:
 
         async def keep(answer: Answer, provisional: bool) -> bool:
             nonlocal result
-            result = await _store(call, answer, provisional, None)
-            return result is not None
+            result = await snapshot.keep_only(await _exchange(call, answer, provisional), call.service.stored)
+            call.run.receipt.used(call.service.name, key, result)
+            return True
 
         try:
             return await relay(call, self._upstreams, keep)
@@ -98,13 +111,17 @@ class Modes:
             flight.set_result(result)
 
     async def _record_forwarding(self, call: Call, route: Route) -> web.StreamResponse:
-        assert call.run.snapshot is not None
+        key, snapshot = call.identity.key, call.run.snapshot
+        assert snapshot is not None
         owner = call.run.serial if route.kind_for(call.request.method) == "sequence" else None
 
         async def keep(answer: Answer, provisional: bool) -> bool:
-            return await _store(call, answer, provisional, owner) is not None
+            stored = await snapshot.keep(await _exchange(call, answer, provisional), call.service.stored, owner)
+            if stored is not None:
+                call.run.receipt.used(call.service.name, key, stored)
+            return stored is not None
 
-        wanted = await call.run.snapshot.next_position(call.identity.key, owner) is not None
+        wanted = await snapshot.next_position(key, owner) is not None
         return await relay(call, self._upstreams, keep if wanted else None)
 
     def _warn_if_written_to(self, call: Call) -> None:
@@ -119,15 +136,10 @@ class Modes:
             _log.warning("%s", warning)
 
 
-async def _store(call: Call, answer: Answer, provisional: bool, owner: int | None) -> Stored | None:
-    assert call.run.snapshot is not None
+async def _exchange(call: Call, answer: Answer, provisional: bool) -> Exchange:
     identity, rules = call.identity, call.service.upstream
     if len(answer.body) > limits.INLINE_BYTES:
         redacted = await asyncio.to_thread(redact_answer, answer, rules, identity.secrets)
     else:
         redacted = redact_answer(answer, rules, identity.secrets)
-    exchange = Exchange(identity.key, identity.request, redacted, int(time.time()), provisional)
-    stored = await call.run.snapshot.keep(exchange, call.service.stored, owner)
-    if stored is not None:
-        call.run.receipt.used(call.service.name, identity.key, stored)
-    return stored
+    return Exchange(identity.key, identity.request, redacted, int(time.time()), provisional)

@@ -30,6 +30,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session")
 
 
+@pytest.fixture(autouse=True)
+def _ragsnap_for_its_marker(request: pytest.FixtureRequest) -> None:
+    """A test that has the marker must never run unfrozen."""
+    if request.node.get_closest_marker("ragsnap"):
+        request.getfixturevalue("ragsnap")
+
+
 def _own_snapshot(test: pytest.Item, config_path: Path | None) -> Path:
     from .config import load_config
 

@@ -37,7 +37,9 @@ class Problem:
 class Receipt:
     def __init__(self, *, itemised: bool = False) -> None:
         self._counts: Counter[tuple[str, Outcome]] = Counter()
-        self._seen: set[int] = set()
+        # A set of digests, packed by their first bytes: a million take 20 MB in place of 100.
+        self._seen: dict[bytes, bytes] = {}
+        self._answers = 0
         self._sum = 0
         self._oldest = self._newest = 0
         self._provisional = 0
@@ -50,11 +52,13 @@ class Receipt:
         self._counts[upstream, outcome] += 1
 
     def used(self, upstream: str, key: bytes, stored: Stored) -> None:
-        mark = int.from_bytes(stored.digest[:15])
-        if mark in self._seen:
+        start, rest = stored.digest[:2], stored.digest[2:15]
+        packed = self._seen.get(start, b"")
+        if rest in packed:
             return
-        self._seen.add(mark)
-        self._sum += mark
+        self._seen[start] = packed + rest
+        self._answers += 1
+        self._sum += int.from_bytes(start + rest)
         self._oldest = min(self._oldest or stored.recorded_at, stored.recorded_at)
         self._newest = max(self._newest, stored.recorded_at)
         self._provisional += stored.provisional
@@ -98,7 +102,7 @@ class Receipt:
         return {
             "counts": total,
             "upstreams": dict(sorted(by_upstream.items())),
-            "answers": len(self._seen),
+            "answers": self._answers,
             "provisional": self._provisional,
             "oldest": iso_time(self._oldest) if self._seen else None,
             "newest": iso_time(self._newest) if self._seen else None,

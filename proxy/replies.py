@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import AsyncIterator
 from functools import lru_cache
 from typing import Any
 
@@ -46,7 +47,18 @@ def reply_headers(call: Call, headers: Headers) -> CIMultiDict[str]:
 
 
 def whole_reply(call: Call, answer: Answer) -> web.Response:
-    return web.Response(status=answer.status, headers=reply_headers(call, answer.headers), body=answer.body)
+    headers = reply_headers(call, answer.headers)
+    if len(answer.body) <= limits.INLINE_BYTES:
+        return web.Response(status=answer.status, headers=headers, body=answer.body)
+    reply = web.Response(status=answer.status, headers=headers, body=_slices(answer.body))
+    reply.headers["Content-Length"] = str(len(answer.body))
+    return reply
+
+
+async def _slices(body: bytes) -> AsyncIterator[bytes]:
+    """Written whole, a large body would be copied into the buffer of every client that reads slowly."""
+    for start in range(0, len(body), limits.INLINE_BYTES):
+        yield body[start : start + limits.INLINE_BYTES]
 
 
 async def paced_reply(call: Call, answer: Answer) -> web.StreamResponse:

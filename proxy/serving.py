@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ..traffic.text import count
 from .client import announced
 from .control import notes
-from .lifetime import allow_many_connections, on_stop_signal
+from .lifetime import allow_many_connections, collect_less_often, on_stop_signal
 from .server import Proxy
 
 _log = logging.getLogger("ragsnap")
@@ -28,6 +28,7 @@ async def serve_until_stopped(proxy: Proxy, ready: Callable[[Proxy], None], *, t
     with on_stop_signal(stop):
         async with proxy:
             with announced([proxy.url, *proxy.own_urls.values()], proxy.port, proxy.token) as findable:
+                collect_less_often()
                 ready(proxy)
                 if not findable and not token_known:
                     _log.warning("This folder is read-only, so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides.")

@@ -2,8 +2,9 @@
 
 import json
 import re
+import threading
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 
 from pydantic import ValidationError
@@ -13,11 +14,12 @@ from ..traffic.coding import zstd
 from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
 from ..traffic.rules import MatchRules
 
+_per_thread = threading.local()
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StoredUpstream:
     """What a snapshot knows of an upstream: how to match its requests, and never where it is."""
 
@@ -25,7 +27,7 @@ class StoredUpstream:
     preset: str | None
     rules: MatchRules
 
-    @property
+    @cached_property
     def rules_text(self) -> str:
         return exact_json.dumps(self.rules.model_dump(mode="json"))
 
@@ -72,7 +74,11 @@ def check_scalars(status: int, recorded_at: int) -> None:
 
 
 def pack(body: bytes, level: int) -> bytes:
-    return zstd.compress(body, level)
+    # Making a compressor costs a fifth of using it, so each thread keeps its own.
+    compressors: dict[int, zstd.ZstdCompressor] = vars(_per_thread).setdefault("compressors", {})
+    if level not in compressors:
+        compressors[level] = zstd.ZstdCompressor(level)
+    return compressors[level].compress(body, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def unpack(digest: bytes, size: int | None, data: bytes | None) -> bytes:

@@ -3,91 +3,95 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
-
-import aiosqlite
 
 from ..traffic.errors import WriteFailed
 from ..traffic.messages import Exchange
 from .codec import StoredUpstream
 from .files import cannot_write
 from .format import BUSY_SECONDS, uri
-from .writing import QUICK, statements
+from .writing import Batch
 
-
-@dataclass(frozen=True, slots=True)
-class _Waiting:
-    exchange: Exchange
-    upstream: StoredUpstream
-    done: asyncio.Future[None]
+_Waiting = tuple[Exchange, StoredUpstream, asyncio.Future[None]]
 
 
 class Recorder:
-    def __init__(self, path: Path, db: aiosqlite.Connection, before_write: Callable[[bytes], None]) -> None:
-        self._path = path
-        self._db = db
-        self._before_write = before_write
-        self._waiting: list[_Waiting] = []
-        self._task: asyncio.Task[None] | None = None
-        self.committing = asyncio.Lock()
+    """Each group is one call in a thread. With aiosqlite, every statement would wait its turn in the event loop."""
 
-    @classmethod
-    async def open(cls, path: Path, before_write: Callable[[bytes], None]) -> Self:
-        """The caller holds the `WriteLock`. `before_write` is told each key just before it changes."""
+    def __init__(self, path: Path, before_write: Callable[[bytes], None]) -> None:
+        """Blocks. The caller holds the `WriteLock`. `before_write` is told each key just before it changes."""
+        self._path, self._before_write = path, before_write
         try:
-            db = await aiosqlite.connect(uri(path, "rw"), uri=True, timeout=BUSY_SECONDS, isolation_level=None)
-        except sqlite3.Error as error:
-            raise cannot_write(path, error) from None
-        try:
+            self._db = sqlite3.connect(
+                uri(path, "rw"),
+                uri=True,
+                timeout=BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=0,  # a cached statement would keep the bodies that were bound to it
+            )
             # Not WAL: people copy the file by hand, and a copy without its log would lack commits.
-            await db.executescript(
+            self._db.executescript(
                 "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL; PRAGMA trusted_schema=OFF;"
                 "BEGIN IMMEDIATE; DELETE FROM meta WHERE 0; ROLLBACK"  # fails now if the file is read-only
             )
         except sqlite3.Error as error:
-            await db.close()
             raise cannot_write(path, error) from None
-        return cls(path, db, before_write)
+        self._thread = ThreadPoolExecutor(1, "ragsnap-recorder")
+        self._waiting: list[_Waiting] = []
+        self._task: asyncio.Task[None] | None = None
+        self.committing = asyncio.Lock()
 
     async def write(self, exchange: Exchange, upstream: StoredUpstream) -> None:
         """Returns once the exchange is on disk."""
         done = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(exchange, upstream, done))
+        self._waiting.append((exchange, upstream, done))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
-        await asyncio.shield(done)
+        await done
 
     async def _drain(self) -> None:
         while self._waiting:
             async with self.committing:
-                batch, self._waiting = self._waiting, []
+                group, self._waiting = self._waiting, []
+                failure = None
                 try:
-                    await self._commit(batch)
+                    for exchange, _, _ in group:
+                        self._before_write(exchange.key)
+                    await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
                 except Exception as error:
-                    with suppress(sqlite3.Error):
-                        await self._db.rollback()
-                    gone = getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED"
-                    moved = WriteFailed(f"{self._path} was moved or removed. Run `ragsnap mode record` to go on.")
-                    for waiting in batch:
-                        waiting.done.set_exception(moved if gone else cannot_write(self._path, error))
-                else:
-                    for waiting in batch:
-                        waiting.done.set_result(None)
+                    failure = error
+                for _, _, done in group:
+                    if done.cancelled():
+                        continue
+                    if failure is None:
+                        done.set_result(None)
+                    else:
+                        done.set_exception(self._explained(failure))
         self._task = None
 
-    async def _commit(self, batch: list[_Waiting]) -> None:
-        for waiting in batch:
-            self._before_write(waiting.exchange.key)
-        upstreams = {waiting.upstream.name: waiting.upstream for waiting in batch}
-        await self._db.execute("BEGIN IMMEDIATE")
-        for sql, rows in statements([waiting.exchange for waiting in batch], upstreams.values(), QUICK):
-            await self._db.executemany(sql, rows)
-        await self._db.commit()
+    def _commit(self, group: list[_Waiting]) -> None:
+        batch = Batch()
+        for exchange, upstream, _ in group:
+            batch.add(exchange, upstream)
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+            batch.write(self._db)
+            self._db.execute("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._db.rollback()
+            raise
+
+    def _explained(self, error: Exception) -> WriteFailed:
+        if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED":
+            return WriteFailed(f"{self._path} was moved or removed. Run `ragsnap mode record` to go on.")
+        return cannot_write(self._path, error)
 
     async def close(self) -> None:
         if self._task is not None:
             await self._task
-        await self._db.close()
+        self._thread.shutdown()
+        self._db.close()

@@ -112,6 +112,10 @@ class ServedSnapshot:
         await self.version()
         return await self._read(self._file.upstreams)
 
+    def cached(self, key: bytes) -> Stored | None:
+        """The request's only answer, if it is good and in memory."""
+        return self._cache.get(key)
+
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         if (stored := self._cache.get(key)) is not None:
             return stored
@@ -133,6 +137,12 @@ class ServedSnapshot:
         if owner is not None and self._sequence_owners.get(key) == owner:
             return held
         return None if any_good else 0
+
+    async def keep_only(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
+        """`keep`, for a caller who knows that the request has no good answer and that nobody else is asking it."""
+        assert self._recording is not None
+        await self._recording[0].write(exchange, upstream)
+        return stored_form(exchange)
 
     async def keep(self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None) -> Stored | None:
         """Store the exchange, unless its request already has a good answer. Returns once it is on disk.
@@ -187,7 +197,7 @@ class ServedSnapshot:
         lock = WriteLock(self.path)
         try:
             await self.version()
-            self._recording = await Recorder.open(self.path, self._before_write), lock
+            self._recording = await asyncio.to_thread(Recorder, self.path, self._before_write), lock
         except BaseException:
             lock.release()
             raise

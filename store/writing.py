@@ -1,7 +1,7 @@
-"""Writes exchanges. Recording, import, export and merge all go through `statements`."""
+"""Writes exchanges. Recording, import, export and merge all go through `Batch`."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
@@ -17,54 +17,58 @@ from .files import cannot_write, publish, scratch_beside
 from .format import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from .snapshot import Snapshot
 
-QUICK, COMPACT = 3, 9  # zstd levels: while a client waits, and for a sealed copy
+QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed copy
 
 _BATCH_BYTES = 8 * limits.MIB
 
-Statement = tuple[str, Iterable[tuple[Any, ...]]]
+_MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
 
 
-def statements(exchanges: Sequence[Exchange], upstreams: Iterable[StoredUpstream], level: int) -> list[Statement]:
-    """Bodies are compressed as their rows are drawn, so in whichever thread runs the statements."""
-    bodies: dict[bytes, bytes] = {}
+def _execute(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Many rows in one statement. `executemany` would give up the GIL for each, and wait to get it back."""
+    width = len(rows[0]) if rows else 1
+    step, one_row = _MAX_VARIABLES // width, f"({','.join('?' * width)})"
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        db.execute(sql.format(",".join([one_row] * len(part))), [value for row in part for value in row])
 
-    def kept(body: bytes) -> bytes:
+
+class Batch:
+    """Exchanges that are written together."""
+
+    def __init__(self, level: int = QUICK) -> None:
+        self._level = level
+        self._upstreams: dict[str, StoredUpstream] = {}
+        self._bodies: dict[bytes, bytes] = {}
+        self._rows: list[tuple[Any, ...]] = []
+        self.size = 0
+
+    def _kept(self, body: bytes) -> bytes:
         digest = sha256(body).digest()
-        bodies[digest] = body
+        self._bodies[digest] = body
+        self.size += len(body) + 512
         return digest
 
-    def row(exchange: Exchange) -> tuple[Any, ...]:
+    def add(self, exchange: Exchange, upstream: StoredUpstream) -> None:
         request, answer = exchange.request, exchange.answer
-        return (
+        self._upstreams[upstream.name] = upstream
+        self._rows.append((
             exchange.key, exchange.position, request.upstream, request.method, as_bytes(request.target),
-            codec.dump_headers(request.headers), kept(request.body),
-            answer.status, codec.dump_headers(answer.headers), kept(answer.body),
+            codec.dump_headers(request.headers), self._kept(request.body),
+            answer.status, codec.dump_headers(answer.headers), self._kept(answer.body),
             codec.dump_chunks(answer.chunks), exchange.provisional, exchange.recorded_at,
-        )  # fmt: skip
+        ))  # fmt: skip
 
-    def body_rows() -> Iterator[tuple[Any, ...]]:
-        for digest, body in bodies.items():
-            yield digest, len(body), codec.pack(body, level)
-
-    return [
-        ("INSERT OR IGNORE INTO upstreams VALUES (?, ?, ?)", [(u.name, u.preset, u.rules_text) for u in upstreams]),
+    def write(self, db: sqlite3.Connection) -> None:
+        """Inside the caller's transaction."""
+        bodies = [(digest, len(body), codec.pack(body, self._level)) for digest, body in self._bodies.items()]
+        upstreams = [(each.name, each.preset, each.rules_text) for each in self._upstreams.values()]
+        _execute(db, "INSERT OR IGNORE INTO upstreams VALUES {}", upstreams)
         # A first answer takes the place of failures. Over a good answer the insert fails: none is overwritten.
-        ("DELETE FROM exchanges WHERE key = ? AND provisional", [(e.key,) for e in exchanges if not e.position]),
-        ("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(row, exchanges)),
-        ("INSERT OR IGNORE INTO bodies VALUES (?, ?, ?)", body_rows()),
-    ]  # fmt: skip
-
-
-def _batches(exchanges: Iterable[Exchange]) -> Iterator[list[Exchange]]:
-    batch: list[Exchange] = []
-    size = 0
-    for exchange in exchanges:
-        batch.append(exchange)
-        size += len(exchange.request.body) + len(exchange.answer.body) + 1024
-        if size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+        firsts = [row[:1] for row in self._rows if row[1] == 0]
+        _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
+        _execute(db, "INSERT INTO exchanges VALUES {}", self._rows)
+        _execute(db, "INSERT OR IGNORE INTO bodies VALUES {}", bodies)
 
 
 def build(
@@ -77,17 +81,20 @@ def build(
 ) -> str:
     """Fill a scratch file, and return its id. Rules are kept only for upstreams that have exchanges."""
     try:
-        with closing(sqlite3.connect(scratch, isolation_level=None)) as db:
+        with closing(sqlite3.connect(scratch, isolation_level=None, cached_statements=0)) as db:
             # Nobody sees this file until it is whole and synced, so it needs no journal.
             db.executescript(
                 f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA application_id={APPLICATION_ID};"
                 f"PRAGMA user_version={FORMAT_VERSION}; PRAGMA cache_size=-32000; BEGIN; {';'.join(SCHEMA)}"
             )
             db.executemany("INSERT INTO meta VALUES (?, ?)", [("name", name), *[("sealed", "1")] * sealed])
-            for batch in _batches(exchanges):
-                used = [upstreams[upstream] for upstream in {exchange.request.upstream for exchange in batch}]
-                for sql, rows in statements(batch, used, COMPACT if sealed else QUICK):
-                    db.executemany(sql, rows)
+            batch = Batch(level := COMPACT if sealed else QUICK)
+            for exchange in exchanges:
+                batch.add(exchange, upstreams[exchange.request.upstream])
+                if batch.size > _BATCH_BYTES:
+                    batch.write(db)
+                    batch = Batch(level)
+            batch.write(db)
             db.execute("COMMIT")
     except sqlite3.Error as error:
         raise cannot_write(scratch.parent, error) from None

@@ -92,11 +92,15 @@ def dumps(value: Any, *, canonical: bool = True) -> str:
     """Compact ASCII. With `canonical`, members are sorted and equal numbers are spelt alike."""
     if isinstance(value, str):
         return quote(value)
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict):
+        if not value:
+            return "{}"
         names = sorted(value) if canonical else value
         return "{" + ",".join([f"{quote(n)}:{dumps(value[n], canonical=canonical)}" for n in names]) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join([dumps(item, canonical=canonical) for item in value]) + "]"
     if isinstance(value, Number):
         return value.canonical() if canonical else value.text
-    return str(value) if type(value) is int else json.dumps(value)
+    return json.dumps(value)

@@ -1,7 +1,6 @@
 """RFC 9535 JSONPath: find values, remove them, and test conditions."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -51,9 +50,23 @@ def find(path: str, document: Any) -> list[Any]:
         return []
 
 
-def holds(conditions: Iterable[str], documents: list[Any]) -> bool:
+@lru_cache(maxsize=1024)
+def _combined(conditions: tuple[str, ...]) -> tuple[str, frozenset[str] | None]:
+    """One filter for them all; and the member names without which it cannot hold, if that is easy to tell."""
+    expression = " || ".join(f"({condition})" for condition in conditions)
+    path = f"$[?{expression}]"
+    by_name_only = not re.search(r"\$|@(?!\.[A-Za-z_])", expression) and not find(path, [{}])
+    return path, frozenset(re.findall(r"@\.(\w+)", expression)) if by_name_only else None
+
+
+def holds(conditions: tuple[str, ...], documents: list[Any]) -> bool:
     """Whether any document meets any of the filter expressions, in which `@` is the document."""
-    return any(find(f"$[?{condition}]", documents) for condition in conditions)
+    if not conditions:
+        return False
+    path, names = _combined(conditions)
+    if names is not None:
+        documents = [each for each in documents if isinstance(each, dict) and not names.isdisjoint(each)]
+    return bool(documents and find(path, documents))
 
 
 def remove(path: str, document: Any, *, only: type | tuple[type, ...] = object) -> list[Any]:

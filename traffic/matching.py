@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -10,7 +11,7 @@ from .bodies import Body, Pairs, grouped, parse_body
 from .coding import BadCoding, decoded
 from .errors import InputError
 from .messages import Request, header
-from .redaction import Secrets, header_secrets, without_credentials
+from .redaction import Secrets, header_secrets, secrets_among, without_credentials
 from .rules import MatchRules, globs
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
@@ -33,7 +34,9 @@ class Matcher:
         self.rules = rules
         self._named = globs(rules.headers)
         self._ignored = globs(rules.ignore.headers)
-        self._secret = globs(rules.credentials.headers)
+        # The same few header names come with every request.
+        self._is_secret = lru_cache(256)(globs(rules.credentials.headers).match)
+        self._keyed = lru_cache(256)(self._counts)
 
     def identify(self, request: Request, repeat: int = 0) -> Identity:
         """Remove the credentials, then key what is left. A redacted request has the key of its original."""
@@ -47,7 +50,7 @@ class Matcher:
         """All that counts in a request. The key is the hash of this."""
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
 
-    def _keyed(self, name: str) -> bool:
+    def _counts(self, name: str) -> bool:
         if name.startswith("x-ragsnap"):
             return name == REPEAT_HEADER
         return bool(self._named.match(name)) and not self._ignored.match(name)
@@ -57,7 +60,7 @@ class Matcher:
         found: list[Any] = []
         headers = []
         for name, value in request.headers:
-            if self._secret.match(name):
+            if self._is_secret(name):
                 found += header_secrets(name, value)
             elif name in _DESCRIBING or self._keyed(name):
                 headers.append((name, value))
@@ -70,21 +73,23 @@ class Matcher:
         if in_body := body.remove(credentials, secret=True):
             data = bytes(body)
 
-        secrets = Secrets([*found, *in_query, *in_body])
-        if (scrubbed := secrets.scrub(data)) != data:
-            body = parse_body(request.headers, scrubbed)
-        kept = tuple((name, secrets.scrub_text(value)) for name, value in headers)
+        secrets = secrets_among(*found, *in_query, *in_body)
+        scrubbed, kept = secrets.scrub(data), tuple([(name, secrets.scrub_text(value)) for name, value in headers])
+        if in_body or scrubbed != data or kept != tuple(headers):
+            body = parse_body(kept, scrubbed)  # as a reader of the stored request will parse it
         return (Request(request.upstream, request.method, secrets.scrub_text(target), kept, scrubbed), body, secrets)
 
     def _view(self, request: Request, body: Body) -> dict[str, Any]:
-        query = Pairs(request.target.partition("?")[2])
-        query.remove(self.rules.ignore.query, any_case=False)
+        query: dict[str, Any] = {}
+        if text := request.target.partition("?")[2]:
+            (pairs := Pairs(text)).remove(self.rules.ignore.query, any_case=False)
+            query = pairs.view()
         body.remove(self.rules.ignore, secret=False)
         return {
             "upstream": request.upstream,
             "method": request.method,
             "path": _ESCAPE.sub(lambda escape: escape[0].upper(), request.path),  # RFC 3986, 6.2.2.1
-            "query": query.view(),
+            "query": query,
             "headers": grouped(pair for pair in request.headers if self._keyed(pair[0])),
             **body.view(),
         }

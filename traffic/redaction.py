@@ -63,9 +63,16 @@ class Secrets:
         return as_text(self.scrub(as_bytes(text))) if self._needles else text
 
 
+@lru_cache(maxsize=256)
+def secrets_among(*values: object) -> Secrets:
+    return Secrets(values)
+
+
 def without_credentials(target: str, names: Iterable[str]) -> tuple[str, list[str]]:
     """A URL or target without these query parameters, and their values."""
     path, _, query = target.partition("?")
+    if not query:
+        return target, []
     pairs = Pairs(query)
     found = pairs.remove(tuple(names), any_case=True)
     if not found:

@@ -33,7 +33,7 @@ def s3(here, monkeypatch):
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"]
     port = ports["s3.port"]
     settings = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test-secret", "DEFAULT_REGION": "us-east-1"}
-    settings |= {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "EC2_METADATA_DISABLED": "true", "MAX_ATTEMPTS": "1"}
+    settings |= {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "EC2_METADATA_DISABLED": "true"}
     for name, value in settings.items():
         monkeypatch.setenv(f"AWS_{name}", value)
     with running([*command, *(f"-{name}={number}" for name, number in ports.items())], port, here / "weed/log"):
@@ -55,7 +55,7 @@ def test_a_snapshot_travels_through_s3_whole_or_not_at_all(s3, here):
     snapshot_id = snapshot_of(Path("web.ragsnap"), *(exchange(str(n), noise.randbytes(1 << 20)) for n in range(40)))
     url = f"s3://team/snaps/web-{snapshot_id[:12]}.ragsnap"
     with scripted(breaking_after(1 << 20, port), read_first=False) as relay:
-        flaky = os.environ | {"AWS_ENDPOINT_URL": relay}
+        flaky = os.environ | {"AWS_ENDPOINT_URL": relay, "AWS_MAX_ATTEMPTS": "1"}
         spawned("snapshot", "export", "web.ragsnap", "-o", "s3://team/snaps/", env=flaky, status=1)
         assert not store.exists(url)
         assert ragsnap("snapshot", "export", "web.ragsnap", "-o", "s3://team/snaps/").out.strip() == url

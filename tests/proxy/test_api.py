@@ -57,6 +57,11 @@ TESTS = """
     def test_own(ragsnap, word):
         assert ask(ragsnap.url("api") + "/x?q=" + word + os.environ.get("MORE", ""))
 
+    @pytest.mark.ragsnap(intercept=True)
+    @pytest.mark.parametrize("number", range(3))
+    def test_hard_coded(number):
+        assert b"call" in ask("UPSTREAM/hard")
+
     @pytest.mark.ragsnap("shared")
     @pytest.mark.parametrize("number", range(4))
     def test_shared(ragsnap, number):
@@ -71,10 +76,15 @@ def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(u
 
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     write("ragsnap.yaml", f"upstreams: {{api: '{upstream.url}'}}")
-    write("test_user.py", TESTS)
+    write("test_user.py", TESTS.replace("UPSTREAM", upstream.url))
     assert "--ragsnap-mode=record" in pytest_says("-x")
-    assert "6 passed" in pytest_says("-n2", "--ragsnap-mode=record")
-    assert len(list(Path("snapshots").rglob("*.ragsnap"))) == len(upstream.seen) == 3
+    assert "9 passed" in pytest_says("-n2", "--ragsnap-mode=record")
+    assert len(list(Path("snapshots").rglob("*.ragsnap"))) == len(upstream.seen) == 6
     monkeypatch.setenv("MORE", "!")
     said = pytest_says("-n2")
-    assert "2 failed, 4 passed in" in said and 'recorded "a/b", asked "a/b!"' in said and len(upstream.seen) == 3
+    assert "2 failed, 7 passed in" in said and 'recorded "a/b", asked "a/b!"' in said and len(upstream.seen) == 6
+
+
+def test_a_session_that_saw_nothing_says_so(upstream):
+    with pytest.warns(UserWarning, match="Nothing came through"), Session(mode="live", upstreams={"api": upstream.url}):
+        httpx.get(upstream.url)

@@ -1,0 +1,123 @@
+"""Starts servers on loopback, loads them with wrk, and prints results beside their targets."""
+
+import http.client
+import os
+import platform
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from workload import Item
+
+HERE = Path(__file__).parent
+RAGSNAP = str(Path(sys.executable).with_name("ragsnap"))
+CONNECTIONS = 32
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    port: int
+    prefix: str
+    began: float
+
+    def check(self, content: Iterable[Item]) -> None:
+        """A figure counts only if the bodies are right."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            for each in content:
+                connection.request("POST", self.prefix + each.path, each.request, {"Content-Type": "application/json"})
+                if connection.getresponse().read() != each.answer:
+                    sys.exit(f"A wrong answer to {each.request!r} from {self.process.args!r}")
+
+    def load(self, requests: Path, *, seconds: int = 0, passes: int = 0) -> float:
+        """Requests a second, for so many seconds or for so many passes through the file."""
+        flags = [
+            "-t1",
+            f"-c{CONNECTIONS}",
+            f"-d{seconds or 900}s",
+            "--timeout",
+            "60s",
+            "-s",
+            str(HERE / "requests.lua"),
+        ]
+        command = ["wrk", *flags, f"http://127.0.0.1:{self.port}", "--", str(requests), f"{self.prefix}/", str(passes)]
+        said = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        rate = re.search(r"Requests/sec:\s*([\d.]+)", said)
+        if rate is None or "Non-2xx" in said or "Socket errors" in said:
+            sys.exit(f"wrk saw errors from {self.process.args!r}:\n{said}")
+        return float(rate[1])
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+@contextmanager
+def started(command: Sequence[object], folder: Path, prefix: str = "") -> Iterator[Server]:
+    """`{port}` in the command stands for a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    began = time.perf_counter()
+    argv = [str(word).replace("{port}", str(port)) for word in command]
+    with subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        try:
+            while not _listens(port):
+                if process.poll() is not None or time.perf_counter() - began > 120:
+                    sys.exit(f"{argv} did not start.")
+                time.sleep(0.005)
+            yield Server(process, port, prefix, began)
+        finally:
+            process.terminate()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def ragsnap(folder: Path, snapshot: Path | str, *flags: str) -> Iterator[Server]:
+    command = [RAGSNAP, "serve", "--quiet", "--listen", "127.0.0.1:{port}", "--snapshot", snapshot, *flags]
+    with started(command, folder, "/srezai") as server:
+        yield server
+
+
+def request_file(path: Path, content: Iterable[Item]) -> Path:
+    with path.open("wb") as file:
+        file.writelines(b"%s %s\n" % (each.path.encode(), each.request) for each in content)
+    return path
+
+
+# A child's peak memory starts at its parent's, so a small process starts the command and reports on it.
+_MEASURE = """
+import os, subprocess, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(bool(status))
+"""
+
+
+def timed(command: Sequence[object], folder: Path) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    argv = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    seconds, megabytes = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.split()
+    return float(seconds), float(megabytes)
+
+
+def heading() -> None:
+    print(f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}\n")
+    print("| what | measured | target | |\n|---|---|---|---|")
+
+
+def row(what: str, value: float, detail: str = "", *, least: float | None = None, most: float | None = None) -> None:
+    met = (least is None or value >= least) and (most is None or value <= most)
+    target = f"at least {least:g}" if least is not None else f"at most {most:g}" if most is not None else ""
+    figure = f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
+    print(f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {'met' if met else 'MISSED'} |", flush=True)
