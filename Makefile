@@ -27,6 +27,7 @@ bench: .venv/.core .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/approximate.py
 
 stress: .venv/.dev
 	bash .ci/tools wrk

@@ -58,6 +58,7 @@ def compare(
 @click.option("--record", is_flag=True, help="Record what the snapshot lacks, then seal it.")
 @click.option("--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift.")
 @click.option("--into", metavar="S", help="The fresh snapshot of --live; name it again to resume.")
+@options.approximate
 @options.max_calls
 @_accept
 @options.upstreams
@@ -69,6 +70,7 @@ def experiment(
     record: bool,
     live: bool,
     into: str | None,
+    approximate: bool,
     max_calls: int | None,
     accept: tuple[str, ...],
     upstreams: tuple[str, ...],
@@ -88,8 +90,10 @@ def experiment(
 
     if into and not live:
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")
+    if approximate and (record or live):
+        raise InputError("--approximate only replays: --record and --live get a real answer to every request.")
     design = load_design(file, config_path, upstreams)
-    steps = Steps(record, live, into, max_calls, accept)
+    steps = Steps(record, live, into, max_calls, accept, approximate)
     with output.progress() as progress:
         planned = Experiment(design, steps, asked.secrets(), progress)
         with output.resumable(lambda: planned.resume_with):

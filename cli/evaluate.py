@@ -46,6 +46,7 @@ def _local_target(command: F) -> F:
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option("--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]")
 @options.live
+@options.approximate
 @options.upstreams
 @options.proxy_url
 @click.option("--watch-proxy", is_flag=True, help="The target gets its sources through the proxy's default run.")
@@ -84,7 +85,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     versions = target.versions(flags["label"], asked.pairs(flags["params"], "--param"))
     gates = Gates.from_flags(flags["fail_under"], flags["baseline"], flags["max_drop"])
     config = load_config(flags["config_path"], upstreams=flags["upstreams"])
-    plan = asked.own_plan(config, flags["snapshot"], flags["mode"], flags["live"])
+    plan = asked.own_plan(config, flags["snapshot"], flags["mode"], flags["live"], approximate=flags["approximate"])
     loaded = load_cases(path := asked.cases_path(cases))
     chosen = {name: flags[name] for name in ("k", "match", "repeats", "timeout", "concurrency")}
     settings = Settings(str(path), secrets=asked.secrets(flags["api_key"]), **chosen)

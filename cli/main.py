@@ -43,3 +43,4 @@ for command in (
 ):  # fmt: skip
     main.add_command(command)
 sharing.snapshot.add_command(sources.diff)
+sharing.snapshot.add_command(sources.fidelity)

@@ -23,6 +23,9 @@ output = click.option(
     help="The folder for reports.  [RAGCHECKER_OUTPUT_PATH; default: reports]",
 )  # fmt: skip
 concurrency = click.option("--concurrency", type=click.IntRange(1, 256), default=4, show_default=True)
+approximate = click.option(
+    "--approximate", is_flag=True, help="In replay, answer unseen searches from the frozen pages."
+)
 max_calls = click.option("--max-calls", type=click.IntRange(0), help="Stop after this many upstream calls.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would be asked, and ask nothing.")
 pages = click.option(

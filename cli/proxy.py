@@ -36,6 +36,7 @@ def init() -> None:
 @_mode
 @_snapshot
 @options.live
+@options.approximate
 @click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
               help="How fast streams replay.")  # fmt: skip
 @click.option("--intercept", is_flag=True, help="Also act as HTTP_PROXY and HTTPS_PROXY, for hard-coded addresses.")
@@ -49,6 +50,7 @@ def serve(
     mode: str | None,
     snapshot: str | None,
     live: tuple[str, ...],
+    approximate: bool,
     pace: str,
     intercept: bool,
     open_: bool,
@@ -74,7 +76,7 @@ def serve(
     observer = None if quiet else log.json_line if log_format == "json" else log.text_line
     chosen = Options(open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer)
     with output.progress(in_bytes=True) as progress:
-        proxy = Proxy(config, first_plan(config, live, progress), chosen)
+        proxy = Proxy(config, first_plan(config, live, progress, approximate=approximate), chosen)
     run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
 
 
@@ -101,6 +103,7 @@ def _print_addresses(proxy: "Proxy") -> None:
 @_snapshot
 @options.upstreams
 @options.live
+@options.approximate
 @click.option("--verbose", "-v", is_flag=True, help="Log each request.")
 @options.config
 @click.option(
@@ -112,6 +115,7 @@ def run(
     snapshot: str | None,
     upstreams: tuple[str, ...],
     live: tuple[str, ...],
+    approximate: bool,
     verbose: bool,
     config_path: Path | None,
     as_json: bool,
@@ -130,7 +134,9 @@ def run(
 
     config = load_config(config_path, upstreams=upstreams, mode=mode, snapshot=snapshot).private()
     proxy = Proxy(
-        config, first_plan(config, live), Options(intercept=True, observer=log.text_line if verbose else None)
+        config,
+        first_plan(config, live, approximate=approximate),
+        Options(intercept=True, observer=log.text_line if verbose else None),
     )
     exit_status, receipt = run_async(run_command(proxy, command))
     if as_json:

@@ -195,3 +195,28 @@ def _print_skipped(skipped: list["OtherChange"]) -> None:
         click.echo(printable(f"Skipped {number:,} × {route}: {reason}"))
     if len(kinds) > 2 * _SHOWN:
         click.echo(f"Skipped {count(len(skipped), 'request')} in all; --json lists them.")
+
+
+@click.command()
+@click.argument("name", metavar="S")
+@options.config
+@options.as_json
+def fidelity(name: str, config_path: Path | None, as_json: bool) -> None:
+    """Show how far approximate answers agree with the recorded ones."""
+    from ..evaluator import fidelity as measuring
+    from ..proxy.config import load_config
+
+    config = load_config(config_path)
+    with config.folder.open(name) as snapshot, output.progress() as progress:
+        found = measuring.fidelity(snapshot, config, progress)
+    if as_json:
+        output.print_json(found.model_dump())
+        return
+    skipped = f"; {found.unanswerable:,} more could not be" * bool(found.unanswerable)
+    click.echo(f"{count(found.searches, 'search', 'searches')} left out in turn and answered approximately{skipped}.\n")
+    rows = {"its pages kept": found, "its own pages removed": found.without_its_pages}
+    output.print_table(
+        ("", ">overlap", ">RBO", ">same first result"),
+        [(title, f"{row.overlap:.2f}", f"{row.rbo:.2f}", f"{row.same_first:.0%}") for title, row in rows.items()],
+    )
+    click.echo(f"\n{click.wrap_text(found.caveat, 100)}")

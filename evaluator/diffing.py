@@ -20,7 +20,8 @@ from ..traffic.quality import documents, is_event_stream, is_outage
 from ..traffic.retrieval import parameters, query_of, read_pages, search_results
 from ..traffic.rules import Route, Rules
 from ..traffic.text import count, describe, period, shorten
-from .documents import distinct, identity
+from ..traffic.urls import identity
+from .documents import distinct
 from .rankings import overlap, rank_biased_overlap
 from .report import Record
 from .spending import Spending

@@ -41,6 +41,7 @@ class Steps:
     into: str | None = None
     max_calls: int | None = None
     accept: tuple[str, ...] = ()
+    approximate: bool = False
 
 
 class Experiment:
@@ -173,7 +174,9 @@ class Experiment:
 
     async def _replay(self, path: Path, stage: str) -> list[Report]:
         design = self._design
-        async with proxy_for(design.versions, design.config, Plan("replay", path)) as link:
+        async with proxy_for(
+            design.versions, design.config, Plan("replay", path, approximate=self._steps.approximate)
+        ) as link:
             trials = await evaluate(self._cases, design.versions, link, self._settings, self._progress, stage=stage)
         if not self._steps.record and not self._steps.live:
             self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]

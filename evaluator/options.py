@@ -88,13 +88,21 @@ class TargetFlags:
         return versions
 
 
-def own_plan(config: Config, snapshot: str | None, mode: str | None, live: tuple[str, ...]) -> Plan | None:
+def own_plan(
+    config: Config, snapshot: str | None, mode: str | None, live: tuple[str, ...], *, approximate: bool
+) -> Plan | None:
     """Only the flags start a proxy of the evaluation's own; the config's `mode` and `snapshot` are for `serve`."""
+    if approximate and mode == "record":
+        raise InputError("--approximate is for replay: while recording, every new request gets a real answer.")
     if snapshot is None:
-        if mode is not None or live:
-            raise InputError("--mode and --live need --snapshot. Without it, `eval` talks to the URL as it is.")
+        if mode is not None or live or approximate:
+            raise InputError(
+                "--mode, --live and --approximate need --snapshot. Without it, `eval` talks to the URL as it is."
+            )
         return None
-    return first_plan(config.model_copy(update={"snapshot": snapshot, "mode": mode or "replay"}), live)
+    return first_plan(
+        config.model_copy(update={"snapshot": snapshot, "mode": mode or "replay"}), live, approximate=approximate
+    )
 
 
 async def run_evaluation(

@@ -48,6 +48,7 @@ async def status(run: Run, *, brief: bool = False) -> dict[str, Any]:
         "run": run.name,
         "mode": run.plan.mode,
         "modes": {name: run.plan.mode_of(name) for name in run.services},
+        "approximate": run.plan.approximate,
         "models": [name for name, service in run.services.items() if service.upstream.model],
         "snapshot": described,
         **run.receipt.as_json(),
@@ -57,6 +58,8 @@ async def status(run: Run, *, brief: bool = False) -> dict[str, Any]:
 async def notes(run: Run) -> list[str]:
     """What the user should know about a run that has just started."""
     found = list(run.receipt.warnings)
+    if run.plan.approximate:
+        found.append("In replay, searches that were never recorded get approximate answers: scores are estimates.")
     if run.snapshot is None:
         if run.plan.mode == "replay":
             found.append("No snapshot is chosen, so every request is a miss. Name one with --snapshot.")

@@ -12,7 +12,9 @@ from ..traffic import limits
 from ..traffic.messages import Answer, Exchange
 from ..traffic.redaction import redact_answer
 from ..traffic.rules import Route
+from .approximate.serving import Approximations
 from .call import Call, Failure
+from .config import Config
 from .misses import MissExplainer
 from .relay import note_failure, relay
 from .replies import error_reply, paced_reply, whole_reply
@@ -25,7 +27,8 @@ Flight = asyncio.Future[Stored | Failure | None]
 
 
 class Modes:
-    def __init__(self, upstreams: Upstreams, *, paced: bool) -> None:
+    def __init__(self, config: Config, upstreams: Upstreams, *, paced: bool) -> None:
+        self._approximations = Approximations(config)
         self._upstreams = upstreams
         self._paced = paced
         self._explainer = MissExplainer()
@@ -60,6 +63,9 @@ class Modes:
     async def _replay(self, call: Call) -> web.StreamResponse:
         if found := await call.run.last_answer(call.keys):
             return await self._serve(call, *found)
+        if call.run.plan.approximate and (answer := await self._approximations.answer(call)):
+            call.outcome = "approximate"
+            return whole_reply(call, answer)
         await self._explainer.explain(call)
         assert call.problem is not None
         failure = Failure(400, "miss", call.problem.message)

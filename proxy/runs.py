@@ -31,6 +31,7 @@ class Plan:
     snapshot: Path | None
     only: Mapping[str, Mode] = field(default_factory=dict)  # upstreams with a mode of their own
     aliases: Mapping[str, str] = field(default_factory=dict)  # requests for one upstream go to another
+    approximate: bool = False
     repeat: int = 0
     itemised: bool = False  # the receipt lists each answer
 
@@ -193,10 +194,13 @@ class Runs:
         task.add_done_callback(self._retiring.pop)
 
 
-def first_plan(config: Config, live: tuple[str, ...] = (), progress: Progress = no_progress) -> Plan:
+def first_plan(
+    config: Config, live: tuple[str, ...] = (), progress: Progress = no_progress, *, approximate: bool = False
+) -> Plan:
     """From the config. With no snapshot named, the one called `default` is used if it exists."""
+    path: Path | None
     if config.snapshot is not None:
         path = config.folder.find(config.snapshot, may_be_new=config.mode == "record", progress=progress)
-        return Plan(config.mode, path, dict.fromkeys(live, "live"))
-    path = config.folder.place(DEFAULT)
-    return Plan(config.mode, path if path.exists() else None, dict.fromkeys(live, "live"))
+    else:
+        path = usual if (usual := config.folder.place(DEFAULT)).exists() else None
+    return Plan(config.mode, path, dict.fromkeys(live, "live"), approximate=approximate)

@@ -50,7 +50,7 @@ class Proxy:
         self._front = Front(
             Gate(self._host, config.access_key),
             self.runs,
-            Modes(self.upstreams, paced=options.paced),
+            Modes(config, self.upstreams, paced=options.paced),
             Control(config, self.runs, self.token, self.addresses),
             options.observer,
         )

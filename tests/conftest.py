@@ -23,6 +23,7 @@ def here(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("RAGSNAP_", "RAGCHECKER_")) or name.upper().endswith(("_API_KEY", "_PROXY", "_BASE_URL")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("RAGSNAP_CACHE", str(tmp_path / "cache"))
     return tmp_path
 
 

@@ -112,7 +112,7 @@ def _text(item: Any, paths: Iterable[str]) -> str | None:
     return None
 
 
-def _page(item: Any, shape: Shape, url: str = "") -> Page:
+def result_page(item: Any, shape: Shape, url: str = "") -> Page:
     snippet = _text(item, shape.snippet) if isinstance(shape, SearchShape) else None
     return Page(
         url or _text(item, shape.url) or "", _text(item, shape.title) or "", snippet or "", _text(item, shape.text)
@@ -136,7 +136,7 @@ def result_items(shape: SearchShape, answer: Answer) -> list[Any] | None:
 
 def search_results(shape: SearchShape, answer: Answer) -> list[Page] | None:
     items = result_items(shape, answer)
-    pages = [page for item in items or () if (page := _page(item, shape)).url]
+    pages = [page for item in items or () if (page := result_page(item, shape)).url]
     return None if items is None or (items and not pages) else pages
 
 
@@ -167,7 +167,7 @@ def read_pages(shape: ReadShape, request: Request, answer: Answer, *, failed: bo
     by_url = {_text(item, shape.url): item for item in items}
     # A redirect changes a page's URL, so its place in the list is the second clue.
     in_place = items if len(items) == len(urls) else [None] * len(urls)
-    return [_page(by_url.get(url, other), shape, url) for url, other in zip(urls, in_place, strict=True)]
+    return [result_page(by_url.get(url, other), shape, url) for url, other in zip(urls, in_place, strict=True)]
 
 
 def _item(page: Page, shape: Shape) -> dict[str, Any]:

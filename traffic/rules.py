@@ -107,6 +107,10 @@ class SearchShape(Shape):
     results: str = "results"
     snippet: Several[str] = ("snippet",)
     may_omit_results: bool = False
+    # For approximate answers:
+    envelope: dict[str, JsonValue] = Field(default_factory=dict)  # what an answer needs beside its results
+    scores: Several[str] = ("position", "relevance", "score")  # members of a result that follow from its rank
+    exact_unless: dict[str, JsonValue] = Field(default_factory=dict)  # parameters that may only have this value
 
 
 class ReadShape(Shape):
@@ -114,6 +118,7 @@ class ReadShape(Shape):
     pages: str | None = None  # the parameter that names several
     length: Several[str] = ()
     results: Several[str] = ()  # where the answer's pages are, if it is not itself the page
+    when_cut: dict[str, JsonValue] = Field(default_factory=dict)  # set in a page that is cut to a smaller length
 
 
 class Route(Place):

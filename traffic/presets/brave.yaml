@@ -12,6 +12,6 @@ routes:
   - path: /res/v1/web/search
     read_only: true
     search: {send: query, headers: {accept: application/json}, query: q, count: count, default_count: 20,
-             results: web.results, may_omit_results: true, snippet: description}
+             results: web.results, may_omit_results: true, snippet: description, exact_unless: {offset: 0}}
   - {path: /res/v1/summarizer/*, kind: sequence}
   - {path: /res/v1/*, methods: [GET], read_only: true}

@@ -17,7 +17,8 @@ routes:
     methods: [POST]
     read_only: true
     search: {count: numResults, snippet: [highlights, summary], text: text,
-             include_domains: includeDomains, exclude_domains: excludeDomains}
+             include_domains: includeDomains, exclude_domains: excludeDomains,
+             exact_unless: {stream: false, context: false, outputSchema: null}}
   - path: /contents
     methods: [POST]
     read_only: true

@@ -27,7 +27,8 @@ routes:
     methods: [POST]
     read_only: true
     search: {count: limit, default_count: 5, results: data.web, may_omit_results: true, snippet: description,
-             url: [url, metadata.sourceURL], title: [title, metadata.title], text: markdown}
+             url: [url, metadata.sourceURL], title: [title, metadata.title], text: markdown,
+             envelope: {success: true}, exact_unless: {sources: null}}
   - path: /v2/scrape
     methods: [POST]
     read_only: true

@@ -12,5 +12,6 @@ outage:
 routes:
   - path: [/search, /]
     read_only: true
-    search: {send: query, fixed: {format: json}, query: q, snippet: content}
+    search: {send: query, fixed: {format: json}, query: q, snippet: content, exact_unless: {pageno: 1},
+             envelope: {answers: [], infoboxes: [], suggestions: [], unresponsive_engines: []}}
   - {path: [/healthz, /config], kind: probe}

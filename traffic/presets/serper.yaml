@@ -15,7 +15,7 @@ error_body: {message: "{message}", statusCode: 400, code: "{code}"}
 routes:
   - path: /search
     read_only: true
-    search: {query: q, count: num, results: organic, url: link}
+    search: {query: q, count: num, results: organic, url: link, exact_unless: {page: 1}}
   - path: /
     methods: [POST]
     read_only: true

@@ -30,7 +30,8 @@ routes:
     methods: [POST]
     read_only: true
     search: &search {count: num, snippet: [content, snippet], text: rawContent,
-                     include_domains: includeDomains, exclude_domains: excludeDomains}
+                     include_domains: includeDomains, exclude_domains: excludeDomains,
+                     envelope: {answers: [], suggestions: [], meta: {}}, exact_unless: {pageno: 1}}
   - path: /v1/search
     methods: [POST]
     read_only: true
@@ -39,7 +40,8 @@ routes:
     methods: [POST]
     read_only: true
     reads_pages: true
-    read: &read {pages: urls, length: [maxChars, max_chars], results: pages, text: [markdown, text]}
+    read: &read {pages: urls, length: [maxChars, max_chars], results: pages, text: [markdown, text],
+                 when_cut: {truncated: true, meta: {}}}
   - path: [/v1/read_url, /read_url]
     methods: [POST]
     read_only: true

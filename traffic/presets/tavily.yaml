@@ -24,7 +24,8 @@ routes:
     methods: [POST]
     read_only: true
     search: {count: max_results, default_count: 5, snippet: content, text: raw_content,
-             include_domains: include_domains, exclude_domains: exclude_domains}
+             include_domains: include_domains, exclude_domains: exclude_domains,
+             exact_unless: {include_answer: false, include_images: false, include_domains_mode: restrict}}
   - path: /extract
     methods: [POST]
     read_only: true
