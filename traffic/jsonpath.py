@@ -22,7 +22,7 @@ _ENVIRONMENT = _Environment()
 def _compile(path: str) -> JSONPathQuery:
     try:
         return _ENVIRONMENT.compile(path)
-    except (JSONPathError, RecursionError) as error:
+    except (JSONPathError, OverflowError, RecursionError) as error:
         raise ValueError(f"'{path}' is not a JSONPath such as $.results[*].url ({error})") from None
 
 

@@ -45,6 +45,7 @@ def test_the_snapshots_folder_is_beside_the_config(here):
         (UPSTREAM + "    ignore: {json: [trace_id]}\n", "line 4: .*not a JSONPath"),
         (UPSTREAM + "    routes:\n      - {path: /a, knd: probe}\n", "line 5: .*Did you mean 'kind'"),
         (UPSTREAM + "    routes:\n      - {path: /a, kind: once}\n", "line 5: kind: expected 'frozen'"),
+        (UPSTREAM + "    failed: '@.a == 1e999'\n", "line 4: .*not a JSONPath"),
         (UPSTREAM + "    rate: fast\n", "line 4: .*such as 10/10s"),
         (UPSTREAM + "    url: http://b\n", "line 4: 'url' is given twice"),
         ("upstreams:\n  a:\n    url: localhost:9621\n", "line 3: .*not a URL such as"),

@@ -182,3 +182,8 @@ def test_the_key_is_as_the_format_page_describes_it():
     body, kind = upload("b", ('name="f"; filename="a.txt"\r\nContent-Type: text/plain', "hi"))
     request = Request("web", "POST", "/up", (("content-type", kind),), body.encode())
     assert PLAIN.identify(request).key == sha256(documented.encode()).digest()
+
+
+def test_a_body_that_redaction_turns_into_json_keeps_its_key():
+    identity = identify(b'{"q": 1, "api_key": "caf\xe9"}')
+    assert PLAIN.key(identity.request) == identity.key
