@@ -18,7 +18,7 @@ lint: .venv/.dev .venv/typing
 	$(BIN)/mypy
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
-integration: .venv/.dev .venv-lightrag/.ready .venv-seaweedfs/bin/weed
+integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed
 	bash .ci/tools chromium nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
@@ -66,9 +66,9 @@ $(BIN)/python:
 	.venv-lightrag/bin/python -m pip install --quiet --no-deps --target .venv-lightrag/vocabulary llama-index-core==0.14.26
 	touch $@
 
-# An S3-compatible server. This needs micromamba on the PATH.
-.venv-seaweedfs/bin/weed:
-	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-seaweedfs --override-channels -c conda-forge seaweedfs
+# An S3-compatible server, and the compose command. This needs micromamba on the PATH.
+.venv-programs/bin/weed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-programs --override-channels -c conda-forge seaweedfs docker-compose
 
 .venv-mitmproxy/.ready:
 	$(PYTHON) -m venv .venv-mitmproxy

@@ -119,5 +119,6 @@ def heading() -> None:
 def row(what: str, value: float, detail: str = "", *, least: float | None = None, most: float | None = None) -> None:
     met = (least is None or value >= least) and (most is None or value <= most)
     target = f"at least {least:g}" if least is not None else f"at most {most:g}" if most is not None else ""
-    figure = f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
-    print(f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+    verdict = ("met" if met else "MISSED") if target else ""
+    figure = f"{value:,.0f}" if value >= 100 else f"{value:.{3 if value < 1 else 2}f}"
+    print(f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {verdict} |", flush=True)

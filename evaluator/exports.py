@@ -40,6 +40,7 @@ def write_junit(path: Path, reports: Sequence[tuple[Report, Findings]]) -> None:
             case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
             if not check.passed:
                 xml.SubElement(case, "failure", message=check.message).text = "\n".join(findings.notes)
+        xml.SubElement(suite, "system-out").text = "\n".join(report.sources.summary if report.sources else ())
     xml.indent(root)
     text = _NOT_XML.sub("\ufffd", xml.tostring(root, encoding="unicode"))
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')

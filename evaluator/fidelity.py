@@ -17,8 +17,9 @@ from .report import Record
 
 CAVEAT = (
     "The first row overestimates what a new query gets: here the pages that the engine returned are all in the "
-    "snapshot, and a new query's may not be. The second row is what a query on a new topic gets. Both measure "
-    "agreement with the engine, and neither the error of a difference between two pipelines."
+    "snapshot, and a new query's may not be. The second keeps only pages that other searches listed too, and is "
+    "still too high for a new topic if your queries share theirs. Both measure agreement with the engine, and "
+    "neither the error of a difference between two pipelines."
 )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -104,7 +104,7 @@ class Freezer:
         return None if results is None else [page.url for page in results[: self._order.top]]
 
     @contextmanager
-    def _lookup(self) -> Iterator[Any]:
+    def _lookup(self) -> Iterator[Callable[[Request], Stored | None]]:
         """Yields a function that finds a request's stored answer."""
         with ExitStack() as stack:
             file = stack.enter_context(Snapshot(self._path)) if self._path.exists() else None

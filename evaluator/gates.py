@@ -1,7 +1,7 @@
 """Checks for CI: floors, and drops against a baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Self
@@ -70,10 +70,11 @@ class Gates:
             passed = mean is not None and mean >= floor - ROUNDING
             shown = "unknown" if mean is None else f"{mean:.4f}"
             checks.append(Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}."))
-        if self.baseline is None:
-            return Findings(checks, [])
-        against = self._against(self.baseline, report)
-        return Findings(checks + against.checks, against.notes)
+        against = self._against(self.baseline, report) if self.baseline else Findings([], [])
+        checks += against.checks
+        if any(each and each.sources and each.sources.approximate_share for each in (report, self.baseline)):
+            checks = [replace(check, message=f"{check.message} This rests on approximate answers.") for check in checks]
+        return Findings(checks, against.notes)
 
     def _against(self, baseline: Report, report: Report) -> Findings:
         before = baseline.by_id()

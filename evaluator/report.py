@@ -6,11 +6,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ..store.files import read_text
 from ..traffic.errors import InputError
+from ..traffic.messages import iso_time, parse_time
 from .cases import Case
 from .documents import Match
 from .scoring import METRICS, ROUNDING, Judgement, Metric, judge
@@ -18,6 +19,7 @@ from .scoring import METRICS, ROUNDING, Judgement, Metric, judge
 FORMAT_VERSION = 1
 
 Score = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+Time = Annotated[str, AfterValidator(lambda text: iso_time(parse_time(text)))]
 Grade = Literal["good", "fair", "poor", "errored"]
 
 
@@ -76,7 +78,7 @@ class Result(Scores, _Asked):
     high_level_keywords: list[str] | None = Field(default_factory=list[str])
     low_level_keywords: list[str] | None = Field(default_factory=list[str])
     latency_ms: float | None = None
-    sources_recorded: tuple[str, str] | None = None  # the oldest and the newest
+    sources_recorded: tuple[Time, Time] | None = None  # the oldest and the newest
     notes: str | None = None
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)

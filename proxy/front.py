@@ -66,11 +66,7 @@ class Front:
         try:
             self._gate.check_host(headers.get("Host", ""))
             if not address.startswith("/"):
-                raise Failure(
-                    400,
-                    "bad_target",
-                    "this is a reverse proxy: use its URL as a base URL, or start it with --intercept.",
-                )
+                raise Failure(400, "bad_target", "this port is for base URLs. For HTTP_PROXY, use --intercept.")
             key, target = _take(address, "/~")
             if target.startswith(CONTROL_PREFIX):
                 return await self._control.handle(client, target.removeprefix(CONTROL_PREFIX))
@@ -102,14 +98,8 @@ class Front:
             seen = name, service, run.plan.repeat, client.method, target, body, client.raw_headers
             asked = self._recent.get(seen) if len(body) <= _RECENT_BYTES else None
             if asked is None:
-                headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
-                shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
-                request = Request(shown, client.method, target, headers, body)
-                if len(body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
-                    asked = await asyncio.to_thread(service.identify, request, run.plan.repeat)
-                else:
-                    asked = service.identify(request, run.plan.repeat)
-                    self._remember(seen, asked)
+                asked = await self._identified(client, service, name, target, body, run.plan.repeat)
+                self._remember(seen, asked)
             call = Call(client, run, service, base, asked.request, asked.identity, asked.keys)
             reply: web.StreamResponse | None = self._modes.from_memory(call)
             if reply is None:
@@ -143,10 +133,22 @@ class Front:
             self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
         return reply
 
+    @staticmethod
+    async def _identified(
+        client: web.BaseRequest, service: Service, name: str, target: str, body: bytes, repeat: int
+    ) -> Asked:
+        headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
+        shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
+        request = Request(shown, client.method, target, headers, body)
+        if len(body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
+            return await asyncio.to_thread(service.identify, request, repeat)
+        return service.identify(request, repeat)
+
     def _remember(self, seen: object, asked: Asked) -> None:
         """A request that comes again byte for byte need not be parsed and hashed again."""
         request = asked.request
-        size = len(request.body) + len(request.target) + sum([len(value) + 100 for _, value in request.headers])
+        size = max(len(request.body), len(asked.identity.request.body)) + len(request.target)
+        size += sum([len(value) + 100 for _, value in request.headers])
         if size <= _RECENT_BYTES:
             if len(self._recent) >= _RECENT_REQUESTS:
                 self._recent.clear()

@@ -101,6 +101,11 @@ class MissExplainer:
             among = "" if complete else " (of a sample)"
             differing = "; ".join(map(str, nearest.differences))
             message += f" The nearest recorded request{among} is {nearest.key[:12]}, and differs in {differing}."
+        if call.run.plan.approximate:
+            message += (
+                " It cannot be approximated: a search needs the other parameters of a recorded one, a count up to 100"
+                " and plain domain names; a read needs a frozen URL and a smaller length."
+            )
         call.trouble("miss", f"{message} Record it in mode `record`.", nearest)
 
 

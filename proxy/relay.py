@@ -15,7 +15,7 @@ from ..traffic.messages import Answer, Headers, media_type
 from ..traffic.quality import Quality, documents, is_event_stream, is_outage, quality
 from ..traffic.text import gist
 from .call import Call, CutOff, Failure
-from .replies import reply_headers, whole_reply
+from .replies import OUTCOME_HEADER, reply_headers, whole_reply
 from .upstream import Upstreams, answer_headers, too_slow
 
 Keep = Callable[[Answer, bool], Awaitable[bool]]
@@ -33,6 +33,8 @@ async def relay(call: Call, upstreams: Upstreams, keep: Keep | None) -> web.Stre
     async with upstreams.ask(call.request) as response:
         head = Answer(response.status, answer_headers(response, call.request, upstream.url or ""))
         pieces = _pieces(call, response, head.headers)
+        if (label := response.headers.get(OUTCOME_HEADER)) in ("approximate", "miss"):
+            return _passed_on(call, replace(head, body=await _whole_body(call, pieces)), missed=label == "miss")
         if _streams(response, head):
             call.outcome = "recorded" if keep else "live"
             return await _Stream(call, head, keep, began).relay(pieces)
@@ -41,6 +43,14 @@ async def relay(call: Call, upstreams: Upstreams, keep: Keep | None) -> web.Stre
     if body and _unframed(response) and media_type(head.headers) == "application/json" and not documents(answer):
         raise CutOff(f"the answer of '{call.service.name}' broke off inside its JSON. It was not recorded.")
     await _conclude(call, answer, keep)
+    return whole_reply(call, answer)
+
+
+def _passed_on(call: Call, answer: Answer, *, missed: bool) -> web.Response:
+    """The upstream is another ragsnap. Stored, its guess or its miss would pass as a real answer."""
+    call.outcome = "miss" if missed else "approximate"
+    if missed:
+        call.trouble("miss", f"miss: '{call.service.name}' is a ragsnap proxy that cannot replay {call.describe()}.")
     return whole_reply(call, answer)
 
 

@@ -24,6 +24,7 @@ from .writing import create
 T = TypeVar("T")
 
 CACHE_BYTES = 128 * limits.MIB
+_CACHE_ENTRIES = 25_000  # small objects come from another heap, which the large ones do not give back to
 _ENTRY_BYTES = 600  # what Python spends on a cached answer beside its body
 
 
@@ -44,7 +45,7 @@ class _Cache:
         self.drop(key)
         self._answers[key] = stored
         self._size += self._cost(stored)
-        while self._size > CACHE_BYTES:
+        while self._size > CACHE_BYTES or len(self._answers) > _CACHE_ENTRIES:
             self._size -= self._cost(self._answers.popitem(last=False)[1])
 
     def drop(self, key: bytes) -> None:

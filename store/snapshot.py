@@ -238,17 +238,16 @@ class Snapshot:
         The scan holds no lock for long, so recording goes on beside it. `before` may grow meanwhile.
         """
         digest = sha256("".join(["ragsnap 1\n", *rule_lines]).encode())
-        sql = f"SELECT key, position, {_LINE} FROM exchanges WHERE key >= ? AND key < ? ORDER BY key, position"
+        # One row for a whole range: Python gives up the GIL for each row, and a busy proxy is slow to hand it back.
+        sql = f"SELECT coalesce(group_concat({_LINE}, ''), '') FROM exchanges WHERE key >= ? AND key < ?"
         with reading(self.path):
-            for bounds in key_ranges():
-                rows = self._rows(sql, *bounds)
-                changed = before.copy()  # after the rows, so that it knows of every write they show
-                lines = []
-                for key, position, line in rows:
-                    if key not in changed:
-                        lines.append(line)
-                    elif position == 0:
-                        lines += changed[key]
+            for low, high in key_ranges():
+                lines = self._rows(sql, low, high)[0][0].splitlines(keepends=True)
+                # Copied after the rows were read, so that it knows of every write they show.
+                changed = {key.hex(): old for key, old in before.copy().items() if low <= key < high}
+                lines = [line for line in lines if line[:64] not in changed]
+                lines += (line for old in changed.values() for line in old)
+                lines.sort(key=lambda line: (line[:64], int(line.split(" ", 2)[1])))
                 digest.update("".join(lines).encode())
         return digest.hexdigest()
 

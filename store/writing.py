@@ -96,10 +96,22 @@ def build(
                     batch = Batch(level)
             batch.write(db)
             db.execute("COMMIT")
+        if sealed:
+            _shrink(scratch)
     except sqlite3.Error as error:
         raise cannot_write(scratch.parent, error) from None
     with Snapshot(scratch) as snapshot:
         return snapshot.id()
+
+
+def _shrink(scratch: Path) -> None:
+    """Small pages waste less around bodies of a few kilobytes, and more around long headers. So try them."""
+    with scratch_beside(scratch) as other:
+        with closing(sqlite3.connect(scratch, isolation_level=None)) as db:
+            db.executescript("PRAGMA synchronous=OFF; PRAGMA page_size=1024")
+            db.execute("VACUUM INTO ?", (str(other),))
+        if other.stat().st_size < scratch.stat().st_size:
+            other.replace(scratch)
 
 
 def taken(path: Path) -> InputError:

@@ -80,6 +80,9 @@ class Ranker:
             return Ranking([], None)
         nearest, coverage = self._nearest(words, context, without)
         places = dict(self._db.execute("SELECT page, place FROM offers WHERE search = ?", (nearest,)))
+        recorded = self._db.execute("SELECT query FROM searches WHERE id = ?", (nearest,)).fetchone()
+        if recorded == (query,) and len(listed := sorted(filter(wanted, places), key=places.__getitem__)) >= count:
+            return Ranking(listed[:count], nearest)  # only the count or a filter is new
         scores = dict(islice(((p, score) for p, score in self._matching(words) if wanted(p)), max(_CANDIDATES, count)))
         top = max(scores.values(), default=1.0)
         for page in filter(wanted, places):

@@ -29,7 +29,7 @@ def s3(here, monkeypatch):
     }
     identity = {"name": "t", "credentials": [{"accessKey": "test", "secretKey": "test-secret"}], "actions": ["Admin"]}
     write("weed/s3.json", json.dumps({"identities": [identity]}))
-    command = [ROOT / ".venv-seaweedfs/bin/weed", "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"]
+    command = [ROOT / ".venv-programs/bin/weed", "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"]
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"]
     port = ports["s3.port"]
     settings = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test-secret", "DEFAULT_REGION": "us-east-1"}

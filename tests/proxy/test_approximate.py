@@ -157,3 +157,14 @@ def test_fidelity_reports_both_ends_and_what_it_overestimates(frozen):
     found = ragsnap("snapshot", "fidelity", "s", "--json").json
     assert (found["searches"], found["overlap"], found["withoutItsPages"]["overlap"]) == (2, 1, 0)
     assert "overestimates" in ragsnap("snapshot", "fidelity", "s").out
+
+
+def test_a_recorded_query_with_a_smaller_count_is_cut(rig):
+    assert urls(search(rig, "сотрудников weather", num=2)) == [OTHER, RU]
+    assert urls(search(rig, "сотрудников weather", num=1)) == [OTHER]
+
+
+def test_a_second_proxy_does_not_record_a_guess_or_a_miss_as_real(rig, start):
+    outer = start({"search": f"{rig.url}/search"}, "record", "outer")
+    assert [outcome(search(outer, "cost", **more)) for more in ({}, {"pageno": 2})] == ["approximate", "miss"]
+    assert outer.status()["answers"] == 0

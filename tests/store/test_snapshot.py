@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from contextlib import closing
 from dataclasses import replace
+from hashlib import sha256
 
 import pytest
 from hypothesis import given
@@ -17,7 +18,7 @@ from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import InputError
 from ragsnap.traffic.messages import Answer
 from support.data import FIXTURES
-from support.rig import outcome
+from support.rig import outcome, sql
 from support.snapshots import SEARCH, exchange, snapshot_of
 
 
@@ -131,3 +132,13 @@ def test_the_format_1_fixture_opens_with_its_id_and_replays(start):
     assert [rig.get("/search/api/v1/deep?ticket=1").json()["call"] for _ in range(3)] == [3, 4, 4]
     assert rig.post("/search/form", data={"q": "ü"}).json()["call"] == 5
     assert rig.post("/search/upload", files={"f": ("a.bin", b"\xff\0", "image/png")}).content == b"data: \xff\n\n"
+
+
+def test_the_id_is_as_the_format_page_describes_it(here):
+    snapshot_id = snapshot_of(here / "s", "other", *(exchange("poll", b"%d" % n, position=n) for n in range(12)))
+    lines = ["ragsnap 1", *(f"{name} {rules}" for name, rules in sql(here / "s", "SELECT name, rules FROM upstreams"))]
+    rows = sorted(sql(here / "s", "SELECT key, position, status, body, headers FROM exchanges"))
+    lines += [
+        f"{key.hex()} {position} {status} {body.hex()} {headers}" for key, position, status, body, headers in rows
+    ]
+    assert sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest() == snapshot_id
