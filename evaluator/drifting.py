@@ -43,8 +43,10 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
         return f"upstream '{request.upstream}' is not in the config"
     route = upstream.route(request.method, request.path)
     odd = _DOT_SEGMENT.search(unquote(request.path)) or not re.fullmatch(r"(?:[/?][!-~]*)?", request.target)
-    if not route.read_only or route.kind_for(request.method) != "frozen" or odd:
-        return "not declared read-only" if not route.read_only or odd else "it changes by itself"
+    if odd or not route.read_only or request.method not in ("GET", "HEAD", "POST"):
+        return "not declared read-only"
+    if route.kind_for(request.method) != "frozen":
+        return "it changes by itself"
     known = globs(("accept", "content-type", REPEAT_HEADER, *upstream.match_headers))
     if unknown := [name for name, _ in request.headers if not known.match(name)]:
         return f"the header {unknown[0]} is not in the local match_headers"

@@ -1,6 +1,7 @@
 """Writes exchanges. Recording, import, export and merge all go through `Batch`."""
 
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
@@ -21,6 +22,8 @@ QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed cop
 
 _BATCH_BYTES = 8 * limits.MIB
 
+_PAGE = 4096
+_BodyRow = tuple[bytes, int, bytes]
 _MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
 
 
@@ -31,6 +34,23 @@ def _execute(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) 
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
         db.execute(sql.format(",".join([one_row] * len(part))), [value for row in part for value in row])
+
+
+def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
+    """In an order that leaves little of each page empty: SQLite starts a new page when the next row does not fit."""
+
+    def on_its_page(row: _BodyRow) -> int:
+        # The rest of a long row goes to overflow pages ("B-tree Pages" in SQLite's file format).
+        size, most, least = len(row[2]) + 40, _PAGE - 35, 489
+        kept = size if size <= most else least + (size - least) % (_PAGE - 4)
+        return (kept if kept <= most else least) + 12
+
+    waiting, ordered, room = sorted(bodies, key=on_its_page), [], 0
+    while waiting:
+        fitting = bisect_right(waiting, room, key=on_its_page)
+        ordered.append(waiting.pop(fitting - 1))  # the largest that fits, or else the largest, on a new page
+        room = (room if fitting else _PAGE - 8) - on_its_page(ordered[-1])
+    return ordered
 
 
 class Batch:
@@ -68,7 +88,9 @@ class Batch:
         firsts = [row[:1] for row in self._rows if row[1] == 0]
         _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
         _execute(db, "INSERT INTO exchanges VALUES {}", self._rows)
-        _execute(db, "INSERT OR IGNORE INTO bodies VALUES {}", bodies)
+        _execute(
+            db, "INSERT OR IGNORE INTO bodies VALUES {}", _filling_pages(bodies) if self._level == COMPACT else bodies
+        )
 
 
 def build(
@@ -96,22 +118,10 @@ def build(
                     batch = Batch(level)
             batch.write(db)
             db.execute("COMMIT")
-        if sealed:
-            _shrink(scratch)
     except sqlite3.Error as error:
         raise cannot_write(scratch.parent, error) from None
     with Snapshot(scratch) as snapshot:
         return snapshot.id()
-
-
-def _shrink(scratch: Path) -> None:
-    """Small pages waste less around bodies of a few kilobytes, and more around long headers. So try them."""
-    with scratch_beside(scratch) as other:
-        with closing(sqlite3.connect(scratch, isolation_level=None)) as db:
-            db.executescript("PRAGMA synchronous=OFF; PRAGMA page_size=1024")
-            db.execute("VACUUM INTO ?", (str(other),))
-        if other.stat().st_size < scratch.stat().st_size:
-            other.replace(scratch)
 
 
 def taken(path: Path) -> InputError:

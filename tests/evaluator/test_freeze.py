@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,11 @@ import srezai
 from aiohttp import web as server
 
 from ragsnap.evaluator import replay
+from ragsnap.traffic.matching import Matcher
 from support.command import ragsnap
 from support.pipelines import write, write_cases
 from support.rig import everything_in
+from support.snapshots import SEARCH, exchange, snapshot_of
 from support.web import configured
 
 FREEZE = "freeze", "queries.txt", "--upstream", "search", "--snapshot", "s"
@@ -173,3 +176,11 @@ def test_drift_sends_only_what_the_local_rules_call_read_only(start, upstream):
     listed = ragsnap("drift", "s", "--upstream", f"lightrag={upstream.url}").out
     assert [seen.path for seen in upstream.seen] == ["/query/data"]
     assert listed.count("not declared read-only") == 4
+
+
+def test_a_read_only_path_is_not_sent_with_a_method_that_writes(upstream):
+    asked = exchange("q").request
+    odd = replace(asked, method="delete")
+    snapshot_of(Path("snapshots/s.ragsnap"), replace(exchange("q"), request=odd, key=Matcher(SEARCH.rules).key(odd)))
+    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{upstream.url}', routes: {{path: '*', read_only: true}}}}}}")
+    assert "not declared read-only" in ragsnap("drift", "s", status=2).err and not upstream.seen
