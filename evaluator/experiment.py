@@ -21,7 +21,7 @@ from .comparing import Standings, compare
 from .confounding import Labelled
 from .design import Design
 from .drifting import fresh_place
-from .evaluation import Attempt, Settings, evaluate
+from .evaluation import Attempt, Settings, Trial, evaluate
 from .link import Version, proxy_for
 from .pages import claim, save_report, write_pages
 from .report import Report
@@ -120,6 +120,9 @@ class Experiment:
         except InputError as error:
             raise InputError(f"{str(error).partition(' Record one')[0]} `--record` records it.") from None
 
+    def _count(self, trials: list[Trial]) -> None:
+        self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+
     def _spending(self) -> Spending:
         return Spending.of(self._design.config, self._calls, self._counts)
 
@@ -142,7 +145,7 @@ class Experiment:
                     trials = await evaluate(
                         self._cases, group, link, self._settings, self._progress, stage="Recording", go_on=go_on
                     )
-                    self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+                    self._count(trials)
                     reused = not any(
                         trials[0].tally.counts.get(n, Counter())["recorded"] for n in group[0].own_upstreams
                     )
@@ -179,7 +182,7 @@ class Experiment:
         ) as link:
             trials = await evaluate(self._cases, design.versions, link, self._settings, self._progress, stage=stage)
         if not self._steps.record and not self._steps.live:
-            self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+            self._count(trials)
         return [make_report(trial, self._cases, self._settings, expects_traffic=True) for trial in trials]
 
     def _compare(self, reports: list[Report], output: Path, suffix: str) -> Standings:

@@ -24,6 +24,7 @@ from ..store.verify import screen, verified
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.leaks import leaks
 from ..traffic.progress import Progress
+from ..traffic.text import opens_with
 from . import pages_json
 
 _log = logging.getLogger("ragsnap")
@@ -129,7 +130,7 @@ def import_(source: str, name: str | None, config: Config, progress: Progress) -
                 return arrive(into, snapshot.upstreams(), verified(snapshot), pin=pin)
         if jsonl.is_jsonl(start):
             return jsonl.import_jsonl(path, place(stem), pin)
-        if not start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{"):
+        if not opens_with(start, b"{"):
             raise not_a_snapshot(path)
         try:
             data = json.loads(read_text(path))

@@ -10,6 +10,7 @@ from typing import Any
 from ..traffic import limits
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
+from ..traffic.text import opens_with
 from . import codec
 from .files import read_text
 from .format import FORMAT_VERSION
@@ -71,7 +72,7 @@ def _exchange(fields: dict[str, Any]) -> Exchange:
 
 
 def is_jsonl(start: bytes) -> bool:
-    return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n").startswith(b'{"ragsnap"')
+    return opens_with(start, b'{"ragsnap"')
 
 
 def _lines(path: Path) -> Iterator[str | bytes]:

@@ -67,6 +67,11 @@ def _reads_as_russian(text: str) -> bool:
     return len(letters) > 2.5 * len(words) and sum(map(str.islower, letters)) > len(letters) / 2
 
 
+def opens_with(start: bytes, ascii_text: bytes) -> bool:
+    """Whether a file begins with this text, in any Unicode encoding and after any white space."""
+    return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(ascii_text)
+
+
 def printable(text: str) -> str:
     """One line that cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
