@@ -18,6 +18,7 @@ from workload import Item
 HERE = Path(__file__).parent
 RAGSNAP = str(Path(sys.executable).with_name("ragsnap"))
 CONNECTIONS = 32
+HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer benchmark-key-0123456789"}  # as in requests.lua
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Server:
         """A figure counts only if the bodies are right."""
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             for each in content:
-                connection.request("POST", self.prefix + each.path, each.request, {"Content-Type": "application/json"})
+                connection.request("POST", self.prefix + each.path, each.request, HEADERS)
                 if connection.getresponse().read() != each.answer:
                     sys.exit(f"A wrong answer to {each.request!r} from {self.process.args!r}")
 

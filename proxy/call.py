@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
+from ..traffic import limits
 from ..traffic.matching import Identity
 from ..traffic.messages import Request
 from ..traffic.text import describe
@@ -18,11 +19,17 @@ class Call:
     run: Run
     service: Service
     base: str  # the path under which this client reaches the upstream
-    request: Request  # as it was sent, credentials and all
+    target: str
+    body: bytes
     identity: Identity
     keys: tuple[bytes, ...]
     outcome: Outcome = "error"
     problem: Problem | None = None
+
+    def as_sent(self) -> Request:
+        """Credentials and all."""
+        headers = tuple([(field.lower(), value) for field, value in self.client.headers.items()])
+        return Request(self.service.name, self.client.method, self.target, headers, self.body)
 
     def describe(self) -> str:
         return describe(self.identity.request)
@@ -45,3 +52,10 @@ class CutOff(Failure):
 
     def __init__(self, message: str) -> None:
         super().__init__(502, "cut_off", message)
+
+
+def arrived_whole(content: StreamReader) -> bytes | None:
+    """A body that came with its head, as most do, and so needs no waiting and no watch on its size."""
+    if content.is_eof() and content.total_bytes <= limits.INLINE_BYTES and content.exception() is None:
+        return content.read_nowait()
+    return None

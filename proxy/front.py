@@ -10,18 +10,18 @@ from aiohttp.http import HttpProcessingError
 
 from ..traffic import limits
 from ..traffic.errors import InputError, LimitExceeded, RagsnapError
-from ..traffic.messages import UPSTREAM_NAME, Request
-from .call import Call, CutOff, Failure
+from ..traffic.messages import Request
+from .call import Call, CutOff, Failure, arrived_whole
 from .control import CONTROL_PREFIX, Control
 from .gate import Gate
+from .identifying import Identifier, question
 from .modes import Modes
 from .receipt import Outcome, Problem
 from .replies import cut_connection, error_reply
 from .runs import DEFAULT, Run, Runs
-from .service import Asked, Service
+from .service import Service
 
 UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
-_RECENT_REQUESTS, _RECENT_BYTES = 12_000, 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class Front:
         self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
         self._observer = observer
         self._unknown = Service(UNKNOWN, None, None)
-        self._recent: dict[object, Asked] = {}
+        self._identifier = Identifier()
         self.working: set[asyncio.Task[None]] = set()
         self.closing = False
 
@@ -95,12 +95,9 @@ class Front:
         self.working.add(task := client.task)
         try:
             body = await _body(client)
-            seen = name, service, run.plan.repeat, client.method, target, body, client.raw_headers
-            asked = self._recent.get(seen) if len(body) <= _RECENT_BYTES else None
-            if asked is None:
-                asked = await self._identified(client, service, name, target, body, run.plan.repeat)
-                self._remember(seen, asked)
-            call = Call(client, run, service, base, asked.request, asked.identity, asked.keys)
+            asking = question(client, service, name, run.plan.repeat, target, body)
+            asked = self._identifier.recall(asking) or await self._identifier.identify(asking)
+            call = Call(client, run, service, base, target, body, asked.identity, asked.keys)
             reply: web.StreamResponse | None = self._modes.from_memory(call)
             if reply is None:
                 reply = await self._modes.answer(call)
@@ -133,27 +130,6 @@ class Front:
             self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
         return reply
 
-    @staticmethod
-    async def _identified(
-        client: web.BaseRequest, service: Service, name: str, target: str, body: bytes, repeat: int
-    ) -> Asked:
-        headers = tuple([(field.lower(), value) for field, value in client.headers.items()])
-        shown = name if not service.known and UPSTREAM_NAME.fullmatch(name) else service.name
-        request = Request(shown, client.method, target, headers, body)
-        if len(body) > limits.INLINE_BYTES or "Content-Encoding" in client.headers:
-            return await asyncio.to_thread(service.identify, request, repeat)
-        return service.identify(request, repeat)
-
-    def _remember(self, seen: object, asked: Asked) -> None:
-        """A request that comes again byte for byte need not be parsed and hashed again."""
-        request = asked.request
-        size = max(len(request.body), len(asked.identity.request.body)) + len(request.target)
-        size += sum([len(value) + 100 for _, value in request.headers])
-        if size <= _RECENT_BYTES:
-            if len(self._recent) >= _RECENT_REQUESTS:
-                self._recent.clear()
-            self._recent[seen] = asked
-
 
 def _as_failure(error: Failure | RagsnapError) -> Failure:
     if isinstance(error, Failure):
@@ -164,9 +140,8 @@ def _as_failure(error: Failure | RagsnapError) -> Failure:
 
 
 async def _body(client: web.BaseRequest) -> bytes:
-    content = client.content
-    if content.is_eof() and content.total_bytes <= limits.INLINE_BYTES and content.exception() is None:
-        return content.read_nowait()  # it came with its head, as nearly all do
+    if (body := arrived_whole(client.content)) is not None:
+        return body
     too_large = (client.content_length or 0) > limits.BODY_BYTES
     pieces: list[bytes] = []
     size = 0

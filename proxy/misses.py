@@ -71,7 +71,7 @@ class MissExplainer:
     async def explain(self, call: Call) -> None:
         """Sets the call's problem."""
         call.outcome = "miss"
-        snapshot, name = call.run.snapshot, call.request.upstream
+        snapshot, name = call.run.snapshot, call.identity.request.upstream
         call.problem = call.run.receipt.problem(call.identity.key)
         if call.problem is not None and call.problem.code == "miss":
             return

@@ -35,7 +35,7 @@ class Modes:
         self._flights: dict[tuple[object, bytes], Flight] = {}
         self._written_to: set[str] = set()
 
-    def from_memory(self, call: Call) -> web.Response | None:
+    def from_memory(self, call: Call) -> web.StreamResponse | None:
         """The common case, which needs no waiting: replay of a request's only answer, from the cache."""
         run, key = call.run, call.keys[0]
         if run.snapshot is None or self._paced or run.plan.mode_of(call.service.name) != "replay":
@@ -50,8 +50,8 @@ class Modes:
         mode = call.run.plan.mode_of(call.service.name)
         if mode == "replay" or not call.service.known:
             return await self._replay(call)
-        method = call.request.method
-        route = call.service.upstream.route(method, call.request.path)
+        method = call.client.method
+        route = call.service.upstream.route(method, call.identity.request.path)
         if route.writes(method):
             self._written_to.add(call.service.name)
         if mode == "live" or not route.record:
@@ -119,7 +119,7 @@ class Modes:
     async def _record_forwarding(self, call: Call, route: Route) -> web.StreamResponse:
         key, snapshot = call.identity.key, call.run.snapshot
         assert snapshot is not None
-        owner = call.run.serial if route.kind_for(call.request.method) == "sequence" else None
+        owner = call.run.serial if route.kind_for(call.client.method) == "sequence" else None
 
         async def keep(answer: Answer, provisional: bool) -> bool:
             stored = await snapshot.keep(await _exchange(call, answer, provisional), call.service.stored, owner)

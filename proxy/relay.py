@@ -14,7 +14,7 @@ from ..traffic.errors import RagsnapError
 from ..traffic.messages import Answer, Headers, media_type
 from ..traffic.quality import Quality, documents, is_event_stream, is_outage, quality
 from ..traffic.text import gist
-from .call import Call, CutOff, Failure
+from .call import Call, CutOff, Failure, arrived_whole
 from .replies import OUTCOME_HEADER, reply_headers, whole_reply
 from .upstream import Upstreams, answer_headers, too_slow
 
@@ -28,25 +28,26 @@ _CHUNK_MILLISECONDS = 5  # chunks closer together than this are stored as one
 
 
 async def relay(call: Call, upstreams: Upstreams, keep: Keep | None) -> web.StreamResponse:
-    began = time.monotonic()
-    upstream = call.service.upstream
-    async with upstreams.ask(call.request) as response:
-        head = Answer(response.status, answer_headers(response, call.request, upstream.url or ""))
-        pieces = _pieces(call, response, head.headers)
+    began, request = time.monotonic(), call.as_sent()
+    response = await upstreams.ask(request)
+    try:
+        status, headers = response.status, answer_headers(response, request, call.service.upstream.url or "")
         if (label := response.headers.get(OUTCOME_HEADER)) in ("approximate", "miss"):
-            return _passed_on(call, replace(head, body=await _whole_body(call, pieces)), missed=label == "miss")
-        if _streams(response, head):
+            answer = Answer(status, headers, await _whole_body(call, response, headers))
+            return _passed_on(call, answer, missed=label == "miss")
+        if _streams(response, headers):
             call.outcome = "recorded" if keep else "live"
-            return await _Stream(call, head, keep, began).relay(pieces)
-        body = await _whole_body(call, pieces)
-    answer = replace(head, body=body)
-    if body and _unframed(response) and media_type(head.headers) == "application/json" and not documents(answer):
+            return await _Stream(call, Answer(status, headers), keep, began).relay(_pieces(call, response, headers))
+        answer = Answer(status, headers, await _whole_body(call, response, headers))
+    finally:
+        response.release()
+    if answer.body and _unframed(response) and media_type(headers) == "application/json" and not documents(answer):
         raise CutOff(f"the answer of '{call.service.name}' broke off inside its JSON. It was not recorded.")
     await _conclude(call, answer, keep)
     return whole_reply(call, answer)
 
 
-def _passed_on(call: Call, answer: Answer, *, missed: bool) -> web.Response:
+def _passed_on(call: Call, answer: Answer, *, missed: bool) -> web.StreamResponse:
     """The upstream is another ragsnap. Stored, its guess or its miss would pass as a real answer."""
     call.outcome = "miss" if missed else "approximate"
     if missed:
@@ -59,11 +60,11 @@ def _unframed(response: aiohttp.ClientResponse) -> bool:
     return response.content_length is None and "transfer-encoding" not in response.headers
 
 
-def _streams(response: aiohttp.ClientResponse, head: Answer) -> bool:
+def _streams(response: aiohttp.ClientResponse, headers: Headers) -> bool:
     if response.status >= 300 or response.status == 204 or response.method == "HEAD":
         return False
-    plain = media_type(head.headers) in ("", "text/plain", "application/octet-stream")
-    return is_event_stream(head.headers) or (plain and response.content_length is None)
+    plain = media_type(headers) in ("", "text/plain", "application/octet-stream")
+    return is_event_stream(headers) or (plain and response.content_length is None)
 
 
 def _too_large(call: Call) -> str:
@@ -93,10 +94,12 @@ async def _pieces(call: Call, response: aiohttp.ClientResponse, headers: Headers
         raise CutOff(f"the answer of '{name}' broke off after {size:,} bytes. It was not recorded.")
 
 
-async def _whole_body(call: Call, pieces: AsyncIterator[bytes]) -> bytes:
+async def _whole_body(call: Call, response: aiohttp.ClientResponse, headers: Headers) -> bytes:
+    if "content-encoding" not in response.headers and (body := arrived_whole(response.content)) is not None:
+        return body
     try:
         async with asyncio.timeout(call.service.upstream.timeout):
-            return b"".join([piece async for piece in pieces])
+            return b"".join([piece async for piece in _pieces(call, response, headers)])
     except TimeoutError:
         raise too_slow(call.service.name, call.service.upstream) from None
 
@@ -122,7 +125,7 @@ async def _conclude(call: Call, answer: Answer, keep: Keep | None) -> None:
 
 
 def note_failure(call: Call, answer: Answer) -> None:
-    if is_outage(call.request, answer, call.service.upstream):
+    if is_outage(call.identity.request, answer, call.service.upstream):
         call.trouble("outage", f"'{call.service.name}' failed with {answer.status} on {call.describe()}.")
 
 

@@ -4,10 +4,11 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
+from email.utils import formatdate
 from functools import lru_cache
 from typing import Any
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from multidict import CIMultiDict
 
 from ..traffic import limits
@@ -43,10 +44,45 @@ def _prepared(headers: Headers, outcome: Outcome, base: str, head: bool) -> CIMu
 
 
 def reply_headers(call: Call, headers: Headers) -> CIMultiDict[str]:
-    return _prepared(headers, call.outcome, call.base, call.request.method == "HEAD")
+    return _prepared(headers, call.outcome, call.base, call.client.method == "HEAD")
 
 
-def whole_reply(call: Call, answer: Answer) -> web.Response:
+@lru_cache(maxsize=256)
+def _head(status: int, headers: Headers, outcome: Outcome, base: str, second: int) -> bytes | None:
+    """Up to the value of Content-Length. None for any head that is out of the ordinary."""
+    fields = _prepared(headers, outcome, base, False).copy()
+    fields.setdefault("Date", formatdate(second, usegmt=True))
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    if status != 200 or "content-type" not in fields or not all(map(str.isprintable, fields.values())):
+        return None
+    return f"HTTP/1.1 200 OK\r\n{head}Content-Length: ".encode()
+
+
+class _Ready(web.StreamResponse):
+    """A reply whose bytes are at hand. Building the same head again would be a fifth of the cost of a hit."""
+
+    def __init__(self, message: bytes) -> None:
+        super().__init__()
+        self._message = message
+
+    @property
+    def keep_alive(self) -> bool:
+        return True
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        await request.writer.write_eof(self._message)
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
+
+
+def whole_reply(call: Call, answer: Answer) -> web.StreamResponse:
+    client, body = call.client, answer.body
+    ordinary = client.keep_alive and client.version == HttpVersion11 and client.method != "HEAD"
+    if ordinary and len(body) <= limits.INLINE_BYTES:
+        head = _head(answer.status, answer.headers, call.outcome, call.base, int(time.time()))
+        if head is not None:
+            return _Ready(b"%s%d\r\n\r\n%s" % (head, len(body), body))
     headers = reply_headers(call, answer.headers)
     if len(answer.body) <= limits.INLINE_BYTES:
         return web.Response(status=answer.status, headers=headers, body=answer.body)

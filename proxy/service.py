@@ -10,7 +10,6 @@ from .config import Upstream, unaddressed
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    request: Request  # as it was sent, credentials and all
     identity: Identity
     keys: tuple[bytes, ...]  # under which its answer may be stored
 
@@ -39,7 +38,7 @@ class Service:
     def identify(self, request: Request, repeat: int) -> Asked:
         identity = self.matcher.identify(request, repeat)
         if self._file_matcher is None:
-            return Asked(request, identity, (identity.key,))
+            return Asked(identity, (identity.key,))
         # What was recorded before a field was declared a credential has that field in its key.
         older = self._file_matcher.identify(request, repeat).key
-        return Asked(request, identity, tuple(dict.fromkeys((older, identity.key))))
+        return Asked(identity, tuple(dict.fromkeys((older, identity.key))))

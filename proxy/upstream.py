@@ -4,8 +4,7 @@ import asyncio
 import ssl
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
@@ -70,9 +69,8 @@ class Upstreams:
         url = _url(base, target)
         return self._client().request(method, url, headers=headers, data=body, allow_redirects=False, proxy=via)
 
-    @asynccontextmanager
-    async def ask(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Yields once the head of the answer is in."""
+    async def ask(self, request: Request) -> aiohttp.ClientResponse:
+        """Returns once the head of the answer is in. The caller releases it."""
         name = request.upstream
         upstream = self._configured.get(name)
         if upstream is None or upstream.url is None:
@@ -87,9 +85,7 @@ class Upstreams:
         via = None if upstream.direct else self._outgoing_proxy
         try:
             async with asyncio.timeout(upstream.timeout):
-                response = await self.send(
-                    request.method, upstream.url, request.target, headers, request.body or None, via
-                )
+                return await self.send(request.method, upstream.url, request.target, headers, request.body or None, via)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 self.calls[name] -= 1  # nothing was sent, so nothing was spent
@@ -97,10 +93,6 @@ class Upstreams:
                 raise too_slow(name, upstream) from None
             message = f"cannot reach upstream '{name}' at {upstream.url}: {_cause(error)}"
             raise Failure(502, "unreachable", message, retry=True) from None
-        try:
-            yield response
-        finally:
-            response.release()
 
     async def close(self) -> None:
         if self._session is not None:
@@ -136,6 +128,7 @@ def _cause(error: Exception) -> str:
     return f"{str(getattr(error, 'strerror', None) or type(error).__name__).lower()}. Is it running?"
 
 
+@lru_cache(maxsize=64)
 def _url(base: str, target: str) -> URL:
     """The target rides in the path, untouched, and so cannot name another host."""
     parsed = URL(base)

@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from ..traffic import limits
 from ..traffic.errors import WriteFailed
 from ..traffic.messages import Exchange
 from .codec import StoredUpstream
 from .files import cannot_write
 from .format import BUSY_SECONDS, uri
-from .writing import Batch
+from .snapshot import Stored, stored_form
+from .writing import Packed, insert
 
-_Waiting = tuple[Exchange, StoredUpstream, asyncio.Future[None]]
+_KNOWN_KEYS = 50_000
 
 
 class Recorder:
@@ -37,33 +39,49 @@ class Recorder:
                 "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL; PRAGMA trusted_schema=OFF;"
                 "BEGIN IMMEDIATE; DELETE FROM meta WHERE 0; ROLLBACK"  # fails now if the file is read-only
             )
+            self._keys = {
+                key for (key,) in self._db.execute("SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,))
+            }
         except sqlite3.Error as error:
             raise cannot_write(path, error) from None
         self._thread = ThreadPoolExecutor(1, "ragsnap-recorder")
-        self._waiting: list[_Waiting] = []
+        self._waiting: list[tuple[Packed, asyncio.Future[None]]] = []
         self._task: asyncio.Task[None] | None = None
         self.committing = asyncio.Lock()
 
-    async def write(self, exchange: Exchange, upstream: StoredUpstream) -> None:
+    def lacks(self, key: bytes) -> bool:
+        """True if the file surely lacks this key. Asking the file would mean waiting for each commit."""
+        return len(self._keys) < _KNOWN_KEYS and key not in self._keys
+
+    async def write(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
         """Returns once the exchange is on disk."""
+        # Not in the committing thread, which would fight the event loop for the GIL after each hash and each body.
+        if len(exchange.request.body) + len(exchange.answer.body) <= limits.INLINE_BYTES:
+            packed = Packed(exchange, upstream)
+        else:
+            packed = await asyncio.to_thread(Packed, exchange, upstream)
         done = asyncio.get_running_loop().create_future()
-        self._waiting.append((exchange, upstream, done))
+        self._waiting.append((packed, done))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         await done
+        return stored_form(exchange, packed.answer_hash)
 
     async def _drain(self) -> None:
         while self._waiting:
             async with self.committing:
-                group, self._waiting = self._waiting, []
+                taken, self._waiting = self._waiting, []
+                group = [packed for packed, _ in taken]
                 failure = None
                 try:
-                    for exchange, _, _ in group:
-                        self._before_write(exchange.key)
+                    for packed in group:
+                        self._before_write(packed.key)
+                        if len(self._keys) < _KNOWN_KEYS:
+                            self._keys.add(packed.key)
                     await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
                 except Exception as error:
                     failure = error
-                for _, _, done in group:
+                for _, done in taken:
                     if done.cancelled():
                         continue
                     if failure is None:
@@ -72,13 +90,10 @@ class Recorder:
                         done.set_exception(self._explained(failure))
         self._task = None
 
-    def _commit(self, group: list[_Waiting]) -> None:
-        batch = Batch()
-        for exchange, upstream, _ in group:
-            batch.add(exchange, upstream)
+    def _commit(self, group: list[Packed]) -> None:
         try:
             self._db.execute("BEGIN IMMEDIATE")
-            batch.write(self._db)
+            insert(self._db, group)
             self._db.execute("COMMIT")
         except BaseException:
             with suppress(sqlite3.Error):

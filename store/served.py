@@ -17,7 +17,7 @@ from .codec import StoredUpstream
 from .format import BUSY_SECONDS, Busy
 from .lock import WriteLock
 from .recorder import Recorder
-from .snapshot import LAST, Snapshot, Stored, stored_form
+from .snapshot import LAST, Snapshot, Stored
 from .verify import screen
 from .writing import create
 
@@ -120,6 +120,8 @@ class ServedSnapshot:
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         if (stored := self._cache.get(key)) is not None:
             return stored
+        if self._recording is not None and self._recording[0].lacks(key):
+            return None
         row = await self._read(self._file.fetch, key, position)
         if row is None:
             return None
@@ -142,8 +144,7 @@ class ServedSnapshot:
     async def keep_only(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
         """`keep`, for a caller who knows that the request has no good answer and that nobody else is asking it."""
         assert self._recording is not None
-        await self._recording[0].write(exchange, upstream)
-        return stored_form(exchange)
+        return await self._recording[0].write(exchange, upstream)
 
     async def keep(self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None) -> Stored | None:
         """Store the exchange, unless its request already has a good answer. Returns once it is on disk.
@@ -158,11 +159,11 @@ class ServedSnapshot:
                 return None
             if position:
                 exchange = replace(exchange, position=position)
-            await self._recording[0].write(exchange, upstream)
+            stored = await self._recording[0].write(exchange, upstream)
             if owner is not None:
                 self._sequence_owners[key] = owner
             self._cache.drop(key)
-        return stored_form(exchange)
+        return stored
 
     async def id(self) -> str:
         async with self._scanning:

@@ -60,11 +60,12 @@ class Totals:
     newest: int
 
 
-def stored_form(exchange: Exchange) -> Stored:
+def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
     """What `Snapshot.find` gives once this exchange is written."""
     answer = exchange.answer
+    body_hash = body_hash or sha256(answer.body).digest()
     line = (
-        f"{exchange.key.hex()} {exchange.position} {answer.status} {sha256(answer.body).hexdigest()} "
+        f"{exchange.key.hex()} {exchange.position} {answer.status} {body_hash.hex()} "
         f"{codec.dump_headers(answer.headers)}\n"
     )
     digest = sha256(line.encode()).digest()

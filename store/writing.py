@@ -1,8 +1,8 @@
-"""Writes exchanges. Recording, import, export and merge all go through `Batch`."""
+"""Writes exchanges. Recording, import, export and merge all go through `insert`."""
 
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
@@ -20,7 +20,7 @@ from .snapshot import Snapshot
 
 QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed copy
 
-_BATCH_BYTES = 8 * limits.MIB
+_GROUP_BYTES = 8 * limits.MIB
 
 _PAGE = 4096
 _BodyRow = tuple[bytes, int, bytes]
@@ -53,44 +53,43 @@ def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
     return ordered
 
 
-class Batch:
-    """Exchanges that are written together."""
+class Packed:
+    """An exchange as the rows that hold it, with its bodies hashed and compressed."""
 
-    def __init__(self, level: int = QUICK) -> None:
-        self._level = level
-        self._upstreams: dict[str, StoredUpstream] = {}
-        self._bodies: dict[bytes, bytes] = {}
-        self._rows: list[tuple[Any, ...]] = []
-        self.size = 0
-
-    def _kept(self, body: bytes) -> bytes:
-        digest = sha256(body).digest()
-        self._bodies[digest] = body
-        self.size += len(body) + 512
-        return digest
-
-    def add(self, exchange: Exchange, upstream: StoredUpstream) -> None:
+    def __init__(self, exchange: Exchange, upstream: StoredUpstream, level: int = QUICK) -> None:
         request, answer = exchange.request, exchange.answer
-        self._upstreams[upstream.name] = upstream
-        self._rows.append((
+        self.key, self.position, self.upstream = exchange.key, exchange.position, upstream
+        self.bodies = [(sha256(b).digest(), len(b), codec.pack(b, level)) for b in (request.body, answer.body)]
+        request_hash, self.answer_hash = (body[0] for body in self.bodies)
+        self.row = (
             exchange.key, exchange.position, request.upstream, request.method, as_bytes(request.target),
-            codec.dump_headers(request.headers), self._kept(request.body),
-            answer.status, codec.dump_headers(answer.headers), self._kept(answer.body),
+            codec.dump_headers(request.headers), request_hash,
+            answer.status, codec.dump_headers(answer.headers), self.answer_hash,
             codec.dump_chunks(answer.chunks), exchange.provisional, exchange.recorded_at,
-        ))  # fmt: skip
+        )  # fmt: skip
 
-    def write(self, db: sqlite3.Connection) -> None:
-        """Inside the caller's transaction."""
-        bodies = [(digest, len(body), codec.pack(body, self._level)) for digest, body in self._bodies.items()]
-        upstreams = [(each.name, each.preset, each.rules_text) for each in self._upstreams.values()]
-        _execute(db, "INSERT OR IGNORE INTO upstreams VALUES {}", upstreams)
-        # A first answer takes the place of failures. Over a good answer the insert fails: none is overwritten.
-        firsts = [row[:1] for row in self._rows if row[1] == 0]
-        _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
-        _execute(db, "INSERT INTO exchanges VALUES {}", self._rows)
-        _execute(
-            db, "INSERT OR IGNORE INTO bodies VALUES {}", _filling_pages(bodies) if self._level == COMPACT else bodies
-        )
+
+def insert(db: sqlite3.Connection, group: Sequence[Packed], *, fill_pages: bool = False) -> None:
+    """Inside the caller's transaction."""
+    upstreams = {each.upstream.name: each.upstream for each in group}.values()
+    _execute(db, "INSERT OR IGNORE INTO upstreams VALUES {}", [(u.name, u.preset, u.rules_text) for u in upstreams])
+    # A first answer takes the place of failures. Over a good answer the insert fails: none is overwritten.
+    firsts = [(each.key,) for each in group if each.position == 0]
+    _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
+    _execute(db, "INSERT INTO exchanges VALUES {}", [each.row for each in group])
+    bodies = list({body[0]: body for each in group for body in each.bodies}.values())
+    _execute(db, "INSERT OR IGNORE INTO bodies VALUES {}", _filling_pages(bodies) if fill_pages else bodies)
+
+
+def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
+    group, size = [], 0
+    for each in packed:
+        group.append(each)
+        size += sum(len(data) + 1024 for _, _, data in each.bodies)
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
 
 
 def build(
@@ -110,13 +109,9 @@ def build(
                 f"PRAGMA user_version={FORMAT_VERSION}; PRAGMA cache_size=-32000; BEGIN; {';'.join(SCHEMA)}"
             )
             db.executemany("INSERT INTO meta VALUES (?, ?)", [("name", name), *[("sealed", "1")] * sealed])
-            batch = Batch(level := COMPACT if sealed else QUICK)
-            for exchange in exchanges:
-                batch.add(exchange, upstreams[exchange.request.upstream])
-                if batch.size > _BATCH_BYTES:
-                    batch.write(db)
-                    batch = Batch(level)
-            batch.write(db)
+            level = COMPACT if sealed else QUICK
+            for group in _groups(Packed(each, upstreams[each.request.upstream], level) for each in exchanges):
+                insert(db, group, fill_pages=sealed)
             db.execute("COMMIT")
     except sqlite3.Error as error:
         raise cannot_write(scratch.parent, error) from None

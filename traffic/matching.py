@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from . import exact_json
-from .bodies import Body, Pairs, grouped, parse_body
+from .bodies import Body, Pairs, as_text, grouped, parse_body
 from .coding import BadCoding, decoded
 from .errors import InputError
 from .messages import Request, header
@@ -37,6 +37,7 @@ class Matcher:
         # The same few header names come with every request.
         self._is_secret = lru_cache(256)(globs(rules.credentials.headers).match)
         self._keyed = lru_cache(256)(self._counts)
+        self.reads = lru_cache(256)(self._reads)
 
     def identify(self, request: Request, repeat: int = 0) -> Identity:
         """Remove the credentials, then key what is left. A redacted request has the key of its original."""
@@ -49,6 +50,11 @@ class Matcher:
     def view(self, redacted: Request) -> dict[str, Any]:
         """All that counts in a request. The key is the hash of this."""
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
+
+    def _reads(self, field: bytes) -> bool:
+        """Whether `identify` looks at a header of this name."""
+        name = as_text(field).lower()
+        return name in (*_DESCRIBING, "content-encoding") or self._keyed(name) or bool(self._is_secret(name))
 
     def _counts(self, name: str) -> bool:
         if name.startswith("x-ragsnap"):

@@ -3,14 +3,13 @@
 import base64
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
 from . import exact_json, jsonpath
 from .bodies import Pairs, as_bytes, as_text
 from .errors import LimitExceeded
-from .messages import Answer
+from .messages import Answer, Headers
 from .rules import Rules, globs
 
 PLACEHOLDER = "RAGSNAP_REDACTED"
@@ -83,21 +82,29 @@ def without_credentials(target: str, names: Iterable[str]) -> tuple[str, list[st
 def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
     """The answer as it is stored: no credentials, and no headers that change on every call."""
     declared = rules.reply_credentials
-    secret_header, volatile_header = globs(declared.headers), globs(rules.volatile.headers)
     body, found = _hide_members(answer.body, declared.paths)
-    found += [value for name, value in answer.headers if secret_header.match(name)]
+    found += [value for name, value in answer.headers if _among(name, declared.headers)]
     if found:
         secrets = Secrets([*secrets.values, *found])
+    lasting = tuple([pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)])
+    headers = _stored_headers(lasting, declared.headers, rules.credentials.query, secrets)
+    return Answer(answer.status, headers, secrets.scrub(body), answer.chunks)
 
+
+@lru_cache(maxsize=1024)
+def _among(name: str, patterns: tuple[str, ...]) -> bool:
+    return bool(globs(patterns).match(name))
+
+
+@lru_cache(maxsize=256)
+def _stored_headers(headers: Headers, hidden: tuple[str, ...], in_query: tuple[str, ...], secrets: Secrets) -> Headers:
     def stored(name: str, value: str) -> str:
         if name == "location":
-            value, _ = without_credentials(value, rules.credentials.query)
-        return PLACEHOLDER if secret_header.match(name) else secrets.scrub_text(value)
+            value, _ = without_credentials(value, in_query)
+        return PLACEHOLDER if _among(name, hidden) else secrets.scrub_text(value)
 
     # Sorted by name alone: the order of one header's values has meaning, the order of headers has none.
-    ordered = sorted(answer.headers, key=lambda pair: pair[0])
-    headers = tuple((name, stored(name, value)) for name, value in ordered if not volatile_header.match(name))
-    return replace(answer, headers=headers, body=secrets.scrub(body))
+    return tuple((name, stored(name, value)) for name, value in sorted(headers, key=lambda pair: pair[0]))
 
 
 def _hide_members(body: bytes, paths: tuple[str, ...]) -> tuple[bytes, list[str]]:
