@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 FOLDERS := cli evaluator proxy store traffic
 
-.PHONY: demo test lint integration package bench stress docs constraints
+.PHONY: demo test lint integration package bench bench-unseen stress docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
@@ -28,6 +28,10 @@ bench: .venv/.core .venv-mitmproxy/.ready
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/approximate.py
+
+# Installs PyTorch, which takes several GB, and downloads two embedding models.
+bench-unseen: .venv-engine/.ready
+	.venv-engine/bin/python benchmarks/unseen.py
 
 stress: .venv/.dev
 	bash .ci/tools wrk
@@ -73,4 +77,9 @@ $(BIN)/python:
 .venv-mitmproxy/.ready:
 	$(PYTHON) -m venv .venv-mitmproxy
 	.venv-mitmproxy/bin/python -m pip install --quiet mitmproxy==11.0.2
+	touch $@
+
+.venv-engine/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-engine
+	.venv-engine/bin/python -m pip install --quiet -e . sentence-transformers==6.3.0 bm25s==0.3.17
 	touch $@

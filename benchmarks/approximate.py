@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -17,7 +17,13 @@ from scipy.stats import kendalltau
 from workload import READ, SEARCH, SIZE, Item, abstracts, item, public, write_snapshot
 
 TOP = 5
-SITE = "https://cranfield.example/"
+SITE = "https://pages.example/"
+
+Texts = dict[int, tuple[str, str]]
+"""Titles and texts, by number."""
+
+Query = dict[str, Any]
+"""The `relevant` pages, and `versions`, the original first, each with its `query` and live `ranking`."""
 
 
 def encoded(path: str, request: object, answer: object) -> Item:
@@ -31,9 +37,8 @@ def search(connection: HTTPConnection, server: Server, query: str) -> tuple[str 
     return reply.getheader("X-Ragsnap"), [result["url"] for result in json.load(reply)["results"]]
 
 
-def frozen_originals(queries: list[dict[str, Any]]) -> Iterator[Item]:
+def frozen_originals(texts: Texts, queries: list[Query]) -> Iterator[Item]:
     """What `ragsnap freeze --top 5` records."""
-    texts = abstracts()
     originals = [query["versions"]["original"] for query in queries]
     for original in originals:
         found = [
@@ -44,33 +49,44 @@ def frozen_originals(queries: list[dict[str, Any]]) -> Iterator[Item]:
         yield encoded(READ, {"url": f"{SITE}{number}"}, {"markdown": texts[number][1]})
 
 
-def error(folder: Path) -> None:
-    queries = [json.loads(line) for line in public("cranfield/rankings.jsonl").splitlines()]
-    write_snapshot(snapshot := folder / "cranfield.ragsnap", frozen_originals(queries))
-    versions = list(queries[0]["versions"])
-    offline, live = {}, {}
+def offline_rankings(snapshot: Path, texts: Texts, queries: list[Query]) -> dict[str, list[int]]:
+    """Freezes the original queries, and asks the proxy for every version."""
+    write_snapshot(snapshot, frozen_originals(texts, queries))
+    asked = {version["query"] for query in queries for version in query["versions"].values()}
     with (
-        ragsnap(folder, snapshot, "--approximate") as server,
+        ragsnap(snapshot.parent, snapshot, "--approximate") as server,
         closing(HTTPConnection("127.0.0.1", server.port)) as link,
     ):
-        for query in queries:
-            for name, version in query["versions"].items():
-                ours = [int(url.removeprefix(SITE)) for url in search(link, server, version["query"])[1]]
-                for recalls, ranking in ((offline, ours), (live, version["ranking"][:TOP])):
-                    recalls[query["id"], name] = 100 * len({*ranking} & {*query["relevant"]}) / len(query["relevant"])
+        return {text: [int(url.removeprefix(SITE)) for url in search(link, server, text)[1]] for text in asked}
 
-    def deltas(recalls: dict[tuple[int, str], float], part: list[dict[str, Any]]) -> list[float]:
-        return [fmean(recalls[q["id"], name] - recalls[q["id"], "original"] for q in part) for name in versions]
 
-    for title, part in (
-        ("all 100 queries", queries),
-        ("the tuning half", queries[::2]),
-        ("the other half", queries[1::2]),
-    ):
-        ours, real = deltas(offline, part), deltas(live, part)
-        misses = [abs(a - b) for a, b in zip(ours[1:], real[1:], strict=True)]
-        row(f"{title}: mean error of the deltas, points", fmean(misses), f"largest {max(misses):.1f}", most=1.5)
-        row(f"{title}: Kendall's tau", kendalltau(ours, real).statistic, least=0.8)
+def agreement(queries: list[Query], offline: dict[str, list[int]]) -> tuple[float, float, float]:
+    """The mean and the largest error of the rewrites' deltas in recall, in points, and Kendall's tau."""
+
+    def deltas(ranking: Callable[[dict[str, Any]], list[int]]) -> list[float]:
+        means = [
+            fmean(len({*ranking(q["versions"][name])[:TOP]} & {*q["relevant"]}) / len(q["relevant"]) for q in queries)
+            for name in queries[0]["versions"]
+        ]
+        return [round(100 * (mean - means[0]), 9) for mean in means]  # rounded, so that a tie is one
+
+    ours, real = deltas(lambda version: offline[version["query"]]), deltas(lambda version: version["ranking"])
+    errors = [abs(a - b) for a, b in zip(ours[1:], real[1:], strict=True)]
+    return fmean(errors), max(errors), kendalltau(ours, real).statistic
+
+
+def error_rows(title: str, queries: list[Query], offline: dict[str, list[int]]) -> None:
+    mean, largest, tau = agreement(queries, offline)
+    row(f"{title}: mean error of the deltas, points", mean, f"largest {largest:.1f}", most=1.5)
+    row(f"{title}: Kendall's tau", tau, least=0.8)
+
+
+def error(folder: Path) -> None:
+    queries = [json.loads(line) for line in public("cranfield/rankings.jsonl").splitlines()]
+    offline = offline_rankings(snapshot := folder / "cranfield.ragsnap", abstracts(), queries)
+    error_rows("all 100 queries", queries, offline)
+    error_rows("the tuning half", queries[::2], offline)
+    error_rows("the other half", queries[1::2], offline)
     said = subprocess.run([RAGSNAP, "snapshot", "fidelity", snapshot, "--json"], capture_output=True, check=True).stdout
     found = json.loads(said)
     row("`fidelity`: overlap", found["overlap"], f"{found['withoutItsPages']['overlap']:.2f} without its own pages")

@@ -1,4 +1,4 @@
-"""ragsnap beside mitmproxy and beside the ceiling, taking turns. Each figure is the median of the rounds."""
+"""ragsnap beside mitmproxy and beside the ceiling, taking turns. Each ratio is taken within a round."""
 
 import sys
 from collections import defaultdict
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from harness import HERE, RAGSNAP, Server, heading, ragsnap, request_file, row, started, timed
 from workload import ROOT, items
 
-ROUNDS, SECONDS = 3, 5
+ROUNDS, SECONDS = 5, 5
 
 
 @contextmanager
@@ -51,8 +51,8 @@ def main(folder: Path) -> None:
                 rates[name].append(rate)
 
     def ratio(what: str, ours: str, theirs: str, least: float) -> None:
-        value = median(a / b for a, b in zip(rates[ours], rates[theirs], strict=True))
-        row(what, value, f"{median(rates[ours]):,.0f} against {median(rates[theirs]):,.0f} a second", least=least)
+        each = [a / b for a, b in zip(rates[ours], rates[theirs], strict=True)]
+        row(what, median(each), f"{min(each):.2f} to {max(each):.2f}; {median(rates[ours]):,.0f} a second", least=least)
 
     heading()
     ratio("warm replay / the ceiling", "warm", "ceiling", 0.7)

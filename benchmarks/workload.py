@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ragsnap.proxy.config import unaddressed
 from ragsnap.store.codec import StoredUpstream
@@ -43,11 +44,16 @@ def abstracts() -> dict[int, tuple[str, str]]:
     return {int(number): (" ".join(title.split()), " ".join(text.split())) for number, title, text in found}
 
 
+def xquad(language: str) -> list[dict[str, Any]]:
+    """Paragraphs, each with its `context` and its questions."""
+    articles = json.loads(public(f"xquad/xquad.{language}.json"))["data"]
+    return [paragraph for article in articles for paragraph in article["paragraphs"]]
+
+
 @cache
 def languages() -> list[list[str]]:
     """Paragraphs in German, Russian and English."""
-    squads = (json.loads(public(f"xquad/xquad.{language}.json"))["data"] for language in ("de", "ru"))
-    paragraphs = [[p["context"] for article in squad for p in article["paragraphs"]] for squad in squads]
+    paragraphs = [[paragraph["context"] for paragraph in xquad(language)] for language in ("de", "ru")]
     return [*paragraphs, [text for _, text in abstracts().values() if text]]
 
 
