@@ -22,7 +22,7 @@ integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed
 	bash .ci/tools chromium nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
-# About ten minutes. docs/performance.md has the method and the last figures.
+# About fifteen minutes. docs/performance.md has the method and the last figures.
 bench: .venv/.core .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py
