@@ -248,7 +248,7 @@ class Snapshot:
                 changed = {key.hex(): old for key, old in before.copy().items() if low <= key < high}
                 lines = [line for line in lines if line[:64] not in changed]
                 lines += (line for old in changed.values() for line in old)
-                lines.sort(key=lambda line: (line[:64], int(line.split(" ", 2)[1])))
+                lines.sort(key=lambda line: (line[:64], int(line[65:].partition(" ")[0])))
                 digest.update("".join(lines).encode())
         return digest.hexdigest()
 

@@ -15,7 +15,7 @@ from ragsnap.store import served
 from ragsnap.store.served import Shelf
 from ragsnap.store.snapshot import Snapshot, stored_form
 from ragsnap.store.verify import verify
-from ragsnap.traffic.errors import InputError
+from ragsnap.traffic.errors import DamagedSnapshot, InputError
 from ragsnap.traffic.messages import Answer
 from support.data import FIXTURES
 from support.rig import outcome, sql
@@ -45,6 +45,13 @@ def test_the_id_depends_on_all_that_decides_a_replay(here):
         [replace(two, position=0), replace(one, position=1)],
     ]
     assert len({snapshot_of(here / str(n), *each) for n, each in enumerate(variants)}) == len(variants)
+
+
+def test_a_stray_line_break_in_a_row_is_damage_and_gives_no_id(here):
+    snapshot_of(path := here / "s.ragsnap", exchange("a"))
+    sql(path, "UPDATE exchanges SET headers = '[' || char(12) || ']'")
+    with Snapshot(path) as snapshot, pytest.raises(DamagedSnapshot):
+        snapshot.id()
 
 
 def test_what_is_written_is_what_is_found(here):
