@@ -72,7 +72,7 @@ class Gates:
             checks.append(Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}."))
         against = self._against(self.baseline, report) if self.baseline else Findings([], [])
         checks += against.checks
-        if any(each and each.sources and each.sources.approximate_share for each in (report, self.baseline)):
+        if report.approximate or (self.baseline and self.baseline.approximate):
             checks = [replace(check, message=f"{check.message} This rests on approximate answers.") for check in checks]
         return Findings(checks, against.notes)
 

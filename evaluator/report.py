@@ -183,6 +183,10 @@ class Report(Record):
         return [result for result in self.results if result.error is not None]
 
     @property
+    def approximate(self) -> bool:
+        return bool(self.sources and self.sources.approximate_share)
+
+    @property
     def tests_lightrag(self) -> bool:
         return "lightrag" in (self.configuration.target or ())
 

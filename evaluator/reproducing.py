@@ -89,10 +89,9 @@ async def reproduce(
         cases = [result.case() for result in report.results]
     except ValidationError:
         raise InputError("The report's cases are not whole, so they cannot be run again.") from None
-    approximate = bool(report.sources and report.sources.approximate_share)
     chosen = report.configuration
     settings = Settings(k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60))
-    async with proxy_for([version], config, Plan("replay", snapshot, approximate=approximate)) as link:
+    async with proxy_for([version], config, Plan("replay", snapshot, approximate=report.approximate)) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
     again = make_report(trial, cases, settings, expects_traffic=True)
     pairs = zip(report.results, again.results, strict=True)

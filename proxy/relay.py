@@ -30,17 +30,18 @@ _CHUNK_MILLISECONDS = 5  # chunks closer together than this are stored as one
 async def relay(call: Call, upstreams: Upstreams, keep: Keep | None) -> web.StreamResponse:
     began, request = time.monotonic(), call.as_sent()
     response = await upstreams.ask(request)
+    label = response.headers.get(OUTCOME_HEADER)
+    unreal = label in ("approximate", "miss")
     try:
         status, headers = response.status, answer_headers(response, request, call.service.upstream.url or "")
-        if (label := response.headers.get(OUTCOME_HEADER)) in ("approximate", "miss"):
-            answer = Answer(status, headers, await _whole_body(call, response, headers))
-            return _passed_on(call, answer, missed=label == "miss")
-        if _streams(response, headers):
+        if not unreal and _streams(response, headers):
             call.outcome = "recorded" if keep else "live"
             return await _Stream(call, Answer(status, headers), keep, began).relay(_pieces(call, response, headers))
         answer = Answer(status, headers, await _whole_body(call, response, headers))
     finally:
         response.release()
+    if unreal:
+        return _passed_on(call, answer, missed=label == "miss")
     if answer.body and _unframed(response) and media_type(headers) == "application/json" and not documents(answer):
         raise CutOff(f"the answer of '{call.service.name}' broke off inside its JSON. It was not recorded.")
     await _conclude(call, answer, keep)

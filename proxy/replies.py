@@ -52,9 +52,9 @@ def _head(status: int, headers: Headers, outcome: Outcome, base: str, second: in
     """Up to the value of Content-Length. None for any head that is out of the ordinary."""
     fields = _prepared(headers, outcome, base, False).copy()
     fields.setdefault("Date", formatdate(second, usegmt=True))
-    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     if status != 200 or "content-type" not in fields or not all(map(str.isprintable, fields.values())):
         return None
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     return f"HTTP/1.1 200 OK\r\n{head}Content-Length: ".encode()
 
 
@@ -84,10 +84,10 @@ def whole_reply(call: Call, answer: Answer) -> web.StreamResponse:
         if head is not None:
             return _Ready(b"%s%d\r\n\r\n%s" % (head, len(body), body))
     headers = reply_headers(call, answer.headers)
-    if len(answer.body) <= limits.INLINE_BYTES:
-        return web.Response(status=answer.status, headers=headers, body=answer.body)
-    reply = web.Response(status=answer.status, headers=headers, body=_slices(answer.body))
-    reply.headers["Content-Length"] = str(len(answer.body))
+    if len(body) <= limits.INLINE_BYTES:
+        return web.Response(status=answer.status, headers=headers, body=body)
+    reply = web.Response(status=answer.status, headers=headers, body=_slices(body))
+    reply.headers["Content-Length"] = str(len(body))
     return reply
 
 

@@ -51,9 +51,9 @@ def upstream(standin):
 
 @pytest.fixture
 def start(loop, stack, here):
-    def start_proxy(upstreams, mode="record", snapshot="s", settings=None, **options):
+    def start_proxy(upstreams, mode="record", snapshot="s", settings=None, approximate=False, **options):
         config = config_of(here / "snapshots", upstreams, **settings or {})
-        plan = Plan(mode, snapshot and config.folder.place(snapshot))
+        plan = Plan(mode, snapshot and config.folder.place(snapshot), approximate=approximate)
         rig = Rig(stack.enter_context(loop.entered(Proxy(config, plan, Options(**options)))))
         stack.callback(rig.http.close)
         return rig

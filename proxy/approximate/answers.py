@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -94,7 +95,7 @@ class Approximator:
         self, request: Request, shape: SearchShape, context: bytes, without: bytes | None, nor_its_pages: bool
     ) -> Approximation:
         asked, query = parameters(request), query_of(shape, request)
-        if query is None or any(str(asked.get(name)) not in plain for name, plain in _plain_values(shape).items()):
+        if query is None or _needs_exact(asked, shape):
             raise _CannotHonour
         count = _whole_number(asked.get(shape.count or "", shape.default_count), _MOST_RESULTS)
         only, never = (_domains(asked.get(name or "")) for name in (shape.include_domains, shape.exclude_domains))
@@ -147,8 +148,8 @@ class Approximator:
         raise _CannotHonour
 
 
-def _plain_values(shape: SearchShape) -> dict[str, set[str]]:
-    return {name: {"None", str(value)} for name, value in shape.exact_unless.items()}
+def _needs_exact(asked: Mapping[str, Any], shape: SearchShape) -> bool:
+    return any(str(asked.get(name)) not in ("None", str(value)) for name, value in shape.exact_unless.items())
 
 
 def _score_by_rank(items: list[Any], recorded: list[Any], names: tuple[str, ...]) -> None:

@@ -9,11 +9,9 @@ from firecrawl import Firecrawl
 from tavily import TavilyClient
 
 from ragsnap.proxy import Session
-from ragsnap.proxy.runs import Plan
-from ragsnap.proxy.server import Proxy
 from support.command import ragsnap, spawned
 from support.pipelines import SEARCHING, evaluated, newest, write, write_cases
-from support.rig import Rig, config_of, outcome
+from support.rig import outcome
 from support.snapshots import exchange, snapshot_of
 from support.vendors import Vendor
 
@@ -33,12 +31,8 @@ TEXTS = {
 
 
 @pytest.fixture
-def approximating(loop, stack, here):
-    def start():
-        proxy = Proxy(config_of(here / "snapshots", {}), Plan("replay", FILE, approximate=True))
-        return Rig(stack.enter_context(loop.entered(proxy)))
-
-    return start
+def approximating(start):
+    return lambda: start({}, "replay", approximate=True)
 
 
 @pytest.fixture
