@@ -14,9 +14,9 @@ from typing import Any
 from ragsnap.proxy.config import unaddressed
 from ragsnap.store.codec import StoredUpstream
 from ragsnap.store.writing import create
-from ragsnap.traffic.matching import Matcher
+from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
-from ragsnap.traffic.retrieval import JSON_TYPE
+from ragsnap.traffic.search import JSON_TYPE
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("RAGSNAP_TEST_DATA") or ROOT.parent / "shared" / "data")

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from ..proxy.config import Config
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError
-from ..traffic.matching import REPEAT_HEADER
+from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Request, header
 from ..traffic.progress import Progress
 from ..traffic.rules import globs

@@ -18,7 +18,7 @@ from ..traffic.errors import InputError
 from ..traffic.messages import Answer, Request
 from ..traffic.progress import Progress
 from ..traffic.quality import Quality, is_outage, quality
-from ..traffic.retrieval import Endpoint, endpoint, read_pages, search_results
+from ..traffic.search import Endpoint, endpoint, read_pages, search_results
 from ..traffic.text import gist
 from .caller import Caller, recording
 from .cases import CASE_SUFFIXES, clean, load_cases

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from ..proxy.config import Config, load_config
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError
-from ..traffic.matching import REPEAT_HEADER
+from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import header
 from ..traffic.quality import is_outage
-from ..traffic.retrieval import Page, query_of, read_pages, search_results, urls_of
+from ..traffic.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.text import count
 
 T = TypeVar("T")

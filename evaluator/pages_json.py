@@ -13,9 +13,9 @@ from ..proxy.config import Config, unaddressed
 from ..store.codec import StoredUpstream
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError
-from ..traffic.matching import Matcher
+from ..traffic.key import Matcher
 from ..traffic.messages import Answer, Exchange, Request, iso_time, parse_time
-from ..traffic.retrieval import Page, endpoint, json_answer, read_answer, search_answer
+from ..traffic.search import Page, endpoint, json_answer, read_answer, search_answer
 from .frozen import FrozenWeb
 
 _log = logging.getLogger("ragsnap")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aiohttp import StreamReader, web
 
 from ..traffic import limits
-from ..traffic.matching import Identity
+from ..traffic.key import KeyedRequest
 from ..traffic.messages import Request
 from ..traffic.text import describe
 from .receipt import Nearest, Outcome, Problem
@@ -21,7 +21,7 @@ class Call:
     base: str  # the path under which this client reaches the upstream
     target: str
     body: bytes
-    identity: Identity
+    identity: KeyedRequest
     keys: tuple[bytes, ...]
     outcome: Outcome = "error"
     problem: Problem | None = None

@@ -17,8 +17,9 @@ from ..store import codec
 from ..store.snapshot import Snapshot
 from ..store.verify import verified
 from ..traffic import limits
+from ..traffic.credentials import Secrets, redact_answer
 from ..traffic.errors import InputError
-from ..traffic.matching import REPEAT_HEADER
+from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import (
     UPSTREAM_BASE,
     Answer,
@@ -32,7 +33,6 @@ from ..traffic.messages import (
     parse_time,
 )
 from ..traffic.quality import Quality, quality
-from ..traffic.redaction import Secrets, redact_answer
 from ..traffic.rules import preset_names
 from ..traffic.text import count
 from .config import Config, Upstream, completed, unaddressed

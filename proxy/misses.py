@@ -9,7 +9,7 @@ from ..store.served import ServedSnapshot
 from ..store.snapshot import Snapshot, key_ranges
 from ..traffic.difference import differences
 from ..traffic.errors import suggestion
-from ..traffic.matching import Matcher
+from ..traffic.key import Matcher
 from ..traffic.messages import Request
 from ..traffic.text import describe
 from .call import Call

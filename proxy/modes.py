@@ -9,8 +9,8 @@ from aiohttp import web
 
 from ..store.snapshot import Stored
 from ..traffic import limits
+from ..traffic.credentials import redact_answer
 from ..traffic.messages import Answer, Exchange
-from ..traffic.redaction import redact_answer
 from ..traffic.rules import Route
 from .approximate.serving import Approximations
 from .call import Call, Failure

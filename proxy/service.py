@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from ..store.codec import StoredUpstream
-from ..traffic.matching import Identity, Matcher
+from ..traffic.key import KeyedRequest, Matcher
 from ..traffic.messages import Request
 from .config import Upstream, unaddressed
 
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    identity: Identity
+    identity: KeyedRequest
     keys: tuple[bytes, ...]  # under which its answer may be stored
 
 

@@ -8,10 +8,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
+from ..traffic.credentials import redact_answer
 from ..traffic.errors import CheckFailed
-from ..traffic.matching import Matcher
+from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, iso_time
-from ..traffic.redaction import redact_answer
 from ..traffic.rules import Rules
 from ..traffic.text import count, describe
 from .codec import StoredUpstream

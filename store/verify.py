@@ -5,7 +5,7 @@ from functools import cache
 
 from ..traffic import limits
 from ..traffic.errors import InputError
-from ..traffic.matching import Matcher
+from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
 from .codec import StoredUpstream
 from .format import damaged, reading

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import aiohttp
 
 from ...traffic import jsonpath
+from ...traffic.credentials import Secrets, header_secrets
 from ...traffic.errors import InputError
-from ...traffic.redaction import Secrets, header_secrets
 from ...traffic.text import gist
 from ..cases import Case
 from .base import CaseError, Retrieved, Surroundings, Target, document_names

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from ...proxy.config import checked_url, unaddressed
-from ...traffic.redaction import PLACEHOLDER, without_credentials
+from ...traffic.credentials import PLACEHOLDER, without_credentials
 from ...traffic.rules import JsonPath, Model, globs
 from .template import VARIABLE
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...store.snapshot import Snapshot
-from ...traffic.matching import Matcher
+from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request
 from ...traffic.quality import documents, is_outage
-from ...traffic.retrieval import json_answer, member, page_items, parameters, query_of, with_member
 from ...traffic.rules import ReadShape, SearchShape
+from ...traffic.search import json_answer, member, page_items, parameters, query_of, with_member
 from ...traffic.urls import address
 from ..config import Config
 from .index import Known, context_of, open_index

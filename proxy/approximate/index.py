@@ -15,11 +15,11 @@ from ...store.remotes import cache_folder
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed
-from ...traffic.matching import Matcher
+from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request
 from ...traffic.quality import documents
-from ...traffic.retrieval import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.rules import ReadShape, Rules, SearchShape
+from ...traffic.search import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.urls import identity
 from .words import page_stems, query_stems
 

@@ -8,7 +8,7 @@ import srezai
 from aiohttp import web as server
 
 from ragsnap.evaluator import replay
-from ragsnap.traffic.matching import Matcher
+from ragsnap.traffic.key import Matcher
 from support.command import ragsnap
 from support.pipelines import write, write_cases
 from support.rig import everything_in

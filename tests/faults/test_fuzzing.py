@@ -18,7 +18,7 @@ from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.summary import listing, summarise
 from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import RagsnapError
-from ragsnap.traffic.matching import Matcher
+from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Request
 from ragsnap.traffic.progress import no_progress
 from support.command import ROOT, ragsnap

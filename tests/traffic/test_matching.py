@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ragsnap.proxy.config import Upstream, completed
 from ragsnap.traffic.errors import LimitExceeded
-from ragsnap.traffic.matching import Matcher
+from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Request
 from support.command import ROOT
 

@@ -9,9 +9,9 @@ from typing import Any
 from . import exact_json
 from .bodies import Body, Pairs, as_text, grouped, parse_body
 from .coding import BadCoding, decoded
+from .credentials import Secrets, header_secrets, secrets_among, without_credentials
 from .errors import InputError
 from .messages import Request, header
-from .redaction import Secrets, header_secrets, secrets_among, without_credentials
 from .rules import MatchRules, globs
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
@@ -23,7 +23,7 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class KeyedRequest:
     key: bytes
     request: Request  # redacted: the only form that may be stored or logged
     secrets: Secrets
@@ -39,10 +39,10 @@ class Matcher:
         self._keyed = lru_cache(256)(self._counts)
         self.reads = lru_cache(256)(self._reads)
 
-    def identify(self, request: Request, repeat: int = 0) -> Identity:
+    def identify(self, request: Request, repeat: int = 0) -> KeyedRequest:
         """Remove the credentials, then key what is left. A redacted request has the key of its original."""
         redacted, body, secrets = self._redact(request, repeat)
-        return Identity(_hashed(self._view(redacted, body)), redacted, secrets)
+        return KeyedRequest(_hashed(self._view(redacted, body)), redacted, secrets)
 
     def key(self, redacted: Request) -> bytes:
         return _hashed(self.view(redacted))
