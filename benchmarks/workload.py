@@ -13,7 +13,7 @@ from typing import Any
 
 from ragsnap.proxy.config import unaddressed
 from ragsnap.store.codec import StoredUpstream
-from ragsnap.store.writing import create
+from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
 from ragsnap.traffic.search import JSON_TYPE

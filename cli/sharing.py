@@ -11,7 +11,7 @@ from . import options, output
 from .snapshot import folder_of, print_listing, snapshot
 
 if TYPE_CHECKING:
-    from ..store.merging import Prefer
+    from ..store.merge import Prefer
     from ..store.transfer import Written
 
 __all__ = ["snapshot"]
@@ -81,10 +81,10 @@ def merge(
     first: str, others: tuple[str, ...], into: str, prefer: "Prefer", config_path: Path | None, as_json: bool
 ) -> None:
     """Write the union of snapshots. Exit status 1 on a conflict."""
-    from ..store import merging
+    from ..store import merge
 
     folder = folder_of(config_path)
-    written = merging.merge([folder.find(name) for name in (first, *others)], folder.place(into), prefer)
+    written = merge.merge([folder.find(name) for name in (first, *others)], folder.place(into), prefer)
     _print_written(written, "Wrote", as_json=as_json)
 
 
@@ -97,7 +97,7 @@ def merge(
 def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_json: bool) -> None:
     """Write a copy under the config's match rules. Exit status 1 on a conflict."""
     from ..proxy.config import load_config
-    from ..store import merging
+    from ..store import merge
 
     config = load_config(config_path)
     with config.folder.open(name) as file:
@@ -108,8 +108,8 @@ def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_j
             if n in config.upstreams or u.preset
         }
         local = {n: (upstream.preset, upstream) for n, upstream in rules.items()}
-        written = merging.rekey(file, config.folder.place(into), local, prefer)
-        for warning in merging.rekey_warnings(file, local):
+        written = merge.rekey(file, config.folder.place(into), local, prefer)
+        for warning in merge.rekey_warnings(file, local):
             output.note(f"Warning: {warning}")
     _print_written(written, "Wrote", as_json=as_json)
 
@@ -135,24 +135,24 @@ def forget(
 
     It lists them and asks first. What is forgotten cannot be fetched again.
     """
-    from ..store import forgetting
+    from ..store import forget
     from ..store.snapshot import Snapshot
 
     with Snapshot(folder_of(config_path).find(name, to_change=True)) as file:
-        rows = forgetting.chosen(file, keys, upstream, paths)
+        rows = forget.chosen(file, keys, upstream, paths)
     print_listing(rows)
     what = count(len(rows), "exchange")
     if dry_run or not (yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)):
         output.note("Nothing was removed.")
         return
-    snapshot_id = forgetting.forget(file.path, {bytes.fromhex(row.key) for row in rows})
+    snapshot_id = forget.forget(file.path, {bytes.fromhex(row.key) for row in rows})
     output.note(f"Forgot {what}; the id is now {snapshot_id[:12]}. Copies and exports still hold them.")
 
 
 @snapshot.command("git-setup")
 def git_setup() -> None:
     """Make git diff and merge snapshots. Run it once in each clone."""
-    from ..store import git
+    from ..store.sharing import git
 
     click.echo(f"git now shows snapshots as text, and merges them as a union. Commit {git.set_up()}.")
 
@@ -160,7 +160,7 @@ def git_setup() -> None:
 @snapshot.command("git-text", hidden=True)
 @click.argument("path", type=options.PATH)
 def git_text(path: Path) -> None:
-    from ..store.jsonl import export_lines
+    from ..store.sharing.jsonl import export_lines
     from ..store.snapshot import Snapshot
 
     with Snapshot(path) as file, file.steady():
@@ -171,6 +171,6 @@ def git_text(path: Path) -> None:
 @click.argument("ours", type=options.PATH)
 @click.argument("theirs", type=options.PATH)
 def git_merge(ours: Path, theirs: Path) -> None:
-    from ..store.merging import merge_in_place
+    from ..store.merge import merge_in_place
 
     merge_in_place(ours, theirs)

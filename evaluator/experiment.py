@@ -12,7 +12,7 @@ from ..proxy.runs import Plan
 from ..proxy.server import Options
 from ..store.snapshot import Snapshot
 from ..store.transfer import seal
-from ..store.writing import create
+from ..store.writer import create
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.progress import Progress
 from .attribution import Attribution, Findings, attribute

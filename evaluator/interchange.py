@@ -13,11 +13,11 @@ from urllib.request import url2pathname
 
 from ..proxy import har
 from ..proxy.config import Config
-from ..store import jsonl, remotes
 from ..store.files import read_text, scratch_beside, write_lines
 from ..store.folder import is_name
-from ..store.format import SUFFIX, not_a_snapshot
-from ..store.references import Reference
+from ..store.reference import Reference
+from ..store.schema import SUFFIX, not_a_snapshot
+from ..store.sharing import jsonl, remotes
 from ..store.snapshot import Snapshot
 from ..store.transfer import Written, arrive, base_name, placed, seal
 from ..store.verify import screen, verified

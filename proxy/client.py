@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
-from ..store.references import Reference
+from ..store.reference import Reference
 from ..traffic.errors import CheckFailed, InputError
 from .environment import base_url, plain_url, split_address, variables
 

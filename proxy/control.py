@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import Field, ValidationError
 
-from ..store.references import Reference
+from ..store.reference import Reference
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError, RagsnapError
 from ..traffic.rules import Model

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from weakref import WeakKeyDictionary
 
-from ..store.served import ServedSnapshot
+from ..store.served.snapshot import ServedSnapshot
 from ..store.snapshot import Snapshot, key_ranges
 from ..traffic.difference import differences
 from ..traffic.errors import suggestion

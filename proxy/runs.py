@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from ..store.codec import StoredUpstream
-from ..store.served import ServedSnapshot, Shelf
+from ..store.served.snapshot import ServedSnapshot, Shelf
 from ..store.snapshot import Stored
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress

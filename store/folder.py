@@ -8,9 +8,9 @@ from unicodedata import normalize
 
 from ..traffic.errors import InputError, RagsnapError, suggestion
 from ..traffic.progress import Progress, no_progress
-from .format import SUFFIX
-from .references import Reference
-from .remotes import cached, id_in_name
+from .reference import Reference
+from .schema import SUFFIX
+from .sharing.remotes import cached, id_in_name
 from .snapshot import Snapshot
 from .verify import screen
 

@@ -12,7 +12,7 @@ from ..traffic.errors import InputError
 from ..traffic.messages import Answer, Exchange, Request
 from . import codec
 from .codec import StoredUpstream
-from .format import READ_ERRORS, SUFFIX, connect, read_error, reading
+from .schema import READ_ERRORS, SUFFIX, connect, read_error, reading
 
 # All that decides how one exchange replays. The id is a hash over these lines.
 _LINE = "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body)) || ' ' || headers || char(10)"

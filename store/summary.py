@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import iso_time
-from .format import FORMAT_VERSION
+from .schema import FORMAT_VERSION
 from .snapshot import Snapshot
 
 

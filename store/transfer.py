@@ -10,11 +10,11 @@ from ..traffic.messages import Exchange
 from .codec import StoredUpstream
 from .files import publish, scratch_beside
 from .folder import is_name
-from .format import SUFFIX
-from .references import Reference
+from .reference import Reference
+from .schema import SUFFIX
 from .snapshot import Snapshot
 from .verify import verified, verify
-from .writing import build, taken
+from .writer import build, taken
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
 from .codec import StoredUpstream
-from .format import damaged, reading
+from .schema import damaged, reading
 from .snapshot import Snapshot
 
 # A file this small is read in a fraction of a second.

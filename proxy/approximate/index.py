@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...store.files import cannot_write, publish, scratch_beside
-from ...store.format import uri
-from ...store.remotes import cache_folder
+from ...store.schema import uri
+from ...store.sharing.remotes import cache_folder
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed

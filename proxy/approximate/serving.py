@@ -2,7 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
-from ...store.served import ServedSnapshot
+from ...store.served.snapshot import ServedSnapshot
 from ...store.snapshot import Snapshot
 from ...traffic.messages import Answer
 from ..call import Call

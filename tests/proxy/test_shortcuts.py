@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from ragsnap.store import recorder
+from ragsnap.store.served import recorder
 from support.rig import everything_in, outcome
 
 

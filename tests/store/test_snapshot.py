@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.store import served
-from ragsnap.store.served import Shelf
+from ragsnap.store.served import snapshot as served
+from ragsnap.store.served.snapshot import Shelf
 from ragsnap.store.snapshot import Snapshot, stored_form
 from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import DamagedSnapshot, InputError

@@ -4,7 +4,7 @@ import json
 
 from ragsnap.proxy.config import unaddressed
 from ragsnap.store.codec import StoredUpstream
-from ragsnap.store.writing import create
+from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
 

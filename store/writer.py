@@ -15,7 +15,7 @@ from ..traffic.messages import Exchange
 from . import codec
 from .codec import StoredUpstream
 from .files import cannot_write, publish, scratch_beside
-from .format import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from .snapshot import Snapshot
 
 QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed copy

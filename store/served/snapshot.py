@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from ..traffic import limits
-from ..traffic.errors import InputError
-from ..traffic.messages import Exchange
-from .codec import StoredUpstream
-from .format import BUSY_SECONDS, Busy
-from .lock import WriteLock
+from ...traffic import limits
+from ...traffic.errors import InputError
+from ...traffic.messages import Exchange
+from ..codec import StoredUpstream
+from ..lock import WriteLock
+from ..schema import BUSY_SECONDS, Busy
+from ..snapshot import LAST, Snapshot, Stored
+from ..verify import screen
+from ..writer import create
 from .recorder import Recorder
-from .snapshot import LAST, Snapshot, Stored
-from .verify import screen
-from .writing import create
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from .files import publish, scratch_beside
 from .lock import WriteLock
 from .snapshot import Snapshot
 from .summary import Listed, listing
-from .writing import build
+from .writer import build
 
 
 def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]) -> list[Listed]:

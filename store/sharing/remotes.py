@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote, urlsplit
 
-from ..traffic.errors import CheckFailed, InputError, RagsnapError
-from ..traffic.progress import Progress
-from .files import publish, scratch_beside
-from .format import SUFFIX
-from .references import Reference
-from .snapshot import Snapshot
-from .verify import verify
+from ...traffic.errors import CheckFailed, InputError, RagsnapError
+from ...traffic.progress import Progress
+from ..files import publish, scratch_beside
+from ..reference import Reference
+from ..schema import SUFFIX
+from ..snapshot import Snapshot
+from ..verify import verify
 
 _log = logging.getLogger("ragsnap")
 _ID_IN_NAME = re.compile(rf"-([0-9a-f]{{12}}){re.escape(SUFFIX)}$")

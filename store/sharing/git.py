@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..traffic.errors import InputError
-from .files import read_text, write_text
+from ...traffic.errors import InputError
+from ..files import read_text, write_text
 
 _ATTRIBUTES = "*.ragsnap -text diff=ragsnap merge=ragsnap"
 

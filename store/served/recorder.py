@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ..traffic import limits
-from ..traffic.errors import WriteFailed
-from ..traffic.messages import Exchange
-from .codec import StoredUpstream
-from .files import cannot_write
-from .format import BUSY_SECONDS, uri
-from .snapshot import Stored, stored_form
-from .writing import Packed, insert
+from ...traffic import limits
+from ...traffic.errors import WriteFailed
+from ...traffic.messages import Exchange
+from ..codec import StoredUpstream
+from ..files import cannot_write
+from ..schema import BUSY_SECONDS, uri
+from ..snapshot import Stored, stored_form
+from ..writer import Packed, insert
 
 _KNOWN_KEYS = 50_000
 

@@ -19,7 +19,7 @@ from .files import publish, scratch_beside
 from .snapshot import Snapshot, stored_form
 from .transfer import Written
 from .verify import verified, verify
-from .writing import build, create
+from .writer import build, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20

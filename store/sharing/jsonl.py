@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..traffic import limits
-from ..traffic.errors import CheckFailed, InputError
-from ..traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
-from ..traffic.text import opens_with
-from . import codec
-from .files import read_text
-from .format import FORMAT_VERSION
-from .snapshot import Snapshot
-from .transfer import Written, arrive
-from .verify import consistent, verified
+from ...traffic import limits
+from ...traffic.errors import CheckFailed, InputError
+from ...traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
+from ...traffic.text import opens_with
+from .. import codec
+from ..files import read_text
+from ..schema import FORMAT_VERSION
+from ..snapshot import Snapshot
+from ..transfer import Written, arrive
+from ..verify import consistent, verified
 
 
 def _line(value: object) -> str:
