@@ -62,18 +62,18 @@ def serve(
 
     Ctrl-C or SIGTERM finishes the requests in flight; a second one stops at once.
     """
-    from ..proxy import log
+    from ..proxy import monitoring
     from ..proxy.config import load_config
-    from ..proxy.environment import variables
     from ..proxy.lifetime import run_async
+    from ..proxy.process import serve_until_stopped
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
-    from ..proxy.serving import serve_until_stopped
+    from ..proxy.variables import variables
 
     output.log_to_stderr(as_json=log_format == "json")
     config = load_config(config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot)
     token = variables().get("RAGSNAP_TOKEN")
-    observer = None if quiet else log.json_line if log_format == "json" else log.text_line
+    observer = None if quiet else monitoring.json_line if log_format == "json" else monitoring.text_line
     chosen = Options(open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer)
     with output.progress(in_bytes=True) as progress:
         proxy = Proxy(config, first_plan(config, live, progress, approximate=approximate), chosen)
@@ -125,7 +125,7 @@ def run(
     The exit status is the command's. If that is 0, it is 1 after a miss, a request that got no answer, or no
     traffic at all.
     """
-    from ..proxy import log
+    from ..proxy import monitoring
     from ..proxy.config import load_config
     from ..proxy.lifetime import run_async
     from ..proxy.running import run_command
@@ -136,7 +136,7 @@ def run(
     proxy = Proxy(
         config,
         first_plan(config, live, approximate=approximate),
-        Options(intercept=True, observer=log.text_line if verbose else None),
+        Options(intercept=True, observer=monitoring.text_line if verbose else None),
     )
     exit_status, receipt = run_async(run_command(proxy, command))
     if as_json:
@@ -172,7 +172,7 @@ def mode(
     as_json: bool,
 ) -> None:
     """Switch a running proxy, and start a new receipt."""
-    from ..proxy.client import find_proxy
+    from ..proxy.control.client import find_proxy
 
     status = find_proxy(proxy_url, config_path).switch(run_name, new_mode, snapshot, only)
     if as_json:
@@ -192,7 +192,7 @@ def mode(
 @options.as_json
 def status(run_name: str, proxy_url: str | None, config_path: Path | None, as_json: bool) -> None:
     """Show a running proxy's mode and receipt."""
-    from ..proxy.client import find_proxy
+    from ..proxy.control.client import find_proxy
 
     receipt = find_proxy(proxy_url, config_path).status(run_name)
     if as_json:
@@ -213,7 +213,7 @@ def misses(run_name: str, proxy_url: str | None, config_path: Path | None, as_js
 
     Each miss is shown with the nearest recorded request. Exit status 1 if there was a miss.
     """
-    from ..proxy.client import find_proxy
+    from ..proxy.control.client import find_proxy
 
     problems = find_proxy(proxy_url, config_path).problems(run_name)
     missed = [problem for problem in problems if problem["code"] == "miss"]

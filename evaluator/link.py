@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from ..proxy.client import find_proxy, running_here, token_for
 from ..proxy.config import Config, Upstream, completed
-from ..proxy.environment import base_url, below, plain_url, split_address, variables
+from ..proxy.control.client import find_proxy, running_here, token_for
 from ..proxy.runs import Plan
 from ..proxy.server import Options, Proxy
+from ..proxy.variables import base_url, below, plain_url, split_address, variables
 from ..traffic.errors import CheckFailed, InputError
 from .targets.spec import TargetSpec
 

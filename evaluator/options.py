@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..proxy.config import Config
-from ..proxy.environment import variables
 from ..proxy.runs import Plan, first_plan
 from ..proxy.server import Options
+from ..proxy.variables import variables
 from ..proxy.yamlfile import complaint, load_one
 from ..traffic.errors import InputError
 from ..traffic.progress import Progress

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..traffic.errors import RagsnapError
-    from .api import MissError, Receipt, Session
+    from .session import MissError, Receipt, Session
 
 __all__ = ["MissError", "RagsnapError", "Receipt", "Session"]
 
@@ -21,6 +21,6 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from ..traffic import errors
-    from . import api
+    from . import session
 
-    return getattr(errors if name == "RagsnapError" else api, name)
+    return getattr(errors if name == "RagsnapError" else session, name)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .environment import url_variable
 from .runs import Run
+from .variables import url_variable
 
 DUMMY_KEY = "ragsnap-dummy-key"
 

@@ -14,7 +14,7 @@ from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.rules import Model, Rules, Several, preset_names, with_preset
-from .environment import DEFAULT_LISTEN, split_address, variables
+from .variables import DEFAULT_LISTEN, split_address, variables
 from .yamlfile import YamlDocument, complaint, load_one
 
 Mode = Literal["replay", "record", "live"]

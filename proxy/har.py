@@ -36,9 +36,9 @@ from ..traffic.quality import Quality, quality
 from ..traffic.rules import preset_names
 from ..traffic.text import count
 from .config import Config, Upstream, completed, unaddressed
-from .environment import below
+from .request.upstream import portable_headers
 from .service import Service
-from .upstream import portable_headers
+from .variables import below
 
 _log = logging.getLogger("ragsnap")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .api import Session
+    from .session import Session
 
 _SESSION = pytest.StashKey["Session"]()
 _REPORTED = pytest.StashKey[tuple[str, ...]]()
@@ -67,7 +67,7 @@ def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
     """A proxy for this test alone: `ragsnap.url("search")` is a base URL, and the usual variables are set."""
     from ..store.lock import Locked
     from ..traffic.errors import RagsnapError
-    from .api import Session
+    from .session import Session
 
     deadline = time.monotonic() + _LOCK_SECONDS
     with ExitStack() as stack:

@@ -11,10 +11,10 @@ from typing import Any
 
 from ..traffic.errors import InputError
 from .child import child_settings
-from .control import settled_status
-from .environment import variables
+from .control.routes import settled_status
 from .lifetime import allow_many_connections, on_stop_signal
 from .server import Proxy
+from .variables import variables
 
 
 def _in_foreground() -> bool:

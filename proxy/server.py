@@ -10,15 +10,15 @@ from typing import Self
 from ..traffic.errors import InputError
 from .child import Addresses
 from .config import Config
-from .control import Control
-from .environment import base_url, split_address
-from .forward import ForwardProxy
-from .front import Front, Observer
-from .gate import Gate, is_loopback
+from .control.routes import Control
+from .intercept.forward import ForwardProxy
 from .listening import Listeners, http_server
-from .modes import Modes
+from .request.access import Gate, is_loopback
+from .request.handler import Front, Observer
+from .request.modes import Modes
+from .request.upstream import UpstreamClient
 from .runs import DEFAULT, Plan, Run, Runs
-from .upstream import Upstreams
+from .variables import base_url, split_address
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Proxy:
             )
         self.token = options.token or secrets.token_urlsafe(24)
         self.runs = Runs(config)
-        self.upstreams = Upstreams(config, options.max_calls)
+        self.upstreams = UpstreamClient(config, options.max_calls)
         self._front = Front(
             Gate(self._host, config.access_key),
             self.runs,

@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 from ...store.served.snapshot import ServedSnapshot
 from ...store.snapshot import Snapshot
 from ...traffic.messages import Answer
-from ..call import Call
 from ..config import Config
+from ..request.call import Call
 from .answers import Approximation, Approximator
 
 

@@ -1,4 +1,4 @@
-"""Upstreams and clients that misbehave. Memory stays bounded, others are served, and nothing leaks."""
+"""UpstreamClient and clients that misbehave. Memory stays bounded, others are served, and nothing leaks."""
 
 import asyncio
 import re

@@ -5,7 +5,7 @@ import time
 import httpx
 import pytest
 
-from ragsnap.proxy import relay
+from ragsnap.proxy.request import relay
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic import limits
 from support.rig import eventually, outcome

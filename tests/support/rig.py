@@ -7,8 +7,8 @@ from contextlib import closing
 
 import httpx
 
-from ragsnap.proxy.client import ControlClient
 from ragsnap.proxy.config import Config, Upstream, completed
+from ragsnap.proxy.control.client import ControlClient
 from ragsnap.traffic.coding import zstd
 
 

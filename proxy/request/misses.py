@@ -5,15 +5,15 @@ import re
 from collections import Counter, defaultdict
 from weakref import WeakKeyDictionary
 
-from ..store.served.snapshot import ServedSnapshot
-from ..store.snapshot import Snapshot, key_ranges
-from ..traffic.difference import differences
-from ..traffic.errors import suggestion
-from ..traffic.key import Matcher
-from ..traffic.messages import Request
-from ..traffic.text import describe
+from ...store.served.snapshot import ServedSnapshot
+from ...store.snapshot import Snapshot, key_ranges
+from ...traffic.difference import differences
+from ...traffic.errors import suggestion
+from ...traffic.key import Matcher
+from ...traffic.messages import Request
+from ...traffic.text import describe
+from ..receipt import Nearest
 from .call import Call
-from .receipt import Nearest
 
 # The search is a courtesy, so its memory is bounded.
 _MAX_REQUESTS = 50_000

@@ -8,15 +8,15 @@ from dataclasses import replace
 import aiohttp
 from aiohttp import web
 
-from ..traffic import limits
-from ..traffic.coding import BadCoding, Decoder
-from ..traffic.errors import RagsnapError
-from ..traffic.messages import Answer, Headers, media_type
-from ..traffic.quality import Quality, documents, is_event_stream, is_outage, quality
-from ..traffic.text import gist
+from ...traffic import limits
+from ...traffic.coding import BadCoding, Decoder
+from ...traffic.errors import RagsnapError
+from ...traffic.messages import Answer, Headers, media_type
+from ...traffic.quality import Quality, documents, is_event_stream, is_outage, quality
+from ...traffic.text import gist
 from .call import Call, CutOff, Failure, arrived_whole
 from .replies import OUTCOME_HEADER, reply_headers, whole_reply
-from .upstream import Upstreams, answer_headers, too_slow
+from .upstream import UpstreamClient, answer_headers, too_slow
 
 Keep = Callable[[Answer, bool], Awaitable[bool]]
 """Stores an answer (and whether it is provisional), and says whether it was kept."""
@@ -27,7 +27,7 @@ _STALL_SECONDS = 60.0  # a client that reads nothing for this long has left
 _CHUNK_MILLISECONDS = 5  # chunks closer together than this are stored as one
 
 
-async def relay(call: Call, upstreams: Upstreams, keep: Keep | None) -> web.StreamResponse:
+async def relay(call: Call, upstreams: UpstreamClient, keep: Keep | None) -> web.StreamResponse:
     began, request = time.monotonic(), call.as_sent()
     response = await upstreams.ask(request)
     label = response.headers.get(OUTCOME_HEADER)

@@ -5,7 +5,7 @@ from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from ..traffic.bodies import as_bytes
+from ...traffic.bodies import as_bytes
 from .call import Failure
 
 

@@ -13,11 +13,11 @@ from typing import Any, Self, get_args
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .child import child_settings
 from .config import Mode, load_config
-from .control import settled_status
-from .environment import variables
+from .control.routes import settled_status
 from .lifetime import LoopThread
 from .runs import first_plan
 from .server import Options, Proxy
+from .variables import variables
 
 _SILENT = (
     "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's URLs, or pass "

@@ -7,18 +7,18 @@ from dataclasses import asdict
 
 from aiohttp import web
 
-from ..store.snapshot import Stored
-from ..traffic import limits
-from ..traffic.credentials import redact_answer
-from ..traffic.messages import Answer, Exchange
-from ..traffic.rules import Route
-from .approximate.serving import Approximations
+from ...store.snapshot import Stored
+from ...traffic import limits
+from ...traffic.credentials import redact_answer
+from ...traffic.messages import Answer, Exchange
+from ...traffic.rules import Route
+from ..approximate.serving import Approximations
+from ..config import Config
 from .call import Call, Failure
-from .config import Config
 from .misses import MissExplainer
 from .relay import note_failure, relay
 from .replies import error_reply, paced_reply, whole_reply
-from .upstream import Upstreams
+from .upstream import UpstreamClient
 
 _log = logging.getLogger("ragsnap")
 
@@ -27,7 +27,7 @@ Flight = asyncio.Future[Stored | Failure | None]
 
 
 class Modes:
-    def __init__(self, config: Config, upstreams: Upstreams, *, paced: bool) -> None:
+    def __init__(self, config: Config, upstreams: UpstreamClient, *, paced: bool) -> None:
         self._approximations = Approximations(config)
         self._upstreams = upstreams
         self._paced = paced

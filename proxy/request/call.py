@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from aiohttp import StreamReader, web
 
-from ..traffic import limits
-from ..traffic.key import KeyedRequest
-from ..traffic.messages import Request
-from ..traffic.text import describe
-from .receipt import Nearest, Outcome, Problem
-from .runs import Run
-from .service import Service
+from ...traffic import limits
+from ...traffic.key import KeyedRequest
+from ...traffic.messages import Request
+from ...traffic.text import describe
+from ..receipt import Nearest, Outcome, Problem
+from ..runs import Run
+from ..service import Service
 
 
 @dataclass(slots=True)

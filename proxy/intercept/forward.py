@@ -18,20 +18,20 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
-from ..traffic.errors import RagsnapError
-from ..traffic.messages import end_to_end
-from ..traffic.rules import globs
-from .call import Failure
-from .config import Config
-from .environment import origin_of
-from .front import UNKNOWN, Front
-from .gate import is_loopback, matches
-from .listening import Handler, http_server
-from .receipt import Problem
-from .replies import cut_connection, error_reply
-from .runs import DEFAULT, Run, Runs
+from ...traffic.errors import RagsnapError
+from ...traffic.messages import end_to_end
+from ...traffic.rules import globs
+from ..config import Config
+from ..listening import Handler, http_server
+from ..receipt import Problem
+from ..request.access import is_loopback, matches
+from ..request.call import Failure
+from ..request.handler import UNKNOWN, Front
+from ..request.replies import cut_connection, error_reply
+from ..request.upstream import UpstreamClient
+from ..runs import DEFAULT, Run, Runs
+from ..variables import origin_of
 from .tunnel import Opening, dial, hand_over, splice
-from .upstream import Upstreams
 
 Origin = tuple[str, str, int]  # scheme, host, port
 
@@ -54,7 +54,7 @@ def _intercepted(run: Run) -> Iterator[tuple[Origin, str, str]]:
 
 class ForwardProxy:
     def __init__(
-        self, config: Config, runs: Runs, front: Front, upstreams: Upstreams, own_ports: Mapping[int, str | None]
+        self, config: Config, runs: Runs, front: Front, upstreams: UpstreamClient, own_ports: Mapping[int, str | None]
     ) -> None:
         """`own_ports` are those of the reverse proxy, each with the upstream that it serves, if it is for one."""
         self._config, self._runs, self._front, self._upstreams = config, runs, front, upstreams

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
-from ..store.reference import Reference
-from ..traffic.errors import CheckFailed, InputError
-from .environment import base_url, plain_url, split_address, variables
+from ...store.reference import Reference
+from ...traffic.errors import CheckFailed, InputError
+from ..variables import base_url, plain_url, split_address, variables
 
 _NOTICE = ".ragsnap-proxy-{}.json"
 
@@ -122,7 +122,7 @@ def find_proxy(url: str | None, config: Path | None) -> ControlClient:
     if url is None and config is None:
         url = running_here()
     if url is None:
-        from .config import load_config
+        from ..config import load_config
 
         url = base_url(*split_address(load_config(config).listen))
     url = (url if "://" in url else f"http://{url}").rstrip("/")

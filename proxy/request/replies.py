@@ -11,10 +11,10 @@ from typing import Any
 from aiohttp import HttpVersion11, web
 from multidict import CIMultiDict
 
-from ..traffic import limits
-from ..traffic.messages import UPSTREAM_BASE, Answer, Headers
+from ...traffic import limits
+from ...traffic.messages import UPSTREAM_BASE, Answer, Headers
+from ..receipt import Outcome
 from .call import Call, Failure
-from .receipt import Outcome
 
 OUTCOME_HEADER = "X-Ragsnap"
 

@@ -6,7 +6,7 @@ import time
 
 from ..traffic.messages import iso_time
 from ..traffic.text import describe, printable
-from .front import Event
+from .request.handler import Event
 from .runs import DEFAULT
 
 

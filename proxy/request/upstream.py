@@ -11,11 +11,11 @@ from urllib.parse import urljoin, urlsplit
 import aiohttp
 from yarl import URL
 
-from ..traffic import limits
-from ..traffic.errors import InputError
-from ..traffic.messages import UPSTREAM_BASE, Headers, Request, end_to_end
+from ...traffic import limits
+from ...traffic.errors import InputError
+from ...traffic.messages import UPSTREAM_BASE, Headers, Request, end_to_end
+from ..config import Config, Upstream
 from .call import Failure
-from .config import Config, Upstream
 
 _CONNECT_SECONDS = 15
 _NOT_FORWARDED = ("host", "content-length", "expect")
@@ -37,7 +37,7 @@ class Pacer:
             self._starts.append(time.monotonic())
 
 
-class Upstreams:
+class UpstreamClient:
     def __init__(self, config: Config, max_calls: int | None = None) -> None:
         self._configured = configured = config.upstreams
         self._outgoing_proxy = config.outgoing_proxy

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from ..traffic import limits
-from ..traffic.errors import InputError, LimitExceeded, RagsnapError
-from ..traffic.messages import Request
+from ...traffic import limits
+from ...traffic.errors import InputError, LimitExceeded, RagsnapError
+from ...traffic.messages import Request
+from ..control.routes import CONTROL_PREFIX, Control
+from ..receipt import Outcome, Problem
+from ..runs import DEFAULT, Run, Runs
+from ..service import Service
+from .access import Gate
 from .call import Call, CutOff, Failure, arrived_whole
-from .control import CONTROL_PREFIX, Control
-from .gate import Gate
-from .identifying import Identifier, question
+from .keys import Identifier, question
 from .modes import Modes
-from .receipt import Outcome, Problem
 from .replies import cut_connection, error_reply
-from .runs import DEFAULT, Run, Runs
-from .service import Service
 
 UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
 

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Callable
 
 from ..traffic.text import count
-from .client import announced
-from .control import notes
+from .control.client import announced
+from .control.routes import notes
 from .lifetime import allow_many_connections, collect_less_often, on_stop_signal
 from .server import Proxy
 

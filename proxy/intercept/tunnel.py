@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import cast
 from urllib.parse import unquote, urlsplit
 
-from ..traffic import limits
+from ...traffic import limits
 
 
 class Opening(asyncio.Protocol):

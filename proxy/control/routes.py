@@ -10,19 +10,19 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import Field, ValidationError
 
-from ..store.reference import Reference
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError, RagsnapError
-from ..traffic.rules import Model
-from ..traffic.text import count
-from .call import Failure
-from .child import Addresses
-from .config import Config, Mode
-from .gate import is_loopback, matches
-from .metrics import Metrics
-from .replies import json_reply
-from .runs import DEFAULT, Plan, Run, Runs
-from .yamlfile import complaint
+from ...store.reference import Reference
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError, RagsnapError
+from ...traffic.rules import Model
+from ...traffic.text import count
+from ..child import Addresses
+from ..config import Config, Mode
+from ..metrics import Metrics
+from ..request.access import is_loopback, matches
+from ..request.call import Failure
+from ..request.replies import json_reply
+from ..runs import DEFAULT, Plan, Run, Runs
+from ..yamlfile import complaint
 
 CONTROL_PREFIX = "/_ragsnap/"
 _SETTLE_SECONDS = 15
