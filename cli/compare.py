@@ -10,8 +10,8 @@ from ..traffic.text import printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.attribution import Attribution
-    from ..evaluator.comparing import Standings
+    from ..evaluator.compare.attribution import Attribution
+    from ..evaluator.compare.verdict import Standings
 
 _accept = click.option(
     "--accept", multiple=True, type=click.Choice(["live", "approximate"]),
@@ -39,12 +39,10 @@ def compare(
 
     Exit status 1 if a verdict is worse, confounded or invalid.
     """
-    from ..evaluator import comparing
-    from ..evaluator.scoring import metric_named
+    from ..evaluator.compare import verdict
+    from ..evaluator.metrics import metric_named
 
-    standings = comparing.compare(
-        comparing.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept
-    )
+    standings = verdict.compare(verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept)
     if as_json:
         output.print_json(standings.flattened())
     else:
@@ -82,10 +80,10 @@ def experiment(
 
     With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
     """
-    from ..evaluator import options as asked
-    from ..evaluator.design import load_design
-    from ..evaluator.experiment import Experiment, Steps
-    from ..evaluator.pages import writable
+    from ..evaluator.compare.experiment import Experiment, Steps
+    from ..evaluator.compare.experiment_file import load_design
+    from ..evaluator.reports.render import writable
+    from ..evaluator.run import evaluate as asked
     from ..proxy.lifetime import run_async
 
     if into and not live:
@@ -113,7 +111,7 @@ def experiment(
 
 
 def _print_standings(standings: "Standings") -> None:
-    from ..evaluator.pages import pairs, points, score
+    from ..evaluator.reports.render import pairs, points, score
 
     several = len(standings.comparisons) > 1
     rows = []
@@ -139,7 +137,7 @@ def _print_standings(standings: "Standings") -> None:
 
 
 def print_attribution(found: "Attribution") -> None:
-    from ..evaluator.pages import points, score
+    from ..evaluator.reports.render import points, score
 
     scores = [(found.first, found.first_then, found.first_now), (found.second, found.second_then, found.second_now)]
     output.print_table(("", ">then", ">now"), [(name, score(then), score(now)) for name, then, now in scores])

@@ -11,8 +11,8 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.gates import Findings
-    from ..evaluator.report import Report
+    from ..evaluator.reports.model import Report
+    from ..evaluator.run.gates import GateResults
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,11 +71,11 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     CASES is a YAML or CSV file, or a folder of them [RAGCHECKER_TESTCASES_PATH; default:
     testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
     """
-    from ..evaluator import exports, pages
-    from ..evaluator import options as asked
     from ..evaluator.cases import load_cases
-    from ..evaluator.evaluation import Settings
-    from ..evaluator.gates import Gates
+    from ..evaluator.reports import exports, render
+    from ..evaluator.run import evaluate as asked
+    from ..evaluator.run.attempts import Settings
+    from ..evaluator.run.gates import Gates
     from ..proxy.config import load_config
     from ..proxy.lifetime import run_async
 
@@ -89,7 +89,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     loaded = load_cases(path := asked.cases_path(cases))
     chosen = {name: flags[name] for name in ("k", "match", "repeats", "timeout", "concurrency")}
     settings = Settings(str(path), secrets=asked.secrets(flags["api_key"]), **chosen)
-    folder = pages.writable(asked.output_path(flags["output_path"]))
+    folder = render.writable(asked.output_path(flags["output_path"]))
 
     with output.resumable() if flags["mode"] == "record" else nullcontext(), output.progress() as progress:
         work = asked.run_evaluation(loaded, versions, settings, config, plan, progress, proxy_url=flags["proxy_url"])
@@ -97,7 +97,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
 
     checked = [(report, gates.check(report)) for report in reports]
     for report, findings in checked:
-        saved = pages.save_report(report, folder)
+        saved = render.save_report(report, folder)
         if flags["trec"]:
             exports.write_trec(saved, report)
         _print_report(report, findings, saved, to_stderr=flags["as_json"])
@@ -119,9 +119,9 @@ def print_errored(report: "Report") -> None:
             output.note(printable(f"  {ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}: {cause}"))
 
 
-def _print_report(report: "Report", findings: "Findings", saved: Path, *, to_stderr: bool) -> None:
-    from ..evaluator.pages import score
-    from ..evaluator.scoring import METRICS, TITLES
+def _print_report(report: "Report", findings: "GateResults", saved: Path, *, to_stderr: bool) -> None:
+    from ..evaluator.metrics import METRICS, TITLES
+    from ..evaluator.reports.render import score
 
     print_errored(report)
     for warning in report.warnings:
@@ -156,7 +156,7 @@ def _print_report(report: "Report", findings: "Findings", saved: Path, *, to_std
 def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     """Load a folder's .md and .txt files into LightRAG, and wait until they are indexed."""
     from ..evaluator import ingest as loading
-    from ..evaluator import options as asked
+    from ..evaluator.run import evaluate as asked
     from ..evaluator.targets.spec import DEFAULT_URL
     from ..proxy.lifetime import run_async
 
@@ -179,10 +179,10 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
 
     A command or function that the report names is never run: name your own copy of it.
     """
-    from ..evaluator import reproducing
-    from ..evaluator.design import load_design
-    from ..evaluator.options import TargetFlags
-    from ..evaluator.report import load_report
+    from ..evaluator.compare.experiment_file import load_design
+    from ..evaluator.reports.model import load_report
+    from ..evaluator.run import reproduce
+    from ..evaluator.run.evaluate import TargetFlags
     from ..proxy.config import load_config
     from ..proxy.lifetime import run_async
 
@@ -191,10 +191,10 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
     config = design.config if design else load_config(flags["config_path"])
     named = [flags[name] for name in ("target", "command", "function")]
     local = TargetFlags(*named).versions(report.label, {})[0] if any(named) else None
-    file = reproducing.snapshot_of(report, report_path, config, snapshot)
-    version = reproducing.version_of(report, report_path, design, local)
+    file = reproduce.snapshot_of(report, report_path, config, snapshot)
+    version = reproduce.version_of(report, report_path, design, local)
     with output.progress() as progress:
-        deviations = run_async(reproducing.reproduce(report, version, file, config, progress))
+        deviations = run_async(reproduce.reproduce(report, version, file, config, progress))
     if flags["as_json"]:
         output.print_json({"identical": not deviations, "cases": len(report.results), "differing": deviations})
     elif deviations:

@@ -14,7 +14,7 @@ import click
 from ..traffic.text import period, printable
 
 if TYPE_CHECKING:
-    from ..evaluator.report import Record
+    from ..evaluator.reports.model import Record
 
 
 class _Stderr(logging.Handler):
@@ -145,9 +145,9 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
 
 def write_pages(folder: Path | None, prefix: str, record: "Record", template: str, **values: object) -> None:
     if folder is not None:
-        from ..evaluator import pages
+        from ..evaluator.reports import render
 
-        page = pages.write_pages(pages.claim(folder, prefix)[0], record.as_json(), template, **values)
+        page = render.write_pages(render.claim(folder, prefix)[0], record.as_json(), template, **values)
         note(f"Report: {page} (and .json, .md)")
 
 

@@ -10,8 +10,8 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.diffing import Diff, OtherChange
-    from ..evaluator.freezing import Frozen
+    from ..evaluator.sources.diff import Diff, OtherChange
+    from ..evaluator.sources.freeze import Frozen
 
 _SHOWN = 10
 
@@ -39,23 +39,23 @@ def freeze(queries: Path, upstream: str, snapshot: str, top: int, reader: str | 
     QUERIES is a text file with one on each line, or a case file. Run it again to resume. A pipeline that rewrites
     its queries will not ask these: record it with `ragsnap experiment --record` instead.
     """
-    from ..evaluator import freezing
-    from ..evaluator.options import pairs, secrets
+    from ..evaluator.run.evaluate import pairs, secrets
+    from ..evaluator.sources import freeze
     from ..proxy.config import load_config
     from ..proxy.lifetime import run_async
 
     config = load_config(flags["config_path"], upstreams=[each for each in (upstream, reader or "") if "=" in each])
-    order = freezing.Order(
-        freezing.load_queries(queries),
+    order = freeze.Order(
+        freeze.load_queries(queries),
         upstream.partition("=")[0],
         top,
         reader and reader.partition("=")[0],
         flags["search_path"],
         flags["read_path"],
-        freezing.typed(pairs(flags["search_param"], "--search-param")),
-        freezing.typed(pairs(flags["read_param"], "--read-param")),
+        freeze.typed(pairs(flags["search_param"], "--search-param")),
+        freeze.typed(pairs(flags["read_param"], "--read-param")),
     )
-    freezer = freezing.Freezer(order, config, config.folder.find(snapshot, may_be_new=True))
+    freezer = freeze.Freezer(order, config, config.folder.find(snapshot, may_be_new=True))
     with output.resumable(), output.progress() as progress:
         if flags["dry_run"]:
             frozen = freezer.dry_run()
@@ -106,16 +106,16 @@ def drift(name: str, into: str | None, fail_over: str | None, **flags: Any) -> N
 
     Only routes that the local rules declare read-only are sent.
     """
-    from ..evaluator import drifting
-    from ..evaluator.gates import fraction
-    from ..evaluator.options import secrets
+    from ..evaluator.run.evaluate import secrets
+    from ..evaluator.run.gates import fraction
+    from ..evaluator.sources import drift
     from ..proxy.config import load_config
     from ..proxy.lifetime import run_async
 
     limit = 1.0 if fail_over is None else fraction(fail_over, "--fail-over")
     config = load_config(flags["config_path"], upstreams=flags["upstreams"])
     with config.folder.open(name) as snapshot, output.progress() as progress:
-        chosen = drifting.select(snapshot, config, sample=flags["sample"], seed=flags["seed"], only=flags["only"])
+        chosen = drift.select(snapshot, config, sample=flags["sample"], seed=flags["seed"], only=flags["only"])
         if flags["dry_run"]:
             spending = chosen.spending(config)
             if flags["as_json"]:
@@ -126,12 +126,12 @@ def drift(name: str, into: str | None, fail_over: str | None, **flags: Any) -> N
                 click.echo(f"At most {spending.in_words('to make')}.")
                 _print_skipped(chosen.skipped)
             return
-        fresh = drifting.fresh_place(config, snapshot.path, "drift", into)
+        fresh = drift.fresh_place(config, snapshot.path, "drift", into)
         if fresh.exists():
             output.note(f"Resuming {fresh.stem}: what it already holds is not asked again.")
         limits = {"max_calls": flags["max_calls"], "concurrency": flags["concurrency"]}
         with output.resumable(lambda: f"--into {fresh.stem}"):
-            changes = run_async(drifting.drift(snapshot, chosen, fresh, config, secrets(), progress, **limits))
+            changes = run_async(drift.drift(snapshot, chosen, fresh, config, secrets(), progress, **limits))
     _show(changes, "drift", flags["output_path"], as_json=flags["as_json"])
     if changes.stopped or changes.failed or changes.unanswered:
         why = f"Stopped: {printable(changes.stopped)}" if changes.stopped else "Some requests could not be compared."
@@ -150,12 +150,12 @@ def drift(name: str, into: str | None, fail_over: str | None, **flags: Any) -> N
 @options.as_json
 def diff(first: str, second: str, output_path: Path | None, config_path: Path | None, as_json: bool) -> None:
     """Show which rankings and pages differ between two snapshots."""
-    from ..evaluator import diffing
+    from ..evaluator.sources import diff
     from ..proxy.config import load_config
 
     config = load_config(config_path)
     with config.folder.open(first) as a, config.folder.open(second) as b:
-        changes = diffing.diff(a, b, config)
+        changes = diff.diff(a, b, config)
     _show(changes, "diff", output_path, as_json=as_json)
 
 
@@ -203,7 +203,7 @@ def _print_skipped(skipped: list["OtherChange"]) -> None:
 @options.as_json
 def fidelity(name: str, config_path: Path | None, as_json: bool) -> None:
     """Show how far approximate answers agree with the recorded ones."""
-    from ..evaluator import fidelity as measuring
+    from ..evaluator.sources import fidelity as measuring
     from ..proxy.config import load_config
 
     config = load_config(config_path)

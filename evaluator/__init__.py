@@ -5,6 +5,6 @@ provides. `scoring` turns the retrieved documents into metrics, and `sources` su
 a `report`, which `pages` renders and `gates` checks.
 """
 
-from .frozen import SearchResult, replay
+from .sources.replay import SearchResult, replay
 
 __all__ = ["SearchResult", "replay"]

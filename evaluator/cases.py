@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, ValidationError
 from ..proxy.yamlfile import complaint, load_yaml
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
-from .spreadsheet import read_rows, split_names
+from .cases_csv import read_rows, split_names
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 CASE_SUFFIXES = (".yaml", ".yml", ".json", *TABLE_SUFFIXES)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..store.files import read_text
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.progress import Progress
-from .link import client_session
+from .run.proxy import client_session
 from .targets.base import CaseError, Surroundings
 from .targets.lightrag import LightRagClient
 

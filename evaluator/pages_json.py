@@ -16,7 +16,7 @@ from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Answer, Exchange, Request, iso_time, parse_time
 from ..traffic.search import Page, endpoint, json_answer, read_answer, search_answer
-from .frozen import FrozenWeb
+from .sources.replay import FrozenWeb
 
 _log = logging.getLogger("ragsnap")
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]

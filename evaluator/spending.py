@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..proxy.config import Config
 from ..traffic.text import count
-from .report import Record
+from .reports.model import Record
 
 
 class Spending(Record):

@@ -11,11 +11,11 @@ import yaml
 from ...store.files import write_text
 from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
-from ..attribution import Findings
-from ..design import load_design
-from ..drifting import drift, select
-from ..experiment import Experiment, Steps
-from ..pages import score
+from ..compare.attribution import Findings
+from ..compare.experiment import Experiment, Steps
+from ..compare.experiment_file import load_design
+from ..reports.render import score
+from ..sources.drift import drift, select
 from .web import Engine, corpus, official_url, serving
 
 PORT = 8791

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ragsnap.evaluator.inference import ALPHA, detectable, estimate, holm
-from ragsnap.evaluator.rankings import overlap, rank_biased_overlap
+from ragsnap.evaluator.compare.statistics import ALPHA, detectable, estimate, holm
+from ragsnap.evaluator.sources.rankings import overlap, rank_biased_overlap
 
 TRIALS = 1000
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragsnap.evaluator.documents import distinct, matches
-from ragsnap.evaluator.scoring import judge
+from ragsnap.evaluator.metrics import judge
 from ragsnap.traffic.lightrag import retrieval
 from support.data import cranfield, lightrag_reply
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.cases import load_cases
-from ragsnap.evaluator.design import load_design
+from ragsnap.evaluator.compare.experiment_file import load_design
 from ragsnap.evaluator.interchange import import_
 from ragsnap.proxy.config import Config, load_config, unaddressed
 from ragsnap.store.snapshot import Snapshot

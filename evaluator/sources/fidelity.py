@@ -3,17 +3,17 @@
 from contextlib import closing
 from statistics import fmean
 
-from ..proxy.approximate.answers import Approximator
-from ..proxy.config import Config
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError
-from ..traffic.messages import Answer
-from ..traffic.progress import Progress
-from ..traffic.rules import SearchShape
-from ..traffic.search import search_results
-from ..traffic.urls import identity
+from ...proxy.approximate.answers import Approximator
+from ...proxy.config import Config
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError
+from ...traffic.messages import Answer
+from ...traffic.progress import Progress
+from ...traffic.rules import SearchShape
+from ...traffic.search import search_results
+from ...traffic.urls import identity
+from ..reports.model import Record
 from .rankings import overlap, rank_biased_overlap
-from .report import Record
 
 CAVEAT = (
     "The first row overestimates what a new query gets: here the pages that the engine returned are all in the "

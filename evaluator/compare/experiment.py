@@ -8,26 +8,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..proxy.runs import Plan
-from ..proxy.server import Options
-from ..store.snapshot import Snapshot
-from ..store.transfer import seal
-from ..store.writer import create
-from ..traffic.errors import CheckFailed, InputError
-from ..traffic.progress import Progress
+from ...proxy.runs import Plan
+from ...proxy.server import Options
+from ...store.snapshot import Snapshot
+from ...store.transfer import seal
+from ...store.writer import create
+from ...traffic.errors import CheckFailed, InputError
+from ...traffic.progress import Progress
+from ..cases import load_cases
+from ..reports.build import make_report
+from ..reports.model import Report
+from ..reports.render import claim, save_report, write_pages
+from ..run.attempts import Attempt, Settings, Trial, evaluate
+from ..run.proxy import Version, proxy_for
+from ..sources.drift import fresh_place
+from ..spending import Spending
+from ..targets.template import param_variables
 from .attribution import Attribution, Findings, attribute
-from .cases import load_cases
-from .comparing import Standings, compare
-from .confounding import Labelled
-from .design import Design
-from .drifting import fresh_place
-from .evaluation import Attempt, Settings, Trial, evaluate
-from .link import Version, proxy_for
-from .pages import claim, save_report, write_pages
-from .report import Report
-from .reporting import make_report
-from .spending import Spending
-from .targets.template import param_variables
+from .confounders import Labelled
+from .experiment_file import Design
+from .verdict import Standings, compare
 
 _log = logging.getLogger("ragsnap")
 _REUSED = "%s was already recorded. If its set-up now makes another state, record into a new snapshot."

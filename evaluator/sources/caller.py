@@ -11,15 +11,15 @@ from typing import TypeVar
 import aiohttp
 from yarl import URL
 
-from ..proxy.config import Config
-from ..proxy.runs import Plan
-from ..proxy.server import Options
-from ..traffic import jsonpath
-from ..traffic.messages import Answer, Request, header
-from ..traffic.quality import documents
-from .evaluation import together
-from .link import Link, own_proxy
-from .spending import Spending
+from ...proxy.config import Config
+from ...proxy.runs import Plan
+from ...proxy.server import Options
+from ...traffic import jsonpath
+from ...traffic.messages import Answer, Request, header
+from ...traffic.quality import documents
+from ..run.attempts import together
+from ..run.proxy import Link, own_proxy
+from ..spending import Spending
 
 T = TypeVar("T")
 

@@ -10,20 +10,20 @@ from typing import Any
 
 from pydantic import Field
 
-from ..proxy.config import Config
-from ..proxy.service import Service
-from ..store.files import read_text
-from ..store.snapshot import Snapshot, Stored
-from ..traffic.errors import InputError
-from ..traffic.messages import Answer, Request
-from ..traffic.progress import Progress
-from ..traffic.quality import Quality, is_outage, quality
-from ..traffic.search import Endpoint, endpoint, read_pages, search_results
-from ..traffic.text import gist
+from ...proxy.config import Config
+from ...proxy.service import Service
+from ...store.files import read_text
+from ...store.snapshot import Snapshot, Stored
+from ...traffic.errors import InputError
+from ...traffic.messages import Answer, Request
+from ...traffic.progress import Progress
+from ...traffic.quality import Quality, is_outage, quality
+from ...traffic.search import Endpoint, endpoint, read_pages, search_results
+from ...traffic.text import gist
+from ..cases import CASE_SUFFIXES, clean, load_cases
+from ..reports.model import Record
+from ..spending import Spending
 from .caller import Caller, recording
-from .cases import CASE_SUFFIXES, clean, load_cases
-from .report import Record
-from .spending import Spending
 
 _UNREADABLE_IN_A_ROW = 5
 

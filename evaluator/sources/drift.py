@@ -9,17 +9,17 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..proxy.config import Config
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError
-from ..traffic.key import REPEAT_HEADER
-from ..traffic.messages import Request, header
-from ..traffic.progress import Progress
-from ..traffic.rules import globs
-from ..traffic.text import describe
+from ...proxy.config import Config
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError
+from ...traffic.key import REPEAT_HEADER
+from ...traffic.messages import Request, header
+from ...traffic.progress import Progress
+from ...traffic.rules import globs
+from ...traffic.text import describe
+from ..spending import Spending
 from .caller import recording
-from .diffing import Diff, OtherChange, diff
-from .spending import Spending
+from .diff import Diff, OtherChange, diff
 
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 

@@ -1,11 +1,11 @@
 """Two versions, then and now: how much of a change is the pipeline, and how much is the web?"""
 
-from .comparing import Comparison, Standings, difference, paired
-from .inference import Estimate, estimate
-from .pages import points
-from .report import Record, Report
-from .scoring import Metric
-from .spending import Spending
+from ..metrics import Metric
+from ..reports.model import Record, Report
+from ..reports.render import points
+from ..spending import Spending
+from .statistics import Estimate, estimate
+from .verdict import Comparison, Standings, difference, paired
 
 
 class Attribution(Record):

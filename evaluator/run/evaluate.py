@@ -7,19 +7,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..proxy.config import Config
-from ..proxy.runs import Plan, first_plan
-from ..proxy.server import Options
-from ..proxy.variables import variables
-from ..proxy.yamlfile import complaint, load_one
-from ..traffic.errors import InputError
-from ..traffic.progress import Progress
-from .cases import Case
-from .evaluation import Settings, evaluate
-from .link import Version, connected
-from .report import Report
-from .reporting import make_report
-from .targets.spec import LightRagSpec, TargetSpec
+from ...proxy.config import Config
+from ...proxy.runs import Plan, first_plan
+from ...proxy.server import Options
+from ...proxy.variables import variables
+from ...proxy.yamlfile import complaint, load_one
+from ...traffic.errors import InputError
+from ...traffic.progress import Progress
+from ..cases import Case
+from ..reports.build import make_report
+from ..reports.model import Report
+from ..targets.spec import LightRagSpec, TargetSpec
+from .attempts import Settings, evaluate
+from .proxy import Version, connected
 
 _VARIABLES = {"url": "RAGCHECKER_LIGHTRAG_URL", "query_mode": "RAGCHECKER_QUERY_MODE", "top_k": "RAGCHECKER_TOP_K"}
 API_KEY_VARIABLE = "RAGCHECKER_LIGHTRAG_API_KEY"

@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from ..traffic.errors import InputError
-from ..traffic.text import count
-from .confounding import DAY, Doubts, Labelled, doubts
-from .inference import ALPHA, FEWEST_MOVES, detectable, estimate, holm
-from .pages import points
-from .pairing import moved_documents, same_question
-from .report import Record, Report, Result, load_report
-from .scoring import METRICS, TITLES, Metric
+from ...traffic.errors import InputError
+from ...traffic.text import count
+from ..metrics import METRICS, TITLES, Metric
+from ..reports.model import Record, Report, Result, load_report
+from ..reports.render import points
+from .confounders import DAY, Doubts, Labelled, doubts
+from .pairs import moved_documents, same_question
+from .statistics import ALPHA, FEWEST_MOVES, detectable, estimate, holm
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
 

@@ -8,15 +8,15 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..proxy.runs import DEFAULT
-from ..traffic.errors import RagsnapError
-from ..traffic.progress import Progress, no_progress
-from .cases import Case
-from .documents import Match
-from .link import Link, Version
-from .sources import Tally
-from .targets.base import CaseError, Retrieved, Surroundings, Target
-from .targets.opening import open_target
+from ...proxy.runs import DEFAULT
+from ...traffic.errors import RagsnapError
+from ...traffic.progress import Progress, no_progress
+from ..cases import Case
+from ..documents import Match
+from ..reports.sources import Tally
+from ..targets.base import CaseError, Retrieved, Surroundings, Target
+from ..targets.factory import open_target
+from .proxy import Link, Version
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..store.files import cannot_write, write_text
-from ..traffic.errors import InputError
-from ..traffic.text import count, printable
-from .report import Report, grade
-from .scoring import METRICS, TITLES
-from .targets.spec import TargetSpec
-from .targets.template import as_text
+from ...store.files import cannot_write, write_text
+from ...traffic.errors import InputError
+from ...traffic.text import count, printable
+from ..metrics import METRICS, TITLES
+from ..targets.spec import TargetSpec
+from ..targets.template import as_text
+from .model import Report, grade
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ..proxy.config import Config
-from ..proxy.runs import Plan
-from ..store.folder import Folder
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError, suggestion
-from ..traffic.messages import UPSTREAM_NAME
-from ..traffic.progress import Progress
-from .design import Design
-from .evaluation import Settings, evaluate
-from .link import Version, proxy_for
-from .report import Report, Result
-from .reporting import make_report
-from .scoring import METRICS, ROUNDING
-from .targets.spec import TargetSpec
+from ...proxy.config import Config
+from ...proxy.runs import Plan
+from ...store.folder import Folder
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError, suggestion
+from ...traffic.messages import UPSTREAM_NAME
+from ...traffic.progress import Progress
+from ..compare.experiment_file import Design
+from ..metrics import METRICS, ROUNDING
+from ..reports.build import make_report
+from ..reports.model import Report, Result
+from ..targets.spec import TargetSpec
+from .attempts import Settings, evaluate
+from .proxy import Version, proxy_for
 
 _log = logging.getLogger("ragsnap")
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")

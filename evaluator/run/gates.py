@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Self
 
-from ..traffic.errors import InputError
-from ..traffic.text import count
-from .pairing import moved_documents, same_question, scoring_difference
-from .report import Report, load_report
-from .scoring import ROUNDING, Metric, metric_named
+from ...traffic.errors import InputError
+from ...traffic.text import count
+from ..compare.pairs import moved_documents, same_question, scoring_difference
+from ..metrics import ROUNDING, Metric, metric_named
+from ..reports.model import Report, load_report
 
 
 def fraction(text: str, flag: str) -> float:
@@ -31,7 +31,7 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class GateResults:
     checks: list[Check]
     notes: list[str]
 
@@ -63,20 +63,20 @@ class Gates:
                 raise InputError(f"{baseline} has no {metric} scores. Choose another baseline or metric.")
         return gates
 
-    def check(self, report: Report) -> Findings:
+    def check(self, report: Report) -> GateResults:
         checks = []
         for metric, floor in self.floors.items():
             mean = report.summary.of(metric)
             passed = mean is not None and mean >= floor - ROUNDING
             shown = "unknown" if mean is None else f"{mean:.4f}"
             checks.append(Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}."))
-        against = self._against(self.baseline, report) if self.baseline else Findings([], [])
+        against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
         checks += against.checks
         if report.approximate or (self.baseline and self.baseline.approximate):
             checks = [replace(check, message=f"{check.message} This rests on approximate answers.") for check in checks]
-        return Findings(checks, against.notes)
+        return GateResults(checks, against.notes)
 
-    def _against(self, baseline: Report, report: Report) -> Findings:
+    def _against(self, baseline: Report, report: Report) -> GateResults:
         before = baseline.by_id()
         pairs = [
             (old, new)
@@ -84,7 +84,7 @@ class Gates:
             if (old := before.get(new.id)) and same_question(old, new) and old.error is None and new.error is None
         ]
         if not pairs:
-            return Findings([Check("baseline", False, "No scored case is the same in the baseline.")], [])
+            return GateResults([Check("baseline", False, "No scored case is the same in the baseline.")], [])
         checks, notes = [], []
         compared = {old.id for old, _ in pairs}
         # Dropping the hard cases must not be a way to pass.
@@ -103,7 +103,7 @@ class Gates:
         for old, new in pairs:
             if lost := moved_documents(old, new, report.configuration.match).lost:
                 notes.append(f"{new.id} lost {', '.join(lost)}")
-        return Findings(checks, notes)
+        return GateResults(checks, notes)
 
 
 def _limits(given: Sequence[str], flag: str) -> dict[Metric, float]:

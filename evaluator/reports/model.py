@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ..store.files import read_text
-from ..traffic.errors import InputError
-from ..traffic.messages import iso_time, parse_time
-from .cases import Case
-from .documents import Match
-from .scoring import METRICS, ROUNDING, Judgement, Metric, judge
+from ...store.files import read_text
+from ...traffic.errors import InputError
+from ...traffic.messages import iso_time, parse_time
+from ..cases import Case
+from ..documents import Match
+from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
 
 FORMAT_VERSION = 1
 

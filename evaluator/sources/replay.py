@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 from urllib.parse import unquote
 
-from ..proxy.config import Config, load_config
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError
-from ..traffic.key import REPEAT_HEADER
-from ..traffic.messages import header
-from ..traffic.quality import is_outage
-from ..traffic.search import Page, query_of, read_pages, search_results, urls_of
-from ..traffic.text import count
+from ...proxy.config import Config, load_config
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError
+from ...traffic.key import REPEAT_HEADER
+from ...traffic.messages import header
+from ...traffic.quality import is_outage
+from ...traffic.search import Page, query_of, read_pages, search_results, urls_of
+from ...traffic.text import count
 
 T = TypeVar("T")
 

@@ -8,14 +8,14 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 
-from ..traffic.messages import iso_time
-from ..traffic.text import count
-from .cases import Case, cases_hash
-from .documents import distinct
-from .evaluation import Attempt, Settings, Trial
-from .report import FORMAT_VERSION, Configuration, Git, Repeat, Report, Result, Scores, Summary, means
-from .scoring import METRICS, judge
-from .targets.spec import public_url
+from ...traffic.messages import iso_time
+from ...traffic.text import count
+from ..cases import Case, cases_hash
+from ..documents import distinct
+from ..metrics import METRICS, judge
+from ..run.attempts import Attempt, Settings, Trial
+from ..targets.spec import public_url
+from .model import FORMAT_VERSION, Configuration, Git, Repeat, Report, Result, Scores, Summary, means
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (

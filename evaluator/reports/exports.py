@@ -6,14 +6,14 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree as xml
 
-from ..store.files import write_text
-from .gates import Findings
-from .report import Report
+from ...store.files import write_text
+from ..run.gates import GateResults
+from .model import Report
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_junit(path: Path, reports: Sequence[tuple[Report, Findings]]) -> None:
+def write_junit(path: Path, reports: Sequence[tuple[Report, GateResults]]) -> None:
     """An errored case is an error and a failed gate a failure, so that the file agrees with the exit status."""
     root = xml.Element("testsuites")
     for report, findings in reports:

@@ -10,17 +10,17 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError
 
-from ..proxy.config import CONFIG_FILE, Config, Seconds, load_config
-from ..proxy.yamlfile import complaint, load_one
-from ..traffic.errors import InputError
-from ..traffic.rules import Model, Several
-from .confounding import DAY
-from .documents import Match
-from .link import Version, behind_proxy
-from .pages import pairs
-from .scoring import Metric, metric_named
-from .targets.spec import Argv, TargetSpec
-from .targets.template import as_text, fill_text
+from ...proxy.config import CONFIG_FILE, Config, Seconds, load_config
+from ...proxy.yamlfile import complaint, load_one
+from ...traffic.errors import InputError
+from ...traffic.rules import Model, Several
+from ..documents import Match
+from ..metrics import Metric, metric_named
+from ..reports.render import pairs
+from ..run.proxy import Version, behind_proxy
+from ..targets.spec import Argv, TargetSpec
+from ..targets.template import as_text, fill_text
+from .confounders import DAY
 
 _MOST_VERSIONS = 200
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from ..traffic.messages import parse_time
-from ..traffic.text import count
-from .pairing import same_question, scoring_difference
-from .report import Report, UpstreamSources
-from .scoring import Metric
+from ...traffic.messages import parse_time
+from ...traffic.text import count
+from ..metrics import Metric
+from ..reports.model import Report, UpstreamSources
+from .pairs import same_question, scoring_difference
 
 DAY = 86400.0
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .cases import clean
-from .documents import Match, folded
-from .report import Report, Result
-from .scoring import Metric
+from ..cases import clean
+from ..documents import Match, folded
+from ..metrics import Metric
+from ..reports.model import Report, Result
 
 
 def same_question(one: Result, other: Result) -> bool:

@@ -9,22 +9,22 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ..proxy.config import Config
-from ..store.snapshot import Snapshot
-from ..traffic import exact_json, jsonpath, lightrag
-from ..traffic.difference import differences
-from ..traffic.errors import LimitExceeded
-from ..traffic.key import Matcher
-from ..traffic.messages import Exchange, iso_time
-from ..traffic.quality import documents, is_event_stream, is_outage
-from ..traffic.rules import Route, Rules
-from ..traffic.search import parameters, query_of, read_pages, search_results
-from ..traffic.text import count, describe, period, shorten
-from ..traffic.urls import identity
-from .documents import distinct
+from ...proxy.config import Config
+from ...store.snapshot import Snapshot
+from ...traffic import exact_json, jsonpath, lightrag
+from ...traffic.difference import differences
+from ...traffic.errors import LimitExceeded
+from ...traffic.key import Matcher
+from ...traffic.messages import Exchange, iso_time
+from ...traffic.quality import documents, is_event_stream, is_outage
+from ...traffic.rules import Route, Rules
+from ...traffic.search import parameters, query_of, read_pages, search_results
+from ...traffic.text import count, describe, period, shorten
+from ...traffic.urls import identity
+from ..documents import distinct
+from ..reports.model import Record
+from ..spending import Spending
 from .rankings import overlap, rank_biased_overlap
-from .report import Record
-from .spending import Spending
 
 _DIFF_LINES = 60
 _DIFFED_SENTENCES = 3000  # difflib is quadratic

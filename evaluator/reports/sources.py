@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ..proxy.receipt import OUTCOMES, evidence
-from ..traffic.messages import iso_time
-from ..traffic.text import count, period
-from .link import Version
-from .report import SnapshotName, Sources, UpstreamSources
-from .targets.spec import TargetSpec
+from ...proxy.receipt import OUTCOMES, evidence
+from ...traffic.messages import iso_time
+from ...traffic.text import count, period
+from ..run.proxy import Version
+from ..targets.spec import TargetSpec
+from .model import SnapshotName, Sources, UpstreamSources
 
 _WORDS = {"hit": "replayed", "recorded": "recorded", "live": "live", "approximate": "approximate", "miss": "missed",
           "error": "failed"}  # fmt: skip
