@@ -11,12 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ragsnap.proxy.config import unaddressed
-from ragsnap.store.codec import StoredUpstream
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
 from ragsnap.traffic.search import JSON_TYPE
+from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("RAGSNAP_TEST_DATA") or ROOT.parent / "shared" / "data")

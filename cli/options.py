@@ -37,7 +37,7 @@ class _Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        from ..proxy.config import seconds
+        from ..traffic.upstream import seconds
 
         try:
             return seconds(value)

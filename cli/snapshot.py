@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import click
 
 from ..traffic.errors import InputError, RagsnapError
-from ..traffic.text import count, gist, period, printable
+from ..traffic.messages import gist
+from ..traffic.text import count, period, printable
 from . import options, output
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 
 from ..proxy import har
 from ..proxy.config import Config
-from ..store.files import read_text, scratch_beside, write_lines
+from ..store.files import opens_with, read_text, scratch_beside, write_lines
 from ..store.folder import is_name
 from ..store.reference import Reference
 from ..store.schema import SUFFIX, not_a_snapshot
@@ -21,10 +21,9 @@ from ..store.sharing import jsonl, remotes
 from ..store.snapshot import Snapshot
 from ..store.transfer import Written, arrive, base_name, placed, seal
 from ..store.verify import screen, verified
+from ..traffic.credentials import leaks
 from ..traffic.errors import CheckFailed, InputError
-from ..traffic.leaks import leaks
 from ..traffic.progress import Progress
-from ..traffic.text import opens_with
 from . import pages_json
 
 _log = logging.getLogger("ragsnap")

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from ..proxy.config import Config, unaddressed
-from ..store.codec import StoredUpstream
+from ..proxy.config import Config
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Answer, Exchange, Request, iso_time, parse_time
 from ..traffic.search import Page, endpoint, json_answer, read_answer, search_answer
+from ..traffic.upstream import StoredUpstream, unaddressed
 from .sources.replay import FrozenWeb
 
 _log = logging.getLogger("ragsnap")

@@ -2,72 +2,29 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from ..store.codec import StoredUpstream
 from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
-from ..traffic.rules import Model, Rules, Several, preset_names, with_preset
-from .variables import DEFAULT_LISTEN, split_address, variables
+from ..traffic.rules import Model, Several
+from ..traffic.upstream import StoredUpstream, Upstream, completed, unaddressed
+from ..traffic.urls import DEFAULT_LISTEN, split_address
+from .variables import variables
 from .yamlfile import YamlDocument, complaint, load_one
 
 Mode = Literal["replay", "record", "live"]
 CONFIG_FILE = Path("ragsnap.yaml")
 
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
-_UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _FROM_VARIABLES = ("listen", "snapshots", "snapshot", "mode", "access_key", "ca_file", "outgoing_proxy")
-
-
-def seconds(value: object) -> float:
-    match = _DURATION.fullmatch(str(value).strip())
-    if not match or not any(match.groups()):
-        raise ValueError(f"'{value}' is not a duration such as 30s, 5m, 2h or 1d")
-    return float(match[1] or 1) * _UNITS[match[2]]
-
-
-def _rate(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return value
-    calls, slash, period = str(value).partition("/")
-    if not slash or not calls.strip().isdecimal() or int(calls) == 0:
-        raise ValueError(f"'{value}' is not a rate such as 10/10s or 60/m")
-    return int(calls), seconds(period)
-
-
-def _price(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return value
-    match = re.fullmatch(r"([^\d-]*?)\s*(\d+(?:[.,]\d+)?(?:e-\d+)?)\s*(\D*)", str(value))
-    if not match:
-        raise ValueError(f"'{value}' is not a price such as 0.10 RUB")
-    return float(match[2].replace(",", ".")), match[1] or match[3]
-
-
-def checked_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("a base URL holds no credentials and no query: clients send their own")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
-        raise ValueError(f"'{url}' is not a URL such as http://localhost:9621")
-    return url.rstrip("/")
 
 
 def _upstream_name(name: str) -> str:
     if not UPSTREAM_NAME.fullmatch(name):
         raise ValueError("an upstream's name starts with a letter and holds only A-Z, digits, '-' and '_'")
-    return name
-
-
-def _preset(name: str) -> str:
-    if name not in (*preset_names(), "none"):
-        raise ValueError(f"there is no preset '{name}'. {suggestion(name, preset_names())}")
     return name
 
 
@@ -97,51 +54,6 @@ def _access_key(key: str) -> str:
     return key
 
 
-Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
-
-
-class Upstream(Rules):
-    url: Annotated[str, AfterValidator(checked_url)] | None = None
-    preset: Annotated[str, AfterValidator(_preset)] | None = None
-    port: Annotated[int, Field(ge=0, le=65535)] | None = None
-    api_key_env: str | None = None
-    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = "Authorization: Bearer {key}"
-    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None  # of one call, and its currency
-    rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
-    timeout: Seconds = 300.0
-    base_url_env: Several[str] = ()
-    intercept: Several[Annotated[str, AfterValidator(checked_url)]] = ()  # other addresses that clients use for it
-    direct: bool = False  # never through the outgoing proxy
-
-    @property
-    def key_variables(self) -> set[str]:
-        """Ours, and the one that the vendor's SDK reads."""
-        return set(filter(None, (self.api_key_env, _bare(self.preset).api_key_env)))
-
-    @property
-    def vendor_url(self) -> str | None:
-        return _bare(self.preset).url
-
-
-@cache
-def _bare(preset: str | None) -> Upstream:
-    return Upstream.model_validate(with_preset(preset, {}) | {"preset": preset})
-
-
-def completed(name: str, own: Upstream) -> Upstream:
-    """With its preset's rules beneath its own. An upstream that is named like a preset gets it."""
-    preset = own.preset or (name if name in preset_names() else None)
-    preset = None if preset == "none" else preset
-    written = own.model_dump(mode="json", exclude_unset=True)
-    return Upstream.model_validate(with_preset(preset, written) | {"preset": preset})
-
-
-@cache
-def unaddressed(preset: str | None) -> Upstream:
-    """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
-    return _bare(preset if preset in preset_names() else None).model_copy(update={"url": None})
-
-
 class Config(Model):
     listen: Annotated[str, AfterValidator(_listen)] = DEFAULT_LISTEN
     snapshots: Path = Path("snapshots")
@@ -167,7 +79,7 @@ class Config(Model):
         """On free loopback ports, for a proxy that one command starts for itself."""
         upstreams = {n: u.model_copy(update={"port": None}) if u.port else u for n, u in self.upstreams.items()}
         for name, upstream in upstreams.items():
-            if _bare(upstream.preset).port == 0:
+            if upstream.drops_prefixes:
                 upstreams[name] = upstream.model_copy(update={"port": 0})
         return self.model_copy(update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams})
 

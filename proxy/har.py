@@ -31,14 +31,14 @@ from ..traffic.messages import (
     iso_time,
     media_type,
     parse_time,
+    portable_headers,
 )
 from ..traffic.quality import Quality, quality
 from ..traffic.rules import preset_names
 from ..traffic.text import count
-from .config import Config, Upstream, completed, unaddressed
-from .request.upstream import portable_headers
-from .service import Service
-from .variables import below
+from ..traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
+from ..traffic.urls import below
+from .config import Config
 
 _log = logging.getLogger("ragsnap")
 
@@ -226,7 +226,7 @@ def _by_host(urls: list[str]) -> dict[str, Upstream]:
     return found
 
 
-def imported(data: Any, source: Path, config: Config) -> tuple[dict[str, codec.StoredUpstream], list[Exchange]]:
+def imported(data: Any, source: Path, config: Config) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
     skipped: Counter[str] = Counter()
     place = "log"
     try:

@@ -4,8 +4,8 @@ import json
 import sys
 import time
 
-from ..traffic.messages import iso_time
-from ..traffic.text import describe, printable
+from ..traffic.messages import describe, iso_time
+from ..traffic.text import printable
 from .request.handler import Event
 from .runs import DEFAULT
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from ..store.codec import StoredUpstream
 from ..store.served.snapshot import ServedSnapshot, Shelf
 from ..store.snapshot import Stored
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
+from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
 from .receipt import Receipt
-from .service import Service
 
 DEFAULT = "default"
 MAX_RUNS = 10_000

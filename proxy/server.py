@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 from ..traffic.errors import InputError
+from ..traffic.urls import base_url, split_address
 from .child import Addresses
 from .config import Config
 from .control.routes import Control
@@ -18,7 +19,6 @@ from .request.handler import Front, Observer
 from .request.modes import Modes
 from .request.upstream import UpstreamClient
 from .runs import DEFAULT, Plan, Run, Runs
-from .variables import base_url, split_address
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,33 +3,20 @@
 import json
 import re
 import threading
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import sha256
 
 from pydantic import ValidationError
 
-from ..traffic import exact_json, limits
+from ..traffic import limits
 from ..traffic.coding import zstd
 from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
 from ..traffic.rules import MatchRules
+from ..traffic.upstream import StoredUpstream
 
 _per_thread = threading.local()
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
-
-
-@dataclass(frozen=True)
-class StoredUpstream:
-    """What a snapshot knows of an upstream: how to match its requests, and never where it is."""
-
-    name: str
-    preset: str | None
-    rules: MatchRules
-
-    @cached_property
-    def rules_text(self) -> str:
-        return exact_json.dumps(self.rules.model_dump(mode="json"))
 
 
 def load_upstream(name: str, preset: str | None, rules: str) -> StoredUpstream:

@@ -1,13 +1,75 @@
 """Reading users' files, and writing ours so that a half-written one never appears."""
 
+import codecs
+import logging
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..traffic.errors import InputError, WriteFailed
-from ..traffic.text import decode_text
+
+_log = logging.getLogger("ragsnap")
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
+)  # fmt: skip
+_PUNCTUATION = "\xa0§°«»„“”‚‘’–—…€•·©®"
+_GERMAN = re.compile(f"[\0-\x7fäöüÄÖÜßé²³½{_PUNCTUATION}]*")
+_RUSSIAN = re.compile(f"[\0-\x7fА-яЁё№{_PUNCTUATION}]*")
+
+
+def decode_text(data: bytes, source: str) -> str:
+    """UTF-8, UTF-16, UTF-32, or the Windows code page of German or Russian. Lines end in \\n."""
+    encoding = _unicode_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        text = _code_page(data, source, line=data.count(b"\n", 0, error.start) + 1)
+    if "\0" in text:
+        raise InputError(f"{source} is not a text file. Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def _unicode_encoding(data: bytes) -> str:
+    for mark, encoding in _BOMS:
+        if data.startswith(mark):
+            return encoding
+    # UTF-16 with no mark: every space and line end has a zero on the same side.
+    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
+    if odd > 10 * even:
+        return "utf-16-le"
+    return "utf-16-be" if even > 10 * odd else "utf-8"
+
+
+def _code_page(data: bytes, source: str, line: int) -> str:
+    """Only where every character fits one language: a wrong guess would change the user's queries."""
+    german, russian = data.decode("cp1252", "replace"), data.decode("cp1251", "replace")
+    if _RUSSIAN.fullmatch(russian) and _reads_as_russian(russian):
+        name, text = "Windows-1251", russian
+    elif _GERMAN.fullmatch(german):
+        name, text = "Windows-1252", german
+    else:
+        raise InputError(
+            f"{source}, line {line}: this is not UTF-8, and not clearly Windows-1252 (German) or "
+            "Windows-1251 (Russian). Save the file as UTF-8."
+        )
+    _log.warning("%s is not UTF-8; it was read as %s.", source, name)
+    return text
+
+
+def _reads_as_russian(text: str) -> bool:
+    words = re.findall("[А-яЁё]+", text)
+    letters = "".join(words)
+    # Umlauts read as lone Cyrillic letters, and KOI8-R reads as capitals.
+    return len(letters) > 2.5 * len(words) and sum(map(str.islower, letters)) > len(letters) / 2
+
+
+def opens_with(start: bytes, ascii_text: bytes) -> bool:
+    """Whether a file begins with this text, in any Unicode encoding and after any white space."""
+    return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(ascii_text)
 
 
 def read_text(path: Path) -> str:

@@ -11,10 +11,10 @@ from typing import Literal
 from ..traffic.credentials import redact_answer
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
-from ..traffic.messages import Exchange, iso_time
+from ..traffic.messages import Exchange, describe, iso_time
 from ..traffic.rules import Rules
-from ..traffic.text import count, describe
-from .codec import StoredUpstream
+from ..traffic.text import count
+from ..traffic.upstream import StoredUpstream
 from .files import publish, scratch_beside
 from .snapshot import Snapshot, stored_form
 from .transfer import Written

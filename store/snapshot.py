@@ -10,8 +10,8 @@ from typing import Any, Self
 from ..traffic.bodies import as_text
 from ..traffic.errors import InputError
 from ..traffic.messages import Answer, Exchange, Request
+from ..traffic.upstream import StoredUpstream
 from . import codec
-from .codec import StoredUpstream
 from .schema import READ_ERRORS, SUFFIX, connect, read_error, reading
 
 # All that decides how one exchange replays. The id is a hash over these lines.

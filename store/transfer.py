@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..traffic.errors import RagsnapError
 from ..traffic.messages import Exchange
-from .codec import StoredUpstream
+from ..traffic.upstream import StoredUpstream
 from .files import publish, scratch_beside
 from .folder import is_name
 from .reference import Reference

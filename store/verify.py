@@ -7,7 +7,7 @@ from ..traffic import limits
 from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
-from .codec import StoredUpstream
+from ..traffic.upstream import StoredUpstream
 from .schema import damaged, reading
 from .snapshot import Snapshot
 

@@ -12,8 +12,8 @@ from ..traffic import limits
 from ..traffic.bodies import as_bytes
 from ..traffic.errors import InputError
 from ..traffic.messages import Exchange
+from ..traffic.upstream import StoredUpstream
 from . import codec
-from .codec import StoredUpstream
 from .files import cannot_write, publish, scratch_beside
 from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from .snapshot import Snapshot

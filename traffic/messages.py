@@ -1,8 +1,12 @@
 """Requests, answers and exchanges: the values that pass between the layers."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from urllib.parse import unquote, urljoin, urlsplit
+
+from .text import shorten
 
 Headers = tuple[tuple[str, str], ...]
 """In order, with lower-case names. A name may repeat."""
@@ -83,3 +87,41 @@ class Exchange:
     recorded_at: int
     provisional: bool = False
     position: int = 0  # within a sequence
+
+
+def gist(body: bytes, width: int = 80) -> str:
+    """A request's body in a few readable words."""
+    try:
+        return shorten(json.dumps(json.loads(body), ensure_ascii=False), width) if body else ""
+    except (ValueError, RecursionError):
+        return shorten(" ".join(body[: 4 * width].decode("utf-8", "replace").split()), width)
+
+
+def describe(redacted: Request) -> str:
+    return f"{shorten(unquote(str(redacted)), 160)} {gist(redacted.body)}".strip()
+
+
+def portable_headers(received: Headers, request: Request, base: str) -> Headers:
+    """Those that still hold once the body is decoded, with redirects made independent of the address."""
+    headers = end_to_end(received)
+    coded = any(name == "content-encoding" for name, _ in headers)
+    return tuple(
+        (name, _portable(value, base, request.target) if name == "location" else value)
+        for name, value in headers
+        if name != "content-length" or (request.method == "HEAD" and not coded)
+    )
+
+
+def _portable(location: str, base: str, target: str) -> str:
+    try:
+        home, there = urlsplit(base), urlsplit(urljoin(base + target, location))
+        # Behind a TLS terminator, a service often names itself with http://.
+        ports = {home.port, there.port}
+        same = home.hostname == there.hostname and (len(ports) == 1 or ports <= {None, 80, 443})
+    except ValueError:
+        return location
+    below = there.path.removeprefix(home.path)
+    upgrade = (home.scheme, there.scheme) == ("http", "https")
+    if not same or upgrade or not there.path.startswith(home.path) or below[:1] not in ("", "/"):
+        return location
+    return UPSTREAM_BASE + there._replace(scheme="", netloc="", path=below).geturl()

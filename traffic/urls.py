@@ -1,4 +1,4 @@
-"""When two URLs name one page."""
+"""Every comparison of URLs: when two name one page, and when one lies below another."""
 
 import re
 from contextlib import suppress
@@ -7,8 +7,11 @@ from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from .errors import InputError
+
 _URL = re.compile(r"https?://\S", re.IGNORECASE)
 _TRACKING = re.compile(r"utm_\w+|fbclid|gclid|msclkid|srsltid|yclid|ysclid")
+DEFAULT_LISTEN = "127.0.0.1:8790"
 
 
 class Address(NamedTuple):
@@ -42,3 +45,35 @@ def address(url: str) -> Address | None:
 def identity(document: str) -> str:
     """Equal for two spellings of one document."""
     return str(address(document) or normalize("NFC", document))
+
+
+def split_address(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535 or "/" in host:
+        raise InputError(f"'{listen}' is not an address to listen on. Write HOST:PORT, as in {DEFAULT_LISTEN}.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def base_url(host: str, port: int) -> str:
+    """How a client on this machine reaches a listener."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def plain_url(url: str) -> str:
+    """One spelling for the URLs that reach the same place on this machine."""
+    return re.sub(r"^(https?://)localhost(?=[:/]|$)", r"\g<1>127.0.0.1", url).rstrip("/")
+
+
+def below(base: str, url: str) -> str | None:
+    """The target that `url` names under a base URL, if it lies there."""
+    base, url = plain_url(base), plain_url(url) + "/" * url.endswith("/")
+    return url[len(base) :] if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?") else None
+
+
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Scheme, host and port, in one spelling. Raises ValueError if there is no host."""
+    parts = urlsplit(url)
+    if not parts.hostname:
+        raise ValueError("no host")
+    return parts.scheme, parts.hostname.encode("idna").decode(), parts.port or (443 if parts.scheme == "https" else 80)

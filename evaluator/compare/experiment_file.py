@@ -10,10 +10,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError
 
-from ...proxy.config import CONFIG_FILE, Config, Seconds, load_config
+from ...proxy.config import CONFIG_FILE, Config, load_config
 from ...proxy.yamlfile import complaint, load_one
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
+from ...traffic.upstream import Seconds
 from ..documents import Match
 from ..metrics import Metric, metric_named
 from ..reports.render import pairs

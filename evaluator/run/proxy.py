@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from ...proxy.config import Config, Upstream, completed
+from ...proxy.config import Config
 from ...proxy.control.client import find_proxy, running_here, token_for
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
-from ...proxy.variables import base_url, below, plain_url, split_address, variables
+from ...proxy.variables import variables
 from ...traffic.errors import CheckFailed, InputError
+from ...traffic.upstream import Upstream, completed
+from ...traffic.urls import base_url, below, plain_url, split_address
 from ..targets.spec import TargetSpec
 
 _GRACE_SECONDS = 2

@@ -15,11 +15,11 @@ from ...traffic import exact_json, jsonpath, lightrag
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
-from ...traffic.messages import Exchange, iso_time
+from ...traffic.messages import Exchange, describe, iso_time
 from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.search import parameters, query_of, read_pages, search_results
-from ...traffic.text import count, describe, period, shorten
+from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
 from ..documents import distinct
 from ..reports.model import Record

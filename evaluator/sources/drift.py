@@ -13,10 +13,9 @@ from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
-from ...traffic.messages import Request, header
+from ...traffic.messages import Request, describe, header
 from ...traffic.progress import Progress
 from ...traffic.rules import globs
-from ...traffic.text import describe
 from ..spending import Spending
 from .caller import recording
 from .diff import Diff, OtherChange, diff

@@ -11,15 +11,14 @@ from typing import Any
 from pydantic import Field
 
 from ...proxy.config import Config
-from ...proxy.service import Service
 from ...store.files import read_text
 from ...store.snapshot import Snapshot, Stored
 from ...traffic.errors import InputError
-from ...traffic.messages import Answer, Request
+from ...traffic.messages import Answer, Request, gist
 from ...traffic.progress import Progress
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.search import Endpoint, endpoint, read_pages, search_results
-from ...traffic.text import gist
+from ...traffic.upstream import Service
 from ..cases import CASE_SUFFIXES, clean, load_cases
 from ..reports.model import Record
 from ..spending import Spending

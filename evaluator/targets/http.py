@@ -10,7 +10,7 @@ import aiohttp
 from ...traffic import jsonpath
 from ...traffic.credentials import Secrets, header_secrets
 from ...traffic.errors import InputError
-from ...traffic.text import gist
+from ...traffic.messages import gist
 from ..cases import Case
 from .base import CaseError, Retrieved, Surroundings, Target, document_names
 from .spec import HttpSpec

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from ...proxy.config import checked_url, unaddressed
 from ...traffic.credentials import PLACEHOLDER, without_credentials
 from ...traffic.rules import JsonPath, Model, globs
+from ...traffic.upstream import checked_url, unaddressed
 from .template import VARIABLE
 
 QueryMode = Literal["local", "global", "hybrid", "naive", "mix"]

@@ -12,7 +12,8 @@ from urllib.parse import quote, urlsplit
 
 from ...store.reference import Reference
 from ...traffic.errors import CheckFailed, InputError
-from ..variables import base_url, plain_url, split_address, variables
+from ...traffic.urls import base_url, plain_url, split_address
+from ..variables import variables
 
 _NOTICE = ".ragsnap-proxy-{}.json"
 

@@ -21,6 +21,7 @@ from aiohttp import web
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import end_to_end
 from ...traffic.rules import globs
+from ...traffic.urls import origin_of
 from ..config import Config
 from ..listening import Handler, http_server
 from ..receipt import Problem
@@ -30,7 +31,6 @@ from ..request.handler import UNKNOWN, Front
 from ..request.replies import cut_connection, error_reply
 from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
-from ..variables import origin_of
 from .tunnel import Opening, dial, hand_over, splice
 
 Origin = tuple[str, str, int]  # scheme, host, port

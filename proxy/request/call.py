@@ -6,11 +6,10 @@ from aiohttp import StreamReader, web
 
 from ...traffic import limits
 from ...traffic.key import KeyedRequest
-from ...traffic.messages import Request
-from ...traffic.text import describe
+from ...traffic.messages import Request, describe
+from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome, Problem
 from ..runs import Run
-from ..service import Service
 
 
 @dataclass(slots=True)

@@ -11,10 +11,10 @@ from aiohttp.http import HttpProcessingError
 from ...traffic import limits
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.messages import Request
+from ...traffic.upstream import Service
 from ..control.routes import CONTROL_PREFIX, Control
 from ..receipt import Outcome, Problem
 from ..runs import DEFAULT, Run, Runs
-from ..service import Service
 from .access import Gate
 from .call import Call, CutOff, Failure, arrived_whole
 from .keys import Identifier, question

@@ -7,7 +7,7 @@ from aiohttp import web
 from ...traffic import limits
 from ...traffic.bodies import as_text
 from ...traffic.messages import UPSTREAM_NAME, Request
-from ..service import Asked, Service
+from ...traffic.upstream import Asked, Service
 
 _REMEMBERED_REQUESTS, _REMEMBERED_BYTES = 12_000, 2048
 

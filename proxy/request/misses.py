@@ -10,8 +10,7 @@ from ...store.snapshot import Snapshot, key_ranges
 from ...traffic.difference import differences
 from ...traffic.errors import suggestion
 from ...traffic.key import Matcher
-from ...traffic.messages import Request
-from ...traffic.text import describe
+from ...traffic.messages import Request, describe
 from ..receipt import Nearest
 from .call import Call
 

@@ -11,9 +11,8 @@ from aiohttp import web
 from ...traffic import limits
 from ...traffic.coding import BadCoding, Decoder
 from ...traffic.errors import RagsnapError
-from ...traffic.messages import Answer, Headers, media_type
+from ...traffic.messages import Answer, Headers, gist, media_type
 from ...traffic.quality import Quality, documents, is_event_stream, is_outage, quality
-from ...traffic.text import gist
 from .call import Call, CutOff, Failure, arrived_whole
 from .replies import OUTCOME_HEADER, reply_headers, whole_reply
 from .upstream import UpstreamClient, answer_headers, too_slow

@@ -6,15 +6,15 @@ import time
 from collections import Counter, deque
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from ...traffic import limits
 from ...traffic.errors import InputError
-from ...traffic.messages import UPSTREAM_BASE, Headers, Request, end_to_end
-from ..config import Config, Upstream
+from ...traffic.messages import Headers, Request, end_to_end, portable_headers
+from ...traffic.upstream import Upstream
+from ..config import Config
 from .call import Failure
 
 _CONNECT_SECONDS = 15
@@ -143,29 +143,3 @@ def _url(base: str, target: str) -> URL:
 
 def answer_headers(response: aiohttp.ClientResponse, request: Request, base: str) -> Headers:
     return portable_headers(tuple((name.lower(), value) for name, value in response.headers.items()), request, base)
-
-
-def portable_headers(received: Headers, request: Request, base: str) -> Headers:
-    """Those that still hold once the body is decoded, with redirects made independent of the address."""
-    headers = end_to_end(received)
-    coded = any(name == "content-encoding" for name, _ in headers)
-    return tuple(
-        (name, _portable(value, base, request.target) if name == "location" else value)
-        for name, value in headers
-        if name != "content-length" or (request.method == "HEAD" and not coded)
-    )
-
-
-def _portable(location: str, base: str, target: str) -> str:
-    try:
-        home, there = urlsplit(base), urlsplit(urljoin(base + target, location))
-        # Behind a TLS terminator, a service often names itself with http://.
-        ports = {home.port, there.port}
-        same = home.hostname == there.hostname and (len(ports) == 1 or ports <= {None, 80, 443})
-    except ValueError:
-        return location
-    below = there.path.removeprefix(home.path)
-    upgrade = (home.scheme, there.scheme) == ("http", "https")
-    if not same or upgrade or not there.path.startswith(home.path) or below[:1] not in ("", "/"):
-        return location
-    return UPSTREAM_BASE + there._replace(scheme="", netloc="", path=below).geturl()

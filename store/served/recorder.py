@@ -10,7 +10,7 @@ from pathlib import Path
 from ...traffic import limits
 from ...traffic.errors import WriteFailed
 from ...traffic.messages import Exchange
-from ..codec import StoredUpstream
+from ...traffic.upstream import StoredUpstream
 from ..files import cannot_write
 from ..schema import BUSY_SECONDS, uri
 from ..snapshot import Stored, stored_form

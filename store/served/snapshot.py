@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from ...traffic import limits
 from ...traffic.errors import InputError
 from ...traffic.messages import Exchange
-from ..codec import StoredUpstream
+from ...traffic.upstream import StoredUpstream
 from ..lock import WriteLock
 from ..schema import BUSY_SECONDS, Busy
 from ..snapshot import LAST, Snapshot, Stored

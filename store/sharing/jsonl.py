@@ -10,9 +10,9 @@ from typing import Any
 from ...traffic import limits
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
-from ...traffic.text import opens_with
+from ...traffic.upstream import StoredUpstream
 from .. import codec
-from ..files import read_text
+from ..files import opens_with, read_text
 from ..schema import FORMAT_VERSION
 from ..snapshot import Snapshot
 from ..transfer import Written, arrive
@@ -86,7 +86,7 @@ def _lines(path: Path) -> Iterator[str | bytes]:
 
 def import_jsonl(source: Path, into: Path, pin: str) -> Written:
     number = 0
-    upstreams: dict[str, codec.StoredUpstream] = {}
+    upstreams: dict[str, StoredUpstream] = {}
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal number

@@ -13,7 +13,7 @@ import pytest
 from ragsnap.evaluator.cases import load_cases
 from ragsnap.evaluator.compare.experiment_file import load_design
 from ragsnap.evaluator.interchange import import_
-from ragsnap.proxy.config import Config, load_config, unaddressed
+from ragsnap.proxy.config import Config, load_config
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.summary import listing, summarise
 from ragsnap.store.verify import verify
@@ -21,6 +21,7 @@ from ragsnap.traffic.errors import RagsnapError
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Request
 from ragsnap.traffic.progress import no_progress
+from ragsnap.traffic.upstream import unaddressed
 from support.command import ROOT, ragsnap
 from support.data import FIXTURES
 

@@ -3,10 +3,10 @@ import base64
 import pytest
 from aiohttp import web
 
-from ragsnap.proxy.config import Upstream
 from ragsnap.proxy.runs import Plan
 from ragsnap.proxy.server import Proxy
 from ragsnap.traffic.errors import InputError
+from ragsnap.traffic.upstream import Upstream
 from support.rig import config_of, everything_in, outcome
 
 KEY = "srz_live_0123456789abcdef"

@@ -7,9 +7,10 @@ from contextlib import closing
 
 import httpx
 
-from ragsnap.proxy.config import Config, Upstream, completed
+from ragsnap.proxy.config import Config
 from ragsnap.proxy.control.client import ControlClient
 from ragsnap.traffic.coding import zstd
+from ragsnap.traffic.upstream import Upstream, completed
 
 
 def config_of(folder, upstreams, **settings):

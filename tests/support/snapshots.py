@@ -2,11 +2,10 @@
 
 import json
 
-from ragsnap.proxy.config import unaddressed
-from ragsnap.store.codec import StoredUpstream
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
+from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
 JSON = (("content-type", "application/json"),)
 SEARCH = StoredUpstream("search", "srezai", unaddressed("srezai").matching())

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.proxy.config import Upstream, completed
 from ragsnap.traffic.errors import LimitExceeded
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Request
+from ragsnap.traffic.upstream import Upstream, completed
 from support.command import ROOT
 
 FORM = "application/x-www-form-urlencoded"

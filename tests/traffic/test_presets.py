@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ragsnap.proxy.config import Upstream, completed, unaddressed
 from ragsnap.traffic.messages import Answer
 from ragsnap.traffic.quality import Quality, quality
 from ragsnap.traffic.rules import preset_names
+from ragsnap.traffic.upstream import Upstream, completed, unaddressed
 from support.data import lightrag_reply
 
 

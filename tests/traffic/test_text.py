@@ -1,7 +1,8 @@
 import pytest
 
+from ragsnap.store.files import decode_text
 from ragsnap.traffic.errors import InputError
-from ragsnap.traffic.text import decode_text, printable
+from ragsnap.traffic.text import printable
 
 GERMAN, RUSSIAN = "frage: Größe der „Kündigung“?\n", "вопрос: Сколько дней длится отпуск в ООО?\n"
 

@@ -1,0 +1,157 @@
+"""An upstream's rules: as the config describes them, as a snapshot stores them, and the two together."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from . import exact_json
+from .errors import suggestion
+from .key import KeyedRequest, Matcher
+from .messages import Request
+from .rules import MatchRules, Rules, Several, preset_names, with_preset
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
+_UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def seconds(value: object) -> float:
+    match = _DURATION.fullmatch(str(value).strip())
+    if not match or not any(match.groups()):
+        raise ValueError(f"'{value}' is not a duration such as 30s, 5m, 2h or 1d")
+    return float(match[1] or 1) * _UNITS[match[2]]
+
+
+def _rate(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    calls, slash, period = str(value).partition("/")
+    if not slash or not calls.strip().isdecimal() or int(calls) == 0:
+        raise ValueError(f"'{value}' is not a rate such as 10/10s or 60/m")
+    return int(calls), seconds(period)
+
+
+def _price(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    match = re.fullmatch(r"([^\d-]*?)\s*(\d+(?:[.,]\d+)?(?:e-\d+)?)\s*(\D*)", str(value))
+    if not match:
+        raise ValueError(f"'{value}' is not a price such as 0.10 RUB")
+    return float(match[2].replace(",", ".")), match[1] or match[3]
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("a base URL holds no credentials and no query: clients send their own")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        raise ValueError(f"'{url}' is not a URL such as http://localhost:9621")
+    return url.rstrip("/")
+
+
+def _preset(name: str) -> str:
+    if name not in (*preset_names(), "none"):
+        raise ValueError(f"there is no preset '{name}'. {suggestion(name, preset_names())}")
+    return name
+
+
+Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+
+
+class Upstream(Rules):
+    url: Annotated[str, AfterValidator(checked_url)] | None = None
+    preset: Annotated[str, AfterValidator(_preset)] | None = None
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    api_key_env: str | None = None
+    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = "Authorization: Bearer {key}"
+    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None  # of one call, and its currency
+    rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
+    timeout: Seconds = 300.0
+    base_url_env: Several[str] = ()
+    intercept: Several[Annotated[str, AfterValidator(checked_url)]] = ()  # other addresses that clients use for it
+    direct: bool = False  # never through the outgoing proxy
+
+    @property
+    def key_variables(self) -> set[str]:
+        """Ours, and the one that the vendor's SDK reads."""
+        return set(filter(None, (self.api_key_env, _bare(self.preset).api_key_env)))
+
+    @property
+    def drops_prefixes(self) -> bool:
+        """Whether the vendor's SDK needs a port of its own."""
+        return _bare(self.preset).port == 0
+
+    @property
+    def vendor_url(self) -> str | None:
+        return _bare(self.preset).url
+
+
+@cache
+def _bare(preset: str | None) -> Upstream:
+    return Upstream.model_validate(with_preset(preset, {}) | {"preset": preset})
+
+
+def completed(name: str, own: Upstream) -> Upstream:
+    """With its preset's rules beneath its own. An upstream that is named like a preset gets it."""
+    preset = own.preset or (name if name in preset_names() else None)
+    preset = None if preset == "none" else preset
+    written = own.model_dump(mode="json", exclude_unset=True)
+    return Upstream.model_validate(with_preset(preset, written) | {"preset": preset})
+
+
+@cache
+def unaddressed(preset: str | None) -> Upstream:
+    """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
+    return _bare(preset if preset in preset_names() else None).model_copy(update={"url": None})
+
+
+@dataclass(frozen=True)
+class StoredUpstream:
+    """What a snapshot knows of an upstream: how to match its requests, and never where it is."""
+
+    name: str
+    preset: str | None
+    rules: MatchRules
+
+    @cached_property
+    def rules_text(self) -> str:
+        return exact_json.dumps(self.rules.model_dump(mode="json"))
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    identity: KeyedRequest
+    keys: tuple[bytes, ...]  # under which its answer may be stored
+
+
+class Service:
+    def __init__(self, name: str, local: Upstream | None, stored: StoredUpstream | None) -> None:
+        self.name = name
+        self.known = local is not None or stored is not None
+        of_file = unaddressed(stored.preset if stored else None)
+        upstream = local or of_file
+        own_rules = upstream.matching()
+        self.stored = stored or StoredUpstream(name, upstream.preset, own_rules)
+        self.rules_differ = local is not None and own_rules != self.stored.rules
+
+        # The file's rules decide the key. Redaction applies both.
+        rules = self.stored.rules
+        secret = {
+            "credentials": rules.credentials | own_rules.credentials,
+            "reply_credentials": rules.reply_credentials | own_rules.reply_credentials,
+        }
+        from_file = {} if upstream.preset or not of_file.preset else of_file.model_dump(include={"error_body", "model"})
+        self.upstream = upstream.model_copy(update=from_file | secret)
+        self.matcher = Matcher(rules.model_copy(update=secret))
+        self._file_matcher = Matcher(rules) if secret["credentials"] != rules.credentials else None
+
+    def identify(self, request: Request, repeat: int) -> Asked:
+        identity = self.matcher.identify(request, repeat)
+        if self._file_matcher is None:
+            return Asked(identity, (identity.key,))
+        # What was recorded before a field was declared a credential has that field in its key.
+        older = self._file_matcher.identify(request, repeat).key
+        return Asked(identity, tuple(dict.fromkeys((older, identity.key))))
