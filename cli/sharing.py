@@ -12,7 +12,7 @@ from .snapshot import folder_of, print_listing, snapshot
 
 if TYPE_CHECKING:
     from ..store.merge import Prefer
-    from ..store.transfer import Written
+    from ..store.writer import Written
 
 __all__ = ["snapshot"]
 

@@ -19,8 +19,8 @@ from ..store.reference import Reference
 from ..store.schema import SUFFIX, not_a_snapshot
 from ..store.sharing import jsonl, remotes
 from ..store.snapshot import Snapshot
-from ..store.transfer import Written, arrive, base_name, placed, seal
 from ..store.verify import screen, verified
+from ..store.writer import Written, arrive, base_name, placed, seal
 from ..traffic.credentials import leaks
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.progress import Progress

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from ..store.served.snapshot import ServedSnapshot, Shelf
+from ..store.served.pool import Pool
+from ..store.served.snapshot import ServedSnapshot
 from ..store.snapshot import Stored
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
@@ -82,7 +83,7 @@ class Run:
 class Runs:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._shelf = Shelf()
+        self._pool = Pool()
         self._runs: dict[str, Run] = {}
         self._following: set[str] = set()  # started by their first request, with the default run's plan
         self._services: dict[tuple[str, StoredUpstream | None], Service] = {}
@@ -143,13 +144,13 @@ class Runs:
             plan = replace(plan, snapshot=self._config.folder.place(DEFAULT))
         if plan.snapshot is None:
             return Run(name, plan, None, self._bind({}))
-        snapshot = await self._shelf.borrow(plan.snapshot, record=plan.records)
+        snapshot = await self._pool.borrow(plan.snapshot, record=plan.records)
         try:
             run = Run(name, plan, snapshot, self._bind(await snapshot.upstreams()))
             if unknown := sorted(plan.only.keys() - run.services.keys()):
                 self._config.upstream(unknown[0])
         except BaseException:
-            await self._shelf.give_back(snapshot, record=plan.records)
+            await self._pool.give_back(snapshot, record=plan.records)
             raise
         run.receipt.warnings += [
             f"The match rules for '{service.name}' differ between the config and snapshot {snapshot.name}. "
@@ -183,7 +184,7 @@ class Runs:
         async def give_back() -> None:
             await run.settled()
             if run.snapshot is not None:
-                await self._shelf.give_back(run.snapshot, record=run.plan.records)
+                await self._pool.give_back(run.snapshot, record=run.plan.records)
 
         if not run.in_flight:
             await give_back()

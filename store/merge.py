@@ -17,9 +17,8 @@ from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream
 from .files import publish, scratch_beside
 from .snapshot import Snapshot, stored_form
-from .transfer import Written
 from .verify import verified, verify
-from .writer import build, create
+from .writer import Written, build, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20

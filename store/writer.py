@@ -1,22 +1,27 @@
 """Writes exchanges. Recording, import, export and merge all go through `insert`."""
 
+import os
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ..traffic import limits
 from ..traffic.bodies import as_bytes
-from ..traffic.errors import InputError
+from ..traffic.errors import InputError, RagsnapError
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from . import codec
 from .files import cannot_write, publish, scratch_beside
-from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from .folder import is_name
+from .reference import Reference
+from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX
 from .snapshot import Snapshot
+from .verify import verified, verify
 
 QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed copy
 
@@ -136,3 +141,69 @@ def create(
         except FileExistsError:
             raise taken(path) from None
     return snapshot_id
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    path: str  # or a URL
+    id: str
+    new: bool = True  # or the same snapshot was already there
+
+
+def base_name(snapshot: Snapshot) -> str:
+    """The name without the id that an export adds to the file's."""
+    name = snapshot.meta().get("name", "") if snapshot.sealed else snapshot.name
+    return name if is_name(name) else "snapshot"
+
+
+def placed(output: str | Path, usual_name: str) -> Path:
+    """`output` is a file, or a folder in which the file gets its usual name."""
+    path = Path(output).expanduser()
+    return path / usual_name if path.is_dir() or str(output).endswith(("/", os.sep)) else path
+
+
+def _holds(path: Path, snapshot_id: str, *, sealed: bool = False) -> bool:
+    try:
+        with Snapshot(path) as existing:
+            verify(existing)
+            return existing.id() == snapshot_id and (existing.sealed or not sealed)
+    except RagsnapError:
+        return False
+
+
+def seal(snapshot: Snapshot, output: str | Path) -> Written:
+    """Write a sealed copy, whose usual name is `<name>-<id12>.ragsnap`."""
+    name = base_name(snapshot)
+    with snapshot.steady():
+        snapshot_id = snapshot.id()
+        path = placed(output, f"{name}-{snapshot_id[:12]}{SUFFIX}")
+        if path.exists():
+            if not _holds(path, snapshot_id, sealed=True):
+                raise taken(path)
+            return Written(str(path), snapshot_id, new=False)
+        with scratch_beside(path) as scratch:
+            snapshot_id = build(scratch, snapshot.upstreams(), verified(snapshot), name=name, sealed=True)
+            publish(scratch, path)
+    return Written(str(path), snapshot_id)
+
+
+def arrive(
+    path: Path,
+    upstreams: Mapping[str, StoredUpstream],
+    exchanges: Iterable[Exchange],
+    *,
+    pin: str = "",
+    check: Callable[[str], None] = lambda _: None,
+) -> Written:
+    """Make a working copy, which appears only once its id has passed. The same one twice is no error."""
+    with scratch_beside(path) as scratch:
+        snapshot_id = build(scratch, upstreams, exchanges, name=path.stem)
+        check(snapshot_id)
+        Reference("The file", pin).check(snapshot_id)
+        try:
+            publish(scratch, path)
+        except FileExistsError:
+            if not _holds(path, snapshot_id):
+                raise taken(path) from None
+            return Written(str(path), snapshot_id, new=False)
+    return Written(str(path), snapshot_id)

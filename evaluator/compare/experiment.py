@@ -11,8 +11,7 @@ from pathlib import Path
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.snapshot import Snapshot
-from ...store.transfer import seal
-from ...store.writer import create
+from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ..cases import load_cases

@@ -9,9 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...store.files import cannot_write, publish, scratch_beside
+from ...store.files import cache_folder, cannot_write, publish, scratch_beside
 from ...store.schema import uri
-from ...store.sharing.remotes import cache_folder
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed

@@ -15,8 +15,8 @@ from .. import codec
 from ..files import opens_with, read_text
 from ..schema import FORMAT_VERSION
 from ..snapshot import Snapshot
-from ..transfer import Written, arrive
 from ..verify import consistent, verified
+from ..writer import Written, arrive
 
 
 def _line(value: object) -> str:

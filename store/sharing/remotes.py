@@ -1,7 +1,6 @@
 """Moves snapshot files to and from S3-compatible stores, and fetches them over HTTPS."""
 
 import logging
-import os
 import re
 import string
 import time
@@ -15,7 +14,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ...traffic.errors import CheckFailed, InputError, RagsnapError
 from ...traffic.progress import Progress
-from ..files import publish, scratch_beside
+from ..files import cache_folder, publish, scratch_beside
 from ..reference import Reference
 from ..schema import SUFFIX
 from ..snapshot import Snapshot
@@ -116,11 +115,6 @@ def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
         callback = Callback(hooks={"show": lambda _, done: progress("Sending", done, total)})
         store.put_file(str(file), target, callback=callback, chunksize=16 * _BLOCK)
     return target, True
-
-
-def cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
-    return Path(os.environ.get("RAGSNAP_CACHE") or Path(base) / "ragsnap")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ragsnap.store.served import snapshot as served
-from ragsnap.store.served.snapshot import Shelf
+from ragsnap.store.served.pool import Pool
 from ragsnap.store.snapshot import Snapshot, stored_form
 from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import DamagedSnapshot, InputError
@@ -112,7 +112,7 @@ def test_a_commit_that_a_kill_interrupted_is_rolled_back(here):
 
 async def test_an_id_taken_while_recording_is_that_of_one_moment(here, monkeypatch):
     before = snapshot_of(here / "s", "kept", exchange("dead", status=500))
-    shelf, scanning, written = Shelf(), threading.Event(), threading.Event()
+    shelf, scanning, written = Pool(), threading.Event(), threading.Event()
     snapshot = await shelf.borrow(here / "s", record=True)
     scan = Snapshot.id_as_of
     monkeypatch.setattr(Snapshot, "id_as_of", lambda *args: scanning.set() or (written.wait(10) and scan(*args)))
