@@ -84,7 +84,7 @@ def experiment(
     from ..evaluator.compare.experiment_file import load_design
     from ..evaluator.reports.render import writable
     from ..evaluator.run import evaluate as asked
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     if into and not live:
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")

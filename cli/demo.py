@@ -13,7 +13,7 @@ def demo(serve: str | None) -> None:
     It leaves its config, cases and pipelines in a new folder, as a starting point.
     """
     from ..evaluator.demo import story
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     if serve is not None:
         run_async(story.serve_web(month_later=serve == "later", say=click.echo))

@@ -77,7 +77,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     from ..evaluator.run.attempts import Settings
     from ..evaluator.run.gates import Gates
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     lightrag = {name: flags[name] for name in ("url", "top_k", "chunk_top_k", "documents")}
     lightrag["query_mode"] = ",".join(flags["query_mode"]) or None
@@ -158,7 +158,7 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     from ..evaluator import ingest as loading
     from ..evaluator.run import evaluate as asked
     from ..evaluator.targets.spec import DEFAULT_URL
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     address = asked.lightrag_specs(url=url)[0].url or DEFAULT_URL
     key = asked.secrets(api_key).get(asked.API_KEY_VARIABLE)
@@ -184,7 +184,7 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
     from ..evaluator.run import reproduce
     from ..evaluator.run.evaluate import TargetFlags
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     report = load_report(report_path)
     design = load_design(experiment, flags["config_path"]) if experiment else None

@@ -64,8 +64,7 @@ def serve(
     """
     from ..proxy import monitoring
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
-    from ..proxy.process import serve_until_stopped
+    from ..proxy.process import run_async, serve_until_stopped
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
     from ..proxy.variables import variables
@@ -127,8 +126,7 @@ def run(
     """
     from ..proxy import monitoring
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
-    from ..proxy.running import run_command
+    from ..proxy.process import run_async, run_command
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
 
@@ -172,7 +170,7 @@ def mode(
     as_json: bool,
 ) -> None:
     """Switch a running proxy, and start a new receipt."""
-    from ..proxy.control.client import find_proxy
+    from ..proxy.control.discovery import find_proxy
 
     status = find_proxy(proxy_url, config_path).switch(run_name, new_mode, snapshot, only)
     if as_json:
@@ -192,7 +190,7 @@ def mode(
 @options.as_json
 def status(run_name: str, proxy_url: str | None, config_path: Path | None, as_json: bool) -> None:
     """Show a running proxy's mode and receipt."""
-    from ..proxy.control.client import find_proxy
+    from ..proxy.control.discovery import find_proxy
 
     receipt = find_proxy(proxy_url, config_path).status(run_name)
     if as_json:
@@ -213,7 +211,7 @@ def misses(run_name: str, proxy_url: str | None, config_path: Path | None, as_js
 
     Each miss is shown with the nearest recorded request. Exit status 1 if there was a miss.
     """
-    from ..proxy.control.client import find_proxy
+    from ..proxy.control.discovery import find_proxy
 
     problems = find_proxy(proxy_url, config_path).problems(run_name)
     missed = [problem for problem in problems if problem["code"] == "miss"]

@@ -42,7 +42,7 @@ def freeze(queries: Path, upstream: str, snapshot: str, top: int, reader: str | 
     from ..evaluator.run.evaluate import pairs, secrets
     from ..evaluator.sources import freeze
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     config = load_config(flags["config_path"], upstreams=[each for each in (upstream, reader or "") if "=" in each])
     order = freeze.Order(
@@ -110,7 +110,7 @@ def drift(name: str, into: str | None, fail_over: str | None, **flags: Any) -> N
     from ..evaluator.run.gates import fraction
     from ..evaluator.sources import drift
     from ..proxy.config import load_config
-    from ..proxy.lifetime import run_async
+    from ..proxy.process import run_async
 
     limit = 1.0 if fail_over is None else fraction(fail_over, "--fail-over")
     config = load_config(flags["config_path"], upstreams=flags["upstreams"])

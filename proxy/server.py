@@ -13,9 +13,10 @@ from .child import Addresses
 from .config import Config
 from .control.routes import Control
 from .intercept.forward import ForwardProxy
-from .listening import Listeners, http_server
+from .monitoring import Observer
+from .ports import Listeners, http_server
 from .request.access import Gate, is_loopback
-from .request.handler import Front, Observer
+from .request.handler import RequestHandler
 from .request.modes import Modes
 from .request.upstream import UpstreamClient
 from .runs import DEFAULT, Plan, Run, Runs
@@ -47,7 +48,7 @@ class Proxy:
         self.token = options.token or secrets.token_urlsafe(24)
         self.runs = Runs(config)
         self.upstreams = UpstreamClient(config, options.max_calls)
-        self._front = Front(
+        self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
             Modes(config, self.upstreams, paced=options.paced),
@@ -82,7 +83,7 @@ class Proxy:
             stack.push_async_callback(self.upstreams.close)
             stack.push_async_callback(self.runs.close)
             stack.push_async_callback(self._stop_listening)
-            self.port = await self._listeners.bind(http_server(self._front.handle), self._host, self.port, "--listen")
+            self.port = await self._listeners.bind(http_server(self._handler.handle), self._host, self.port, "--listen")
             for name, upstream in self.config.upstreams.items():
                 await self._bind_own_port(name, upstream.port)
             await self.runs.start(DEFAULT, self._plan)
@@ -101,12 +102,12 @@ class Proxy:
 
     async def _bind_own_port(self, name: str, port: int | None) -> None:
         if port is not None and name not in self._own_ports:
-            server = http_server(partial(self._front.handle, upstream=name))
+            server = http_server(partial(self._handler.handle, upstream=name))
             self._own_ports[name] = await self._listeners.bind(server, self._host, port, f"the `port` of '{name}'")
 
     async def _intercept(self) -> None:
         ports = {self.port: None} | {port: name for name, port in self._own_ports.items()}
-        forward = ForwardProxy(self.config, self.runs, self._front, self.upstreams, ports)
+        forward = ForwardProxy(self.config, self.runs, self._handler, self.upstreams, ports)
         self._forward = (
             forward,
             await self._listeners.bind(forward.server, "127.0.0.1", 0, "--intercept", forward.protocol),
@@ -116,12 +117,12 @@ class Proxy:
     async def _stop_listening(self) -> None:
         self._listeners.stop_accepting()
         # Only what has begun is finished: clients that keep their connections busy must not hold the proxy up.
-        self._front.closing = True
+        self._handler.closing = True
         # A request whose client has left is in flight too: its answer is paid for.
         settled = asyncio.ensure_future(self._settled())
         impatient = asyncio.ensure_future(self.impatient.wait())
         await asyncio.wait([settled, impatient], return_when=asyncio.FIRST_COMPLETED)
-        for task in (settled, impatient, *self._front.working):
+        for task in (settled, impatient, *self._handler.working):
             task.cancel()
         await self._listeners.close_connections(0.1 if self.impatient.is_set() else 10)
         if self._forward is not None:

@@ -2,19 +2,19 @@
 
 import asyncio
 import os
+import threading
 import urllib.request
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .child import child_settings
 from .config import Mode, load_config
 from .control.routes import settled_status
-from .lifetime import LoopThread
 from .runs import first_plan
 from .server import Options, Proxy
 from .variables import variables
@@ -23,6 +23,39 @@ _SILENT = (
     "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's URLs, or pass "
     "intercept=True and create them inside the session."
 )
+T = TypeVar("T")
+
+
+class LoopThread:
+    """An event loop in a thread of its own, through which synchronous code uses a server."""
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="ragsnap", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.run(self._loop.shutdown_default_executor())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def call(self, function: Callable[[], object]) -> None:
+        self._loop.call_soon_threadsafe(function)
+
+    @contextmanager
+    def entered(self, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
+        value = self.run(manager.__aenter__())
+        try:
+            yield value
+        except BaseException as error:
+            self.run(manager.__aexit__(type(error), error, error.__traceback__))
+            raise
+        self.run(manager.__aexit__(None, None, None))
 
 
 class MissError(CheckFailed):

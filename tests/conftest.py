@@ -4,9 +4,9 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ragsnap.proxy.lifetime import LoopThread
 from ragsnap.proxy.runs import Plan
 from ragsnap.proxy.server import Options, Proxy
+from ragsnap.proxy.session import LoopThread
 from support.rig import Rig, config_of
 from support.standin import StandIn
 

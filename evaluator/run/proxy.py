@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from ...proxy.config import Config
-from ...proxy.control.client import find_proxy, running_here, token_for
+from ...proxy.control.discovery import find_proxy, running_here, token_for
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
 from ...proxy.variables import variables

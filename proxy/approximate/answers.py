@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from ...store.served.snapshot import ServedSnapshot
 from ...store.snapshot import Snapshot
 from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request
@@ -15,6 +17,7 @@ from ...traffic.rules import ReadShape, SearchShape
 from ...traffic.search import json_answer, member, page_items, parameters, query_of, with_member
 from ...traffic.urls import address
 from ..config import Config
+from ..request.call import Call
 from .index import Known, context_of, open_index
 from .ranking import Ranker
 
@@ -182,3 +185,27 @@ def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
                         return None
         return json_answer(document)
     return None
+
+
+class Approximations:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._open: WeakKeyDictionary[ServedSnapshot, tuple[int, Approximator]] = WeakKeyDictionary()
+
+    async def answer(self, call: Call) -> Answer | None:
+        snapshot, request = call.run.snapshot, call.identity.request
+        if snapshot is None:
+            return None
+        version = await snapshot.version()
+
+        def work(file: Snapshot) -> Approximation | None:
+            if snapshot not in self._open or self._open[snapshot][0] != version:
+                self._open[snapshot] = version, Approximator(file, self._config)
+            return self._open[snapshot][1].answer(request)
+
+        found = await snapshot.scan(work)
+        if found is None:
+            return None
+        if (source := await snapshot.find(found.source)) is not None:  # so that the receipt has its date
+            call.run.receipt.used(call.service.name, found.source, source)
+        return found.answer

@@ -17,7 +17,7 @@ from ...traffic.rules import Model
 from ...traffic.text import count
 from ..child import Addresses
 from ..config import Config, Mode
-from ..metrics import Metrics
+from ..monitoring import Metrics
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply

@@ -23,11 +23,11 @@ from ...traffic.messages import end_to_end
 from ...traffic.rules import globs
 from ...traffic.urls import origin_of
 from ..config import Config
-from ..listening import Handler, http_server
+from ..ports import Handler, http_server
 from ..receipt import Problem
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
-from ..request.handler import UNKNOWN, Front
+from ..request.handler import UNKNOWN, RequestHandler
 from ..request.replies import cut_connection, error_reply
 from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
@@ -54,10 +54,15 @@ def _intercepted(run: Run) -> Iterator[tuple[Origin, str, str]]:
 
 class ForwardProxy:
     def __init__(
-        self, config: Config, runs: Runs, front: Front, upstreams: UpstreamClient, own_ports: Mapping[int, str | None]
+        self,
+        config: Config,
+        runs: Runs,
+        handler: RequestHandler,
+        upstreams: UpstreamClient,
+        own_ports: Mapping[int, str | None],
     ) -> None:
         """`own_ports` are those of the reverse proxy, each with the upstream that it serves, if it is for one."""
-        self._config, self._runs, self._front, self._upstreams = config, runs, front, upstreams
+        self._config, self._runs, self._handler, self._upstreams = config, runs, handler, upstreams
         self._own_ports = own_ports
         self._folder = TemporaryDirectory(prefix="ragsnap-")
         self._tasks: set[asyncio.Task[None]] = set()
@@ -192,7 +197,7 @@ class ForwardProxy:
         try:
             run = await self._run(authorization)  # for each request, since a run is restarted between cases
             if self._is_own(origin):
-                return await self._front.handle(client, self._own_ports[origin[2]], target, run.name)
+                return await self._handler.handle(client, self._own_ports[origin[2]], target, run.name)
             fitting = [
                 (base, name)
                 for there, base, name in _intercepted(run)
@@ -200,7 +205,7 @@ class ForwardProxy:
             ]
             if fitting:
                 base, name = max(fitting, key=lambda pair: len(pair[0]))
-                return await self._front.serve(client, run, name, base, target[len(base) :])
+                return await self._handler.serve(client, run, name, base, target[len(base) :])
             self._admit_stranger(run, origin)
         except Failure as failure:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")

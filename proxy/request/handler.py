@@ -2,18 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ...traffic import limits
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
-from ...traffic.messages import Request
 from ...traffic.upstream import Service
 from ..control.routes import CONTROL_PREFIX, Control
-from ..receipt import Outcome, Problem
+from ..monitoring import Event, Observer
+from ..receipt import Problem
 from ..runs import DEFAULT, Run, Runs
 from .access import Gate
 from .call import Call, CutOff, Failure, arrived_whole
@@ -24,23 +22,6 @@ from .replies import cut_connection, error_reply
 UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
-    """One finished request, free of credentials."""
-
-    run: str
-    upstream: str
-    outcome: Outcome
-    status: int | None  # None if the connection was cut
-    seconds: float
-    request: Request | None  # None if it could not be read
-    key: bytes | None
-    problem: Problem | None
-
-
-Observer = Callable[[Event], None]
-
-
 def _take(target: str, mark: str) -> tuple[str | None, str]:
     """Split a first path segment that starts with `mark` from the rest."""
     if not target.startswith(mark):
@@ -49,7 +30,7 @@ def _take(target: str, mark: str) -> tuple[str | None, str]:
     return segment, target[len(mark) + len(segment) :]
 
 
-class Front:
+class RequestHandler:
     def __init__(self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None) -> None:
         self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
         self._observer = observer

@@ -12,7 +12,7 @@ from ...traffic import limits
 from ...traffic.credentials import redact_answer
 from ...traffic.messages import Answer, Exchange
 from ...traffic.rules import Route
-from ..approximate.serving import Approximations
+from ..approximate.answers import Approximations
 from ..config import Config
 from .call import Call, Failure
 from .misses import MissExplainer

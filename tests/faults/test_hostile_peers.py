@@ -16,7 +16,7 @@ import httpx
 import pytest
 from aiohttp import web
 
-from ragsnap.proxy.lifetime import allow_many_connections
+from ragsnap.proxy.process import allow_many_connections
 from support.command import ragsnap, serve
 from support.pipelines import write
 from support.rig import eventually, outcome
