@@ -76,12 +76,13 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     from ..evaluator.run import evaluate as asked
     from ..evaluator.run.attempts import Settings
     from ..evaluator.run.gates import Gates
+    from ..evaluator.targets.factory import TargetFlags
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
     lightrag = {name: flags[name] for name in ("url", "top_k", "chunk_top_k", "documents")}
     lightrag["query_mode"] = ",".join(flags["query_mode"]) or None
-    target = asked.TargetFlags(flags["target"], flags["command"], flags["function"], flags["watch_proxy"], lightrag)
+    target = TargetFlags(flags["target"], flags["command"], flags["function"], flags["watch_proxy"], lightrag)
     versions = target.versions(flags["label"], asked.pairs(flags["params"], "--param"))
     gates = Gates.from_flags(flags["fail_under"], flags["baseline"], flags["max_drop"])
     config = load_config(flags["config_path"], upstreams=flags["upstreams"])
@@ -157,10 +158,11 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     """Load a folder's .md and .txt files into LightRAG, and wait until they are indexed."""
     from ..evaluator import ingest as loading
     from ..evaluator.run import evaluate as asked
+    from ..evaluator.targets.factory import lightrag_specs
     from ..evaluator.targets.spec import DEFAULT_URL
     from ..proxy.process import run_async
 
-    address = asked.lightrag_specs(url=url)[0].url or DEFAULT_URL
+    address = lightrag_specs(url=url)[0].url or DEFAULT_URL
     key = asked.secrets(api_key).get(asked.API_KEY_VARIABLE)
     with output.progress() as progress:
         added, known = run_async(loading.ingest(folder, address, key, progress))
@@ -182,7 +184,7 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
     from ..evaluator.compare.experiment_file import load_design
     from ..evaluator.reports.model import load_report
     from ..evaluator.run import reproduce
-    from ..evaluator.run.evaluate import TargetFlags
+    from ..evaluator.targets.factory import TargetFlags
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 

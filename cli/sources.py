@@ -39,6 +39,7 @@ def freeze(queries: Path, upstream: str, snapshot: str, top: int, reader: str | 
     QUERIES is a text file with one on each line, or a case file. Run it again to resume. A pipeline that rewrites
     its queries will not ask these: record it with `ragsnap experiment --record` instead.
     """
+    from ..evaluator.cases import load_queries
     from ..evaluator.run.evaluate import pairs, secrets
     from ..evaluator.sources import freeze
     from ..proxy.config import load_config
@@ -46,7 +47,7 @@ def freeze(queries: Path, upstream: str, snapshot: str, top: int, reader: str | 
 
     config = load_config(flags["config_path"], upstreams=[each for each in (upstream, reader or "") if "=" in each])
     order = freeze.Order(
-        freeze.load_queries(queries),
+        load_queries(queries),
         upstream.partition("=")[0],
         top,
         reader and reader.partition("=")[0],

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
 from ..proxy.yamlfile import complaint, load_yaml
+from ..store.files import read_text
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
 from .cases_csv import read_rows, split_names
@@ -126,3 +127,14 @@ def cases_hash(cases: Iterable[Case]) -> str:
     """Of what is asked and expected. Order, notes and the way the file was saved do not count."""
     facts = sorted(json.dumps([c.id, c.prompt, sorted(c.expected_documents), c.turns]) for c in cases)
     return sha256("\n".join(facts).encode()).hexdigest()
+
+
+def load_queries(path: Path) -> list[str]:
+    """One a line, or the prompts of a case file. Each distinct query once."""
+    if path.is_dir() or path.suffix.lower() in CASE_SUFFIXES:
+        queries = [case.prompt for case in load_cases(path)]
+    else:
+        queries = [clean(line) for line in read_text(path).split("\n") if not line.startswith("# ")]
+    if not any(queries):
+        raise InputError(f"{path} holds no query. Write one on each line.")
+    return list(dict.fromkeys(filter(None, queries)))

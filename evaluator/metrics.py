@@ -1,12 +1,19 @@
-"""Retrieval metrics. Where each expected name stands for one document, they equal trec_eval's."""
+"""When a retrieved document is the expected one, and the metrics that follow from that.
 
-from collections.abc import Sequence
+Where each expected name stands for one document, the metrics equal trec_eval's.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import fsum, log2
 from typing import Literal, get_args
+from unicodedata import normalize
 
 from ..traffic.errors import InputError, suggestion
-from .documents import Match, distinct_expected, is_domain, matches, splits_a_number
+from ..traffic.lightrag import base_name
+from ..traffic.urls import Address, address, identity
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -14,6 +21,56 @@ TITLES: dict[Metric, str] = dict(zip(METRICS, ("Recall", "Precision", "F1", "MRR
 
 # Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
 ROUNDING = 1e-9
+Match = Literal["contains", "exact"]
+_HOST_FIRST = re.compile(r"(?:[\w-]+\.)+([^\W\d_]{2,}|xn--[\w-]+)(?::\d+)?(?:[/?].*)?")
+_FILE_TYPES = {"csv", "doc", "docx", "htm", "html", "json", "md", "pdf", "php", "pptx", "rst", "txt", "xlsx", "xml"}
+
+
+def _loose_address(expected: str) -> Address | None:
+    """`example.org/faq` is an address even without a scheme, and `report.pdf` is not."""
+    bare = _HOST_FIRST.fullmatch(expected)
+    return address(f"https://{expected}" if bare and bare[1].lower() not in _FILE_TYPES else expected)
+
+
+@lru_cache(maxsize=1 << 16)
+def folded(text: str) -> str:
+    return normalize("NFKC", normalize("NFKC", text).casefold())
+
+
+def distinct(documents: Iterable[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for document in filter(None, map(str.strip, documents)):
+        first.setdefault(identity(document), document)
+    return list(first.values())
+
+
+def distinct_expected(names: Iterable[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(str(address(name) or folded(name)), name)
+    return list(first.values())
+
+
+def is_domain(expected: str, document: str) -> bool:
+    wanted = _loose_address(expected)
+    return wanted is not None and not wanted.page and address(document) is not None
+
+
+def matches(expected: str, document: str, match: Match) -> bool:
+    found = _loose_address(document) if address(expected) else address(document)
+    if found is not None and (wanted := _loose_address(expected)) is not None:
+        if wanted.page:
+            return wanted == found
+        return found.host == wanted.host or found.host.endswith(f".{wanted.host}")
+    name, text = folded(expected), folded(str(found or document))
+    return name in text if match == "contains" else name in (text, base_name(text))
+
+
+def splits_a_number(expected: str, document: str) -> bool:
+    name, text = folded(expected), folded(document)
+    before, found, after = text.partition(name)
+    edges = (before[-1:] + name[0], name[-1] + after[:1])
+    return bool(found) and any(len(edge) == 2 and edge.isdigit() for edge in edges)
 
 
 def metric_named(name: str) -> Metric:

@@ -3,9 +3,9 @@
 from ..metrics import Metric
 from ..reports.model import Record, Report
 from ..reports.render import points
-from ..spending import Spending
+from .pairs import difference, paired
 from .statistics import Estimate, estimate
-from .verdict import Comparison, Standings, difference, paired
+from .verdict import Comparison
 
 
 class Attribution(Record):
@@ -30,21 +30,6 @@ class Attribution(Record):
             ("Interaction", "how the pipeline's effect changed since", self.interaction),
             ("Naive", f"{self.second} now against {self.first} then", self.naive),
         ]
-
-
-class Findings(Standings):
-    """Of an experiment."""
-
-    snapshot: str
-    snapshot_id: str
-    live_snapshot: str | None = None
-    attributions: list[Attribution]
-    problems: list[str]  # why there is no attribution, though one was asked for
-    spending: Spending
-
-    @property
-    def failed(self) -> bool:
-        return super().failed or bool(self.problems)
 
 
 def attribute(

@@ -19,11 +19,12 @@ from ..reports.build import make_report
 from ..reports.model import Report
 from ..reports.render import claim, save_report, write_pages
 from ..run.attempts import Attempt, Settings, Trial, evaluate
-from ..run.proxy import Version, proxy_for
+from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..spending import Spending
+from ..targets.spec import Version
 from ..targets.template import param_variables
-from .attribution import Attribution, Findings, attribute
+from .attribution import Attribution, attribute
 from .confounders import Labelled
 from .experiment_file import Design
 from .verdict import Standings, compare
@@ -31,6 +32,21 @@ from .verdict import Standings, compare
 _log = logging.getLogger("ragsnap")
 _REUSED = "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
 _STOPPING = ("refused", "max_calls", "not_stored")
+
+
+class Findings(Standings):
+    """Of an experiment."""
+
+    snapshot: str
+    snapshot_id: str
+    live_snapshot: str | None = None
+    attributions: list[Attribution]
+    problems: list[str]  # why there is no attribution, though one was asked for
+    spending: Spending
+
+    @property
+    def failed(self) -> bool:
+        return super().failed or bool(self.problems)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,11 +15,10 @@ from ...proxy.yamlfile import complaint, load_one
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
 from ...traffic.upstream import Seconds
-from ..documents import Match
-from ..metrics import Metric, metric_named
+from ..metrics import Match, Metric, metric_named
 from ..reports.render import pairs
-from ..run.proxy import Version, behind_proxy
-from ..targets.spec import Argv, TargetSpec
+from ..run.proxy import behind_proxy
+from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
 from .confounders import DAY
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from ..cases import clean
-from ..documents import Match, folded
-from ..metrics import Metric
+from ..metrics import Match, Metric, folded
 from ..reports.model import Report, Result
 
 
@@ -46,3 +45,13 @@ def moved_documents(old: Result, new: Result, match: Match) -> Moves:
         lost=[name for name, rank in after.items() if before[name] and not rank],
         moved=[f"{n} ({before[n]} → {rank})" for n, rank in after.items() if rank and before[n] not in (None, rank)],
     )
+
+
+def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
+    theirs = second.by_id()
+    twins = ((result, theirs.get(result.id)) for result in first.results)
+    return [(a, b) for a, b in twins if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))]
+
+
+def difference(old: Result, new: Result, metric: Metric) -> float:
+    return round((new.of(metric) or 0) - (old.of(metric) or 0), 12)

@@ -16,7 +16,7 @@ from ..metrics import METRICS, TITLES, Metric
 from ..reports.model import Record, Report, Result, load_report
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, doubts
-from .pairs import moved_documents, same_question
+from .pairs import difference, moved_documents, paired
 from .statistics import ALPHA, FEWEST_MOVES, detectable, estimate, holm
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
@@ -116,16 +116,6 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
         Labelled(f"{label} (#{number})" if label in shared else label, report, str(path))
         for number, (label, (path, report)) in enumerate(zip(labels, found, strict=True), 1)
     ]
-
-
-def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
-    theirs = second.by_id()
-    twins = ((result, theirs.get(result.id)) for result in first.results)
-    return [(a, b) for a, b in twins if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))]
-
-
-def difference(old: Result, new: Result, metric: Metric) -> float:
-    return round((new.of(metric) or 0) - (old.of(metric) or 0), 12)
 
 
 def compare(

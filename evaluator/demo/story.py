@@ -11,8 +11,7 @@ import yaml
 from ...store.files import write_text
 from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
-from ..compare.attribution import Findings
-from ..compare.experiment import Experiment, Steps
+from ..compare.experiment import Experiment, Findings, Steps
 from ..compare.experiment_file import load_design
 from ..reports.render import score
 from ..sources.drift import drift, select

@@ -11,8 +11,7 @@ from statistics import fmean, median, stdev
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
-from ..documents import distinct
-from ..metrics import METRICS, judge
+from ..metrics import METRICS, distinct, judge
 from ..run.attempts import Attempt, Settings, Trial
 from ..targets.spec import public_url
 from .model import FORMAT_VERSION, Configuration, Git, Repeat, Report, Result, Scores, Summary, means

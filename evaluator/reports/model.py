@@ -13,8 +13,7 @@ from ...store.files import read_text
 from ...traffic.errors import InputError
 from ...traffic.messages import iso_time, parse_time
 from ..cases import Case
-from ..documents import Match
-from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
+from ..metrics import METRICS, ROUNDING, Judgement, Match, Metric, judge
 
 FORMAT_VERSION = 1
 

@@ -7,8 +7,7 @@ from typing import Any
 from ...proxy.receipt import OUTCOMES, evidence
 from ...traffic.messages import iso_time
 from ...traffic.text import count, period
-from ..run.proxy import Version
-from ..targets.spec import TargetSpec
+from ..targets.spec import TargetSpec, Version
 from .model import SnapshotName, Sources, UpstreamSources
 
 _WORDS = {"hit": "replayed", "recorded": "recorded", "live": "live", "approximate": "approximate", "miss": "missed",

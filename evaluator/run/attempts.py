@@ -12,11 +12,12 @@ from ...proxy.runs import DEFAULT
 from ...traffic.errors import RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases import Case
-from ..documents import Match
+from ..metrics import Match
 from ..reports.sources import Tally
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
-from .proxy import Link, Version
+from ..targets.spec import Version
+from .proxy import Link
 
 
 @dataclass(frozen=True, slots=True)

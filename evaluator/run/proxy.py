@@ -1,11 +1,9 @@
 """Connects an evaluation to a proxy: one of its own, one that is running, or none."""
 
 import asyncio
-import re
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,29 +17,9 @@ from ...proxy.variables import variables
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.upstream import Upstream, completed
 from ...traffic.urls import base_url, below, plain_url, split_address
-from ..targets.spec import TargetSpec
+from ..targets.spec import TargetSpec, Version
 
 _GRACE_SECONDS = 2
-
-
-@dataclass(frozen=True, slots=True)
-class Version:
-    """A target as it takes part in an evaluation."""
-
-    label: str | None
-    target: TargetSpec
-    folder: Path = Path()
-    notes: Mapping[str, str] = field(default_factory=dict)  # shown among its parameters, and not passed to it
-    proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
-    aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams of which it has a state of its own
-
-    @property
-    def own_upstreams(self) -> list[str]:
-        return [*self.aliases.values(), *re.findall(r"^/([\w-]+)", self.proxy_path or "")]
-
-    def tests(self, upstream: str) -> bool:
-        """Whether this upstream's answers are what is evaluated, and not a source."""
-        return upstream in self.aliases.values() or (self.target.kind == "lightrag" and self.target.is_recorded)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,9 +18,9 @@ from ..compare.experiment_file import Design
 from ..metrics import METRICS, ROUNDING
 from ..reports.build import make_report
 from ..reports.model import Report, Result
-from ..targets.spec import TargetSpec
+from ..targets.spec import TargetSpec, Version
 from .attempts import Settings, evaluate
-from .proxy import Version, proxy_for
+from .proxy import proxy_for
 
 _log = logging.getLogger("ragsnap")
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")

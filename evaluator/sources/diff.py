@@ -21,7 +21,7 @@ from ...traffic.rules import Route, Rules
 from ...traffic.search import parameters, query_of, read_pages, search_results
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
-from ..documents import distinct
+from ..metrics import distinct
 from ..reports.model import Record
 from ..spending import Spending
 from .rankings import overlap, rank_biased_overlap

@@ -11,31 +11,17 @@ from typing import Any
 from pydantic import Field
 
 from ...proxy.config import Config
-from ...store.files import read_text
 from ...store.snapshot import Snapshot, Stored
-from ...traffic.errors import InputError
 from ...traffic.messages import Answer, Request, gist
 from ...traffic.progress import Progress
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.upstream import Service
-from ..cases import CASE_SUFFIXES, clean, load_cases
 from ..reports.model import Record
 from ..spending import Spending
 from .caller import Caller, recording
 
 _UNREADABLE_IN_A_ROW = 5
-
-
-def load_queries(path: Path) -> list[str]:
-    """One a line, or the prompts of a case file. Each distinct query once."""
-    if path.is_dir() or path.suffix.lower() in CASE_SUFFIXES:
-        queries = [case.prompt for case in load_cases(path)]
-    else:
-        queries = [clean(line) for line in read_text(path).split("\n") if not line.startswith("# ")]
-    if not any(queries):
-        raise InputError(f"{path} holds no query. Write one on each line.")
-    return list(dict.fromkeys(filter(None, queries)))
 
 
 def typed(values: Mapping[str, str]) -> dict[str, Any]:

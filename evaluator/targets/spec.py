@@ -3,7 +3,10 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -123,3 +126,23 @@ class TargetSpec(Model):
         if self.url is not None:
             return f"{'LightRAG at ' * (self.kind == 'lightrag')}{self.public()[self.kind]['url']}"
         return self.function or shlex.join(self.command or ())
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A target as it takes part in an evaluation."""
+
+    label: str | None
+    target: TargetSpec
+    folder: Path = Path()
+    notes: Mapping[str, str] = field(default_factory=dict)  # shown among its parameters, and not passed to it
+    proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
+    aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams of which it has a state of its own
+
+    @property
+    def own_upstreams(self) -> list[str]:
+        return [*self.aliases.values(), *re.findall(r"^/([\w-]+)", self.proxy_path or "")]
+
+    def tests(self, upstream: str) -> bool:
+        """Whether this upstream's answers are what is evaluated, and not a source."""
+        return upstream in self.aliases.values() or (self.target.kind == "lightrag" and self.target.is_recorded)

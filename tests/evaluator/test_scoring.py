@@ -6,8 +6,7 @@ import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.evaluator.documents import distinct, matches
-from ragsnap.evaluator.metrics import judge
+from ragsnap.evaluator.metrics import distinct, judge, matches
 from ragsnap.traffic.lightrag import retrieval
 from support.data import cranfield, lightrag_reply
 
