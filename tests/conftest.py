@@ -1,13 +1,16 @@
 import os
+import ssl
 from contextlib import ExitStack
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, settings
 
 from ragsnap.proxy.runs import Plan
 from ragsnap.proxy.server import Options, Proxy
 from ragsnap.proxy.session import LoopThread
 from support.rig import Rig, config_of
+from support.scripts import configure
 from support.standin import StandIn
 
 settings.register_profile(
@@ -65,3 +68,18 @@ def start(loop, stack, here):
 def rig(start, upstream):
     """Recording into the snapshot `s`, with one upstream `api` that has no preset."""
     return start({"api": upstream.url})
+
+
+@pytest.fixture
+def tls():
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path("private.pem")
+    return context
+
+
+@pytest.fixture
+def secure(standin, tls):
+    service = standin(tls=tls)
+    configure({"api": f"{service.url}/v1"})
+    return service

@@ -2,6 +2,9 @@
 
 from .pipelines import write
 
+FREEZE = "freeze", "queries.txt", "--upstream", "search", "--snapshot", "s"
+A, B, C = (f"https://{name}.example/" for name in "abc")
+
 
 class Web:
     def __init__(self):

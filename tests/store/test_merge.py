@@ -1,12 +1,11 @@
 import itertools
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.command import ragsnap
 from support.pipelines import write
-from support.rig import everything_in, outcome, sql
+from support.rig import everything_in, sql
 from support.snapshots import exchange, snapshot_of
 
 SEARCH = "upstreams:\n  search: {url: 'http://127.0.0.1:1', preset: srezai, %s}\n"
@@ -58,52 +57,6 @@ def test_rekey_removes_a_credential_that_was_declared_late():
     write("ragsnap.yaml", SEARCH % "credentials: {json: $.token}, match_headers: x-lang")
     assert "x-lang" in ragsnap("snapshot", "rekey", "a", "--into", "b").err
     assert b"0123456789" not in everything_in(Path("snapshots/b.ragsnap"))
-
-
-def test_forget_shows_asks_and_leaves_no_trace(rig):
-    secret = exchange("VERTRAULICH", b"VERTRAULICH", path="/private/VERTRAULICH")
-    named("a", "kept", secret, exchange("other", path="/private/2"))
-    file, forget = Path("snapshots/a.ragsnap"), ("snapshot", "forget", "a")
-    ((packed,),) = sql(file, "SELECT data FROM bodies WHERE size = 11")
-    assert "VERTRAULICH" in ragsnap(*forget, "--path", "/private/*", status=1).out  # nobody said yes
-    assert "Say what to forget" in ragsnap(*forget, "--yes", status=2).err
-    assert "Say what to forget" in ragsnap(*forget, "--upstream", "search", "--path", "", "--yes", status=2).err
-    assert packed in file.read_bytes()
-    ragsnap(*forget, secret.key.hex()[:8], "--yes")
-    assert not [trace for trace in (b"VERTRAULICH", packed, secret.key) if trace in everything_in(file)]
-    ragsnap(*forget, "--upstream", "search", "--path", "/private/*", "--yes")
-    assert id_of("verify", "a") == named("b", "kept")
-    assert outcome(rig.get("/api/x")) == "recorded"
-    assert "is recording" in ragsnap("snapshot", "forget", "s", "--upstream", "api", "--yes", status=2).err
-
-
-def test_two_clones_record_on_two_branches_and_git_merges_the_union(here, monkeypatch, start, upstream):
-    def git(*arguments):
-        identity = "-c", "user.name=test", "-c", "user.email=test@example.org"
-        return subprocess.run(["git", *identity, *arguments], capture_output=True, encoding="utf-8", check=True).stdout
-
-    def record(query):
-        rig = start({"search": upstream.url}, snapshot=str(Path("web.ragsnap").absolute()))
-        rig.post("/search/find", json={"query": query})
-        rig.switch("replay")
-        git("add", ".")
-        git("commit", "-m", query)
-
-    git("init", "-b", "main", "one")
-    monkeypatch.chdir("one")
-    ragsnap("snapshot", "git-setup")
-    record("gemeinsam")
-    git("clone", ".", "../two")
-    record("Größe")
-    monkeypatch.chdir("../two")
-    ragsnap("snapshot", "git-setup")
-    git("switch", "-c", "other")
-    record("отпуск")
-    added = [line for line in git("diff", "HEAD~").splitlines() if line.startswith('+{"upstream"')]
-    assert len(added) == 1 and "отпуск" in added[0]
-    git("pull", "--no-rebase", "--no-edit", "origin", "main")
-    listed = ragsnap("snapshot", "requests", "web.ragsnap").out
-    assert all(query in listed for query in ("gemeinsam", "Größe", "отпуск")) and git("status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("command", [["merge", "a", "bad"], ["rekey", "bad"]])

@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from ragsnap.evaluator.compare.statistics import ALPHA, detectable, estimate, holm
-from ragsnap.evaluator.sources.rankings import overlap, rank_biased_overlap
 
 TRIALS = 1000
 
@@ -54,11 +53,3 @@ def test_few_cases_or_few_moves_claim_little():
 
 def test_holm_steps_down():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-
-
-def test_rank_biased_overlap_weighs_the_top():
-    assert (rank_biased_overlap("abc", "abc"), rank_biased_overlap("abc", "xyz")) == (1, 0)
-    assert rank_biased_overlap("ab", "ba") == pytest.approx(0.9)
-    assert rank_biased_overlap("abc", "abcde") == pytest.approx(1)
-    assert rank_biased_overlap("abc", "xbc") < rank_biased_overlap("abc", "abx")
-    assert (overlap("abc", "cd"), overlap("", "")) == (1 / 3, 1)

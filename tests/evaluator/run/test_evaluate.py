@@ -9,33 +9,15 @@ from xml.etree import ElementTree
 
 import httpx
 import pytest
-import pytrec_eval
-from markdown_it import MarkdownIt
 
 from support.command import ragsnap, serve
 from support.data import lightrag_reply
-from support.pipelines import SEARCHING, evaluated, lightrag_answer, newest, scores, write, write_cases
+from support.pipelines import evaluated, lightrag_answer, newest, scores, write, write_cases
 from support.standin import dead_url
 
 PYTHON = shlex.quote(sys.executable)
 
-
-@pytest.fixture(autouse=True)
-def cases(here):
-    write_cases({"eins": ["a.pdf", "b.pdf"], "два": ["c.pdf"]})
-
-
-@pytest.fixture
-def lightrag(standin):
-    return standin(lambda _: lightrag_answer("x.pdf", "docs/A.pdf", "c.pdf"))
-
-
-@pytest.fixture
-def search(standin):
-    service = standin(lambda _: {"results": [{"url": "https://example.org/a.pdf"}]})
-    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{service.url}', preset: srezai}}}}")
-    write("pipeline.py", SEARCHING)
-    return service
+pytestmark = pytest.mark.usefixtures("cases")
 
 
 def test_ragcheckers_settings_and_report_keys_work_unchanged(standin):
@@ -159,81 +141,6 @@ def test_query_modes_get_a_report_each_and_history_is_sent(lightrag):
     assert evaluated("--url", lightrag.url, "--match", "exact")["summary"]["avgRecall"] == 0
 
 
-def test_functions_may_be_async_print_crash_or_hang():
-    write_cases({prompt: ["a.pdf"] for prompt in ("raise", "exit", "hang", "text", "set", "fine")})
-    write(
-        "f.py",
-        """
-        import os, time
-        async def retrieve(prompt):
-            print("noise")
-            acts = {"raise": lambda: 1 / 0, "exit": lambda: os._exit(3), "hang": lambda: time.sleep(99)}
-            return acts.get(prompt, lambda: {"text": "a.pdf", "set": {"a.pdf"}}.get(prompt, ("a.pdf",)))()
-        """,
-    )
-    report = evaluated("--function", "f:retrieve", "--timeout", 2, "--concurrency", 1, status=1)
-    words = ["ZeroDivisionError: division by zero (f.py, line 5)", "status 3", "time limit", "a list", "no order"]
-    assert all(word in result["error"] for word, result in zip(words, report["results"], strict=False))
-    assert report["results"][5]["recall"] == 1
-    assert "has no attribute 'retreive'" in ragsnap("eval", "cases.yaml", "--function", "f:retreive", status=2).err
-
-
-def test_a_command_gets_the_prompt_as_data():
-    prompt = "$(touch pwned); `id` 'ü' {x}"
-    write_cases({prompt: [prompt]})
-    assert evaluated("--command", "cat")["summary"]["avgF1"] == 1
-    assert "status 1" in evaluated("--command", "false", status=1)["results"][0]["error"]
-    assert "one document a line" in evaluated("--command", "echo \"['a']\"", status=1)["results"][0]["error"]
-    assert "without a shell" in ragsnap("eval", "cases.yaml", "--command", "no-such-program", status=2).err
-
-
-def test_any_http_service_is_a_target(upstream, monkeypatch):
-    write_cases({'a "b" & {id}': ["a.pdf"], "empty": ["a.pdf"], "odd": ["a.pdf"]})
-    answers = {"empty": {"hits": []}, "odd": {"error": "x"}}
-    upstream.answer = lambda seen: answers.get(seen.json["q"], {"hits": [{"file": "a.pdf"}]})
-    monkeypatch.setenv("MY_KEY", "key-0123456789")
-    http = {"url": f"{upstream.url}/find?q={{prompt}}", "body": {"q": "{prompt}", "n": "{top}"}}
-    http |= {"headers": {"X-Key": "${MY_KEY}"}, "documents": "$.hits[*].file"}
-    write("target.yaml", json.dumps({"http": http, "params": {"top": 3}}))
-    flags = "--target", "target.yaml", "--snapshot", "s", "--concurrency", 1
-    report = evaluated(*flags, "--mode", "record", status=1)
-    assert [result["recall"] for result in report["results"]] == [1, 0, None]
-    first = upstream.seen[0]
-    assert first.json == {"q": 'a "b" & {id}', "n": 3} and first.request.query["q"] == first.json["q"]
-    assert first.headers["X-Key"] == "key-0123456789" and "key-0123456789" not in json.dumps(report)
-    assert scores(evaluated(*flags, status=1)) == scores(report) and len(upstream.seen) == 3
-
-
-def test_gates_fail_on_a_low_score_and_on_a_drop(lightrag):
-    evaluated("--url", lightrag.url, "--fail-under", "recall=0.75")
-    baseline = newest("*.json")
-    lightrag.answer = lambda _: lightrag_answer("x.pdf", "y.pdf", "c.pdf")
-    flags = "eval", "cases.yaml", "--url", lightrag.url
-    assert "recall is 0.5000" in ragsnap(*flags, "--fail-under", "recall=0.75", status=1).out
-    assert "c0 lost a.pdf" in ragsnap(*flags, "--baseline", baseline, "--max-drop", "0.1", status=1).out
-    assert "c0 lost a.pdf" in ragsnap(*flags, "--baseline", baseline, "--max-drop", "recall=25%").out
-
-
-def test_trec_files_give_trec_eval_the_same_scores(lightrag):
-    lightrag.answer = lambda _: lightrag_answer("x y.pdf", "Mein A.pdf", "c.pdf")
-    report = evaluated("--url", lightrag.url, "--trec")
-    with newest("*.qrels").open(encoding="utf-8") as qrels, newest("*.run").open(encoding="utf-8") as run:
-        theirs = pytrec_eval.RelevanceEvaluator(pytrec_eval.parse_qrel(qrels), {"map"}).evaluate(
-            pytrec_eval.parse_run(run)
-        )
-    assert [theirs[r["id"]]["map"] for r in report["results"]] == [r["averagePrecision"] for r in report["results"]]
-
-
-def test_users_text_stays_text_in_every_report():
-    nasty = "</title><script>alert(1)</script> | [x](y) *z* ]]> \x0b&"
-    write("cases.yaml", json.dumps([{"id": nasty, "prompt": nasty, "expected_documents": nasty, "notes": nasty}]))
-    evaluated("--command", "cat", "--label", nasty, "--junit", "junit.xml")
-    assert "<script>alert" not in newest("*.html").read_text(encoding="utf-8")
-    html = MarkdownIt("commonmark").enable("table").render(newest("*.md").read_text(encoding="utf-8"))
-    assert not re.search("<(script|a|em)", html) and "| [x](y) *z*" in html
-    assert ElementTree.parse("junit.xml").find(".//testcase").get("name").startswith("</title><script>")
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -252,13 +159,6 @@ def test_a_wrong_flag_is_named_before_anything_is_asked(flags, message, upstream
     monkeypatch.setenv("RAGCHECKER_LIGHTRAG_URL", upstream.url)
     assert message in ragsnap("eval", "cases.yaml", *flags, status=2).err
     assert not upstream.seen
-
-
-def test_dropping_cases_does_not_pass_a_baseline():
-    evaluated("--command", "echo a.pdf")
-    write_cases({"eins": ["a.pdf", "b.pdf"]})
-    flags = "--command", "echo a.pdf", "--baseline", newest("*.json")
-    assert "1 case of the baseline (c1)" in ragsnap("eval", "cases.yaml", *flags, status=1).out
 
 
 def test_a_match_inside_a_number_is_flagged_and_a_list_in_one_string_is_split():

@@ -1,0 +1,47 @@
+import json
+import shutil
+from pathlib import Path
+
+from support.command import ragsnap
+from support.pipelines import SEARCHING, evaluated, lightrag_answer, newest, write, write_cases
+from support.web import configured
+
+
+def run(*command, status=0):
+    return ragsnap("snapshot", *command, status=status)
+
+
+def hand_over(monkeypatch):
+    """The newest report and the sealed snapshot, alone in an empty folder."""
+    Path("elsewhere").mkdir()
+    shutil.copy(newest("ragcheck*.json"), "elsewhere/report.json")
+    run("export", "s", "-o", "elsewhere")
+    monkeypatch.chdir("elsewhere")
+
+
+def test_a_report_and_its_snapshot_reproduce_anywhere(standin, monkeypatch):
+    write_cases({"eins": ["a.pdf", "b.pdf"], "два": ["c.pdf"]})
+    lightrag = standin(lambda _: lightrag_answer("a.pdf", f"{len(lightrag.seen)}.pdf"))
+    flags = "--api-key", "key-0123456789", "--top-k", 3, "--k", 2, "--repeats", 2, "--match", "exact"
+    report = evaluated("--url", lightrag.url, "--snapshot", "s", "--mode", "record", *flags)
+    hand_over(monkeypatch)
+    assert ragsnap("reproduce", "report.json").out == "identical\n" and len(lightrag.seen) == 4
+    report["results"][1]["recall"] = 1
+    assert "c1: recall 1.0 → 0.0" in ragsnap("reproduce", write("edited.json", json.dumps(report)), status=1).out
+    newest("*.ragsnap", ".").unlink()
+    assert "No snapshot with the report's id" in ragsnap("reproduce", "report.json", status=2).err
+
+
+def test_what_a_report_names_is_never_run(standin, monkeypatch):
+    configured(standin)
+    write_cases({"eins": ["site.example"]})
+    write("pipeline.py", SEARCHING)
+    evaluated("--function", "pipeline:retrieve", "--snapshot", "s", "--mode", "record", "--label", "mine")
+    hand_over(monkeypatch)
+    write("pipeline.py", "open('ran', 'w')")
+    assert "never runs what a report names" in ragsnap("reproduce", "report.json", status=2).err
+    write("own.py", SEARCHING)
+    versions = [{"name": name, "function": "own:retrieve"} for name in ("other", "mine")]
+    write("e.yaml", json.dumps({"cases": "unused", "snapshot": "unused", "versions": versions}))
+    assert ragsnap("reproduce", "report.json", "--experiment", "e.yaml").out == "identical\n"
+    assert not Path("ran").exists()
