@@ -34,7 +34,7 @@ class Problem:
     nearest: Nearest | None = None
 
 
-class Receipt:
+class Ledger:
     def __init__(self, *, itemised: bool = False) -> None:
         self._counts: Counter[tuple[str, Outcome]] = Counter()
         # A set of digests, packed by their first bytes: a million take 20 MB in place of 100.

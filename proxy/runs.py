@@ -14,7 +14,7 @@ from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
-from .receipt import Receipt
+from .receipt import Ledger
 
 DEFAULT = "default"
 MAX_RUNS = 10_000
@@ -48,7 +48,7 @@ class Run:
         self.name, self.plan, self.snapshot = name, plan, snapshot
         self.services = services | {name: services[to] for name, to in plan.aliases.items() if to in services}
         self.serial = next(_serials)
-        self.receipt = Receipt(itemised=plan.itemised)
+        self.ledger = Ledger(itemised=plan.itemised)
         self.in_flight = 0
         self._idle: asyncio.Event | None = None
         self._positions: dict[bytes, int] = {}
@@ -152,7 +152,7 @@ class Runs:
         except BaseException:
             await self._pool.give_back(snapshot, record=plan.records)
             raise
-        run.receipt.warnings += [
+        run.ledger.warnings += [
             f"The match rules for '{service.name}' differ between the config and snapshot {snapshot.name}. "
             f"The snapshot's are used; `ragsnap snapshot rekey {snapshot.name} --into NEW` applies the config's."
             for service in run.services.values()

@@ -60,7 +60,7 @@ class Caller:
                 self._lost = 0
                 return answer
             key = self._proxy.run.services[name].identify(request, 0).identity.key
-            problem = self._proxy.run.receipt.problem(key)
+            problem = self._proxy.run.ledger.problem(key)
             code, message = (problem.code, problem.message) if problem else ("cut_off", "an answer broke off.")
             if code in ("timeout", "cut_off", "too_large", "bad_coding") and (self._lost < _LOST_IN_A_ROW):
                 self._lost += 1
@@ -107,7 +107,7 @@ class Caller:
         return f" Check the key in {variable}." if variable else " Name its key's variable in `api_key_env`."
 
     def spending(self) -> Spending:
-        counts = self._proxy.run.receipt.as_json()["upstreams"].items()
+        counts = self._proxy.run.ledger.as_json()["upstreams"].items()
         return Spending.of(self._proxy.config, self._proxy.upstreams.calls.total(), counts)
 
 

@@ -207,5 +207,5 @@ class Approximations:
         if found is None:
             return None
         if (source := await snapshot.find(found.source)) is not None:  # so that the receipt has its date
-            call.run.receipt.used(call.service.name, found.source, source)
+            call.run.ledger.used(call.service.name, found.source, source)
         return found.answer

@@ -51,13 +51,13 @@ async def status(run: Run, *, brief: bool = False) -> dict[str, Any]:
         "approximate": run.plan.approximate,
         "models": [name for name, service in run.services.items() if service.upstream.model],
         "snapshot": described,
-        **run.receipt.as_json(),
+        **run.ledger.as_json(),
     }
 
 
 async def notes(run: Run) -> list[str]:
     """What the user should know about a run that has just started."""
-    found = list(run.receipt.warnings)
+    found = list(run.ledger.warnings)
     if run.plan.approximate:
         found.append("In replay, searches that were never recorded get approximate answers: scores are estimates.")
     if run.snapshot is None:
@@ -75,7 +75,7 @@ async def settled_status(run: Run, *, brief: bool = False) -> dict[str, Any]:
     """The receipt once the requests in flight are done: a client may have left before its answer was stored."""
     with suppress(TimeoutError):
         await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
-    return await status(run, brief=brief) | {"problems": run.receipt.problems(), "unfinished": run.in_flight}
+    return await status(run, brief=brief) | {"problems": run.ledger.problems(), "unfinished": run.in_flight}
 
 
 class Control:
@@ -104,13 +104,13 @@ class Control:
             case "GET", ["runs", name]:
                 return await status(self._runs.named(name), brief=brief)
             case "GET", ["runs", name, "problems"]:
-                return {"problems": self._runs.named(name).receipt.problems()}
+                return {"problems": self._runs.named(name).ledger.problems()}
             case "PUT", ["runs", name]:
                 before = self._runs.get(name)
                 run = await self._runs.start(name, await self._plan(client, before or self._runs.named(DEFAULT)))
                 return await status(run, brief=brief) | {
                     "notes": [] if brief else await notes(run),
-                    "ended": before and {"mode": before.plan.mode, "counts": before.receipt.as_json()["counts"]},
+                    "ended": before and {"mode": before.plan.mode, "counts": before.ledger.as_json()["counts"]},
                 }
             case "GET", ["runs", name, "settled"]:
                 return await settled_status(self._runs.named(name), brief=brief)
@@ -122,7 +122,7 @@ class Control:
             case "DELETE", ["runs", name]:
                 last = await status(run := self._runs.named(name), brief=brief)
                 await self._runs.end(name)
-                return last | {"problems": run.receipt.problems()}
+                return last | {"problems": run.ledger.problems()}
         raise Failure(404, "no_route", "the control API has no such route.")
 
     async def _plan(self, client: web.BaseRequest, before: Run) -> Plan:

@@ -119,8 +119,8 @@ class ForwardProxy:
         return is_loopback(origin[1]) and origin[2] in self._own_ports
 
     def _refuse(self, run: Run, place: str, message: str) -> Failure:
-        run.receipt.count(UNKNOWN, "miss")
-        run.receipt.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
+        run.ledger.count(UNKNOWN, "miss")
+        run.ledger.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
         return Failure(403, "miss", f"miss: {message}")
 
     def _admit_stranger(self, run: Run, origin: Origin) -> None:
@@ -128,7 +128,7 @@ class ForwardProxy:
         place = f"{host}:{port}"
         allowed = any(map(globs(self._config.allow_hosts).match, (host, place)))
         verdict = "allowed" if allowed else "refused" if run.plan.mode == "replay" else "passed"
-        run.receipt.met(place, verdict)
+        run.ledger.met(place, verdict)
         if verdict == "refused":
             mend = "Make it an upstream and record it, or list it in `allow_hosts`."
             bases = [base for there, base, _ in _intercepted(run) if there == origin]

@@ -99,11 +99,11 @@ class RequestHandler:
             run.leave()
 
         outcome, key, problem = (call.outcome, call.identity.key, call.problem) if call else ("error", b"", problem)
-        run.receipt.count(service.name, outcome)
+        run.ledger.count(service.name, outcome)
         if problem is None:
-            run.receipt.answered(key)
+            run.ledger.answered(key)
         else:
-            run.receipt.failed(key, problem)
+            run.ledger.failed(key, problem)
         seconds = time.perf_counter() - began
         self._control.metrics.observe(service.name, outcome, seconds)
         if self._observer is not None:

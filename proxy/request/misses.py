@@ -71,7 +71,7 @@ class MissExplainer:
         """Sets the call's problem."""
         call.outcome = "miss"
         snapshot, name = call.run.snapshot, call.identity.request.upstream
-        call.problem = call.run.receipt.problem(call.identity.key)
+        call.problem = call.run.ledger.problem(call.identity.key)
         if call.problem is not None and call.problem.code == "miss":
             return
         if not call.service.known:

@@ -43,7 +43,7 @@ class Modes:
         if (stored := run.snapshot.cached(key)) is None:
             return None
         call.outcome = "hit"
-        run.receipt.used(call.service.name, key, stored)
+        run.ledger.used(call.service.name, key, stored)
         return whole_reply(call, stored.answer)
 
     async def answer(self, call: Call) -> web.StreamResponse:
@@ -74,7 +74,7 @@ class Modes:
     async def _serve(self, call: Call, key: bytes, last: Stored) -> web.StreamResponse:
         stored = await call.run.next_answer(key, last) if last.position else last
         call.outcome = "hit"
-        call.run.receipt.used(call.service.name, key, stored)
+        call.run.ledger.used(call.service.name, key, stored)
         if stored.provisional:
             note_failure(call, stored.answer)
         if self._paced and stored.answer.chunks:
@@ -104,7 +104,7 @@ class Modes:
         async def keep(answer: Answer, provisional: bool) -> bool:
             nonlocal result
             result = await snapshot.keep_only(await _exchange(call, answer, provisional), call.service.stored)
-            call.run.receipt.used(call.service.name, key, result)
+            call.run.ledger.used(call.service.name, key, result)
             return True
 
         try:
@@ -124,7 +124,7 @@ class Modes:
         async def keep(answer: Answer, provisional: bool) -> bool:
             stored = await snapshot.keep(await _exchange(call, answer, provisional), call.service.stored, owner)
             if stored is not None:
-                call.run.receipt.used(call.service.name, key, stored)
+                call.run.ledger.used(call.service.name, key, stored)
             return stored is not None
 
         wanted = await snapshot.next_position(key, owner) is not None
@@ -138,7 +138,7 @@ class Modes:
                 f"A write has passed through to '{name}', and {call.describe()} was still answered from the "
                 "snapshot: `record` never refreshes. For fresh answers, record into a new snapshot."
             )
-            call.run.receipt.warnings[:] = [*call.run.receipt.warnings[-19:], warning]
+            call.run.ledger.warnings[:] = [*call.run.ledger.warnings[-19:], warning]
             _log.warning("%s", warning)
 
 
