@@ -42,7 +42,8 @@ def frozen_originals(texts: Texts, queries: list[Query]) -> Iterator[Item]:
     originals = [query["versions"]["original"] for query in queries]
     for original in originals:
         found = [
-            {"url": f"{SITE}{n}", "title": texts[n][0], "content": texts[n][1][:200]} for n in original["ranking"][:TOP]
+            {"url": f"{SITE}{n}", "title": texts[n][0], "content": texts[n][1][:200]}
+            for n in original["ranking"][:TOP]
         ]
         yield encoded(SEARCH, {"query": original["query"], "num": TOP}, {"results": found})
     for number in {number for original in originals for number in original["ranking"][:TOP]}:
@@ -57,7 +58,10 @@ def offline_rankings(snapshot: Path, texts: Texts, queries: list[Query]) -> dict
         ragsnap(snapshot.parent, snapshot, "--approximate") as server,
         closing(HTTPConnection("127.0.0.1", server.port)) as link,
     ):
-        return {text: [int(url.removeprefix(SITE)) for url in search(link, server, text)[1]] for text in asked}
+        return {
+            text: [int(url.removeprefix(SITE)) for url in search(link, server, text)[1]]
+            for text in asked
+        }
 
 
 def agreement(queries: list[Query], offline: dict[str, list[int]]) -> tuple[float, float, float]:
@@ -65,12 +69,20 @@ def agreement(queries: list[Query], offline: dict[str, list[int]]) -> tuple[floa
 
     def deltas(ranking: Callable[[dict[str, Any]], list[int]]) -> list[float]:
         means = [
-            fmean(len({*ranking(q["versions"][name])[:TOP]} & {*q["relevant"]}) / len(q["relevant"]) for q in queries)
+            fmean(
+                len({*ranking(q["versions"][name])[:TOP]} & {*q["relevant"]}) / len(q["relevant"])
+                for q in queries
+            )
             for name in queries[0]["versions"]
         ]
-        return [round(100 * (mean - means[0]), 9) for mean in means]  # rounded, so that a tie is one
+        return [
+            round(100 * (mean - means[0]), 9) for mean in means
+        ]  # rounded, so that a tie is one
 
-    ours, real = deltas(lambda version: offline[version["query"]]), deltas(lambda version: version["ranking"])
+    ours, real = (
+        deltas(lambda version: offline[version["query"]]),
+        deltas(lambda version: version["ranking"]),
+    )
     errors = [abs(a - b) for a, b in zip(ours[1:], real[1:], strict=True)]
     return fmean(errors), max(errors), kendalltau(ours, real).statistic
 
@@ -87,17 +99,29 @@ def error(folder: Path) -> None:
     error_rows("all 100 queries", queries, offline)
     error_rows("the tuning half", queries[::2], offline)
     error_rows("the other half", queries[1::2], offline)
-    said = subprocess.run([RAGSNAP, "snapshot", "fidelity", snapshot, "--json"], capture_output=True, check=True).stdout
+    said = subprocess.run(
+        [RAGSNAP, "snapshot", "fidelity", snapshot, "--json"], capture_output=True, check=True
+    ).stdout
     found = json.loads(said)
-    row("`fidelity`: overlap", found["overlap"], f"{found['withoutItsPages']['overlap']:.2f} without its own pages")
+    row(
+        "`fidelity`: overlap",
+        found["overlap"],
+        f"{found['withoutItsPages']['overlap']:.2f} without its own pages",
+    )
 
 
 def speed(folder: Path) -> None:
     pages = [item(2 * number + 1) for number in range(SIZE)]
     listed = [json.loads(page.answer) for page in pages]
-    queries = [f"{' '.join(page['markdown'].split()[:8])} {n}" for n, page in enumerate(listed[::TOP])]
+    queries = [
+        f"{' '.join(page['markdown'].split()[:8])} {n}" for n, page in enumerate(listed[::TOP])
+    ]
     searches = [
-        encoded(SEARCH, {"query": q, "num": TOP}, {"results": [{"url": p["url"]} for p in listed[n * TOP :][:TOP]]})
+        encoded(
+            SEARCH,
+            {"query": q, "num": TOP},
+            {"results": [{"url": p["url"]} for p in listed[n * TOP :][:TOP]]},
+        )
         for n, q in enumerate(queries)
     ]
     write_snapshot(snapshot := folder / "pages.ragsnap", [*pages, *searches])
@@ -113,8 +137,15 @@ def speed(folder: Path) -> None:
                 times[outcome].append(time.perf_counter() - began)
                 assert len(urls) == TOP
     ours = median(times["approximate"])
-    detail = f"{1000 * ours:.1f} ms; the first took {times['approximate'][0]:.0f} s, to build the index"
-    row("10,000 pages: an approximate answer / a cold hit", ours / median(times["hit"]), detail, most=50)
+    detail = (
+        f"{1000 * ours:.1f} ms; the first took {times['approximate'][0]:.0f} s, to build the index"
+    )
+    row(
+        "10,000 pages: an approximate answer / a cold hit",
+        ours / median(times["hit"]),
+        detail,
+        most=50,
+    )
 
 
 if __name__ == "__main__":

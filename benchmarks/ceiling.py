@@ -14,16 +14,23 @@ from workload import items
 
 
 def key(path: str, body: bytes) -> bytes:
-    return sha256(path.encode() + orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)).digest()
+    return sha256(
+        path.encode() + orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
+    ).digest()
 
 
 async def main(port: int) -> None:
     answers = {key(each.path, each.request): each.answer for each in items()}
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        return web.Response(body=answers[key(request.raw_path, await request.read())], content_type="application/json")
+        return web.Response(
+            body=answers[key(request.raw_path, await request.read())],
+            content_type="application/json",
+        )
 
-    await asyncio.get_running_loop().create_server(web.Server(handle, access_log=None), "127.0.0.1", port)
+    await asyncio.get_running_loop().create_server(
+        web.Server(handle, access_log=None), "127.0.0.1", port
+    )
     await asyncio.Event().wait()
 
 

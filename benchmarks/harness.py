@@ -18,7 +18,10 @@ from workload import Item
 HERE = Path(__file__).parent
 RAGSNAP = str(Path(sys.executable).with_name("ragsnap"))
 CONNECTIONS = 32
-HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer benchmark-key-0123456789"}  # as in requests.lua
+HEADERS = {
+    "Content-Type": "application/json",
+    "Authorization": "Bearer benchmark-key-0123456789",
+}  # as in requests.lua
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,15 @@ class Server:
             "-s",
             str(HERE / "requests.lua"),
         ]
-        command = ["wrk", *flags, f"http://127.0.0.1:{self.port}", "--", str(requests), f"{self.prefix}/", str(passes)]
+        command = [
+            "wrk",
+            *flags,
+            f"http://127.0.0.1:{self.port}",
+            "--",
+            str(requests),
+            f"{self.prefix}/",
+            str(passes),
+        ]
         said = subprocess.run(command, capture_output=True, text=True, check=False).stdout
         rate = re.search(r"Requests/sec:\s*([\d.]+)", said)
         if rate is None or "Non-2xx" in said or "Socket errors" in said:
@@ -84,7 +95,16 @@ def _listens(port: int) -> bool:
 
 @contextmanager
 def ragsnap(folder: Path, snapshot: Path | str, *flags: str) -> Iterator[Server]:
-    command = [RAGSNAP, "serve", "--quiet", "--listen", "127.0.0.1:{port}", "--snapshot", snapshot, *flags]
+    command = [
+        RAGSNAP,
+        "serve",
+        "--quiet",
+        "--listen",
+        "127.0.0.1:{port}",
+        "--snapshot",
+        snapshot,
+        *flags,
+    ]
     with started(command, folder, "/srezai") as server:
         yield server
 
@@ -108,18 +128,37 @@ sys.exit(bool(status))
 def timed(command: Sequence[object], folder: Path) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     argv = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-    seconds, megabytes = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.split()
+    seconds, megabytes = subprocess.run(
+        argv, cwd=folder, stdout=subprocess.PIPE, check=True
+    ).stdout.split()
     return float(seconds), float(megabytes)
 
 
 def heading() -> None:
-    print(f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}\n")
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}\n"
+    )
     print("| what | measured | target | |\n|---|---|---|---|")
 
 
-def row(what: str, value: float, detail: str = "", *, least: float | None = None, most: float | None = None) -> None:
+def row(
+    what: str,
+    value: float,
+    detail: str = "",
+    *,
+    least: float | None = None,
+    most: float | None = None,
+) -> None:
     met = (least is None or value >= least) and (most is None or value <= most)
-    target = f"at least {least:g}" if least is not None else f"at most {most:g}" if most is not None else ""
+    target = (
+        f"at least {least:g}"
+        if least is not None
+        else f"at most {most:g}"
+        if most is not None
+        else ""
+    )
     verdict = ("met" if met else "MISSED") if target else ""
     figure = f"{value:,.0f}" if value >= 100 else f"{value:.{3 if value < 1 else 2}f}"
-    print(f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {verdict} |", flush=True)
+    print(
+        f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {verdict} |", flush=True
+    )

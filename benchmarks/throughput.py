@@ -16,21 +16,41 @@ ROUNDS, SECONDS = 5, 5
 
 @contextmanager
 def mitmproxy(folder: Path, upstream: str, *flags: str) -> Iterator[Server]:
-    command = [ROOT / ".venv-mitmproxy/bin/mitmdump", "--quiet", "--listen-host", "127.0.0.1", "-p", "{port}"]
-    with started([*command, "--set", f"confdir={folder}", "--mode", f"reverse:{upstream}", *flags], folder) as server:
+    command = [
+        ROOT / ".venv-mitmproxy/bin/mitmdump",
+        "--quiet",
+        "--listen-host",
+        "127.0.0.1",
+        "-p",
+        "{port}",
+    ]
+    with started(
+        [*command, "--set", f"confdir={folder}", "--mode", f"reverse:{upstream}", *flags], folder
+    ) as server:
         yield server
 
 
-def one_round(folder: Path, ceiling: Server, requests: Path, number: int) -> Iterator[tuple[str, float]]:
+def one_round(
+    folder: Path, ceiling: Server, requests: Path, number: int
+) -> Iterator[tuple[str, float]]:
     upstream, sample = f"http://127.0.0.1:{ceiling.port}", items()[number::10]
-    with ragsnap(folder, f"s{number}", "--mode", "record", "--upstream", f"srezai={upstream}") as server:
+    with ragsnap(
+        folder, f"s{number}", "--mode", "record", "--upstream", f"srezai={upstream}"
+    ) as server:
         yield "record", server.load(requests, passes=1)
     with mitmproxy(folder, upstream, "-w", "flows") as server:
         yield "mitmproxy record", server.load(requests, passes=1)
         server.check(items()[:100])  # also records the few that were in flight when wrk stopped
         server.check(items()[-100:])
 
-    replaying = ["--server-replay", "flows", "--set", "server_replay_reuse=true", "--set", "connection_strategy=lazy"]
+    replaying = [
+        "--server-replay",
+        "flows",
+        "--set",
+        "server_replay_reuse=true",
+        "--set",
+        "connection_strategy=lazy",
+    ]
     with mitmproxy(folder, upstream, *replaying, "--set", "server_replay_extra=404") as server:
         server.check(sample)
         yield "mitmproxy", server.load(requests, seconds=SECONDS)
@@ -52,7 +72,12 @@ def main(folder: Path) -> None:
 
     def ratio(what: str, ours: str, theirs: str, least: float) -> None:
         each = [a / b for a, b in zip(rates[ours], rates[theirs], strict=True)]
-        row(what, median(each), f"{min(each):.2f} to {max(each):.2f}; {median(rates[ours]):,.0f} a second", least=least)
+        row(
+            what,
+            median(each),
+            f"{min(each):.2f} to {max(each):.2f}; {median(rates[ours]):,.0f} a second",
+            least=least,
+        )
 
     heading()
     ratio("warm replay / the ceiling", "warm", "ceiling", 0.7)
@@ -61,15 +86,28 @@ def main(folder: Path) -> None:
     ratio("durable recording / mitmproxy", "record", "mitmproxy record", 3)
 
     timed([RAGSNAP, "snapshot", "export", "s0", "-o", "sealed.ragsnap"], folder)
-    sealed, raw = (folder / "sealed.ragsnap").stat().st_size, sum(map(len, {each.answer for each in items()}))
-    row("sealed file / raw bodies", sealed / raw, f"{sealed / 1e6:.0f} of {raw / 1e6:.0f} MB", most=0.45)
+    sealed, raw = (
+        (folder / "sealed.ragsnap").stat().st_size,
+        sum(map(len, {each.answer for each in items()})),
+    )
+    row(
+        "sealed file / raw bodies",
+        sealed / raw,
+        f"{sealed / 1e6:.0f} of {raw / 1e6:.0f} MB",
+        most=0.45,
+    )
 
     with ragsnap(folder, "s0"):
         for command in (["--help"], ["mode", "replay"], ["status"]):
             pair = [RAGSNAP, *command], [sys.executable, "-c", "import click"]
             times = [[timed(each, folder)[0] for each in pair] for _ in range(9)]
             ours, theirs = (median(column) for column in zip(*times, strict=True))
-            row(f"`ragsnap {command[0]}` / importing click", ours / theirs, f"{1000 * ours:.0f} ms", most=6)
+            row(
+                f"`ragsnap {command[0]}` / importing click",
+                ours / theirs,
+                f"{1000 * ours:.0f} ms",
+                most=6,
+            )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ class Item:
 
 def public(name: str) -> str:
     if not (DATA / name).exists():
-        sys.exit(f"The benchmarks need {name} in {DATA}. Set RAGSNAP_TEST_DATA; see docs/development.md.")
+        sys.exit(
+            f"The benchmarks need {name} in {DATA}. Set RAGSNAP_TEST_DATA; see docs/development.md."
+        )
     return (DATA / name).read_text(encoding="utf-8")
 
 
@@ -40,7 +42,10 @@ def abstracts() -> dict[int, tuple[str, str]]:
     """Cranfield's titles and texts, by number."""
     pattern = r"<docno>\s*(\d+)\s*</docno>.*?<title>(.*?)</title>.*?<text>(.*?)</text>"
     found = re.findall(pattern, public("cranfield/cran.all.1400.xml"), re.DOTALL)
-    return {int(number): (" ".join(title.split()), " ".join(text.split())) for number, title, text in found}
+    return {
+        int(number): (" ".join(title.split()), " ".join(text.split()))
+        for number, title, text in found
+    }
 
 
 def xquad(language: str) -> list[dict[str, Any]]:
@@ -52,7 +57,9 @@ def xquad(language: str) -> list[dict[str, Any]]:
 @cache
 def languages() -> list[list[str]]:
     """Paragraphs in German, Russian and English."""
-    paragraphs = [[paragraph["context"] for paragraph in xquad(language)] for language in ("de", "ru")]
+    paragraphs = [
+        [paragraph["context"] for paragraph in xquad(language)] for language in ("de", "ru")
+    ]
     return [*paragraphs, [text for _, text in abstracts().values() if text]]
 
 
@@ -70,19 +77,31 @@ def item(number: int) -> Item:
     paragraphs = pick.sample(languages()[number % 3], 60)
     if number % 2:
         url = f"https://site{number % 97}.example/pages/{number}"
-        return Item(READ, _json({"url": url}), _json({"url": url, "markdown": _cut("\n\n".join(paragraphs), 20_000)}))
+        return Item(
+            READ,
+            _json({"url": url}),
+            _json({"url": url, "markdown": _cut("\n\n".join(paragraphs), 20_000)}),
+        )
     query = f"{' '.join(paragraphs[-1].split()[:6])} {number}"
     results = [
-        {"url": f"https://site{pick.randrange(97)}.example/pages/{pick.randrange(SIZE)}", "content": _cut(text, 425)}
+        {
+            "url": f"https://site{pick.randrange(97)}.example/pages/{pick.randrange(SIZE)}",
+            "content": _cut(text, 425),
+        }
         for text in paragraphs[:6]
     ]
-    return Item(SEARCH, _json({"query": query, "num": 6}), _json({"query": query, "results": results}))
+    return Item(
+        SEARCH, _json({"query": query, "num": 6}), _json({"query": query, "results": results})
+    )
 
 
 def small_item(number: int) -> Item:
     """Filler for large snapshots."""
     texts = languages()[2]
-    answer = {"number": number, "results": [{"url": "https://site.example/", "content": texts[number % 1000][:400]}]}
+    answer = {
+        "number": number,
+        "results": [{"url": "https://site.example/", "content": texts[number % 1000][:400]}],
+    }
     return Item(SEARCH, b'{"query": "filler %d"}' % number, _json(answer))
 
 
@@ -98,6 +117,8 @@ def write_snapshot(path: Path, content: Iterable[Item]) -> None:
     def exchanges() -> Iterator[Exchange]:
         for each in content:
             request = Request("srezai", "POST", each.path, (JSON_TYPE,), each.request)
-            yield Exchange(matcher.key(request), request, Answer(200, (JSON_TYPE,), each.answer), 1_790_000_000)
+            yield Exchange(
+                matcher.key(request), request, Answer(200, (JSON_TYPE,), each.answer), 1_790_000_000
+            )
 
     create(path, {"srezai": upstream}, exchanges())

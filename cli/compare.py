@@ -21,7 +21,12 @@ _accept = click.option(
 
 @click.command()
 @click.argument("reports", nargs=-1, required=True, type=options.PATH)
-@click.option("--metric", default="recall", show_default=True, help="recall, precision, f1, mrr, ndcg, ap or hit.")
+@click.option(
+    "--metric",
+    default="recall",
+    show_default=True,
+    help="recall, precision, f1, mrr, ndcg, ap or hit.",
+)
 @click.option("--max-skew", type=options.DURATION, default="1d", show_default=True,
               help="How far apart the versions' sources may have been recorded.")  # fmt: skip
 @_accept
@@ -42,7 +47,9 @@ def compare(
     from ..evaluator.compare import verdict
     from ..evaluator.metrics import metric_named
 
-    standings = verdict.compare(verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept)
+    standings = verdict.compare(
+        verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept
+    )
     if as_json:
         output.print_json(standings.flattened())
     else:
@@ -54,7 +61,9 @@ def compare(
 @click.command()
 @click.argument("file", type=options.PATH)
 @click.option("--record", is_flag=True, help="Record what the snapshot lacks, then seal it.")
-@click.option("--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift.")
+@click.option(
+    "--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift."
+)
 @click.option("--into", metavar="S", help="The fresh snapshot of --live; name it again to resume.")
 @options.approximate
 @options.max_calls
@@ -89,7 +98,9 @@ def experiment(
     if into and not live:
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")
     if approximate and (record or live):
-        raise InputError("--approximate only replays: --record and --live get a real answer to every request.")
+        raise InputError(
+            "--approximate only replays: --record and --live get a real answer to every request."
+        )
     design = load_design(file, config_path, upstreams)
     steps = Steps(record, live, into, max_calls, accept, approximate)
     with output.progress() as progress:
@@ -105,7 +116,9 @@ def experiment(
             print_attribution(found)
     for problem in findings.problems:
         output.note(printable(problem))
-    output.note(f"\nSnapshot {findings.snapshot} (id {findings.snapshot_id[:12]}); {findings.spending.in_words()}.")
+    output.note(
+        f"\nSnapshot {findings.snapshot} (id {findings.snapshot_id[:12]}); {findings.spending.in_words()}."
+    )
     output.note(f"Report: {page} (and .json, .md)")
     raise SystemExit(1 if findings.failed else 0)
 
@@ -121,14 +134,29 @@ def _print_standings(standings: "Standings") -> None:
             figures = [points(c.delta), c.interval, f"{c.p:.4f}", f"{c.wins}/{c.ties}/{c.losses}"]
         verdict = c.verdict if c else "baseline"
         rows.append(
-            [version.label, score(version.means[standings.metric]), *figures, verdict, pairs(version.parameters)]
+            [
+                version.label,
+                score(version.means[standings.metric]),
+                *figures,
+                verdict,
+                pairs(version.parameters),
+            ]
         )
-    headings = ["version", f">{standings.metric}", ">points", ">95% interval", ">p (Holm)" if several else ">p"]
-    output.print_table([*headings, ">won/tied/lost", "verdict", "parameters" * any(row[-1] for row in rows)], rows)
+    headings = [
+        "version",
+        f">{standings.metric}",
+        ">points",
+        ">95% interval",
+        ">p (Holm)" if several else ">p",
+    ]
+    output.print_table(
+        [*headings, ">won/tied/lost", "verdict", "parameters" * any(row[-1] for row in rows)], rows
+    )
     for c in standings.comparisons:
         click.echo(f"\n{printable(c.claim)}")
         moves = [
-            f"{m.id}  {score(m.before)} → {score(m.after)}  {m.documents}" for m in c.movers[: 0 if several else 5]
+            f"{m.id}  {score(m.before)} → {score(m.after)}  {m.documents}"
+            for m in c.movers[: 0 if several else 5]
         ]
         for line in c.reasons or moves:
             click.echo(f"  {printable(line)}")
@@ -139,11 +167,19 @@ def _print_standings(standings: "Standings") -> None:
 def print_attribution(found: "Attribution") -> None:
     from ..evaluator.reports.render import points, score
 
-    scores = [(found.first, found.first_then, found.first_now), (found.second, found.second_then, found.second_now)]
-    output.print_table(("", ">then", ">now"), [(name, score(then), score(now)) for name, then, now in scores])
+    scores = [
+        (found.first, found.first_then, found.first_now),
+        (found.second, found.second_then, found.second_now),
+    ]
+    output.print_table(
+        ("", ">then", ">now"), [(name, score(then), score(now)) for name, then, now in scores]
+    )
     click.echo()
     output.print_table(
         ("", ">points", ">95% interval", ""),
-        [(name, points(e.delta), f"{points(e.low)} to {points(e.high)}", what) for name, what, e in found.effects()],
+        [
+            (name, points(e.delta), f"{points(e.low)} to {points(e.high)}", what)
+            for name, what, e in found.effects()
+        ],
     )
     click.echo(f"\n{printable(found.claim)}")

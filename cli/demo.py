@@ -6,7 +6,11 @@ from .compare import print_attribution
 
 
 @click.command()
-@click.option("--serve", type=click.Choice(["then", "later"]), help="Only serve the invented web, in this state.")
+@click.option(
+    "--serve",
+    type=click.Choice(["then", "later"]),
+    help="Only serve the invented web, in this state.",
+)
 def demo(serve: str | None) -> None:
     """See what ragsnap is for, with no key and no network.
 

@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_url = click.option("--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]")
-_api_key = click.option("--api-key", help="LightRAG's API key or a login token.  [RAGCHECKER_LIGHTRAG_API_KEY]")
+_url = click.option(
+    "--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]"
+)
+_api_key = click.option(
+    "--api-key", help="LightRAG's API key or a login token.  [RAGCHECKER_LIGHTRAG_API_KEY]"
+)
 
 
 def _local_target(command: F) -> F:
@@ -37,31 +41,70 @@ def _local_target(command: F) -> F:
 @click.option("--query-mode", multiple=True, metavar="Q[,Q...]",
               help="local, global, hybrid, naive or mix; a report for each.  "
                    "[RAGCHECKER_QUERY_MODE; default: hybrid]")  # fmt: skip
-@click.option("--top-k", type=int, help="LightRAG's limit on entities and relations.  [RAGCHECKER_TOP_K; default: 10]")
+@click.option(
+    "--top-k",
+    type=int,
+    help="LightRAG's limit on entities and relations.  [RAGCHECKER_TOP_K; default: 10]",
+)
 @click.option("--chunk-top-k", type=int, help="LightRAG's limit on chunks.")
 @click.option(
-    "--documents", type=click.Choice(["all", "chunks"]), help="Which of LightRAG's files count.  [default: all]"
+    "--documents",
+    type=click.Choice(["all", "chunks"]),
+    help="Which of LightRAG's files count.  [default: all]",
 )
 @_local_target
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
-@click.option("--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]")
+@click.option(
+    "--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]"
+)
 @options.live
 @options.approximate
 @options.upstreams
 @options.proxy_url
-@click.option("--watch-proxy", is_flag=True, help="The target gets its sources through the proxy's default run.")
-@click.option("--k", type=click.IntRange(1), default=10, show_default=True, help="The cut-off of nDCG.")
-@click.option("--match", type=click.Choice(["contains", "exact"]), default="contains", show_default=True)
-@click.option("--repeats", type=click.IntRange(1, 1000), default=1, show_default=True, help="Attempts at each case.")
+@click.option(
+    "--watch-proxy",
+    is_flag=True,
+    help="The target gets its sources through the proxy's default run.",
+)
+@click.option(
+    "--k", type=click.IntRange(1), default=10, show_default=True, help="The cut-off of nDCG."
+)
+@click.option(
+    "--match", type=click.Choice(["contains", "exact"]), default="contains", show_default=True
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    default=1,
+    show_default=True,
+    help="Attempts at each case.",
+)
 @options.concurrency
-@click.option("--timeout", type=options.DURATION, default="300s", show_default=True, help="For one attempt.")
+@click.option(
+    "--timeout", type=options.DURATION, default="300s", show_default=True, help="For one attempt."
+)
 @click.option("--label", help="A name for this version, shown in comparisons.")
-@click.option("--param", "params", multiple=True, metavar="K=V", help="A note on this version, kept in the report.")
-@click.option("--fail-under", multiple=True, metavar="METRIC=X", help="Exit status 1 if the mean is lower.")
+@click.option(
+    "--param",
+    "params",
+    multiple=True,
+    metavar="K=V",
+    help="A note on this version, kept in the report.",
+)
+@click.option(
+    "--fail-under", multiple=True, metavar="METRIC=X", help="Exit status 1 if the mean is lower."
+)
 @click.option("--baseline", type=options.PATH, help="A JSON report to check against.")
-@click.option("--max-drop", multiple=True, metavar="[METRIC=]X", help="How far below the baseline a mean may be.")
+@click.option(
+    "--max-drop",
+    multiple=True,
+    metavar="[METRIC=]X",
+    help="How far below the baseline a mean may be.",
+)
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")
-@click.option("--trec", is_flag=True, help="Also write TREC run and qrels files beside the reports.")
+@click.option(
+    "--trec", is_flag=True, help="Also write TREC run and qrels files beside the reports."
+)
 @options.output
 @options.config
 @options.as_json
@@ -82,18 +125,27 @@ def eval_(cases: Path | None, **flags: Any) -> None:
 
     lightrag = {name: flags[name] for name in ("url", "top_k", "chunk_top_k", "documents")}
     lightrag["query_mode"] = ",".join(flags["query_mode"]) or None
-    target = TargetFlags(flags["target"], flags["command"], flags["function"], flags["watch_proxy"], lightrag)
+    target = TargetFlags(
+        flags["target"], flags["command"], flags["function"], flags["watch_proxy"], lightrag
+    )
     versions = target.versions(flags["label"], asked.pairs(flags["params"], "--param"))
     gates = Gates.from_flags(flags["fail_under"], flags["baseline"], flags["max_drop"])
     config = load_config(flags["config_path"], upstreams=flags["upstreams"])
-    plan = asked.own_plan(config, flags["snapshot"], flags["mode"], flags["live"], approximate=flags["approximate"])
+    plan = asked.own_plan(
+        config, flags["snapshot"], flags["mode"], flags["live"], approximate=flags["approximate"]
+    )
     loaded = load_cases(path := asked.cases_path(cases))
     chosen = {name: flags[name] for name in ("k", "match", "repeats", "timeout", "concurrency")}
     settings = Settings(str(path), secrets=asked.secrets(flags["api_key"]), **chosen)
     folder = render.writable(asked.output_path(flags["output_path"]))
 
-    with output.resumable() if flags["mode"] == "record" else nullcontext(), output.progress() as progress:
-        work = asked.run_evaluation(loaded, versions, settings, config, plan, progress, proxy_url=flags["proxy_url"])
+    with (
+        output.resumable() if flags["mode"] == "record" else nullcontext(),
+        output.progress() as progress,
+    ):
+        work = asked.run_evaluation(
+            loaded, versions, settings, config, plan, progress, proxy_url=flags["proxy_url"]
+        )
         reports = run_async(work)
 
     checked = [(report, gates.check(report)) for report in reports]
@@ -105,22 +157,34 @@ def eval_(cases: Path | None, **flags: Any) -> None:
     if flags["junit"]:
         exports.write_junit(flags["junit"], checked)
     if flags["as_json"]:
-        output.print_json([r.model_dump() for r in reports] if len(reports) > 1 else reports[0].model_dump())
-    raise SystemExit(0 if all(findings.passed and not report.errored for report, findings in checked) else 1)
+        output.print_json(
+            [r.model_dump() for r in reports] if len(reports) > 1 else reports[0].model_dump()
+        )
+    raise SystemExit(
+        0 if all(findings.passed and not report.errored for report, findings in checked) else 1
+    )
 
 
 def print_errored(report: "Report") -> None:
     if errored := report.errored:
         whose = f"{report.label}: " if report.label else ""
-        output.note(printable(f"{whose}{len(errored)} of {count(len(report.results), 'case')} errored, with no score:"))
+        output.note(
+            printable(
+                f"{whose}{len(errored)} of {count(len(report.results), 'case')} errored, with no score:"
+            )
+        )
         by_cause: dict[str | None, list[str]] = {}
         for result in errored:
             by_cause.setdefault(result.error, []).append(result.id)
         for cause, ids in list(by_cause.items())[:5]:
-            output.note(printable(f"  {ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}: {cause}"))
+            output.note(
+                printable(f"  {ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}: {cause}")
+            )
 
 
-def _print_report(report: "Report", findings: "GateResults", saved: Path, *, to_stderr: bool) -> None:
+def _print_report(
+    report: "Report", findings: "GateResults", saved: Path, *, to_stderr: bool
+) -> None:
     from ..evaluator.metrics import METRICS, TITLES
     from ..evaluator.reports.render import score
 
@@ -136,7 +200,10 @@ def _print_report(report: "Report", findings: "GateResults", saved: Path, *, to_
     output.print_facts(
         [
             ("version", report.label),
-            ("cases", f"{len(report.results) - len(report.errored):,} of {len(report.results):,} scored"),
+            (
+                "cases",
+                f"{len(report.results) - len(report.errored):,} of {len(report.results):,} scored",
+            ),
             ("scores", "  ".join(means)),
             *(
                 ("" if n else "sources", line)
@@ -172,11 +239,17 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
 @click.command()
 @click.argument("report_path", metavar="REPORT.json", type=options.PATH)
 @click.option("--snapshot", metavar="S", help="[default: the one with the report's id]")
-@click.option("--experiment", type=options.PATH, help="Take the target from this file's version of the report's label.")
+@click.option(
+    "--experiment",
+    type=options.PATH,
+    help="Take the target from this file's version of the report's label.",
+)
 @_local_target
 @options.config
 @options.as_json
-def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, **flags: Any) -> None:
+def reproduce(
+    report_path: Path, snapshot: str | None, experiment: Path | None, **flags: Any
+) -> None:
     """Run a report's cases again in replay. Exit status 1 unless they are identical.
 
     A command or function that the report names is never run: name your own copy of it.
@@ -198,9 +271,13 @@ def reproduce(report_path: Path, snapshot: str | None, experiment: Path | None, 
     with output.progress() as progress:
         deviations = run_async(reproduce.reproduce(report, version, file, config, progress))
     if flags["as_json"]:
-        output.print_json({"identical": not deviations, "cases": len(report.results), "differing": deviations})
+        output.print_json(
+            {"identical": not deviations, "cases": len(report.results), "differing": deviations}
+        )
     elif deviations:
-        click.echo(f"Not identical: {count(len(deviations), 'difference')} in {count(len(report.results), 'case')}.")
+        click.echo(
+            f"Not identical: {count(len(deviations), 'difference')} in {count(len(report.results), 'case')}."
+        )
         click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
     else:
         click.echo("identical")

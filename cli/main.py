@@ -23,7 +23,9 @@ class _Main(click.Group):
         return list(self.commands)  # in the order of use
 
 
-@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="ragsnap")
 def main() -> None:
     """Record what a RAG pipeline sees of the world, replay it exactly, and compare versions on it.

@@ -60,7 +60,10 @@ def print_facts(facts: Iterable[tuple[str, object]], *, err: bool = False) -> No
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that survive a pipe. A heading that starts with `>` aligns its column to the right."""
-    lines = [[heading.lstrip(">") for heading in headings], *([printable(str(c)) for c in row] for row in rows)]
+    lines = [
+        [heading.lstrip(">") for heading in headings],
+        *([printable(str(c)) for c in row] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         cells = (
@@ -71,15 +74,26 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def size(number: int) -> str:
-    return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.1f} kB" if number >= 1e3 else f"{number} B"
+    return (
+        f"{number / 1e6:,.1f} MB"
+        if number >= 1e6
+        else f"{number / 1e3:.1f} kB"
+        if number >= 1e3
+        else f"{number} B"
+    )
 
 
 def counts_text(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if number) or "no requests"
+    return (
+        ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if number)
+        or "no requests"
+    )
 
 
 def modes_text(status: dict[str, Any]) -> str:
-    exceptions = [f"{name}: {mode}" for name, mode in status["modes"].items() if mode != status["mode"]]
+    exceptions = [
+        f"{name}: {mode}" for name, mode in status["modes"].items() if mode != status["mode"]
+    ]
     return str(status["mode"]) + (f" ({', '.join(exceptions)})" if exceptions else "")
 
 
@@ -90,9 +104,7 @@ def snapshot_text(status: dict[str, Any]) -> str:
 
 def print_receipt(status: dict[str, Any], *, err: bool = False) -> None:
     provisional = f", {status['provisional']:,} provisional" if status["provisional"] else ""
-    used = (
-        f"{status['answers']:,} from the snapshot{provisional}; recorded {period(status['oldest'], status['newest'])}"
-    )
+    used = f"{status['answers']:,} from the snapshot{provisional}; recorded {period(status['oldest'], status['newest'])}"
     print_facts(
         [
             ("mode", modes_text(status)),
@@ -115,7 +127,10 @@ def print_problems(problems: list[dict[str, Any]], *, err: bool = False) -> None
         lines = [f"{problem['code']}{times}: {problem['request']}"]
         if nearest := problem["nearest"]:
             lines.append(f"  nearest: {nearest['key'][:12]} {nearest['request']}")
-            lines += [f"  {d['field']}: recorded {d['recorded']}, asked {d['asked']}" for d in nearest["differences"]]
+            lines += [
+                f"  {d['field']}: recorded {d['recorded']}, asked {d['asked']}"
+                for d in nearest["differences"]
+            ]
         else:
             lines.append(f"  {problem['message']}")
         click.echo("\n".join(map(printable, lines)), err=err)
@@ -131,9 +146,16 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
     from rich.console import Console
 
     amount = bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn()
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), amount, bars.TimeRemainingColumn()
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        amount,
+        bars.TimeRemainingColumn(),
+    )
     stages: dict[str, bars.TaskID] = {}
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+    with bars.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
 
         def advance(stage: str, done: int, total: int) -> None:
             if stage not in stages:
@@ -143,11 +165,15 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
         yield advance
 
 
-def write_pages(folder: Path | None, prefix: str, record: "Record", template: str, **values: object) -> None:
+def write_pages(
+    folder: Path | None, prefix: str, record: "Record", template: str, **values: object
+) -> None:
     if folder is not None:
         from ..evaluator.reports import render
 
-        page = render.write_pages(render.claim(folder, prefix)[0], record.as_json(), template, **values)
+        page = render.write_pages(
+            render.claim(folder, prefix)[0], record.as_json(), template, **values
+        )
         note(f"Report: {page} (and .json, .md)")
 
 
@@ -156,5 +182,7 @@ def resumable(how: Callable[[], str] = lambda: "the same command") -> Iterator[N
     try:
         yield
     except KeyboardInterrupt:
-        note(f"\nInterrupted. What was recorded is kept: resume with {how()}, and pay only for the rest.")
+        note(
+            f"\nInterrupted. What was recorded is kept: resume with {how()}, and pay only for the rest."
+        )
         raise SystemExit(130) from None

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from ..proxy.server import Proxy
 
 _mode = click.option("--mode", type=options.MODE, help="[default: replay]")
-_snapshot = click.option("--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]")
+_snapshot = click.option(
+    "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]"
+)
 
 
 @click.command()
@@ -39,10 +41,16 @@ def init() -> None:
 @options.approximate
 @click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
               help="How fast streams replay.")  # fmt: skip
-@click.option("--intercept", is_flag=True, help="Also act as HTTP_PROXY and HTTPS_PROXY, for hard-coded addresses.")
+@click.option(
+    "--intercept",
+    is_flag=True,
+    help="Also act as HTTP_PROXY and HTTPS_PROXY, for hard-coded addresses.",
+)
 @click.option("--open", "open_", is_flag=True, help="Serve other machines without an access key.")
 @click.option("--quiet", "-q", is_flag=True, help="Do not log each request.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True
+)
 @options.config
 def serve(
     upstreams: tuple[str, ...],
@@ -70,10 +78,16 @@ def serve(
     from ..proxy.variables import variables
 
     output.log_to_stderr(as_json=log_format == "json")
-    config = load_config(config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot)
+    config = load_config(
+        config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot
+    )
     token = variables().get("RAGSNAP_TOKEN")
-    observer = None if quiet else monitoring.json_line if log_format == "json" else monitoring.text_line
-    chosen = Options(open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer)
+    observer = (
+        None if quiet else monitoring.json_line if log_format == "json" else monitoring.text_line
+    )
+    chosen = Options(
+        open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer
+    )
     with output.progress(in_bytes=True) as progress:
         proxy = Proxy(config, first_plan(config, live, progress, approximate=approximate), chosen)
     run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
@@ -86,14 +100,29 @@ def _print_addresses(proxy: "Proxy") -> None:
     key = "/~ACCESS_KEY" if proxy.config.access_key else ""
     rows = []
     for name, service in run.services.items():
-        urls = [f"{proxy.url}{key}/{name}", *([proxy.own_urls[name] + key] if name in proxy.own_urls else [])]
+        urls = [
+            f"{proxy.url}{key}/{name}",
+            *([proxy.own_urls[name] + key] if name in proxy.own_urls else []),
+        ]
         source = service.upstream.url or "(only in the snapshot)"
-        rows.append((name, " or ".join(urls), run.plan.mode_of(name), source, service.upstream.preset or "none"))
+        rows.append(
+            (
+                name,
+                " or ".join(urls),
+                run.plan.mode_of(name),
+                source,
+                service.upstream.preset or "none",
+            )
+        )
     if rows:
-        output.print_table(("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows)
+        output.print_table(
+            ("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows
+        )
     if settings := proxy.addresses().interception(run.name, "ACCESS_KEY" if key else None):
         click.echo("For clients with hard-coded addresses, set these in their shell alone:")
-        click.echo("export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items()))
+        click.echo(
+            "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
+        )
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -106,7 +135,10 @@ def _print_addresses(proxy: "Proxy") -> None:
 @click.option("--verbose", "-v", is_flag=True, help="Log each request.")
 @options.config
 @click.option(
-    "--json", "as_json", is_flag=True, help="Print the receipt to stdout as JSON, after the command's output."
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print the receipt to stdout as JSON, after the command's output.",
 )
 def run(
     command: tuple[str, ...],
@@ -148,7 +180,9 @@ def run(
             "Error: the command sent nothing to an upstream through the proxy, so nothing was frozen. If its client "
             "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL."
         )
-    unanswered = any(problem["code"] != "outage" for problem in receipt["problems"])  # an outage is recorded
+    unanswered = any(
+        problem["code"] != "outage" for problem in receipt["problems"]
+    )  # an outage is recorded
     raise SystemExit(exit_status or int(silent or unanswered or receipt["counts"]["miss"] > 0))
 
 
@@ -176,7 +210,9 @@ def mode(
     if as_json:
         output.print_json(status)
     else:
-        click.echo(f"Now in mode {output.modes_text(status)}, snapshot {output.snapshot_text(status)}.")
+        click.echo(
+            f"Now in mode {output.modes_text(status)}, snapshot {output.snapshot_text(status)}."
+        )
     if (ended := status["ended"]) and any(ended["counts"].values()):
         output.note(f"Before, in mode {ended['mode']}: {output.counts_text(ended['counts'])}.")
     for note in status["notes"]:
@@ -216,7 +252,9 @@ def misses(run_name: str, proxy_url: str | None, config_path: Path | None, as_js
     problems = find_proxy(proxy_url, config_path).problems(run_name)
     missed = [problem for problem in problems if problem["code"] == "miss"]
     if as_json:
-        output.print_json({"misses": missed, "errors": [p for p in problems if p["code"] != "miss"]})
+        output.print_json(
+            {"misses": missed, "errors": [p for p in problems if p["code"] != "miss"]}
+        )
     else:
         output.print_problems(problems)
         if not missed:

@@ -17,14 +17,18 @@ if TYPE_CHECKING:
 __all__ = ["snapshot"]
 
 _into = click.option("--into", required=True, metavar="S", help="The new snapshot.")
-_prefer = click.option("--prefer", type=click.Choice(["first", "newest"]), help="Which good answer wins a conflict.")
+_prefer = click.option(
+    "--prefer", type=click.Choice(["first", "newest"]), help="Which good answer wins a conflict."
+)
 
 
 def _print_written(written: "Written", verb: str, *, as_json: bool) -> None:
     if as_json:
         output.print_json(written)
     else:
-        click.echo(f"{verb if written.new else 'Already here:'} {written.path} (id {written.id[:12]}).")
+        click.echo(
+            f"{verb if written.new else 'Already here:'} {written.path} (id {written.id[:12]})."
+        )
 
 
 @snapshot.command()
@@ -33,10 +37,19 @@ def _print_written(written: "Written", verb: str, *, as_json: bool) -> None:
               help="A file, a folder, s3://bucket/prefix/, or - for stdout.  [default: here]")  # fmt: skip
 @click.option("--format", "form", type=click.Choice(["ragsnap", "jsonl", "har", "pages-json"]),
               help="[default: by the suffix of -o, or else ragsnap]")  # fmt: skip
-@click.option("--allow-keys", is_flag=True, help="Do not look for strings that are shaped like keys.")
+@click.option(
+    "--allow-keys", is_flag=True, help="Do not look for strings that are shaped like keys."
+)
 @options.config
 @options.as_json
-def export(name: str, target: str, form: str | None, allow_keys: bool, config_path: Path | None, as_json: bool) -> None:
+def export(
+    name: str,
+    target: str,
+    form: str | None,
+    allow_keys: bool,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
     """Write a sealed copy to hand to a teammate, or a text form."""
     from ..evaluator import interchange
     from ..proxy.config import load_config
@@ -57,7 +70,13 @@ def export(name: str, target: str, form: str | None, allow_keys: bool, config_pa
 @options.upstreams
 @options.config
 @options.as_json
-def import_(source: str, name: str | None, upstreams: tuple[str, ...], config_path: Path | None, as_json: bool) -> None:
+def import_(
+    source: str,
+    name: str | None,
+    upstreams: tuple[str, ...],
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
     """Check a snapshot, jsonl, HAR or pages-json file, and copy it into the folder.
 
     It never overwrites a snapshot. A HAR's requests are assigned to upstreams by their URLs.
@@ -66,7 +85,9 @@ def import_(source: str, name: str | None, upstreams: tuple[str, ...], config_pa
     from ..proxy.config import load_config
 
     with output.progress(in_bytes=True) as progress:
-        written = interchange.import_(source, name, load_config(config_path, upstreams=upstreams), progress)
+        written = interchange.import_(
+            source, name, load_config(config_path, upstreams=upstreams), progress
+        )
     _print_written(written, "Imported", as_json=as_json)
 
 
@@ -78,13 +99,20 @@ def import_(source: str, name: str | None, upstreams: tuple[str, ...], config_pa
 @options.config
 @options.as_json
 def merge(
-    first: str, others: tuple[str, ...], into: str, prefer: "Prefer", config_path: Path | None, as_json: bool
+    first: str,
+    others: tuple[str, ...],
+    into: str,
+    prefer: "Prefer",
+    config_path: Path | None,
+    as_json: bool,
 ) -> None:
     """Write the union of snapshots. Exit status 1 on a conflict."""
     from ..store import merge
 
     folder = folder_of(config_path)
-    written = merge.merge([folder.find(name) for name in (first, *others)], folder.place(into), prefer)
+    written = merge.merge(
+        [folder.find(name) for name in (first, *others)], folder.place(into), prefer
+    )
     _print_written(written, "Wrote", as_json=as_json)
 
 
@@ -142,11 +170,15 @@ def forget(
         rows = forget.chosen(file, keys, upstream, paths)
     print_listing(rows)
     what = count(len(rows), "exchange")
-    if dry_run or not (yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)):
+    if dry_run or not (
+        yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)
+    ):
         output.note("Nothing was removed.")
         return
     snapshot_id = forget.forget(file.path, {bytes.fromhex(row.key) for row in rows})
-    output.note(f"Forgot {what}; the id is now {snapshot_id[:12]}. Copies and exports still hold them.")
+    output.note(
+        f"Forgot {what}; the id is now {snapshot_id[:12]}. Copies and exports still hold them."
+    )
 
 
 @snapshot.command("git-setup")
@@ -154,7 +186,9 @@ def git_setup() -> None:
     """Make git diff and merge snapshots. Run it once in each clone."""
     from ..store.sharing import git
 
-    click.echo(f"git now shows snapshots as text, and merges them as a union. Commit {git.set_up()}.")
+    click.echo(
+        f"git now shows snapshots as text, and merges them as a union. Commit {git.set_up()}."
+    )
 
 
 @snapshot.command("git-text", hidden=True)
@@ -164,7 +198,9 @@ def git_text(path: Path) -> None:
     from ..store.snapshot import Snapshot
 
     with Snapshot(path) as file, file.steady():
-        sys.stdout.buffer.writelines(line.encode("utf-8", "backslashreplace") for line in export_lines(file))
+        sys.stdout.buffer.writelines(
+            line.encode("utf-8", "backslashreplace") for line in export_lines(file)
+        )
 
 
 @snapshot.command("git-merge", hidden=True)

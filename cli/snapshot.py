@@ -50,7 +50,9 @@ def list_(config_path: Path | None, as_json: bool) -> None:
     if as_json:
         output.print_json(summaries)
     elif not summaries:
-        output.note(f"There are no snapshots in {folder.path}. Record one with `ragsnap serve --mode record`.")
+        output.note(
+            f"There are no snapshots in {folder.path}. Record one with `ragsnap serve --mode record`."
+        )
     else:
         output.print_table(
             ("name", "id", ">exchanges", ">size", "recorded", ""),
@@ -120,21 +122,38 @@ def print_listing(rows: list["Listed"]) -> None:
 @snapshot.command()
 @click.argument("name", metavar="S")
 @click.argument("key")
-@click.option("--position", type=click.IntRange(1), help="Which answer of a sequence, from 1.  [default: the last]")
+@click.option(
+    "--position",
+    type=click.IntRange(1),
+    help="Which answer of a sequence, from 1.  [default: the last]",
+)
 @click.option("--include", "-i", is_flag=True, help="Print the status and headers first.")
-@click.option("--request", "of_request", is_flag=True, help="Print the request in place of the answer.")
+@click.option(
+    "--request", "of_request", is_flag=True, help="Print the request in place of the answer."
+)
 @options.config
-def cat(name: str, key: str, position: int | None, include: bool, of_request: bool, config_path: Path | None) -> None:
+def cat(
+    name: str,
+    key: str,
+    position: int | None,
+    include: bool,
+    of_request: bool,
+    config_path: Path | None,
+) -> None:
     """Print an answer's exact bytes. KEY may be a prefix."""
     with folder_of(config_path).open(name) as file:
         exchanges = list(file.exchanges(file.key(key)))
     if position is not None and position > len(exchanges):
-        raise InputError(f"That request has {count(len(exchanges), 'answer')}. Give a lower --position.")
+        raise InputError(
+            f"That request has {count(len(exchanges), 'answer')}. Give a lower --position."
+        )
     exchange = exchanges[(position or 0) - 1]
     message = exchange.request if of_request else exchange.answer
     if include or of_request:
         first = str(exchange.request) if of_request else str(exchange.answer.status)
-        click.echo("\n".join(map(printable, [first, *(f"{n}: {v}" for n, v in message.headers), ""])))
+        click.echo(
+            "\n".join(map(printable, [first, *(f"{n}: {v}" for n, v in message.headers), ""]))
+        )
     sys.stdout.buffer.write(message.body)
     if sys.stdout.isatty() and not message.body.endswith(b"\n"):
         click.echo()
@@ -152,6 +171,8 @@ def verify(name: str, config_path: Path | None, as_json: bool) -> None:
     with Snapshot(folder_of(config_path).find(name)) as file, file.steady():
         exchanges, snapshot_id = checks.verify(file), file.id()
     if as_json:
-        output.print_json({"ok": True, "name": file.name, "id": snapshot_id, "exchanges": exchanges})
+        output.print_json(
+            {"ok": True, "name": file.name, "id": snapshot_id, "exchanges": exchanges}
+        )
     else:
         click.echo(f"{file.name} is whole: {count(exchanges, 'exchange')}, id {snapshot_id[:12]}.")

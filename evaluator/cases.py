@@ -50,12 +50,17 @@ class Case(Model):
     id: Text
     prompt: Text
     expected_documents: Annotated[
-        Several[Text], BeforeValidator(lambda v: split_names(v) if isinstance(v, str) else v), AfterValidator(_some)
+        Several[Text],
+        BeforeValidator(lambda v: split_names(v) if isinstance(v, str) else v),
+        AfterValidator(_some),
     ]
     notes: str | None = None
     history: Several[
         Annotated[
-            Turn, BeforeValidator(lambda turn: {"role": "user", "content": turn} if isinstance(turn, str) else turn)
+            Turn,
+            BeforeValidator(
+                lambda turn: {"role": "user", "content": turn} if isinstance(turn, str) else turn
+            ),
         ]
     ] = ()
 
@@ -66,18 +71,24 @@ class Case(Model):
 
 def load_cases(path: Path) -> list[Case]:
     if not path.exists():
-        raise InputError(f"There is no case file {path}. Name a YAML or CSV file, or a folder of them.")
+        raise InputError(
+            f"There is no case file {path}. Name a YAML or CSV file, or a folder of them."
+        )
     seen: dict[str, str] = {}
     cases = []
     for file in _files(path):
         for line, case in _table(file) if file.suffix.lower() in TABLE_SUFFIXES else _yaml(file):
             place = f"{file}, line {line}"
             if case.id in seen:
-                raise InputError(f"{place}: the id '{case.id}' is already used in {seen[case.id]}. Rename one.")
+                raise InputError(
+                    f"{place}: the id '{case.id}' is already used in {seen[case.id]}. Rename one."
+                )
             seen[case.id] = place
             cases.append(case)
     if not cases:
-        raise InputError(f"{path} holds no case. A case has `id`, `prompt` and `expected_documents`.")
+        raise InputError(
+            f"{path} holds no case. A case has `id`, `prompt` and `expected_documents`."
+        )
     return cases
 
 
@@ -102,7 +113,9 @@ def _yaml(file: Path) -> Iterator[tuple[int, Case]]:
             case list(values):
                 entries = [((number,), value) for number, value in enumerate(values)]
             case {"cases": list(values), **rest} | {"testcases": list(values), **rest} if not rest:
-                entries = [((*document.value, number), value) for number, value in enumerate(values)]
+                entries = [
+                    ((*document.value, number), value) for number, value in enumerate(values)
+                ]
             case dict():
                 entries = [((), document.value)]
             case _:
@@ -125,7 +138,9 @@ def _table(file: Path) -> Iterator[tuple[int, Case]]:
 
 def cases_hash(cases: Iterable[Case]) -> str:
     """Of what is asked and expected. Order, notes and the way the file was saved do not count."""
-    facts = sorted(json.dumps([c.id, c.prompt, sorted(c.expected_documents), c.turns]) for c in cases)
+    facts = sorted(
+        json.dumps([c.id, c.prompt, sorted(c.expected_documents), c.turns]) for c in cases
+    )
     return sha256("\n".join(facts).encode()).hexdigest()
 
 

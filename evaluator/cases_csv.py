@@ -33,7 +33,9 @@ def _header(text: str, file: Path) -> tuple[int, str]:
         for delimiter in ",;\t|":
             if len({_column(cell) for cell in line.split(delimiter)} & set(_COLUMNS)) >= 2:
                 return number, delimiter
-    raise InputError(f"{file}, line 1: no header names the columns {', '.join(_REQUIRED)}. Add one.")
+    raise InputError(
+        f"{file}, line 1: no header names the columns {', '.join(_REQUIRED)}. Add one."
+    )
 
 
 def _columns(headings: list[str], place: str) -> list[str]:
@@ -93,7 +95,9 @@ def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 )
             if any(cells) and list(map(_column, cells[:width])) != columns[:width]:
                 case = _case(zip(columns, cells, strict=False))
-                if re.fullmatch(r"\S+", note := case.get("notes", "")) and _WHOLE_NAME.fullmatch(note):
+                if re.fullmatch(r"\S+", note := case.get("notes", "")) and _WHOLE_NAME.fullmatch(
+                    note
+                ):
                     _log.warning(_STRAY_DOCUMENT, file, line, note)
                 yield line, case
     except csv.Error as error:

@@ -15,14 +15,20 @@ _SUFFIXES = (".md", ".txt")
 
 async def ingest(folder: Path, url: str, key: str | None, progress: Progress) -> tuple[int, int]:
     """Waits until the files are indexed. Returns how many were added, and how many LightRAG already had."""
-    files = sorted(f for f in folder.glob("*") if f.suffix.lower() in _SUFFIXES and not f.name.startswith("."))
+    files = sorted(
+        f for f in folder.glob("*") if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")
+    )
     if not files:
         raise InputError(f"{folder} holds no .md or .txt file.")
     texts = {file.name: read_text(file) for file in files}
     async with client_session() as session:
         client = LightRagClient(Surroundings(session, folder, url, {}, {}, []), key)
         try:
-            tracks = [track for name, text in texts.items() if (track := await _insert(client, name, text))]
+            tracks = [
+                track
+                for name, text in texts.items()
+                if (track := await _insert(client, name, text))
+            ]
             for done, track in enumerate(tracks):
                 progress("Indexing", done, len(tracks))
                 await _indexed(client, track)
@@ -35,7 +41,9 @@ async def ingest(folder: Path, url: str, key: str | None, progress: Progress) ->
 
 async def _insert(client: LightRagClient, name: str, text: str) -> str | None:
     try:
-        answer = await client.ask("POST", "/documents/text", json={"text": text, "file_source": name})
+        answer = await client.ask(
+            "POST", "/documents/text", json={"text": text, "file_source": name}
+        )
     except CaseError as error:
         if str(error).startswith("HTTP 409") and "already" in str(error):
             return None

@@ -33,7 +33,11 @@ _MOST_LEAKS = 20
 
 
 def _local(place: str) -> str:
-    return url2pathname(urlsplit(place).path) + "/" * place.endswith("/") if place.startswith("file://") else place
+    return (
+        url2pathname(urlsplit(place).path) + "/" * place.endswith("/")
+        if place.startswith("file://")
+        else place
+    )
 
 
 def _start_of(path: Path) -> bytes:
@@ -45,10 +49,16 @@ def _start_of(path: Path) -> bytes:
 
 
 def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
-    found = list(islice((leak for exchange in snapshot.exchanges() for leak in leaks(exchange)), _MOST_LEAKS + 1))
+    found = list(
+        islice(
+            (leak for exchange in snapshot.exchanges() for leak in leaks(exchange)), _MOST_LEAKS + 1
+        )
+    )
     if found:
         listed = [*map(str, found[:_MOST_LEAKS]), *["and more"] * (len(found) > _MOST_LEAKS)]
-        message = "\n  ".join([f"{snapshot.name} holds what may be a key that no rule caught:", *listed])
+        message = "\n  ".join(
+            [f"{snapshot.name} holds what may be a key that no rule caught:", *listed]
+        )
         message += "\nLook with `snapshot cat`. Remove it with `snapshot forget`, or declare it and `rekey`."
         if refuse:
             raise CheckFailed(f"{message} Nothing was sent; --allow-keys sends it as it is.")
@@ -56,11 +66,19 @@ def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
 
 
 def export(
-    snapshot: Snapshot, target: str, form: str | None, config: Config, progress: Progress, *, allow_keys: bool
+    snapshot: Snapshot,
+    target: str,
+    form: str | None,
+    config: Config,
+    progress: Progress,
+    *,
+    allow_keys: bool,
 ) -> Written:
     """`target` is a file, a folder, a URL, or `-` for stdout. With no `form`, its suffix decides."""
     target = _local(target)
-    form = form or next((name for name, suffix in _SUFFIXES.items() if target.endswith(suffix)), "ragsnap")
+    form = form or next(
+        (name for name, suffix in _SUFFIXES.items() if target.endswith(suffix)), "ragsnap"
+    )
     remote = Reference(target).is_url
     screen(snapshot)
     with snapshot.steady():
@@ -77,7 +95,9 @@ def export(
 def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Written:
     if form == "ragsnap":
         if target == "-":
-            raise InputError("A sealed snapshot is not text. Give -o a path, or add --format jsonl.")
+            raise InputError(
+                "A sealed snapshot is not text. Give -o a path, or add --format jsonl."
+            )
         return seal(snapshot, target)
     snapshot_id = snapshot.id()
     lines = {
@@ -91,9 +111,13 @@ def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Writte
     stem = "snapshot_" if form == "pages-json" else f"{base_name(snapshot)}-"
     path = placed(target, f"{stem}{snapshot_id[:12]}{_SUFFIXES[form]}")
     start = _start_of(path) if path.is_file() else b""
-    earlier_export = not start.startswith(_SQLITE) and (b'"ragsnap"' in start or snapshot_id[:12] in path.name)
+    earlier_export = not start.startswith(_SQLITE) and (
+        b'"ragsnap"' in start or snapshot_id[:12] in path.name
+    )
     if start and not earlier_export:
-        raise InputError(f"{path} already exists, and is no earlier export. Choose another name, or remove it.")
+        raise InputError(
+            f"{path} already exists, and is no earlier export. Choose another name, or remove it."
+        )
     write_lines(path, lines)
     return Written(str(path), snapshot_id)
 
@@ -138,6 +162,12 @@ def import_(source: str, name: str | None, config: Config, progress: Progress) -
                 f"{path}, line {getattr(error, 'lineno', 1)}: this is not whole JSON. Save it again."
             ) from None
         if "log" not in data and "queries" not in data:
-            raise InputError(f"{path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`).")
-        read = har.imported(data, path, config) if "log" in data else pages_json.imported(data, path, "search")
+            raise InputError(
+                f"{path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`)."
+            )
+        read = (
+            har.imported(data, path, config)
+            if "log" in data
+            else pages_json.imported(data, path, "search")
+        )
         return arrive(place(stem), *read, pin=pin)

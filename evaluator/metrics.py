@@ -17,19 +17,38 @@ from ..traffic.urls import Address, address, identity
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
-TITLES: dict[Metric, str] = dict(zip(METRICS, ("Recall", "Precision", "F1", "MRR", "nDCG", "AP", "Hit"), strict=True))
+TITLES: dict[Metric, str] = dict(
+    zip(METRICS, ("Recall", "Precision", "F1", "MRR", "nDCG", "AP", "Hit"), strict=True)
+)
 
 # Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
 ROUNDING = 1e-9
 Match = Literal["contains", "exact"]
 _HOST_FIRST = re.compile(r"(?:[\w-]+\.)+([^\W\d_]{2,}|xn--[\w-]+)(?::\d+)?(?:[/?].*)?")
-_FILE_TYPES = {"csv", "doc", "docx", "htm", "html", "json", "md", "pdf", "php", "pptx", "rst", "txt", "xlsx", "xml"}
+_FILE_TYPES = {
+    "csv",
+    "doc",
+    "docx",
+    "htm",
+    "html",
+    "json",
+    "md",
+    "pdf",
+    "php",
+    "pptx",
+    "rst",
+    "txt",
+    "xlsx",
+    "xml",
+}
 
 
 def _loose_address(expected: str) -> Address | None:
     """`example.org/faq` is an address even without a scheme, and `report.pdf` is not."""
     bare = _HOST_FIRST.fullmatch(expected)
-    return address(f"https://{expected}" if bare and bare[1].lower() not in _FILE_TYPES else expected)
+    return address(
+        f"https://{expected}" if bare and bare[1].lower() not in _FILE_TYPES else expected
+    )
 
 
 @lru_cache(maxsize=1 << 16)
@@ -89,7 +108,10 @@ class Judgement:
 
     @property
     def ranks(self) -> dict[str, int | None]:
-        return {name: found[0] + 1 if found else None for name, found in zip(self.expected, self.places, strict=True)}
+        return {
+            name: found[0] + 1 if found else None
+            for name, found in zip(self.expected, self.places, strict=True)
+        }
 
     @property
     def matching(self) -> set[int]:
@@ -106,9 +128,13 @@ class Judgement:
     def inside_numbers(self) -> dict[str, str]:
         """Expected names whose one match is part of a longer number, as `1.pdf` is of `11.pdf`."""
         single = {
-            n: self.retrieved[found[0]] for n, found in zip(self.expected, self.places, strict=True) if len(found) == 1
+            n: self.retrieved[found[0]]
+            for n, found in zip(self.expected, self.places, strict=True)
+            if len(found) == 1
         }
-        return {name: document for name, document in single.items() if splits_a_number(name, document)}
+        return {
+            name: document for name, document in single.items() if splits_a_number(name, document)
+        }
 
     def credited(self) -> dict[int, int]:
         """For each expected name that gets one, a document of its own, preferring high ranks.
@@ -143,12 +169,16 @@ class Judgement:
             "f1": 2 * recall * precision / (recall + precision) if recall else 0.0,
             "mrr": 1 / ranks[0] if ranks else 0.0,
             "ndcg": fsum(1 / log2(rank + 1) for rank in ranks if rank <= k) / ideal,
-            "average_precision": fsum(number / rank for number, rank in enumerate(ranks, 1)) / wanted,
+            "average_precision": fsum(number / rank for number, rank in enumerate(ranks, 1))
+            / wanted,
             "hit": float(bool(ranks)),
         }
 
 
 def judge(expected: Sequence[str], retrieved: Sequence[str], match: Match) -> Judgement:
     names = distinct_expected(expected)
-    places = [[place for place, found in enumerate(retrieved) if matches(name, found, match)] for name in names]
+    places = [
+        [place for place, found in enumerate(retrieved) if matches(name, found, match)]
+        for name in names
+    ]
     return Judgement(names, retrieved, places)

@@ -45,28 +45,41 @@ def export_lines(snapshot: Snapshot, config: Config) -> Iterator[str]:
     yield f'{{"created": "{created}", "queries": ['
     for number, (query, results) in enumerate(web):
         listed = [{name: result[name] for name in _Result.model_fields} for result in results]
-        yield "," * bool(number) + "\n" + json.dumps({"query": query, "results": listed}, ensure_ascii=False, indent=1)
+        yield (
+            "," * bool(number)
+            + "\n"
+            + json.dumps({"query": query, "results": listed}, ensure_ascii=False, indent=1)
+        )
     yield "\n]}\n"
     for gap in web.gaps():
         _log.warning("%s", gap)
 
 
-def imported(data: Any, source: Path, name: str) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
+def imported(
+    data: Any, source: Path, name: str
+) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
     """As if upstream `name` had been asked in srezai's spelling, with `num` the length of the longest list."""
     try:
         file = _File.model_validate(data)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(f"{source}, at {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+        raise InputError(
+            f"{source}, at {'.'.join(map(str, fault['loc']))}: {fault['msg']}."
+        ) from None
     rules = unaddressed("srezai")
-    search, read = endpoint(name, rules, None, "search"), endpoint(name, rules, None, "read", "/api/v1/read")
+    search, read = (
+        endpoint(name, rules, None, "search"),
+        endpoint(name, rules, None, "read", "/api/v1/read"),
+    )
     assert search.route.search and read.route.read
     matcher = Matcher(rules.matching())
     exchanges: dict[bytes, Exchange] = {}
 
     def add(request: Request, answer: Answer) -> bool:
         identity = matcher.identify(request)
-        exchange = Exchange(identity.key, identity.request, answer, file.created, answer.status >= 400)
+        exchange = Exchange(
+            identity.key, identity.request, answer, file.created, answer.status >= 400
+        )
         return exchanges.setdefault(identity.key, exchange) == exchange
 
     contents: dict[str, set[str]] = {}
@@ -74,14 +87,28 @@ def imported(data: Any, source: Path, name: str) -> tuple[dict[str, StoredUpstre
         contents.setdefault(result.url, set()).add(result.content)
     for url, texts in contents.items():
         text = max(sorted(texts), key=len)
-        dead = json_answer({"error": "The page had no content when it was saved.", "code": "read_failed"}, 404)
-        add(read.read(url, {}), read_answer(read.route.read, Page(url, text=text)) if text else dead)
+        dead = json_answer(
+            {"error": "The page had no content when it was saved.", "code": "read_failed"}, 404
+        )
+        add(
+            read.read(url, {}), read_answer(read.route.read, Page(url, text=text)) if text else dead
+        )
 
     longest = max((len(entry.results) for entry in file.queries), default=0)
     for entry in file.queries:
-        pages = [Page(result.url, result.title, result.snippet, result.content) for result in entry.results]
+        pages = [
+            Page(result.url, result.title, result.snippet, result.content)
+            for result in entry.results
+        ]
         # A page that was saved with several texts keeps each one inside its search.
-        pages = [page if len(contents[page.url]) > 1 else replace(page, text=None) for page in pages]
-        if not add(search.search(entry.query, longest, {}), search_answer(search.route.search, entry.query, pages)):
-            raise InputError(f"{source} has the query '{entry.query}' twice, with different results. Remove one.")
+        pages = [
+            page if len(contents[page.url]) > 1 else replace(page, text=None) for page in pages
+        ]
+        if not add(
+            search.search(entry.query, longest, {}),
+            search_answer(search.route.search, entry.query, pages),
+        ):
+            raise InputError(
+                f"{source} has the query '{entry.query}' twice, with different results. Remove one."
+            )
     return {name: StoredUpstream(name, "srezai", matcher.rules)}, list(exchanges.values())

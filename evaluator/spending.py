@@ -18,14 +18,21 @@ class Spending(Record):
     cost_saved: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: Config, calls: int, counts: Iterable[tuple[str, Mapping[str, int]]]) -> Self:
+    def of(
+        cls, config: Config, calls: int, counts: Iterable[tuple[str, Mapping[str, int]]]
+    ) -> Self:
         """`counts` are outcomes by upstream. A refused call is a call, but is not priced."""
         billed: Counter[str] = Counter()
         saved: Counter[str] = Counter()
         for name, outcomes in counts:
             billed[name] += outcomes.get("recorded", 0) + outcomes.get("live", 0)
             saved[name] += outcomes.get("hit", 0)
-        return cls(calls=calls, saved=saved.total(), cost=_priced(config, billed), cost_saved=_priced(config, saved))
+        return cls(
+            calls=calls,
+            saved=saved.total(),
+            cost=_priced(config, billed),
+            cost_saved=_priced(config, saved),
+        )
 
     def in_words(self, verb: str = "made") -> str:
         return f"{count(self.calls, 'call')} {verb}{_money(self.cost)}, {self.saved:,} saved{_money(self.cost_saved)}"
@@ -41,6 +48,7 @@ def _priced(config: Config, calls: Counter[str]) -> dict[str, float]:
 
 def _money(amounts: dict[str, float]) -> str:
     parts = [
-        f"{amount:,.{2 if amount >= 0.1 or not amount else 4}f} {unit}".strip() for unit, amount in amounts.items()
+        f"{amount:,.{2 if amount >= 0.1 or not amount else 4}f} {unit}".strip()
+        for unit, amount in amounts.items()
     ]
     return f" ({' + '.join(parts)})" if parts else ""

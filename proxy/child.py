@@ -32,7 +32,9 @@ class Addresses:
     def base_url(self, run: Run, upstream: str) -> str:
         prefix = (f"/~{self.access_key}" if self.access_key else "") + f"/@{run.name}"
         drops_prefixes = run.services[upstream].upstream.port == 0 and upstream in self.own_urls
-        return self.own_urls[upstream] + prefix if drops_prefixes else f"{self.url}{prefix}/{upstream}"
+        return (
+            self.own_urls[upstream] + prefix if drops_prefixes else f"{self.url}{prefix}/{upstream}"
+        )
 
     def interception(self, run_name: str, password: str | None = None) -> dict[str, str]:
         if self.forward_port is None:
@@ -40,8 +42,12 @@ class Addresses:
         # The user name is how the forward proxy learns the run.
         url = f"http://{run_name}:{password or self.access_key or 'run'}@127.0.0.1:{self.forward_port}"
         found = {**dict.fromkeys(_PROXY_VARIABLES, url), "NO_PROXY": ""}
-        found |= {name.lower(): value for name, value in found.items()} | {"NODE_USE_ENV_PROXY": "1"}
-        return found | (dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file)) if self.trust_file else {})
+        found |= {name.lower(): value for name, value in found.items()} | {
+            "NODE_USE_ENV_PROXY": "1"
+        }
+        return found | (
+            dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file)) if self.trust_file else {}
+        )
 
     def variables(self, run: Run) -> dict[str, Any]:
         """As the control API gives them: what to `set`, and for each of the `keys` whether a dummy will do."""
@@ -52,7 +58,9 @@ class Addresses:
             for variable in (url_variable(name), *upstream.base_url_env):
                 urls.setdefault(variable, self.base_url(run, name))
             for variable in upstream.key_variables:
-                keys[variable] = keys.get(variable, True) and run.plan.mode_of(service.name) == "replay"
+                keys[variable] = (
+                    keys.get(variable, True) and run.plan.mode_of(service.name) == "replay"
+                )
         return {"set": urls | self.interception(run.name), "keys": keys}
 
 
@@ -60,6 +68,8 @@ def child_settings(variables: Mapping[str, Any], secrets: Mapping[str, str]) -> 
     """What to lay over a child's environment. A key from the environment or `.env` beats a dummy."""
     known = {**secrets, **{name: value for name, value in os.environ.items() if value}}
     keys = {
-        name: known.get(name, DUMMY_KEY) for name, dummy in variables.get("keys", {}).items() if dummy or name in known
+        name: known.get(name, DUMMY_KEY)
+        for name, dummy in variables.get("keys", {}).items()
+        if dummy or name in known
     }
     return {**keys, **variables.get("set", {})}

@@ -19,12 +19,22 @@ from .yamlfile import YamlDocument, complaint, load_one
 Mode = Literal["replay", "record", "live"]
 CONFIG_FILE = Path("ragsnap.yaml")
 
-_FROM_VARIABLES = ("listen", "snapshots", "snapshot", "mode", "access_key", "ca_file", "outgoing_proxy")
+_FROM_VARIABLES = (
+    "listen",
+    "snapshots",
+    "snapshot",
+    "mode",
+    "access_key",
+    "ca_file",
+    "outgoing_proxy",
+)
 
 
 def _upstream_name(name: str) -> str:
     if not UPSTREAM_NAME.fullmatch(name):
-        raise ValueError("an upstream's name starts with a letter and holds only A-Z, digits, '-' and '_'")
+        raise ValueError(
+            "an upstream's name starts with a letter and holds only A-Z, digits, '-' and '_'"
+        )
     return name
 
 
@@ -66,7 +76,9 @@ class Config(Model):
     upstreams: Annotated[
         dict[
             Annotated[str, AfterValidator(_upstream_name)],
-            Annotated[Upstream, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v or {})],
+            Annotated[
+                Upstream, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v or {})
+            ],
         ],
         BeforeValidator(lambda value: value or {}),
     ] = Field(default_factory=dict)
@@ -77,44 +89,67 @@ class Config(Model):
 
     def private(self) -> Self:
         """On free loopback ports, for a proxy that one command starts for itself."""
-        upstreams = {n: u.model_copy(update={"port": None}) if u.port else u for n, u in self.upstreams.items()}
+        upstreams = {
+            n: u.model_copy(update={"port": None}) if u.port else u
+            for n, u in self.upstreams.items()
+        }
         for name, upstream in upstreams.items():
             if upstream.drops_prefixes:
                 upstreams[name] = upstream.model_copy(update={"port": 0})
-        return self.model_copy(update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams})
+        return self.model_copy(
+            update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams}
+        )
 
     def rules_for(self, stored: StoredUpstream) -> Upstream:
         """For reading a snapshot: the local description of its upstream, or else its preset's."""
         local = self.upstreams.get(stored.name)
-        return local if local is not None and (local.preset or local.routes) else unaddressed(stored.preset)
+        return (
+            local
+            if local is not None and (local.preset or local.routes)
+            else unaddressed(stored.preset)
+        )
 
     def upstream(self, name: str) -> Upstream:
         if name not in self.upstreams:
-            hint = suggestion(name, self.upstreams) or f"Add it to {CONFIG_FILE}; `ragsnap init` writes one."
+            hint = (
+                suggestion(name, self.upstreams)
+                or f"Add it to {CONFIG_FILE}; `ragsnap init` writes one."
+            )
             raise InputError(f"There is no upstream '{name}'. {hint}")
         return self.upstreams[name]
 
 
-def load_config(path: Path | None = None, *, upstreams: Iterable[str] = (), **flags: str | None) -> Config:
+def load_config(
+    path: Path | None = None, *, upstreams: Iterable[str] = (), **flags: str | None
+) -> Config:
     """Flags beat variables, which beat the file. `upstreams` are `NAME=URL`."""
     found = variables()
     if path is None and "RAGSNAP_CONFIG" in found:
         path = Path(found["RAGSNAP_CONFIG"])
     if path is None:
-        path = next((file for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")) if file.exists()), None)
+        path = next(
+            (file for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")) if file.exists()), None
+        )
     document = load_one(path) if path else YamlDocument(CONFIG_FILE, None, None)
     config = document.validated(Config)
     paths = {key: getattr(config, key) for key in ("snapshots", "ca_file")}
-    config = config.model_copy(update={k: document.path.parent / v.expanduser() for k, v in paths.items() if v})
+    config = config.model_copy(
+        update={k: document.path.parent / v.expanduser() for k, v in paths.items() if v}
+    )
 
     for key in _FROM_VARIABLES:
         variable = f"RAGSNAP_{key.upper()}"
-        source, value = (f"--{key}", flags[key]) if flags.get(key) else (variable, found.get(variable))
+        source, value = (
+            (f"--{key}", flags[key]) if flags.get(key) else (variable, found.get(variable))
+        )
         if value is not None:
             config = config.model_copy(update={key: getattr(_checked({key: value}, source), key)})
 
     own = dict(config.upstreams)
-    given = [("RAGSNAP_UPSTREAMS", pair) for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split()]
+    given = [
+        ("RAGSNAP_UPSTREAMS", pair)
+        for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split()
+    ]
     for source, pair in [*given, *(("--upstream", pair) for pair in upstreams)]:
         name, equals, url = pair.partition("=")
         if not equals:

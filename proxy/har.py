@@ -55,7 +55,9 @@ def _content(headers: Headers, body: bytes) -> dict[str, Any]:
 def _charset(headers: Headers, text: str) -> str:
     """In which a browser read the body: the header's, or else that of the page's own <meta>."""
     page = text[:2048] if media_type(headers) == "text/html" else ""
-    found = re.search(r"""charset=["']?([\w-]+)""", f"{header(headers, 'content-type')} {page}".lower())
+    found = re.search(
+        r"""charset=["']?([\w-]+)""", f"{header(headers, 'content-type')} {page}".lower()
+    )
     return found[1] if found else "utf-8"
 
 
@@ -63,8 +65,16 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
     request, answer = exchange.request, exchange.answer
 
     def common(headers: Headers, body: bytes) -> dict[str, Any]:
-        listed = [{"name": name, "value": value.replace(UPSTREAM_BASE, base)} for name, value in headers]
-        return {"httpVersion": "HTTP/1.1", "cookies": [], "headers": listed, "headersSize": -1, "bodySize": len(body)}
+        listed = [
+            {"name": name, "value": value.replace(UPSTREAM_BASE, base)} for name, value in headers
+        ]
+        return {
+            "httpVersion": "HTTP/1.1",
+            "cookies": [],
+            "headers": listed,
+            "headersSize": -1,
+            "bodySize": len(body),
+        }
 
     query = parse_qsl(request.target.partition("?")[2], keep_blank_values=True)
     return {
@@ -94,13 +104,18 @@ def export_lines(snapshot: Snapshot, config: Config) -> Iterator[str]:
     """A snapshot holds no address, so URLs come from the config. `_ragsnap` lets an import restore the rest."""
     upstreams = {
         name: {
-            "url": (config.upstreams[name].url if name in config.upstreams else None) or f"http://{name}.invalid",
+            "url": (config.upstreams[name].url if name in config.upstreams else None)
+            or f"http://{name}.invalid",
             "preset": stored.preset,
             "rules": stored.rules.model_dump(mode="json"),
         }
         for name, stored in snapshot.upstreams().items()
     }
-    head = {"version": "1.2", "creator": {"name": "ragsnap", "version": version("ragsnap")}, "_ragsnap": upstreams}
+    head = {
+        "version": "1.2",
+        "creator": {"name": "ragsnap", "version": version("ragsnap")},
+        "_ragsnap": upstreams,
+    }
     yield f'{{"log": {json.dumps(head)[:-1]}, "entries": ['
     for number, exchange in enumerate(verified(snapshot)):
         entry = _entry(exchange, str(upstreams[exchange.request.upstream]["url"]))
@@ -115,8 +130,12 @@ class _Skipped(Exception):
 def _headers(message: dict[str, Any]) -> Headers:
     # HTTP/2's pseudo-headers start with a colon, and Chromium joins repeated headers with line feeds.
     listed = [(item["name"].lower(), item["value"]) for item in message.get("headers", ())]
-    pairs = [(name, line) for name, value in listed if name[:1] != ":" for line in value.split("\n")]
-    return tuple(pair for pair in pairs if pair[0] != "content-encoding")  # a HAR's bodies are decoded
+    pairs = [
+        (name, line) for name, value in listed if name[:1] != ":" for line in value.split("\n")
+    ]
+    return tuple(
+        pair for pair in pairs if pair[0] != "content-encoding"
+    )  # a HAR's bodies are decoded
 
 
 def _body(content: dict[str, Any], headers: Headers) -> bytes:
@@ -141,20 +160,34 @@ class _Importer:
         self._bases: dict[str, str] = {}
         for name, own in log.get("_ragsnap", {}).items():
             stored = codec.load_upstream(name, own["preset"], json.dumps(own["rules"]))
-            self.services[name], self._bases[name] = Service(name, config.upstreams.get(name), stored), own["url"]
+            self.services[name], self._bases[name] = (
+                Service(name, config.upstreams.get(name), stored),
+                own["url"],
+            )
         urls = [entry["request"]["url"] for entry in log["entries"]]
-        local = {n: u for n, u in config.upstreams.items() if any(below(u.url or "", url) is not None for url in urls)}
+        local = {
+            n: u
+            for n, u in config.upstreams.items()
+            if any(below(u.url or "", url) is not None for url in urls)
+        }
         for name, upstream in ({} if self.services else local or _by_host(urls)).items():
-            self.services[name], self._bases[name] = Service(name, upstream, None), upstream.url or ""
+            self.services[name], self._bases[name] = (
+                Service(name, upstream, None),
+                upstream.url or "",
+            )
         self.exchanges: dict[bytes, list[Exchange]] = {}
         self._secrets: set[str] = set()
 
     def _request(self, entry: dict[str, Any]) -> Request:
         asked, own = entry["request"], entry.get("_ragsnap", {}).get("upstream")
         url = asked["url"].partition("#")[0]
-        names = [n for n in self._bases if own in (None, n) and below(self._bases[n], url) is not None]
+        names = [
+            n for n in self._bases if own in (None, n) and below(self._bases[n], url) is not None
+        ]
         if not names:
-            raise _Skipped(f"for {urlsplit(url).netloc.rpartition('@')[2] or 'no host'}, which is no upstream")
+            raise _Skipped(
+                f"for {urlsplit(url).netloc.rpartition('@')[2] or 'no host'}, which is no upstream"
+            )
         name = max(names, key=lambda name: len(self._bases[name]))
         headers, posted = _headers(asked), asked.get("postData") or {}
         if posted.get("mimeType") and not header(headers, "content-type"):
@@ -164,7 +197,9 @@ class _Importer:
         if only_names or len(body) < int(header(headers, "content-length") or 0):
             raise _Skipped("whose upload was not captured")
         kept = end_to_end(headers) + tuple(pair for pair in headers if pair[0] == REPEAT_HEADER)
-        return Request(name, asked["method"].upper(), below(self._bases[name], url) or "", kept, body)
+        return Request(
+            name, asked["method"].upper(), below(self._bases[name], url) or "", kept, body
+        )
 
     def add(self, entry: dict[str, Any]) -> None:
         request, given = self._request(entry), entry["response"]
@@ -176,7 +211,11 @@ class _Importer:
         headers = portable_headers(_headers(given), request, self._bases[request.upstream])
         bodiless = request.method == "HEAD" or given["status"] in (204, 304)
         answer = Answer(given["status"], headers, b"" if bodiless else _body(content, headers))
-        if not bodiless and not answer.body and (content.get("size") or given.get("bodySize") or 0) > 0:
+        if (
+            not bodiless
+            and not answer.body
+            and (content.get("size") or given.get("bodySize") or 0) > 0
+        ):
             raise _Skipped("whose answer's body was not captured")
         judged = quality(answer, rules)
         if judged is Quality.REFUSED or not route.record:
@@ -189,9 +228,13 @@ class _Importer:
         codec.check_scalars(answer.status, recorded_at)
         for stored_headers in (identity.request.headers, answer.headers):
             codec.load_headers(codec.dump_headers(stored_headers))
-        exchange = Exchange(identity.key, identity.request, answer, recorded_at, judged is Quality.PROVISIONAL)
+        exchange = Exchange(
+            identity.key, identity.request, answer, recorded_at, judged is Quality.PROVISIONAL
+        )
         held = self.exchanges.setdefault(identity.key, [])
-        if route.kind_for(request.method) == "sequence" or entry.get("_ragsnap", {}).get("position"):
+        if route.kind_for(request.method) == "sequence" or entry.get("_ragsnap", {}).get(
+            "position"
+        ):
             held.append(replace(exchange, position=len(held)))
         elif not held or held[0].provisional:
             held[:] = [exchange]
@@ -204,7 +247,9 @@ class _Importer:
         return [
             replace(
                 exchange,
-                answer=redact_answer(exchange.answer, self.services[exchange.request.upstream].upstream, secrets),
+                answer=redact_answer(
+                    exchange.answer, self.services[exchange.request.upstream].upstream, secrets
+                ),
             )
             for held in self.exchanges.values()
             for exchange in held
@@ -214,11 +259,15 @@ class _Importer:
 def _by_host(urls: list[str]) -> dict[str, Upstream]:
     """With no config: an upstream for each origin, named after its preset or else its host."""
     found = {}
-    vendors = {name: address for name in preset_names() if (address := unaddressed(name).vendor_url)}
+    vendors = {
+        name: address for name in preset_names() if (address := unaddressed(name).vendor_url)
+    }
     for url in urls:
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
-        if name := next((name for name, address in vendors.items() if below(address, url) is not None), None):
+        if name := next(
+            (name for name, address in vendors.items() if below(address, url) is not None), None
+        ):
             found[name] = completed(name, Upstream())
         elif parts.scheme in ("http", "https"):
             name = re.sub(r"^(?![a-z])", "host-", re.sub(r"[^a-z0-9]+", "-", host.lower()))[:64]
@@ -226,14 +275,18 @@ def _by_host(urls: list[str]) -> dict[str, Upstream]:
     return found
 
 
-def imported(data: Any, source: Path, config: Config) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
+def imported(
+    data: Any, source: Path, config: Config
+) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
     skipped: Counter[str] = Counter()
     place = "log"
     try:
         importer = _Importer(data["log"], config)
         entries = list(enumerate(data["log"]["entries"]))
         if "_ragsnap" not in data["log"]:
-            entries.sort(key=lambda pair: datetime.fromisoformat(pair[1]["startedDateTime"]).timestamp())
+            entries.sort(
+                key=lambda pair: datetime.fromisoformat(pair[1]["startedDateTime"]).timestamp()
+            )
         for number, entry in entries:
             place = f"log.entries[{number}]"
             try:
@@ -242,10 +295,14 @@ def imported(data: Any, source: Path, config: Config) -> tuple[dict[str, StoredU
                 skipped[str(reason)] += 1
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else type(error).__name__
-        raise InputError(f"{source} is not valid HAR 1.2 at {place} ({cause}). Save it again.") from None
+        raise InputError(
+            f"{source} is not valid HAR 1.2 at {place} ({cause}). Save it again."
+        ) from None
     for why, number in skipped.most_common():
         _log.warning("Left out %s %s.", count(number, "request"), why)
     if not importer.exchanges:
-        raise InputError(f"{source} holds no exchange that can be replayed. Save it with its content.")
+        raise InputError(
+            f"{source} holds no exchange that can be replayed. Save it with its content."
+        )
     upstreams = {name: service.stored for name, service in importer.services.items()}
     return upstreams, importer.finished()

@@ -20,7 +20,10 @@ _http_log = logging.getLogger("ragsnap.http")
 def _without_request_text(record: logging.LogRecord) -> bool:
     """aiohttp quotes a malformed request, and so perhaps a credential."""
     if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
-        record.msg, record.args = "Refused a request that is not valid HTTP (%s).", (type(error).__name__,)
+        record.msg, record.args = (
+            "Refused a request that is not valid HTTP (%s).",
+            (type(error).__name__,),
+        )
         record.exc_info = None
     return True
 
@@ -55,7 +58,9 @@ class Listeners:
     ) -> int:
         loop = asyncio.get_running_loop()
         try:
-            listener = await loop.create_server(protocol or server, host, port, backlog=2048, start_serving=False)
+            listener = await loop.create_server(
+                protocol or server, host, port, backlog=2048, start_serving=False
+            )
         except OSError as error:
             cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
             raise InputError(

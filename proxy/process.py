@@ -37,8 +37,13 @@ def run_async(main: Coroutine[Any, Any, T]) -> T:
 def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]:
     """Call `react` in the event loop on each Ctrl-C or SIGTERM. Unlike the loop's own way, this works on Windows."""
     loop = asyncio.get_running_loop()
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", *others) if hasattr(signal, name)]
-    previous = [signal.signal(n, lambda number, _: loop.call_soon_threadsafe(react, number)) for n in numbers]
+    numbers = [
+        getattr(signal, name) for name in ("SIGINT", "SIGTERM", *others) if hasattr(signal, name)
+    ]
+    previous = [
+        signal.signal(n, lambda number, _: loop.call_soon_threadsafe(react, number))
+        for n in numbers
+    ]
     try:
         yield
     finally:
@@ -62,7 +67,9 @@ def allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-async def serve_until_stopped(proxy: Proxy, ready: Callable[[Proxy], None], *, token_known: bool) -> None:
+async def serve_until_stopped(
+    proxy: Proxy, ready: Callable[[Proxy], None], *, token_known: bool
+) -> None:
     """The first signal finishes what is in flight, and a second does not wait for it."""
     stopping = asyncio.Event()
 
@@ -76,11 +83,15 @@ async def serve_until_stopped(proxy: Proxy, ready: Callable[[Proxy], None], *, t
     allow_many_connections()
     with on_stop_signal(stop):
         async with proxy:
-            with announced([proxy.url, *proxy.own_urls.values()], proxy.port, proxy.token) as findable:
+            with announced(
+                [proxy.url, *proxy.own_urls.values()], proxy.port, proxy.token
+            ) as findable:
                 collect_less_often()
                 ready(proxy)
                 if not findable and not token_known:
-                    _log.warning("This folder is read-only, so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides.")
+                    _log.warning(
+                        "This folder is read-only, so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides."
+                    )
                 for note in await notes(proxy.run):
                     _log.warning("%s", note)
                 await stopping.wait()
@@ -100,7 +111,9 @@ async def run_command(proxy: Proxy, argv: Sequence[str]) -> tuple[int, dict[str,
     """Returns the command's exit status, as a shell gives it, and the receipt."""
     allow_many_connections()
     async with proxy:
-        environment = os.environ | child_settings(proxy.addresses().variables(proxy.run), variables())
+        environment = os.environ | child_settings(
+            proxy.addresses().variables(proxy.run), variables()
+        )
 
         def pass_on(number: int) -> None:
             if number != signal.SIGINT or not _in_foreground():

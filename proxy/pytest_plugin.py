@@ -21,13 +21,22 @@ _MEND = "Run pytest with --ragsnap-mode=record to record what is missing."
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("ragsnap")
-    group.addoption("--ragsnap-mode", choices=["replay", "record", "live"], default="replay", help="default: replay")
-    group.addoption("--ragsnap-snapshot", help="one snapshot for all tests (default: one for each test)")
+    group.addoption(
+        "--ragsnap-mode",
+        choices=["replay", "record", "live"],
+        default="replay",
+        help="default: replay",
+    )
+    group.addoption(
+        "--ragsnap-snapshot", help="one snapshot for all tests (default: one for each test)"
+    )
     group.addoption("--ragsnap-config", help="default: ragsnap.yaml in pytest's root folder")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session")
+    config.addinivalue_line(
+        "markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session"
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +60,18 @@ def _own_snapshot(test: pytest.Item, config_path: Path | None) -> Path:
 
 def _arguments(test: pytest.Item) -> dict[str, Any]:
     option, beside = test.config.getoption, test.config.rootpath / "ragsnap.yaml"
-    config_path = Path(option("ragsnap_config")) if option("ragsnap_config") else beside if beside.exists() else None
-    arguments = {"mode": option("ragsnap_mode"), "config": config_path, "snapshot": option("ragsnap_snapshot")}
+    config_path = (
+        Path(option("ragsnap_config"))
+        if option("ragsnap_config")
+        else beside
+        if beside.exists()
+        else None
+    )
+    arguments = {
+        "mode": option("ragsnap_mode"),
+        "config": config_path,
+        "snapshot": option("ragsnap_snapshot"),
+    }
     for marker in reversed(list(test.iter_markers("ragsnap"))):
         arguments |= dict(zip(["snapshot"], marker.args, strict=False)) | dict(marker.kwargs)
     if arguments["snapshot"] is None and arguments["mode"] != "live":

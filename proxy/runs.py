@@ -30,7 +30,9 @@ class Plan:
     mode: Mode
     snapshot: Path | None
     only: Mapping[str, Mode] = field(default_factory=dict)  # upstreams with a mode of their own
-    aliases: Mapping[str, str] = field(default_factory=dict)  # requests for one upstream go to another
+    aliases: Mapping[str, str] = field(
+        default_factory=dict
+    )  # requests for one upstream go to another
     approximate: bool = False
     repeat: int = 0
     itemised: bool = False  # the receipt lists each answer
@@ -44,9 +46,13 @@ class Plan:
 
 
 class Run:
-    def __init__(self, name: str, plan: Plan, snapshot: ServedSnapshot | None, services: dict[str, Service]) -> None:
+    def __init__(
+        self, name: str, plan: Plan, snapshot: ServedSnapshot | None, services: dict[str, Service]
+    ) -> None:
         self.name, self.plan, self.snapshot = name, plan, snapshot
-        self.services = services | {name: services[to] for name, to in plan.aliases.items() if to in services}
+        self.services = services | {
+            name: services[to] for name, to in plan.aliases.items() if to in services
+        }
         self.serial = next(_serials)
         self.ledger = Ledger(itemised=plan.itemised)
         self.in_flight = 0
@@ -66,7 +72,9 @@ class Run:
             return last
         position = self._positions.get(key, 0)
         self._positions[key] = position + 1
-        return last if position >= last.position else await self.snapshot.find(key, position) or last
+        return (
+            last if position >= last.position else await self.snapshot.find(key, position) or last
+        )
 
     def leave(self) -> None:
         self.in_flight -= 1
@@ -85,7 +93,9 @@ class Runs:
         self._config = config
         self._pool = Pool()
         self._runs: dict[str, Run] = {}
-        self._following: set[str] = set()  # started by their first request, with the default run's plan
+        self._following: set[str] = (
+            set()
+        )  # started by their first request, with the default run's plan
         self._services: dict[tuple[str, StoredUpstream | None], Service] = {}
         self._retiring: dict[asyncio.Task[None], Run] = {}
         self._switching = asyncio.Lock()
@@ -136,9 +146,13 @@ class Runs:
 
     async def _open(self, name: str, plan: Plan) -> Run:
         if not _RUN_NAME.fullmatch(name):
-            raise InputError(f"{name[:140]!r} is not a run name. Use A-Z, digits, '.', '-' and '_'.")
+            raise InputError(
+                f"{name[:140]!r} is not a run name. Use A-Z, digits, '.', '-' and '_'."
+            )
         if name not in self._runs and len(self._runs) >= MAX_RUNS:
-            raise InputError(f"There are {MAX_RUNS:,} runs already. `ragsnap mode` ends those it did not start.")
+            raise InputError(
+                f"There are {MAX_RUNS:,} runs already. `ragsnap mode` ends those it did not start."
+            )
         self._check_addresses(plan)
         if plan.records and plan.snapshot is None:
             plan = replace(plan, snapshot=self._config.folder.place(DEFAULT))
@@ -195,12 +209,18 @@ class Runs:
 
 
 def first_plan(
-    config: Config, live: tuple[str, ...] = (), progress: Progress = no_progress, *, approximate: bool = False
+    config: Config,
+    live: tuple[str, ...] = (),
+    progress: Progress = no_progress,
+    *,
+    approximate: bool = False,
 ) -> Plan:
     """From the config. With no snapshot named, the one called `default` is used if it exists."""
     path: Path | None
     if config.snapshot is not None:
-        path = config.folder.find(config.snapshot, may_be_new=config.mode == "record", progress=progress)
+        path = config.folder.find(
+            config.snapshot, may_be_new=config.mode == "record", progress=progress
+        )
     else:
         path = usual if (usual := config.folder.place(DEFAULT)).exists() else None
     return Plan(config.mode, path, dict.fromkeys(live, "live"), approximate=approximate)

@@ -76,14 +76,22 @@ class Proxy:
 
     def addresses(self) -> Addresses:
         forward, port = self._forward or (None, None)
-        return Addresses(self.url, self.own_urls, self.config.access_key, port, forward.trust_file if forward else None)
+        return Addresses(
+            self.url,
+            self.own_urls,
+            self.config.access_key,
+            port,
+            forward.trust_file if forward else None,
+        )
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.upstreams.close)
             stack.push_async_callback(self.runs.close)
             stack.push_async_callback(self._stop_listening)
-            self.port = await self._listeners.bind(http_server(self._handler.handle), self._host, self.port, "--listen")
+            self.port = await self._listeners.bind(
+                http_server(self._handler.handle), self._host, self.port, "--listen"
+            )
             for name, upstream in self.config.upstreams.items():
                 await self._bind_own_port(name, upstream.port)
             await self.runs.start(DEFAULT, self._plan)
@@ -103,14 +111,18 @@ class Proxy:
     async def _bind_own_port(self, name: str, port: int | None) -> None:
         if port is not None and name not in self._own_ports:
             server = http_server(partial(self._handler.handle, upstream=name))
-            self._own_ports[name] = await self._listeners.bind(server, self._host, port, f"the `port` of '{name}'")
+            self._own_ports[name] = await self._listeners.bind(
+                server, self._host, port, f"the `port` of '{name}'"
+            )
 
     async def _intercept(self) -> None:
         ports = {self.port: None} | {port: name for name, port in self._own_ports.items()}
         forward = ForwardProxy(self.config, self.runs, self._handler, self.upstreams, ports)
         self._forward = (
             forward,
-            await self._listeners.bind(forward.server, "127.0.0.1", 0, "--intercept", forward.protocol),
+            await self._listeners.bind(
+                forward.server, "127.0.0.1", 0, "--intercept", forward.protocol
+            ),
         )
         await forward.create_authority()
 

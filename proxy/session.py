@@ -78,10 +78,20 @@ class Receipt:
     @classmethod
     def _of(cls, status: dict[str, Any]) -> Self:
         snapshot = status["snapshot"] or {}
-        misses = tuple(problem["message"] for problem in status["problems"] if problem["code"] == "miss")
+        misses = tuple(
+            problem["message"] for problem in status["problems"] if problem["code"] == "miss"
+        )
         fields = {
             name: status[name]
-            for name in ("counts", "upstreams", "hosts", "oldest", "newest", "provisional", "evidence")
+            for name in (
+                "counts",
+                "upstreams",
+                "hosts",
+                "oldest",
+                "newest",
+                "provisional",
+                "evidence",
+            )
         }
         return cls(snapshot.get("name"), snapshot.get("id"), misses=misses, **fields)
 
@@ -132,7 +142,10 @@ class Session:
         self._config = load_config(
             Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
         ).private()
-        self._live, self._options = (live,) if isinstance(live, str) else tuple(live), Options(intercept=intercept)
+        self._live, self._options = (
+            (live,) if isinstance(live, str) else tuple(live),
+            Options(intercept=intercept),
+        )
         self._set_environment, self._allow_misses = set_environment or intercept, allow_misses
         self._stack = ExitStack()
         self._running: tuple[LoopThread, Proxy] | None = None
@@ -143,7 +156,9 @@ class Session:
             proxy = Proxy(self._config, first_plan(self._config, self._live), self._options)
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))
-            stack.callback(loop.call, proxy.impatient.set)  # the last receipt has waited for what was in flight
+            stack.callback(
+                loop.call, proxy.impatient.set
+            )  # the last receipt has waited for what was in flight
             if self._set_environment:
                 stack.enter_context(_environment(self.environment()))
             self._stack = stack.pop_all()
@@ -155,8 +170,15 @@ class Session:
         if kind is None and not any(self._last.counts.values()):
             warnings.warn(_SILENT, stacklevel=2)
         if passed := [host for host, verdict in self._last.hosts.items() if verdict == "passed"]:
-            warnings.warn(f"ragsnap did not record {', '.join(passed)}, which replay will refuse.", stacklevel=2)
-        if self._last.misses and not self._allow_misses and (kind is None or issubclass(kind, Exception)):
+            warnings.warn(
+                f"ragsnap did not record {', '.join(passed)}, which replay will refuse.",
+                stacklevel=2,
+            )
+        if (
+            self._last.misses
+            and not self._allow_misses
+            and (kind is None or issubclass(kind, Exception))
+        ):
             raise MissError("\n".join(self._last.misses))
 
     async def __aenter__(self) -> Self:
@@ -174,7 +196,9 @@ class Session:
         """The base URL to give this upstream's client."""
         _, proxy = self._parts()
         if upstream not in proxy.run.services:
-            raise InputError(f"There is no upstream '{upstream}'. {suggestion(upstream, proxy.run.services)}")
+            raise InputError(
+                f"There is no upstream '{upstream}'. {suggestion(upstream, proxy.run.services)}"
+            )
         return proxy.addresses().base_url(proxy.run, upstream)
 
     def environment(self) -> dict[str, str]:

@@ -60,14 +60,21 @@ def complaint(error: ValidationError, model: type[BaseModel]) -> tuple[Location,
     name = next((step for step in reversed(location) if isinstance(step, str)), "")
     match fault["type"]:
         case "extra_forbidden":
-            return location, f"unknown key '{name}'. {suggestion(name, _keys(model, location[:-1]))}"
+            return (
+                location,
+                f"unknown key '{name}'. {suggestion(name, _keys(model, location[:-1]))}",
+            )
         case "missing":
             return location, f"'{name}' is missing."
         case "model_type" | "dict_type":
             problem = "expected lines of the form `key: value`"
         case _:
-            problem = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
-    return location, f"{name}: {problem}".removeprefix(": ").rstrip(".") + ("" if problem[-1] == "?" else ".")
+            problem = (
+                fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+            )
+    return location, f"{name}: {problem}".removeprefix(": ").rstrip(".") + (
+        "" if problem[-1] == "?" else "."
+    )
 
 
 def _keys(model: type[BaseModel], location: Location) -> list[str]:
@@ -90,23 +97,32 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
 def load_yaml(path: Path, *, all_text: bool = False) -> list[YamlDocument]:
     """The file's documents. With `all_text`, `007` and `2024` stay as they are written."""
     # Text copied from a web page often has no-break spaces where YAML wants plain ones.
-    text = re.sub(r"(?m)^[ \xa0-]*(?:\w+:\xa0)?", lambda start: start[0].replace("\xa0", " "), read_text(path))
+    text = re.sub(
+        r"(?m)^[ \xa0-]*(?:\w+:\xa0)?", lambda start: start[0].replace("\xa0", " "), read_text(path)
+    )
     try:
         _check_depth(text)
         builder = _Builder(len(text) + _MAX_ALIAS_GROWTH, all_text)
-        documents = [YamlDocument(path, builder.value(root), root) for root in yaml.compose_all(text, _Loader)]
+        documents = [
+            YamlDocument(path, builder.value(root), root)
+            for root in yaml.compose_all(text, _Loader)
+        ]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
-        raise InputError(f"{path}, line {line}: remove the control character {error.character:#04x}.") from None
+        raise InputError(
+            f"{path}, line {line}: remove the control character {error.character:#04x}."
+        ) from None
     return [document for document in documents if document.value is not None]
 
 
 def load_one(path: Path) -> YamlDocument:
     documents = load_yaml(path)
     if len(documents) > 1:
-        raise documents[1].error((), "a second YAML document starts here. Remove the `---` above it.")
+        raise documents[1].error(
+            (), "a second YAML document starts here. Remove the `---` above it."
+        )
     return documents[0] if documents else YamlDocument(path, None, None)
 
 
@@ -118,7 +134,9 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
         mend = "Indent with spaces: this line has a tab."
     elif isinstance(error, _Refusal):
         mend = ""
-    elif error.context_mark and error.context_mark.line != line and "quoted" in (error.context or ""):
+    elif (
+        error.context_mark and error.context_mark.line != line and "quoted" in (error.context or "")
+    ):
         mend = f"Close the quote that opens in line {error.context_mark.line + 1}."
     return InputError(f"{path}, line {line + 1}: {error.problem}. {mend}".strip())
 
@@ -132,7 +150,9 @@ def _check_depth(text: str) -> None:
     """libyaml's composer recurses without a limit."""
     depth = 0
     for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+            event, yaml.CollectionEndEvent
+        )
         if depth > _MAX_DEPTH:
             raise _Refusal(event, f"this is nested deeper than {_MAX_DEPTH} levels")
 
@@ -167,7 +187,9 @@ class _Builder:
                         raise _Refusal(key, "`<<` takes a mapping")
                     merged = part | merged
             elif key.value in own:
-                raise _Refusal(key, f"'{key.value}' is given twice. Remove one, or start a new entry with `- `")
+                raise _Refusal(
+                    key, f"'{key.value}' is given twice. Remove one, or start a new entry with `- `"
+                )
             else:
                 own[key.value] = value
         return merged | own

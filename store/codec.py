@@ -48,7 +48,9 @@ def dump_chunks(chunks: tuple[tuple[int, int], ...]) -> str | None:
 
 def load_chunks(text: str | None) -> tuple[tuple[int, int], ...]:
     chunks = tuple((time, end) for time, end in json.loads(text)) if text else ()
-    if not all(type(number) is int and 0 <= number < 1 << 40 for chunk in chunks for number in chunk):
+    if not all(
+        type(number) is int and 0 <= number < 1 << 40 for chunk in chunks for number in chunk
+    ):
         raise ValueError("the chunk times of a stream are not valid")
     return chunks
 

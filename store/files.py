@@ -82,7 +82,9 @@ def read_text(path: Path) -> str:
 
 
 def cannot_write(path: Path, cause: object) -> WriteFailed:
-    return WriteFailed(f"Cannot write {path}: {cause}. Free some space or check the folder's permissions.")
+    return WriteFailed(
+        f"Cannot write {path}: {cause}. Free some space or check the folder's permissions."
+    )
 
 
 @contextmanager
@@ -133,5 +135,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    base = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    )
     return Path(os.environ.get("RAGSNAP_CACHE") or Path(base) / "ragsnap")

@@ -27,7 +27,9 @@ class Folder:
     path: Path
 
     def files(self) -> list[Path]:
-        return sorted(file for file in self.path.glob(f"*{SUFFIX}") if not file.name.startswith("."))
+        return sorted(
+            file for file in self.path.glob(f"*{SUFFIX}") if not file.name.startswith(".")
+        )
 
     def place(self, text: str) -> Path:
         """Where the snapshot of this name or path is, or would be."""
@@ -47,12 +49,19 @@ class Folder:
         return self.path / f"{name}{SUFFIX}"
 
     def find(
-        self, text: str, *, may_be_new: bool = False, to_change: bool = False, progress: Progress = no_progress
+        self,
+        text: str,
+        *,
+        may_be_new: bool = False,
+        to_change: bool = False,
+        progress: Progress = no_progress,
     ) -> Path:
         reference = Reference.parse(text)
         if reference.is_url:
             if may_be_new or to_change:
-                raise InputError("A snapshot at a URL can only be read. `ragsnap snapshot import URL` makes a copy.")
+                raise InputError(
+                    "A snapshot at a URL can only be read. `ragsnap snapshot import URL` makes a copy."
+                )
             return cached(reference, progress)
         path = self.place(reference.where)
         # Short hex such as `2025` or `feed` is more likely a new name than an id.
@@ -80,11 +89,15 @@ class Folder:
         matches = {found: file for file, found in self._ids() if found.startswith(prefix)}
         if len(matches) > 1:
             names = ", ".join(file.stem for file in matches.values())
-            raise InputError(f"The ids of several snapshots start with {prefix}: {names}. Give more digits.")
+            raise InputError(
+                f"The ids of several snapshots start with {prefix}: {names}. Give more digits."
+            )
         return next(iter(matches.values()), None)
 
     def _ids(self) -> Iterator[tuple[Path, str]]:
-        for file in sorted(self.files(), key=lambda file: bool(id_in_name(file.name))):  # a sealed twin wins
+        for file in sorted(
+            self.files(), key=lambda file: bool(id_in_name(file.name))
+        ):  # a sealed twin wins
             try:
                 with Snapshot(file) as snapshot:
                     yield file, snapshot.id()
@@ -95,5 +108,7 @@ class Folder:
         hint = suggestion(Path(reference.where).stem, [file.stem for file in self.files()])
         if reference.is_path:
             return InputError(f"There is no snapshot file {reference.where}. {hint}".strip())
-        hint = hint or f"Record one with `ragsnap serve --mode record --snapshot {reference.where}`."
+        hint = (
+            hint or f"Record one with `ragsnap serve --mode record --snapshot {reference.where}`."
+        )
         return InputError(f"There is no snapshot '{reference.where}' in {self.path}. {hint}")

@@ -14,10 +14,14 @@ from .summary import Listed, listing
 from .writer import build
 
 
-def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]) -> list[Listed]:
+def chosen(
+    snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]
+) -> list[Listed]:
     """What meets every condition that is given."""
     if snapshot.sealed:
-        raise InputError(f"{snapshot.path} is sealed. Forget in a working copy (`snapshot import`), and export again.")
+        raise InputError(
+            f"{snapshot.path} is sealed. Forget in a working copy (`snapshot import`), and export again."
+        )
     if not all([*keys, *paths]) or not (keys or upstream or paths):
         raise InputError("Say what to forget: keys, --upstream or --path.")
     whole_keys = {snapshot.key(key).hex() for key in keys}
@@ -25,10 +29,13 @@ def chosen(snapshot: Snapshot, keys: Collection[str], upstream: str | None, path
     rows = [
         row
         for row in listing(snapshot, upstream)
-        if (not keys or row.key in whole_keys) and fits(unquote(row.target.partition("?")[0]) or "/")
+        if (not keys or row.key in whole_keys)
+        and fits(unquote(row.target.partition("?")[0]) or "/")
     ]
     if not rows:
-        raise InputError(f"Nothing in {snapshot.name} fits. `ragsnap snapshot requests` lists what it holds.")
+        raise InputError(
+            f"Nothing in {snapshot.name} fits. `ragsnap snapshot requests` lists what it holds."
+        )
     return rows
 
 
@@ -37,7 +44,9 @@ def forget(path: Path, keys: Collection[bytes]) -> str:
     path = path.resolve()
     with WriteLock(path), scratch_beside(path) as scratch:
         with Snapshot(path) as old:
-            kept = (entry.key for entry in old.entries() if not entry.position and entry.key not in keys)
+            kept = (
+                entry.key for entry in old.entries() if not entry.position and entry.key not in keys
+            )
             exchanges = (exchange for key in kept for exchange in old.exchanges(key))
             snapshot_id = build(scratch, old.upstreams(), exchanges, name=old.name)
         shutil.copymode(path, scratch)

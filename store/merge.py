@@ -52,14 +52,18 @@ class Conflicts(CheckFailed):
     def __init__(self, number: int, listed: list[str]) -> None:
         more = [f"  and {number - len(listed):,} more"] * (number > len(listed))
         head = f"{count(number, 'request has', 'requests have')} different good answers, so nothing was written:"
-        super().__init__("\n".join([head, *listed, *more, "Decide with --prefer first or --prefer newest."]))
+        super().__init__(
+            "\n".join([head, *listed, *more, "Decide with --prefer first or --prefer newest."])
+        )
 
 
 def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exchange]:
     """One candidate of each group. But for `prefer="first"`, the choice does not depend on their order."""
     conflicts, listed = 0, []
     for group in groups:
-        good = [each for each in group if not all(exchange.provisional for exchange in each.exchanges)]
+        good = [
+            each for each in group if not all(exchange.provisional for exchange in each.exchanges)
+        ]
         rivals = good or group
         if len(rivals) == 1:
             chosen = rivals[0]
@@ -69,10 +73,16 @@ def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exc
             conflicts += 1
             if conflicts <= _LISTED:
                 sources = ", ".join(f"{each.source} ({iso_time(each.time)})" for each in good)
-                listed.append(f"  {good[0].key.hex()[:12]} {describe(good[0].exchanges[0].request)}: {sources}")
+                listed.append(
+                    f"  {good[0].key.hex()[:12]} {describe(good[0].exchanges[0].request)}: {sources}"
+                )
             continue
         else:
-            chosen = rivals[0] if prefer == "first" else max(rivals, key=lambda each: (each.time, each.digests))
+            chosen = (
+                rivals[0]
+                if prefer == "first"
+                else max(rivals, key=lambda each: (each.time, each.digests))
+            )
         if not conflicts:
             yield from chosen.exchanges
     if conflicts:
@@ -84,7 +94,9 @@ def _shared_rules(snapshots: Sequence[Snapshot]) -> dict[str, StoredUpstream]:
     for snapshot in snapshots:
         for name, upstream in snapshot.upstreams().items():
             other, source = known.setdefault(name, (upstream, snapshot.name))
-            if differing := [part for part, value in upstream.rules if value != getattr(other.rules, part)]:
+            if differing := [
+                part for part, value in upstream.rules if value != getattr(other.rules, part)
+            ]:
                 raise CheckFailed(
                     f"The match rules for '{name}' differ between {source} and {snapshot.name}, in "
                     f"{', '.join(differing)}. Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
@@ -109,7 +121,10 @@ def _union(paths: Sequence[Path], prefer: Prefer, write: Callable[..., str]) -> 
 
 
 def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:
-    return Written(str(into), _union(paths, prefer, lambda upstreams, exchanges: create(into, upstreams, exchanges)))
+    return Written(
+        str(into),
+        _union(paths, prefer, lambda upstreams, exchanges: create(into, upstreams, exchanges)),
+    )
 
 
 def merge_in_place(ours: Path, theirs: Path) -> None:
@@ -117,7 +132,9 @@ def merge_in_place(ours: Path, theirs: Path) -> None:
     with scratch_beside(ours) as scratch:
         try:
             _union(
-                [ours, theirs], None, lambda upstreams, exchanges: build(scratch, upstreams, exchanges, name="merged")
+                [ours, theirs],
+                None,
+                lambda upstreams, exchanges: build(scratch, upstreams, exchanges, name="merged"),
             )
         except Conflicts as conflicts:
             message = str(conflicts).replace(ours.name, "ours").replace(theirs.name, "theirs")
@@ -125,11 +142,15 @@ def merge_in_place(ours: Path, theirs: Path) -> None:
         publish(scratch, ours, replace=True)
 
 
-def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, tuple[str | None, Rules]], prefer: Prefer) -> Written:
+def rekey(
+    snapshot: Snapshot, into: Path, local: Mapping[str, tuple[str | None, Rules]], prefer: Prefer
+) -> Written:
     """`local` has the preset and rules of each upstream that is to change. Both redactions apply."""
     upstreams = snapshot.upstreams()
     upstreams |= {
-        n: StoredUpstream(n, preset, rules.matching()) for n, (preset, rules) in local.items() if n in upstreams
+        n: StoredUpstream(n, preset, rules.matching())
+        for n, (preset, rules) in local.items()
+        if n in upstreams
     }
     matchers = {name: Matcher(upstream.rules) for name, upstream in upstreams.items()}
 
@@ -138,23 +159,38 @@ def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, tuple[str | None, 
         for old in snapshot.exchanges(old_key):
             name = old.request.upstream
             identity = matchers[name].identify(old.request)
-            answer = redact_answer(old.answer, local[name][1], identity.secrets) if name in local else old.answer
-            exchanges.append(replace(old, key=identity.key, request=identity.request, answer=answer))
+            answer = (
+                redact_answer(old.answer, local[name][1], identity.secrets)
+                if name in local
+                else old.answer
+            )
+            exchanges.append(
+                replace(old, key=identity.key, request=identity.request, answer=answer)
+            )
         return _Candidate(f"key {old_key.hex()[:12]}", exchanges)
 
     with snapshot.steady():
         verify(snapshot)
         # Among requests that now share a key, the one recorded first is the first.
         moves = sorted(
-            (matchers[entry.request.upstream].identify(entry.request).key, entry.recorded_at, entry.key)
+            (
+                matchers[entry.request.upstream].identify(entry.request).key,
+                entry.recorded_at,
+                entry.key,
+            )
             for entry in snapshot.entries()
             if not entry.position
         )
-        groups = ([candidate(old) for _, _, old in group] for _, group in groupby(moves, lambda move: move[0]))
+        groups = (
+            [candidate(old) for _, _, old in group]
+            for _, group in groupby(moves, lambda move: move[0])
+        )
         return Written(str(into), create(into, upstreams, _settled(groups, prefer)))
 
 
-def rekey_warnings(snapshot: Snapshot, local: Mapping[str, tuple[str | None, Rules]]) -> Iterator[str]:
+def rekey_warnings(
+    snapshot: Snapshot, local: Mapping[str, tuple[str | None, Rules]]
+) -> Iterator[str]:
     """What was never stored cannot start to count."""
     for name, stored in snapshot.upstreams().items():
         if name in local:

@@ -26,7 +26,9 @@ class Reference(NamedTuple):
     def is_path(self) -> bool:
         if self.is_url:
             return False
-        return self.where.endswith(".ragsnap") or (any(c in self.where for c in "./\\") and _is_file(self.where))
+        return self.where.endswith(".ragsnap") or (
+            any(c in self.where for c in "./\\") and _is_file(self.where)
+        )
 
     def check(self, snapshot_id: str) -> None:
         if not snapshot_id.startswith(self.pin):

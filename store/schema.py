@@ -33,7 +33,9 @@ def damaged(path: Path, what: object) -> DamagedSnapshot:
 
 
 def not_a_snapshot(path: Path) -> InputError:
-    return InputError(f"{path} is not a ragsnap snapshot. `ragsnap snapshot list` shows those that are.")
+    return InputError(
+        f"{path} is not a ragsnap snapshot. `ragsnap snapshot list` shows those that are."
+    )
 
 
 def read_error(path: Path, error: Exception) -> RagsnapError:
@@ -44,7 +46,9 @@ def read_error(path: Path, error: Exception) -> RagsnapError:
     if code == "SQLITE_NOTADB":
         return not_a_snapshot(path)
     if code.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
-        return InputError(f"Cannot read {path} ({error}). Check the permissions of the file and its folder.")
+        return InputError(
+            f"Cannot read {path} ({error}). Check the permissions of the file and its folder."
+        )
     return damaged(path, error)
 
 
@@ -70,11 +74,17 @@ def connect(path: Path) -> sqlite3.Connection:
     with reading(path):
         recover(path)
         db = sqlite3.connect(
-            uri(path, "ro"), uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            uri(path, "ro"),
+            uri=True,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
         )
         try:
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2 * limits.BODY_BYTES + limits.MIB)
-            db.executescript("PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA mmap_size=0")
+            db.executescript(
+                "PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA mmap_size=0"
+            )
             _check(db, path)
         except BaseException:
             db.close()
@@ -99,8 +109,12 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
             f"{FORMAT_VERSION}. Upgrade ragsnap."
         )
     db.execute("BEGIN")  # so that no writer changes the size meanwhile
-    found = dict(db.execute("SELECT sql, type || ' ' || name FROM sqlite_master WHERE sql NOT NULL"))
-    size = db.execute("PRAGMA page_count").fetchone()[0] * db.execute("PRAGMA page_size").fetchone()[0]
+    found = dict(
+        db.execute("SELECT sql, type || ' ' || name FROM sqlite_master WHERE sql NOT NULL")
+    )
+    size = (
+        db.execute("PRAGMA page_count").fetchone()[0] * db.execute("PRAGMA page_size").fetchone()[0]
+    )
     cut_short = path.stat().st_size < size
     db.execute("COMMIT")
     if cut_short:

@@ -75,13 +75,17 @@ def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
 def _answer(row: tuple[Any, ...]) -> tuple[Answer, int, bool, int]:
     position, provisional, recorded_at, status, headers, chunks, *body = row
     codec.check_scalars(status, recorded_at)
-    answer = Answer(status, codec.load_headers(headers), codec.unpack(*body), codec.load_chunks(chunks))
+    answer = Answer(
+        status, codec.load_headers(headers), codec.unpack(*body), codec.load_chunks(chunks)
+    )
     return answer, int(position), bool(provisional), recorded_at
 
 
 def _request(row: tuple[Any, ...]) -> Request:
     upstream, method, target, headers, *body = row
-    return Request(upstream, method, as_text(target), codec.load_headers(headers), codec.unpack(*body))
+    return Request(
+        upstream, method, as_text(target), codec.load_headers(headers), codec.unpack(*body)
+    )
 
 
 class Snapshot:
@@ -159,7 +163,9 @@ class Snapshot:
 
     def held(self, key: bytes) -> tuple[int, bool]:
         """How many answers a request has, and whether any is good."""
-        number, good = self._rows("SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?", key)[0]
+        number, good = self._rows(
+            "SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?", key
+        )[0]
         return number, bool(good)
 
     def exchanges(self, key: bytes | None = None) -> Iterator[Exchange]:
@@ -169,9 +175,13 @@ class Snapshot:
         with reading(self.path):
             for row in self._db.execute(f"{sql} ORDER BY key, position", values):
                 answer, position, provisional, recorded_at = _answer(row[8:])
-                yield Exchange(row[0], _request(row[1:8]), answer, recorded_at, provisional, position)
+                yield Exchange(
+                    row[0], _request(row[1:8]), answer, recorded_at, provisional, position
+                )
 
-    def entries(self, upstream: str | None = None, *, among: tuple[bytes, bytes] | None = None) -> Iterator[Entry]:
+    def entries(
+        self, upstream: str | None = None, *, among: tuple[bytes, bytes] | None = None
+    ) -> Iterator[Entry]:
         """In the order of keys and positions. `among` is one of `key_ranges`."""
         sql = (
             f"SELECT key, position, status, a.size, provisional, recorded_at, {_REQUEST}"
@@ -182,7 +192,15 @@ class Snapshot:
             for row in self._db.execute(sql, (*(among or _prefix_range("")), upstream)):
                 key, position, status, size, provisional, recorded_at = row[:6]
                 codec.check_scalars(status, recorded_at)
-                yield Entry(key, position, _request(row[6:]), status, int(size), bool(provisional), recorded_at)
+                yield Entry(
+                    key,
+                    position,
+                    _request(row[6:]),
+                    status,
+                    int(size),
+                    bool(provisional),
+                    recorded_at,
+                )
 
     def key(self, prefix: str) -> bytes:
         """The one key that starts with these hex digits."""
@@ -190,7 +208,9 @@ class Snapshot:
             bounds = _prefix_range(prefix)
         except ValueError:
             bounds = (b"", b"")
-        keys = self._rows("SELECT DISTINCT key FROM exchanges WHERE key >= ? AND key < ? LIMIT 2", *bounds)
+        keys = self._rows(
+            "SELECT DISTINCT key FROM exchanges WHERE key >= ? AND key < ? LIMIT 2", *bounds
+        )
         if len(keys) != 1:
             raise InputError(
                 f"{'Several keys start' if keys else 'No key starts'} with '{prefix}' in {self.name}. "
@@ -228,7 +248,10 @@ class Snapshot:
             return self.id_as_of(self.rule_lines(), {})
 
     def rule_lines(self) -> list[str]:
-        return [f"{name} {rules}\n" for name, rules in self._rows("SELECT name, rules FROM upstreams ORDER BY 1")]
+        return [
+            f"{name} {rules}\n"
+            for name, rules in self._rows("SELECT name, rules FROM upstreams ORDER BY 1")
+        ]
 
     def lines(self, key: bytes) -> list[str]:
         return [line for (line,) in self._rows(f"SELECT {_LINE} FROM exchanges WHERE key = ?", key)]
@@ -245,7 +268,9 @@ class Snapshot:
             for low, high in key_ranges():
                 lines = self._rows(sql, low, high)[0][0].splitlines(keepends=True)
                 # Copied after the rows were read, so that it knows of every write they show.
-                changed = {key.hex(): old for key, old in before.copy().items() if low <= key < high}
+                changed = {
+                    key.hex(): old for key, old in before.copy().items() if low <= key < high
+                }
                 lines = [line for line in lines if line[:64] not in changed]
                 lines += (line for old in changed.values() for line in old)
                 lines.sort(key=lambda line: (line[:64], int(line[65:].partition(" ")[0])))

@@ -50,7 +50,9 @@ def summarise(snapshot: Snapshot) -> Summary:
         oldest=iso_time(min(part.oldest for part in parts)) if parts else None,
         newest=iso_time(max(part.newest for part in parts)) if parts else None,
         upstreams={
-            name: UpstreamSummary(presets.get(name), part.exchanges, part.requests, part.provisional)
+            name: UpstreamSummary(
+                presets.get(name), part.exchanges, part.requests, part.provisional
+            )
             for name, part in totals.items()
         },
     )
@@ -73,7 +75,9 @@ class Listed:
 def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
     """By upstream and target, with the answers of a sequence in order."""
     if upstream is not None and upstream not in (known := snapshot.upstreams()):
-        raise InputError(f"{snapshot.name} has no upstream '{upstream}'. {suggestion(upstream, known)}")
+        raise InputError(
+            f"{snapshot.name} has no upstream '{upstream}'. {suggestion(upstream, known)}"
+        )
     rows = [
         Listed(
             entry.key.hex(), entry.position, entry.request.upstream, entry.request.method, entry.request.target,

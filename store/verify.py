@@ -15,7 +15,9 @@ from .snapshot import Snapshot
 _SCREENED_BYTES = 16 * limits.MIB
 
 
-def consistent(upstreams: Mapping[str, StoredUpstream], exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+def consistent(
+    upstreams: Mapping[str, StoredUpstream], exchanges: Iterable[Exchange]
+) -> Iterator[Exchange]:
     """Pass the exchanges on, in key order. Raises ValueError at one that is filed under a wrong key."""
     matcher_for = cache(lambda name: Matcher(upstreams[name].rules))
     key, position = b"", -1

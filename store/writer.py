@@ -38,7 +38,9 @@ def _execute(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) 
     step, one_row = _MAX_VARIABLES // width, f"({','.join('?' * width)})"
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        db.execute(sql.format(",".join([one_row] * len(part))), [value for row in part for value in row])
+        db.execute(
+            sql.format(",".join([one_row] * len(part))), [value for row in part for value in row]
+        )
 
 
 def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
@@ -53,7 +55,9 @@ def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
     waiting, ordered, room = sorted(bodies, key=on_its_page), [], 0
     while waiting:
         fitting = bisect_right(waiting, room, key=on_its_page)
-        ordered.append(waiting.pop(fitting - 1))  # the largest that fits, or else the largest, on a new page
+        ordered.append(
+            waiting.pop(fitting - 1)
+        )  # the largest that fits, or else the largest, on a new page
         room = (room if fitting else _PAGE - 8) - on_its_page(ordered[-1])
     return ordered
 
@@ -64,7 +68,9 @@ class Packed:
     def __init__(self, exchange: Exchange, upstream: StoredUpstream, level: int = QUICK) -> None:
         request, answer = exchange.request, exchange.answer
         self.key, self.position, self.upstream = exchange.key, exchange.position, upstream
-        self.bodies = [(sha256(b).digest(), len(b), codec.pack(b, level)) for b in (request.body, answer.body)]
+        self.bodies = [
+            (sha256(b).digest(), len(b), codec.pack(b, level)) for b in (request.body, answer.body)
+        ]
         request_hash, self.answer_hash = (body[0] for body in self.bodies)
         self.row = (
             exchange.key, exchange.position, request.upstream, request.method, as_bytes(request.target),
@@ -77,13 +83,21 @@ class Packed:
 def insert(db: sqlite3.Connection, group: Sequence[Packed], *, fill_pages: bool = False) -> None:
     """Inside the caller's transaction."""
     upstreams = {each.upstream.name: each.upstream for each in group}.values()
-    _execute(db, "INSERT OR IGNORE INTO upstreams VALUES {}", [(u.name, u.preset, u.rules_text) for u in upstreams])
+    _execute(
+        db,
+        "INSERT OR IGNORE INTO upstreams VALUES {}",
+        [(u.name, u.preset, u.rules_text) for u in upstreams],
+    )
     # A first answer takes the place of failures. Over a good answer the insert fails: none is overwritten.
     firsts = [(each.key,) for each in group if each.position == 0]
     _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
     _execute(db, "INSERT INTO exchanges VALUES {}", [each.row for each in group])
     bodies = list({body[0]: body for each in group for body in each.bodies}.values())
-    _execute(db, "INSERT OR IGNORE INTO bodies VALUES {}", _filling_pages(bodies) if fill_pages else bodies)
+    _execute(
+        db,
+        "INSERT OR IGNORE INTO bodies VALUES {}",
+        _filling_pages(bodies) if fill_pages else bodies,
+    )
 
 
 def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
@@ -113,9 +127,13 @@ def build(
                 f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA application_id={APPLICATION_ID};"
                 f"PRAGMA user_version={FORMAT_VERSION}; PRAGMA cache_size=-32000; BEGIN; {';'.join(SCHEMA)}"
             )
-            db.executemany("INSERT INTO meta VALUES (?, ?)", [("name", name), *[("sealed", "1")] * sealed])
+            db.executemany(
+                "INSERT INTO meta VALUES (?, ?)", [("name", name), *[("sealed", "1")] * sealed]
+            )
             level = COMPACT if sealed else QUICK
-            for group in _groups(Packed(each, upstreams[each.request.upstream], level) for each in exchanges):
+            for group in _groups(
+                Packed(each, upstreams[each.request.upstream], level) for each in exchanges
+            ):
                 insert(db, group, fill_pages=sealed)
             db.execute("COMMIT")
     except sqlite3.Error as error:
@@ -125,11 +143,15 @@ def build(
 
 
 def taken(path: Path) -> InputError:
-    return InputError(f"{path} already exists, and a snapshot is never overwritten. Choose another name.")
+    return InputError(
+        f"{path} already exists, and a snapshot is never overwritten. Choose another name."
+    )
 
 
 def create(
-    path: Path, upstreams: Mapping[str, StoredUpstream] | None = None, exchanges: Iterable[Exchange] = ()
+    path: Path,
+    upstreams: Mapping[str, StoredUpstream] | None = None,
+    exchanges: Iterable[Exchange] = (),
 ) -> str:
     """Write a new snapshot, which appears whole or not at all, and return its id."""
     if path.exists():
@@ -182,7 +204,9 @@ def seal(snapshot: Snapshot, output: str | Path) -> Written:
                 raise taken(path)
             return Written(str(path), snapshot_id, new=False)
         with scratch_beside(path) as scratch:
-            snapshot_id = build(scratch, snapshot.upstreams(), verified(snapshot), name=name, sealed=True)
+            snapshot_id = build(
+                scratch, snapshot.upstreams(), verified(snapshot), name=name, sealed=True
+            )
             publish(scratch, path)
     return Written(str(path), snapshot_id)
 

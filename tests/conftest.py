@@ -14,7 +14,11 @@ from support.scripts import configure
 from support.standin import StandIn
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -24,7 +28,9 @@ def here(tmp_path, monkeypatch):
     """An empty working folder, and none of the developer's keys or settings."""
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith(("RAGSNAP_", "RAGCHECKER_")) or name.upper().endswith(("_API_KEY", "_PROXY", "_BASE_URL")):
+        if name.startswith(("RAGSNAP_", "RAGCHECKER_")) or name.upper().endswith(
+            ("_API_KEY", "_PROXY", "_BASE_URL")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("RAGSNAP_CACHE", str(tmp_path / "cache"))
     return tmp_path
@@ -44,7 +50,9 @@ def stack(loop):
 
 @pytest.fixture
 def standin(loop, stack):
-    return lambda answer=None, **options: stack.enter_context(loop.entered(StandIn(answer, **options).serving()))
+    return lambda answer=None, **options: stack.enter_context(
+        loop.entered(StandIn(answer, **options).serving())
+    )
 
 
 @pytest.fixture
@@ -54,7 +62,9 @@ def upstream(standin):
 
 @pytest.fixture
 def start(loop, stack, here):
-    def start_proxy(upstreams, mode="record", snapshot="s", settings=None, approximate=False, **options):
+    def start_proxy(
+        upstreams, mode="record", snapshot="s", settings=None, approximate=False, **options
+    ):
         config = config_of(here / "snapshots", upstreams, **settings or {})
         plan = Plan(mode, snapshot and config.folder.place(snapshot), approximate=approximate)
         rig = Rig(stack.enter_context(loop.entered(Proxy(config, plan, Options(**options)))))

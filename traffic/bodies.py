@@ -42,7 +42,9 @@ class Pairs:
 
     @staticmethod
     def _decode(raw: str) -> tuple[str, str | None]:
-        name, equals, value = (unquote_plus(part, errors="surrogateescape") for part in raw.partition("="))
+        name, equals, value = (
+            unquote_plus(part, errors="surrogateescape") for part in raw.partition("=")
+        )
         return name, value if equals else None
 
     def remove(self, names: Collection[str], *, any_case: bool) -> list[str]:
@@ -73,7 +75,9 @@ class Body(Protocol):
 
 def _blanked(data: bytes, fields: Fields) -> tuple[bytes, list[str]]:
     """Empty the credentials in what looks like JSON and is not parsed as it: NDJSON, a slip, a part of an upload."""
-    names = b"|".join(re.escape(name.encode()) for path in fields.paths if (name := jsonpath.last_name(path)))
+    names = b"|".join(
+        re.escape(name.encode()) for path in fields.paths if (name := jsonpath.last_name(path))
+    )
     if not names or not _JSON_START.match(data):
         return data, []
     member = re.compile(rb"""(["'](?:%s)["']\s*:\s*["'])((?:[^"'\\]|\\.)++)""" % names)
@@ -177,7 +181,9 @@ class _Multipart:
         return _Part(described.pop("name", ""), described, content, raw)
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
-        removed = [as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)]
+        removed = [
+            as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)
+        ]
         self._parts = [part for part in self._parts if not _among(part.name, fields.form, secret)]
         for number, part in enumerate(self._parts if secret else ()):
             content, found = _blanked(part.content, fields)

@@ -46,7 +46,11 @@ class _Frames:
             piece = self._frame.decompress(data, _PIECE)
             self.finished = self._frame.eof
             # zlib hands back the input it has not reached; zstd keeps it.
-            data = self._frame.unused_data if self.finished else getattr(self._frame, "unconsumed_tail", b"")
+            data = (
+                self._frame.unused_data
+                if self.finished
+                else getattr(self._frame, "unconsumed_tail", b"")
+            )
             yield piece
 
 
@@ -99,7 +103,9 @@ class Decoder:
         try:
             yield from filter(None, pieces)
         except (zlib.error, zstd.ZstdError, brotli.error) as error:
-            raise BadCoding(f"its body is not in the content coding that it names ({error})") from None
+            raise BadCoding(
+                f"its body is not in the content coding that it names ({error})"
+            ) from None
 
 
 def _through(step: _Step, pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -76,7 +76,9 @@ class Secrets:
     def __init__(self, values: Iterable[object] = ()) -> None:
         self.values = [v for v in values if isinstance(v, str) and len(v) >= MIN_SECRET_LENGTH]
         # Longest first, because one secret may contain another.
-        self._needles = sorted({n for v in self.values for n in _spellings(v)}, key=lambda n: (-len(n), n))
+        self._needles = sorted(
+            {n for v in self.values for n in _spellings(v)}, key=lambda n: (-len(n), n)
+        )
 
     def scrub(self, data: bytes) -> bytes:
         for needle in self._needles:
@@ -111,7 +113,9 @@ def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
     found += [value for name, value in answer.headers if _among(name, declared.headers)]
     if found:
         secrets = Secrets([*secrets.values, *found])
-    lasting = tuple([pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)])
+    lasting = tuple(
+        [pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)]
+    )
     headers = _stored_headers(lasting, declared.headers, rules.credentials.query, secrets)
     return Answer(answer.status, headers, secrets.scrub(body), answer.chunks)
 
@@ -122,14 +126,18 @@ def _among(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _stored_headers(headers: Headers, hidden: tuple[str, ...], in_query: tuple[str, ...], secrets: Secrets) -> Headers:
+def _stored_headers(
+    headers: Headers, hidden: tuple[str, ...], in_query: tuple[str, ...], secrets: Secrets
+) -> Headers:
     def stored(name: str, value: str) -> str:
         if name == "location":
             value, _ = without_credentials(value, in_query)
         return PLACEHOLDER if _among(name, hidden) else secrets.scrub_text(value)
 
     # Sorted by name alone: the order of one header's values has meaning, the order of headers has none.
-    return tuple((name, stored(name, value)) for name, value in sorted(headers, key=lambda pair: pair[0]))
+    return tuple(
+        (name, stored(name, value)) for name, value in sorted(headers, key=lambda pair: pair[0])
+    )
 
 
 def _hide_members(body: bytes, paths: tuple[str, ...]) -> tuple[bytes, list[str]]:
@@ -173,4 +181,6 @@ def leaks(exchange: Exchange) -> Iterator[Leak]:
         for place, data in places.items() if pattern.search(everything) else ():
             if found := pattern.search(data):
                 where = f"{shorten(request.upstream, 64)}, in {place}"
-                yield Leak(exchange.key.hex(), where, kind, found[0][: len(_SHAPES[kind][0]) + 3].decode())
+                yield Leak(
+                    exchange.key.hex(), where, kind, found[0][: len(_SHAPES[kind][0]) + 3].decode()
+                )

@@ -28,14 +28,18 @@ def differences(recorded: dict[str, Any], asked: dict[str, Any]) -> list[Differe
     """Compare two `Matcher.view`s."""
     found: list[Difference] = []
     for part in sorted(recorded.keys() | asked.keys()):
-        found += _walk("$" if part == "json" else part, recorded.get(part, _ABSENT), asked.get(part, _ABSENT))
+        found += _walk(
+            "$" if part == "json" else part, recorded.get(part, _ABSENT), asked.get(part, _ABSENT)
+        )
     return found[:_MOST]
 
 
 def _walk(field: str, old: Any, new: Any) -> Iterator[Difference]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in sorted(old.keys() | new.keys()):
-            yield from _walk(f"{field}.{shorten(name, 60)}", old.get(name, _ABSENT), new.get(name, _ABSENT))
+            yield from _walk(
+                f"{field}.{shorten(name, 60)}", old.get(name, _ABSENT), new.get(name, _ABSENT)
+            )
     elif isinstance(old, list) and isinstance(new, list):
         length = max(len(old), len(new))
         # A parameter or header is a list only because it may repeat.

@@ -54,7 +54,9 @@ def _integer(text: str) -> int | Number:
     return int(text) if len(text) <= _PLAIN_DIGITS else Number(text)
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer, parse_float=Number, parse_constant=Number)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_int=_integer, parse_float=Number, parse_constant=Number
+)
 
 
 def _too_deep() -> LimitExceeded:
@@ -98,7 +100,11 @@ def dumps(value: Any, *, canonical: bool = True) -> str:
         if not value:
             return "{}"
         names = sorted(value) if canonical else value
-        return "{" + ",".join([f"{quote(n)}:{dumps(value[n], canonical=canonical)}" for n in names]) + "}"
+        return (
+            "{"
+            + ",".join([f"{quote(n)}:{dumps(value[n], canonical=canonical)}" for n in names])
+            + "}"
+        )
     if isinstance(value, list | tuple):
         return "[" + ",".join([dumps(item, canonical=canonical) for item in value]) + "]"
     if isinstance(value, Number):

@@ -65,7 +65,9 @@ def holds(conditions: tuple[str, ...], documents: list[Any]) -> bool:
         return False
     path, names = _combined(conditions)
     if names is not None:
-        documents = [each for each in documents if isinstance(each, dict) and not names.isdisjoint(each)]
+        documents = [
+            each for each in documents if isinstance(each, dict) and not names.isdisjoint(each)
+        ]
     return bool(documents and find(path, documents))
 
 

@@ -54,7 +54,11 @@ class Matcher:
     def _reads(self, field: bytes) -> bool:
         """Whether `identify` looks at a header of this name."""
         name = as_text(field).lower()
-        return name in (*_DESCRIBING, "content-encoding") or self._keyed(name) or bool(self._is_secret(name))
+        return (
+            name in (*_DESCRIBING, "content-encoding")
+            or self._keyed(name)
+            or bool(self._is_secret(name))
+        )
 
     def _counts(self, name: str) -> bool:
         if name.startswith("x-ragsnap"):
@@ -70,7 +74,9 @@ class Matcher:
                 found += header_secrets(name, value)
             elif name in _DESCRIBING or self._keyed(name):
                 headers.append((name, value))
-        if repeat and any(place.covers(request.method, request.path) for place in self.rules.sampled):
+        if repeat and any(
+            place.covers(request.method, request.path) for place in self.rules.sampled
+        ):
             headers.append((REPEAT_HEADER, str(repeat)))
 
         target, in_query = without_credentials(request.target, credentials.query)
@@ -80,10 +86,17 @@ class Matcher:
             data = bytes(body)
 
         secrets = secrets_among(*found, *in_query, *in_body)
-        scrubbed, kept = secrets.scrub(data), tuple([(name, secrets.scrub_text(value)) for name, value in headers])
+        scrubbed, kept = (
+            secrets.scrub(data),
+            tuple([(name, secrets.scrub_text(value)) for name, value in headers]),
+        )
         if in_body or scrubbed != data or kept != tuple(headers):
             body = parse_body(kept, scrubbed)  # as a reader of the stored request will parse it
-        return (Request(request.upstream, request.method, secrets.scrub_text(target), kept, scrubbed), body, secrets)
+        return (
+            Request(request.upstream, request.method, secrets.scrub_text(target), kept, scrubbed),
+            body,
+            secrets,
+        )
 
     def _view(self, request: Request, body: Body) -> dict[str, Any]:
         query: dict[str, Any] = {}
@@ -94,7 +107,9 @@ class Matcher:
         return {
             "upstream": request.upstream,
             "method": request.method,
-            "path": _ESCAPE.sub(lambda escape: escape[0].upper(), request.path),  # RFC 3986, 6.2.2.1
+            "path": _ESCAPE.sub(
+                lambda escape: escape[0].upper(), request.path
+            ),  # RFC 3986, 6.2.2.1
             "query": query,
             "headers": grouped(pair for pair in request.headers if self._keyed(pair[0])),
             **body.view(),

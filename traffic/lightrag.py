@@ -23,10 +23,16 @@ class Retrieval:
 
     def files(self, *, chunks_only: bool = False) -> list[str]:
         """Distinct base names. Chunks come first: theirs is the order of rank, which `references` is not in."""
-        joined = self.chunks if chunks_only else self.chunks + self.references + self.entities + self.relationships
+        joined = (
+            self.chunks
+            if chunks_only
+            else self.chunks + self.references + self.entities + self.relationships
+        )
         paths = (path.strip() for several in joined for path in several.split("<SEP>"))
         names = (base_name(path) for path in paths if not path.startswith("...truncated"))
-        return list(dict.fromkeys(name for name in names if name not in ("", "unknown_source", "null")))
+        return list(
+            dict.fromkeys(name for name in names if name not in ("", "unknown_source", "null"))
+        )
 
 
 def base_name(path: str) -> str:
@@ -40,14 +46,21 @@ def retrieval(answer: Any) -> Retrieval:
         data = answer.get("data", answer) or {}  # 1.4.8 has no envelope
         nothing_found = metadata.get("failure_reason") == "no_results"
         if answer.get("status") == "failure" and not nothing_found:
-            raise ValueError(f"LightRAG reports a failure: {shorten(str(answer.get('message')), 300)}")
+            raise ValueError(
+                f"LightRAG reports a failure: {shorten(str(answer.get('message')), 300)}"
+            )
         if nothing_found or data.keys() & _LISTS:
             keywords = metadata.get("keywords") or {}
             return Retrieval(
-                **{name: [str(item.get("file_path") or "") for item in data.get(name) or ()] for name in _LISTS},
+                **{
+                    name: [str(item.get("file_path") or "") for item in data.get(name) or ()]
+                    for name in _LISTS
+                },
                 high_level=tuple(map(str, keywords.get("high_level") or ())),
                 low_level=tuple(map(str, keywords.get("low_level") or ())),
             )
     except (AttributeError, TypeError):
         pass
-    raise ValueError(f"this is not LightRAG's /query/data: {shorten(json.dumps(answer, ensure_ascii=False), 200)}")
+    raise ValueError(
+        f"this is not LightRAG's /query/data: {shorten(json.dumps(answer, ensure_ascii=False), 200)}"
+    )

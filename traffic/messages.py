@@ -35,7 +35,12 @@ def media_type(headers: Headers) -> str:
 
 def end_to_end(headers: Headers) -> Headers:
     """Drop what describes one connection (RFC 9110, 7.6.1), and what speaks to or for ragsnap."""
-    named = {word.strip().lower() for name, value in headers if name == "connection" for word in value.split(",")}
+    named = {
+        word.strip().lower()
+        for name, value in headers
+        if name == "connection"
+        for word in value.split(",")
+    }
     return tuple(
         (name, value)
         for name, value in headers
@@ -74,7 +79,9 @@ class Answer:
     status: int
     headers: Headers = ()
     body: bytes = b""  # after content decoding
-    chunks: tuple[tuple[int, int], ...] = ()  # of a stream: (milliseconds since the request, bytes so far)
+    chunks: tuple[
+        tuple[int, int], ...
+    ] = ()  # of a stream: (milliseconds since the request, bytes so far)
 
 
 @dataclass(frozen=True, slots=True)

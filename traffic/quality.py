@@ -10,7 +10,12 @@ from . import jsonpath
 from .messages import Answer, Headers, Request, media_type
 from .rules import Rules
 
-_LINE_STREAMS = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/stream+json")
+_LINE_STREAMS = (
+    "application/x-ndjson",
+    "application/ndjson",
+    "application/jsonl",
+    "application/stream+json",
+)
 _SSE = "text/event-stream"
 _SSE_DATA = re.compile(rb"^data:(.*)$", re.MULTILINE)
 
@@ -42,11 +47,15 @@ def documents(answer: Answer) -> list[Any]:
 
 
 def quality(answer: Answer, rules: Rules) -> Quality:
-    if answer.status in rules.refused.statuses and not jsonpath.holds(rules.refused.unless, documents(answer)):
+    if answer.status in rules.refused.statuses and not jsonpath.holds(
+        rules.refused.unless, documents(answer)
+    ):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if not events and rules.failed:
-        events = [answer.body[:2000].decode("utf-8", "replace")]  # a condition may look at the start of plain text
+        events = [
+            answer.body[:2000].decode("utf-8", "replace")
+        ]  # a condition may look at the start of plain text
     if jsonpath.holds(rules.refused.when, events):
         return Quality.REFUSED
     if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):

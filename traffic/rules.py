@@ -40,7 +40,11 @@ class Model(BaseModel):
     """Frozen, and strict about unknown keys: a misspelt rule must not pass as no rule."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, serialize_by_alias=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
+        defer_build=True,
     )
 
 
@@ -84,7 +88,9 @@ class Place(Model):
     methods: Several[Annotated[str, AfterValidator(str.upper)]] = ()
 
     def covers(self, method: str, path: str) -> bool:
-        return (not self.methods or method in self.methods) and globs(self.path).match(path) is not None
+        return (not self.methods or method in self.methods) and globs(self.path).match(
+            path
+        ) is not None
 
 
 class Shape(Model):
@@ -108,9 +114,17 @@ class SearchShape(Shape):
     snippet: Several[str] = ("snippet",)
     may_omit_results: bool = False
     # For approximate answers:
-    envelope: dict[str, JsonValue] = Field(default_factory=dict)  # what an answer needs beside its results
-    scores: Several[str] = ("position", "relevance", "score")  # members of a result that follow from its rank
-    exact_unless: dict[str, JsonValue] = Field(default_factory=dict)  # parameters that may only have this value
+    envelope: dict[str, JsonValue] = Field(
+        default_factory=dict
+    )  # what an answer needs beside its results
+    scores: Several[str] = (
+        "position",
+        "relevance",
+        "score",
+    )  # members of a result that follow from its rank
+    exact_unless: dict[str, JsonValue] = Field(
+        default_factory=dict
+    )  # parameters that may only have this value
 
 
 class ReadShape(Shape):
@@ -118,7 +132,9 @@ class ReadShape(Shape):
     pages: str | None = None  # the parameter that names several
     length: Several[str] = ()
     results: Several[str] = ()  # where the answer's pages are, if it is not itself the page
-    when_cut: dict[str, JsonValue] = Field(default_factory=dict)  # set in a page that is cut to a smaller length
+    when_cut: dict[str, JsonValue] = Field(
+        default_factory=dict
+    )  # set in a page that is cut to a smaller length
 
 
 class Route(Place):
@@ -127,7 +143,9 @@ class Route(Place):
     lists_files: bool = False  # its answer has LightRAG's lists of files
     kind: Kind | None = None
     read_only: bool = False  # sending it again changes nothing upstream
-    sampled: bool = False  # equal requests get different answers, so each repeat is recorded on its own
+    sampled: bool = (
+        False  # equal requests get different answers, so each repeat is recorded on its own
+    )
     record: bool = True
     reads_pages: bool = False  # it fetches other sites, so a failure is that site's and no outage
 
@@ -135,7 +153,11 @@ class Route(Place):
         return self.kind or ("sequence" if method in ("PUT", "PATCH", "DELETE") else "frozen")
 
     def writes(self, method: str) -> bool:
-        return self.kind_for(method) == "sequence" and method not in ("GET", "HEAD") and not self.read_only
+        return (
+            self.kind_for(method) == "sequence"
+            and method not in ("GET", "HEAD")
+            and not self.read_only
+        )
 
 
 class MatchRules(Model):
@@ -167,13 +189,17 @@ class Rules(Model):
 
     def matching(self) -> MatchRules:
         """In a normal form, so that the order in which rules were written does not reach the id."""
-        sampled = {(path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path}
+        sampled = {
+            (path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path
+        }
         return MatchRules(
             headers=tuple(sorted(set(self.match_headers))),
             ignore=self.ignore | Fields(),
             credentials=self.credentials | Fields(),
             reply_credentials=self.reply_credentials | ReplyFields(),
-            sampled=tuple(Place(path=(path,), methods=methods) for path, methods in sorted(sampled)),
+            sampled=tuple(
+                Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
+            ),
         )
 
 

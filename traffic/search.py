@@ -38,35 +38,59 @@ class Endpoint:
 
     def request(self, shape: Shape, values: Mapping[str, Any], suffix: str = "") -> Request:
         """A value of None leaves its parameter out."""
-        sent = {name: value for name, value in {**shape.fixed, **values}.items() if value is not None}
+        sent = {
+            name: value for name, value in {**shape.fixed, **values}.items() if value is not None
+        }
         headers = tuple(shape.headers.items())
         if shape.send == "json":
             body = json.dumps(sent, ensure_ascii=False).encode("utf-8", "backslashreplace")
             return Request(self.upstream, "POST", self.path + suffix, (*headers, JSON_TYPE), body)
-        query = urlencode({name: v if isinstance(v, str) else json.dumps(v) for name, v in sent.items()})
+        query = urlencode(
+            {name: v if isinstance(v, str) else json.dumps(v) for name, v in sent.items()}
+        )
         return Request(self.upstream, "GET", self.path + suffix + (query and f"?{query}"), headers)
 
     def search(self, query: str, count: int, extra: Mapping[str, Any]) -> Request:
         shape = self.route.search
         assert shape is not None
-        return self.request(shape, {shape.query: query, **({shape.count: count} if shape.count else {}), **extra})
+        return self.request(
+            shape, {shape.query: query, **({shape.count: count} if shape.count else {}), **extra}
+        )
 
     def read(self, url: str, extra: Mapping[str, Any]) -> Request:
         shape = self.route.read
         assert shape is not None
         if shape.page == IN_PATH:
-            return self.request(shape, extra, quote(url.partition("#")[0], safe="%/:?&=@+,;!$'()*~"))
-        return self.request(shape, {shape.page: [url] if shape.page == shape.pages else url, **extra})
+            return self.request(
+                shape, extra, quote(url.partition("#")[0], safe="%/:?&=@+,;!$'()*~")
+            )
+        return self.request(
+            shape, {shape.page: [url] if shape.page == shape.pages else url, **extra}
+        )
 
 
 def endpoint(
-    name: str, rules: Rules, url: str | None, kind: Literal["search", "read"], path: str | None = None, near: str = ""
+    name: str,
+    rules: Rules,
+    url: str | None,
+    kind: Literal["search", "read"],
+    path: str | None = None,
+    near: str = "",
 ) -> Endpoint:
     """The route at `path`, or else the first that fits the upstream's URL and lies beside the path `near`."""
     base = urlsplit(url or "").path
-    known = [(route, full.removesuffix("*")) for route in rules.routes if getattr(route, kind) for full in route.path]
+    known = [
+        (route, full.removesuffix("*"))
+        for route in rules.routes
+        if getattr(route, kind)
+        for full in route.path
+    ]
     if not known:
-        mend = "Name an upstream that does with --reader." if kind == "read" else "Give it a search service's preset."
+        mend = (
+            "Name an upstream that does with --reader."
+            if kind == "read"
+            else "Give it a search service's preset."
+        )
         raise InputError(
             f"Upstream '{name}' has no route that {'reads pages' if kind == 'read' else 'searches'}. {mend}"
         )
@@ -75,8 +99,12 @@ def endpoint(
             raise InputError(f"A path starts with a slash: write /{path}.")
         route = next((route for route, full in known if full == path), known[0][0])
         return Endpoint(name, route, path, base + path)
-    route, full = max(known, key=lambda each: (each[1].startswith(f"{base}/"), dirname(each[1]) == dirname(near)))
-    return Endpoint(name, route, full.removeprefix(base) if full.startswith(f"{base}/") else full, full)
+    route, full = max(
+        known, key=lambda each: (each[1].startswith(f"{base}/"), dirname(each[1]) == dirname(near))
+    )
+    return Endpoint(
+        name, route, full.removeprefix(base) if full.startswith(f"{base}/") else full, full
+    )
 
 
 def parameters(request: Request) -> dict[str, Any]:
@@ -115,7 +143,10 @@ def _text(item: Any, paths: Iterable[str]) -> str | None:
 def result_page(item: Any, shape: Shape, url: str = "") -> Page:
     snippet = _text(item, shape.snippet) if isinstance(shape, SearchShape) else None
     return Page(
-        url or _text(item, shape.url) or "", _text(item, shape.title) or "", snippet or "", _text(item, shape.text)
+        url or _text(item, shape.url) or "",
+        _text(item, shape.title) or "",
+        snippet or "",
+        _text(item, shape.text),
     )
 
 
@@ -142,7 +173,11 @@ def search_results(shape: SearchShape, answer: Answer) -> list[Page] | None:
 
 def urls_of(shape: ReadShape, request: Request) -> list[str]:
     if shape.page == IN_PATH and request.path != "/":
-        return [unquote(request.target[1:]) if "%3A" in request.target[:12].upper() else request.target[1:]]
+        return [
+            unquote(request.target[1:])
+            if "%3A" in request.target[:12].upper()
+            else request.target[1:]
+        ]
     asked = parameters(request)
     urls = asked.get(shape.page) or asked.get(shape.pages or "url") or []
     return [url for url in (urls if isinstance(urls, list) else [urls]) if isinstance(url, str)]
@@ -155,7 +190,9 @@ def page_items(shape: ReadShape, document: Any) -> list[Any]:
     return [document]
 
 
-def read_pages(shape: ReadShape, request: Request, answer: Answer, *, failed: bool = False) -> list[Page]:
+def read_pages(
+    shape: ReadShape, request: Request, answer: Answer, *, failed: bool = False
+) -> list[Page]:
     """One for each URL that was asked for, under that URL. A dead page has no text, whatever its error page says."""
     urls = urls_of(shape, request)
     parsed = documents(answer)
@@ -167,7 +204,10 @@ def read_pages(shape: ReadShape, request: Request, answer: Answer, *, failed: bo
     by_url = {_text(item, shape.url): item for item in items}
     # A redirect changes a page's URL, so its place in the list is the second clue.
     in_place = items if len(items) == len(urls) else [None] * len(urls)
-    return [result_page(by_url.get(url, other), shape, url) for url, other in zip(urls, in_place, strict=True)]
+    return [
+        result_page(by_url.get(url, other), shape, url)
+        for url, other in zip(urls, in_place, strict=True)
+    ]
 
 
 def _item(page: Page, shape: Shape) -> dict[str, Any]:
@@ -182,11 +222,17 @@ def _item(page: Page, shape: Shape) -> dict[str, Any]:
 
 
 def json_answer(value: object, status: int = 200) -> Answer:
-    return Answer(status, (JSON_TYPE,), json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace"))
+    return Answer(
+        status,
+        (JSON_TYPE,),
+        json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace"),
+    )
 
 
 def search_answer(shape: SearchShape, query: str, pages: Sequence[Page]) -> Answer:
-    return json_answer(with_member({"query": query}, shape.results, [_item(page, shape) for page in pages]))
+    return json_answer(
+        with_member({"query": query}, shape.results, [_item(page, shape) for page in pages])
+    )
 
 
 def read_answer(shape: ReadShape, page: Page) -> Answer:

@@ -66,12 +66,18 @@ class Upstream(Rules):
     preset: Annotated[str, AfterValidator(_preset)] | None = None
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
-    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = "Authorization: Bearer {key}"
-    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None  # of one call, and its currency
+    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = (
+        "Authorization: Bearer {key}"
+    )
+    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = (
+        None  # of one call, and its currency
+    )
     rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
     timeout: Seconds = 300.0
     base_url_env: Several[str] = ()
-    intercept: Several[Annotated[str, AfterValidator(checked_url)]] = ()  # other addresses that clients use for it
+    intercept: Several[
+        Annotated[str, AfterValidator(checked_url)]
+    ] = ()  # other addresses that clients use for it
     direct: bool = False  # never through the outgoing proxy
 
     @property
@@ -143,7 +149,11 @@ class Service:
             "credentials": rules.credentials | own_rules.credentials,
             "reply_credentials": rules.reply_credentials | own_rules.reply_credentials,
         }
-        from_file = {} if upstream.preset or not of_file.preset else of_file.model_dump(include={"error_body", "model"})
+        from_file = (
+            {}
+            if upstream.preset or not of_file.preset
+            else of_file.model_dump(include={"error_body", "model"})
+        )
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules) if secret["credentials"] != rules.credentials else None

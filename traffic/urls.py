@@ -37,7 +37,9 @@ def address(url: str) -> Address | None:
     with suppress(UnicodeError):
         host = host.encode("ascii").decode("idna")
     pairs = parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape")
-    query = "&".join(f"{name}={value}" for name, value in sorted(pairs) if not _TRACKING.fullmatch(name))
+    query = "&".join(
+        f"{name}={value}" for name, value in sorted(pairs) if not _TRACKING.fullmatch(name)
+    )
     page = unquote(parts.path, errors="surrogateescape").rstrip("/") + (query and f"?{query}")
     return Address(normalize("NFC", host) + port, normalize("NFC", page))
 
@@ -50,7 +52,9 @@ def identity(document: str) -> str:
 def split_address(listen: str) -> tuple[str, int]:
     host, _, port = listen.rpartition(":")
     if not port.isdecimal() or int(port) > 65535 or "/" in host:
-        raise InputError(f"'{listen}' is not an address to listen on. Write HOST:PORT, as in {DEFAULT_LISTEN}.")
+        raise InputError(
+            f"'{listen}' is not an address to listen on. Write HOST:PORT, as in {DEFAULT_LISTEN}."
+        )
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
@@ -68,7 +72,11 @@ def plain_url(url: str) -> str:
 def below(base: str, url: str) -> str | None:
     """The target that `url` names under a base URL, if it lies there."""
     base, url = plain_url(base), plain_url(url) + "/" * url.endswith("/")
-    return url[len(base) :] if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?") else None
+    return (
+        url[len(base) :]
+        if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?")
+        else None
+    )
 
 
 def origin_of(url: str) -> tuple[str, str, int]:
@@ -76,4 +84,8 @@ def origin_of(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
     if not parts.hostname:
         raise ValueError("no host")
-    return parts.scheme, parts.hostname.encode("idna").decode(), parts.port or (443 if parts.scheme == "https" else 80)
+    return (
+        parts.scheme,
+        parts.hostname.encode("idna").decode(),
+        parts.port or (443 if parts.scheme == "https" else 80),
+    )

@@ -25,7 +25,11 @@ class Attribution(Record):
 
     def effects(self) -> list[tuple[str, str, Estimate]]:
         return [
-            ("Pipeline", f"{self.second} against {self.first}, on the frozen sources", self.pipeline),
+            (
+                "Pipeline",
+                f"{self.second} against {self.first}, on the frozen sources",
+                self.pipeline,
+            ),
             ("Drift", f"{self.first} now against {self.first} then", self.drift),
             ("Interaction", "how the pipeline's effect changed since", self.interaction),
             ("Naive", f"{self.second} now against {self.first} then", self.naive),
@@ -51,7 +55,9 @@ def attribute(
         second_now=means[3],
         pipeline=estimate(effect_then),
         drift=estimate(differences(then[0], now[0])),
-        interaction=estimate([b - a for a, b in zip(effect_then, effect_now, strict=True)], bound=2.0),
+        interaction=estimate(
+            [b - a for a, b in zip(effect_then, effect_now, strict=True)], bound=2.0
+        ),
         naive=estimate(differences(then[0], now[1])),
     )
     found.claim = _claim(found, frozen)
@@ -64,9 +70,7 @@ def _claim(found: Attribution, frozen: Comparison) -> str:
         claim = f"You may claim {points(gain)} points for {found.second}"
         claim += f", not the naive {points(naive)}" if points(naive) != points(gain) else ""
     else:
-        claim = (
-            f"You may claim no gain for {found.second} ({frozen.verdict}), whatever the naive {points(naive)} suggests"
-        )
+        claim = f"You may claim no gain for {found.second} ({frozen.verdict}), whatever the naive {points(naive)} suggests"
     if points(drift) == "0.0":
         return f"{claim}; the unchanged version did not drift."
     claim += f": the sources alone moved {found.first} by {points(drift)}"

@@ -27,7 +27,9 @@ class Doubts:
     approximate: bool = False
 
 
-def doubts(first: Labelled, second: Labelled, metric: Metric, max_skew: float, accept: Collection[str]) -> Doubts:
+def doubts(
+    first: Labelled, second: Labelled, metric: Metric, max_skew: float, accept: Collection[str]
+) -> Doubts:
     found = Doubts(invalid=list(_invalid(first, second, metric)))
     for side in (first, second):
         for kind, words in _of_one(side):
@@ -41,8 +43,16 @@ def doubts(first: Labelled, second: Labelled, metric: Metric, max_skew: float, a
         words = f"'{name}' answered {count(differing, 'request')} differently for the two versions."
         (found.warnings if _upstreams(a)[name].model else found.confounded).append(words)
     if (skew := _skew(a, b)) > max_skew:
-        apart = f"{skew / DAY:.1f} days" if skew >= DAY else f"{skew / 3600:.1f} hours" if skew >= 3600 else f"{skew} s"
-        found.confounded.append(f"The versions' sources were recorded up to {apart} apart, which is over --max-skew.")
+        apart = (
+            f"{skew / DAY:.1f} days"
+            if skew >= DAY
+            else f"{skew / 3600:.1f} hours"
+            if skew >= 3600
+            else f"{skew} s"
+        )
+        found.confounded.append(
+            f"The versions' sources were recorded up to {apart} apart, which is over --max-skew."
+        )
     ids = {
         report.sources.snapshot.id
         for report in (a, b)
@@ -53,7 +63,12 @@ def doubts(first: Labelled, second: Labelled, metric: Metric, max_skew: float, a
             "The versions were scored on different snapshots. Where their requests differ, a change in the sources "
             "between the two recordings cannot be seen; `experiment --record` rules it out."
         )
-    if a.tests_lightrag and b.tests_lightrag and _retrieved(a) == _retrieved(b) and not found.invalid:
+    if (
+        a.tests_lightrag
+        and b.tests_lightrag
+        and _retrieved(a) == _retrieved(b)
+        and not found.invalid
+    ):
         found.warnings.append(
             "Both evaluations got the very same answers from LightRAG. Either what differs between them has "
             "no effect, or one was replayed from the other's recording: each state needs a snapshot of its own."
@@ -87,7 +102,10 @@ def _of_one(side: Labelled) -> Iterator[tuple[str | None, str]]:
         yield None, f"The sources of {side.label} are unknown: its report has no Sources block."
         return
     if not sources.observed and not side.report.tests_lightrag:
-        yield "live", f"The sources of {side.label} did not pass through the proxy, so they count as live."
+        yield (
+            "live",
+            f"The sources of {side.label} did not pass through the proxy, so they count as live.",
+        )
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and upstream.model:
             yield None, f"The model '{name}' was live for {side.label}, which adds noise."
@@ -96,14 +114,19 @@ def _of_one(side: Labelled) -> Iterator[tuple[str | None, str]]:
     if passed := [host for host, verdict in sources.hosts.items() if verdict == "passed"]:
         yield "live", f"{side.label} reached {', '.join(passed[:3])} live, unrecorded."
     if share := sources.approximate_share:
-        yield "approximate", f"{share:.0%} of the answers for {side.label} were approximate, so this is an estimate."
+        yield (
+            "approximate",
+            f"{share:.0%} of the answers for {side.label} were approximate, so this is an estimate.",
+        )
 
 
 def _answered_differently(a: Report, b: Report) -> Iterator[tuple[str, int]]:
     ours, theirs = _upstreams(a), _upstreams(b)
     for name in sorted(ours.keys() & theirs.keys()):
         other = theirs[name].answers
-        if differing := sum(other.get(request, answer) != answer for request, answer in ours[name].answers.items()):
+        if differing := sum(
+            other.get(request, answer) != answer for request, answer in ours[name].answers.items()
+        ):
             yield name, differing
 
 
@@ -120,4 +143,7 @@ def _skew(a: Report, b: Report) -> int:
 
 
 def _retrieved(report: Report) -> object:
-    return {r.id: (r.retrieved_documents, r.entity_count, r.relationship_count, r.chunk_count) for r in report.results}
+    return {
+        r.id: (r.retrieved_documents, r.entity_count, r.relationship_count, r.chunk_count)
+        for r in report.results
+    }

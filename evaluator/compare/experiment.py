@@ -30,7 +30,9 @@ from .experiment_file import Design
 from .verdict import Standings, compare
 
 _log = logging.getLogger("ragsnap")
-_REUSED = "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
+_REUSED = (
+    "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
+)
 _STOPPING = ("refused", "max_calls", "not_stored")
 
 
@@ -60,7 +62,9 @@ class Steps:
 
 
 class Experiment:
-    def __init__(self, design: Design, steps: Steps, secrets: Mapping[str, str], progress: Progress) -> None:
+    def __init__(
+        self, design: Design, steps: Steps, secrets: Mapping[str, str], progress: Progress
+    ) -> None:
         self._design, self._steps, self._progress = design, steps, progress
         file = design.file
         self._cases = load_cases(design.folder / file.cases)
@@ -84,7 +88,9 @@ class Experiment:
         problems: list[str] = []
         fresh = None
         if steps.live and any(report.errored for report in then):
-            problems.append("Nothing was recorded live, because cases errored on the frozen sources.")
+            problems.append(
+                "Nothing was recorded live, because cases errored on the frozen sources."
+            )
         elif steps.live:
             fresh = fresh_place(self._design.config, frozen, "live", steps.into)
             if not fresh.exists():
@@ -95,7 +101,11 @@ class Experiment:
             later = self._compare(now, output, " (now)")
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
             for number, comparison in enumerate(standings.comparisons if not problems else (), 1):
-                attributions.append(attribute((then[0], then[number]), (now[0], now[number]), comparison, file.metric))
+                attributions.append(
+                    attribute(
+                        (then[0], then[number]), (now[0], now[number]), comparison, file.metric
+                    )
+                )
 
         with Snapshot(frozen) as snapshot:
             snapshot_id = snapshot.id()
@@ -108,7 +118,9 @@ class Experiment:
             problems=problems,
             spending=self._spending(),
         )
-        return findings, write_pages(claim(output, "experiment")[0], findings.as_json(), "compare", standings=findings)
+        return findings, write_pages(
+            claim(output, "experiment")[0], findings.as_json(), "compare", standings=findings
+        )
 
     async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
         """Once another version's set-up has run, these would be recorded on that version's state."""
@@ -118,8 +130,14 @@ class Experiment:
             with Snapshot(frozen) as snapshot:
                 others_began = bool(snapshot.upstreams().keys() - own)
             async with proxy_for(versions, self._design.config, Plan("replay", frozen)) as link:
-                trials = await evaluate(self._cases, versions, link, self._settings) if others_began else []
-            incomplete = any(attempt.problems for trial in trials for attempt in trial.attempts.values())
+                trials = (
+                    await evaluate(self._cases, versions, link, self._settings)
+                    if others_began
+                    else []
+                )
+            incomplete = any(
+                attempt.problems for trial in trials for attempt in trial.attempts.values()
+            )
         if self._steps.live or incomplete:
             raise InputError(
                 f"{versions[0].label} has no `setup`, so it would now be recorded on the state that another "
@@ -133,7 +151,9 @@ class Experiment:
         try:
             return folder.find(wanted, may_be_new=self._steps.record)
         except InputError as error:
-            raise InputError(f"{str(error).partition(' Record one')[0]} `--record` records it.") from None
+            raise InputError(
+                f"{str(error).partition(' Record one')[0]} `--record` records it."
+            ) from None
 
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
@@ -147,7 +167,9 @@ class Experiment:
         stops: list[str] = []
 
         def go_on(attempt: Attempt) -> bool:
-            stops.extend(problem["message"] for problem in attempt.problems if problem["code"] in _STOPPING)
+            stops.extend(
+                problem["message"] for problem in attempt.problems if problem["code"] in _STOPPING
+            )
             return not stops
 
         # A set-up changes what all versions talk to, so with one they cannot take turns.
@@ -158,13 +180,25 @@ class Experiment:
                 if not stops:
                     await self._set_up(group[0])
                     trials = await evaluate(
-                        self._cases, group, link, self._settings, self._progress, stage="Recording", go_on=go_on
+                        self._cases,
+                        group,
+                        link,
+                        self._settings,
+                        self._progress,
+                        stage="Recording",
+                        go_on=go_on,
                     )
                     self._count(trials)
                     reused = not any(
-                        trials[0].tally.counts.get(n, Counter())["recorded"] for n in group[0].own_upstreams
+                        trials[0].tally.counts.get(n, Counter())["recorded"]
+                        for n in group[0].own_upstreams
                     )
-                    if group[0].label in design.setups and group[0].own_upstreams and reused and not stops:
+                    if (
+                        group[0].label in design.setups
+                        and group[0].own_upstreams
+                        and reused
+                        and not stops
+                    ):
                         _log.warning(_REUSED, group[0].label)
             self._calls += link.own.upstreams.calls.total() if link.own else 0
         if stops:
@@ -186,24 +220,37 @@ class Experiment:
                 *argv, cwd=version.folder, env=os.environ | param_variables(params), stdout=2
             )
         except OSError as error:
-            raise InputError(f"Cannot run the set-up of {version.label}, '{argv[0]}': {error.strerror}.") from None
+            raise InputError(
+                f"Cannot run the set-up of {version.label}, '{argv[0]}': {error.strerror}."
+            ) from None
         if status := await process.wait():
-            raise CheckFailed(f"The set-up of {version.label} ended with status {status}, so it was not recorded.")
+            raise CheckFailed(
+                f"The set-up of {version.label} ended with status {status}, so it was not recorded."
+            )
 
     async def _replay(self, path: Path, stage: str) -> list[Report]:
         design = self._design
         async with proxy_for(
-            design.versions, design.config, Plan("replay", path, approximate=self._steps.approximate)
+            design.versions,
+            design.config,
+            Plan("replay", path, approximate=self._steps.approximate),
         ) as link:
-            trials = await evaluate(self._cases, design.versions, link, self._settings, self._progress, stage=stage)
+            trials = await evaluate(
+                self._cases, design.versions, link, self._settings, self._progress, stage=stage
+            )
         if not self._steps.record and not self._steps.live:
             self._count(trials)
-        return [make_report(trial, self._cases, self._settings, expects_traffic=True) for trial in trials]
+        return [
+            make_report(trial, self._cases, self._settings, expects_traffic=True)
+            for trial in trials
+        ]
 
     def _compare(self, reports: list[Report], output: Path, suffix: str) -> Standings:
         labelled = []
         for report in reports:
-            saved = save_report(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
+            saved = save_report(
+                report.model_copy(update={"label": f"{report.label}{suffix}"}), output
+            )
             labelled.append(Labelled(report.label or "", report, str(saved)))
         file = self._design.file
         return compare(labelled, file.metric, max_skew=file.max_skew, accept=self._steps.accept)
@@ -212,5 +259,13 @@ class Experiment:
         """Start the fresh snapshot with the models' answers, so that only the sources can have changed."""
         with Snapshot(frozen) as snapshot:
             stored = snapshot.upstreams()
-            models = {name for name, upstream in stored.items() if self._design.config.rules_for(upstream).model}
-            create(fresh, stored, (each for each in snapshot.exchanges() if each.request.upstream in models))
+            models = {
+                name
+                for name, upstream in stored.items()
+                if self._design.config.rules_for(upstream).model
+            }
+            create(
+                fresh,
+                stored,
+                (each for each in snapshot.exchanges() if each.request.upstream in models),
+            )

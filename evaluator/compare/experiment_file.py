@@ -49,7 +49,9 @@ class ExperimentFile(Model):
     timeout: Seconds = 300.0
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
     max_skew: Seconds = DAY
-    setup_changes: Several[str] | None = None  # the upstreams that a set-up alters; by default, every LightRAG
+    setup_changes: Several[str] | None = (
+        None  # the upstreams that a set-up alters; by default, every LightRAG
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +64,17 @@ class Design:
 
     def unprepared(self) -> list[Version]:
         """Those before the first set-up that need the state which it destroys."""
-        first = takewhile(lambda version: version.label not in self.setups, self.versions) if self.setups else ()
+        first = (
+            takewhile(lambda version: version.label not in self.setups, self.versions)
+            if self.setups
+            else ()
+        )
         return [version for version in first if version.proxy_path or version.aliases]
 
 
-def load_design(path: Path, config_path: Path | None = None, upstreams: tuple[str, ...] = ()) -> Design:
+def load_design(
+    path: Path, config_path: Path | None = None, upstreams: tuple[str, ...] = ()
+) -> Design:
     document = load_one(path)
     file = document.validated(ExperimentFile)
     beside = path.parent / CONFIG_FILE
@@ -76,26 +84,40 @@ def load_design(path: Path, config_path: Path | None = None, upstreams: tuple[st
     for number, spec in enumerate(file.versions):
         for values in product(*spec.matrix.values()):
             chosen = dict(zip(spec.matrix, values, strict=True))
-            label = " ".join([spec.name, *(f"{name}={as_text(value)}" for name, value in chosen.items())])
+            label = " ".join(
+                [spec.name, *(f"{name}={as_text(value)}" for name, value in chosen.items())]
+            )
             described = spec.model_dump(include=set(TargetSpec.model_fields), exclude_none=True)
             try:
                 target = TargetSpec.model_validate(described | {"params": spec.params | chosen})
             except ValidationError as error:
-                raise document.error(("versions", number, "matrix"), complaint(error, TargetSpec)[1]) from None
+                raise document.error(
+                    ("versions", number, "matrix"), complaint(error, TargetSpec)[1]
+                ) from None
             if any(version.label == label for version in versions):
-                raise document.error(("versions", number), f"two versions are called '{label}'. Rename one.")
+                raise document.error(
+                    ("versions", number), f"two versions are called '{label}'. Rename one."
+                )
             if len(versions) == _MOST_VERSIONS:
-                raise document.error(("versions", number), f"this makes more than {_MOST_VERSIONS} versions.")
+                raise document.error(
+                    ("versions", number), f"this makes more than {_MOST_VERSIONS} versions."
+                )
             versions.append(Version(label, target, path.parent))
             if spec.setup:
                 setups[label] = tuple(fill_text(word, target.params) for word in spec.setup)
     if len(versions) < 2:
-        raise document.error(("versions",), "an experiment needs two versions or more, or a `matrix`.")
+        raise document.error(
+            ("versions",), "an experiment needs two versions or more, or a `matrix`."
+        )
 
-    lightrags = [name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"]
+    lightrags = [
+        name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"
+    ]
     changed = (lightrags if file.setup_changes is None else file.setup_changes) if setups else ()
     placed = []
-    made_by: tuple[str, ...] = ()  # a version with no set-up runs on the state that the last one left
+    made_by: tuple[
+        str, ...
+    ] = ()  # a version with no set-up runs on the state that the last one left
     for version in versions:
         made_by = setups.get(version.label or "", made_by)
         config, version = _with_own_upstreams(config, version, changed, made_by)
@@ -115,5 +137,10 @@ def _with_own_upstreams(
     if version.target.is_recorded:
         return behind_proxy(config, version, f"{version.target.kind}-{suffix}")
     aliases = {name: f"{name[:30]}-{suffix}" for name in changed}
-    copies = {alias: config.upstream(name).model_copy(update={"port": None}) for name, alias in aliases.items()}
-    return config.model_copy(update={"upstreams": config.upstreams | copies}), replace(version, aliases=aliases)
+    copies = {
+        alias: config.upstream(name).model_copy(update={"port": None})
+        for name, alias in aliases.items()
+    }
+    return config.model_copy(update={"upstreams": config.upstreams | copies}), replace(
+        version, aliases=aliases
+    )

@@ -9,7 +9,11 @@ from ..reports.model import Report, Result
 
 def same_question(one: Result, other: Result) -> bool:
     def asked(result: Result) -> object:
-        return clean(result.prompt), {folded(clean(name)) for name in result.expected_documents}, result.history
+        return (
+            clean(result.prompt),
+            {folded(clean(name)) for name in result.expected_documents},
+            result.history,
+        )
 
     return asked(one) == asked(other)
 
@@ -38,19 +42,31 @@ class Moves:
 
 
 def moved_documents(old: Result, new: Result, match: Match) -> Moves:
-    before = new.model_copy(update={"retrieved_documents": old.retrieved_documents}).judgement(match).ranks
+    before = (
+        new.model_copy(update={"retrieved_documents": old.retrieved_documents})
+        .judgement(match)
+        .ranks
+    )
     after = new.judgement(match).ranks
     return Moves(
         gained=[name for name, rank in after.items() if rank and not before[name]],
         lost=[name for name, rank in after.items() if before[name] and not rank],
-        moved=[f"{n} ({before[n]} → {rank})" for n, rank in after.items() if rank and before[n] not in (None, rank)],
+        moved=[
+            f"{n} ({before[n]} → {rank})"
+            for n, rank in after.items()
+            if rank and before[n] not in (None, rank)
+        ],
     )
 
 
 def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
     theirs = second.by_id()
     twins = ((result, theirs.get(result.id)) for result in first.results)
-    return [(a, b) for a, b in twins if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))]
+    return [
+        (a, b)
+        for a, b in twins
+        if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))
+    ]
 
 
 def difference(old: Result, new: Result, metric: Metric) -> float:

@@ -39,12 +39,18 @@ def estimate(differences: Sequence[float], bound: float = 1.0) -> Estimate:
         batches = iter([(np.arange(1, 2**number)[:, None] >> np.arange(number)) & 1])
     else:
         toss, batch = _coins(), max(1, _CELLS // number)
-        batches = (toss(min(batch, _RESAMPLES - start), number) for start in range(0, _RESAMPLES, batch))
+        batches = (
+            toss(min(batch, _RESAMPLES - start), number) for start in range(0, _RESAMPLES, batch)
+        )
     filled = (subsets[subsets.any(axis=1)] for subsets in batches)
-    means = np.sort(np.concatenate([np.einsum("ij,j->i", s, values) / s.sum(axis=1) for s in filled])).round(12)
+    means = np.sort(
+        np.concatenate([np.einsum("ij,j->i", s, values) / s.sum(axis=1) for s in filled])
+    ).round(12)
     outside = floor(ALPHA / 2 * (len(means) + 1))
     low, high = (float(means[outside - 1]), float(means[-outside])) if outside else (-bound, bound)
-    return Estimate(delta=round(fsum(differences) / number, 12) + 0.0, low=low, high=high, p=_p_value(moved))
+    return Estimate(
+        delta=round(fsum(differences) / number, 12) + 0.0, low=low, high=high, p=_p_value(moved)
+    )
 
 
 def _coins() -> Callable[[int, int], Any]:
@@ -69,10 +75,16 @@ def _p_value(moved: Any) -> float:
     if len(moved) < 2:
         return 1.0
     if 2 ** len(moved) <= _RESAMPLES:
-        return float(stats.permutation_test((moved,), total, permutation_type="samples", n_resamples=_RESAMPLES).pvalue)
+        return float(
+            stats.permutation_test(
+                (moved,), total, permutation_type="samples", n_resamples=_RESAMPLES
+            ).pvalue
+        )
     # The same test by sampling. `permutation_test` can do that too, but draws each sample in Python.
     toss, batch = _coins(), max(1, _CELLS // len(moved))
-    return float(stats.monte_carlo_test(moved, flipped, total, n_resamples=_RESAMPLES, batch=batch).pvalue)
+    return float(
+        stats.monte_carlo_test(moved, flipped, total, n_resamples=_RESAMPLES, batch=batch).pvalue
+    )
 
 
 def detectable(differences: Sequence[float]) -> float:
@@ -82,7 +94,11 @@ def detectable(differences: Sequence[float]) -> float:
     number = len(differences)
     if number < FEWEST_MOVES:
         return 1.0
-    size = float(t.ppf(1 - ALPHA / 2, number - 1) + t.ppf(0.8, number - 1)) * stdev(differences) / sqrt(number)
+    size = (
+        float(t.ppf(1 - ALPHA / 2, number - 1) + t.ppf(0.8, number - 1))
+        * stdev(differences)
+        / sqrt(number)
+    )
     if sum(map(bool, differences)) < FEWEST_MOVES:
         # So few moves say little of the noise: this share of all cases could move and none be among these.
         size = max(size, 1 - ALPHA ** (1 / number))
@@ -94,5 +110,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = [1.0] * len(p_values)
     highest = 0.0
     for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = highest = min(1.0, max(highest, (len(p_values) - place) * p_values[index]))
+        adjusted[index] = highest = min(
+            1.0, max(highest, (len(p_values) - place) * p_values[index])
+        )
     return adjusted

@@ -61,7 +61,11 @@ class Comparison(Record):
 
     @property
     def interval(self) -> str:
-        return "–" if self.low is None or self.high is None else f"{points(self.low)} to {points(self.high)}"
+        return (
+            "–"
+            if self.low is None or self.high is None
+            else f"{points(self.low)} to {points(self.high)}"
+        )
 
 
 class Entrant(Record):
@@ -87,7 +91,9 @@ class Standings(Record):
 
     def flattened(self) -> dict[str, Any]:
         """With two versions, the one comparison's keys are at the top too."""
-        return (self.comparisons[0].model_dump() if len(self.comparisons) == 1 else {}) | self.model_dump()
+        return (
+            self.comparisons[0].model_dump() if len(self.comparisons) == 1 else {}
+        ) | self.model_dump()
 
     def as_json(self) -> str:
         return json.dumps(self.flattened(), indent=2, ensure_ascii=False) + "\n"
@@ -102,14 +108,18 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
             continue
         inside = []
         for file in sorted(path.rglob("*.json")):
-            if not file.name.startswith((".", *_OTHER_PAGES)) and not any(file.samefile(known) for known, _ in found):
+            if not file.name.startswith((".", *_OTHER_PAGES)) and not any(
+                file.samefile(known) for known, _ in found
+            ):
                 try:
                     inside.append((file, load_report(file)))
                 except InputError as error:
                     _log.warning("Left out: %s", error)
         found += sorted(inside, key=lambda pair: pair[1].timestamp)
     if len(found) < 2:
-        raise InputError("A comparison needs two reports or more. Name their JSON files, or a folder of them.")
+        raise InputError(
+            "A comparison needs two reports or more. Name their JSON files, or a folder of them."
+        )
     labels = [report.label or path.stem for path, report in found]
     shared = {label for label, times in Counter(labels).items() if times > 1}
     return [
@@ -119,10 +129,16 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
 
 
 def compare(
-    reports: Sequence[Labelled], metric: Metric, *, max_skew: float = DAY, accept: Collection[str] = ()
+    reports: Sequence[Labelled],
+    metric: Metric,
+    *,
+    max_skew: float = DAY,
+    accept: Collection[str] = (),
 ) -> Standings:
     for side in reports:
-        if any(result.error is None and result.of(metric) is None for result in side.report.results):
+        if any(
+            result.error is None and result.of(metric) is None for result in side.report.results
+        ):
             raise InputError(
                 f"{side.label} has no {metric} scores. RAGChecker's reports have recall, precision and f1."
             )
@@ -132,12 +148,17 @@ def compare(
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         comparison.p = None if comparison.p is None else p
         _judge(comparison, doubts(first, other, metric, max_skew, accept))
-    return Standings(metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons)
+    return Standings(
+        metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons
+    )
 
 
 def _entrant(side: Labelled) -> Entrant:
     report = side.report
-    scored = {metric: [s for result in report.results if (s := result.of(metric)) is not None] for metric in METRICS}
+    scored = {
+        metric: [s for result in report.results if (s := result.of(metric)) is not None]
+        for metric in METRICS
+    }
     settings = report.configuration.model_dump(
         include={"query_mode", "top_k", "chunk_top_k"}, exclude_none=True, by_alias=False
     )
@@ -146,7 +167,9 @@ def _entrant(side: Labelled) -> Entrant:
         path=side.path,
         parameters=settings | report.parameters,
         means={metric: fmean(scores) if scores else None for metric, scores in scored.items()},
-        sources=report.sources.summary if report.sources else ["Unknown: the report has no Sources block."],
+        sources=report.sources.summary
+        if report.sources
+        else ["Unknown: the report has no Sources block."],
     )
 
 
@@ -157,7 +180,9 @@ def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
         return Comparison(**names)
     differences = [difference(old, new, metric) for old, new in pairs]
     found = estimate(differences)
-    moved = sorted((n for n, value in enumerate(differences) if value), key=lambda n: -abs(differences[n]))
+    moved = sorted(
+        (n for n, value in enumerate(differences) if value), key=lambda n: -abs(differences[n])
+    )
     return Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
@@ -173,7 +198,11 @@ def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
 def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
     documents = str(moved_documents(old, new, report.configuration.match))
     sizes = len(old.retrieved_documents), len(new.retrieved_documents)
-    otherwise = f"retrieved {sizes[0]} → {sizes[1]} documents" if sizes[0] != sizes[1] else "in later repeats"
+    otherwise = (
+        f"retrieved {sizes[0]} → {sizes[1]} documents"
+        if sizes[0] != sizes[1]
+        else "in later repeats"
+    )
     return Mover(
         id=new.id,
         prompt=new.prompt,
@@ -185,16 +214,18 @@ def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
 
 def _judge(comparison: Comparison, found: Doubts) -> None:
     c = comparison
-    c.warnings, c.approximate, c.reasons = found.warnings, found.approximate, found.invalid or found.confounded
+    c.warnings, c.approximate, c.reasons = (
+        found.warnings,
+        found.approximate,
+        found.invalid or found.confounded,
+    )
     if found.invalid or c.delta is None or c.p is None:
         c.verdict, c.claim = (
             "invalid",
             "Nothing may be claimed: not every case was scored, in the same way, for both versions.",
         )
         return
-    size = (
-        f"{points(c.delta)} points of {TITLES[c.metric].replace('Recall', 'recall').replace('Precision', 'precision')}"
-    )
+    size = f"{points(c.delta)} points of {TITLES[c.metric].replace('Recall', 'recall').replace('Precision', 'precision')}"
     size = f"{'an estimated ' * c.approximate}{size}; 95% interval {c.interval}"
     if found.confounded:
         c.verdict = "confounded"
@@ -207,5 +238,9 @@ def _judge(comparison: Comparison, found: Doubts) -> None:
         if c.cases < FEWEST_MOVES:
             reach = f"that takes at least {FEWEST_MOVES} cases, however large the change"
         else:
-            reach = f"they could have shown a change of about {100 * (c.detectable or 0):.1f} points"
-        c.claim = f"{count(c.cases, 'case')} cannot tell {c.second} from {c.first} ({size}); {reach}."
+            reach = (
+                f"they could have shown a change of about {100 * (c.detectable or 0):.1f} points"
+            )
+        c.claim = (
+            f"{count(c.cases, 'case')} cannot tell {c.second} from {c.first} ({size}); {reach}."
+        )

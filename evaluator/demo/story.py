@@ -22,13 +22,17 @@ PORT = 8791
 
 def unused_folder() -> Path:
     """An earlier demo's folder may hold the user's edits."""
-    return next(path for n in count(1) if not (path := Path("ragsnap-demo" + f"-{n}" * (n > 1))).exists())
+    return next(
+        path for n in count(1) if not (path := Path("ragsnap-demo" + f"-{n}" * (n > 1))).exists()
+    )
 
 
 def _write_starter(folder: Path) -> int:
     """Returns the number of cases."""
     for name in ("pipelines.py", "experiment.yaml", "ragsnap.yaml"):
-        write_text(folder / name, (files(__package__) / "starter" / name).read_text(encoding="utf-8"))
+        write_text(
+            folder / name, (files(__package__) / "starter" / name).read_text(encoding="utf-8")
+        )
     data = corpus()
     cases = [
         {
@@ -46,11 +50,15 @@ def _write_starter(folder: Path) -> int:
 
 
 def _scores(findings: Findings) -> str:
-    return ", ".join(f"{version.label} {score(version.means[findings.metric])}" for version in findings.versions)
+    return ", ".join(
+        f"{version.label} {score(version.means[findings.metric])}" for version in findings.versions
+    )
 
 
 async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path]:
-    say(f"An invented web, {_write_starter(folder)} questions, and two pipelines that rewrite them differently.\n")
+    say(
+        f"An invented web, {_write_starter(folder)} questions, and two pipelines that rewrite them differently.\n"
+    )
     engine = Engine()
     async with serving(engine) as url:
         design = load_design(folder / "experiment.yaml", upstreams=(f"search={url}",))
@@ -64,9 +72,16 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path
         with design.config.folder.open(design.file.snapshot) as snapshot:
             sample = select(snapshot, design.config, sample=100)
             changes = await drift(
-                snapshot, sample, design.config.folder.place("sample"), design.config, {}, no_progress
+                snapshot,
+                sample,
+                design.config.folder.place("sample"),
+                design.config,
+                {},
+                no_progress,
             )
-        say(f"2. Drift   A month later, {len(changes.rankings)} of {changes.searches} sampled rankings differ.")
+        say(
+            f"2. Drift   A month later, {len(changes.rankings)} of {changes.searches} sampled rankings differ."
+        )
 
         findings, page = await Experiment(design, Steps(live=True), {}, no_progress).run(reports)
         say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")
@@ -80,4 +95,6 @@ async def serve_web(*, month_later: bool, say: Callable[[str], None]) -> None:
             say(f"The invented web is at {url}. Ctrl-C stops it.")
             await asyncio.Event().wait()
     except OSError as error:
-        raise InputError(f"Cannot listen on port {PORT}: {error.strerror}. Stop what uses it.") from None
+        raise InputError(
+            f"Cannot listen on port {PORT}: {error.strerror}. Stop what uses it."
+        ) from None

@@ -36,10 +36,18 @@ def pages(*, month_later: bool) -> list[Page]:
     for town in data["towns"]:
         for topic, page in data["topics"].items():
             if month_later or f"{town}/{topic}" not in data["found_later"]:
-                found.append(Page(official_url(town, topic), page["title"], page["text"].format(town=town)))
+                found.append(
+                    Page(official_url(town, topic), page["title"], page["text"].format(town=town))
+                )
         for place, text in chatter.items():
             site, slug = place.split("/")
-            found.append(Page(f"https://{site}.example/{town.lower()}/{slug}", site.title(), text.format(town=town)))
+            found.append(
+                Page(
+                    f"https://{site}.example/{town.lower()}/{slug}",
+                    site.title(),
+                    text.format(town=town),
+                )
+            )
     return found
 
 
@@ -53,20 +61,28 @@ class Engine:
         self.crawl(month_later=month_later)
 
     def crawl(self, *, month_later: bool) -> None:
-        self._pages = {page: Counter(_terms(f"{page.title} {page.text}")) for page in pages(month_later=month_later)}
+        self._pages = {
+            page: Counter(_terms(f"{page.title} {page.text}"))
+            for page in pages(month_later=month_later)
+        }
         self._frequency = Counter(term for terms in self._pages.values() for term in terms)
         self._mean_length = sum(terms.total() for terms in self._pages.values()) / len(self._pages)
 
     def _score(self, query: str, terms: Counter[str]) -> float:
         damping = 1.2 * (0.25 + 0.75 * terms.total() / self._mean_length)
         return sum(
-            math.log(len(self._pages) / self._frequency[term]) * terms[term] * 2.2 / (terms[term] + damping)
+            math.log(len(self._pages) / self._frequency[term])
+            * terms[term]
+            * 2.2
+            / (terms[term] + damping)
             for term in sorted(terms.keys() & _terms(query))
         )
 
     def search(self, query: str, number: int) -> list[Page]:
         scores = {page: self._score(query, terms) for page, terms in self._pages.items()}
-        return sorted(filter(scores.get, scores), key=lambda page: (-scores[page], page.url))[:number]
+        return sorted(filter(scores.get, scores), key=lambda page: (-scores[page], page.url))[
+            :number
+        ]
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         self.calls += 1
@@ -74,13 +90,21 @@ class Engine:
         asked = await request.json() if request.can_read_body else {}
         if request.path.endswith("/search"):
             found = self.search(str(asked.get("query")), int(asked.get("num", 10)))
-            results = [{"url": page.url, "title": page.title, "content": page.text[:80]} for page in found]
+            results = [
+                {"url": page.url, "title": page.title, "content": page.text[:80]} for page in found
+            ]
             took = round((time.perf_counter() - began) * 1000, 2)
-            return web.json_response({"query": asked.get("query"), "results": results, "meta": {"tookMs": took}})
+            return web.json_response(
+                {"query": asked.get("query"), "results": results, "meta": {"tookMs": took}}
+            )
         for page in self._pages:
             if page.url == asked.get("url"):
-                return web.json_response({"url": page.url, "title": page.title, "markdown": page.text})
-        return web.json_response({"error": "There is no such page.", "code": "page_not_found"}, status=404)
+                return web.json_response(
+                    {"url": page.url, "title": page.title, "markdown": page.text}
+                )
+        return web.json_response(
+            {"error": "There is no such page.", "code": "page_not_found"}, status=404
+        )
 
 
 @asynccontextmanager

@@ -14,7 +14,17 @@ from ..cases import Case, cases_hash
 from ..metrics import METRICS, distinct, judge
 from ..run.attempts import Attempt, Settings, Trial
 from ..targets.spec import public_url
-from .model import FORMAT_VERSION, Configuration, Git, Repeat, Report, Result, Scores, Summary, means
+from .model import (
+    FORMAT_VERSION,
+    Configuration,
+    Git,
+    Repeat,
+    Report,
+    Result,
+    Scores,
+    Summary,
+    means,
+)
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -24,7 +34,9 @@ _BYPASSED = (
 _MOST_WARNINGS = 20
 
 
-def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expects_traffic: bool) -> Report:
+def make_report(
+    trial: Trial, cases: Sequence[Case], settings: Settings, *, expects_traffic: bool
+) -> Report:
     version, tally = trial.version, trial.tally
     bypassed = expects_traffic and not tally.saw_traffic
     warnings = list(tally.warnings)
@@ -32,11 +44,20 @@ def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expe
         warnings.append(f"{count(tally.silent_cases, 'attempt')} sent nothing through the proxy.")
     results = []
     for case in cases:
-        attempts = [trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)]
-        error = next((attempt.error for attempt in attempts if attempt.error), _BYPASSED if bypassed else None)
+        attempts = [
+            trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)
+        ]
+        error = next(
+            (attempt.error for attempt in attempts if attempt.error),
+            _BYPASSED if bypassed else None,
+        )
         results.append(_result(case, attempts, error, settings, warnings))
-        if version.target.lightrag and (paths := [n for n in case.expected_documents if "/" in n or "\\" in n]):
-            warnings.append(f"{case.id}: '{paths[0]}' can never be found, since LightRAG's documents are base names.")
+        if version.target.lightrag and (
+            paths := [n for n in case.expected_documents if "/" in n or "\\" in n]
+        ):
+            warnings.append(
+                f"{case.id}: '{paths[0]}' can never be found, since LightRAG's documents are base names."
+            )
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
 
@@ -50,7 +71,11 @@ def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expe
         git=_git(version.folder),
         cases_hash=cases_hash(cases),
         configuration=Configuration(
-            **(lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"}) if lightrag else {}),
+            **(
+                lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
+                if lightrag
+                else {}
+            ),
             test_cases_path=settings.cases_path,
             k=settings.k,
             match=settings.match,
@@ -68,19 +93,33 @@ def make_report(trial: Trial, cases: Sequence[Case], settings: Settings, *, expe
     )
 
 
-def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Settings, warnings: list[str]) -> Result:
+def _result(
+    case: Case, attempts: list[Attempt], error: str | None, settings: Settings, warnings: list[str]
+) -> Result:
     asked = case.model_dump()
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     if error is not None:
         return Result(**asked, error=error)
-    judgements = [judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals]
+    judgements = [
+        judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals
+    ]
     for name, files in judgements[0].ambiguous().items():
-        mend = "Spell it out, or use --match exact." if settings.match == "contains" else "All count as expected."
-        warnings.append(f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}")
+        mend = (
+            "Spell it out, or use --match exact."
+            if settings.match == "contains"
+            else "All count as expected."
+        )
+        warnings.append(
+            f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}"
+        )
     for name, document in judgements[0].inside_numbers().items():
-        warnings.append(f"{case.id}: '{name}' counts as found in '{document}'. If that is wrong, use --match exact.")
+        warnings.append(
+            f"{case.id}: '{name}' counts as found in '{document}'. If that is wrong, use --match exact."
+        )
     repeats = [
-        Repeat.model_validate({**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved})
+        Repeat.model_validate(
+            {**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved}
+        )
         for judgement in judgements
     ]
     times = [moment for attempt in attempts for moment in attempt.source_times]
@@ -100,7 +139,9 @@ def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Se
 def _spread(rows: Sequence[Scores]) -> Scores | None:
     if len(rows) < 2:
         return None
-    return Scores.model_validate({metric: stdev(getattr(row, metric) for row in rows) for metric in METRICS})
+    return Scores.model_validate(
+        {metric: stdev(getattr(row, metric) for row in rows) for metric in METRICS}
+    )
 
 
 def _summary(results: list[Result], repeats: int) -> Summary:
@@ -117,10 +158,14 @@ def _summary(results: list[Result], repeats: int) -> Summary:
 
 def _git(folder: Path) -> Git | None:
     def ask(*arguments: str) -> str:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=20)
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=20
+        )
         return done.stdout.decode("utf-8", "replace").strip()
 
     try:
-        return Git(commit=ask("rev-parse", "HEAD"), dirty=bool(ask("status", "--porcelain", "-uno")))
+        return Git(
+            commit=ask("rev-parse", "HEAD"), dirty=bool(ask("status", "--porcelain", "-uno"))
+        )
     except (OSError, subprocess.SubprocessError):
         return None

@@ -33,14 +33,24 @@ def write_junit(path: Path, reports: Sequence[tuple[Report, GateResults]]) -> No
             if result.error is not None:
                 xml.SubElement(case, "error", message=result.error)
             else:
-                lines.append(f"recall {result.recall:.3f}, precision {result.precision:.3f}, F1 {result.f1:.3f}")
-                lines += [f"missing: {document}" for document, rank in result.ranks.items() if rank is None]
+                lines.append(
+                    f"recall {result.recall:.3f}, precision {result.precision:.3f}, F1 {result.f1:.3f}"
+                )
+                lines += [
+                    f"missing: {document}"
+                    for document, rank in result.ranks.items()
+                    if rank is None
+                ]
             xml.SubElement(case, "system-out").text = "\n".join(lines)
         for check in findings.checks:
             case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
             if not check.passed:
-                xml.SubElement(case, "failure", message=check.message).text = "\n".join(findings.notes)
-        xml.SubElement(suite, "system-out").text = "\n".join(report.sources.summary if report.sources else ())
+                xml.SubElement(case, "failure", message=check.message).text = "\n".join(
+                    findings.notes
+                )
+        xml.SubElement(suite, "system-out").text = "\n".join(
+            report.sources.summary if report.sources else ()
+        )
     xml.indent(root)
     text = _NOT_XML.sub("\ufffd", xml.tostring(root, encoding="unicode"))
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
@@ -55,7 +65,10 @@ def write_trec(stem: Path, report: Report) -> None:
     run, qrels = [], []
     for result in report.results:
         if result.error is None:
-            query, documents = _word(result.id), [_word(document) for document in result.retrieved_documents]
+            query, documents = (
+                _word(result.id),
+                [_word(document) for document in result.retrieved_documents],
+            )
             for rank, document in enumerate(documents, 1):
                 run.append(
                     f"{query} Q0 {document} {rank} {len(documents) - rank + 1} {_word(report.label or 'ragsnap')}\n"
@@ -64,6 +77,8 @@ def write_trec(stem: Path, report: Report) -> None:
             credited = judgement.credited()
             for number, name in enumerate(map(_word, judgement.expected)):
                 missing = f"missing:{name}" if name in documents else name
-                qrels.append(f"{query} 0 {documents[credited[number]] if number in credited else missing} 1\n")
+                qrels.append(
+                    f"{query} 0 {documents[credited[number]] if number in credited else missing} 1\n"
+                )
     write_text(stem.with_suffix(".run"), "".join(run))
     write_text(stem.with_suffix(".qrels"), "".join(qrels))

@@ -137,7 +137,9 @@ class UpstreamSources(Record):
     model: bool = False
     oldest: str | None = None
     newest: str | None = None
-    answers: dict[str, str] = Field(default_factory=dict)  # short hashes, of each request and of its answer
+    answers: dict[str, str] = Field(
+        default_factory=dict
+    )  # short hashes, of each request and of its answer
 
 
 class Sources(Record):
@@ -150,7 +152,9 @@ class Sources(Record):
     newest: str | None = None
     provisional: int = 0
     evidence: str | None = None
-    hosts: dict[str, str] = Field(default_factory=dict)  # that are no upstream's, with what became of each
+    hosts: dict[str, str] = Field(
+        default_factory=dict
+    )  # that are no upstream's, with what became of each
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
 
     @property
@@ -195,7 +199,9 @@ class Report(Record):
 
 def means(scored: Iterable[Scores]) -> dict[str, Any]:
     rows = list(scored)
-    return {metric: fmean(getattr(row, metric) for row in rows) if rows else None for metric in METRICS}
+    return {
+        metric: fmean(getattr(row, metric) for row in rows) if rows else None for metric in METRICS
+    }
 
 
 def load_report(path: Path) -> Report:
@@ -209,11 +215,17 @@ def load_report(path: Path) -> Report:
             raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
         report = Report.model_validate(data)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file.") from None
+        raise InputError(
+            f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
+        ) from None
     except (ValueError, RecursionError) as error:
         fault = error.errors()[0] if isinstance(error, ValidationError) else None
         detail = f" ({'.'.join(map(str, fault['loc']))}: {fault['msg']})" if fault else ""
-        raise InputError(f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}.") from None
+        raise InputError(
+            f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}."
+        ) from None
     if not report.results or len(report.by_id()) != len(report.results):
-        raise InputError(f"{path} has no results, or two with one id, so its cases cannot be paired.")
+        raise InputError(
+            f"{path} has no results, or two with one id, so its cases cannot be paired."
+        )
     return report

@@ -24,7 +24,12 @@ _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(
 def markdown_text(value: object) -> str:
     """One line that no Markdown renderer takes for markup."""
     text = printable(" ".join(str(value).split()))
-    return _MARKUP.sub(r"\\\g<0>", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return (
+        _MARKUP.sub(r"\\\g<0>", text)
+        .replace("&", "&amp;")
+        .replace("<", "&lt;")
+        .replace(">", "&gt;")
+    )
 
 
 def score(value: float | None) -> str:
@@ -52,7 +57,13 @@ def _templates(kind: str) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"score": score, "points": points, "grade": grade, "count": count, "pairs": pairs}
+    environment.filters |= {
+        "score": score,
+        "points": points,
+        "grade": grade,
+        "count": count,
+        "pairs": pairs,
+    }
     environment.globals |= {"METRICS": METRICS, "TITLES": TITLES}
     return environment
 

@@ -42,7 +42,10 @@ class Tally:
             return _unobserved(target, Counter(self.outcomes))
         upstreams = {}
         for name, counts in sorted(self.counts.items()):
-            items = sorted((i for i in self._items.values() if i["upstream"] == name), key=lambda i: i["request"])
+            items = sorted(
+                (i for i in self._items.values() if i["upstream"] == name),
+                key=lambda i: i["request"],
+            )
             upstreams[name] = UpstreamSources(
                 counts=dict(counts),
                 under_test=version.tests(name),
@@ -54,7 +57,10 @@ class Tally:
             observed=True,
             mode=status["mode"],
             snapshot=SnapshotName(**status["snapshot"]) if status["snapshot"] else None,
-            counts={outcome: sum(counts[outcome] for counts in self.counts.values()) for outcome in OUTCOMES},
+            counts={
+                outcome: sum(counts[outcome] for counts in self.counts.values())
+                for outcome in OUTCOMES
+            },
             provisional=sum(item["provisional"] for item in self._items.values()),
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
             hosts=dict(sorted(self._hosts.items())),
@@ -72,7 +78,9 @@ def _dates(items: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 def _tallied(counts: dict[str, int]) -> str:
     always = ("hit", "recorded", "live")
-    return ", ".join(f"{counts.get(o, 0):,} {word}" for o, word in _WORDS.items() if counts.get(o) or o in always)
+    return ", ".join(
+        f"{counts.get(o, 0):,} {word}" for o, word in _WORDS.items() if counts.get(o) or o in always
+    )
 
 
 def _unobserved(target: TargetSpec, outcomes: Counter[str]) -> Sources:
@@ -85,7 +93,9 @@ def _unobserved(target: TargetSpec, outcomes: Counter[str]) -> Sources:
     elif target.url is not None:
         words = [f"Live: every answer came straight from {target}, and nothing was recorded."]
     else:
-        words = ["Unknown: no request passed through the proxy, so whatever the pipeline consulted was live."]
+        words = [
+            "Unknown: no request passed through the proxy, so whatever the pipeline consulted was live."
+        ]
     return Sources(summary=words, counts=dict(outcomes))
 
 
@@ -93,20 +103,32 @@ def _in_words(sources: Sources, target: TargetSpec, modes: dict[str, str]) -> li
     words = []
     if sources.snapshot and sources.oldest:
         recorded = period(sources.oldest, sources.newest)
-        words.append(f"Snapshot {sources.snapshot.name} (id {sources.snapshot.id[:12]}), recorded {recorded}.")
+        words.append(
+            f"Snapshot {sources.snapshot.name} (id {sources.snapshot.id[:12]}), recorded {recorded}."
+        )
     words.append(f"Answers: {_tallied(sources.counts)}.")
     for name, upstream in sources.upstreams.items():
-        title = "LightRAG" if target.kind == "lightrag" and upstream.under_test else f"Upstream '{name}'"
-        if modes.get(name) == "replay" or not any(upstream.counts[o] for o in ("recorded", "live", "error")):
+        title = (
+            "LightRAG"
+            if target.kind == "lightrag" and upstream.under_test
+            else f"Upstream '{name}'"
+        )
+        if modes.get(name) == "replay" or not any(
+            upstream.counts[o] for o in ("recorded", "live", "error")
+        ):
             words.append(f"{title} was never contacted.")
         elif upstream.counts["live"]:
             words.append(f"{title} was live: it may answer otherwise next time.")
     if reached := [host for host, verdict in sources.hosts.items() if verdict != "refused"]:
-        words.append(f"Also reached, live and unrecorded: {', '.join(reached[:10])}{', …' * (len(reached) > 10)}.")
+        words.append(
+            f"Also reached, live and unrecorded: {', '.join(reached[:10])}{', …' * (len(reached) > 10)}."
+        )
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
     if sources.provisional:
-        words.append(f"{count(sources.provisional, 'answer')} recorded a failure, such as a dead page.")
+        words.append(
+            f"{count(sources.provisional, 'answer')} recorded a failure, such as a dead page."
+        )
     if share := sources.approximate_share:
         words.append(f"{share:.1%} of the answers were approximate, so these scores are estimates.")
     return words

@@ -73,7 +73,10 @@ class _Lane:
             async with asyncio.timeout(self._settings.timeout):
                 retrieved = await target.retrieve(case)
         except TimeoutError:
-            error, late = f"no result within the time limit of {self._settings.timeout:g} s (--timeout)", True
+            error, late = (
+                f"no result within the time limit of {self._settings.timeout:g} s (--timeout)",
+                True,
+            )
         except CaseError as failure:
             error = str(failure)
         seconds = time.perf_counter() - began
@@ -84,13 +87,19 @@ class _Lane:
         trial.tally.add(receipt)
         problems = receipt.get("problems", [])
         if receipt.get("unfinished"):
-            error = error or "the pipeline returned without waiting for a request, which never finished"
+            error = (
+                error or "the pipeline returned without waiting for a request, which never finished"
+            )
         if problems:
             # The proxy knows the cause, whether the pipeline raised something else or swallowed it.
             more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-            refused_key = error and problems[0]["code"] == "refused" and trial.version.target.is_recorded
+            refused_key = (
+                error and problems[0]["code"] == "refused" and trial.version.target.is_recorded
+            )
             error = error if refused_key else problems[0]["message"] + more
-        sources = {name for name in receipt["upstreams"] if not trial.version.tests(name)} - set(receipt["models"])
+        sources = {name for name in receipt["upstreams"] if not trial.version.tests(name)} - set(
+            receipt["models"]
+        )
         times = [item["recorded_at"] for item in receipt["items"] if item["upstream"] in sources]
         return Attempt(retrieved, seconds, error, problems, times)
 
@@ -133,7 +142,12 @@ async def evaluate(
 ) -> list[Trial]:
     """The versions take each case in turn, so that while recording they all see the same day's sources."""
     trials = [Trial(version) for version in versions]
-    jobs = [(trial, case, repeat) for case in cases for repeat in range(settings.repeats) for trial in trials]
+    jobs = [
+        (trial, case, repeat)
+        for case in cases
+        for repeat in range(settings.repeats)
+        for trial in trials
+    ]
     waiting: Iterator[_Job] = iter(jobs)
     done = 0
 
@@ -150,7 +164,11 @@ async def evaluate(
     # A watched service cannot say which case a request is for, so its cases go one by one.
     watched = any(version.target.watch_proxy for version in versions)
     prefix = f"eval-{secrets.token_hex(4)}"
-    names = [DEFAULT] if watched else [f"{prefix}-{n}" for n in range(min(settings.concurrency, len(jobs)))]
+    names = (
+        [DEFAULT]
+        if watched
+        else [f"{prefix}-{n}" for n in range(min(settings.concurrency, len(jobs)))]
+    )
     progress(stage, 0, len(jobs))
     async with AsyncExitStack() as stack:
         lanes = [_Lane(link, settings, name, stack) for name in names]

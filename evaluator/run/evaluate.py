@@ -38,11 +38,18 @@ def pairs(given: Sequence[str], flag: str) -> dict[str, str]:
 
 
 def own_plan(
-    config: Config, snapshot: str | None, mode: str | None, live: tuple[str, ...], *, approximate: bool
+    config: Config,
+    snapshot: str | None,
+    mode: str | None,
+    live: tuple[str, ...],
+    *,
+    approximate: bool,
 ) -> Plan | None:
     """Only the flags start a proxy of the evaluation's own; the config's `mode` and `snapshot` are for `serve`."""
     if approximate and mode == "record":
-        raise InputError("--approximate is for replay: while recording, every new request gets a real answer.")
+        raise InputError(
+            "--approximate is for replay: while recording, every new request gets a real answer."
+        )
     if snapshot is None:
         if mode is not None or live or approximate:
             raise InputError(
@@ -50,7 +57,9 @@ def own_plan(
             )
         return None
     return first_plan(
-        config.model_copy(update={"snapshot": snapshot, "mode": mode or "replay"}), live, approximate=approximate
+        config.model_copy(update={"snapshot": snapshot, "mode": mode or "replay"}),
+        live,
+        approximate=approximate,
     )
 
 
@@ -65,6 +74,11 @@ async def run_evaluation(
     proxy_url: str | None = None,
     options: Options | None = None,
 ) -> list[Report]:
-    async with connected(config, versions, plan, proxy_url=proxy_url, options=options or Options()) as (link, placed):
+    async with connected(
+        config, versions, plan, proxy_url=proxy_url, options=options or Options()
+    ) as (link, placed):
         trials = await evaluate(cases, placed, link, settings, progress)
-    return [make_report(trial, cases, settings, expects_traffic=link.expects_traffic) for trial in trials]
+    return [
+        make_report(trial, cases, settings, expects_traffic=link.expects_traffic)
+        for trial in trials
+    ]

@@ -47,7 +47,9 @@ class Gates:
     drops: dict[Metric, float] = field(default_factory=dict)
 
     @classmethod
-    def from_flags(cls, fail_under: Sequence[str], baseline: Path | None, max_drop: Sequence[str]) -> Self:
+    def from_flags(
+        cls, fail_under: Sequence[str], baseline: Path | None, max_drop: Sequence[str]
+    ) -> Self:
         """Before the evaluation, so that a mistake here costs no quota."""
         if max_drop and baseline is None:
             raise InputError("--max-drop needs --baseline REPORT.json.")
@@ -59,8 +61,12 @@ class Gates:
             _limits(max_drop or ["0"], "--max-drop") if baseline else {},
         )
         for metric in gates.drops:
-            if gates.baseline and all(result.of(metric) is None for result in gates.baseline.results):
-                raise InputError(f"{baseline} has no {metric} scores. Choose another baseline or metric.")
+            if gates.baseline and all(
+                result.of(metric) is None for result in gates.baseline.results
+            ):
+                raise InputError(
+                    f"{baseline} has no {metric} scores. Choose another baseline or metric."
+                )
         return gates
 
     def check(self, report: Report) -> GateResults:
@@ -69,11 +75,20 @@ class Gates:
             mean = report.summary.of(metric)
             passed = mean is not None and mean >= floor - ROUNDING
             shown = "unknown" if mean is None else f"{mean:.4f}"
-            checks.append(Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}."))
+            checks.append(
+                Check(
+                    f"{metric} >= {floor:g}",
+                    passed,
+                    f"{metric} is {shown}; the floor is {floor:g}.",
+                )
+            )
         against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
         checks += against.checks
         if report.approximate or (self.baseline and self.baseline.approximate):
-            checks = [replace(check, message=f"{check.message} This rests on approximate answers.") for check in checks]
+            checks = [
+                replace(check, message=f"{check.message} This rests on approximate answers.")
+                for check in checks
+            ]
         return GateResults(checks, against.notes)
 
     def _against(self, baseline: Report, report: Report) -> GateResults:
@@ -81,16 +96,29 @@ class Gates:
         pairs = [
             (old, new)
             for new in report.results
-            if (old := before.get(new.id)) and same_question(old, new) and old.error is None and new.error is None
+            if (old := before.get(new.id))
+            and same_question(old, new)
+            and old.error is None
+            and new.error is None
         ]
         if not pairs:
-            return GateResults([Check("baseline", False, "No scored case is the same in the baseline.")], [])
+            return GateResults(
+                [Check("baseline", False, "No scored case is the same in the baseline.")], []
+            )
         checks, notes = [], []
         compared = {old.id for old, _ in pairs}
         # Dropping the hard cases must not be a way to pass.
-        if gone := [old.id for old in baseline.results if old.error is None and old.id not in compared]:
+        if gone := [
+            old.id for old in baseline.results if old.error is None and old.id not in compared
+        ]:
             which = f"{count(len(gone), 'case')} of the baseline ({', '.join(gone[:5])}{', …' * (len(gone) > 5)})"
-            checks.append(Check("baseline", False, f"Gone, changed or errored: {which}. If meant, renew the baseline."))
+            checks.append(
+                Check(
+                    "baseline",
+                    False,
+                    f"Gone, changed or errored: {which}. If meant, renew the baseline.",
+                )
+            )
         if added := len(report.by_id().keys() - before.keys()):
             notes.append(f"Not in the baseline, so not compared: {count(added, 'case')}.")
         for metric, allowed in self.drops.items():
@@ -99,7 +127,9 @@ class Gates:
                 continue
             then, now = (fmean(pair[side].of(metric) or 0 for pair in pairs) for side in (0, 1))
             message = f"{metric} went from {then:.4f} to {now:.4f}; it may drop by {allowed:g}."
-            checks.append(Check(f"{metric} against the baseline", then - now <= allowed + ROUNDING, message))
+            checks.append(
+                Check(f"{metric} against the baseline", then - now <= allowed + ROUNDING, message)
+            )
         for old, new in pairs:
             if lost := moved_documents(old, new, report.configuration.match).lost:
                 notes.append(f"{new.id} lost {', '.join(lost)}")

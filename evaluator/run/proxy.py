@@ -43,7 +43,9 @@ class Link:
             ) as reply:
                 answer = dict(await reply.json())
         except (aiohttp.ClientError, OSError, ValueError):
-            raise CheckFailed(f"The proxy at {self.url} does not answer. Is it still running?") from None
+            raise CheckFailed(
+                f"The proxy at {self.url} does not answer. Is it still running?"
+            ) from None
         if reply.status != 200:
             raise InputError(f"The proxy at {self.url} says: {answer.get('error')}")
         return answer
@@ -64,10 +66,14 @@ async def own_proxy(
     """On a free loopback port, or `at_listen` where a running service expects it."""
     config = config if at_listen else config.private()
     async with Proxy(config, plan, options) as proxy, client_session() as session:
-        yield Link(session, proxy.url, proxy.token, config.access_key, plan.snapshot is not None, proxy)
+        yield Link(
+            session, proxy.url, proxy.token, config.access_key, plan.snapshot is not None, proxy
+        )
         # What is in flight now belongs to a case that timed out.
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(run.settled() for run in proxy.runs.all())), _GRACE_SECONDS)
+            await asyncio.wait_for(
+                asyncio.gather(*(run.settled() for run in proxy.runs.all())), _GRACE_SECONDS
+            )
         proxy.impatient.set()
 
 
@@ -89,7 +95,10 @@ async def found_proxy(config: Config, target: TargetSpec, named: str | None) -> 
             ) as link:  # so that its variables are set
                 yield link
         else:
-            yield Link(session, access_key=config.access_key if _is_listen(config, target.url or "") else None)
+            yield Link(
+                session,
+                access_key=config.access_key if _is_listen(config, target.url or "") else None,
+            )
 
 
 async def _proxy_behind(session: aiohttp.ClientSession, url: str) -> str | None:
@@ -98,7 +107,9 @@ async def _proxy_behind(session: aiohttp.ClientSession, url: str) -> str | None:
     if token_for(origin) is None or "/@" in url:
         return None
     with suppress(aiohttp.ClientError, OSError, ValueError, AttributeError):
-        async with session.get(f"{origin}/_ragsnap/health", timeout=aiohttp.ClientTimeout(total=10)) as reply:
+        async with session.get(
+            f"{origin}/_ragsnap/health", timeout=aiohttp.ClientTimeout(total=10)
+        ) as reply:
             return origin if (await reply.json()).get("service") == "ragsnap" else None
     return None
 
@@ -127,7 +138,9 @@ def _configured(config: Config, target: TargetSpec) -> tuple[str, str] | None:
     return None
 
 
-def behind_proxy(config: Config, version: Version, name: str | None = None) -> tuple[Config, Version]:
+def behind_proxy(
+    config: Config, version: Version, name: str | None = None
+) -> tuple[Config, Version]:
     """Make a service that is the target into an upstream, under `name` or under its usual one."""
     target = version.target
     if not target.is_recorded:
@@ -138,20 +151,32 @@ def behind_proxy(config: Config, version: Version, name: str | None = None) -> t
         upstream = config.upstreams[usual]
     elif target.kind == "lightrag":
         usual, rest = "lightrag", ""
-        upstream = config.upstreams.get(usual, completed(usual, Upstream())).model_copy(update={"url": url})
+        upstream = config.upstreams.get(usual, completed(usual, Upstream())).model_copy(
+            update={"url": url}
+        )
     else:
         usual, rest = "pipeline", url.removeprefix(_origin(url))
         upstream = completed(
-            usual, Upstream.model_validate({"url": _origin(url), "routes": {"path": "*", "sampled": True}})
+            usual,
+            Upstream.model_validate(
+                {"url": _origin(url), "routes": {"path": "*", "sampled": True}}
+            ),
         )
     name = name or usual
     upstreams = config.upstreams | {name: upstream.model_copy(update={"port": None})}
-    return config.model_copy(update={"upstreams": upstreams}), replace(version, proxy_path=f"/{name}{rest}")
+    return config.model_copy(update={"upstreams": upstreams}), replace(
+        version, proxy_path=f"/{name}{rest}"
+    )
 
 
 @asynccontextmanager
 async def connected(
-    config: Config, versions: Sequence[Version], plan: Plan | None, *, proxy_url: str | None, options: Options
+    config: Config,
+    versions: Sequence[Version],
+    plan: Plan | None,
+    *,
+    proxy_url: str | None,
+    options: Options,
 ) -> AsyncIterator[tuple[Link, list[Version]]]:
     """With a plan, a proxy of its own. The versions differ only in their parameters."""
     if plan is None:
@@ -167,5 +192,9 @@ def proxy_for(
     versions: Sequence[Version], config: Config, plan: Plan, options: Options | None = None
 ) -> AbstractAsyncContextManager[Link]:
     """One of its own that suits these targets."""
-    options = replace(options or Options(), intercept=any(version.target.url is None for version in versions))
-    return own_proxy(config, plan, options, at_listen=any(version.target.watch_proxy for version in versions))
+    options = replace(
+        options or Options(), intercept=any(version.target.url is None for version in versions)
+    )
+    return own_proxy(
+        config, plan, options, at_listen=any(version.target.watch_proxy for version in versions)
+    )

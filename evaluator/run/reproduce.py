@@ -35,13 +35,19 @@ class Deviation:
 def snapshot_of(report: Report, path: Path, config: Config, given: str | None) -> Path:
     wanted = report.sources.snapshot if report.sources and report.sources.mode != "live" else None
     if wanted is None:
-        raise InputError(f"{path} was not made on a snapshot, so it cannot be reproduced. Use `eval --snapshot`.")
+        raise InputError(
+            f"{path} was not made on a snapshot, so it cannot be reproduced. Use `eval --snapshot`."
+        )
     if given is not None:
         with Snapshot(found := config.folder.find(given)) as snapshot:
             if snapshot.id() != wanted.id:
-                _log.warning("%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12])
+                _log.warning(
+                    "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
+                )
         return found
-    places = dict.fromkeys([config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"])
+    places = dict.fromkeys(
+        [config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"]
+    )
     for folder in places:
         if found_here := Folder(folder).with_id(wanted.id):
             return found_here
@@ -58,7 +64,9 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
         by_label = {version.label or "": version for version in design.versions}
         label = (report.label or "").removesuffix(" (now)")
         if label not in by_label:
-            raise InputError(f"The experiment has no version '{label}'. {suggestion(label, by_label)}")
+            raise InputError(
+                f"The experiment has no version '{label}'. {suggestion(label, by_label)}"
+            )
         return by_label[label]
     if local is not None:
         return replace(local, aliases=settings.aliases)
@@ -79,7 +87,9 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
 
 def _path_on_running_proxy(report: Report, target: TargetSpec) -> str:
     name = next(iter(report.sources.upstreams), "") if report.sources else ""
-    return f"/{name}" + re.sub(rf"^https?://[^/]+(/{re.escape(name)}(?=[/?]|$))?", "", target.url or "")
+    return f"/{name}" + re.sub(
+        rf"^https?://[^/]+(/{re.escape(name)}(?=[/?]|$))?", "", target.url or ""
+    )
 
 
 async def reproduce(
@@ -90,13 +100,19 @@ async def reproduce(
     except ValidationError:
         raise InputError("The report's cases are not whole, so they cannot be run again.") from None
     chosen = report.configuration
-    settings = Settings(k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60))
-    async with proxy_for([version], config, Plan("replay", snapshot, approximate=report.approximate)) as link:
+    settings = Settings(
+        k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60)
+    )
+    async with proxy_for(
+        [version], config, Plan("replay", snapshot, approximate=report.approximate)
+    ) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
     again = make_report(trial, cases, settings, expects_traffic=True)
     pairs = zip(report.results, again.results, strict=True)
     found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
-    if not found and any(_differ(report.summary.of(metric), again.summary.of(metric)) for metric in METRICS):
+    if not found and any(
+        _differ(report.summary.of(metric), again.summary.of(metric)) for metric in METRICS
+    ):
         found.append(Deviation("summary", "its means are not those of the cases"))
     return found
 

@@ -36,7 +36,9 @@ class Caller:
         self._lost = 0
         self.stopped: str | None = None  # why nothing more is asked
 
-    async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]], concurrency: int) -> None:
+    async def each(
+        self, items: Iterable[T], work: Callable[[T], Awaitable[None]], concurrency: int
+    ) -> None:
         waiting = iter(items)
 
         async def worker() -> None:
@@ -51,7 +53,9 @@ class Caller:
         """The answer, now in the snapshot. None if there was none, or if the caller has stopped."""
         name = request.upstream
         for attempt in range(_TRIES):
-            while (wait := self._not_before.get(name, 0) - time.monotonic()) > 0 and self.stopped is None:
+            while (
+                wait := self._not_before.get(name, 0) - time.monotonic()
+            ) > 0 and self.stopped is None:
                 await asyncio.sleep(min(wait, 0.5))
             if self.stopped is not None:
                 return None
@@ -61,8 +65,12 @@ class Caller:
                 return answer
             key = self._proxy.run.services[name].identify(request, 0).identity.key
             problem = self._proxy.run.ledger.problem(key)
-            code, message = (problem.code, problem.message) if problem else ("cut_off", "an answer broke off.")
-            if code in ("timeout", "cut_off", "too_large", "bad_coding") and (self._lost < _LOST_IN_A_ROW):
+            code, message = (
+                (problem.code, problem.message) if problem else ("cut_off", "an answer broke off.")
+            )
+            if code in ("timeout", "cut_off", "too_large", "bad_coding") and (
+                self._lost < _LOST_IN_A_ROW
+            ):
                 self._lost += 1
                 return None
             delay = self._delay(request, answer, attempt) if code == "refused" and answer else None
@@ -85,7 +93,11 @@ class Caller:
                 request.method, url, headers=headers, data=request.body or None, allow_redirects=False,
                 skip_auto_headers=("Accept", "Content-Type"),
             ) as reply:  # fmt: skip
-                return Answer(reply.status, tuple((n.lower(), v) for n, v in reply.headers.items()), await reply.read())
+                return Answer(
+                    reply.status,
+                    tuple((n.lower(), v) for n, v in reply.headers.items()),
+                    await reply.read(),
+                )
         except (aiohttp.ClientError, ValueError):
             return None
 
@@ -97,14 +109,22 @@ class Caller:
         told = header(refusal.headers, "retry-after")
         delay = 2.0**attempt if attempt < 3 else float("inf")
         with suppress(ValueError):
-            delay = float(told) if told[:1].isdigit() else parsedate_to_datetime(told).timestamp() - time.time()
+            delay = (
+                float(told)
+                if told[:1].isdigit()
+                else parsedate_to_datetime(told).timestamp() - time.time()
+            )
         return delay if delay <= _LONGEST_WAIT else None
 
     def _key_hint(self, name: str, answer: Answer | None) -> str:
         if answer is None or answer.status not in (401, 403):
             return ""
         variable = self._proxy.config.upstream(name).api_key_env
-        return f" Check the key in {variable}." if variable else " Name its key's variable in `api_key_env`."
+        return (
+            f" Check the key in {variable}."
+            if variable
+            else " Name its key's variable in `api_key_env`."
+        )
 
     def spending(self) -> Spending:
         counts = self._proxy.run.ledger.as_json()["upstreams"].items()

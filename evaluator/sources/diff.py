@@ -94,7 +94,11 @@ class Diff(Record):
             )
         if self.pages:
             kinds = [page.change for page in self.pages]
-            words.append("Pages: " + ", ".join(f"{kinds.count(kind):,} {kind}" for kind in sorted(set(kinds))) + ".")
+            words.append(
+                "Pages: "
+                + ", ".join(f"{kinds.count(kind):,} {kind}" for kind in sorted(set(kinds)))
+                + "."
+            )
         if self.failed or self.unanswered:
             words.append(
                 f"Not compared, for an outage or no answer: {count(self.failed + self.unanswered, 'request')}."
@@ -104,18 +108,28 @@ class Diff(Record):
 
 def _side(snapshot: Snapshot) -> Side:
     parts = snapshot.totals().values()
-    dates = [iso_time(min(p.oldest for p in parts)), iso_time(max(p.newest for p in parts))] if parts else [None, None]
+    dates = (
+        [iso_time(min(p.oldest for p in parts)), iso_time(max(p.newest for p in parts))]
+        if parts
+        else [None, None]
+    )
     return Side(name=snapshot.name, id=snapshot.id(), recorded=period(*dates))
 
 
-def diff(first: Snapshot, second: Snapshot, config: Config, only: Collection[bytes] | None = None) -> Diff:
+def diff(
+    first: Snapshot, second: Snapshot, config: Config, only: Collection[bytes] | None = None
+) -> Diff:
     """With `only`, just these keys of the first are compared, and one that the second lacks is unanswered."""
     result = Diff(first=_side(first), second=_side(second))
     old_upstreams, new_upstreams = first.upstreams(), second.upstreams()
-    rules = {name: config.rules_for(stored) for name, stored in (new_upstreams | old_upstreams).items()}
+    rules = {
+        name: config.rules_for(stored) for name, stored in (new_upstreams | old_upstreams).items()
+    }
     # Where the match rules differ, one request has two keys.
     rekeyed = {
-        n: Matcher(new.rules) for n, new in new_upstreams.items() if new.rules != old_upstreams.get(n, new).rules
+        n: Matcher(new.rules)
+        for n, new in new_upstreams.items()
+        if new.rules != old_upstreams.get(n, new).rules
     }
     paired: set[bytes] = set()
     for entry in first.entries():
@@ -128,13 +142,17 @@ def diff(first: Snapshot, second: Snapshot, config: Config, only: Collection[byt
             _compare(result, first.last(entry.key), new[-1], rules[name])
         elif only is None:
             result.removed += 1
-            result.others.append(OtherChange(request=describe(entry.request), what="only in the first"))
+            result.others.append(
+                OtherChange(request=describe(entry.request), what="only in the first")
+            )
         else:
             result.unanswered += 1
     for entry in second.entries() if only is None else ():
         if not entry.position and entry.key not in paired:
             result.added += 1
-            result.others.append(OtherChange(request=describe(entry.request), what="only in the second"))
+            result.others.append(
+                OtherChange(request=describe(entry.request), what="only in the second")
+            )
 
     if result.searches:
         same = [1.0] * (result.searches - len(result.rankings))
@@ -150,7 +168,9 @@ def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
     request = old.request
     if outages := [e for e in (old, new) if e.provisional and is_outage(request, e.answer, rules)]:
         result.failed += 1
-        result.others.append(OtherChange(request=describe(request), what=f"an outage ({outages[0].answer.status})"))
+        result.others.append(
+            OtherChange(request=describe(request), what=f"an outage ({outages[0].answer.status})")
+        )
         return
     route = rules.route(request.method, request.path)
     pages = list(_page_changes(route, old, new))
@@ -181,13 +201,20 @@ def _ranking(route: Route, exchange: Exchange) -> list[str] | None:
     return None
 
 
-def _ranking_change(route: Route, old: Exchange, then: list[str], now: list[str]) -> RankingChange | None:
-    before, after = ({identity(name): (rank, name) for rank, name in enumerate(names, 1)} for names in (then, now))
+def _ranking_change(
+    route: Route, old: Exchange, then: list[str], now: list[str]
+) -> RankingChange | None:
+    before, after = (
+        {identity(name): (rank, name) for rank, name in enumerate(names, 1)}
+        for names in (then, now)
+    )
     if list(before) == list(after):
         return None
     asked = parameters(old.request)
     query = (
-        query_of(route.search, old.request) if route.search else f"{asked.get('query')} ({asked.get('mode', 'mix')})"
+        query_of(route.search, old.request)
+        if route.search
+        else f"{asked.get('query')} ({asked.get('mode', 'mix')})"
     )
     return RankingChange(
         query=query or describe(old.request),
@@ -195,7 +222,9 @@ def _ranking_change(route: Route, old: Exchange, then: list[str], now: list[str]
         gained=[name for key, (_, name) in after.items() if key not in before],
         lost=[name for key, (_, name) in before.items() if key not in after],
         moved=[
-            (name, before[key][0], rank) for key, (rank, name) in after.items() if before.get(key, (rank,))[0] != rank
+            (name, before[key][0], rank)
+            for key, (rank, name) in after.items()
+            if before.get(key, (rank,))[0] != rank
         ],
         overlap=overlap(list(before), list(after)),
         rbo=rank_biased_overlap(list(before), list(after)),
@@ -205,7 +234,10 @@ def _ranking_change(route: Route, old: Exchange, then: list[str], now: list[str]
 def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageChange]:
     if route.read is None:
         return
-    texts = {page.url: page.text for page in read_pages(route.read, old.request, new.answer, failed=new.provisional)}
+    texts = {
+        page.url: page.text
+        for page in read_pages(route.read, old.request, new.answer, failed=new.provisional)
+    }
     for page in read_pages(route.read, old.request, old.answer, failed=old.provisional):
         then, now = page.text or "", texts.get(page.url) or ""
         if then and now and then != now:
@@ -217,7 +249,11 @@ def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageCh
 def _text_diff(then: str, now: str) -> list[str]:
     """By sentences, since a page is often one long line."""
     old, new = (re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES] for text in (then, now))
-    lines = [shorten(line, 400) for line in difflib.unified_diff(old, new, n=0, lineterm="") if line[:2] != "@@"][2:]
+    lines = [
+        shorten(line, 400)
+        for line in difflib.unified_diff(old, new, n=0, lineterm="")
+        if line[:2] != "@@"
+    ][2:]
     rest = [f"… and {len(lines) - _DIFF_LINES:,} more lines"] * (len(lines) > _DIFF_LINES)
     return lines[:_DIFF_LINES] + rest or ["… only in white space, or far down the page"]
 
@@ -241,7 +277,9 @@ def _lasting(exchange: Exchange, rules: Rules) -> Any:
 def _other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
     if old.answer.status != new.answer.status:
         return f"status {old.answer.status} → {new.answer.status}"
-    if old.answer.body == new.answer.body or old.answer.status >= 400:  # an error's text often has an id in it
+    if (
+        old.answer.body == new.answer.body or old.answer.status >= 400
+    ):  # an error's text often has an id in it
         return None
     found = differences({"json": _lasting(old, rules)}, {"json": _lasting(new, rules)})
     return "; ".join(f"{d.field}: {d.recorded} → {d.asked}" for d in found[:3]) or None

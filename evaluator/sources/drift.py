@@ -28,7 +28,9 @@ def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path
     if into is not None:
         path = config.folder.place(into)
         if path.exists() and path.samefile(then):
-            raise InputError("--into names the old snapshot itself, which is never refreshed. Choose a new name.")
+            raise InputError(
+                "--into names the old snapshot itself, which is never refreshed. Choose a new name."
+            )
         return path
     stem = f"{re.sub(r'[^0-9A-Za-zА-яЁёÄÖÜäöüß_-]', '_', then.stem)[:40]}-{word}-{datetime.now():%Y%m%d-%H%M%S}"
     places = (config.folder.place(stem + f"-{number}" * (number > 1)) for number in range(1, 1000))
@@ -41,7 +43,9 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
     if upstream is None:
         return f"upstream '{request.upstream}' is not in the config"
     route = upstream.route(request.method, request.path)
-    odd = _DOT_SEGMENT.search(unquote(request.path)) or not re.fullmatch(r"(?:[/?][!-~]*)?", request.target)
+    odd = _DOT_SEGMENT.search(unquote(request.path)) or not re.fullmatch(
+        r"(?:[/?][!-~]*)?", request.target
+    )
     if odd or not route.read_only or request.method not in ("GET", "HEAD", "POST"):
         return "not declared read-only"
     if route.kind_for(request.method) != "frozen":
@@ -63,11 +67,18 @@ class Selection:
 
     def spending(self, config: Config) -> Spending:
         calls = Counter(self.asked.values())
-        return Spending.of(config, calls.total(), [(name, {"recorded": number}) for name, number in calls.items()])
+        return Spending.of(
+            config, calls.total(), [(name, {"recorded": number}) for name, number in calls.items()]
+        )
 
 
 def select(
-    snapshot: Snapshot, config: Config, *, sample: int | None = None, seed: int = 0, only: Collection[str] = ()
+    snapshot: Snapshot,
+    config: Config,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    only: Collection[str] = (),
 ) -> Selection:
     for name in only:
         config.upstream(name)
@@ -86,7 +97,9 @@ def select(
         )
     # By hash, so that a larger sample contains a smaller one, and a grown snapshot keeps most of its sample.
     chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
-    return Selection({key: asked[key] for key in chosen}, sorted(skipped, key=lambda c: (c.what, c.request)))
+    return Selection(
+        {key: asked[key] for key in chosen}, sorted(skipped, key=lambda c: (c.what, c.request))
+    )
 
 
 async def drift(
@@ -110,6 +123,10 @@ async def drift(
             progress("Asking again", done, len(selection.asked))
 
         await caller.each(selection.asked, ask_again, concurrency)
-        outcome = {"skipped": selection.skipped, "stopped": caller.stopped, "spending": caller.spending()}
+        outcome = {
+            "skipped": selection.skipped,
+            "stopped": caller.stopped,
+            "spending": caller.spending(),
+        }
     with Snapshot(into) as fresh:
         return diff(snapshot, fresh, config, selection.asked).model_copy(update=outcome)

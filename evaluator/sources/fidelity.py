@@ -57,15 +57,22 @@ def fidelity(snapshot: Snapshot, config: Config, progress: Progress) -> Fidelity
         for done, key in enumerate(keys):
             progress("Leaving each search out", done, len(keys))
             request, answer = (exchange := snapshot.last(key)).request, exchange.answer
-            shape = approximator.known[request.upstream].rules.route(request.method, request.path).search
+            shape = (
+                approximator.known[request.upstream]
+                .rules.route(request.method, request.path)
+                .search
+            )
             with_pages, without = (
-                approximator.answer(request, without=key, nor_its_pages=nor) for nor in (False, True)
+                approximator.answer(request, without=key, nor_its_pages=nor)
+                for nor in (False, True)
             )
             if shape and with_pages and without and (real := _urls(shape, answer)):
                 kept.append((real, _urls(shape, with_pages.answer)[: len(real)]))
                 removed.append((real, _urls(shape, without.answer)[: len(real)]))
     if not kept:
-        raise InputError(f"{snapshot.name} holds no search that can be approximated. `ragsnap freeze` records some.")
+        raise InputError(
+            f"{snapshot.name} holds no search that can be approximated. `ragsnap freeze` records some."
+        )
     return Fidelity(
         **dict(_agreement(kept)),
         searches=len(kept),

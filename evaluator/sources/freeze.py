@@ -71,7 +71,9 @@ class Freezer:
         self._read: Endpoint | None = None
         if order.top:
             reader = config.upstream(name := order.reader or order.upstream)
-            self._read = endpoint(name, reader, reader.url, "read", order.read_path, self._search.full_path)
+            self._read = endpoint(
+                name, reader, reader.url, "read", order.read_path, self._search.full_path
+            )
         self._result = Frozen(snapshot=path.stem, queries=len(order.queries))
         self._claimed: set[str] = set()
         self._unreadable = 0
@@ -94,7 +96,10 @@ class Freezer:
         with ExitStack() as stack:
             file = stack.enter_context(Snapshot(self._path)) if self._path.exists() else None
             stored = file.upstreams() if file else {}
-            services = {name: Service(name, local, stored.get(name)) for name, local in self._config.upstreams.items()}
+            services = {
+                name: Service(name, local, stored.get(name))
+                for name, local in self._config.upstreams.items()
+            }
 
             def find(request: Request) -> Stored | None:
                 keys = services[request.upstream].identify(request, 0).keys
@@ -118,24 +123,40 @@ class Freezer:
                     needed += Counter([self._search.upstream] + [reader] * self._order.top)
                 else:
                     held[self._search.upstream] += 1
-                    pages |= {url: find(self._read_request(url)) for url in self._top_urls(stored.answer) or ()}
+                    pages |= {
+                        url: find(self._read_request(url))
+                        for url in self._top_urls(stored.answer) or ()
+                    }
         rules = self._config.upstreams.get(reader)
         failed = {url: page.answer for url, page in pages.items() if page and page.provisional}
-        dead = {url for url in failed if rules and not is_outage(self._read_request(url), failed[url], rules)}
+        dead = {
+            url
+            for url in failed
+            if rules and not is_outage(self._read_request(url), failed[url], rules)
+        }
         held[reader] += sum(page is not None for page in pages.values()) - len(failed)
-        needed[reader] += len(pages) - len(dead) - sum(bool(p and not p.provisional) for p in pages.values())
+        needed[reader] += (
+            len(pages) - len(dead) - sum(bool(p and not p.provisional) for p in pages.values())
+        )
         if needed.total():
             return needed, held, dead
         return Counter({reader: len(dead)}), held, set()
 
     def dry_run(self) -> Frozen:
         needed, held, _ = self._survey()
-        counts = [(name, {"recorded": needed[name], "hit": held[name]}) for name in needed.keys() | held.keys()]
+        counts = [
+            (name, {"recorded": needed[name], "hit": held[name]})
+            for name in needed.keys() | held.keys()
+        ]
         spending = Spending.of(self._config, needed.total(), counts)
         return self._result.model_copy(update={"dry_run": True, "spending": spending})
 
     async def run(
-        self, secrets: Mapping[str, str], max_calls: int | None, concurrency: int, progress: Progress
+        self,
+        secrets: Mapping[str, str],
+        max_calls: int | None,
+        concurrency: int,
+        progress: Progress,
     ) -> Frozen:
         _, _, left_dead = self._survey()
         result, done = self._result, 0
@@ -175,7 +196,11 @@ class Freezer:
         if answer is not None or caller.stopped is None:
             self._result.failures.append(f"search '{query}': {_said(answer)}")
             self._unreadable += 1
-        if self._unreadable >= _UNREADABLE_IN_A_ROW and not self._result.searched and caller.stopped is None:
+        if (
+            self._unreadable >= _UNREADABLE_IN_A_ROW
+            and not self._result.searched
+            and caller.stopped is None
+        ):
             caller.stopped = f"no search at {request.path} gave results. Check the upstream's URL and --search-path."
         return []
 
@@ -190,11 +215,17 @@ class Freezer:
             self._result.failures.append(f"page {url}: {_said(answer)}")
         elif quality(answer, rules) is not Quality.GOOD:
             self._result.dead_pages.append(url)
-        elif any(page.text is not None for page in read_pages(self._read.route.read, request, answer)):
+        elif any(
+            page.text is not None for page in read_pages(self._read.route.read, request, answer)
+        ):
             self._result.pages += 1
         else:
             self._result.failures.append(f"page {url}: the preset finds no text in {_said(answer)}")
 
 
 def _said(answer: Answer | None) -> str:
-    return "no whole answer in time" if answer is None else f"HTTP {answer.status} {gist(answer.body, 120)}"
+    return (
+        "no whole answer in time"
+        if answer is None
+        else f"HTTP {answer.status} {gist(answer.body, 120)}"
+    )

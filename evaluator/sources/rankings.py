@@ -17,7 +17,9 @@ def rank_biased_overlap(one: Sequence[str], other: Sequence[str], p: float = PER
         return float(len(short) == len(long))
     s, n = len(short), len(long)
     place = {document: rank for rank, document in enumerate(long, 1)}
-    joins = [max(rank, place[document]) for rank, document in enumerate(short, 1) if document in place]
+    joins = [
+        max(rank, place[document]) for rank, document in enumerate(short, 1) if document in place
+    ]
     shared = [sum(join <= depth for join in joins) for depth in range(n + 1)]
     seen = sum(shared[d] / d * p**d for d in range(1, n + 1))
     guessed = sum(shared[s] * (d - s) / (s * d) * p**d for d in range(s + 1, n + 1))

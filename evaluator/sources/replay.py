@@ -47,13 +47,19 @@ class FrozenWeb:
 
     def __init__(self, snapshot: Snapshot, config: Config) -> None:
         self._snapshot = snapshot
-        self._rules = {name: config.rules_for(stored) for name, stored in snapshot.upstreams().items()}
+        self._rules = {
+            name: config.rules_for(stored) for name, stored in snapshot.upstreams().items()
+        }
         self._searches: list[tuple[str, bytes]] = []
         self._reads: dict[str, list[bytes]] = {}
         self._failed = self._unread = 0
         for entry in snapshot.entries():
             request = entry.request
-            if entry.position or header(request.headers, REPEAT_HEADER) or request.upstream not in self._rules:
+            if (
+                entry.position
+                or header(request.headers, REPEAT_HEADER)
+                or request.upstream not in self._rules
+            ):
                 continue
             route = self._rules[request.upstream].route(request.method, request.path)
             if route.search and (query := query_of(route.search, request)) is not None:
@@ -61,7 +67,9 @@ class FrozenWeb:
             for url in urls_of(route.read, request) if route.read else ():
                 self._reads.setdefault(_page_name(url), []).append(entry.key)
         if not self._searches:
-            raise InputError(f"{snapshot.name} holds no search that a preset describes. `ragsnap freeze` records some.")
+            raise InputError(
+                f"{snapshot.name} holds no search that a preset describes. `ragsnap freeze` records some."
+            )
 
     def __iter__(self) -> Iterator[tuple[str, list[SearchResult]]]:
         """In the order of the queries' text. A search that failed is left out."""
@@ -69,8 +77,14 @@ class FrozenWeb:
             exchange = self._snapshot.last(key)
             request, rules = exchange.request, self._rules[exchange.request.upstream]
             shape = rules.route(request.method, request.path).search
-            pages = search_results(shape, exchange.answer) if shape and exchange.answer.status < 300 else None
-            if pages is None or (exchange.provisional and is_outage(request, exchange.answer, rules)):
+            pages = (
+                search_results(shape, exchange.answer)
+                if shape and exchange.answer.status < 300
+                else None
+            )
+            if pages is None or (
+                exchange.provisional and is_outage(request, exchange.answer, rules)
+            ):
                 self._failed += 1
             else:
                 yield query, [self._result(page) for page in pages]
@@ -80,7 +94,11 @@ class FrozenWeb:
         content = max(texts, key=len, default="")
         self._unread += not texts
         return SearchResult(
-            found.url, found.title, found.snippet, content, "read" if content else "dead" if texts else "unread"
+            found.url,
+            found.title,
+            found.snippet,
+            content,
+            "read" if content else "dead" if texts else "unread",
         )
 
     def _texts(self, name: str) -> Iterator[str]:
@@ -94,11 +112,13 @@ class FrozenWeb:
 
     def gaps(self) -> list[str]:
         """After iterating: what a score on these results would otherwise hide."""
-        found = [f"{count(self._failed, 'search', 'searches')} failed while recording, and were left out."] * bool(
-            self._failed
-        )
+        found = [
+            f"{count(self._failed, 'search', 'searches')} failed while recording, and were left out."
+        ] * bool(self._failed)
         if self._unread:
-            found.append(f"{count(self._unread, 'result')} have no content because their pages were never read.")
+            found.append(
+                f"{count(self._unread, 'result')} have no content because their pages were never read."
+            )
         return found
 
 

@@ -39,7 +39,11 @@ class Surroundings:
     variables: Mapping[str, Any] = field(default_factory=dict)  # from the proxy's control API
 
     def environment(self) -> dict[str, str]:
-        return {**os.environ, "PYTHONIOENCODING": "utf-8", **child_settings(self.variables, self.secrets)}
+        return {
+            **os.environ,
+            "PYTHONIOENCODING": "utf-8",
+            **child_settings(self.variables, self.secrets),
+        }
 
 
 class Target:
@@ -58,11 +62,19 @@ class Target:
 def document_names(value: object) -> list[str]:
     """From a list of names, or of objects that have one."""
     if not isinstance(value, list):
-        raise CaseError(f"expected a list of documents, and got {'nothing' if value is None else repr(value)[:80]}")
+        raise CaseError(
+            f"expected a list of documents, and got {'nothing' if value is None else repr(value)[:80]}"
+        )
     names = []
     for item in value:
-        name = next((item[key] for key in _NAME_FIELDS if key in item), None) if isinstance(item, dict) else item
+        name = (
+            next((item[key] for key in _NAME_FIELDS if key in item), None)
+            if isinstance(item, dict)
+            else item
+        )
         if not isinstance(name, str | int) or isinstance(name, bool):
-            raise CaseError(f"a document is a name, or an object with {', '.join(_NAME_FIELDS)}; got {item!r:.80}")
+            raise CaseError(
+                f"a document is a name, or an object with {', '.join(_NAME_FIELDS)}; got {item!r:.80}"
+            )
         names.append(str(name))
     return names

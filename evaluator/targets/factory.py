@@ -15,7 +15,11 @@ from .lightrag import LightRagTarget
 from .process import CommandTarget, FunctionTarget
 from .spec import LightRagSpec, TargetSpec, Version
 
-_VARIABLES = {"url": "RAGCHECKER_LIGHTRAG_URL", "query_mode": "RAGCHECKER_QUERY_MODE", "top_k": "RAGCHECKER_TOP_K"}
+_VARIABLES = {
+    "url": "RAGCHECKER_LIGHTRAG_URL",
+    "query_mode": "RAGCHECKER_QUERY_MODE",
+    "top_k": "RAGCHECKER_TOP_K",
+}
 
 
 def lightrag_specs(**flags: Any) -> list[LightRagSpec]:
@@ -25,10 +29,17 @@ def lightrag_specs(**flags: Any) -> list[LightRagSpec]:
     values |= {name: value for name, value in flags.items() if value is not None}
     modes = str(values.get("query_mode", "hybrid")).replace(",", " ").split() or [""]
     try:
-        return [LightRagSpec.model_validate(values | {"query_mode": mode}) for mode in dict.fromkeys(modes)]
+        return [
+            LightRagSpec.model_validate(values | {"query_mode": mode})
+            for mode in dict.fromkeys(modes)
+        ]
     except ValidationError as error:
         (name, *_), message = complaint(error, LightRagSpec)
-        source = _VARIABLES[str(name)] if flags.get(str(name)) is None else f"--{str(name).replace('_', '-')}"
+        source = (
+            _VARIABLES[str(name)]
+            if flags.get(str(name)) is None
+            else f"--{str(name).replace('_', '-')}"
+        )
         raise InputError(f"{source}: {message.split(': ', 1)[-1]}") from None
 
 
@@ -42,14 +53,27 @@ class TargetFlags:
 
     def versions(self, label: str | None, notes: dict[str, str]) -> list[Version]:
         given = {"--target": self.file, "--command": self.command, "--function": self.function}
-        given[f"--{next((n for n, v in self.lightrag.items() if v is not None), '').replace('_', '-')}"] = "LightRAG"
-        if len(named := [flag for flag, value in given.items() if value is not None and flag != "--"]) > 1:
-            raise InputError(f"{named[0]} and {named[1]} describe different targets. Give one of them.")
+        given[
+            f"--{next((n for n, v in self.lightrag.items() if v is not None), '').replace('_', '-')}"
+        ] = "LightRAG"
+        if (
+            len(
+                named := [
+                    flag for flag, value in given.items() if value is not None and flag != "--"
+                ]
+            )
+            > 1
+        ):
+            raise InputError(
+                f"{named[0]} and {named[1]} describe different targets. Give one of them."
+            )
         if self.file is not None:
             targets = [load_one(self.file).validated(TargetSpec)]
         elif self.command is not None or self.function is not None:
             try:
-                targets = [TargetSpec.model_validate({"command": self.command, "function": self.function})]
+                targets = [
+                    TargetSpec.model_validate({"command": self.command, "function": self.function})
+                ]
             except ValidationError as error:
                 raise InputError(f"--{complaint(error, TargetSpec)[1]}") from None
         else:
@@ -57,9 +81,13 @@ class TargetFlags:
         versions = []
         for target in targets:
             mode = target.lightrag.query_mode if target.lightrag and len(targets) > 1 else None
-            watched = target.model_copy(update={"watch_proxy": target.watch_proxy or self.watch_proxy})
+            watched = target.model_copy(
+                update={"watch_proxy": target.watch_proxy or self.watch_proxy}
+            )
             folder = self.file.parent if self.file else Path()
-            versions.append(Version(" ".join(filter(None, (label, mode))) or None, watched, folder, notes))
+            versions.append(
+                Version(" ".join(filter(None, (label, mode))) or None, watched, folder, notes)
+            )
         return versions
 
 

@@ -21,7 +21,9 @@ class Unauthorised(CaseError):
     pass
 
 
-async def ask(around: Surroundings, method: str, url: str, headers: Mapping[str, str], **content: Any) -> Any:
+async def ask(
+    around: Surroundings, method: str, url: str, headers: Mapping[str, str], **content: Any
+) -> Any:
     """The JSON of a successful answer."""
     try:
         # A redirect is not followed: it could carry the key, or a replay, to another host.
@@ -31,10 +33,14 @@ async def ask(around: Surroundings, method: str, url: str, headers: Mapping[str,
             body = await reply.read()
     except (aiohttp.ClientError, OSError, ValueError) as error:
         origin = "/".join(url.split("/")[:3])
-        raise CaseError(f"no answer from {origin} ({type(error).__name__}). Is it running?") from None
+        raise CaseError(
+            f"no answer from {origin} ({type(error).__name__}). Is it running?"
+        ) from None
     if "X-Ragsnap" in reply.headers:
         around.outcomes.append(reply.headers["X-Ragsnap"])
-    secrets = Secrets(secret for name, value in headers.items() for secret in header_secrets(name.lower(), value))
+    secrets = Secrets(
+        secret for name, value in headers.items() for secret in header_secrets(name.lower(), value)
+    )
     if reply.status >= 300:
         kind = Unauthorised if reply.status in (401, 403) else CaseError
         raise kind(f"HTTP {reply.status}: {gist(secrets.scrub(body), 400)}")
@@ -49,9 +55,13 @@ class HttpTarget(Target):
         self._spec, self._params, self._around = spec, params, around
         self._places = places([spec.url, spec.body])
         if "prompt" not in self._places:
-            raise InputError('The HTTP target never sends the prompt. Put "{prompt}" in its `url` or `body`.')
+            raise InputError(
+                'The HTTP target never sends the prompt. Put "{prompt}" in its `url` or `body`.'
+            )
         if unused := sorted(params.keys() - self._places):
-            raise InputError(f'The HTTP target does not use its parameter. Put "{{{unused[0]}}}" in `url` or `body`.')
+            raise InputError(
+                f'The HTTP target does not use its parameter. Put "{{{unused[0]}}}" in `url` or `body`.'
+            )
         # An unset key stays empty, since replay needs none.
         self._headers = {
             name: VARIABLE.sub(lambda found: around.secrets.get(found[1], ""), value)
@@ -65,9 +75,15 @@ class HttpTarget(Target):
         values = {**self._params, "prompt": case.prompt, "id": case.id, "history": case.turns}
         url = fill_text(self._around.url or spec.url, values, lambda text: quote(text, safe=""))
         method = spec.method or ("GET" if spec.body is None else "POST")
-        answer = await ask(self._around, method, url, self._headers, json=fill_json(spec.body, values))
+        answer = await ask(
+            self._around, method, url, self._headers, json=fill_json(spec.body, values)
+        )
         found = jsonpath.find(spec.documents, answer)
         if not found and not jsonpath.ends_in_empty_list(spec.documents, answer):
             # An error inside a 200, or a wrong path, must not pass as "nothing was retrieved".
-            raise CaseError(f"{spec.documents} finds nothing in the answer {gist(json.dumps(answer).encode(), 200)}")
-        return Retrieved(document_names(found[0] if len(found) == 1 and isinstance(found[0], list) else found))
+            raise CaseError(
+                f"{spec.documents} finds nothing in the answer {gist(json.dumps(answer).encode(), 200)}"
+            )
+        return Retrieved(
+            document_names(found[0] if len(found) == 1 and isinstance(found[0], list) else found)
+        )

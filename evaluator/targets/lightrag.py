@@ -26,27 +26,35 @@ class LightRagClient:
     async def ask(self, method: str, path: str, **content: Any) -> Any:
         for way in self._ways:
             try:
-                answer = await ask(self._around, method, f"{self._around.url or DEFAULT_URL}{path}", way, **content)
+                answer = await ask(
+                    self._around, method, f"{self._around.url or DEFAULT_URL}{path}", way, **content
+                )
             except Unauthorised as error:
                 refusal = error
             else:
                 self._ways = [way]
                 return answer
-        raise CaseError(f"{refusal} Set RAGCHECKER_LIGHTRAG_API_KEY to LightRAG's API key or a login token.")
+        raise CaseError(
+            f"{refusal} Set RAGCHECKER_LIGHTRAG_API_KEY to LightRAG's API key or a login token."
+        )
 
 
 class LightRagTarget(Target):
     def __init__(self, spec: LightRagSpec, params: Mapping[str, Any], around: Surroundings) -> None:
         self._spec = spec
         self._client = LightRagClient(around, around.secrets.get(spec.api_key_env))
-        self._request = {name: value for name, value in params.items() if name not in LightRagSpec.model_fields}
+        self._request = {
+            name: value for name, value in params.items() if name not in LightRagSpec.model_fields
+        }
         self._request |= {"mode": spec.query_mode, "top_k": spec.top_k}
         if spec.chunk_top_k is not None:
             self._request["chunk_top_k"] = spec.chunk_top_k
 
     async def retrieve(self, case: Case) -> Retrieved:
         history = {"conversation_history": case.turns} if case.history else {}
-        answer = await self._client.ask("POST", "/query/data", json={"query": case.prompt, **self._request, **history})
+        answer = await self._client.ask(
+            "POST", "/query/data", json={"query": case.prompt, **self._request, **history}
+        )
         try:
             data = lightrag.retrieval(answer)
         except ValueError as error:

@@ -32,14 +32,18 @@ class _Child:
         self._listening = asyncio.create_task(self._listen(process.stderr))
 
     @classmethod
-    async def start(cls, argv: Sequence[str], folder: Path, environment: Mapping[str, str]) -> "_Child":
+    async def start(
+        cls, argv: Sequence[str], folder: Path, environment: Mapping[str, str]
+    ) -> "_Child":
         try:
             process = await asyncio.create_subprocess_exec(
                 *argv, stdin=_PIPE, stdout=_PIPE, stderr=_PIPE, cwd=folder, env=environment,
                 limit=limits.BODY_BYTES, start_new_session=os.name == "posix",
             )  # fmt: skip
         except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell.") from None
+            raise InputError(
+                f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell."
+            ) from None
         except (OSError, ValueError) as error:
             raise CaseError(f"cannot run '{argv[0]}': {error}") from None
         return cls(process)
@@ -58,7 +62,9 @@ class _Child:
         status = await self.process.wait()
         await asyncio.wait([self._listening], timeout=1)
         last_words = self._errors.decode("utf-8", "replace").strip().splitlines()[-1:]
-        return ": ".join([f"it ended with status {status}", *(shorten(line, 400) for line in last_words)])
+        return ": ".join(
+            [f"it ended with status {status}", *(shorten(line, 400) for line in last_words)]
+        )
 
     async def stop(self) -> None:
         """With whatever it has started."""
@@ -72,7 +78,9 @@ class _Child:
 
 
 class CommandTarget(Target):
-    def __init__(self, argv: Sequence[str], params: Mapping[str, Any], around: Surroundings) -> None:
+    def __init__(
+        self, argv: Sequence[str], params: Mapping[str, Any], around: Surroundings
+    ) -> None:
         self._argv = [fill_text(argument, params) for argument in argv]
         self._folder = around.folder
         self._environment = around.environment() | param_variables(params)
@@ -112,8 +120,14 @@ def _parse_output(printed: bytes) -> list[str]:
             return document_names(json.loads(text))
     lines = [line.strip() for line in text.split("\n")]
     # Read as names, these lines would give scores that look right and are not.
-    if odd := [line for line in lines if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]")]:
-        raise CaseError(f"print one document a line, or one JSON list and nothing else; got {shorten(odd[0], 80)}")
+    if odd := [
+        line
+        for line in lines
+        if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]")
+    ]:
+        raise CaseError(
+            f"print one document a line, or one JSON list and nothing else; got {shorten(odd[0], 80)}"
+        )
     return lines
 
 
@@ -133,7 +147,9 @@ class FunctionTarget(Target):
                 raise InputError(f"Cannot use the function {self._name}: {error}") from None
 
     async def retrieve(self, case: Case) -> Retrieved:
-        return Retrieved(document_names(await self._exchange({"prompt": case.prompt, "history": case.turns})))
+        return Retrieved(
+            document_names(await self._exchange({"prompt": case.prompt, "history": case.turns}))
+        )
 
     async def _exchange(self, message: object) -> object:
         worker = self._worker

@@ -53,7 +53,9 @@ def public_url(url: str) -> str:
 
 class LightRagSpec(Model):
     url: Annotated[str, AfterValidator(checked_url)] | None = None
-    query_mode: Annotated[QueryMode, BeforeValidator(lambda mode: str(mode).strip().lower())] = "hybrid"
+    query_mode: Annotated[QueryMode, BeforeValidator(lambda mode: str(mode).strip().lower())] = (
+        "hybrid"
+    )
     top_k: _Count = 10
     chunk_top_k: _Count | None = None
     documents: Literal["all", "chunks"] = "all"
@@ -69,7 +71,9 @@ class HttpSpec(Model):
 
 
 class TargetSpec(Model):
-    lightrag: Annotated[LightRagSpec | None, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v)] = None
+    lightrag: Annotated[
+        LightRagSpec | None, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v)
+    ] = None
     http: HttpSpec | None = None
     command: Argv | None = None
     function: Annotated[str, AfterValidator(_function_name)] | None = None
@@ -83,8 +87,12 @@ class TargetSpec(Model):
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}")
         for name in self.params.keys() - LightRagSpec.model_fields.keys() if self.lightrag else ():
             # LightRAG ignores a field that it does not know, so a slip would make two versions equal.
-            if nearest := get_close_matches(name.lower(), LightRagSpec.model_fields, n=1, cutoff=0.85):
-                raise ValueError(f"LightRAG has no parameter '{name}'. Did you mean '{nearest[0]}'?")
+            if nearest := get_close_matches(
+                name.lower(), LightRagSpec.model_fields, n=1, cutoff=0.85
+            ):
+                raise ValueError(
+                    f"LightRAG has no parameter '{name}'. Did you mean '{nearest[0]}'?"
+                )
         self.lightrag_settings()
         return self
 
@@ -107,8 +115,12 @@ class TargetSpec(Model):
         """With the parameters that are named like a setting in its place."""
         if self.lightrag is None:
             return None
-        own = {"query_mode" if name == "mode" else name: value for name, value in self.params.items()}
-        settings = {name: own[name] for name in own.keys() & LightRagSpec.model_fields.keys() - {"url"}}
+        own = {
+            "query_mode" if name == "mode" else name: value for name, value in self.params.items()
+        }
+        settings = {
+            name: own[name] for name in own.keys() & LightRagSpec.model_fields.keys() - {"url"}
+        }
         return LightRagSpec.model_validate(self.lightrag.model_dump() | settings)
 
     def public(self) -> dict[str, Any]:
@@ -135,9 +147,13 @@ class Version:
     label: str | None
     target: TargetSpec
     folder: Path = Path()
-    notes: Mapping[str, str] = field(default_factory=dict)  # shown among its parameters, and not passed to it
+    notes: Mapping[str, str] = field(
+        default_factory=dict
+    )  # shown among its parameters, and not passed to it
     proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
-    aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams of which it has a state of its own
+    aliases: Mapping[str, str] = field(
+        default_factory=dict
+    )  # upstreams of which it has a state of its own
 
     @property
     def own_upstreams(self) -> list[str]:
@@ -145,4 +161,6 @@ class Version:
 
     def tests(self, upstream: str) -> bool:
         """Whether this upstream's answers are what is evaluated, and not a source."""
-        return upstream in self.aliases.values() or (self.target.kind == "lightrag" and self.target.is_recorded)
+        return upstream in self.aliases.values() or (
+            self.target.kind == "lightrag" and self.target.is_recorded
+        )

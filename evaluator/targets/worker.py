@@ -48,7 +48,11 @@ def _plain(value: Any) -> Any:
 
 def _describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if Path(f.filename).is_relative_to(Path.cwd()) and "site-packages" not in f.filename]
+    own = [
+        f
+        for f in frames
+        if Path(f.filename).is_relative_to(Path.cwd()) and "site-packages" not in f.filename
+    ]
     own = [frame for frame in own if frame.filename != __file__]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"
@@ -65,8 +69,14 @@ def main(name: str) -> None:
 
     def call(case: dict[str, Any]) -> Any:
         wants_history = case["history"] or "history" in inspect.signature(loaded[0]).parameters
-        result = loaded[0](case["prompt"], **({"history": case["history"]} if wants_history else {}), **params)
-        return runner.run(_awaited(result)) if inspect.isawaitable(result) or inspect.isasyncgen(result) else result
+        result = loaded[0](
+            case["prompt"], **({"history": case["history"]} if wants_history else {}), **params
+        )
+        return (
+            runner.run(_awaited(result))
+            if inspect.isawaitable(result) or inspect.isasyncgen(result)
+            else result
+        )
 
     def answer(work: Callable[..., Any], *arguments: Any) -> None:
         try:

@@ -59,7 +59,10 @@ class Approximator:
     def __init__(self, snapshot: Snapshot, config: Config) -> None:
         self._snapshot = snapshot
         stored = snapshot.upstreams()
-        self.known = {name: Known(config.rules_for(each), Matcher(each.rules)) for name, each in stored.items()}
+        self.known = {
+            name: Known(config.rules_for(each), Matcher(each.rules))
+            for name, each in stored.items()
+        }
         self._db = open_index(snapshot, self.known)
         self._ranker = Ranker(self._db)
         self._offered: dict[bytes, dict[int, str]] = {}
@@ -95,23 +98,35 @@ class Approximator:
         return self._offered[context]
 
     def _search(
-        self, request: Request, shape: SearchShape, context: bytes, without: bytes | None, nor_its_pages: bool
+        self,
+        request: Request,
+        shape: SearchShape,
+        context: bytes,
+        without: bytes | None,
+        nor_its_pages: bool,
     ) -> Approximation:
         asked, query = parameters(request), query_of(shape, request)
         if query is None or _needs_exact(asked, shape):
             raise _CannotHonour
         count = _whole_number(asked.get(shape.count or "", shape.default_count), _MOST_RESULTS)
-        only, never = (_domains(asked.get(name or "")) for name in (shape.include_domains, shape.exclude_domains))
+        only, never = (
+            _domains(asked.get(name or ""))
+            for name in (shape.include_domains, shape.exclude_domains)
+        )
         urls = self._pages(context)
         left_out = (
-            self._db.execute("SELECT id FROM searches WHERE key = ?", (without,)).fetchone()[0] if without else None
+            self._db.execute("SELECT id FROM searches WHERE key = ?", (without,)).fetchone()[0]
+            if without
+            else None
         )
         gone = self._only_in(context, left_out) if left_out and nor_its_pages else set()
 
         def wanted(page: int) -> bool:
             if page not in urls or page in gone:
                 return False
-            return (not only or _within(urls[page], only)) and not (never and _within(urls[page], never))
+            return (not only or _within(urls[page], only)) and not (
+                never and _within(urls[page], never)
+            )
 
         ranking = self._ranker.rank(query, context, count, wanted, left_out)
         sql = "SELECT key, items, echoes FROM searches WHERE context = ? AND id = coalesce(?, id) LIMIT 1"
@@ -143,7 +158,9 @@ class Approximator:
         keys = self._db.execute(sql, (context_of(request, shape, known.matcher),)).fetchall()
         stored = [self._snapshot.last(key) for (key,) in keys]
         good = [exchange for exchange in stored if not exchange.provisional]
-        for exchange in good or [each for each in stored if not is_outage(request, each.answer, known.rules)]:
+        for exchange in good or [
+            each for each in stored if not is_outage(request, each.answer, known.rules)
+        ]:
             if exchange.answer.status >= 400:  # dead at any length
                 return Approximation(exchange.answer, exchange.key)
             if (answer := _cut(exchange, shape, length)) is not None:
@@ -152,7 +169,10 @@ class Approximator:
 
 
 def _needs_exact(asked: Mapping[str, Any], shape: SearchShape) -> bool:
-    return any(str(asked.get(name)) not in ("None", str(value)) for name, value in shape.exact_unless.items())
+    return any(
+        str(asked.get(name)) not in ("None", str(value))
+        for name, value in shape.exact_unless.items()
+    )
 
 
 def _score_by_rank(items: list[Any], recorded: list[Any], names: tuple[str, ...]) -> None:
@@ -162,7 +182,11 @@ def _score_by_rank(items: list[Any], recorded: list[Any], names: tuple[str, ...]
         for place, item in enumerate(items):
             if name in item:
                 item[name] = (
-                    place + 1 if name == "position" else values[min(place, len(values) - 1)] if values else None
+                    place + 1
+                    if name == "position"
+                    else values[min(place, len(values) - 1)]
+                    if values
+                    else None
                 )
 
 
@@ -178,7 +202,11 @@ def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
         for item in page_items(shape, document):
             for path in shape.text:
                 if isinstance(text := member(item, path), str):
-                    complete = length <= limit if isinstance(limit, int) else item.get("truncated") is False
+                    complete = (
+                        length <= limit
+                        if isinstance(limit, int)
+                        else item.get("truncated") is False
+                    )
                     if len(text) > length:
                         with_member(item, path, text[:length]).update(shape.when_cut)
                     elif not complete and len(text) < length:
@@ -190,7 +218,9 @@ def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
 class Approximations:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._open: WeakKeyDictionary[ServedSnapshot, tuple[int, Approximator]] = WeakKeyDictionary()
+        self._open: WeakKeyDictionary[ServedSnapshot, tuple[int, Approximator]] = (
+            WeakKeyDictionary()
+        )
 
     async def answer(self, call: Call) -> Answer | None:
         snapshot, request = call.run.snapshot, call.identity.request
@@ -206,6 +236,8 @@ class Approximations:
         found = await snapshot.scan(work)
         if found is None:
             return None
-        if (source := await snapshot.find(found.source)) is not None:  # so that the receipt has its date
+        if (
+            source := await snapshot.find(found.source)
+        ) is not None:  # so that the receipt has its date
             call.run.ledger.used(call.service.name, found.source, source)
         return found.answer

@@ -62,10 +62,14 @@ def _storable(text: str) -> str:
 
 
 class _Builder:
-    def __init__(self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]
+    ) -> None:
         self._db, self._snapshot, self._known = db, snapshot, known
         self._pages: dict[str, int] = {}
-        self._listed: dict[int, tuple[bytes, int]] = {}  # each page's first search, and its place there
+        self._listed: dict[
+            int, tuple[bytes, int]
+        ] = {}  # each page's first search, and its place there
         self._reads: dict[str, list[bytes]] = {}
 
     def _shapes(self, request: Request) -> tuple[SearchShape | None, ReadShape | None]:
@@ -77,7 +81,11 @@ class _Builder:
         for entry in self._snapshot.entries():
             request = entry.request
             search, read = self._shapes(request) if not entry.position else (None, None)
-            if search and not entry.provisional and (query := query_of(search, request)) is not None:
+            if (
+                search
+                and not entry.provisional
+                and (query := query_of(search, request)) is not None
+            ):
                 self._add_search(self._snapshot.last(entry.key), search, query)
             if read:
                 context = context_of(request, read, self._known[request.upstream].matcher)
@@ -88,27 +96,39 @@ class _Builder:
             stems = " ".join(page_stems(self._text(name, *self._listed[number])))
             self._db.execute("INSERT INTO page_words (rowid, stems) VALUES (?, ?)", (number, stems))
         self._db.execute("INSERT INTO page_words (page_words) VALUES ('optimize')")
-        self._db.execute("CREATE TABLE frequencies (stem TEXT PRIMARY KEY, pages INTEGER) WITHOUT ROWID")
+        self._db.execute(
+            "CREATE TABLE frequencies (stem TEXT PRIMARY KEY, pages INTEGER) WITHOUT ROWID"
+        )
         self._db.execute("INSERT INTO frequencies SELECT term, doc FROM temp.vocabulary")
 
     def _add_search(self, exchange: Exchange, shape: SearchShape, query: str) -> None:
         items = result_items(shape, exchange.answer)
         if items is None:
             return
-        context = context_of(exchange.request, shape, self._known[exchange.request.upstream].matcher)
+        context = context_of(
+            exchange.request, shape, self._known[exchange.request.upstream].matcher
+        )
         echoes = any(
-            isinstance(each, dict) and isinstance(each.get("query"), str) for each in documents(exchange.answer)
+            isinstance(each, dict) and isinstance(each.get("query"), str)
+            for each in documents(exchange.answer)
         )
         row = exchange.key, context, _storable(query), json.dumps(items), echoes
-        search = self._db.execute("INSERT INTO searches VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+        search = self._db.execute(
+            "INSERT INTO searches VALUES (NULL, ?, ?, ?, ?, ?)", row
+        ).lastrowid
         stems = " ".join(stem for word in query_stems(query) for stem in sorted(word))
         self._db.execute("INSERT INTO query_words (rowid, stems) VALUES (?, ?)", (search, stems))
         for place, item in enumerate(items):
             if url := result_page(item, shape).url:
                 page = self._pages.setdefault(identity(url), len(self._pages) + 1)
                 self._listed.setdefault(page, (exchange.key, place))
-                self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, _storable(url)))
-                self._db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, ?)", (context, page, search, place))
+                self._db.execute(
+                    "INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, _storable(url))
+                )
+                self._db.execute(
+                    "INSERT OR IGNORE INTO offers VALUES (?, ?, ?, ?)",
+                    (context, page, search, place),
+                )
 
     def _text(self, name: str, search: bytes, place: int) -> str:
         """The title with the longest text that the snapshot has of a page, be it only a snippet."""
@@ -121,11 +141,15 @@ class _Builder:
     def _read_texts(self, name: str) -> Iterator[str]:
         for exchange in map(self._snapshot.last, self._reads.get(name, ())):
             if shape := self._shapes(exchange.request)[1]:
-                pages = read_pages(shape, exchange.request, exchange.answer, failed=exchange.provisional)
+                pages = read_pages(
+                    shape, exchange.request, exchange.answer, failed=exchange.provisional
+                )
                 yield from (page.text or "" for page in pages if identity(page.url) == name)
 
 
-def _filled(db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]) -> sqlite3.Connection:
+def _filled(
+    db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]
+) -> sqlite3.Connection:
     db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; {_SCHEMA}")
     with db:
         _Builder(db, snapshot, known).build()
@@ -138,7 +162,9 @@ def open_index(snapshot: Snapshot, known: Mapping[str, Known]) -> sqlite3.Connec
         name: each.rules.model_dump(mode="json", include={"routes"}) for name, each in known.items()
     }
     with snapshot.steady():
-        digest = sha256(json.dumps([_VERSION, snapshot.id(), routes], sort_keys=True).encode()).hexdigest()
+        digest = sha256(
+            json.dumps([_VERSION, snapshot.id(), routes], sort_keys=True).encode()
+        ).hexdigest()
         path = cache_folder() / "indexes" / f"{digest[:32]}.sqlite"
         with suppress(sqlite3.Error):  # absent or damaged: it is only a cache
             return _opened(path)

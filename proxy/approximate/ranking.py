@@ -48,7 +48,9 @@ class Ranker:
         found = (max(map(self._frequency, word)) for word in words)
         return fsum(log(1 + (self._size - pages + 0.5) / (pages + 0.5)) for pages in found)
 
-    def _nearest(self, words: list[Word], context: bytes, without: int | None) -> tuple[int | None, float]:
+    def _nearest(
+        self, words: list[Word], context: bytes, without: int | None
+    ) -> tuple[int | None, float]:
         """And how much of that search's query the new one covers."""
         stems, asked = frozenset().union(*words), self._weight(words)
         rows = self._db.execute(
@@ -59,7 +61,10 @@ class Ranker:
         best: tuple[float, int | None, float] = 0.0, None, 0.0
         for search, query in rows.fetchall():
             theirs = query_stems(query)
-            shared, whole = self._weight(word for word in theirs if word & stems), self._weight(theirs)
+            shared, whole = (
+                self._weight(word for word in theirs if word & stems),
+                self._weight(theirs),
+            )
             if (likeness := shared / max(whole + asked - shared, shared)) > best[0]:
                 best = likeness, search, shared / whole
         return best[1:]
@@ -68,22 +73,41 @@ class Ranker:
         """Best first."""
         found = {stem: pages for word in words for stem in word if (pages := self._frequency(stem))}
         # BM25 gives a word in most pages no weight, and in a large index it is slow to find that out.
-        telling = [stem for stem, pages in found.items() if pages < max(self._size / 2, _MANY_PAGES)] or list(found)
+        telling = [
+            stem for stem, pages in found.items() if pages < max(self._size / 2, _MANY_PAGES)
+        ] or list(found)
         sql = "SELECT rowid, -rank FROM page_words WHERE page_words MATCH ? ORDER BY rank, rowid"
         return self._db.execute(sql, (_any_of(telling),)) if telling else ()
 
     def rank(
-        self, query: str, context: bytes, count: int, wanted: Callable[[int], bool], without: int | None = None
+        self,
+        query: str,
+        context: bytes,
+        count: int,
+        wanted: Callable[[int], bool],
+        without: int | None = None,
     ) -> Ranking:
         """`wanted` says whether a page may be returned. The search `without` is treated as never recorded."""
         if not (words := query_stems(query)):
             return Ranking([], None)
         nearest, coverage = self._nearest(words, context, without)
-        places = dict(self._db.execute("SELECT page, place FROM offers WHERE search = ?", (nearest,)))
-        recorded = self._db.execute("SELECT query FROM searches WHERE id = ?", (nearest,)).fetchone()
-        if recorded == (query,) and len(listed := sorted(filter(wanted, places), key=places.__getitem__)) >= count:
+        places = dict(
+            self._db.execute("SELECT page, place FROM offers WHERE search = ?", (nearest,))
+        )
+        recorded = self._db.execute(
+            "SELECT query FROM searches WHERE id = ?", (nearest,)
+        ).fetchone()
+        if (
+            recorded == (query,)
+            and len(listed := sorted(filter(wanted, places), key=places.__getitem__)) >= count
+        ):
             return Ranking(listed[:count], nearest)  # only the count or a filter is new
-        scores = dict(islice(((p, score) for p, score in self._matching(words) if wanted(p)), max(_CANDIDATES, count)))
+        scores = dict(
+            islice(
+                ((p, score) for p, score in self._matching(words) if wanted(p)),
+                max(_CANDIDATES, count),
+            )
+        )
         top = max(scores.values(), default=1.0)
         for page in filter(wanted, places):
             lift = _LIFT * coverage**_LIFT_POWER * max(0, 1 - _LIFT_DECAY * places[page])

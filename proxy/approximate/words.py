@@ -9,13 +9,30 @@ from Stemmer import Stemmer
 
 _WORD = re.compile(r"[^\W_]{1,64}")
 _CYRILLIC = re.compile("[а-я]")
-_GERMAN = {"das", "dem", "den", "der", "die", "ein", "eine", "für", "ist", "mit", "nicht", "und", "von", "zu"}
+_GERMAN = {
+    "das",
+    "dem",
+    "den",
+    "der",
+    "die",
+    "ein",
+    "eine",
+    "für",
+    "ist",
+    "mit",
+    "nicht",
+    "und",
+    "von",
+    "zu",
+}
 _ENGLISH = {"a", "and", "are", "for", "is", "not", "of", "that", "the", "to", "with"}
 
 
 def _words(text: str) -> list[str]:
     # Wikipedia marks Russian stress with an accent, and many write е for ё.
-    return _WORD.findall(normalize("NFKC", text).lower().replace("\u0301", "").replace("\xad", "").replace("ё", "е"))
+    return _WORD.findall(
+        normalize("NFKC", text).lower().replace("\u0301", "").replace("\xad", "").replace("ё", "е")
+    )
 
 
 @lru_cache(maxsize=1 << 17)
@@ -27,7 +44,11 @@ def _stem(word: str, latin: str) -> str:
 def page_stems(text: str) -> list[str]:
     words = _words(text)
     times = Counter(words)
-    latin = "german" if sum(map(times.__getitem__, _GERMAN)) > sum(map(times.__getitem__, _ENGLISH)) else "english"
+    latin = (
+        "german"
+        if sum(map(times.__getitem__, _GERMAN)) > sum(map(times.__getitem__, _ENGLISH))
+        else "english"
+    )
     stems = {word: _stem(word, latin) for word in times}
     return [stems[word] for word in words]
 

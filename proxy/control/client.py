@@ -18,7 +18,9 @@ def snapshot_fields(snapshot: str | None) -> dict[str, str]:
     if not reference.is_path:
         return {"snapshot": snapshot}
     path = Path(reference.where).expanduser()
-    bare = path.name == reference.where and not path.exists()  # a file name from the snapshots folder
+    bare = (
+        path.name == reference.where and not path.exists()
+    )  # a file name from the snapshots folder
     return {"path": snapshot if bare else str(reference._replace(where=str(path.absolute())))}
 
 
@@ -32,16 +34,24 @@ class ControlClient(NamedTuple):
     def problems(self, run: str) -> list[dict[str, Any]]:
         return list(self._send("GET", f"runs/{quote(run, safe='')}/problems")["problems"])
 
-    def switch(self, run: str, mode: str, snapshot: str | None, only: tuple[str, ...]) -> dict[str, Any]:
+    def switch(
+        self, run: str, mode: str, snapshot: str | None, only: tuple[str, ...]
+    ) -> dict[str, Any]:
         modes = {"only": dict.fromkeys(only, mode)} if only else {"mode": mode}
-        return self._send("PUT", f"runs/{quote(run, safe='')}", {**modes, **snapshot_fields(snapshot)})
+        return self._send(
+            "PUT", f"runs/{quote(run, safe='')}", {**modes, **snapshot_fields(snapshot)}
+        )
 
     def _send(self, method: str, route: str, body: object = None) -> dict[str, Any]:
         parts = urlsplit(self.url)
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
-            connection = (HTTPSConnection if parts.scheme == "https" else HTTPConnection)(parts.netloc, timeout=300)
-            connection.request(method, f"/_ragsnap/{route}", json.dumps(body) if body else None, headers)
+            connection = (HTTPSConnection if parts.scheme == "https" else HTTPConnection)(
+                parts.netloc, timeout=300
+            )
+            connection.request(
+                method, f"/_ragsnap/{route}", json.dumps(body) if body else None, headers
+            )
             response = connection.getresponse()
             reply = dict(json.loads(response.read()))
             connection.close()
@@ -55,5 +65,7 @@ class ControlClient(NamedTuple):
             raise InputError(f"{self.url} is not a ragsnap proxy. Name the proxy with --proxy.")
         if response.status != 200:
             message = str(reply["error"]).removeprefix("ragsnap: ")
-            raise (CheckFailed if response.status == 409 else InputError)(message[:1].upper() + message[1:])
+            raise (CheckFailed if response.status == 409 else InputError)(
+                message[:1].upper() + message[1:]
+            )
         return reply

@@ -22,7 +22,9 @@ def announced(urls: list[str], port: int, token: str) -> Iterator[bool]:
     path = Path(_NOTICE.format(port))
     try:
         path.unlink(missing_ok=True)
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        with os.fdopen(
+            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8"
+        ) as file:
             json.dump({"urls": urls, "token": token}, file)
         written = True
     except OSError:
@@ -48,7 +50,9 @@ def running_here() -> str | None:
     """The URL of the proxy that runs in this folder."""
     running = [url for urls, _ in _announcements() for url in urls[:1] if _listens(url)]
     if len(running) > 1:
-        raise InputError(f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy.")
+        raise InputError(
+            f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy."
+        )
     return running[0] if running else None
 
 
@@ -62,7 +66,9 @@ def _listens(url: str) -> bool:
 
 
 def token_for(url: str) -> str | None:
-    announced_here = (token for urls, token in _announcements() if plain_url(url) in map(plain_url, urls))
+    announced_here = (
+        token for urls, token in _announcements() if plain_url(url) in map(plain_url, urls)
+    )
     return next(announced_here, None) or variables().get("RAGSNAP_TOKEN")
 
 

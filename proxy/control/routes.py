@@ -59,10 +59,14 @@ async def notes(run: Run) -> list[str]:
     """What the user should know about a run that has just started."""
     found = list(run.ledger.warnings)
     if run.plan.approximate:
-        found.append("In replay, searches that were never recorded get approximate answers: scores are estimates.")
+        found.append(
+            "In replay, searches that were never recorded get approximate answers: scores are estimates."
+        )
     if run.snapshot is None:
         if run.plan.mode == "replay":
-            found.append("No snapshot is chosen, so every request is a miss. Name one with --snapshot.")
+            found.append(
+                "No snapshot is chosen, so every request is a miss. Name one with --snapshot."
+            )
     elif run.plan.records and (held := await run.snapshot.scan(Snapshot.count)):
         found.append(
             f"Snapshot {run.snapshot.name} already holds {count(held, 'exchange')}. `record` serves those and "
@@ -75,11 +79,16 @@ async def settled_status(run: Run, *, brief: bool = False) -> dict[str, Any]:
     """The receipt once the requests in flight are done: a client may have left before its answer was stored."""
     with suppress(TimeoutError):
         await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
-    return await status(run, brief=brief) | {"problems": run.ledger.problems(), "unfinished": run.in_flight}
+    return await status(run, brief=brief) | {
+        "problems": run.ledger.problems(),
+        "unfinished": run.in_flight,
+    }
 
 
 class Control:
-    def __init__(self, config: Config, runs: Runs, token: str, addresses: Callable[[], Addresses]) -> None:
+    def __init__(
+        self, config: Config, runs: Runs, token: str, addresses: Callable[[], Addresses]
+    ) -> None:
         self._config, self._runs, self._token, self._addresses = config, runs, token, addresses
         self.metrics = Metrics()
 
@@ -90,16 +99,22 @@ class Control:
         if "Origin" in client.headers:
             raise Failure(403, "cross_origin", "the control API does not answer web pages.")
         if not matches(client.headers.get("Authorization"), f"Bearer {self._token}"):
-            message = "the control API needs its token. Work in the proxy's folder, or set RAGSNAP_TOKEN."
+            message = (
+                "the control API needs its token. Work in the proxy's folder, or set RAGSNAP_TOKEN."
+            )
             raise Failure(401, "token", message)
         if route == ["metrics"]:
-            return web.Response(text=self.metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4"})
+            return web.Response(
+                text=self.metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4"}
+            )
         try:
             return json_reply(await self._dispatch(client, route, brief="brief" in client.query))
         except RagsnapError as error:
             return json_reply({"error": str(error)}, 400 if isinstance(error, InputError) else 409)
 
-    async def _dispatch(self, client: web.BaseRequest, route: list[str], *, brief: bool) -> dict[str, Any]:
+    async def _dispatch(
+        self, client: web.BaseRequest, route: list[str], *, brief: bool
+    ) -> dict[str, Any]:
         match client.method, route:
             case "GET", ["runs", name]:
                 return await status(self._runs.named(name), brief=brief)
@@ -107,16 +122,21 @@ class Control:
                 return {"problems": self._runs.named(name).ledger.problems()}
             case "PUT", ["runs", name]:
                 before = self._runs.get(name)
-                run = await self._runs.start(name, await self._plan(client, before or self._runs.named(DEFAULT)))
+                run = await self._runs.start(
+                    name, await self._plan(client, before or self._runs.named(DEFAULT))
+                )
                 return await status(run, brief=brief) | {
                     "notes": [] if brief else await notes(run),
-                    "ended": before and {"mode": before.plan.mode, "counts": before.ledger.as_json()["counts"]},
+                    "ended": before
+                    and {"mode": before.plan.mode, "counts": before.ledger.as_json()["counts"]},
                 }
             case "GET", ["runs", name, "settled"]:
                 return await settled_status(self._runs.named(name), brief=brief)
             case "GET", ["runs", name, "variables"]:
                 addresses = self._addresses()
-                if not is_loopback(client.remote or ""):  # the other ports and the trust file are of no use there
+                if not is_loopback(
+                    client.remote or ""
+                ):  # the other ports and the trust file are of no use there
                     addresses = Addresses(f"http://{client.host}", {}, addresses.access_key)
                 return addresses.variables(self._runs.named(name))
             case "DELETE", ["runs", name]:
@@ -139,12 +159,20 @@ class Control:
             itemised=switch.itemised,
         )
         if switch.path is not None and not is_loopback(client.remote or ""):
-            raise InputError("Only a client on the proxy's machine may choose a snapshot by path. Use its name.")
-        if switch.snapshot is not None and ((named := Reference.parse(switch.snapshot)).is_path or named.is_url):
-            raise InputError("`snapshot` takes a name or an id, which cannot leave the snapshots folder.")
+            raise InputError(
+                "Only a client on the proxy's machine may choose a snapshot by path. Use its name."
+            )
+        if switch.snapshot is not None and (
+            (named := Reference.parse(switch.snapshot)).is_path or named.is_url
+        ):
+            raise InputError(
+                "`snapshot` takes a name or an id, which cannot leave the snapshots folder."
+            )
         path: Path | None = plan.snapshot
         if (wanted := switch.path or switch.snapshot) is not None:
-            path = await asyncio.to_thread(self._config.folder.find, wanted, may_be_new=plan.records)
+            path = await asyncio.to_thread(
+                self._config.folder.find, wanted, may_be_new=plan.records
+            )
         elif path is None and (fallback := self._config.folder.place(DEFAULT)).exists():
             path = fallback
         return replace(plan, snapshot=path)

@@ -34,8 +34,15 @@ def _names(hosts: Collection[str]) -> tuple[list[x509.GeneralName], x509.NameCon
         except ValueError:
             domains.append(x509.DNSName(host))
     # A kind of name that the constraints do not mention is unconstrained, so both kinds always appear.
-    permitted = [*(domains or [x509.DNSName("invalid")]), *(x509.IPAddress(ip_network(a)) for a in addresses)]
-    excluded = None if addresses else [x509.IPAddress(ip_network(every)) for every in ("0.0.0.0/0", "::/0")]
+    permitted = [
+        *(domains or [x509.DNSName("invalid")]),
+        *(x509.IPAddress(ip_network(a)) for a in addresses),
+    ]
+    excluded = (
+        None
+        if addresses
+        else [x509.IPAddress(ip_network(every)) for every in ("0.0.0.0/0", "::/0")]
+    )
     return [*domains, *map(x509.IPAddress, addresses)], x509.NameConstraints(permitted, excluded)
 
 
@@ -69,9 +76,19 @@ def _certificate(
 
 def _usual_roots(extra: Path | None) -> bytes:
     """Tunnelled hosts show their own certificates, so the child must go on trusting what it trusted."""
-    named = [os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")]
-    files = [*([name for name in named if name] or [certifi.where()]), os.environ.get("NODE_EXTRA_CA_CERTS"), extra]
-    return b"\n".join(path.read_bytes() for file in dict.fromkeys(files) if file and (path := Path(file)).is_file())
+    named = [
+        os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+    ]
+    files = [
+        *([name for name in named if name] or [certifi.where()]),
+        os.environ.get("NODE_EXTRA_CA_CERTS"),
+        extra,
+    ]
+    return b"\n".join(
+        path.read_bytes()
+        for file in dict.fromkeys(files)
+        if file and (path := Path(file)).is_file()
+    )
 
 
 def create_authority(hosts: Collection[str], folder: Path, ca_file: Path | None) -> Authority:
@@ -79,7 +96,11 @@ def create_authority(hosts: Collection[str], folder: Path, ca_file: Path | None)
     title = f"ragsnap throwaway authority {secrets.token_hex(4)}"
     signer, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
     signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
-    limits = [(x509.BasicConstraints(True, 0), True), (constraints, True), (signs_certificates, True)]
+    limits = [
+        (x509.BasicConstraints(True, 0), True),
+        (constraints, True),
+        (signs_certificates, True),
+    ]
     root = _certificate(title, signer, title, signer, limits)
     serves = [
         (x509.SubjectAlternativeName(names), False),

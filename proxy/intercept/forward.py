@@ -72,8 +72,14 @@ class ForwardProxy:
         self.server = http_server(self._plain)
 
     async def create_authority(self) -> None:
-        if hosts := {host for (scheme, host, _), _, _ in _intercepted(self._runs.named(DEFAULT)) if scheme == "https"}:
-            with suppress(ImportError):  # said when it is first needed, since most clients use their base URL
+        if hosts := {
+            host
+            for (scheme, host, _), _, _ in _intercepted(self._runs.named(DEFAULT))
+            if scheme == "https"
+        }:
+            with suppress(
+                ImportError
+            ):  # said when it is first needed, since most clients use their base URL
                 from .authority import create_authority
 
                 authority = create_authority(hosts, Path(self._folder.name), self._config.ca_file)
@@ -109,7 +115,9 @@ class ForwardProxy:
         except ValueError:
             name = password = ""
         if self._config.access_key is not None and not matches(password, self._config.access_key):
-            raise Failure(407, "access_key", "put the access key into the proxy's URL, as its password.")
+            raise Failure(
+                407, "access_key", "put the access key into the proxy's URL, as its password."
+            )
         try:
             return self._runs.get(name or DEFAULT) or await self._runs.join(name)
         except RagsnapError as error:
@@ -133,7 +141,11 @@ class ForwardProxy:
             mend = "Make it an upstream and record it, or list it in `allow_hosts`."
             bases = [base for there, base, _ in _intercepted(run) if there == origin]
             what = f"a path outside {bases[0]} on {place}" if bases else place
-            raise self._refuse(run, place, f"{what} is no upstream's address, so replay refused to reach it. {mend}")
+            raise self._refuse(
+                run,
+                place,
+                f"{what} is no upstream's address, so replay refused to reach it. {mend}",
+            )
 
     def _outgoing(self, host: str) -> str | None:
         return None if is_loopback(host) else self._config.outgoing_proxy
@@ -145,13 +157,19 @@ class ForwardProxy:
         try:
             _, host, port = origin_of("https://" + head.split()[1].decode("ascii"))
             run = await self._run(authorization)
-            schemes = {origin[0] for origin, _, _ in _intercepted(run) if origin[1:] == (host, port)}
+            schemes = {
+                origin[0] for origin, _, _ in _intercepted(run) if origin[1:] == (host, port)
+            }
             origin = "https" if "https" in schemes else "http", host, port
             if "https" in schemes:
-                await self._intercept_tls(transport, run, origin, partial(self._handle, origin, authorization))
+                await self._intercept_tls(
+                    transport, run, origin, partial(self._handle, origin, authorization)
+                )
             elif schemes or self._is_own(origin):
                 transport.write(_ESTABLISHED)
-                hand_over(transport, self._serving(partial(self._handle, origin, authorization)), early)
+                hand_over(
+                    transport, self._serving(partial(self._handle, origin, authorization)), early
+                )
             else:
                 self._admit_stranger(run, origin)
                 async with asyncio.timeout(_CONNECT_SECONDS):
@@ -160,26 +178,42 @@ class ForwardProxy:
                 await splice(transport, early, server, greeting)
         except (Failure, OSError, ValueError, IndexError, RuntimeError) as error:
             if not transport.is_closing():
-                status, reason = (error.status, str(error)) if isinstance(error, Failure) else (502, "no connection")
-                reason = " ".join(reason.split())  # clients show a CONNECT's reason phrase, and never its body
+                status, reason = (
+                    (error.status, str(error))
+                    if isinstance(error, Failure)
+                    else (502, "no connection")
+                )
+                reason = " ".join(
+                    reason.split()
+                )  # clients show a CONNECT's reason phrase, and never its body
                 transport.write(
-                    f"HTTP/1.1 {status} ragsnap: {reason}\r\nContent-Length: 0\r\n\r\n".encode("ascii", "replace")
+                    f"HTTP/1.1 {status} ragsnap: {reason}\r\nContent-Length: 0\r\n\r\n".encode(
+                        "ascii", "replace"
+                    )
                 )
                 transport.close()
 
-    async def _intercept_tls(self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler) -> None:
+    async def _intercept_tls(
+        self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler
+    ) -> None:
         place = f"{origin[1]}:{origin[2]}"
         if self._context is None:
             raise self._refuse(
-                run, place, f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed."
+                run,
+                place,
+                f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed.",
             )
         transport.write(_ESTABLISHED)
         protocol = self._serving(handler)
         try:
-            secured = await asyncio.get_running_loop().start_tls(transport, protocol, self._context, server_side=True)
+            secured = await asyncio.get_running_loop().start_tls(
+                transport, protocol, self._context, server_side=True
+            )
         except OSError:
             mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
-            self._refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
+            self._refuse(
+                run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}"
+            )
         else:
             if secured is not None:
                 protocol.connection_made(secured)
@@ -189,19 +223,31 @@ class ForwardProxy:
             absolute = _ABSOLUTE.fullmatch(client.raw_path)
             origin = origin_of(absolute[1] if absolute else "")
         except ValueError:
-            return error_reply(Failure(400, "bad_target", "this port is for HTTP_PROXY, and is no base URL."))
+            return error_reply(
+                Failure(400, "bad_target", "this port is for HTTP_PROXY, and is no base URL.")
+            )
         return await self._handle(origin, client.headers.get("Proxy-Authorization", ""), client)
 
-    async def _handle(self, origin: Origin, authorization: str, client: web.BaseRequest) -> web.StreamResponse:
-        target = absolute[2] if (absolute := _ABSOLUTE.fullmatch(client.raw_path)) else client.raw_path
+    async def _handle(
+        self, origin: Origin, authorization: str, client: web.BaseRequest
+    ) -> web.StreamResponse:
+        target = (
+            absolute[2] if (absolute := _ABSOLUTE.fullmatch(client.raw_path)) else client.raw_path
+        )
         try:
-            run = await self._run(authorization)  # for each request, since a run is restarted between cases
+            run = await self._run(
+                authorization
+            )  # for each request, since a run is restarted between cases
             if self._is_own(origin):
-                return await self._handler.handle(client, self._own_ports[origin[2]], target, run.name)
+                return await self._handler.handle(
+                    client, self._own_ports[origin[2]], target, run.name
+                )
             fitting = [
                 (base, name)
                 for there, base, name in _intercepted(run)
-                if there == origin and target.startswith(base) and target[len(base) :][:1] in ("", "/", "?")
+                if there == origin
+                and target.startswith(base)
+                and target[len(base) :][:1] in ("", "/", "?")
             ]
             if fitting:
                 base, name = max(fitting, key=lambda pair: len(pair[0]))
@@ -211,21 +257,29 @@ class ForwardProxy:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
         return await self._pass_through(client, origin, target)
 
-    async def _pass_through(self, client: web.BaseRequest, origin: Origin, target: str) -> web.StreamResponse:
+    async def _pass_through(
+        self, client: web.BaseRequest, origin: Origin, target: str
+    ) -> web.StreamResponse:
         scheme, host, port = origin
         base = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
         headers = end_to_end(tuple((name.lower(), value) for name, value in client.headers.items()))
         body = client.content if client.body_exists else None
         reply = None
         try:
-            async with self._upstreams.send(client.method, base, target, headers, body, self._outgoing(host)) as answer:
-                passed = end_to_end(tuple((name.lower(), value) for name, value in answer.headers.items()))
+            async with self._upstreams.send(
+                client.method, base, target, headers, body, self._outgoing(host)
+            ) as answer:
+                passed = end_to_end(
+                    tuple((name.lower(), value) for name, value in answer.headers.items())
+                )
                 reply = web.StreamResponse(status=answer.status, headers=passed)
                 await reply.prepare(client)
                 async for piece in answer.content.iter_any():
                     await reply.write(piece)
         except (aiohttp.ClientError, OSError, ValueError):
             return (
-                cut_connection(client) if reply else error_reply(Failure(502, "unreachable", f"cannot reach {base}."))
+                cut_connection(client)
+                if reply
+                else error_reply(Failure(502, "unreachable", f"cannot reach {base}."))
             )
         return reply

@@ -65,7 +65,9 @@ async def dial(host: str, port: int, outgoing_proxy: str | None) -> tuple[asynci
     via = urlsplit(outgoing_proxy)
     replied: asyncio.Future[bytes] = loop.create_future()
     transport, _ = await loop.create_connection(
-        lambda: Opening(lambda _, head: replied.set_result(head)), via.hostname or "", via.port or 80
+        lambda: Opening(lambda _, head: replied.set_result(head)),
+        via.hostname or "",
+        via.port or 80,
     )
     try:
         place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -86,7 +88,9 @@ class _Paused(asyncio.Protocol):
         cast(asyncio.Transport, transport).pause_reading()
 
 
-async def splice(client: asyncio.Transport, from_client: bytes, server: asyncio.Transport, from_server: bytes) -> None:
+async def splice(
+    client: asyncio.Transport, from_client: bytes, server: asyncio.Transport, from_server: bytes
+) -> None:
     """Returns when either side has closed."""
     ended = asyncio.Event()
     try:

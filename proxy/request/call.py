@@ -35,7 +35,9 @@ class Call:
 
     def trouble(self, code: str, message: str, nearest: Nearest | None = None) -> None:
         message = self.identity.secrets.scrub_text(message)
-        self.problem = Problem(code, self.identity.key.hex(), self.service.name, self.describe(), message, nearest)
+        self.problem = Problem(
+            code, self.identity.key.hex(), self.service.name, self.describe(), message, nearest
+        )
 
 
 class Failure(Exception):
@@ -55,6 +57,10 @@ class CutOff(Failure):
 
 def arrived_whole(content: StreamReader) -> bytes | None:
     """A body that came with its head, as most do, and so needs no waiting and no watch on its size."""
-    if content.is_eof() and content.total_bytes <= limits.INLINE_BYTES and content.exception() is None:
+    if (
+        content.is_eof()
+        and content.total_bytes <= limits.INLINE_BYTES
+        and content.exception() is None
+    ):
         return content.read_nowait()
     return None

@@ -31,7 +31,9 @@ def _take(target: str, mark: str) -> tuple[str | None, str]:
 
 
 class RequestHandler:
-    def __init__(self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None) -> None:
+    def __init__(
+        self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None
+    ) -> None:
         self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
         self._observer = observer
         self._unknown = Service(UNKNOWN, None, None)
@@ -40,14 +42,22 @@ class RequestHandler:
         self.closing = False
 
     async def handle(
-        self, client: web.BaseRequest, upstream: str | None = None, address: str | None = None, usual_run: str = DEFAULT
+        self,
+        client: web.BaseRequest,
+        upstream: str | None = None,
+        address: str | None = None,
+        usual_run: str = DEFAULT,
     ) -> web.StreamResponse:
         """The address is [/~KEY][/@RUN]/UPSTREAM/TARGET. On an upstream's own port, its name is left out."""
         address, headers = address or client.raw_path, client.headers
         try:
             self._gate.check_host(headers.get("Host", ""))
             if not address.startswith("/"):
-                raise Failure(400, "bad_target", "this port is for base URLs. For HTTP_PROXY, use --intercept.")
+                raise Failure(
+                    400,
+                    "bad_target",
+                    "this port is for base URLs. For HTTP_PROXY, use --intercept.",
+                )
             key, target = _take(address, "/~")
             if target.startswith(CONTROL_PREFIX):
                 return await self._control.handle(client, target.removeprefix(CONTROL_PREFIX))
@@ -55,17 +65,27 @@ class RequestHandler:
             run_name, target = _take(target, "/@")
             if upstream is None:
                 upstream, target = _take(target, "/")
-                if upstream in ("", "favicon.ico") and client.method == "GET":  # a browser, and no miss
-                    raise Failure(404, "no_upstream", "a base URL ends in an upstream's name; `serve` lists them.")
+                if (
+                    upstream in ("", "favicon.ico") and client.method == "GET"
+                ):  # a browser, and no miss
+                    raise Failure(
+                        404,
+                        "no_upstream",
+                        "a base URL ends in an upstream's name; `serve` lists them.",
+                    )
             run_name = run_name or headers.get("X-Ragsnap-Run") or usual_run
             run = self._runs.get(run_name) or await self._runs.join(run_name)
         except Failure as failure:
             return error_reply(failure)
         except RagsnapError as error:
             return error_reply(Failure(400, "bad_run", str(error)))
-        return await self.serve(client, run, upstream or "", address[: len(address) - len(target)], target)
+        return await self.serve(
+            client, run, upstream or "", address[: len(address) - len(target)], target
+        )
 
-    async def serve(self, client: web.BaseRequest, run: Run, name: str, base: str, target: str) -> web.StreamResponse:
+    async def serve(
+        self, client: web.BaseRequest, run: Run, name: str, base: str, target: str
+    ) -> web.StreamResponse:
         if self.closing:
             return cut_connection(client)
         began = time.perf_counter()
@@ -86,7 +106,9 @@ class RequestHandler:
         except (Failure, RagsnapError) as error:
             failure = _as_failure(error)
             if call is None:
-                problem = Problem(failure.code, "", service.name, f"{client.method} {service.name}", str(failure))
+                problem = Problem(
+                    failure.code, "", service.name, f"{client.method} {service.name}", str(failure)
+                )
             else:
                 call.outcome = "error"
                 call.trouble(failure.code, str(failure))
@@ -98,7 +120,9 @@ class RequestHandler:
             self.working.discard(task)
             run.leave()
 
-        outcome, key, problem = (call.outcome, call.identity.key, call.problem) if call else ("error", b"", problem)
+        outcome, key, problem = (
+            (call.outcome, call.identity.key, call.problem) if call else ("error", b"", problem)
+        )
         run.ledger.count(service.name, outcome)
         if problem is None:
             run.ledger.answered(key)
@@ -108,7 +132,11 @@ class RequestHandler:
         self._control.metrics.observe(service.name, outcome, seconds)
         if self._observer is not None:
             redacted = call.identity.request if call else None
-            self._observer(Event(run.name, service.name, outcome, status, seconds, redacted, key or None, problem))
+            self._observer(
+                Event(
+                    run.name, service.name, outcome, status, seconds, redacted, key or None, problem
+                )
+            )
         return reply
 
 
@@ -116,7 +144,9 @@ def _as_failure(error: Failure | RagsnapError) -> Failure:
     if isinstance(error, Failure):
         return error
     if isinstance(error, InputError):
-        return Failure(400, "limit" if isinstance(error, LimitExceeded) else "bad_request", str(error))
+        return Failure(
+            400, "limit" if isinstance(error, LimitExceeded) else "bad_request", str(error)
+        )
     return Failure(500, "snapshot", str(error))
 
 

@@ -15,7 +15,9 @@ Question = tuple[Service, str, int, str, str, tuple[tuple[bytes, bytes], ...], b
 """All that a key depends on: service, name asked for, repeat, method, target, the headers that matter, and body."""
 
 
-def question(client: web.BaseRequest, service: Service, name: str, repeat: int, target: str, body: bytes) -> Question:
+def question(
+    client: web.BaseRequest, service: Service, name: str, repeat: int, target: str, body: bytes
+) -> Question:
     reads = service.matcher.reads
     headers = tuple([pair for pair in client.raw_headers if reads(pair[0])])
     return service, name, repeat, client.method, target, headers, body

@@ -32,7 +32,9 @@ class _Index:
     """The recorded requests of one upstream, by the words in them."""
 
     def __init__(self, snapshot: Snapshot, upstream: str) -> None:
-        self._requests: list[tuple[bytes, int, int]] = []  # key, hash of method and path, number of words
+        self._requests: list[
+            tuple[bytes, int, int]
+        ] = []  # key, hash of method and path, number of words
         self._postings: dict[int, list[int]] = defaultdict(list)
         self.complete = True
         size = 0
@@ -46,7 +48,9 @@ class _Index:
                     number = len(self._requests)
                     for word in words:
                         self._postings[hash(word)].append(number)
-                    self._requests.append((entry.key, hash((entry.request.method, entry.request.path)), len(words)))
+                    self._requests.append(
+                        (entry.key, hash((entry.request.method, entry.request.path)), len(words))
+                    )
                     size += len(words)
 
     def nearest(self, request: Request) -> bytes | None:
@@ -65,7 +69,9 @@ class _Index:
 
 class MissExplainer:
     def __init__(self) -> None:
-        self._indexes: WeakKeyDictionary[ServedSnapshot, dict[str, tuple[int, _Index]]] = WeakKeyDictionary()
+        self._indexes: WeakKeyDictionary[ServedSnapshot, dict[str, tuple[int, _Index]]] = (
+            WeakKeyDictionary()
+        )
 
     async def explain(self, call: Call) -> None:
         """Sets the call's problem."""
@@ -76,11 +82,16 @@ class MissExplainer:
             return
         if not call.service.known:
             hint = suggestion(name, call.run.services)
-            call.trouble("miss", f"miss: there is no upstream '{name}'. A base URL ends in its name. {hint}".strip())
+            call.trouble(
+                "miss",
+                f"miss: there is no upstream '{name}'. A base URL ends in its name. {hint}".strip(),
+            )
             return
         if snapshot is None:
             mend = "Choose one with `ragsnap mode replay --snapshot NAME`, or record with `ragsnap mode record`."
-            call.trouble("miss", f"miss: {call.describe()} cannot be replayed: no snapshot is chosen. {mend}")
+            call.trouble(
+                "miss", f"miss: {call.describe()} cannot be replayed: no snapshot is chosen. {mend}"
+            )
             return
 
         version = await snapshot.version()
@@ -90,7 +101,9 @@ class MissExplainer:
             if name not in indexes or indexes[name][0] != version:
                 indexes[name] = version, _Index(file, name)
             index = indexes[name][1]
-            return _nearest(file, index, call.service.matcher, call.identity.request), index.complete
+            return _nearest(
+                file, index, call.service.matcher, call.identity.request
+            ), index.complete
 
         nearest, complete = await snapshot.scan(search)
         message = f"miss: {call.describe()} is not in snapshot '{snapshot.name}'."
@@ -113,5 +126,9 @@ def _nearest(file: Snapshot, index: _Index, matcher: Matcher, request: Request) 
     for entry in list(file.entries(among=(key, key + b"\0")))[:1] if key else ():
         # Redacted again: the config may know a credential that the file's rules did not.
         recorded = matcher.identify(entry.request).request
-        return Nearest(entry.key.hex(), describe(recorded), differences(matcher.view(recorded), matcher.view(request)))
+        return Nearest(
+            entry.key.hex(),
+            describe(recorded),
+            differences(matcher.view(recorded), matcher.view(request)),
+        )
     return None

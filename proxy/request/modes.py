@@ -103,7 +103,9 @@ class Modes:
 
         async def keep(answer: Answer, provisional: bool) -> bool:
             nonlocal result
-            result = await snapshot.keep_only(await _exchange(call, answer, provisional), call.service.stored)
+            result = await snapshot.keep_only(
+                await _exchange(call, answer, provisional), call.service.stored
+            )
             call.run.ledger.used(call.service.name, key, result)
             return True
 
@@ -122,7 +124,9 @@ class Modes:
         owner = call.run.serial if route.kind_for(call.client.method) == "sequence" else None
 
         async def keep(answer: Answer, provisional: bool) -> bool:
-            stored = await snapshot.keep(await _exchange(call, answer, provisional), call.service.stored, owner)
+            stored = await snapshot.keep(
+                await _exchange(call, answer, provisional), call.service.stored, owner
+            )
             if stored is not None:
                 call.run.ledger.used(call.service.name, key, stored)
             return stored is not None

@@ -32,17 +32,29 @@ async def relay(call: Call, upstreams: UpstreamClient, keep: Keep | None) -> web
     label = response.headers.get(OUTCOME_HEADER)
     unreal = label in ("approximate", "miss")
     try:
-        status, headers = response.status, answer_headers(response, request, call.service.upstream.url or "")
+        status, headers = (
+            response.status,
+            answer_headers(response, request, call.service.upstream.url or ""),
+        )
         if not unreal and _streams(response, headers):
             call.outcome = "recorded" if keep else "live"
-            return await _Stream(call, Answer(status, headers), keep, began).relay(_pieces(call, response, headers))
+            return await _Stream(call, Answer(status, headers), keep, began).relay(
+                _pieces(call, response, headers)
+            )
         answer = Answer(status, headers, await _whole_body(call, response, headers))
     finally:
         response.release()
     if unreal:
         return _passed_on(call, answer, missed=label == "miss")
-    if answer.body and _unframed(response) and media_type(headers) == "application/json" and not documents(answer):
-        raise CutOff(f"the answer of '{call.service.name}' broke off inside its JSON. It was not recorded.")
+    if (
+        answer.body
+        and _unframed(response)
+        and media_type(headers) == "application/json"
+        and not documents(answer)
+    ):
+        raise CutOff(
+            f"the answer of '{call.service.name}' broke off inside its JSON. It was not recorded."
+        )
     await _conclude(call, answer, keep)
     return whole_reply(call, answer)
 
@@ -51,7 +63,10 @@ def _passed_on(call: Call, answer: Answer, *, missed: bool) -> web.StreamRespons
     """The upstream is another ragsnap. Stored, its guess or its miss would pass as a real answer."""
     call.outcome = "miss" if missed else "approximate"
     if missed:
-        call.trouble("miss", f"miss: '{call.service.name}' is a ragsnap proxy that cannot replay {call.describe()}.")
+        call.trouble(
+            "miss",
+            f"miss: '{call.service.name}' is a ragsnap proxy that cannot replay {call.describe()}.",
+        )
     return whole_reply(call, answer)
 
 
@@ -71,7 +86,9 @@ def _too_large(call: Call) -> str:
     return f"the answer of '{call.service.name}' is larger than {limits.body_limit()}. It was not recorded."
 
 
-async def _pieces(call: Call, response: aiohttp.ClientResponse, headers: Headers) -> AsyncIterator[bytes]:
+async def _pieces(
+    call: Call, response: aiohttp.ClientResponse, headers: Headers
+) -> AsyncIterator[bytes]:
     """The decoded body, as it arrives."""
     name = call.service.name
     if response.method != "HEAD" and (response.content_length or 0) > limits.BODY_BYTES:
@@ -87,7 +104,9 @@ async def _pieces(call: Call, response: aiohttp.ClientResponse, headers: Headers
                 yield piece
         broken = not decoder.finished
     except BadCoding as error:
-        raise Failure(502, "bad_coding", f"the answer of '{name}' cannot be read: {error}.") from None
+        raise Failure(
+            502, "bad_coding", f"the answer of '{name}' cannot be read: {error}."
+        ) from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
         broken = True
     if broken:
@@ -95,7 +114,10 @@ async def _pieces(call: Call, response: aiohttp.ClientResponse, headers: Headers
 
 
 async def _whole_body(call: Call, response: aiohttp.ClientResponse, headers: Headers) -> bytes:
-    if "content-encoding" not in response.headers and (body := arrived_whole(response.content)) is not None:
+    if (
+        "content-encoding" not in response.headers
+        and (body := arrived_whole(response.content)) is not None
+    ):
         return body
     try:
         async with asyncio.timeout(call.service.upstream.timeout):
@@ -111,8 +133,15 @@ async def _conclude(call: Call, answer: Answer, keep: Keep | None) -> None:
     judged = await asyncio.to_thread(quality, answer, rules) if large else quality(answer, rules)
     if judged is Quality.REFUSED:
         call.outcome = "error"
-        said = gist(call.identity.secrets.scrub(answer.body[:4096]), 200) if answer.status != 401 else ""
-        call.trouble("refused", f"'{call.service.name}' refused the caller with {answer.status}. {said}".strip())
+        said = (
+            gist(call.identity.secrets.scrub(answer.body[:4096]), 200)
+            if answer.status != 401
+            else ""
+        )
+        call.trouble(
+            "refused",
+            f"'{call.service.name}' refused the caller with {answer.status}. {said}".strip(),
+        )
         return
     try:
         kept = keep is not None and await keep(answer, judged is Quality.PROVISIONAL)
@@ -126,7 +155,9 @@ async def _conclude(call: Call, answer: Answer, keep: Keep | None) -> None:
 
 def note_failure(call: Call, answer: Answer) -> None:
     if is_outage(call.identity.request, answer, call.service.upstream):
-        call.trouble("outage", f"'{call.service.name}' failed with {answer.status} on {call.describe()}.")
+        call.trouble(
+            "outage", f"'{call.service.name}' failed with {answer.status} on {call.describe()}."
+        )
 
 
 class _Stream:
@@ -134,8 +165,12 @@ class _Stream:
 
     def __init__(self, call: Call, head: Answer, keep: Keep | None, began: float) -> None:
         self._call, self._head, self._keep, self._began = call, head, keep, began
-        self._reply = web.StreamResponse(status=head.status, headers=reply_headers(call, head.headers))
-        self._markers = [marker.encode() for marker in call.service.upstream.stream_end] if keep else []
+        self._reply = web.StreamResponse(
+            status=head.status, headers=reply_headers(call, head.headers)
+        )
+        self._markers = (
+            [marker.encode() for marker in call.service.upstream.stream_end] if keep else []
+        )
         self._body = bytearray()
         self._chunks: list[tuple[int, int]] = []
         self._sent = 0
@@ -185,7 +220,11 @@ class _Stream:
                 self._leave()
         if now < self._deadline:
             raise too_slow(service.name, service.upstream)
-        cap = "after its client left" if self._client_left else f"in {limits.STREAM_SECONDS:g} s, the limit"
+        cap = (
+            "after its client left"
+            if self._client_left
+            else f"in {limits.STREAM_SECONDS:g} s, the limit"
+        )
         raise CutOff(f"the stream of '{service.name}' did not end {cap}. It was not recorded.")
 
     async def _flush(self) -> None:

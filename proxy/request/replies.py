@@ -52,7 +52,11 @@ def _head(status: int, headers: Headers, outcome: Outcome, base: str, second: in
     """Up to the value of Content-Length. None for any head that is out of the ordinary."""
     fields = _prepared(headers, outcome, base, False).copy()
     fields.setdefault("Date", formatdate(second, usegmt=True))
-    if status != 200 or "content-type" not in fields or not all(map(str.isprintable, fields.values())):
+    if (
+        status != 200
+        or "content-type" not in fields
+        or not all(map(str.isprintable, fields.values()))
+    ):
         return None
     head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     return f"HTTP/1.1 200 OK\r\n{head}Content-Length: ".encode()
@@ -105,7 +109,9 @@ async def paced_reply(call: Call, answer: Answer) -> web.StreamResponse:
     try:
         await reply.prepare(call.client)
         for milliseconds, end in answer.chunks:
-            await asyncio.sleep(began + min(milliseconds / 1000, limits.STREAM_SECONDS) - time.monotonic())
+            await asyncio.sleep(
+                began + min(milliseconds / 1000, limits.STREAM_SECONDS) - time.monotonic()
+            )
             await reply.write(answer.body[sent:end])
             sent = max(sent, end)
         await reply.write_eof(answer.body[sent:])
@@ -122,7 +128,9 @@ def _filled(template: Any, words: dict[str, str]) -> Any:
     return words.get(template, template)
 
 
-def json_reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+def json_reply(
+    value: object, status: int = 200, headers: dict[str, str] | None = None
+) -> web.Response:
     # `backslashreplace` turns a lone surrogate into its JSON escape.
     body = json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace")
     return web.Response(status=status, body=body, content_type="application/json", headers=headers)

@@ -67,7 +67,9 @@ class UpstreamClient:
         self, method: str, base: str, target: str, headers: Headers, body: object, via: str | None
     ) -> "aiohttp.client._RequestContextManager":
         url = _url(base, target)
-        return self._client().request(method, url, headers=headers, data=body, allow_redirects=False, proxy=via)
+        return self._client().request(
+            method, url, headers=headers, data=body, allow_redirects=False, proxy=via
+        )
 
     async def ask(self, request: Request) -> aiohttp.ClientResponse:
         """Returns once the head of the answer is in. The caller releases it."""
@@ -77,15 +79,21 @@ class UpstreamClient:
             message = f"upstream '{name}' has no address here. Start the proxy with --upstream {name}=URL."
             raise Failure(400, "no_address", message)
         if self._max_calls is not None and self.calls.total() >= self._max_calls:
-            raise Failure(400, "max_calls", f"the limit of --max-calls {self._max_calls} is reached.")
+            raise Failure(
+                400, "max_calls", f"the limit of --max-calls {self._max_calls} is reached."
+            )
         self.calls[name] += 1
         if name in self._pacers:
             await self._pacers[name].turn()
-        headers = tuple(pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED)
+        headers = tuple(
+            pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED
+        )
         via = None if upstream.direct else self._outgoing_proxy
         try:
             async with asyncio.timeout(upstream.timeout):
-                return await self.send(request.method, upstream.url, request.target, headers, request.body or None, via)
+                return await self.send(
+                    request.method, upstream.url, request.target, headers, request.body or None, via
+                )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 self.calls[name] -= 1  # nothing was sent, so nothing was spent
@@ -125,7 +133,9 @@ def _cause(error: Exception) -> str:
         return "it closed the connection."
     if isinstance(error, aiohttp.ClientResponseError):
         return "its reply is not HTTP. Check the URL."
-    return f"{str(getattr(error, 'strerror', None) or type(error).__name__).lower()}. Is it running?"
+    return (
+        f"{str(getattr(error, 'strerror', None) or type(error).__name__).lower()}. Is it running?"
+    )
 
 
 @lru_cache(maxsize=64)
@@ -142,4 +152,6 @@ def _url(base: str, target: str) -> URL:
 
 
 def answer_headers(response: aiohttp.ClientResponse, request: Request, base: str) -> Headers:
-    return portable_headers(tuple((name.lower(), value) for name, value in response.headers.items()), request, base)
+    return portable_headers(
+        tuple((name.lower(), value) for name, value in response.headers.items()), request, base
+    )

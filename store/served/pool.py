@@ -52,5 +52,7 @@ class Pool:
             await snapshot.stop_recording()
         if not self._users[snapshot]:
             del self._users[snapshot]
-            self._open = {file: other for file, other in self._open.items() if other is not snapshot}
+            self._open = {
+                file: other for file, other in self._open.items() if other is not snapshot
+            }
             await snapshot.close()

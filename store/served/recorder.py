@@ -40,7 +40,10 @@ class Recorder:
                 "BEGIN IMMEDIATE; DELETE FROM meta WHERE 0; ROLLBACK"  # fails now if the file is read-only
             )
             self._keys = {
-                key for (key,) in self._db.execute("SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,))
+                key
+                for (key,) in self._db.execute(
+                    "SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,)
+                )
             }
         except sqlite3.Error as error:
             raise cannot_write(path, error) from None
@@ -78,7 +81,9 @@ class Recorder:
                         self._before_write(packed.key)
                         if len(self._keys) < _KNOWN_KEYS:
                             self._keys.add(packed.key)
-                    await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
+                    await asyncio.get_running_loop().run_in_executor(
+                        self._thread, self._commit, group
+                    )
                 except Exception as error:
                     failure = error
                 for _, done in taken:
@@ -102,7 +107,9 @@ class Recorder:
 
     def _explained(self, error: Exception) -> WriteFailed:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED":
-            return WriteFailed(f"{self._path} was moved or removed. Run `ragsnap mode record` to go on.")
+            return WriteFailed(
+                f"{self._path} was moved or removed. Run `ragsnap mode record` to go on."
+            )
         return cannot_write(self._path, error)
 
     async def close(self) -> None:

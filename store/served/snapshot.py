@@ -23,7 +23,9 @@ from .recorder import Recorder
 T = TypeVar("T")
 
 CACHE_BYTES = 128 * limits.MIB
-_CACHE_ENTRIES = 25_000  # small objects come from another heap, which the large ones do not give back to
+_CACHE_ENTRIES = (
+    25_000  # small objects come from another heap, which the large ones do not give back to
+)
 _ENTRY_BYTES = 600  # what Python spends on a cached answer beside its body
 
 
@@ -145,7 +147,9 @@ class ServedSnapshot:
         assert self._recording is not None
         return await self._recording[0].write(exchange, upstream)
 
-    async def keep(self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None) -> Stored | None:
+    async def keep(
+        self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
+    ) -> Stored | None:
         """Store the exchange, unless its request already has a good answer. Returns once it is on disk.
 
         With an `owner`, the answer belongs to a sequence, to which only the owner of its first answer adds.

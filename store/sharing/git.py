@@ -13,9 +13,13 @@ _ATTRIBUTES = "*.ragsnap -text diff=ragsnap merge=ragsnap"
 
 def _git(*arguments: str) -> str:
     try:
-        return subprocess.run(["git", *arguments], capture_output=True, check=True, encoding="utf-8").stdout.strip()
+        return subprocess.run(
+            ["git", *arguments], capture_output=True, check=True, encoding="utf-8"
+        ).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
-        raise InputError("This is not a git repository, or git is not installed. Run it inside your clone.") from None
+        raise InputError(
+            "This is not a git repository, or git is not installed. Run it inside your clone."
+        ) from None
 
 
 def set_up() -> Path:

@@ -22,7 +22,10 @@ from ..writer import Written, arrive
 def _line(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     # Editors and `splitlines` take these for line ends.
-    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+    return (
+        text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+        + "\n"
+    )
 
 
 def _dump_body(body: bytes) -> dict[str, str]:
@@ -35,7 +38,13 @@ def _dump_body(body: bytes) -> dict[str, str]:
 def export_lines(snapshot: Snapshot) -> Iterator[str]:
     yield _line({"ragsnap": FORMAT_VERSION, "id": snapshot.id()})
     for upstream in snapshot.upstreams().values():
-        yield _line({"upstream": upstream.name, "preset": upstream.preset, "rules": json.loads(upstream.rules_text)})
+        yield _line(
+            {
+                "upstream": upstream.name,
+                "preset": upstream.preset,
+                "rules": json.loads(upstream.rules_text),
+            }
+        )
     for exchange in verified(snapshot):
         request, answer = exchange.request, exchange.answer
         asked = {"method": request.method, "target": request.target, **_dump_body(request.body)}
@@ -52,19 +61,34 @@ def export_lines(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _message(fields: dict[str, Any]) -> tuple[Headers, bytes]:
-    body = fields["body"].encode() if "body" in fields else base64.b64decode(fields["base64"], validate=True)
+    body = (
+        fields["body"].encode()
+        if "body" in fields
+        else base64.b64decode(fields["base64"], validate=True)
+    )
     if len(body) > limits.BODY_BYTES:
         raise ValueError(f"a body is larger than {limits.body_limit()}")
     return codec.load_headers(json.dumps(fields["headers"])), body
 
 
 def _exchange(fields: dict[str, Any]) -> Exchange:
-    request, answer, recorded_at = fields["request"], fields["answer"], parse_time(fields["recorded_at"])
+    request, answer, recorded_at = (
+        fields["request"],
+        fields["answer"],
+        parse_time(fields["recorded_at"]),
+    )
     codec.check_scalars(answer["status"], recorded_at)
     return Exchange(
         bytes.fromhex(fields["key"]),
-        Request(str(fields["upstream"]), str(request["method"]), str(request["target"]), *_message(request)),
-        Answer(answer["status"], *_message(answer), codec.load_chunks(json.dumps(answer["chunks"]))),
+        Request(
+            str(fields["upstream"]),
+            str(request["method"]),
+            str(request["target"]),
+            *_message(request),
+        ),
+        Answer(
+            answer["status"], *_message(answer), codec.load_chunks(json.dumps(answer["chunks"]))
+        ),
         recorded_at,
         bool(fields["provisional"]),
         int(fields["position"]),
@@ -99,7 +123,9 @@ def import_jsonl(source: Path, into: Path, pin: str) -> Written:
         for fields in remaining:
             if "rules" in fields:
                 name = fields["upstream"]
-                upstreams.setdefault(name, codec.load_upstream(name, fields["preset"], json.dumps(fields["rules"])))
+                upstreams.setdefault(
+                    name, codec.load_upstream(name, fields["preset"], json.dumps(fields["rules"]))
+                )
             else:
                 yield _exchange(fields)
 
@@ -113,8 +139,17 @@ def import_jsonl(source: Path, into: Path, pin: str) -> Written:
     try:
         head = next(remaining := records())
         if head["ragsnap"] > FORMAT_VERSION:
-            raise InputError(f"{source} has the newer snapshot format {head['ragsnap']}. Upgrade ragsnap.")
+            raise InputError(
+                f"{source} has the newer snapshot format {head['ragsnap']}. Upgrade ragsnap."
+            )
         return arrive(into, upstreams, consistent(upstreams, exchanges()), pin=pin, check=check)
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{source}, line {number}: {cause}. Export it again.") from None

@@ -31,7 +31,10 @@ def shown(url: str) -> str:
 
 
 def file_name(url: str) -> str:
-    return re.sub(r"[^\w.+-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).lstrip(".")[-100:] or "snapshot"
+    return (
+        re.sub(r"[^\w.+-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).lstrip(".")[-100:]
+        or "snapshot"
+    )
 
 
 def id_in_name(name: str) -> str:
@@ -41,13 +44,17 @@ def id_in_name(name: str) -> str:
 
 def _store(url: str) -> Any:
     if not url.startswith("s3://"):
-        raise InputError(f"{shown(url)}: ragsnap writes to s3:// and folders, and reads https:// too.")
+        raise InputError(
+            f"{shown(url)}: ragsnap writes to s3:// and folders, and reads https:// too."
+        )
     try:
         import fsspec
 
         return fsspec.filesystem("s3", skip_instance_cache=True)
     except ImportError:
-        raise InputError("s3:// needs the extra `s3`. In ragsnap's checkout, run: pip install '.[s3]'") from None
+        raise InputError(
+            "s3:// needs the extra `s3`. In ragsnap's checkout, run: pip install '.[s3]'"
+        ) from None
 
 
 @contextmanager
@@ -65,7 +72,9 @@ def _transferring(url: str) -> Iterator[None]:
             if url.startswith("s3://")
             else "Check the address, or try again."
         )
-        raise CheckFailed(f"The transfer of {shown(url)} failed, and left nothing behind: {cause}. {mend}") from None
+        raise CheckFailed(
+            f"The transfer of {shown(url)} failed, and left nothing behind: {cause}. {mend}"
+        ) from None
 
 
 def _opened(url: str) -> tuple[BinaryIO, int]:
@@ -78,7 +87,9 @@ def _opened(url: str) -> tuple[BinaryIO, int]:
         rest = quote(parts._replace(scheme="", netloc="").geturl(), safe=string.punctuation)
         request = Request(f"{parts.scheme}://{host}{rest}")
         if login:
-            request.add_unredirected_header("Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}")
+            request.add_unredirected_header(
+                "Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}"
+            )
         reply = urlopen(request, timeout=60)
         return reply, int(reply.headers.get("Content-Length") or 0)
     store = _store(url)
@@ -107,7 +118,9 @@ def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
     with _transferring(target):
         if store.exists(target):
             if not target.endswith(f"/{file.name}"):
-                raise InputError(f"{target} already exists. Give a prefix, so that the object is named by its id.")
+                raise InputError(
+                    f"{target} already exists. Give a prefix, so that the object is named by its id."
+                )
             return target, False
         from fsspec.callbacks import Callback
 
@@ -140,5 +153,9 @@ def cached(reference: Reference, progress: Progress) -> Path:
             publish(scratch, path, replace=True)
     elif not pin:
         fetched = time.strftime("%Y-%m-%d", time.localtime(path.stat().st_mtime))
-        _log.warning("Using the copy of %s from %s. Pin it as URL@id to be sure of what you get.", shown(url), fetched)
+        _log.warning(
+            "Using the copy of %s from %s. Pin it as URL@id to be sure of what you get.",
+            shown(url),
+            fetched,
+        )
     return path

@@ -12,7 +12,10 @@ from support.scripts import configure, python, run
 def test_the_exit_status_is_the_commands_unless_something_slipped(secure):
     assert "sent nothing" in run("record", "true", status=1).err
     run("record", "sh", "-c", "exit 7", status=7)
-    assert "miss: GET api/new" in run("replay", "sh", "-c", 'curl -s "$RAGSNAP_API_URL/new"; true', status=1).err
+    assert (
+        "miss: GET api/new"
+        in run("replay", "sh", "-c", 'curl -s "$RAGSNAP_API_URL/new"; true', status=1).err
+    )
     distrustful = f"curl -s --cacert private.pem {secure.url}/v1/x; true"
     assert "does not trust" in run("replay", "sh", "-c", distrustful, status=1).err
     assert "without a shell" in run("replay", "no-such-program", status=2).err
@@ -21,14 +24,22 @@ def test_the_exit_status_is_the_commands_unless_something_slipped(secure):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signals_are_passed_on(number):
     command = [*RAGSNAP, "run", "--", "sh", "-c", "echo ready; exec sleep 60"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+    ) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(30) == 128 + number
 
 
 def test_variables_and_dummy_keys_are_set(upstream, tls, monkeypatch):
-    configure({"openai": {"url": upstream.url, "base_url_env": "MY_URL"}, "tavily": upstream.url, "exa": upstream.url})
+    configure(
+        {
+            "openai": {"url": upstream.url, "base_url_env": "MY_URL"},
+            "tavily": upstream.url,
+            "exa": upstream.url,
+        }
+    )
     monkeypatch.setenv("EXA_API_KEY", "mine")
     dump = python("import json, os; print(json.dumps(dict(os.environ)))")
     assert "OPENAI_API_KEY" not in run("record", *dump, status=1).json

@@ -24,11 +24,15 @@ def test_record_switch_export_and_replay_in_an_empty_folder(upstream, here, monk
     def ask(served, key):
         headers = {"Authorization": f"Bearer {key}h"}
         return httpx.post(
-            f"{served.url}/srezai/v1/search?api_key={key}q", json={"query": "я", "api_key": key}, headers=headers
+            f"{served.url}/srezai/v1/search?api_key={key}q",
+            json={"query": "я", "api_key": key},
+            headers=headers,
         )
 
     upstream.answer = lambda _: {"results": ["Größe"]}
-    with serve("--upstream", f"srezai={upstream.url}", "--mode", "record", "--snapshot", "web") as served:
+    with serve(
+        "--upstream", f"srezai={upstream.url}", "--mode", "record", "--snapshot", "web"
+    ) as served:
         recorded = ask(served, KEY)
         assert "Now in mode replay, snapshot web" in ragsnap("mode", "replay").out
         assert ask(served, "dummy").content == recorded.content
@@ -43,7 +47,9 @@ def test_record_switch_export_and_replay_in_an_empty_folder(upstream, here, monk
 
     exported = Path(ragsnap("snapshot", "export", "web").out.strip())
     assert exported.name == f"web-{status['snapshot']['id'][:12]}.ragsnap"
-    assert KEY.encode() not in everything_in(exported) + everything_in(here / "snapshots/web.ragsnap")
+    assert KEY.encode() not in everything_in(exported) + everything_in(
+        here / "snapshots/web.ragsnap"
+    )
     (teammate := here / "teammate").mkdir()
     shutil.copy(exported, teammate)
     monkeypatch.chdir(teammate)
@@ -57,7 +63,10 @@ def test_record_switch_export_and_replay_in_an_empty_folder(upstream, here, monk
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_finishes_what_is_in_flight(upstream, here, number):
     upstream.answer = lambda _: asyncio.sleep(0.5, {"slow": True})
-    with serve("--upstream", f"api={upstream.url}", "--mode", "record", "-q") as served, ThreadPoolExecutor() as pool:
+    with (
+        serve("--upstream", f"api={upstream.url}", "--mode", "record", "-q") as served,
+        ThreadPoolExecutor() as pool,
+    ):
         reply = pool.submit(httpx.get, f"{served.url}/api/x")
         eventually(lambda: upstream.seen)
         assert served.stop(number) == 0
@@ -68,7 +77,10 @@ def test_a_signal_finishes_what_is_in_flight(upstream, here, number):
 
 def test_a_second_signal_does_not_wait(upstream):
     upstream.answer = lambda _: asyncio.sleep(100)
-    with serve("--upstream", f"api={upstream.url}", "--mode", "record") as served, ThreadPoolExecutor() as pool:
+    with (
+        serve("--upstream", f"api={upstream.url}", "--mode", "record") as served,
+        ThreadPoolExecutor() as pool,
+    ):
         reply = pool.submit(httpx.get, f"{served.url}/api/x", timeout=60)
         eventually(lambda: upstream.seen)
         served.process.terminate()
@@ -77,12 +89,16 @@ def test_a_second_signal_does_not_wait(upstream):
         assert isinstance(reply.exception(), httpx.TransportError)
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux to limit another process's files")
+@pytest.mark.skipif(
+    not hasattr(resource, "prlimit"), reason="needs Linux to limit another process's files"
+)
 def test_on_a_full_disk_the_client_is_told_and_recording_goes_on_later(upstream):
     upstream.answer = lambda _: {"page": urandom(100_000).hex()}
     with serve("--upstream", f"api={upstream.url}", "--mode", "record") as served:
         first = httpx.get(f"{served.url}/api/1")
-        resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (160_000, resource.RLIM_INFINITY))
+        resource.prlimit(
+            served.process.pid, resource.RLIMIT_FSIZE, (160_000, resource.RLIM_INFINITY)
+        )
         refused = httpx.get(f"{served.url}/api/2")
         assert (refused.status_code, outcome(refused)) == (507, "error")
         assert "not recorded" in refused.text and "Free some space" in refused.text
@@ -93,7 +109,14 @@ def test_on_a_full_disk_the_client_is_told_and_recording_goes_on_later(upstream)
 
 
 def test_a_port_in_use_is_named_and_leaves_nothing_behind(upstream, here):
-    flags = ["--upstream", f"api={upstream.url}", "--mode", "record", "--listen", f"127.0.0.1:{upstream.port}"]
+    flags = [
+        "--upstream",
+        f"api={upstream.url}",
+        "--mode",
+        "record",
+        "--listen",
+        f"127.0.0.1:{upstream.port}",
+    ]
     assert f"{upstream.port}: the port is in use" in ragsnap("serve", *flags, status=2).err
     assert list(here.iterdir()) == []
 
@@ -102,7 +125,10 @@ def test_a_mistyped_snapshot_changes_nothing(here):
     snapshot_of(here / "snapshots/baseline.ragsnap", "q")
     assert "Did you mean 'baseline'" in ragsnap("serve", "--snapshot", "baselin", status=2).err
     with serve("--snapshot", "baseline"):
-        assert "Did you mean 'baseline'" in ragsnap("mode", "replay", "--snapshot", "baselin", status=2).err
+        assert (
+            "Did you mean 'baseline'"
+            in ragsnap("mode", "replay", "--snapshot", "baselin", status=2).err
+        )
         assert "baseline" in ragsnap("status").out
 
 

@@ -35,11 +35,17 @@ def test_list_requests_and_cat_show_what_is_stored(snapshot_id):
 
 def test_import_keeps_the_id_and_overwrites_nothing(snapshot_id):
     ragsnap("snapshot", "export", "web", "-o", "out/sent.ragsnap")
-    assert ragsnap("snapshot", "import", "out/sent.ragsnap", "--name", "копия", "--json").json["id"] == snapshot_id
+    assert (
+        ragsnap("snapshot", "import", "out/sent.ragsnap", "--name", "копия", "--json").json["id"]
+        == snapshot_id
+    )
     assert "Already here" in ragsnap("snapshot", "import", "out/sent.ragsnap").out
     snapshot_of(other := Path("snapshots/other.ragsnap"), "q")
     before = other.read_bytes()
-    assert "never overwritten" in ragsnap("snapshot", "import", "out/sent.ragsnap", "--name", "other", status=2).err
+    assert (
+        "never overwritten"
+        in ragsnap("snapshot", "import", "out/sent.ragsnap", "--name", "other", status=2).err
+    )
     assert "never overwritten" in ragsnap("snapshot", "export", "web", "-o", other, status=2).err
     assert other.read_bytes() == before
 
@@ -60,22 +66,49 @@ def change(statement, *values):
 
 BOMB = zstd.compress(bytes(100_000_000))
 FAULTS = {
-    "text": (lambda: FILE.write_bytes(b"version https://git-lfs\n" * 9), 2, "not a ragsnap snapshot"),
+    "text": (
+        lambda: FILE.write_bytes(b"version https://git-lfs\n" * 9),
+        2,
+        "not a ragsnap snapshot",
+    ),
     "empty": (cut(0), 2, "not a ragsnap snapshot"),
     "other database": (change("PRAGMA application_id=7"), 2, "not a ragsnap snapshot"),
     "newer": (change("PRAGMA user_version=99"), 2, "Upgrade ragsnap"),
     "half": (cut(9000), 1, "damaged"),
     "last byte": (cut(-1), 1, "damaged"),
     "view": (change("CREATE VIEW v AS SELECT 1"), 1, "view v"),
-    "trigger": (change("CREATE TRIGGER t AFTER INSERT ON meta BEGIN DELETE FROM bodies; END"), 1, "trigger t"),
-    "wrong body": (change("UPDATE bodies SET data = ?", zstd.compress(b"x")), 1, "does not match its hash"),
+    "trigger": (
+        change("CREATE TRIGGER t AFTER INSERT ON meta BEGIN DELETE FROM bodies; END"),
+        1,
+        "trigger t",
+    ),
+    "wrong body": (
+        change("UPDATE bodies SET data = ?", zstd.compress(b"x")),
+        1,
+        "does not match its hash",
+    ),
     "lost body": (change("DELETE FROM bodies"), 1, "is missing"),
     "hidden bomb": (change("UPDATE bodies SET data = ?", BOMB), 1, "inflates past"),
-    "stated bomb": (change("UPDATE bodies SET data = ?, size = 100000000", BOMB), 1, "inflates past"),
-    "header": (change("""UPDATE exchanges SET headers = '[["a","b\\r\\nc: d"]]'"""), 1, "header 'a'"),
+    "stated bomb": (
+        change("UPDATE bodies SET data = ?, size = 100000000", BOMB),
+        1,
+        "inflates past",
+    ),
+    "header": (
+        change("""UPDATE exchanges SET headers = '[["a","b\\r\\nc: d"]]'"""),
+        1,
+        "header 'a'",
+    ),
     "wrong type": (change("UPDATE exchanges SET status = 'x'"), 1, "not an HTTP status"),
 }
-READERS = [["show"], ["requests"], ["verify"], ["export"], ["cat", BYTES.key.hex()], ["import", "--name", "new"]]
+READERS = [
+    ["show"],
+    ["requests"],
+    ["verify"],
+    ["export"],
+    ["cat", BYTES.key.hex()],
+    ["import", "--name", "new"],
+]
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -15,7 +15,10 @@ YAML = """\
   prompt: Übersicht
   expected_documents: [a.pdf, "pricing, 2025.csv"]
 """
-WANTED = [("007", 'Größe, bitte; "genau"?', ("2024",)), ("no", "Übersicht", ("a.pdf", "pricing, 2025.csv"))]
+WANTED = [
+    ("007", 'Größe, bitte; "genau"?', ("2024",)),
+    ("no", "Übersicht", ("a.pdf", "pricing, 2025.csv")),
+]
 COMMAS = 'id,prompt,expected_documents\n007,"Größe, bitte; ""genau""?",2024\nno,Übersicht,"a.pdf;pricing, 2025.csv"\n'
 SEMICOLONS = """\
 sep=;
@@ -29,10 +32,14 @@ pricing, 2025.csv";
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize(("name", "text"), [("c.yaml", YAML), ("c.csv", COMMAS), ("c.CSV", SEMICOLONS)], ids=range(3))
+@pytest.mark.parametrize(
+    ("name", "text"), [("c.yaml", YAML), ("c.csv", COMMAS), ("c.CSV", SEMICOLONS)], ids=range(3)
+)
 def test_cases_read_the_same_however_they_were_saved(name, text, encoding):
     Path(name).write_text(text, encoding=encoding, newline="\r\n")
-    assert [(case.id, case.prompt, case.expected_documents) for case in load_cases(Path(name))] == WANTED
+    assert [
+        (case.id, case.prompt, case.expected_documents) for case in load_cases(Path(name))
+    ] == WANTED
 
 
 def test_a_folder_is_read_whole_but_for_hidden_files():
@@ -48,8 +55,16 @@ def test_a_folder_is_read_whole_but_for_hidden_files():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("c.yaml", YAML.replace("id: no", "id: '007'"), "line 4: the id '007' is already used in c.yaml, line 1"),
-        ("c.yaml", YAML.replace("expected_documents: 2", "expected_docs: 2"), "line 3: .*mean 'expected_documents'"),
+        (
+            "c.yaml",
+            YAML.replace("id: no", "id: '007'"),
+            "line 4: the id '007' is already used in c.yaml, line 1",
+        ),
+        (
+            "c.yaml",
+            YAML.replace("expected_documents: 2", "expected_docs: 2"),
+            "line 3: .*mean 'expected_documents'",
+        ),
         ("c.yaml", YAML.replace(" 2024", " []"), "line 3: expected_documents: this is empty"),
         ("c.yaml", YAML.replace(" 2024", ""), "line 3: expected_documents: this is empty"),
         ("c.yaml", YAML.replace("a.pdf", "' '"), "line 6: expected_documents: this is empty"),
@@ -71,4 +86,8 @@ def test_a_mistake_names_the_file_and_line(name, text, message):
 def test_the_example_cases_expect_files_of_their_corpus():
     cases = load_cases(ROOT / "testcases")
     assert len(cases) == 12
-    assert all((ROOT / "testcases/corpus" / name).exists() for case in cases for name in case.expected_documents)
+    assert all(
+        (ROOT / "testcases/corpus" / name).exists()
+        for case in cases
+        for name in case.expected_documents
+    )

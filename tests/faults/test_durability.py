@@ -43,7 +43,9 @@ async def under_load(url, numbers, received, meanwhile):
 @pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.stress)])
 def test_every_answer_that_was_received_whole_survives_kill_9(upstream, start, kills):
     chance, numbers, received = random.Random(kills), itertools.count(), {}
-    upstream.answer = lambda _: upstream.seen.clear() or {"page": os.urandom(chance.choice([50, 3000])).hex()}
+    upstream.answer = lambda _: (
+        upstream.seen.clear() or {"page": os.urandom(chance.choice([50, 3000])).hex()}
+    )
 
     async def kill(process, before):
         while len(received) == before:
@@ -55,13 +57,19 @@ def test_every_answer_that_was_received_whole_survives_kill_9(upstream, start, k
         if number % 10 == 0:  # so that verifying after each kill stays quick
             FILE.unlink(missing_ok=True)
             received.clear()
-        with serve("--upstream", f"api={upstream.url}", "--mode", "record", "--snapshot", "s", "-q") as served:
-            asyncio.run(under_load(served.url, numbers, received, kill(served.process, len(received))))
+        with serve(
+            "--upstream", f"api={upstream.url}", "--mode", "record", "--snapshot", "s", "-q"
+        ) as served:
+            asyncio.run(
+                under_load(served.url, numbers, received, kill(served.process, len(received)))
+            )
             served.process.wait()
         stored = contents(FILE)
         assert {target: ("recorded", stored.get(target)) for target in received} == received
     rig = start({}, "replay")
-    assert all(rig.get(f"/api{target}").content == received[target][1] for target in list(received)[-50:])
+    assert all(
+        rig.get(f"/api{target}").content == received[target][1] for target in list(received)[-50:]
+    )
 
 
 def test_under_a_hundred_switches_no_answer_lands_in_the_wrong_snapshot(rig, upstream):
@@ -97,7 +105,9 @@ def test_under_a_hundred_switches_no_answer_lands_in_the_wrong_snapshot(rig, ups
         holders = [name for name in stored if target in stored[name]]
         assert {"recorded": "record", "live": "live", "miss": "replay"}[said] in dict(possible)
         assert (target in forwarded) == (said != "miss") and len(holders) == (said == "recorded")
-        assert all(("record", name) in possible and stored[name][target] == body for name in holders)
+        assert all(
+            ("record", name) in possible and stored[name][target] == body for name in holders
+        )
 
 
 def without_roots_power():
@@ -112,7 +122,10 @@ def test_in_a_read_only_folder_replay_works_and_nothing_is_claimed_as_recorded(u
         first = httpx.get(f"{served.url}/api/1").content
         FILE.parent.chmod(0o555)
         refused = httpx.get(f"{served.url}/api/2")
-        assert (refused.status_code, outcome(refused)) == (507, "error") and "permissions" in refused.text
+        assert (refused.status_code, outcome(refused)) == (
+            507,
+            "error",
+        ) and "permissions" in refused.text
         FILE.parent.chmod(0o755)
         assert outcome(httpx.get(f"{served.url}/api/2")) == "recorded"
         ragsnap("mode", "live", "--snapshot", "s")

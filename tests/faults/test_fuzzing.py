@@ -30,14 +30,33 @@ PIECES = [
     *b"null true -1 1e999 99999999999999999999999 {} [] \\ud800 \\u0000 api_key <<: &a *a !!binary --- %00 ..".split(),
     "ü я \u2028 \ufeff ² ٣".encode(),
 ]
-VALUES = [None, True, -1, 1.5, 10**30, "", "x", "\ud800", "\0", "/../", "http://[", [], [[]], [None], {}, {"a": None}]
+VALUES = [
+    None,
+    True,
+    -1,
+    1.5,
+    10**30,
+    "",
+    "x",
+    "\ud800",
+    "\0",
+    "/../",
+    "http://[",
+    [],
+    [[]],
+    [None],
+    {},
+    {"a": None},
+]
 
 
 def mutated(data, chance):
     for _ in range(chance.choice([1, 1, 2, 5])):
         at, length = chance.randrange(len(data) + 1), chance.choice([0, 1, 1, 4, 20])
         other = chance.randrange(len(data) + 1)
-        insert = chance.choice([b"", chance.choice(PIECES), chance.choice(PIECES), data[other : other + 30]])
+        insert = chance.choice(
+            [b"", chance.choice(PIECES), chance.choice(PIECES), data[other : other + 30]]
+        )
         data = data[:at] + insert + data[at + length :]
     return data
 
@@ -49,7 +68,10 @@ def with_another_value(data, chance):
     holder = root = [json.loads(lines[number])]
     key = 0
     while isinstance(node := holder[key], dict | list) and node and chance.random() < 0.9:
-        holder, key = node, chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        holder, key = (
+            node,
+            chance.choice(list(node) if isinstance(node, dict) else range(len(node))),
+        )
     holder[key] = chance.choice(VALUES)
     lines[number] = json.dumps(root[0]).encode()
     return b"\n".join(lines)
@@ -64,7 +86,8 @@ def keys():
         b"multipart/form-data; boundary=b": part % b"f" + part % b"api_key" + b"--b--\r\n",
     }
     seeds = [
-        b"\n".join([kind, b"/a%2f?api_key=0123456789ab&q=1", b"Basic dTpw", body]) for kind, body in bodies.items()
+        b"\n".join([kind, b"/a%2f?api_key=0123456789ab&q=1", b"Basic dTpw", body])
+        for kind, body in bodies.items()
     ]
 
     def attempt(chance):
@@ -73,7 +96,9 @@ def keys():
         identity = matcher.identify(
             Request("a", "POST", target, (("content-type", kind), ("authorization", login)), body)
         )
-        assert matcher.key(identity.request) == identity.key  # or `verify` would call the file damaged
+        assert (
+            matcher.key(identity.request) == identity.key
+        )  # or `verify` would call the file damaged
 
     return attempt
 
@@ -90,11 +115,13 @@ def files(readers):
 def configs():
     starter = (ROOT / "proxy/starter.yaml").read_bytes().replace(b"  # ", b"  ")
     rules = b"upstreams:\n a:\n  url: http://h:1/b\n  price: 0,1 RUB\n  failed: '@.a[0] == 1'\n  routes: [{path: /*}]\n"
-    experiment = (
-        b"cases: c\nsnapshot: s\nversions:\n- {name: a, lightrag: {top_k: 1}, matrix: {m: [1, 2]}, setup: a b}\n"
-    )
+    experiment = b"cases: c\nsnapshot: s\nversions:\n- {name: a, lightrag: {top_k: 1}, matrix: {m: [1, 2]}, setup: a b}\n"
     return files(
-        [("c.yaml", starter, load_config), ("c.yaml", rules, load_config), ("e.yaml", experiment, load_design)]
+        [
+            ("c.yaml", starter, load_config),
+            ("c.yaml", rules, load_config),
+            ("e.yaml", experiment, load_design),
+        ]
     )
 
 
@@ -102,7 +129,11 @@ def cases():
     table = 'Titel\nid;prompt;expected_documents;history\n1;"Größe; ""x""";a.pdf, b.pdf;["a"]\n2;b;c;\n'.encode()
     return files(
         [
-            ("c.yaml", (ROOT / "testcases/testcases.yaml").read_bytes()[-500:].partition(b"\n\n")[2], load_cases),
+            (
+                "c.yaml",
+                (ROOT / "testcases/testcases.yaml").read_bytes()[-500:].partition(b"\n\n")[2],
+                load_cases,
+            ),
             ("c.csv", table, load_cases),
         ]
     )
@@ -115,7 +146,10 @@ def imports():
         for f in ("jsonl", "har")
     ]
     texts[0] = b'{"ragsnap": 1}\n' + texts[0].partition(b"\n")[2]
-    pages = {"created": "2026-01-01", "queries": [{"query": "q", "results": [{"url": "u", "content": "c"}]}]}
+    pages = {
+        "created": "2026-01-01",
+        "queries": [{"query": "q", "results": [{"url": "u", "content": "c"}]}],
+    }
     texts += [(FIXTURES / "mitmproxy.har").read_bytes(), json.dumps(pages).encode()]
     used = [at for at, byte in enumerate(sealed) if byte]
 
@@ -153,10 +187,13 @@ def test_a_parser_refuses_with_a_message_or_succeeds(parser, seconds):
             continue
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)
-            ours = [frame for frame in place if "site-packages" not in frame.filename and str(ROOT) in frame.filename][
-                -1
-            ]
+            ours = [
+                frame
+                for frame in place
+                if "site-packages" not in frame.filename and str(ROOT) in frame.filename
+            ][-1]
             findings.setdefault(
-                f"{Path(ours.filename).name}:{ours.lineno} {type(error).__name__}", f"seed {seed}: {error!r:.200}"
+                f"{Path(ours.filename).name}:{ours.lineno} {type(error).__name__}",
+                f"seed {seed}: {error!r:.200}",
             )
     assert not findings, json.dumps(findings, indent=1)

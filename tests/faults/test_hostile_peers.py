@@ -27,7 +27,14 @@ OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 
 
 def megabytes(served, kind="VmHWM"):
-    return int(re.search(rf"{kind}:\s*(\d+)", Path(f"/proc/{served.process.pid}/status").read_text("utf-8"))[1]) / 1000
+    return (
+        int(
+            re.search(
+                rf"{kind}:\s*(\d+)", Path(f"/proc/{served.process.pid}/status").read_text("utf-8")
+            )[1]
+        )
+        / 1000
+    )
 
 
 def handles(served):
@@ -66,7 +73,11 @@ FAULTS = {
     "long": OK + b"Content-Length: 2\r\n\r\nmore than it said",
     "babbles": b"\x00\x01 no HTTP\r\n\r\n",
 }
-FLOODS = {"announces": OK + b"Content-Length: 200000000\r\n\r\n", "huge": huge, "bomb": endless_bomb}
+FLOODS = {
+    "announces": OK + b"Content-Length: 200000000\r\n\r\n",
+    "huge": huge,
+    "bomb": endless_bomb,
+}
 
 
 def fails(get, url):
@@ -80,7 +91,8 @@ def test_broken_upstreams_are_never_recorded_and_leave_no_task_behind(start, sta
         return len(asyncio.all_tasks())
 
     broken = {
-        name: {"url": stack.enter_context(scripted(script)), "timeout": "200ms"} for name, script in FAULTS.items()
+        name: {"url": stack.enter_context(scripted(script)), "timeout": "200ms"}
+        for name, script in FAULTS.items()
     }
     rig = start({"good": upstream.url, **broken})
     before = loop.run(tasks())
@@ -88,7 +100,9 @@ def test_broken_upstreams_are_never_recorded_and_leave_no_task_behind(start, sta
         assert fails(rig.get, f"/{name}/x"), name
     for _ in range(20):
         with rig.connect() as vanishing:
-            vanishing.sendall(b"POST /good/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nhalf")
+            vanishing.sendall(
+                b"POST /good/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nhalf"
+            )
             reset(vanishing)
     assert rig.status()["answers"] == 0 and not upstream.seen
     rig.http.close()
@@ -96,9 +110,17 @@ def test_broken_upstreams_are_never_recorded_and_leave_no_task_behind(start, sta
 
 
 def test_floods_and_slow_readers_leave_memory_bounded(stack, upstream):
-    upstream.answer = lambda seen: web.Response(body=bytes(20_000_000)) if seen.path == "/big" else {}
-    flags = [f"--upstream={name}={stack.enter_context(scripted(script))}" for name, script in FLOODS.items()]
-    with serve(*flags, f"--upstream=good={upstream.url}", "--mode=record", "-q") as served, ExitStack() as readers:
+    upstream.answer = lambda seen: (
+        web.Response(body=bytes(20_000_000)) if seen.path == "/big" else {}
+    )
+    flags = [
+        f"--upstream={name}={stack.enter_context(scripted(script))}"
+        for name, script in FLOODS.items()
+    ]
+    with (
+        serve(*flags, f"--upstream=good={upstream.url}", "--mode=record", "-q") as served,
+        ExitStack() as readers,
+    ):
         for name in FLOODS:
             assert "limit of 64 MiB" in httpx.get(f"{served.url}/{name}/x", timeout=60).text
         for _ in range(2):
@@ -121,7 +143,9 @@ def test_a_thousand_connections_at_once_are_all_served(upstream):
 
     async def ask(url):
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-            replies = await asyncio.gather(*(session.get(f"{url}/api/{number}") for number in range(1000)))
+            replies = await asyncio.gather(
+                *(session.get(f"{url}/api/{number}") for number in range(1000))
+            )
             return [await reply.json() for reply in replies]
 
     upstream.answer = all_have_come
@@ -143,7 +167,10 @@ def test_nothing_leaks_over_a_million_requests(stack, upstream):
         end
         """,
     )
-    upstreams = f"--upstream=api={upstream.url}", f"--upstream=resets={stack.enter_context(scripted(reset))}"
+    upstreams = (
+        f"--upstream=api={upstream.url}",
+        f"--upstream=resets={stack.enter_context(scripted(reset))}",
+    )
     with serve(*upstreams, "--mode=record", "-q") as served:
         with httpx.Client(base_url=served.url) as client:
             for number in range(100):
@@ -152,11 +179,16 @@ def test_nothing_leaks_over_a_million_requests(stack, upstream):
         marks = []
         for _ in range(100):
             subprocess.run(
-                ["wrk", "-t1", "-c32", "-d10s", "-s", "mix.lua", served.url], check=True, capture_output=True
+                ["wrk", "-t1", "-c32", "-d10s", "-s", "mix.lua", served.url],
+                check=True,
+                capture_output=True,
             )
             time.sleep(0.5)
             marks.append((handles(served), megabytes(served, "VmRSS")))
-            if len(marks) > 2 and sum(ragsnap("status", "--json").json["counts"].values()) > 1_000_000:
+            if (
+                len(marks) > 2
+                and sum(ragsnap("status", "--json").json["counts"].values()) > 1_000_000
+            ):
                 break
         else:
             pytest.fail("the million was not reached")

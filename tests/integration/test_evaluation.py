@@ -37,7 +37,10 @@ def test_the_example_cases_score_alike_with_lightrag_stopped(standin, here):
 def test_xquad_questions_score_alike_with_lightrag_stopped(standin, here):
     texts, questions = xquad("de")
     cases = write_cases(
-        {question: [name] for question, name in random.Random(3).sample(sorted(dict(questions).items()), 100)}
+        {
+            question: [name]
+            for question, name in random.Random(3).sample(sorted(dict(questions).items()), 100)
+        }
     )
 
     def fill(url):
@@ -49,23 +52,40 @@ def test_xquad_questions_score_alike_with_lightrag_stopped(standin, here):
 
 
 def test_drift_sees_an_insert_and_sends_no_write(standin, start, here):
-    texts = {file.name: file.read_text(encoding="utf-8") for file in (ROOT / "testcases/corpus").iterdir()}
+    texts = {
+        file.name: file.read_text(encoding="utf-8")
+        for file in (ROOT / "testcases/corpus").iterdir()
+    }
     later = {"urlaubsordnung.md": texts.pop("urlaubsordnung.md")}
 
     def writes():
         return (here / "lightrag/log").read_text(encoding="utf-8").count('"POST /documents')
 
-    with lightrag(here / "lightrag", f"{standin(model).url}/v1") as url, httpx.Client(base_url=url) as direct:
+    with (
+        lightrag(here / "lightrag", f"{standin(model).url}/v1") as url,
+        httpx.Client(base_url=url) as direct,
+    ):
         rig = start({"lightrag": url})
         with httpx.Client(base_url=f"{rig.url}/lightrag") as client:
             index(client, texts)
         rig.switch("replay")
-        recording = "--url", url, "--snapshot", "s", "--mode", "record", "--query-mode", "hybrid,naive"
+        recording = (
+            "--url",
+            url,
+            "--snapshot",
+            "s",
+            "--mode",
+            "record",
+            "--query-mode",
+            "hybrid,naive",
+        )
         evaluated(*recording, cases=ROOT / "testcases")
         drift = "drift", "s", "--upstream", f"lightrag={url}", "--json"
         unchanged = ragsnap(*drift).json
         assert (unchanged["changed"], unchanged["unchanged"], writes()) == (0, 24, 1)
         assert any("/documents/texts" in skipped["request"] for skipped in unchanged["skipped"])
         index(direct, later)
-        gained = {name for ranking in ragsnap(*drift).json["rankings"] for name in ranking["gained"]}
+        gained = {
+            name for ranking in ragsnap(*drift).json["rankings"] for name in ranking["gained"]
+        }
         assert "urlaubsordnung.md" in gained and writes() == 2

@@ -19,12 +19,17 @@ def test_flags_beat_variables_which_beat_dotenv_and_the_file(monkeypatch):
     write("RAGSNAP_LISTEN=localhost:2  # a comment\r\n", ".env", "utf-16")
     assert load_config().listen == "localhost:2"
     monkeypatch.setenv("RAGSNAP_LISTEN", "localhost:3")
-    assert (load_config().listen, load_config(listen="localhost:4").listen) == ("localhost:3", "localhost:4")
+    assert (load_config().listen, load_config(listen="localhost:4").listen) == (
+        "localhost:3",
+        "localhost:4",
+    )
 
 
 def test_an_upstream_flag_changes_the_url_and_keeps_the_rules():
     write(UPSTREAM + "    preset: srezai\n    rate: 10/10s\n")
-    upstreams = load_config(upstreams=["search=http://localhost:2/", "lightrag=http://localhost:3"]).upstreams
+    upstreams = load_config(
+        upstreams=["search=http://localhost:2/", "lightrag=http://localhost:3"]
+    ).upstreams
     assert (upstreams["search"].url, upstreams["search"].rate) == ("http://localhost:2", (10, 10))
     assert (upstreams["search"].preset, upstreams["lightrag"].preset) == ("srezai", "lightrag")
 
@@ -43,8 +48,14 @@ def test_the_snapshots_folder_is_beside_the_config(here):
         (UPSTREAM + "    preset: srezia\n", "line 4: .*Did you mean 'srezai'"),
         (UPSTREAM + "    ignore:\n      jsno: []\n", "line 5: .*Did you mean 'json'"),
         (UPSTREAM + "    ignore: {json: [trace_id]}\n", "line 4: .*not a JSONPath"),
-        (UPSTREAM + "    routes:\n      - {path: /a, knd: probe}\n", "line 5: .*Did you mean 'kind'"),
-        (UPSTREAM + "    routes:\n      - {path: /a, kind: once}\n", "line 5: kind: expected 'frozen'"),
+        (
+            UPSTREAM + "    routes:\n      - {path: /a, knd: probe}\n",
+            "line 5: .*Did you mean 'kind'",
+        ),
+        (
+            UPSTREAM + "    routes:\n      - {path: /a, kind: once}\n",
+            "line 5: kind: expected 'frozen'",
+        ),
         (UPSTREAM + "    failed: '@.a == 1e999'\n", "line 4: .*not a JSONPath"),
         (UPSTREAM + "    rate: fast\n", "line 4: .*such as 10/10s"),
         (UPSTREAM + "    url: http://b\n", "line 4: 'url' is given twice"),

@@ -7,5 +7,11 @@ def test_prometheus_reads_counts_and_latencies(rig):
     assert rig.get("/_ragsnap/metrics").status_code == 401
     text = rig.get("/_ragsnap/metrics", headers={"Authorization": f"Bearer {rig.proxy.token}"}).text
     requests, duration = text_string_to_metric_families(text)
-    assert {sample.labels["outcome"]: sample.value for sample in requests.samples} == {"hit": 2, "recorded": 1}
-    assert [sample.value for sample in duration.samples if sample.labels.get("le") == "+Inf"] == [2, 1]
+    assert {sample.labels["outcome"]: sample.value for sample in requests.samples} == {
+        "hit": 2,
+        "recorded": 1,
+    }
+    assert [sample.value for sample in duration.samples if sample.labels.get("le") == "+Inf"] == [
+        2,
+        1,
+    ]

@@ -29,10 +29,14 @@ TESTS = """
 """
 
 
-def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(upstream, monkeypatch):
+def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(
+    upstream, monkeypatch
+):
     def pytest_says(*flags):
         plugins = "-p", "xdist", "-p", "ragsnap.proxy.pytest_plugin"
-        return subprocess.run([sys.executable, "-m", "pytest", *plugins, *flags], capture_output=True, text=True).stdout
+        return subprocess.run(
+            [sys.executable, "-m", "pytest", *plugins, *flags], capture_output=True, text=True
+        ).stdout
 
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     write("ragsnap.yaml", f"upstreams: {{api: '{upstream.url}'}}")
@@ -42,4 +46,8 @@ def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(u
     assert len(list(Path("snapshots").rglob("*.ragsnap"))) == len(upstream.seen) == 6
     monkeypatch.setenv("MORE", "!")
     said = pytest_says("-n2")
-    assert "2 failed, 7 passed in" in said and 'recorded "a/b", asked "a/b!"' in said and len(upstream.seen) == 6
+    assert (
+        "2 failed, 7 passed in" in said
+        and 'recorded "a/b", asked "a/b!"' in said
+        and len(upstream.seen) == 6
+    )

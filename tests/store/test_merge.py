@@ -30,12 +30,21 @@ def test_the_union_has_one_id_in_any_order_and_a_success_beats_a_failure():
 
 
 def test_two_good_answers_conflict_unless_one_is_preferred():
-    old, new = named("old", exchange("Größe", b"1", at=1)), named("new", exchange("Größe", b"2", at=2))
-    assert '{"query": "Größe"}: old (1970' in ragsnap("snapshot", "merge", "old", "new", "--into", "m", status=1).err
+    old, new = (
+        named("old", exchange("Größe", b"1", at=1)),
+        named("new", exchange("Größe", b"2", at=2)),
+    )
+    assert (
+        '{"query": "Größe"}: old (1970'
+        in ragsnap("snapshot", "merge", "old", "new", "--into", "m", status=1).err
+    )
     assert sorted(path.stem for path in Path("snapshots").iterdir()) == ["new", "old"]
     assert id_of("merge", "old", "new", "--into", "first", "--prefer", "first") == old
     assert id_of("merge", "old", "new", "--into", "newest", "--prefer", "newest") == new
-    assert "never overwritten" in ragsnap("snapshot", "merge", "old", "old", "--into", "new", status=2).err
+    assert (
+        "never overwritten"
+        in ragsnap("snapshot", "merge", "old", "old", "--into", "new", status=2).err
+    )
 
 
 def test_rekey_applies_the_configs_rules_and_mends_a_merge(start):
@@ -45,11 +54,16 @@ def test_rekey_applies_the_configs_rules_and_mends_a_merge(start):
     ragsnap("snapshot", "rekey", "a", "--into", "a2")
     refusal = ragsnap("snapshot", "merge", "a2", "b", "--into", "m", status=1).err
     assert "in ignore" in refusal and "rekey" in refusal
-    assert "different good answers" in ragsnap("snapshot", "rekey", "b", "--into", "b2", status=1).err
+    assert (
+        "different good answers" in ragsnap("snapshot", "rekey", "b", "--into", "b2", status=1).err
+    )
     ragsnap("snapshot", "rekey", "b", "--into", "b2", "--prefer", "newest")
     ragsnap("snapshot", "merge", "a2", "b2", "--into", "m")
     rig = start({}, "replay", "m")
-    assert [rig.post("/search/api/v1/search", json={"query": q, "ts": 9}).text for q in "qr"] == ["same", "2"]
+    assert [rig.post("/search/api/v1/search", json={"query": q, "ts": 9}).text for q in "qr"] == [
+        "same",
+        "2",
+    ]
 
 
 def test_rekey_removes_a_credential_that_was_declared_late():

@@ -18,10 +18,17 @@ from support.snapshots import exchange, snapshot_of
 def test_the_id_does_not_depend_on_order_or_time(here):
     names = itertools.count()
 
-    @given(st.lists(st.text(max_size=5), unique=True, max_size=6), st.randoms(use_true_random=False))
+    @given(
+        st.lists(st.text(max_size=5), unique=True, max_size=6), st.randoms(use_true_random=False)
+    )
     def check(queries, random):
-        shuffled = [exchange(query, at=random.randrange(10**9)) for query in random.sample(queries, len(queries))]
-        assert snapshot_of(here / f"{next(names)}", *queries) == snapshot_of(here / f"{next(names)}", *shuffled)
+        shuffled = [
+            exchange(query, at=random.randrange(10**9))
+            for query in random.sample(queries, len(queries))
+        ]
+        assert snapshot_of(here / f"{next(names)}", *queries) == snapshot_of(
+            here / f"{next(names)}", *shuffled
+        )
 
     check()
 
@@ -37,7 +44,9 @@ def test_the_id_depends_on_all_that_decides_a_replay(here):
         [one, two],
         [replace(two, position=0), replace(one, position=1)],
     ]
-    assert len({snapshot_of(here / str(n), *each) for n, each in enumerate(variants)}) == len(variants)
+    assert len({snapshot_of(here / str(n), *each) for n, each in enumerate(variants)}) == len(
+        variants
+    )
 
 
 def test_a_stray_line_break_in_a_row_is_damage_and_gives_no_id(here):
@@ -73,18 +82,35 @@ def test_the_format_1_fixture_opens_with_its_id_and_replays(start):
             "9a5440294b80641323ff26ee25f99631c5c554e35b6edb12aa89ecefae1dc31c",
         )
     rig = start({}, "replay", str(path))
-    assert rig.post("/search/api/v1/search?b=2&a=1", json={"num": 5.0, "query": "Größe отпуска"}).json()["call"] == 1
+    assert (
+        rig.post(
+            "/search/api/v1/search?b=2&a=1", json={"num": 5.0, "query": "Größe отпуска"}
+        ).json()["call"]
+        == 1
+    )
     assert rig.post("/search/api/v1/read", json={"url": "https://dead.example"}).status_code == 404
     assert [rig.get("/search/api/v1/deep?ticket=1").json()["call"] for _ in range(3)] == [3, 4, 4]
     assert rig.post("/search/form", data={"q": "ü"}).json()["call"] == 5
-    assert rig.post("/search/upload", files={"f": ("a.bin", b"\xff\0", "image/png")}).content == b"data: \xff\n\n"
+    assert (
+        rig.post("/search/upload", files={"f": ("a.bin", b"\xff\0", "image/png")}).content
+        == b"data: \xff\n\n"
+    )
 
 
 def test_the_id_is_as_the_format_page_describes_it(here):
-    snapshot_id = snapshot_of(here / "s", "other", *(exchange("poll", b"%d" % n, position=n) for n in range(12)))
-    lines = ["ragsnap 1", *(f"{name} {rules}" for name, rules in sql(here / "s", "SELECT name, rules FROM upstreams"))]
+    snapshot_id = snapshot_of(
+        here / "s", "other", *(exchange("poll", b"%d" % n, position=n) for n in range(12))
+    )
+    lines = [
+        "ragsnap 1",
+        *(
+            f"{name} {rules}"
+            for name, rules in sql(here / "s", "SELECT name, rules FROM upstreams")
+        ),
+    ]
     rows = sorted(sql(here / "s", "SELECT key, position, status, body, headers FROM exchanges"))
     lines += [
-        f"{key.hex()} {position} {status} {body.hex()} {headers}" for key, position, status, body, headers in rows
+        f"{key.hex()} {position} {status} {body.hex()} {headers}"
+        for key, position, status, body, headers in rows
     ]
     assert sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest() == snapshot_id

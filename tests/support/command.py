@@ -35,17 +35,23 @@ class Result:
 
 def _checked(result, status):
     assert "Traceback" not in result.err, result.err
-    assert status is None or result.status == status, f"{result.status}\n{result.data[-3000:]}\n{result.err}"
+    assert status is None or result.status == status, (
+        f"{result.status}\n{result.data[-3000:]}\n{result.err}"
+    )
     return result
 
 
 def ragsnap(*arguments, status=0):
-    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, prog_name="ragsnap")
+    done = CliRunner().invoke(
+        main, list(map(str, arguments)), catch_exceptions=False, prog_name="ragsnap"
+    )
     return _checked(Result(done.exit_code, done.stdout_bytes, done.stderr), status)
 
 
 def spawned(*arguments, status=0, **options):
-    done = subprocess.run([*RAGSNAP, *map(str, arguments)], capture_output=True, timeout=600, **options)
+    done = subprocess.run(
+        [*RAGSNAP, *map(str, arguments)], capture_output=True, timeout=600, **options
+    )
     return _checked(Result(done.returncode, done.stdout, done.stderr.decode()), status)
 
 
@@ -70,7 +76,9 @@ class Served:
 def serve(*arguments, listen="127.0.0.1:0", **options):
     command = [*RAGSNAP, "serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as errors:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, encoding="utf-8", **options)
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, encoding="utf-8", **options
+        )
         with process:
             try:
                 served = Served(process, errors.name)

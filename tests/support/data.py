@@ -18,14 +18,21 @@ def public(name):
 
 def xquad(language):
     """Paragraphs by file name, and (question, file name) pairs."""
-    articles = json.loads(public(f"xquad/xquad.{language}.json").read_text(encoding="utf-8"))["data"]
+    articles = json.loads(public(f"xquad/xquad.{language}.json").read_text(encoding="utf-8"))[
+        "data"
+    ]
     paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     texts = {f"absatz_{n:03}.txt": p["context"].lstrip("\ufeff") for n, p in enumerate(paragraphs)}
-    return texts, [(qa["question"], name) for name, p in zip(texts, paragraphs, strict=True) for qa in p["qas"]]
+    return texts, [
+        (qa["question"], name) for name, p in zip(texts, paragraphs, strict=True) for qa in p["qas"]
+    ]
 
 
 def cranfield():
-    return [json.loads(line) for line in public("cranfield/rankings.jsonl").read_text(encoding="utf-8").splitlines()]
+    return [
+        json.loads(line)
+        for line in public("cranfield/rankings.jsonl").read_text(encoding="utf-8").splitlines()
+    ]
 
 
 def lightrag_reply(name):

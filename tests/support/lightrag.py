@@ -24,10 +24,16 @@ MODES = ("local", "global", "hybrid", "naive", "mix")
 
 def _vector(text):
     """A hashed bag of word beginnings, which is a crude stemmer."""
-    counts = Counter(zlib.crc32(word[:6].encode()) % DIMENSIONS for word in re.findall(r"\w{4,}", text.lower()))
-    weights = [math.sqrt(counts[index]) for index in range(DIMENSIONS)] if counts else [1.0] * DIMENSIONS
+    counts = Counter(
+        zlib.crc32(word[:6].encode()) % DIMENSIONS for word in re.findall(r"\w{4,}", text.lower())
+    )
+    weights = (
+        [math.sqrt(counts[index]) for index in range(DIMENSIONS)] if counts else [1.0] * DIMENSIONS
+    )
     length = math.hypot(*weights)
-    return base64.b64encode(struct.pack(f"<{DIMENSIONS}f", *(weight / length for weight in weights))).decode()
+    return base64.b64encode(
+        struct.pack(f"<{DIMENSIONS}f", *(weight / length for weight in weights))
+    ).decode()
 
 
 def _nouns(text, most):
@@ -38,13 +44,21 @@ def _completion(messages):
     prompt, last = "\n".join(message["content"] for message in messages), messages[-1]["content"]
     if "high_level_keywords" in prompt:
         question = prompt.rpartition("User Query:")[2].strip().splitlines()[0]
-        return json.dumps({"high_level_keywords": [question], "low_level_keywords": _nouns(question, 5) or [question]})
+        return json.dumps(
+            {
+                "high_level_keywords": [question],
+                "low_level_keywords": _nouns(question, 5) or [question],
+            }
+        )
     if "<|#|>" in prompt:
         passages = re.findall(r"```\n(.*?)\n```", last, re.DOTALL)
         text = " ".join(passages[-1].split()) if passages and len(messages) <= 2 else ""
         names = _nouns(text, 3)
         lines = [f"entity<|#|>{name}<|#|>concept<|#|>{text[:300]}" for name in names]
-        lines += [f"relation<|#|>{names[0]}<|#|>{other}<|#|>{other}<|#|>{text[:300]}" for other in names[1:]]
+        lines += [
+            f"relation<|#|>{names[0]}<|#|>{other}<|#|>{other}<|#|>{text[:300]}"
+            for other in names[1:]
+        ]
         return "\n".join([*lines, "<|COMPLETE|>"])
     return f"Antwort {zlib.crc32(prompt.encode()):08x} auf: {last[:80]}"
 
@@ -55,16 +69,26 @@ async def model(seen):
     usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
     if seen.path.endswith("/embeddings"):
         texts = [asked["input"]] if isinstance(asked["input"], str) else asked["input"]
-        data = [{"object": "embedding", "index": i, "embedding": _vector(text)} for i, text in enumerate(texts)]
+        data = [
+            {"object": "embedding", "index": i, "embedding": _vector(text)}
+            for i, text in enumerate(texts)
+        ]
         return {"object": "list", "model": asked["model"], "data": data, "usage": usage}
     text = _completion(asked["messages"])
     head = {"id": f"chat-{os.urandom(4).hex()}", "created": 1, "model": asked["model"]}
     if not asked.get("stream"):
-        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
+        choice = {
+            "index": 0,
+            "finish_reason": "stop",
+            "message": {"role": "assistant", "content": text},
+        }
         return head | {"object": "chat.completion", "choices": [choice], "usage": usage}
     reply = await begin_stream(seen)
     for word in re.findall(r"\S+\s*", text):
-        event = head | {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": word}}]}
+        event = head | {
+            "object": "chat.completion.chunk",
+            "choices": [{"index": 0, "delta": {"content": word}}],
+        }
         await reply.write(f"data: {json.dumps(event)}\n\n".encode())
     await reply.write(b"data: [DONE]\n\n")
     return reply
@@ -117,7 +141,9 @@ def lightrag(folder, model_url, **settings):
 
 def index(client, texts, pause=2):
     """Insert the texts, poll until they are indexed, and return each polled answer."""
-    inserted = client.post("/documents/texts", json={"texts": list(texts.values()), "file_sources": list(texts)})
+    inserted = client.post(
+        "/documents/texts", json={"texts": list(texts.values()), "file_sources": list(texts)}
+    )
     track = inserted.raise_for_status().json()["track_id"]
     polled = []
 

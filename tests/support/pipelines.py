@@ -15,7 +15,10 @@ def write(name, text):
 
 def write_cases(expected, name="cases.yaml"):
     """`expected` gives each prompt's documents. The ids are c0, c1, ..."""
-    cases = [{"id": f"c{n}", "prompt": p, "expected_documents": e} for n, (p, e) in enumerate(expected.items())]
+    cases = [
+        {"id": f"c{n}", "prompt": p, "expected_documents": e}
+        for n, (p, e) in enumerate(expected.items())
+    ]
     return write(name, json.dumps(cases, ensure_ascii=False))
 
 
@@ -28,11 +31,18 @@ def newest(pattern, folder="reports"):
 
 
 def scores(report):
-    return [{key: value for key, value in result.items() if key != "latencyMs"} for result in report["results"]]
+    return [
+        {key: value for key, value in result.items() if key != "latencyMs"}
+        for result in report["results"]
+    ]
 
 
 def lightrag_answer(*files):
-    return {"status": "success", "data": {"chunks": [{"file_path": name} for name in files]}, "metadata": {}}
+    return {
+        "status": "success",
+        "data": {"chunks": [{"file_path": name} for name in files]},
+        "metadata": {},
+    }
 
 
 # Swallows every error, as real pipelines do.

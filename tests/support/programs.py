@@ -15,7 +15,10 @@ def listens(port):
 
 @contextmanager
 def running(command, port, log):
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent) as process:
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent) as process,
+    ):
         try:
             eventually(lambda: listens(port) or process.poll() is not None, 90)
             assert process.poll() is None, log.read_text(encoding="utf-8")[-3000:]

@@ -15,10 +15,14 @@ from ragsnap.traffic.upstream import Upstream, completed
 
 def config_of(folder, upstreams, **settings):
     complete = {
-        name: completed(name, Upstream.model_validate({"url": rules} if isinstance(rules, str) else rules))
+        name: completed(
+            name, Upstream.model_validate({"url": rules} if isinstance(rules, str) else rules)
+        )
         for name, rules in upstreams.items()
     }
-    return Config(**{"listen": "127.0.0.1:0", "snapshots": folder, "upstreams": complete, **settings})
+    return Config(
+        **{"listen": "127.0.0.1:0", "snapshots": folder, "upstreams": complete, **settings}
+    )
 
 
 class Rig:
@@ -51,7 +55,9 @@ class Rig:
                 close = "Connection: close\r\n" * (number == len(requests))
                 line, _, more = request.partition("\n")
                 more = more and more.replace("\n", "\r\n") + "\r\n"
-                connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\n{more}{close}\r\n".encode())
+                connection.sendall(
+                    f"{line} HTTP/1.1\r\nHost: localhost\r\n{more}{close}\r\n".encode()
+                )
             return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 

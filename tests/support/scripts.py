@@ -8,7 +8,9 @@ from .pipelines import write
 
 
 def configure(upstreams, **settings):
-    write("ragsnap.yaml", json.dumps({"upstreams": upstreams, "ca_file": "private.pem", **settings}))
+    write(
+        "ragsnap.yaml", json.dumps({"upstreams": upstreams, "ca_file": "private.pem", **settings})
+    )
 
 
 def run(mode, *command, status=0):

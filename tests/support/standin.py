@@ -32,12 +32,16 @@ class StandIn:
 
     def __init__(self, answer=None, tls=None):
         self.seen = []
-        self.answer = answer or (lambda seen: {"call": len(self.seen), "echo": seen.body.decode("latin-1")})
+        self.answer = answer or (
+            lambda seen: {"call": len(self.seen), "echo": seen.body.decode("latin-1")}
+        )
         self.tls = tls
 
     async def _handle(self, request):
         body = await request.content.read()
-        self.seen.append(seen := Seen(request.method, request.raw_path, request.headers, body, request))
+        self.seen.append(
+            seen := Seen(request.method, request.raw_path, request.headers, body, request)
+        )
         reply = self.answer(seen)
         if inspect.isawaitable(reply):
             reply = await reply
@@ -47,7 +51,9 @@ class StandIn:
 
     @asynccontextmanager
     async def serving(self):
-        server = web.Server(self._handle, access_log=None, auto_decompress=False, max_line_size=1 << 17)
+        server = web.Server(
+            self._handle, access_log=None, auto_decompress=False, max_line_size=1 << 17
+        )
         runner = web.ServerRunner(server, shutdown_timeout=0.05)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=self.tls, backlog=2048).start()

@@ -24,23 +24,44 @@ class Vendor:
 
     def tavily(self, seen):
         if seen.path == "/search":
-            return {"results": self._results("content", score=1 / self.calls), "request_id": str(self.calls)}
+            return {
+                "results": self._results("content", score=1 / self.calls),
+                "request_id": str(self.calls),
+            }
         pages = [{"url": url, "raw_content": "Inhalt"} for url in seen.json["urls"] if url != DEAD]
-        return {"results": pages, "failed_results": [] if pages else [{"url": DEAD}], "response_time": self.calls}
+        return {
+            "results": pages,
+            "failed_results": [] if pages else [{"url": DEAD}],
+            "response_time": self.calls,
+        }
 
     def exa(self, seen):
         if seen.path == "/search":
             return {"results": self._results("summary", id="x"), "requestId": str(self.calls)}
         (url,) = seen.json["urls"]
         status = {"id": url, "status": "error" if url == DEAD else "success", "source": "cached"}
-        return {"results": [{"id": url, "url": url, "text": "Inhalt"}] * (url != DEAD), "statuses": [status]}
+        return {
+            "results": [{"id": url, "url": url, "text": "Inhalt"}] * (url != DEAD),
+            "statuses": [status],
+        }
 
     def firecrawl(self, seen):
         if seen.path == "/v2/search":
-            return {"success": True, "data": {"web": self._results("description")}, "id": str(self.calls)}
+            return {
+                "success": True,
+                "data": {"web": self._results("description")},
+                "id": str(self.calls),
+            }
         url = seen.json["url"]
-        metadata = {"sourceURL": url, "statusCode": 404 if url == DEAD else 200, "scrapeId": str(self.calls)}
-        return {"success": True, "data": {"markdown": "Not found" if url == DEAD else "Inhalt", "metadata": metadata}}
+        metadata = {
+            "sourceURL": url,
+            "statusCode": 404 if url == DEAD else 200,
+            "scrapeId": str(self.calls),
+        }
+        return {
+            "success": True,
+            "data": {"markdown": "Not found" if url == DEAD else "Inhalt", "metadata": metadata},
+        }
 
     def brave(self, seen):
         return {
@@ -51,16 +72,25 @@ class Vendor:
     def serper(self, seen):
         if seen.path == "/search":
             return {"organic": self._results("snippet", "link"), "credits": self.calls}
-        return (500, {"message": "Scraping failed"}) if seen.json["url"] == DEAD else {"text": "Inhalt"}
+        return (
+            (500, {"message": "Scraping failed"})
+            if seen.json["url"] == DEAD
+            else {"text": "Inhalt"}
+        )
 
     def searxng(self, seen):
         assert seen.request.query["format"] == "json"
-        return {"results": self._results("content", score=self.calls), "unresponsive_engines": [["x", "timeout"]]}
+        return {
+            "results": self._results("content", score=self.calls),
+            "unresponsive_engines": [["x", "timeout"]],
+        }
 
     def jina(self, seen):
         if seen.path == "/":
             return {"data": self._results("description"), "meta": {"usage": {"tokens": self.calls}}}
-        warning = "Warning: Target URL returned error 404: Not Found\n\n" * (seen.target == f"/{DEAD}")
+        warning = "Warning: Target URL returned error 404: Not Found\n\n" * (
+            seen.target == f"/{DEAD}"
+        )
         return web.Response(text=f"Title: Titel\n\n{warning}Markdown Content:\nInhalt")
 
     async def anthropic(self, seen):
@@ -79,5 +109,7 @@ class Vendor:
             return part | {"done": True}
         reply = await begin_stream(seen, "application/x-ndjson")
         for done in (False, True):
-            await reply.write(json.dumps(part | {"done": done}, separators=(",", ":")).encode() + b"\n")
+            await reply.write(
+                json.dumps(part | {"done": done}, separators=(",", ":")).encode() + b"\n"
+            )
         return reply

@@ -15,7 +15,9 @@ class Web:
 
     def ranking(self, query):
         number = sum(query.encode())
-        return self.rankings.get(query) or [f"https://site.example/{(number + step) % 150}" for step in range(0, 70, 7)]
+        return self.rankings.get(query) or [
+            f"https://site.example/{(number + step) % 150}" for step in range(0, 70, 7)
+        ]
 
     def __call__(self, seen):
         if self.quota is not None and len(self.answered) >= self.quota:
@@ -24,7 +26,10 @@ class Web:
         self.answered.append(asked.get("query") or asked["url"])
         if "query" in asked:
             urls = self.ranking(asked["query"])[: asked.get("num", 10)]
-            results = [{"url": url, "title": "Titel", "snippet" if old else "content": "Auszug"} for url in urls]
+            results = [
+                {"url": url, "title": "Titel", "snippet" if old else "content": "Auszug"}
+                for url in urls
+            ]
             return {"results": results, "meta": {"tookMs": len(self.answered)}}
         text = self.texts.get(asked["url"], f"Текст {asked['url']}. Zweiter Satz.")
         if text is None:
@@ -35,5 +40,8 @@ class Web:
 def configured(standin, answer=None, more=""):
     """Writes a ragsnap.yaml whose upstream `search` is a stand-in, and returns that."""
     service = standin(answer or Web())
-    write("ragsnap.yaml", f"upstreams:\n  search: {{url: '{service.url}', preset: srezai, price: 0.10 RUB}}\n{more}")
+    write(
+        "ragsnap.yaml",
+        f"upstreams:\n  search: {{url: '{service.url}', preset: srezai, price: 0.10 RUB}}\n{more}",
+    )
     return service

@@ -34,10 +34,14 @@ def key(*arguments, **options):
     return identify(*arguments, **options).key
 
 
-numbers = st.builds(lambda digits, power: digits * Fraction(10) ** power, st.integers(), st.integers(-30, 30))
+numbers = st.builds(
+    lambda digits, power: digits * Fraction(10) ** power, st.integers(), st.integers(-30, 30)
+)
 values = st.recursive(
     st.none() | st.booleans() | numbers | st.text(max_size=4),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3)
+    ),
     max_leaves=8,
 )
 
@@ -46,7 +50,9 @@ def spell(value, random):
     """One of the many texts that mean this value."""
     space = random.choice(["", " ", "\n\t"])
     if isinstance(value, dict):
-        members = [f"{spell(name, random)}{space}:{spell(item, random)}" for name, item in value.items()]
+        members = [
+            f"{spell(name, random)}{space}:{spell(item, random)}" for name, item in value.items()
+        ]
         return "{" + f",{space}".join(random.sample(members, len(members))) + "}"
     if isinstance(value, list):
         return "[" + f"{space},".join(spell(item, random) for item in value) + "]"
@@ -121,7 +127,11 @@ def test_only_named_headers_count():
 def test_ignored_fields_do_not_count_but_are_stored():
     ignoring = matcher(ignore={"json": ["$.trace_id", "$.items[0,1]"], "query": "ts"})
     first = identify('{"trace_id":1,"items":[1,2,3]}', target="/?ts=1", using=ignoring)
-    assert first.key == key('{"items":[8,9,3]}', using=ignoring) != key('{"items":[1,2,4]}', using=ignoring)
+    assert (
+        first.key
+        == key('{"items":[8,9,3]}', using=ignoring)
+        != key('{"items":[1,2,4]}', using=ignoring)
+    )
     assert b"trace_id" in first.request.body
 
 
@@ -135,7 +145,10 @@ def test_a_compressed_request_matches_a_plain_one():
 
 
 def upload(boundary, *parts):
-    body = "".join(f"--{boundary}\r\nContent-Disposition: form-data; {h}\r\n\r\n{text}\r\n" for h, text in parts)
+    body = "".join(
+        f"--{boundary}\r\nContent-Disposition: form-data; {h}\r\n\r\n{text}\r\n"
+        for h, text in parts
+    )
     return f"{body}--{boundary}--\r\n", f"multipart/form-data; boundary={boundary}"
 
 
@@ -143,7 +156,9 @@ def test_uploads_compare_by_their_parts():
     file, note = ('name="f"; filename="отчёт.txt"', "x\r\n"), ('name="n"', "1")
     assert key(*upload("one", file, note)) == key(*upload("two", note, file))
     assert key(*upload("one", file)) != key(*upload("one", (file[0], "x\n")))
-    assert key(*upload("one", file)) != key(*upload("one", ('name="f"; filename="отчет.txt"', file[1])))
+    assert key(*upload("one", file)) != key(
+        *upload("one", ('name="f"; filename="отчет.txt"', file[1]))
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,9 +172,12 @@ def test_uploads_compare_by_their_parts():
         lambda secret: identify(*upload("b", ('name="meta"', json.dumps({"api_key": secret})))),
         lambda secret: identify(f"user=u&password={secret.replace('+', '%2B')}", FORM),
         lambda secret: identify(*upload("b", ('name="api_key"', secret), ('name="q"', "1"))),
-        lambda secret: identify(f'{{"t":"{secret}"}}', target=f"/{secret}/s", headers=[("x-api-key", secret)]),
         lambda secret: identify(
-            json.dumps([secret]).replace("/", "\\/"), headers=[("authorization", f"Bearer {secret}")]
+            f'{{"t":"{secret}"}}', target=f"/{secret}/s", headers=[("x-api-key", secret)]
+        ),
+        lambda secret: identify(
+            json.dumps([secret]).replace("/", "\\/"),
+            headers=[("authorization", f"Bearer {secret}")],
         ),
     ],
 )
@@ -178,7 +196,9 @@ def test_json_nested_past_the_limit_is_refused(depth):
 
 
 def test_the_key_is_as_the_format_page_describes_it():
-    documented = re.search(r"```json\n(.*)\n", (ROOT / "docs/format.md").read_text(encoding="utf-8"))[1]
+    documented = re.search(
+        r"```json\n(.*)\n", (ROOT / "docs/format.md").read_text(encoding="utf-8")
+    )[1]
     body, kind = upload("b", ('name="f"; filename="a.txt"\r\nContent-Type: text/plain', "hi"))
     request = Request("web", "POST", "/up", (("content-type", kind),), body.encode())
     assert PLAIN.identify(request).key == sha256(documented.encode()).digest()

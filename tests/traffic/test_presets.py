@@ -68,7 +68,11 @@ def test_lightrag_routes_have_their_kinds(method, path, kind, writes):
 
 
 def test_own_rules_add_to_a_preset():
-    own = {"preset": "srezai", "credentials": {"query": "token"}, "routes": [{"path": "/v1/search", "kind": "probe"}]}
+    own = {
+        "preset": "srezai",
+        "credentials": {"query": "token"},
+        "routes": [{"path": "/v1/search", "kind": "probe"}],
+    }
     upstream = completed("search", Upstream.model_validate(own))
     assert {"token", "api_key"} <= set(upstream.credentials.query)
     route = upstream.route("POST", "/v1/search")

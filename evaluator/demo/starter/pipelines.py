@@ -7,7 +7,24 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-FILLER = {"a", "can", "do", "does", "how", "i", "in", "is", "my", "of", "the", "to", "what", "when", "where", "which"}
+FILLER = {
+    "a",
+    "can",
+    "do",
+    "does",
+    "how",
+    "i",
+    "in",
+    "is",
+    "my",
+    "of",
+    "the",
+    "to",
+    "what",
+    "when",
+    "where",
+    "which",
+}
 OFFICIAL_WORDS = {"car": "parking permit", "bins": "waste collection", "swim": "swimming pool"}
 
 _opener = build_opener(ProxyHandler({}))
@@ -16,7 +33,9 @@ _opener = build_opener(ProxyHandler({}))
 def _ask(path: str, **body: object) -> Any:
     # ragsnap sets this variable to the base URL of the upstream called `search`.
     url = os.environ["RAGSNAP_SEARCH_URL"] + path
-    with _opener.open(Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})) as reply:
+    with _opener.open(
+        Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    ) as reply:
         return json.load(reply)
 
 

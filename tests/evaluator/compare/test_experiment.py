@@ -18,26 +18,48 @@ def service(standin):
     """A query finds the right page if it ends in `!`."""
     write_cases({f"Frage {n}": [RIGHT] for n in range(8)})
     write("pipeline.py", SEARCHING + "\n    def loud(prompt): return retrieve(prompt, '!')\n")
-    return configured(standin, lambda seen: {"results": [{"url": RIGHT if "!" in seen.json["query"] else WRONG}]})
+    return configured(
+        standin, lambda seen: {"results": [{"url": RIGHT if "!" in seen.json["query"] else WRONG}]}
+    )
 
 
 def experiment(versions, *flags, status=0, **settings):
     write(
         "e.yaml",
-        json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": versions, "concurrency": 1, **settings}),
+        json.dumps(
+            {
+                "cases": "cases.yaml",
+                "snapshot": "s",
+                "versions": versions,
+                "concurrency": 1,
+                **settings,
+            }
+        ),
     )
     return ragsnap("experiment", "e.yaml", "--json", *flags, status=status)
 
 
 def test_an_experiment_records_in_turns_resumes_and_then_only_replays(service):
     assert "`--record` records it" in experiment(MATRIX, status=2).err
-    assert "resume with the same command" in experiment(MATRIX, "--record", "--max-calls", 5, status=1).err
+    assert (
+        "resume with the same command"
+        in experiment(MATRIX, "--record", "--max-calls", 5, status=1).err
+    )
     recorded = experiment(MATRIX, "--record").json
-    assert [seen.json["query"] for seen in service.seen] == [f"Frage {n}{mark}" for n in range(8) for mark in ("", "!")]
-    assert (recorded["verdict"], recorded["spending"]["calls"], recorded["spending"]["saved"]) == ("better", 11, 5)
+    assert [seen.json["query"] for seen in service.seen] == [
+        f"Frage {n}{mark}" for n in range(8) for mark in ("", "!")
+    ]
+    assert (recorded["verdict"], recorded["spending"]["calls"], recorded["spending"]["saved"]) == (
+        "better",
+        11,
+        5,
+    )
     assert ragsnap("snapshot", "show", recorded["snapshot"], "--json").json["sealed"]
     replayed = experiment(MATRIX).json
-    assert (replayed["comparisons"], replayed["snapshotId"]) == (recorded["comparisons"], recorded["snapshotId"])
+    assert (replayed["comparisons"], replayed["snapshotId"]) == (
+        recorded["comparisons"],
+        recorded["snapshotId"],
+    )
     assert len(service.seen) == 16
 
 
@@ -51,7 +73,9 @@ def test_each_state_that_a_setup_makes_is_recorded_apart(standin):
     write_cases({f"Frage {n}": ["512.pdf"] for n in range(8)})
     lightrag = standin(lambda _: lightrag_answer(Path("index").read_text(encoding="utf-8")))
     setup = [sys.executable, "-c", "open('index', 'w').write('{chunk}.pdf')"]
-    versions = [{"name": "чанки", "lightrag": lightrag.url, "matrix": {"chunk": [256, 512]}, "setup": setup}]
+    versions = [
+        {"name": "чанки", "lightrag": lightrag.url, "matrix": {"chunk": [256, 512]}, "setup": setup}
+    ]
     assert experiment(versions, "--record").json["delta"] == 1
     Path("index").unlink()
     assert experiment(versions).json["delta"] == 1 and not Path("index").exists()
@@ -59,7 +83,10 @@ def test_each_state_that_a_setup_makes_is_recorded_apart(standin):
 
 def test_live_holds_the_models_answers_fixed(service, standin):
     llm = standin(lambda _: {"text": f"{len(llm.seen)}"})
-    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{service.url}', preset: srezai}}, openai: '{llm.url}'}}")
+    write(
+        "ragsnap.yaml",
+        f"upstreams: {{search: {{url: '{service.url}', preset: srezai}}, openai: '{llm.url}'}}",
+    )
     write(
         "rewriting.py",
         """
@@ -74,7 +101,12 @@ def test_live_holds_the_models_answers_fixed(service, standin):
     experiment(versions, "--record")
     service.answer = lambda _: {"results": [{"url": RIGHT}]}
     (found,) = experiment(versions, "--live").json["attributions"]
-    assert [found[effect]["delta"] for effect in ("pipeline", "drift", "interaction", "naive")] == [1, 1, -1, 1]
+    assert [found[effect]["delta"] for effect in ("pipeline", "drift", "interaction", "naive")] == [
+        1,
+        1,
+        -1,
+        1,
+    ]
     assert (len(llm.seen), len(service.seen)) == (8, 32)
 
 
@@ -82,19 +114,29 @@ def test_live_holds_the_models_answers_fixed(service, standin):
     ("text", "message"),
     [
         ("versions:\n  - {name: a, function: 'p:f'}", "line 3: an experiment needs two versions"),
-        ("versions:\n  - {name: a, funktion: 'p:f'}", "line 4: unknown key 'funktion'. Did you mean 'function'"),
+        (
+            "versions:\n  - {name: a, funktion: 'p:f'}",
+            "line 4: unknown key 'funktion'. Did you mean 'function'",
+        ),
         ("versions:\n  - {name: a}", "line 4: versions: give exactly one of"),
         ("versions:\n  - {name: a, lightrag: {}, matrix: {topk: [1]}}", "Did you mean 'top_k'"),
         ("versions: []\nmetric: recal", "Did you mean 'recall'"),
     ],
 )
 def test_a_mistake_in_an_experiment_names_its_line(text, message):
-    assert message in ragsnap("experiment", write("e.yaml", f"cases: c\nsnapshot: s\n{text}"), status=2).err
+    assert (
+        message
+        in ragsnap("experiment", write("e.yaml", f"cases: c\nsnapshot: s\n{text}"), status=2).err
+    )
 
 
 def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standin):
     queries, indexed = cranfield(), [lambda number: True]
-    rankings = {version["query"]: version["ranking"] for query in queries for version in query["versions"].values()}
+    rankings = {
+        version["query"]: version["ranking"]
+        for query in queries
+        for version in query["versions"].values()
+    }
 
     def search(seen):
         found = [number for number in rankings[seen.json["query"]] if indexed[0](number)]
@@ -109,7 +151,10 @@ def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standi
     configured(standin, search)
     originals = {query["versions"]["original"]["query"]: query for query in queries}
     write_cases(
-        {text: [f"https://cranfield.example/{n}" for n in query["relevant"]] for text, query in originals.items()}
+        {
+            text: [f"https://cranfield.example/{n}" for n in query["relevant"]]
+            for text, query in originals.items()
+        }
     )
     write("queries.json", json.dumps(originals))
     write("pipeline.py", SEARCHING)
@@ -122,20 +167,30 @@ def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standi
         """,
     )
     found = experiment(versions("original", "first3", "keywords"), "--record", status=1).json
-    assert [comparison["verdict"] for comparison in found["comparisons"]] == ["worse", "inconclusive"]
+    assert [comparison["verdict"] for comparison in found["comparisons"]] == [
+        "worse",
+        "inconclusive",
+    ]
 
     indexed[0] = lambda number: number % 3
     experiment(versions("original", "original"), "--record", snapshot="then")
     indexed[0] = lambda number: True
-    (found,) = experiment(versions("original", "original"), "--live", snapshot="then").json["attributions"]
-    assert found["pipeline"]["delta"] == 0 < found["drift"]["low"] and found["naive"] == found["drift"]
+    (found,) = experiment(versions("original", "original"), "--live", snapshot="then").json[
+        "attributions"
+    ]
+    assert (
+        found["pipeline"]["delta"] == 0 < found["drift"]["low"] and found["naive"] == found["drift"]
+    )
     assert "smaller than the drift" in found["claim"]
 
 
 def test_a_setup_never_lends_its_state_to_another_version(standin):
     def versions(state):
         setup = ["sh", "-c", f"echo {state} > index"]
-        return [{"name": "old", "lightrag": lightrag.url}, {"name": "new", "lightrag": lightrag.url, "setup": setup}]
+        return [
+            {"name": "old", "lightrag": lightrag.url},
+            {"name": "new", "lightrag": lightrag.url, "setup": setup},
+        ]
 
     write_cases({f"Frage {n}": ["good"] for n in range(8)})
     write("index", "bad")

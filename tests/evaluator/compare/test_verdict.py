@@ -13,12 +13,26 @@ RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
 
 def ragchecker_report(name, recalls):
     results = [
-        {"id": f"c{n}", "prompt": "p", "recall": r, "precision": r, "f1": r, "expectedDocuments": ["a.pdf"]}
+        {
+            "id": f"c{n}",
+            "prompt": "p",
+            "recall": r,
+            "precision": r,
+            "f1": r,
+            "expectedDocuments": ["a.pdf"],
+        }
         | {"retrievedDocuments": ["a.pdf" if r else "x.pdf"]}
         for n, r in enumerate(recalls)
     ]
     return write(
-        name, json.dumps({"timestamp": name, "configuration": {"queryMode": "mix", "topK": 5}, "results": results})
+        name,
+        json.dumps(
+            {
+                "timestamp": name,
+                "configuration": {"queryMode": "mix", "topK": 5},
+                "results": results,
+            }
+        ),
     )
 
 
@@ -27,15 +41,31 @@ def compared(*arguments, status=0):
 
 
 def test_ragcheckers_reports_are_compared_with_a_warning():
-    low, high = ragchecker_report("low.json", [0] * 8 + [1] * 4), ragchecker_report("high.json", [1] * 12)
+    low, high = (
+        ragchecker_report("low.json", [0] * 8 + [1] * 4),
+        ragchecker_report("high.json", [1] * 12),
+    )
     better = compared(low, high)
-    assert (better["verdict"], better["wins"], better["ties"], better["losses"]) == ("better", 8, 4, 0)
-    assert better["delta"] == pytest.approx(8 / 12) and 0 < better["low"] < better["delta"] < better["high"]
+    assert (better["verdict"], better["wins"], better["ties"], better["losses"]) == (
+        "better",
+        8,
+        4,
+        0,
+    )
+    assert (
+        better["delta"] == pytest.approx(8 / 12)
+        and 0 < better["low"] < better["delta"] < better["high"]
+    )
     assert better["movers"][0]["documents"] == "gained a.pdf" and "unknown" in better["warnings"][0]
     assert compared(high, low, status=1)["verdict"] == "worse"
     same = compared(low, low)
-    assert same["verdict"] == "inconclusive" and "could have shown a change of about 22.1 points" in same["claim"]
-    assert compared(low, ragchecker_report("fewer.json", [1] * 11), status=1)["verdict"] == "invalid"
+    assert (
+        same["verdict"] == "inconclusive"
+        and "could have shown a change of about 22.1 points" in same["claim"]
+    )
+    assert (
+        compared(low, ragchecker_report("fewer.json", [1] * 11), status=1)["verdict"] == "invalid"
+    )
     assert "has no ndcg scores" in ragsnap("compare", low, high, "--metric", "ndcg", status=2).err
 
 
@@ -54,7 +84,9 @@ def service(standin):
     """A query finds the right page if it ends in `!`."""
     write_cases({f"Frage {n}": [RIGHT] for n in range(8)})
     write("pipeline.py", SEARCHING + "\n    def loud(prompt): return retrieve(prompt, '!')\n")
-    return configured(standin, lambda seen: {"results": [{"url": RIGHT if "!" in seen.json["query"] else WRONG}]})
+    return configured(
+        standin, lambda seen: {"results": [{"url": RIGHT if "!" in seen.json["query"] else WRONG}]}
+    )
 
 
 def report_of(function, *flags, status=0):
@@ -68,7 +100,10 @@ def test_live_sources_confound_and_errored_cases_invalidate(service):
     assert compared(*live, status=1)["verdict"] == "confounded"
     assert compared(*live, "--accept", "live")["verdict"] == "better"
     recorded = report_of("retrieve", "--snapshot", "s", "--mode", "record")
-    assert compared(recorded, report_of("loud", "--snapshot", "s", status=1), status=1)["verdict"] == "invalid"
+    assert (
+        compared(recorded, report_of("loud", "--snapshot", "s", status=1), status=1)["verdict"]
+        == "invalid"
+    )
 
 
 def test_a_request_answered_in_two_ways_confounds(service):
@@ -81,8 +116,13 @@ def test_a_request_answered_in_two_ways_confounds(service):
 
 def test_sources_recorded_a_month_apart_confound_even_in_one_snapshot(service):
     report_of("retrieve", "--snapshot", "s", "--mode", "record")
-    sql("snapshots/s.ragsnap", "UPDATE exchanges SET recorded_at = ?", int(time.time()) - 30 * 86400)
-    pair = report_of("retrieve", "--snapshot", "s"), report_of("loud", "--snapshot", "s", "--mode", "record")
+    sql(
+        "snapshots/s.ragsnap", "UPDATE exchanges SET recorded_at = ?", int(time.time()) - 30 * 86400
+    )
+    pair = (
+        report_of("retrieve", "--snapshot", "s"),
+        report_of("loud", "--snapshot", "s", "--mode", "record"),
+    )
     assert "30.0 days apart" in compared(*pair, status=1)["reasons"][0]
     assert compared(*pair, "--max-skew", "31d")["verdict"] == "better"
     assert compared(pair[0], pair[0])["verdict"] == "inconclusive"

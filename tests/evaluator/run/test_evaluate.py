@@ -23,43 +23,79 @@ pytestmark = pytest.mark.usefixtures("cases")
 def test_ragcheckers_settings_and_report_keys_work_unchanged(standin):
     service = standin(lambda _: json.loads(lightrag_reply("1.5.7_data_mix")["body"]))
     write_cases({"Who approves?": ["VACATION_policy", "absent.pdf"]}, "testcases/testcases.yaml")
-    write(".env", f"RAGCHECKER_LIGHTRAG_URL={service.url}/ # local\nRAGCHECKER_TOP_K=3\nRAGCHECKER_OUTPUT_PATH=out\n")
+    write(
+        ".env",
+        f"RAGCHECKER_LIGHTRAG_URL={service.url}/ # local\nRAGCHECKER_TOP_K=3\nRAGCHECKER_OUTPUT_PATH=out\n",
+    )
     ragsnap("eval")
     assert [(seen.path, seen.json) for seen in service.seen] == [
         ("/query/data", {"query": "Who approves?", "mode": "hybrid", "top_k": 3})
     ]
     html, saved, markdown = sorted(Path("out").iterdir())
-    assert re.fullmatch(r"ragcheck_\d{8}_\d{6}", saved.stem) and html.stem == markdown.stem == saved.stem
+    assert (
+        re.fullmatch(r"ragcheck_\d{8}_\d{6}", saved.stem)
+        and html.stem == markdown.stem == saved.stem
+    )
     report = json.loads(saved.read_text(encoding="utf-8"))
     (result,) = report["results"]
     assert report["configuration"].items() >= {"queryMode": "hybrid", "topK": 3}.items()
-    assert report["summary"].items() >= {"avgRecall": 0.5, "avgF1": result["f1"], "totalTestCases": 1}.items()
-    assert result["precision"] == report["summary"]["avgPrecision"] == 1 / len(result["retrievedDocuments"])
-    assert all(result[key] for key in ("entityCount", "relationshipCount", "chunkCount", "lowLevelKeywords"))
-    assert "Live" in report["sources"]["summary"][0] and "❌" in markdown.read_text(encoding="utf-8")
+    assert (
+        report["summary"].items()
+        >= {"avgRecall": 0.5, "avgF1": result["f1"], "totalTestCases": 1}.items()
+    )
+    assert (
+        result["precision"]
+        == report["summary"]["avgPrecision"]
+        == 1 / len(result["retrievedDocuments"])
+    )
+    assert all(
+        result[key]
+        for key in ("entityCount", "relationshipCount", "chunkCount", "lowLevelKeywords")
+    )
+    assert "Live" in report["sources"]["summary"][0] and "❌" in markdown.read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(("header", "value"), [("X-API-Key", "{}"), ("Authorization", "Bearer {}")])
 @pytest.mark.parametrize("key", ["plain-key-0123456789", "eyJhbGc.eyJzdWI.c2ln"])
 def test_the_key_works_as_an_api_key_or_as_a_token(lightrag, header, value, key):
     def answer(seen):
-        sent = {name: seen.headers[name] for name in ("X-API-Key", "Authorization") if name in seen.headers}
-        return lightrag_answer("c.pdf") if sent == {header: value.format(key)} else (401, {"detail": "no"})
+        sent = {
+            name: seen.headers[name]
+            for name in ("X-API-Key", "Authorization")
+            if name in seen.headers
+        }
+        return (
+            lightrag_answer("c.pdf")
+            if sent == {header: value.format(key)}
+            else (401, {"detail": "no"})
+        )
 
     lightrag.answer = answer
-    report = evaluated("--url", lightrag.url, "--api-key", key, "--snapshot", "s", "--mode", "record")
+    report = evaluated(
+        "--url", lightrag.url, "--api-key", key, "--snapshot", "s", "--mode", "record"
+    )
     assert report["summary"]["avgRecall"] == 0.5 and key not in json.dumps(report)
-    assert "RAGCHECKER_LIGHTRAG_API_KEY" in evaluated("--url", lightrag.url, status=1)["results"][0]["error"]
+    assert (
+        "RAGCHECKER_LIGHTRAG_API_KEY"
+        in evaluated("--url", lightrag.url, status=1)["results"][0]["error"]
+    )
 
 
 def test_replay_gives_the_recorded_scores_and_says_so(lightrag):
-    recorded = evaluated("--url", lightrag.url, "--snapshot", "s", "--mode", "record", "--param", "chunk=512")
+    recorded = evaluated(
+        "--url", lightrag.url, "--snapshot", "s", "--mode", "record", "--param", "chunk=512"
+    )
     with dead_url() as url:
         replayed = evaluated("--url", url, "--snapshot", "s")
         missed = evaluated("--url", url, "--snapshot", "s", "--top-k", 5, status=1)
     assert scores(replayed) == scores(recorded) and recorded["parameters"] == {"chunk": "512"}
     assert replayed["results"][0]["ranks"] == {"a.pdf": 2, "b.pdf": None}
-    assert replayed["sources"]["snapshot"]["id"] == ragsnap("snapshot", "show", "s", "--json").json["id"]
+    assert (
+        replayed["sources"]["snapshot"]["id"]
+        == ragsnap("snapshot", "show", "s", "--json").json["id"]
+    )
     assert replayed["sources"]["evidence"] == recorded["sources"]["evidence"]
     assert "LightRAG was never contacted." in replayed["sources"]["summary"]
     assert "LightRAG was never contacted." not in recorded["sources"]["summary"]
@@ -79,7 +115,11 @@ def test_it_works_through_a_running_proxy_and_leaves_its_default_run_alone(light
 
 def test_a_failure_and_a_timeout_are_errored_and_not_scored(lightrag):
     write_cases({"good": ["a.pdf"], "down": ["a.pdf"], "slow": ["a.pdf"], "none": ["a.pdf"]})
-    answers = {"good": lightrag_answer("a.pdf"), "down": (500, {"detail": "boom"}), "none": lightrag_answer()}
+    answers = {
+        "good": lightrag_answer("a.pdf"),
+        "down": (500, {"detail": "boom"}),
+        "none": lightrag_answer(),
+    }
     lightrag.answer = lambda seen: answers.get(seen.json["query"]) or asyncio.sleep(60)
     report = evaluated("--url", lightrag.url, "--timeout", "2s", "--junit", "junit.xml", status=1)
     assert [result["recall"] for result in report["results"]] == [1, None, None, 0]
@@ -88,7 +128,9 @@ def test_a_failure_and_a_timeout_are_errored_and_not_scored(lightrag):
     assert len(ElementTree.parse("junit.xml").findall(".//error")) == 2
 
 
-@pytest.mark.parametrize("target", [("--function", "pipeline:retrieve"), ("--command", f"{PYTHON} pipeline.py")])
+@pytest.mark.parametrize(
+    "target", [("--function", "pipeline:retrieve"), ("--command", f"{PYTHON} pipeline.py")]
+)
 def test_a_swallowed_miss_errors_that_case_alone(search, target):
     evaluated(*target, "--snapshot", "s", "--mode", "record")
     write_cases({"eins": ["a.pdf"], "neu": ["a.pdf"], "два": ["example.org"]})
@@ -100,14 +142,18 @@ def test_a_swallowed_miss_errors_that_case_alone(search, target):
 @pytest.mark.parametrize(("status", "word"), [(429, "refused"), (503, "failed with 503")])
 def test_a_swallowed_quota_or_outage_is_errored(search, status, word):
     search.answer = lambda _: (status, {"error": "no"})
-    report = evaluated("--function", "pipeline:retrieve", "--snapshot", "s", "--mode", "record", status=1)
+    report = evaluated(
+        "--function", "pipeline:retrieve", "--snapshot", "s", "--mode", "record", status=1
+    )
     assert all(word in result["error"] for result in report["results"])
 
 
 def test_a_pipeline_that_bypasses_the_proxy_is_an_error(search):
     write("local.py", "def retrieve(prompt): return ['a.pdf']")
     assert evaluated("--function", "local:retrieve")["sources"]["observed"] is False
-    report = evaluated("--function", "local:retrieve", "--snapshot", "s", "--mode", "record", status=1)
+    report = evaluated(
+        "--function", "local:retrieve", "--snapshot", "s", "--mode", "record", status=1
+    )
     assert all("sent nothing through the proxy" in result["error"] for result in report["results"])
 
 
@@ -164,4 +210,7 @@ def test_a_wrong_flag_is_named_before_anything_is_asked(flags, message, upstream
 def test_a_match_inside_a_number_is_flagged_and_a_list_in_one_string_is_split():
     write_cases({"q": "1.pdf, b.pdf"})
     report = evaluated("--command", "echo 11.pdf")
-    assert report["summary"]["avgRecall"] == 0.5 and "'1.pdf' counts as found in '11.pdf'" in report["warnings"][0]
+    assert (
+        report["summary"]["avgRecall"] == 0.5
+        and "'1.pdf' counts as found in '11.pdf'" in report["warnings"][0]
+    )

@@ -22,12 +22,26 @@ def hand_over(monkeypatch):
 def test_a_report_and_its_snapshot_reproduce_anywhere(standin, monkeypatch):
     write_cases({"eins": ["a.pdf", "b.pdf"], "два": ["c.pdf"]})
     lightrag = standin(lambda _: lightrag_answer("a.pdf", f"{len(lightrag.seen)}.pdf"))
-    flags = "--api-key", "key-0123456789", "--top-k", 3, "--k", 2, "--repeats", 2, "--match", "exact"
+    flags = (
+        "--api-key",
+        "key-0123456789",
+        "--top-k",
+        3,
+        "--k",
+        2,
+        "--repeats",
+        2,
+        "--match",
+        "exact",
+    )
     report = evaluated("--url", lightrag.url, "--snapshot", "s", "--mode", "record", *flags)
     hand_over(monkeypatch)
     assert ragsnap("reproduce", "report.json").out == "identical\n" and len(lightrag.seen) == 4
     report["results"][1]["recall"] = 1
-    assert "c1: recall 1.0 → 0.0" in ragsnap("reproduce", write("edited.json", json.dumps(report)), status=1).out
+    assert (
+        "c1: recall 1.0 → 0.0"
+        in ragsnap("reproduce", write("edited.json", json.dumps(report)), status=1).out
+    )
     newest("*.ragsnap", ".").unlink()
     assert "No snapshot with the report's id" in ragsnap("reproduce", "report.json", status=2).err
 
@@ -36,7 +50,9 @@ def test_what_a_report_names_is_never_run(standin, monkeypatch):
     configured(standin)
     write_cases({"eins": ["site.example"]})
     write("pipeline.py", SEARCHING)
-    evaluated("--function", "pipeline:retrieve", "--snapshot", "s", "--mode", "record", "--label", "mine")
+    evaluated(
+        "--function", "pipeline:retrieve", "--snapshot", "s", "--mode", "record", "--label", "mine"
+    )
     hand_over(monkeypatch)
     write("pipeline.py", "open('ran', 'w')")
     assert "never runs what a report names" in ragsnap("reproduce", "report.json", status=2).err

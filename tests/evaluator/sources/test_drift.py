@@ -19,9 +19,15 @@ def test_drift_speaks_of_documents_and_pages(web):
     ragsnap(*FREEZE)
     web.rankings["Größe"] = [B, "https://<new>.example/"]
     web.texts = {A: None, B: f"Текст {B}. <b>Anderer</b> Satz."}
-    drift = ragsnap("drift", "s", "--into", "now", "--json", "--fail-over", "50%", "-o", "out", status=1).json
+    drift = ragsnap(
+        "drift", "s", "--into", "now", "--json", "--fail-over", "50%", "-o", "out", status=1
+    ).json
     (ranking,) = drift["rankings"]
-    assert (ranking["gained"], ranking["lost"], ranking["moved"]) == (["https://<new>.example/"], [A], [[B, 2, 1]])
+    assert (ranking["gained"], ranking["lost"], ranking["moved"]) == (
+        ["https://<new>.example/"],
+        [A],
+        [[B, 2, 1]],
+    )
     assert (drift["changed"], drift["unchanged"], ranking["overlap"]) == (3, 2, 0.5)
     assert [(page["change"], page["diff"]) for page in drift["pages"]] == [
         ("gone", []),
@@ -60,6 +66,12 @@ def test_drift_sends_only_what_the_local_rules_call_read_only(start, upstream):
 def test_a_read_only_path_is_not_sent_with_a_method_that_writes(upstream):
     asked = exchange("q").request
     odd = replace(asked, method="delete")
-    snapshot_of(Path("snapshots/s.ragsnap"), replace(exchange("q"), request=odd, key=Matcher(SEARCH.rules).key(odd)))
-    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{upstream.url}', routes: {{path: '*', read_only: true}}}}}}")
+    snapshot_of(
+        Path("snapshots/s.ragsnap"),
+        replace(exchange("q"), request=odd, key=Matcher(SEARCH.rules).key(odd)),
+    )
+    write(
+        "ragsnap.yaml",
+        f"upstreams: {{search: {{url: '{upstream.url}', routes: {{path: '*', read_only: true}}}}}}",
+    )
     assert "not declared read-only" in ragsnap("drift", "s", status=2).err and not upstream.seen

@@ -20,7 +20,11 @@ def test_each_query_and_page_costs_one_call_though_a_quota_interrupts(web):
     web.quota = None
     frozen = ragsnap(*FREEZE, "--json").json
     assert sorted(web.answered) == sorted([*queries, *pages])
-    assert (frozen["searched"], frozen["pages"], sorted(frozen["deadPages"])) == (100, len(pages) - len(dead), dead)
+    assert (frozen["searched"], frozen["pages"], sorted(frozen["deadPages"])) == (
+        100,
+        len(pages) - len(dead),
+        dead,
+    )
     web.answered.clear()
     ragsnap(*FREEZE)
     assert sorted(web.answered) == dead
@@ -39,7 +43,11 @@ def test_retry_after_is_obeyed(service, web):
 
     def answer(seen):
         times.append(time.monotonic())
-        return server.Response(status=429, headers={"Retry-After": "1"}) if len(times) == 1 else web(seen)
+        return (
+            server.Response(status=429, headers={"Retry-After": "1"})
+            if len(times) == 1
+            else web(seen)
+        )
 
     service.answer = answer
     ragsnap(*FREEZE, "--concurrency", 1)
@@ -58,7 +66,14 @@ def test_a_wrong_key_or_path_stops_early_and_says_why(service):
 def test_frozen_requests_equal_the_sdks_own(service, start, monkeypatch):
     monkeypatch.setenv("SREZAI_API_KEY", "srz_live_0123456789")
     write_cases({"отпуск": ["x"]})
-    flags = "--search-param", "num=8", "--search-param", "language=ru", "--read-param", "maxChars=3000"
+    flags = (
+        "--search-param",
+        "num=8",
+        "--search-param",
+        "language=ru",
+        "--read-param",
+        "maxChars=3000",
+    )
     ragsnap("freeze", "cases.yaml", *FREEZE[2:], *flags)
     assert service.seen[0].headers["Authorization"] == "Bearer srz_live_0123456789"
     rig = start({}, "replay")

@@ -21,10 +21,21 @@ def test_functions_may_be_async_print_crash_or_hang():
         """,
     )
     report = evaluated("--function", "f:retrieve", "--timeout", 2, "--concurrency", 1, status=1)
-    words = ["ZeroDivisionError: division by zero (f.py, line 5)", "status 3", "time limit", "a list", "no order"]
-    assert all(word in result["error"] for word, result in zip(words, report["results"], strict=False))
+    words = [
+        "ZeroDivisionError: division by zero (f.py, line 5)",
+        "status 3",
+        "time limit",
+        "a list",
+        "no order",
+    ]
+    assert all(
+        word in result["error"] for word, result in zip(words, report["results"], strict=False)
+    )
     assert report["results"][5]["recall"] == 1
-    assert "has no attribute 'retreive'" in ragsnap("eval", "cases.yaml", "--function", "f:retreive", status=2).err
+    assert (
+        "has no attribute 'retreive'"
+        in ragsnap("eval", "cases.yaml", "--function", "f:retreive", status=2).err
+    )
 
 
 def test_a_command_gets_the_prompt_as_data():
@@ -32,8 +43,14 @@ def test_a_command_gets_the_prompt_as_data():
     write_cases({prompt: [prompt]})
     assert evaluated("--command", "cat")["summary"]["avgF1"] == 1
     assert "status 1" in evaluated("--command", "false", status=1)["results"][0]["error"]
-    assert "one document a line" in evaluated("--command", "echo \"['a']\"", status=1)["results"][0]["error"]
-    assert "without a shell" in ragsnap("eval", "cases.yaml", "--command", "no-such-program", status=2).err
+    assert (
+        "one document a line"
+        in evaluated("--command", "echo \"['a']\"", status=1)["results"][0]["error"]
+    )
+    assert (
+        "without a shell"
+        in ragsnap("eval", "cases.yaml", "--command", "no-such-program", status=2).err
+    )
 
 
 def test_any_http_service_is_a_target(upstream, monkeypatch):
@@ -48,6 +65,8 @@ def test_any_http_service_is_a_target(upstream, monkeypatch):
     report = evaluated(*flags, "--mode", "record", status=1)
     assert [result["recall"] for result in report["results"]] == [1, 0, None]
     first = upstream.seen[0]
-    assert first.json == {"q": 'a "b" & {id}', "n": 3} and first.request.query["q"] == first.json["q"]
+    assert (
+        first.json == {"q": 'a "b" & {id}', "n": 3} and first.request.query["q"] == first.json["q"]
+    )
     assert first.headers["X-Key"] == "key-0123456789" and "key-0123456789" not in json.dumps(report)
     assert scores(evaluated(*flags, status=1)) == scores(report) and len(upstream.seen) == 3

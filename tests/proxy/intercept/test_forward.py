@@ -29,12 +29,17 @@ def test_requests_httpx_and_curl_record_and_replay_unedited(secure, start):
         subprocess.run(["curl", "-sS", "--fail", "{url}?q=3"], check=True)
         """,
     )
-    recorded, replayed = run("record", sys.executable, "script.py"), run("replay", sys.executable, "script.py")
+    recorded, replayed = (
+        run("record", sys.executable, "script.py"),
+        run("replay", sys.executable, "script.py"),
+    )
     assert replayed.out == recorded.out and '"call": 3' in recorded.out and len(secure.seen) == 3
     assert "3 hit" in replayed.err and secure.seen[0].headers["X-API-Key"] == KEY
     rig = start({}, "replay")
     assert outcome(rig.post("/api/search", json=2)) == "hit"
-    assert not [secret for secret in (KEY.encode(), b"PRIVATE KEY") if secret in everything_in(rig.file)]
+    assert not [
+        secret for secret in (KEY.encode(), b"PRIVATE KEY") if secret in everything_in(rig.file)
+    ]
 
 
 def test_a_langchain_wrapper_with_no_base_url_records_and_replays(standin, tls, monkeypatch):
@@ -52,7 +57,9 @@ def test_a_langchain_wrapper_with_no_base_url_records_and_replays(standin, tls, 
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_another_host_is_tunnelled_while_recording_and_refused_in_replay(secure, standin, tls, scheme):
+def test_another_host_is_tunnelled_while_recording_and_refused_in_replay(
+    secure, standin, tls, scheme
+):
     other = standin(tls=tls if scheme == "https" else None)
     host = f"127.0.0.1:{other.port}"
     script = "sh", "-c", f"curl -sS {secure.url}/v1/x; curl -sS -d hallo {other.url}/y; true"
@@ -66,7 +73,13 @@ def test_another_host_is_tunnelled_while_recording_and_refused_in_replay(secure,
 def test_replay_opens_no_connection_to_another_host(secure):
     run("record", "curl", "-sS", f"{secure.url}/v1/x")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        run("replay", "sh", "-c", f"curl -sS https://127.0.0.1:{listener.getsockname()[1]}/; true", status=1)
+        run(
+            "replay",
+            "sh",
+            "-c",
+            f"curl -sS https://127.0.0.1:{listener.getsockname()[1]}/; true",
+            status=1,
+        )
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -78,14 +91,20 @@ def test_the_authority_is_limited_to_the_upstreams_and_thrown_away(upstream, tls
         line = next(line for line in served.process.stdout if line.startswith("export "))
         settings = dict(pair.split("=", 1) for pair in shlex.split(line)[1:])
         trusted = Path(settings["SSL_CERT_FILE"])
-        authority = x509.load_pem_x509_certificate(b"-----BEGIN" + trusted.read_bytes().rpartition(b"-----BEGIN")[2])
+        authority = x509.load_pem_x509_certificate(
+            b"-----BEGIN" + trusted.read_bytes().rpartition(b"-----BEGIN")[2]
+        )
         constraints = authority.extensions.get_extension_for_class(x509.NameConstraints).value
         assert (constraints.permitted_subtrees, len(constraints.excluded_subtrees)) == (
             [x509.DNSName("api.example")],
             2,
         )
-        assert list(trusted.parent.iterdir()) == [trusted] and "@127.0.0.1:" in settings["HTTPS_PROXY"]
-        with httpx.Client(proxy=settings["HTTPS_PROXY"], verify=ssl.create_default_context(cafile=trusted)) as client:
+        assert (
+            list(trusted.parent.iterdir()) == [trusted] and "@127.0.0.1:" in settings["HTTPS_PROXY"]
+        )
+        with httpx.Client(
+            proxy=settings["HTTPS_PROXY"], verify=ssl.create_default_context(cafile=trusted)
+        ) as client:
             assert outcome(client.get("https://api.example/x")) == "recorded"
             ragsnap("mode", "replay")
             assert outcome(client.get("https://api.example/y")) == "miss"
@@ -107,9 +126,15 @@ def test_upstream_calls_can_leave_through_a_companys_proxy(secure, start):
 
     with scripted(company, read_first=False) as url:
         settings = {"outgoing_proxy": url.replace("//", "//user:pass@"), "ca_file": "private.pem"}
-        rig = start({"api": secure.url, "near": {"url": secure.url, "direct": True}}, settings=settings)
+        rig = start(
+            {"api": secure.url, "near": {"url": secure.url, "direct": True}}, settings=settings
+        )
         assert [outcome(rig.get(f"/{name}/x")) for name in ("api", "near")] == ["recorded"] * 2
-    assert len(asked) == 1 and asked[0].startswith(b"CONNECT 127.0.0.1:%d " % secure.port) and b"Basic" in asked[0]
+    assert (
+        len(asked) == 1
+        and asked[0].startswith(b"CONNECT 127.0.0.1:%d " % secure.port)
+        and b"Basic" in asked[0]
+    )
 
 
 def test_a_function_target_with_a_constant_address_is_frozen_case_by_case(secure):
@@ -128,4 +153,9 @@ def test_a_function_target_with_a_constant_address_is_frozen_case_by_case(secure
     write_cases({prompt: ["a.pdf"] for prompt in "abc"})
     evaluated(*flags, "--mode", "record")
     write_cases({prompt: ["a.pdf"] for prompt in "axbc"})
-    assert [result["recall"] for result in evaluated(*flags, status=1)["results"]] == [1, None, 1, 1]
+    assert [result["recall"] for result in evaluated(*flags, status=1)["results"]] == [
+        1,
+        None,
+        1,
+        1,
+    ]

@@ -13,18 +13,28 @@ def test_the_control_api_refuses_all_but_its_own_client(rig, method):
     token = {"Authorization": f"Bearer {rig.proxy.token}"}
 
     def status(headers):
-        return rig.request(method, "/_ragsnap/runs/default", headers=headers, json={"mode": "live"}).status_code
+        return rig.request(
+            method, "/_ragsnap/runs/default", headers=headers, json={"mode": "live"}
+        ).status_code
 
     assert (status({}), status({"Authorization": "Bearer wrong"})) == (401, 401)
-    assert status(token | {"Host": "rebound.example"}) == status(token | {"Origin": "https://page.example"}) == 403
+    assert (
+        status(token | {"Host": "rebound.example"})
+        == status(token | {"Origin": "https://page.example"})
+        == 403
+    )
     assert rig.status()["mode"] == "record"
     assert rig.get("/_ragsnap/health").status_code == 200
 
 
-@pytest.mark.parametrize("name", ["../out", "../out.ragsnap", "a/b", "a\\b", "..", ".hidden", "x" * 300, "a\0b"])
+@pytest.mark.parametrize(
+    "name", ["../out", "../out.ragsnap", "a/b", "a\\b", "..", ".hidden", "x" * 300, "a\0b"]
+)
 def test_a_snapshot_name_cannot_leave_the_folder(rig, here, name):
     token = {"Authorization": f"Bearer {rig.proxy.token}"}
-    reply = rig.request("PUT", "/_ragsnap/runs/default", headers=token, json={"mode": "record", "snapshot": name})
+    reply = rig.request(
+        "PUT", "/_ragsnap/runs/default", headers=token, json={"mode": "record", "snapshot": name}
+    )
     assert reply.status_code == 400
     assert [file.name for file in here.rglob("*.ragsnap")] == ["s.ragsnap"]
 
@@ -33,7 +43,13 @@ def test_a_target_cannot_name_another_host(start, upstream, standin):
     other = standin()
     rig = start({"api": upstream.url})
     there = other.url.removeprefix("http://")
-    for target in (f"/api//{there}/", f"/api@{there}/", f"/api?@{there}/", f"/api/\\{there}", f"{other.url}/api/x"):
+    for target in (
+        f"/api//{there}/",
+        f"/api@{there}/",
+        f"/api?@{there}/",
+        f"/api/\\{there}",
+        f"{other.url}/api/x",
+    ):
         rig.raw(f"GET {target}")
     assert (len(upstream.seen), other.seen) == (3, [])
     assert rig.get("/api/x", headers={"X-Ragsnap-Run": "../x"}).status_code == 400

@@ -36,7 +36,9 @@ def both(rig, ask):
 
 
 def test_any_bytes_survive_the_round_trip(rig, upstream):
-    upstream.answer = lambda seen: web.Response(body=seen.body[::-1], content_type="application/x-test")
+    upstream.answer = lambda seen: web.Response(
+        body=seen.body[::-1], content_type="application/x-test"
+    )
     numbers = itertools.count()
 
     @given(st.binary(max_size=3000))
@@ -51,7 +53,9 @@ def test_any_bytes_survive_the_round_trip(rig, upstream):
 
 @pytest.mark.parametrize(("coding", "compress"), CODINGS)
 def test_a_coded_answer_is_decoded_and_described_truly(rig, upstream, coding, compress):
-    upstream.answer = lambda _: web.Response(body=compress(TEXT), headers={"Content-Encoding": coding})
+    upstream.answer = lambda _: web.Response(
+        body=compress(TEXT), headers={"Content-Encoding": coding}
+    )
     for raw in both(rig, lambda: rig.raw("GET /api/x")):
         head, body = raw.split(b"\r\n\r\n", 1)
         assert body == TEXT
@@ -61,16 +65,22 @@ def test_a_coded_answer_is_decoded_and_described_truly(rig, upstream, coding, co
 
 @pytest.mark.parametrize(("coding", "compress"), CODINGS)
 def test_a_coded_answer_that_ends_early_is_not_stored(rig, upstream, coding, compress):
-    upstream.answer = lambda _: web.Response(body=compress(TEXT)[:-6], headers={"Content-Encoding": coding})
+    upstream.answer = lambda _: web.Response(
+        body=compress(TEXT)[:-6], headers={"Content-Encoding": coding}
+    )
     with pytest.raises(httpx.TransportError):
         rig.get("/api/x")
     assert rig.status()["answers"] == 0
 
 
 @pytest.mark.parametrize(("coding", "compress"), CODINGS)
-def test_an_answer_that_inflates_past_the_limit_is_refused(rig, upstream, monkeypatch, coding, compress):
+def test_an_answer_that_inflates_past_the_limit_is_refused(
+    rig, upstream, monkeypatch, coding, compress
+):
     monkeypatch.setattr(limits, "BODY_BYTES", limits.MIB // 2)
-    upstream.answer = lambda _: web.Response(body=compress(TEXT), headers={"Content-Encoding": coding})
+    upstream.answer = lambda _: web.Response(
+        body=compress(TEXT), headers={"Content-Encoding": coding}
+    )
     reply = rig.get("/api/x")
     assert (reply.status_code, outcome(reply)) == (502, "error")
     assert "larger than the limit of 0.5 MiB" in reply.text
@@ -88,7 +98,9 @@ def test_a_chunked_answer_has_one_kind_of_framing(start, kind):
 
 
 def test_a_204_and_a_head_leave_the_connection_clean(rig, upstream):
-    upstream.answer = lambda seen: web.Response(status=204) if seen.path == "/none" else web.Response(text="next")
+    upstream.answer = lambda seen: (
+        web.Response(status=204) if seen.path == "/none" else web.Response(text="next")
+    )
     for raw in both(rig, lambda: rig.raw("GET /api/none", "HEAD /api/x", "GET /api/x")):
         empty, head, full, body = raw.split(b"\r\n\r\n")
         assert empty.startswith(b"HTTP/1.1 204") and b"transfer-encoding" not in empty.lower()
@@ -97,7 +109,9 @@ def test_a_204_and_a_head_leave_the_connection_clean(rig, upstream):
 
 
 def test_a_client_with_no_copy_never_gets_a_304(rig, upstream):
-    upstream.answer = lambda seen: web.Response(status=304) if "If-None-Match" in seen.headers else {"whole": 1}
+    upstream.answer = lambda seen: (
+        web.Response(status=304) if "If-None-Match" in seen.headers else {"whole": 1}
+    )
     conditional = {"If-None-Match": '"v1"'}
     assert rig.get("/api/x", headers=conditional).status_code == 304
     rig.switch("replay")
@@ -146,8 +160,13 @@ def test_the_target_is_forwarded_raw_after_the_base_path(start, upstream, target
 
 def test_a_redirect_leads_back_through_the_proxy_on_any_port(start, upstream):
     def answer(seen):
-        there = {"/v1/old": f"{upstream.url}/v1/new?a=1", "/v1/away": "https://example.org/v1/x"}.get(seen.path)
-        return web.Response(status=302, headers={"Location": there}) if there else {"at": seen.target}
+        there = {
+            "/v1/old": f"{upstream.url}/v1/new?a=1",
+            "/v1/away": "https://example.org/v1/x",
+        }.get(seen.path)
+        return (
+            web.Response(status=302, headers={"Location": there}) if there else {"at": seen.target}
+        )
 
     upstream.answer = answer
     first = start({"api": f"{upstream.url}/v1"})
@@ -173,7 +192,9 @@ def test_a_large_request_passes_and_one_past_the_limit_is_refused_unread(rig, up
     upstream.answer = lambda seen: {"size": len(seen.body)}
     assert rig.post("/api/x", content=b"x" * 3_000_000).json() == {"size": 3_000_000}
     with rig.connect() as connection:
-        connection.sendall(b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n")
+        connection.sendall(
+            b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n"
+        )
         assert b"413" in (reply := connection.recv(9999)) and b"limit of 64 MiB" in reply
     deep = rig.post("/api/x", content="[" * 5000, headers={"Content-Type": "application/json"})
     assert (deep.status_code, outcome(deep), len(upstream.seen)) == (400, "error", 1)

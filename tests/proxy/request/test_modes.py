@@ -47,16 +47,27 @@ def test_a_respelt_request_hits_and_the_reply_keeps_its_spacing(rig, upstream):
 
 def test_a_miss_is_loud_and_shows_the_span_that_differs(rig, upstream):
     def prompt(clock):
-        return {"prompt": f"{'Du bist hilfreich. ' * 40}Es ist {clock} Uhr. {'Antworte kurz. ' * 40}", "n": 1}
+        return {
+            "prompt": f"{'Du bist hilfreich. ' * 40}Es ist {clock} Uhr. {'Antworte kurz. ' * 40}",
+            "n": 1,
+        }
 
     rig.post("/api/q", json={"prompt": "etwas anderes"})
     rig.post("/api/q", json=prompt("10:41"))
     rig.switch("replay")
     reply = rig.post("/api/q", json=prompt("11:07"))
-    assert (reply.status_code, outcome(reply), reply.headers["x-should-retry"]) == (400, "miss", "false")
+    assert (reply.status_code, outcome(reply), reply.headers["x-should-retry"]) == (
+        400,
+        "miss",
+        "false",
+    )
     (difference,) = reply.json()["ragsnap"]["nearest"]["differences"]
     assert difference["field"] == "$.prompt"
-    assert "10:41" in difference["recorded"] and "11:07" in difference["asked"] and len(difference["asked"]) < 80
+    assert (
+        "10:41" in difference["recorded"]
+        and "11:07" in difference["asked"]
+        and len(difference["asked"]) < 80
+    )
     assert "11:07" in reply.json()["error"]
     assert len(upstream.seen) == 2
 
@@ -96,7 +107,9 @@ def test_identical_calls_in_flight_share_one_upstream_call(rig, upstream):
 
 def test_a_refusal_of_one_caller_is_not_shared_with_another(rig, upstream):
     gate = threading.Event()
-    upstream.answer = held_until(gate, lambda seen: {} if seen.headers["X-API-Key"] == "good" else (401, {}))
+    upstream.answer = held_until(
+        gate, lambda seen: {} if seen.headers["X-API-Key"] == "good" else (401, {})
+    )
     with ThreadPoolExecutor(2) as pool:
         bad = pool.submit(rig.get, "/api/q", headers={"X-API-Key": "bad"})
         eventually(lambda: upstream.seen)
@@ -136,7 +149,10 @@ def test_each_run_has_its_own_position_in_a_sequence(start, upstream):
     assert outcome(rig.get("/@second/api/job")) == "live"
     rig.switch("replay")
     seen = [
-        (rig.get("/@a/api/job").json()["call"], rig.get("/api/job", headers={"X-Ragsnap-Run": "b"}).json()["call"])
+        (
+            rig.get("/@a/api/job").json()["call"],
+            rig.get("/api/job", headers={"X-Ragsnap-Run": "b"}).json()["call"],
+        )
         for _ in range(4)
     ]
     assert seen == [(1, 1), (2, 2), (3, 3), (3, 3)]
@@ -166,7 +182,11 @@ def test_a_probe_is_always_forwarded_and_its_first_answer_kept(start, upstream):
 def test_a_refusal_is_relayed_and_never_stored(rig, upstream, status):
     upstream.answer = in_turn(web.Response(status=status, headers={"Retry-After": "3"}), {"ok": 1})
     refused = rig.get("/api/x")
-    assert (refused.status_code, outcome(refused), refused.headers["retry-after"]) == (status, "error", "3")
+    assert (refused.status_code, outcome(refused), refused.headers["retry-after"]) == (
+        status,
+        "error",
+        "3",
+    )
     assert [problem["code"] for problem in rig.control.problems("default")] == ["refused"]
     assert outcome(rig.get("/api/x")) == "recorded"
     assert rig.control.problems("default") == []
@@ -196,7 +216,9 @@ def test_an_unreachable_upstream_is_a_502_and_a_slow_one_a_504(start):
     "framing", [b"Content-Length: 99\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n9\r\n", b"\r\n"]
 )
 def test_an_answer_that_was_cut_off_cuts_the_client_off(start, framing):
-    with scripted(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n" + framing + b'{"a":') as url:
+    with scripted(
+        b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n" + framing + b'{"a":'
+    ) as url:
         rig = start({"api": url})
         with pytest.raises(httpx.TransportError):
             rig.get("/api/x")

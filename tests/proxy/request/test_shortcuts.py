@@ -25,7 +25,9 @@ def test_a_header_that_counts_tells_repeated_requests_apart(start, upstream):
 
 def test_a_request_that_comes_again_with_another_key_has_that_one_removed(rig, upstream):
     statuses = [401, 200]
-    upstream.answer = lambda seen: web.Response(status=statuses.pop(0), text=seen.headers["Authorization"])
+    upstream.answer = lambda seen: web.Response(
+        status=statuses.pop(0), text=seen.headers["Authorization"]
+    )
     for key in ("old-key-0123456789", "new-key-0123456789"):
         reply = rig.get("/api/x", headers={"Authorization": f"Bearer {key}"})
     assert outcome(reply) == "recorded"
@@ -40,7 +42,9 @@ def test_a_hit_is_the_same_on_a_connection_that_stays_open_and_on_one_that_close
     def essentials(reply):
         head, body = reply.split(b"\r\n\r\n")
         lines = head.lower().split(b"\r\n")
-        return {line for line in lines if not line.startswith((b"date:", b"server:", b"connection:"))}, body
+        return {
+            line for line in lines if not line.startswith((b"date:", b"server:", b"connection:"))
+        }, body
 
     _, kept_open, closed = rig.raw("GET /api/x", "GET /api/x").split(b"HTTP/1.1 ")
     assert essentials(kept_open) == essentials(closed)
@@ -58,7 +62,9 @@ def test_an_http_1_0_client_gets_its_hit_and_a_closed_connection(rig, upstream):
 
 
 @pytest.mark.parametrize("remembered", [3, 100])
-def test_recording_pays_once_for_each_request_however_few_keys_it_remembers(rig, upstream, monkeypatch, remembered):
+def test_recording_pays_once_for_each_request_however_few_keys_it_remembers(
+    rig, upstream, monkeypatch, remembered
+):
     monkeypatch.setattr(recorder, "_KNOWN_KEYS", remembered)
     for _ in range(2):
         for number in [*range(8), *range(8)]:

@@ -78,8 +78,12 @@ def endless(size):
     return answer
 
 
-@pytest.mark.parametrize(("limit", "value", "size"), [("BODY_BYTES", 1 << 20, 1 << 17), ("STREAM_SECONDS", 0.2, 1)])
-def test_a_stream_that_never_ends_is_cut_at_the_cap_and_reported(rig, upstream, monkeypatch, limit, value, size):
+@pytest.mark.parametrize(
+    ("limit", "value", "size"), [("BODY_BYTES", 1 << 20, 1 << 17), ("STREAM_SECONDS", 0.2, 1)]
+)
+def test_a_stream_that_never_ends_is_cut_at_the_cap_and_reported(
+    rig, upstream, monkeypatch, limit, value, size
+):
     monkeypatch.setattr(limits, limit, value)
     upstream.answer = endless(size)
     with pytest.raises(httpx.RemoteProtocolError):

@@ -29,7 +29,9 @@ def test_replay_changes_no_byte_and_a_small_cache_changes_no_answer(start, here,
     before = path.read_bytes()
     rig = start({}, "replay")
     for query in "abcdefabcdefaa":
-        assert rig.post("/search/api/v1/search", json={"query": query}).json() == {"for": {"query": query}}
+        assert rig.post("/search/api/v1/search", json={"query": query}).json() == {
+            "for": {"query": query}
+        }
     assert outcome(rig.post("/search/api/v1/search", json={})) == "miss"
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 
@@ -58,7 +60,9 @@ async def test_an_id_taken_while_recording_is_that_of_one_moment(here, monkeypat
     shelf, scanning, written = Pool(), threading.Event(), threading.Event()
     snapshot = await shelf.borrow(here / "s", record=True)
     scan = Snapshot.id_as_of
-    monkeypatch.setattr(Snapshot, "id_as_of", lambda *args: scanning.set() or (written.wait(10) and scan(*args)))
+    monkeypatch.setattr(
+        Snapshot, "id_as_of", lambda *args: scanning.set() or (written.wait(10) and scan(*args))
+    )
     taken = asyncio.create_task(snapshot.id())
     await asyncio.to_thread(scanning.wait, 10)
     for query in ("dead", "new"):

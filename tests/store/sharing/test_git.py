@@ -4,10 +4,14 @@ from pathlib import Path
 from support.command import ragsnap
 
 
-def test_two_clones_record_on_two_branches_and_git_merges_the_union(here, monkeypatch, start, upstream):
+def test_two_clones_record_on_two_branches_and_git_merges_the_union(
+    here, monkeypatch, start, upstream
+):
     def git(*arguments):
         identity = "-c", "user.name=test", "-c", "user.email=test@example.org"
-        return subprocess.run(["git", *identity, *arguments], capture_output=True, encoding="utf-8", check=True).stdout
+        return subprocess.run(
+            ["git", *identity, *arguments], capture_output=True, encoding="utf-8", check=True
+        ).stdout
 
     def record(query):
         rig = start({"search": upstream.url}, snapshot=str(Path("web.ragsnap").absolute()))
@@ -30,4 +34,7 @@ def test_two_clones_record_on_two_branches_and_git_merges_the_union(here, monkey
     assert len(added) == 1 and "отпуск" in added[0]
     git("pull", "--no-rebase", "--no-edit", "origin", "main")
     listed = ragsnap("snapshot", "requests", "web.ragsnap").out
-    assert all(query in listed for query in ("gemeinsam", "Größe", "отпуск")) and git("status", "--porcelain") == ""
+    assert (
+        all(query in listed for query in ("gemeinsam", "Größe", "отпуск"))
+        and git("status", "--porcelain") == ""
+    )

@@ -21,7 +21,10 @@ def nothing_arrived():
 def test_jsonl_is_lossless_however_it_was_saved(encoding):
     text = run("export", FIXTURE, "--format", "jsonl", "-o", "-").out
     Path("back.jsonl").write_text(text, encoding=encoding, newline="\r\n")
-    assert run("import", "back.jsonl", "--json").json["id"] == run("show", FIXTURE, "--json").json["id"]
+    assert (
+        run("import", "back.jsonl", "--json").json["id"]
+        == run("show", FIXTURE, "--json").json["id"]
+    )
     assert run("export", "back", "--format", "jsonl", "-o", "-").out == text
 
 
@@ -30,6 +33,7 @@ def test_a_jsonl_file_that_lost_or_changed_a_line_is_refused():
     assert "cut short" in run("import", write("a.jsonl", "".join(lines[:-1])), status=1).err
     assert "a.jsonl, line 8" in run("import", write("a.jsonl", "".join(lines)[:-30]), status=2).err
     assert (
-        "does not match its key" in run("import", write("a.jsonl", "".join(lines).replace("GET", "PUT")), status=2).err
+        "does not match its key"
+        in run("import", write("a.jsonl", "".join(lines).replace("GET", "PUT")), status=2).err
     )
     assert nothing_arrived()

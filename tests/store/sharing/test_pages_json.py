@@ -17,9 +17,13 @@ def test_the_hand_rolled_form_goes_in_and_comes_out_the_same():
         {"query": "c", "results": []},
     ]
     saved = {"created": "2026-03-01", "queries": queries}
-    Path("snapshot_ab12.json").write_text(json.dumps(saved, ensure_ascii=False), encoding="utf-8-sig")
+    Path("snapshot_ab12.json").write_text(
+        json.dumps(saved, ensure_ascii=False), encoding="utf-8-sig"
+    )
     ragsnap("snapshot", "import", "snapshot_ab12.json")
-    exported = Path(ragsnap("snapshot", "export", "snapshot_ab12", "--format", "pages-json").out.strip())
+    exported = Path(
+        ragsnap("snapshot", "export", "snapshot_ab12", "--format", "pages-json").out.strip()
+    )
     assert exported.name.startswith("snapshot_") and json.loads(exported.read_bytes()) == saved
     write("bad.json", '{"created": "2026-03-01", "queries": [{"query": "a", "results": [{}]}]}')
     assert "queries.0.results.0.url" in ragsnap("snapshot", "import", "bad.json", status=2).err

@@ -37,6 +37,8 @@ def test_a_url_is_checked_and_fetched_once(standin, monkeypatch, here):
 
 def test_a_download_that_breaks_off_leaves_nothing():
     data = FIXTURE.read_bytes()
-    with scripted(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data[:9000])) as url:
+    with scripted(
+        b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data[:9000])
+    ) as url:
         assert "left nothing behind" in run("import", f"{url}/web.ragsnap", status=1).err
     assert nothing_arrived()

@@ -11,7 +11,9 @@ def run(*command, status=0):
 def test_export_names_keys_that_no_rule_caught_and_sends_none():
     key = "sk-proj-abcdefghij0123456789ABCDEFGHIJ"
     leaky = exchange("q", {"page": f"use\n{key}"})
-    snapshot_of(Path("snapshots/s.ragsnap"), leaky, exchange("a task-specific-2024-approach-to-retrieval"))
+    snapshot_of(
+        Path("snapshots/s.ragsnap"), leaky, exchange("a task-specific-2024-approach-to-retrieval")
+    )
     warning = run("export", "s").err
     assert f"{leaky.key.hex()[:12]} search, in the answer's body: an OpenAI" in warning
     assert key not in warning and warning.count("…") == 1
