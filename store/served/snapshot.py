@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ...traffic import limits
@@ -21,6 +21,7 @@ from ..verify import screen
 from .recorder import Recorder
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 CACHE_BYTES = 128 * limits.MIB
 _CACHE_ENTRIES = (
@@ -74,6 +75,7 @@ class ServedSnapshot:
         self._file.never_wait()
         self._scanning = asyncio.Lock()
         self._cache = _Cache()
+        self._derived: dict[object, tuple[int, Any]] = {}
         self._id: tuple[int, str] | None = None
         self._recording: tuple[Recorder, WriteLock] | None = None
         self._saving: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
@@ -101,6 +103,20 @@ class ServedSnapshot:
         """Do slow reading in a thread."""
         async with self._scanning:
             return await asyncio.to_thread(work, self._scanner)
+
+    async def derived(self, make: Callable[[Snapshot], D], use: Callable[[D], T]) -> T:
+        """Use something that is derived from the file, such as an index, in a thread.
+
+        `make` runs once for each state of the file, and is the key under which its result is kept.
+        """
+        version = await self.version()
+
+        def work(file: Snapshot) -> T:
+            if make not in self._derived or self._derived[make][0] != version:
+                self._derived[make] = version, make(file)
+            return use(self._derived[make][1])
+
+        return await self.scan(work)
 
     async def version(self) -> int:
         """Changes with the file. Asking also drops what another process has outdated in the cache."""
