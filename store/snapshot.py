@@ -182,24 +182,35 @@ class Snapshot:
     def entries(
         self, upstream: str | None = None, *, among: tuple[bytes, bytes] | None = None
     ) -> Iterator[Entry]:
-        """In the order of keys and positions. `among` is one of `key_ranges`."""
+        """Yield an entry for each exchange, in the order of keys and positions.
+
+        `among` is one of `key_ranges`.
+        """
+        return self._entries(upstream, among, LAST)
+
+    def requests(
+        self, upstream: str | None = None, *, among: tuple[bytes, bytes] | None = None
+    ) -> Iterator[Entry]:
+        """Yield one entry for each request, that of its first answer, in the order of keys."""
+        return self._entries(upstream, among, 0)
+
+    def _entries(
+        self, upstream: str | None, among: tuple[bytes, bytes] | None, last_position: int
+    ) -> Iterator[Entry]:
+        low, high = among or _prefix_range("")
         sql = (
             f"SELECT key, position, status, a.size, provisional, recorded_at, {_REQUEST}"
             f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
-            " WHERE key >= ? AND key < ? AND upstream = coalesce(?, upstream) ORDER BY key, position"
+            " WHERE key >= ? AND key < ? AND upstream = coalesce(?, upstream) AND position <= ?"
+            " ORDER BY key, position"
         )
         with reading(self.path):
-            for row in self._db.execute(sql, (*(among or _prefix_range("")), upstream)):
-                key, position, status, size, provisional, recorded_at = row[:6]
+            for row in self._db.execute(sql, (low, high, upstream, last_position)):
+                key, position, status, size, provisional, recorded_at, *asked = row
                 codec.check_scalars(status, recorded_at)
+                request = _request(tuple(asked))
                 yield Entry(
-                    key,
-                    position,
-                    _request(row[6:]),
-                    status,
-                    int(size),
-                    bool(provisional),
-                    recorded_at,
+                    key, position, request, status, int(size), bool(provisional), recorded_at
                 )
 
     def key(self, prefix: str) -> bytes:
