@@ -11,7 +11,7 @@ from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.rules import Model, Several
-from ..traffic.upstream import StoredUpstream, Upstream, completed, unaddressed
+from ..traffic.upstream import StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .variables import variables
 from .yamlfile import YamlDocument, complaint, load_one
@@ -101,13 +101,7 @@ class Config(Model):
         )
 
     def rules_for(self, stored: StoredUpstream) -> Upstream:
-        """For reading a snapshot: the local description of its upstream, or else its preset's."""
-        local = self.upstreams.get(stored.name)
-        return (
-            local
-            if local is not None and (local.preset or local.routes)
-            else unaddressed(stored.preset)
-        )
+        return rules_for(stored, self.upstreams)
 
     def upstream(self, name: str) -> Upstream:
         if name not in self.upstreams:

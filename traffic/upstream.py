@@ -1,6 +1,7 @@
 """An upstream's rules: as the config describes them, as a snapshot stores them, and the two together."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Annotated
@@ -125,6 +126,14 @@ class StoredUpstream:
     @cached_property
     def rules_text(self) -> str:
         return exact_json.dumps(self.rules.model_dump(mode="json"))
+
+
+def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream:
+    """Return the rules to read a snapshot's upstream with: the local ones, or else its preset's."""
+    upstream = local.get(stored.name)
+    if upstream is not None and (upstream.preset or upstream.routes):
+        return upstream
+    return unaddressed(stored.preset)
 
 
 @dataclass(frozen=True, slots=True)
