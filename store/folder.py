@@ -18,6 +18,19 @@ _NAME = re.compile(r"\w[\w.+-]{0,99}")
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,64}")
 
 
+class UnknownSnapshot(InputError):
+    """No snapshot has this name, id or path.
+
+    The parts of the message are fields, for a caller that has its own way to record one.
+    """
+
+    def __init__(self, fact: str, suggestion: str = "", advice: str = "") -> None:
+        super().__init__(f"{fact} {suggestion or advice}".strip())
+        self.fact = fact
+        self.suggestion = suggestion  # a near name, or the names there are; empty if there is none
+        self.advice = advice  # how to record it, which is said only if there is no suggestion
+
+
 def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None and len(text.encode()) < 200
 
@@ -104,11 +117,10 @@ class Folder:
             except RagsnapError:
                 continue
 
-    def _unknown(self, reference: Reference) -> InputError:
-        hint = suggestion(Path(reference.where).stem, [file.stem for file in self.files()])
+    def _unknown(self, reference: Reference) -> UnknownSnapshot:
+        wanted = reference.where
+        near = suggestion(Path(wanted).stem, [file.stem for file in self.files()])
         if reference.is_path:
-            return InputError(f"There is no snapshot file {reference.where}. {hint}".strip())
-        hint = (
-            hint or f"Record one with `ragsnap serve --mode record --snapshot {reference.where}`."
-        )
-        return InputError(f"There is no snapshot '{reference.where}' in {self.path}. {hint}")
+            return UnknownSnapshot(f"There is no snapshot file {wanted}.", near)
+        advice = f"Record one with `ragsnap serve --mode record --snapshot {wanted}`."
+        return UnknownSnapshot(f"There is no snapshot '{wanted}' in {self.path}.", near, advice)

@@ -1,4 +1,4 @@
-"""Writes exchanges. Recording, import, export and merge all go through `insert`."""
+"""Writes exchanges. Recording, import, export and merge all go through `statements`."""
 
 import os
 import sqlite3
@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from ..traffic import limits
 from ..traffic.bodies import as_bytes
@@ -32,15 +31,19 @@ _BodyRow = tuple[bytes, int, bytes]
 _MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
 
 
-def _execute(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Many rows in one statement. `executemany` would give up the GIL for each, and wait to get it back."""
-    width = len(rows[0]) if rows else 1
-    step, one_row = _MAX_VARIABLES // width, f"({','.join('?' * width)})"
+def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
+    """Put many rows into one statement, in place of the `{}` in `sql`.
+
+    `executemany` would give up the GIL for each row, and wait to get it back.
+    """
+    if not rows:
+        return
+    width = len(rows[0])
+    one_row = f"({','.join('?' * width)})"
+    step = _MAX_VARIABLES // width
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        db.execute(
-            sql.format(",".join([one_row] * len(part))), [value for row in part for value in row]
-        )
+        yield sql.format(",".join([one_row] * len(part))), [value for row in part for value in row]
 
 
 def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
@@ -80,24 +83,30 @@ class Packed:
         )  # fmt: skip
 
 
-def insert(db: sqlite3.Connection, group: Sequence[Packed], *, fill_pages: bool = False) -> None:
-    """Inside the caller's transaction."""
-    upstreams = {each.upstream.name: each.upstream for each in group}.values()
-    _execute(
-        db,
-        "INSERT OR IGNORE INTO upstreams VALUES {}",
-        [(u.name, u.preset, u.rules_text) for u in upstreams],
-    )
-    # A first answer takes the place of failures. Over a good answer the insert fails: none is overwritten.
+def statements(
+    group: Sequence[Packed], *, fill_pages: bool = False
+) -> Iterator[tuple[str, list[object]]]:
+    """Yield the SQL and the values that insert a group. Run them in order, in one transaction."""
+    upstreams = {each.upstream.name: each.upstream for each in group}
+    rules = [(each.name, each.preset, each.rules_text) for each in upstreams.values()]
+    yield from _with_rows("INSERT OR IGNORE INTO upstreams VALUES {}", rules)
+
+    # A first answer takes the place of failures. Over a good answer the insert fails, so that
+    # none is ever overwritten.
     firsts = [(each.key,) for each in group if each.position == 0]
-    _execute(db, "DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
-    _execute(db, "INSERT INTO exchanges VALUES {}", [each.row for each in group])
+    yield from _with_rows("DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
+    yield from _with_rows("INSERT INTO exchanges VALUES {}", [each.row for each in group])
+
     bodies = list({body[0]: body for each in group for body in each.bodies}.values())
-    _execute(
-        db,
-        "INSERT OR IGNORE INTO bodies VALUES {}",
-        _filling_pages(bodies) if fill_pages else bodies,
-    )
+    if fill_pages:
+        bodies = _filling_pages(bodies)
+    yield from _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", bodies)
+
+
+def insert(db: sqlite3.Connection, group: Sequence[Packed], *, fill_pages: bool = False) -> None:
+    """Insert a group inside the caller's transaction."""
+    for sql, values in statements(group, fill_pages=fill_pages):
+        db.execute(sql, values)
 
 
 def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
