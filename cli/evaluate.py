@@ -150,7 +150,7 @@ def eval_(cases: Path | None, **flags: Any) -> None:
 
     checked = [(report, gates.check(report)) for report in reports]
     for report, findings in checked:
-        saved = render.save_report(report, folder)
+        saved = render.save(report, folder)
         if flags["trec"]:
             exports.write_trec(saved, report)
         _print_report(report, findings, saved, to_stderr=flags["as_json"])

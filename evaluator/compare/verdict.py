@@ -13,7 +13,7 @@ from pydantic import Field, JsonValue
 from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..metrics import METRICS, TITLES, Metric
-from ..reports.model import Record, Report, Result, load_report
+from ..reports.model import Record, Report, Result, Saveable, load_report
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, doubts
 from .pairs import difference, moved_documents, paired
@@ -76,7 +76,10 @@ class Entrant(Record):
     sources: list[str]
 
 
-class Standings(Record):
+class Standings(Saveable):
+    prefix = "compare"  # a subclass sets its own, as in `prefix = "experiment"`
+    template = "compare"
+
     metric: Metric
     versions: list[Entrant]
     comparisons: list[Comparison]  # of each later version with the first

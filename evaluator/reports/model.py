@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
@@ -33,6 +33,13 @@ class Record(BaseModel):
 
     def as_json(self) -> str:
         return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
+
+
+class Saveable(Record):
+    """A record that `render.save` can write as JSON, Markdown and HTML."""
+
+    prefix: ClassVar[str]  # of its files' names
+    template: ClassVar[str]
 
 
 def grade(score: float | None) -> Grade:
@@ -167,7 +174,10 @@ class Git(Record):
     dirty: bool
 
 
-class Report(Record):
+class Report(Saveable):
+    prefix = "ragcheck"
+    template = "report"
+
     format_version: int = 0  # RAGChecker's reports have none
     ragsnap_version: str | None = None
     timestamp: str = ""

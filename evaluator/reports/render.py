@@ -16,7 +16,7 @@ from ...traffic.text import count, printable
 from ..metrics import METRICS, TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from .model import Report, grade
+from .model import Report, Saveable, grade
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 
@@ -64,7 +64,7 @@ def _templates(kind: str) -> Environment:
         "count": count,
         "pairs": pairs,
     }
-    environment.globals |= {"METRICS": METRICS, "TITLES": TITLES}
+    environment.globals |= {"METRICS": METRICS, "TITLES": TITLES, "facts_of": _facts}
     return environment
 
 
@@ -101,18 +101,25 @@ def claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
 
 def write_pages(json_path: Path, json_text: str, template: str, **values: Any) -> Path:
     """The JSON, and the Markdown and HTML beside it. Returns the path of the HTML."""
+    (record,) = values.values()
     write_text(json_path, json_text)
     for kind in ("md", "html"):
-        write_text(json_path.with_suffix(f".{kind}"), render(template, kind, **values))
+        write_text(json_path.with_suffix(f".{kind}"), render(template, kind, record=record))
     return json_path.with_suffix(".html")
 
 
-def save_report(report: Report, folder: Path) -> Path:
-    """Returns the path of the JSON."""
-    path, moment = claim(folder, "ragcheck")
-    report.timestamp = moment.isoformat(timespec="seconds")
-    write_pages(path, report.as_json(), "report", report=report, facts=list(_facts(report)))
+def save(record: Saveable, folder: Path) -> Path:
+    """Write the record as JSON, Markdown and HTML, and return the path of the JSON."""
+    path, moment = claim(folder, record.prefix)
+    if isinstance(record, Report):
+        record.timestamp = moment.isoformat(timespec="seconds")
+    write_text(path, record.as_json())
+    for kind in ("md", "html"):
+        write_text(path.with_suffix(f".{kind}"), render(record.template, kind, record=record))
     return path
+
+
+save_report = save
 
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:

@@ -22,7 +22,7 @@ from ...traffic.search import parameters, query_of, read_pages, search_results
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
 from ..metrics import distinct
-from ..reports.model import Record
+from ..reports.model import Record, Saveable
 from ..spending import Spending
 from .rankings import overlap, rank_biased_overlap
 
@@ -57,7 +57,10 @@ class OtherChange(Record):
     what: str
 
 
-class Diff(Record):
+class Diff(Saveable):
+    prefix = "diff"
+    template = "diff"
+
     first: Side
     second: Side
     added: int = 0

@@ -23,6 +23,12 @@ from .diff import Diff, OtherChange, diff
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 
 
+class Drift(Diff):
+    """A diff between a snapshot and today's answers to its requests."""
+
+    prefix = "drift"
+
+
 def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path:
     """Where today's answers go: `into`, which resumes, or a name that is not yet taken."""
     if into is not None:
@@ -112,7 +118,7 @@ async def drift(
     *,
     max_calls: int | None = None,
     concurrency: int = 4,
-) -> Diff:
+) -> Drift:
     done = 0
     async with recording(config, into, secrets, max_calls) as caller:
 
@@ -129,4 +135,5 @@ async def drift(
             "spending": caller.spending(),
         }
     with Snapshot(into) as fresh:
-        return diff(snapshot, fresh, config, selection.asked).model_copy(update=outcome)
+        changes = diff(snapshot, fresh, config, selection.asked)
+    return Drift.model_validate(dict(changes) | outcome)

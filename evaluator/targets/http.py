@@ -17,8 +17,13 @@ from .spec import HttpSpec
 from .template import VARIABLE, fill_json, fill_text, places
 
 
-class Unauthorised(CaseError):
-    pass
+class HttpError(CaseError):
+    """The service answered with a status that is not a success."""
+
+    def __init__(self, status: int, said: str) -> None:
+        super().__init__(f"HTTP {status}: {said}")
+        self.status = status
+        self.said = said
 
 
 async def ask(
@@ -42,8 +47,7 @@ async def ask(
         secret for name, value in headers.items() for secret in header_secrets(name.lower(), value)
     )
     if reply.status >= 300:
-        kind = Unauthorised if reply.status in (401, 403) else CaseError
-        raise kind(f"HTTP {reply.status}: {gist(secrets.scrub(body), 400)}")
+        raise HttpError(reply.status, gist(secrets.scrub(body), 400))
     try:
         return json.loads(body)
     except (ValueError, RecursionError):

@@ -7,7 +7,7 @@ from typing import Any
 from ...traffic import lightrag
 from ..cases import Case
 from .base import CaseError, Retrieved, Surroundings, Target
-from .http import Unauthorised, ask
+from .http import HttpError, ask
 from .spec import DEFAULT_URL, LightRagSpec
 
 _JWT = re.compile(r"eyJ[\w-]*\.[\w-]+\.[\w-]*")
@@ -29,7 +29,9 @@ class LightRagClient:
                 answer = await ask(
                     self._around, method, f"{self._around.url or DEFAULT_URL}{path}", way, **content
                 )
-            except Unauthorised as error:
+            except HttpError as error:
+                if error.status not in (401, 403):
+                    raise
                 refusal = error
             else:
                 self._ways = [way]
