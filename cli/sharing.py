@@ -57,7 +57,9 @@ def export(
 
     config = load_config(config_path)
     with Snapshot(config.folder.find(name)) as file, output.progress(in_bytes=True) as progress:
-        written = interchange.export(file, target, form, config, progress, allow_keys=allow_keys)
+        written = interchange.export(
+            file, target, form, config.upstreams, progress, allow_keys=allow_keys
+        )
     if as_json and target != "-":
         output.print_json(written)
     elif target != "-":
@@ -84,10 +86,9 @@ def import_(
     from ..evaluator import interchange
     from ..proxy.config import load_config
 
+    config = load_config(config_path, upstreams=upstreams)
     with output.progress(in_bytes=True) as progress:
-        written = interchange.import_(
-            source, name, load_config(config_path, upstreams=upstreams), progress
-        )
+        written = interchange.import_(source, name, config.folder, config.upstreams, progress)
     _print_written(written, "Imported", as_json=as_json)
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ..proxy import har
-from ..proxy.config import Config
 from ..store.files import opens_with, read_text, scratch_beside, write_lines
-from ..store.folder import is_name
+from ..store.folder import Folder, is_name
 from ..store.reference import Reference
 from ..store.schema import SUFFIX, not_a_snapshot
 from ..store.sharing import jsonl, remotes
@@ -24,6 +23,7 @@ from ..store.writer import Written, arrive, base_name, placed, seal
 from ..traffic.credentials import leaks
 from ..traffic.errors import CheckFailed, InputError
 from ..traffic.progress import Progress
+from ..traffic.upstream import Upstream
 from . import pages_json
 
 _log = logging.getLogger("ragsnap")
@@ -69,7 +69,7 @@ def export(
     snapshot: Snapshot,
     target: str,
     form: str | None,
-    config: Config,
+    local: Mapping[str, Upstream],
     progress: Progress,
     *,
     allow_keys: bool,
@@ -85,14 +85,14 @@ def export(
         if not allow_keys:
             _check_for_keys(snapshot, refuse=remote)
         if not remote:
-            return _write(snapshot, target, form, config)
+            return _write(snapshot, target, form, local)
         with TemporaryDirectory() as folder:
-            written = _write(snapshot, folder, form, config)
+            written = _write(snapshot, folder, form, local)
             url, new = remotes.upload(Path(written.path), target, progress)
     return Written(url, written.id, new)
 
 
-def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Written:
+def _write(snapshot: Snapshot, target: str, form: str, local: Mapping[str, Upstream]) -> Written:
     if form == "ragsnap":
         if target == "-":
             raise InputError(
@@ -102,8 +102,8 @@ def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Writte
     snapshot_id = snapshot.id()
     lines = {
         "jsonl": jsonl.export_lines(snapshot),
-        "har": har.export_lines(snapshot, config),
-        "pages-json": pages_json.export_lines(snapshot, config),
+        "har": har.export_lines(snapshot, local),
+        "pages-json": pages_json.export_lines(snapshot, local),
     }[form]
     if target == "-":
         sys.stdout.buffer.writelines(line.encode("utf-8", "backslashreplace") for line in lines)
@@ -123,17 +123,19 @@ def _write(snapshot: Snapshot, target: str, form: str, config: Config) -> Writte
 
 
 @contextmanager
-def _fetched(where: str, config: Config, progress: Progress) -> Iterator[Path]:
+def _fetched(where: str, folder: Folder, progress: Progress) -> Iterator[Path]:
     if not Reference(where).is_url:
         yield Path(where).expanduser()
         return
-    with scratch_beside(config.snapshots / "download") as scratch:
+    with scratch_beside(folder.path / "download") as scratch:
         remotes.download(where, scratch, progress)
         with remotes.speaking_of(remotes.shown(where), scratch):
             yield scratch
 
 
-def import_(source: str, name: str | None, config: Config, progress: Progress) -> Written:
+def import_(
+    source: str, name: str | None, folder: Folder, local: Mapping[str, Upstream], progress: Progress
+) -> Written:
     """The file's content, and not its name, says which format it has."""
     where, pin = Reference.parse(_local(source))
     file_name = remotes.file_name(where) if Reference(where).is_url else Path(where).name
@@ -142,9 +144,9 @@ def import_(source: str, name: str | None, config: Config, progress: Progress) -
     def place(usual: str) -> Path:
         if name is None and not is_name(usual):
             raise InputError(f"'{usual}' cannot be a snapshot's name. Give one with --name.")
-        return config.folder.place(name or usual)
+        return folder.place(name or usual)
 
-    with _fetched(where, config, progress) as path:
+    with _fetched(where, folder, progress) as path:
         start = _start_of(path)
         if start.startswith(_SQLITE):
             with Snapshot(path) as snapshot, snapshot.steady():
@@ -166,7 +168,7 @@ def import_(source: str, name: str | None, config: Config, progress: Progress) -
                 f"{path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`)."
             )
         read = (
-            har.imported(data, path, config)
+            har.imported(data, path, local)
             if "log" in data
             else pages_json.imported(data, path, "search")
         )

@@ -2,20 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from ..proxy.config import Config
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Answer, Exchange, Request, iso_time, parse_time
 from ..traffic.search import Page, endpoint, json_answer, read_answer, search_answer
-from ..traffic.upstream import StoredUpstream, unaddressed
+from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
 from .sources.replay import FrozenWeb
 
 _log = logging.getLogger("ragsnap")
@@ -39,8 +38,8 @@ class _File(BaseModel):
     queries: list[_Query]
 
 
-def export_lines(snapshot: Snapshot, config: Config) -> Iterator[str]:
-    web = FrozenWeb(snapshot, config)
+def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
+    web = FrozenWeb(snapshot, local)
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
     for number, (query, results) in enumerate(web):

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
@@ -38,7 +38,6 @@ from ..traffic.rules import preset_names
 from ..traffic.text import count
 from ..traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
 from ..traffic.urls import below
-from .config import Config
 
 _log = logging.getLogger("ragsnap")
 
@@ -100,12 +99,11 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
     }
 
 
-def export_lines(snapshot: Snapshot, config: Config) -> Iterator[str]:
+def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
     """A snapshot holds no address, so URLs come from the config. `_ragsnap` lets an import restore the rest."""
     upstreams = {
         name: {
-            "url": (config.upstreams[name].url if name in config.upstreams else None)
-            or f"http://{name}.invalid",
+            "url": (local[name].url if name in local else None) or f"http://{name}.invalid",
             "preset": stored.preset,
             "rules": stored.rules.model_dump(mode="json"),
         }
@@ -155,22 +153,22 @@ def _body(content: dict[str, Any], headers: Headers) -> bytes:
 
 
 class _Importer:
-    def __init__(self, log: dict[str, Any], config: Config) -> None:
+    def __init__(self, log: dict[str, Any], local: Mapping[str, Upstream]) -> None:
         self.services: dict[str, Service] = {}
         self._bases: dict[str, str] = {}
         for name, own in log.get("_ragsnap", {}).items():
             stored = codec.load_upstream(name, own["preset"], json.dumps(own["rules"]))
             self.services[name], self._bases[name] = (
-                Service(name, config.upstreams.get(name), stored),
+                Service(name, local.get(name), stored),
                 own["url"],
             )
         urls = [entry["request"]["url"] for entry in log["entries"]]
-        local = {
+        asked = {
             n: u
-            for n, u in config.upstreams.items()
+            for n, u in local.items()
             if any(below(u.url or "", url) is not None for url in urls)
         }
-        for name, upstream in ({} if self.services else local or _by_host(urls)).items():
+        for name, upstream in ({} if self.services else asked or _by_host(urls)).items():
             self.services[name], self._bases[name] = (
                 Service(name, upstream, None),
                 upstream.url or "",
@@ -276,12 +274,12 @@ def _by_host(urls: list[str]) -> dict[str, Upstream]:
 
 
 def imported(
-    data: Any, source: Path, config: Config
+    data: Any, source: Path, local: Mapping[str, Upstream]
 ) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
     skipped: Counter[str] = Counter()
     place = "log"
     try:
-        importer = _Importer(data["log"], config)
+        importer = _Importer(data["log"], local)
         entries = list(enumerate(data["log"]["entries"]))
         if "_ragsnap" not in data["log"]:
             entries.sort(

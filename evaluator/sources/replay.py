@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 from urllib.parse import unquote
 
-from ...proxy.config import Config, load_config
+from ...proxy.config import load_config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
@@ -15,6 +15,7 @@ from ...traffic.messages import header
 from ...traffic.quality import is_outage
 from ...traffic.search import Page, query_of, read_pages, search_results, urls_of
 from ...traffic.text import count
+from ...traffic.upstream import Upstream, rules_for
 
 T = TypeVar("T")
 
@@ -45,10 +46,10 @@ def _page_name(url: str) -> str:
 class FrozenWeb:
     """Holds keys only. Each page is read from the file when a result needs it."""
 
-    def __init__(self, snapshot: Snapshot, config: Config) -> None:
+    def __init__(self, snapshot: Snapshot, local: Mapping[str, Upstream]) -> None:
         self._snapshot = snapshot
         self._rules = {
-            name: config.rules_for(stored) for name, stored in snapshot.upstreams().items()
+            name: rules_for(stored, local) for name, stored in snapshot.upstreams().items()
         }
         self._searches: list[tuple[str, bytes]] = []
         self._reads: dict[str, list[bytes]] = {}
@@ -129,7 +130,7 @@ def replay(snapshot: str | os.PathLike[str], fn: Callable[[str, list[SearchResul
     """
     config = load_config()
     with config.folder.open(os.fspath(snapshot)) as file:
-        web = FrozenWeb(file, config)
+        web = FrozenWeb(file, config.upstreams)
         returned = [fn(query, results) for query, results in web]
     for gap in web.gaps():
         warnings.warn(gap, stacklevel=2)

@@ -13,7 +13,8 @@ import pytest
 from ragsnap.evaluator.cases import load_cases
 from ragsnap.evaluator.compare.experiment_file import load_design
 from ragsnap.evaluator.interchange import import_
-from ragsnap.proxy.config import Config, load_config
+from ragsnap.proxy.config import load_config
+from ragsnap.store.folder import Folder
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.summary import listing, summarise
 from ragsnap.store.verify import verify
@@ -164,7 +165,7 @@ def imports():
             for read in (summarise, listing):
                 with suppress(RagsnapError), Snapshot(Path("file")) as foreign:
                     read(foreign)
-        import_("file", "s", Config(), no_progress)
+        import_("file", "s", Folder(Path("snapshots")), {}, no_progress)
         with Snapshot(Path("snapshots/s.ragsnap")) as snapshot:
             try:
                 verify(snapshot)
