@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, demo, evaluate, proxy, sharing, sources
+from . import compare, evaluate, proxy, sharing, sources
+from .compare import print_attribution
 from .output import log_to_stderr, note
 
 
@@ -38,8 +39,34 @@ def main() -> None:
     log_to_stderr()
 
 
+@click.command()
+@click.option(
+    "--serve",
+    type=click.Choice(["then", "later"]),
+    help="Only serve the invented web, in this state.",
+)
+def demo(serve: str | None) -> None:
+    """See what ragsnap is for, with no key and no network.
+
+    It leaves its config, cases and pipelines in a new folder, as a starting point.
+    """
+    from ..evaluator.demo import story
+    from ..proxy.process import run_async
+
+    if serve is not None:
+        run_async(story.serve_web(month_later=serve == "later", say=click.echo))
+        return
+    findings, page = run_async(story.tell(folder := story.unused_folder(), click.echo))
+    for found in findings.attributions:
+        print_attribution(found)
+    click.echo(f"\nVerdict: {findings.comparisons[0].verdict}")
+    click.echo(f"Report:  {page}")
+    click.echo(f"Next:    cd {folder} && ragsnap experiment experiment.yaml")
+    raise SystemExit(1 if findings.failed else 0)
+
+
 for command in (
-    proxy.init, demo.demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, proxy.run, sharing.snapshot,
+    proxy.init, demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, proxy.run, sharing.snapshot,
     evaluate.eval_, evaluate.ingest, sources.freeze, sources.drift, compare.compare, compare.experiment,
     evaluate.reproduce,
 ):  # fmt: skip

@@ -51,13 +51,13 @@ def export(
     as_json: bool,
 ) -> None:
     """Write a sealed copy to hand to a teammate, or a text form."""
-    from ..evaluator import interchange
     from ..proxy.config import load_config
+    from ..store.sharing import transfer
     from ..store.snapshot import Snapshot
 
     config = load_config(config_path)
     with Snapshot(config.folder.find(name)) as file, output.progress(in_bytes=True) as progress:
-        written = interchange.export(
+        written = transfer.export(
             file, target, form, config.upstreams, progress, allow_keys=allow_keys
         )
     if as_json and target != "-":
@@ -83,12 +83,12 @@ def import_(
 
     It never overwrites a snapshot. A HAR's requests are assigned to upstreams by their URLs.
     """
-    from ..evaluator import interchange
     from ..proxy.config import load_config
+    from ..store.sharing import transfer
 
     config = load_config(config_path, upstreams=upstreams)
     with output.progress(in_bytes=True) as progress:
-        written = interchange.import_(source, name, config.folder, config.upstreams, progress)
+        written = transfer.import_(source, name, config.folder, config.upstreams, progress)
     _print_written(written, "Imported", as_json=as_json)
 
 

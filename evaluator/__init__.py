@@ -5,6 +5,7 @@ provides. `scoring` turns the retrieved documents into metrics, and `sources` su
 a `report`, which `pages` renders and `gates` checks.
 """
 
-from .sources.replay import SearchResult, replay
+from ..store.searches import SearchResult
+from .sources.replay import replay
 
 __all__ = ["SearchResult", "replay"]

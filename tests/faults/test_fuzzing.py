@@ -12,9 +12,9 @@ import pytest
 
 from ragsnap.evaluator.cases import load_cases
 from ragsnap.evaluator.compare.experiment_file import load_design
-from ragsnap.evaluator.interchange import import_
 from ragsnap.proxy.config import load_config
 from ragsnap.store.folder import Folder
+from ragsnap.store.sharing.transfer import import_
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.summary import listing, summarise
 from ragsnap.store.verify import verify

@@ -11,20 +11,18 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ..proxy import har
-from ..store.files import opens_with, read_text, scratch_beside, write_lines
-from ..store.folder import Folder, is_name
-from ..store.reference import Reference
-from ..store.schema import SUFFIX, not_a_snapshot
-from ..store.sharing import jsonl, remotes
-from ..store.snapshot import Snapshot
-from ..store.verify import screen, verified
-from ..store.writer import Written, arrive, base_name, placed, seal
-from ..traffic.credentials import leaks
-from ..traffic.errors import CheckFailed, InputError
-from ..traffic.progress import Progress
-from ..traffic.upstream import Upstream
-from . import pages_json
+from ...traffic.credentials import leaks
+from ...traffic.errors import CheckFailed, InputError
+from ...traffic.progress import Progress
+from ...traffic.upstream import Upstream
+from ..files import opens_with, read_text, scratch_beside, write_lines
+from ..folder import Folder, is_name
+from ..reference import Reference
+from ..schema import SUFFIX, not_a_snapshot
+from ..snapshot import Snapshot
+from ..verify import screen, verified
+from ..writer import Written, arrive, base_name, placed, seal
+from . import har, jsonl, pages_json, remotes
 
 _log = logging.getLogger("ragsnap")
 _SUFFIXES = {"ragsnap": SUFFIX, "jsonl": ".jsonl", "har": ".har", "pages-json": ".json"}

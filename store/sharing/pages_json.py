@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from ..store.snapshot import Snapshot
-from ..traffic.errors import InputError
-from ..traffic.key import Matcher
-from ..traffic.messages import Answer, Exchange, Request, iso_time, parse_time
-from ..traffic.search import Page, endpoint, json_answer, read_answer, search_answer
-from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
-from .sources.replay import FrozenWeb
+from ...traffic.errors import InputError
+from ...traffic.key import Matcher
+from ...traffic.messages import Answer, Exchange, Request, iso_time, parse_time
+from ...traffic.search import Page, endpoint, json_answer, read_answer, search_answer
+from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
+from ..searches import FrozenWeb
+from ..snapshot import Snapshot
 
 _log = logging.getLogger("ragsnap")
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]

@@ -13,14 +13,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from ..store import codec
-from ..store.snapshot import Snapshot
-from ..store.verify import verified
-from ..traffic import limits
-from ..traffic.credentials import Secrets, redact_answer
-from ..traffic.errors import InputError
-from ..traffic.key import REPEAT_HEADER
-from ..traffic.messages import (
+from ...traffic import limits
+from ...traffic.credentials import Secrets, redact_answer
+from ...traffic.errors import InputError
+from ...traffic.key import REPEAT_HEADER
+from ...traffic.messages import (
     UPSTREAM_BASE,
     Answer,
     Exchange,
@@ -33,11 +30,14 @@ from ..traffic.messages import (
     parse_time,
     portable_headers,
 )
-from ..traffic.quality import Quality, quality
-from ..traffic.rules import preset_names
-from ..traffic.text import count
-from ..traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
-from ..traffic.urls import below
+from ...traffic.quality import Quality, quality
+from ...traffic.rules import preset_names
+from ...traffic.text import count
+from ...traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
+from ...traffic.urls import below
+from .. import codec
+from ..snapshot import Snapshot
+from ..verify import verified
 
 _log = logging.getLogger("ragsnap")
 
