@@ -1,10 +1,11 @@
-# Every target sets up what it needs. PYTHON is 3.11 or later.
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+# Every target sets up what it needs, with the newest Python on the PATH. To choose one, set PYTHON.
+OLDEST := 3.11
+NEWEST := 3.14
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 FOLDERS := cli evaluator proxy store traffic
 
-.PHONY: demo test lint integration package bench bench-unseen stress docs constraints
+.PHONY: demo test lint integration package oldest newest bench bench-unseen stress docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
@@ -37,9 +38,19 @@ stress: .venv/.dev
 	bash .ci/tools wrk
 	$(BIN)/pytest -m stress --timeout 1800 -n 2
 
-# Installs the wheel and the git URL outside the checkout, and runs the demo from each.
+# The next three install what is committed, outside the checkout, and try it as a user would.
+
+# The wheel, with the pinned libraries.
 package: .venv/.dev
 	bash .ci/package $(BIN)/python
+
+# The oldest Python, with the lowest version of each library that pyproject.toml allows.
+oldest:
+	bash .ci/oldest $(OLDEST)
+
+# The git URL on the newest Python, with no constraints. It also runs the tests there.
+newest:
+	bash .ci/newest $(NEWEST)
 
 docs: .venv/.dev
 	$(BIN)/python tests/support/cli_reference.py > docs/cli.md
@@ -48,7 +59,7 @@ constraints: .venv/.dev
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@python=$$(PYTHON="$(PYTHON)" bash .ci/python) && "$$python" -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) -e .
@@ -63,9 +74,12 @@ $(BIN)/python:
 	mkdir -p $@/ragsnap
 	for folder in $(FOLDERS); do ln -sfn ../../../$$folder $@/ragsnap/$$folder; done
 
+# The pinned releases of other people's tools get the Python that they are known to work on.
+TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
+
 # tiktoken would download its vocabulary; the llama-index-core wheel ships a copy.
 .venv-lightrag/.ready:
-	$(PYTHON) -m venv .venv-lightrag
+	$(TOOL_VENV)
 	.venv-lightrag/bin/python -m pip install --quiet 'lightrag-hku[api]==1.5.7'
 	.venv-lightrag/bin/python -m pip install --quiet --no-deps --target .venv-lightrag/vocabulary llama-index-core==0.14.26
 	touch $@
@@ -75,11 +89,11 @@ $(BIN)/python:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-programs --override-channels -c conda-forge seaweedfs docker-compose
 
 .venv-mitmproxy/.ready:
-	$(PYTHON) -m venv .venv-mitmproxy
+	$(TOOL_VENV)
 	.venv-mitmproxy/bin/python -m pip install --quiet mitmproxy==11.0.2
 	touch $@
 
 .venv-engine/.ready: pyproject.toml
-	$(PYTHON) -m venv .venv-engine
+	$(TOOL_VENV)
 	.venv-engine/bin/python -m pip install --quiet -e . sentence-transformers==6.3.0 bm25s==0.3.17
 	touch $@

@@ -1,6 +1,7 @@
 """RFC 9535 JSONPath: find values, remove them, and test conditions."""
 
 import re
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,13 @@ _LAST_NAME = re.compile(r"\.([A-Za-z_]\w*)$")
 
 
 class _Environment(JSONPathEnvironment):
-    max_recursion_depth = limits.JSON_DEPTH + 2
+    """The library's 1.x takes no limits as arguments, and its 2.x none as class attributes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.max_recursion_depth = limits.JSON_DEPTH + 2
+        # Each `||` counts as a level in 2.x, whose default would cap a service's conditions.
+        self.max_expression_depth = sys.getrecursionlimit()
 
 
 _ENVIRONMENT = _Environment()
@@ -23,7 +30,9 @@ def _compile(path: str) -> JSONPathQuery:
     try:
         return _ENVIRONMENT.compile(path)
     except (JSONPathError, OverflowError, RecursionError) as error:
-        raise ValueError(f"'{path}' is not a JSONPath such as $.results[*].url ({error})") from None
+        reason = error.args[0]  # in 2.x, str(error) itself fails for an empty path
+        message = f"'{path}' is not a JSONPath such as $.results[*].url ({reason})"
+        raise ValueError(message) from None
 
 
 def checked(path: str) -> str:
@@ -52,7 +61,10 @@ def find(path: str, document: Any) -> list[Any]:
 
 @lru_cache(maxsize=1024)
 def _combined(conditions: tuple[str, ...]) -> tuple[str, frozenset[str] | None]:
-    """One filter for them all; and the member names without which it cannot hold, if that is easy to tell."""
+    """Join the conditions into one filter, and name the members without which it cannot hold.
+
+    The names are None where that is not easy to tell.
+    """
     expression = " || ".join(f"({condition})" for condition in conditions)
     path = f"$[?{expression}]"
     by_name_only = not re.search(r"\$|@(?!\.[A-Za-z_])", expression) and not find(path, [{}])
@@ -77,15 +89,16 @@ def remove(path: str, document: Any, *, only: type | tuple[type, ...] = object) 
     removed = []
     # Last first, so that deleting an array element does not move the others.
     for location in sorted(nodes, reverse=True):
-        node = nodes[location]
-        if node.parent is not None and isinstance(node.value, only):
-            parent: Any = node.parent.value
+        if isinstance(nodes[location].value, only):
+            parent = document
+            for step in location[:-1]:
+                parent = parent[step]
             removed.append(parent.pop(location[-1]))
     return removed
 
 
 def ends_in_empty_list(path: str, document: Any) -> bool:
-    """For a path that finds nothing: is that because a list on its way is empty, or a filter let nothing through?"""
+    """Whether a path finds nothing only because a list on its way is empty, or filtered empty."""
     for match in re.finditer(r"\[|\.\*|\.\.", path):
         try:
             found = find(path[: match.start()], document)

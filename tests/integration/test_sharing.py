@@ -115,7 +115,8 @@ def test_three_replicas_behind_nginx_outlive_the_death_of_one(stack, here):
     )
     write(
         "nginx.conf",
-        f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths} {site} }}",
+        "daemon off; master_process off; pid pid; events {} "
+        f"http {{ access_log off; {paths} {site} }}",
     )
     nginx = shutil.which("nginx") or "/usr/sbin/nginx"
     stack.enter_context(

@@ -31,7 +31,7 @@ def running(command, port, log):
 
 
 def breaking_after(size, port):
-    """A `scripted` relay to a port, whose connections break once this many bytes have passed one way."""
+    """A `scripted` relay to a port. A connection breaks once `size` bytes have passed one way."""
 
     def pump(source, target):
         passed = 0

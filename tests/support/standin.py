@@ -73,7 +73,7 @@ async def begin_stream(seen, content_type="text/event-stream", **headers):
 
 @contextmanager
 def scripted(script, *, read_first=True):
-    """A server that gives each connection to `script`, for answers that aiohttp would refuse to send."""
+    """A server that gives each connection to `script`, for answers that aiohttp would not send."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def talk(connection):

@@ -1,4 +1,4 @@
-"""Stand-ins in each vendor's shape, written from its SDK's parser or its docs. Volatile fields do vary."""
+"""Stand-ins in each vendor's shape, from its SDK's parser or its docs. Volatile fields do vary."""
 
 import json
 
