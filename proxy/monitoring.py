@@ -3,16 +3,20 @@
 import json
 import sys
 import time
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 
 from ..traffic.messages import Request, describe, iso_time
 from ..traffic.text import printable
 from .receipt import Outcome, Problem
 from .runs import DEFAULT
 
+_REQUESTS, _DURATION = "ragsnap_requests_total", "ragsnap_request_duration_seconds"
+# Without this list, the library would add a `_created` series beside each of them.
+_SERIES = [_REQUESTS, f"{_DURATION}_bucket", f"{_DURATION}_sum", f"{_DURATION}_count"]
 _BOUNDS = (0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0)
 
 
@@ -42,7 +46,8 @@ def text_line(event: Event) -> None:
     )
     if problem := event.problem:
         near = problem.nearest
-        line += f"  -> {printable('; '.join(map(str, near.differences[:2])) if near else problem.message)}"
+        cause = "; ".join(map(str, near.differences[:2])) if near else problem.message
+        line += f"  -> {printable(cause)}"
     print(line, file=sys.stderr)
 
 
@@ -63,47 +68,32 @@ def json_line(event: Event) -> None:
     print(json.dumps(fields), file=sys.stderr)
 
 
-class _Histogram:
-    __slots__ = ("buckets", "seconds")
-
-    def __init__(self) -> None:
-        self.buckets = [0] * (len(_BOUNDS) + 1)
-        self.seconds = 0.0
-
-
 class Metrics:
+    """Counts and latencies of all runs."""
+
     def __init__(self) -> None:
-        self._series: dict[tuple[str, Outcome], _Histogram] = {}
+        self._registry = CollectorRegistry()
+        labels = ("upstream", "outcome")
+        self._requests = Counter(
+            _REQUESTS, "Requests by upstream and outcome.", labels, registry=self._registry
+        )
+        self._durations = Histogram(
+            _DURATION,
+            "From a request's head to its answer.",
+            labels,
+            registry=self._registry,
+            buckets=_BOUNDS,
+        )
+        # Looking a series up by its labels takes longer than counting in it.
+        self._series = cache(self._labelled)
+
+    def _labelled(self, upstream: str, outcome: Outcome) -> tuple[Counter, Histogram]:
+        return self._requests.labels(upstream, outcome), self._durations.labels(upstream, outcome)
 
     def observe(self, upstream: str, outcome: Outcome, seconds: float) -> None:
-        series = self._series.get((upstream, outcome)) or self._series.setdefault(
-            (upstream, outcome), _Histogram()
-        )
-        series.buckets[bisect_left(_BOUNDS, seconds)] += 1
-        series.seconds += seconds
+        requests, durations = self._series(upstream, outcome)
+        requests.inc()
+        durations.observe(seconds)
 
     def text(self) -> str:
-        # The names of upstreams hold nothing that a label would need escaped.
-        series = {
-            f'upstream="{u}",outcome="{o}"': each for (u, o), each in sorted(self._series.items())
-        }
-        requests, duration = "ragsnap_requests_total", "ragsnap_request_duration_seconds"
-        lines = [
-            f"# HELP {requests} Requests by upstream and outcome.",
-            f"# TYPE {requests} counter",
-        ]
-        lines += [f"{requests}{{{labels}}} {sum(each.buckets)}" for labels, each in series.items()]
-        lines += [
-            f"# HELP {duration} From a request's head to its answer.",
-            f"# TYPE {duration} histogram",
-        ]
-        for labels, each in series.items():
-            below = zip((*_BOUNDS, "+Inf"), accumulate(each.buckets), strict=True)
-            lines += [
-                f'{duration}_bucket{{{labels},le="{bound}"}} {number}' for bound, number in below
-            ]
-            lines += [
-                f"{duration}_sum{{{labels}}} {each.seconds}",
-                f"{duration}_count{{{labels}}} {sum(each.buckets)}",
-            ]
-        return "\n".join([*lines, ""])
+        return generate_latest(self._registry.restricted_registry(_SERIES)).decode()

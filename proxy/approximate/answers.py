@@ -1,14 +1,13 @@
-"""Makes an answer in the provider's own shape, or none if the request has anything that cannot be honoured."""
+"""Makes an answer in the provider's own shape, unless part of the request cannot be honoured."""
 
 import json
 import re
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from ...store.served.snapshot import ServedSnapshot
 from ...store.snapshot import Snapshot
 from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request
@@ -76,7 +75,10 @@ class Approximator:
     def answer(
         self, request: Request, *, without: bytes | None = None, nor_its_pages: bool = False
     ) -> Approximation | None:
-        """`request` is redacted. The other arguments leave a recorded search out, to measure the error."""
+        """Answer a redacted request.
+
+        To measure the error, the other arguments leave out a recorded search and its pages.
+        """
         known = self.known.get(request.upstream)
         route = known.rules.route(request.method, request.path) if known else None
         try:
@@ -114,11 +116,11 @@ class Approximator:
             for name in (shape.include_domains, shape.exclude_domains)
         )
         urls = self._pages(context)
-        left_out = (
-            self._db.execute("SELECT id FROM searches WHERE key = ?", (without,)).fetchone()[0]
-            if without
-            else None
-        )
+        left_out = None
+        if without is not None:
+            (left_out,) = self._db.execute(
+                "SELECT id FROM searches WHERE key = ?", (without,)
+            ).fetchone()
         gone = self._only_in(context, left_out) if left_out and nor_its_pages else set()
 
         def wanted(page: int) -> bool:
@@ -129,7 +131,10 @@ class Approximator:
             )
 
         ranking = self._ranker.rank(query, context, count, wanted, left_out)
-        sql = "SELECT key, items, echoes FROM searches WHERE context = ? AND id = coalesce(?, id) LIMIT 1"
+        sql = (
+            "SELECT key, items, echoes FROM searches"
+            " WHERE context = ? AND id = coalesce(?, id) LIMIT 1"
+        )
         key, listed, echoes = self._db.execute(sql, (context, ranking.nearest)).fetchone()
         items = [self._item(context, page, ranking.nearest) for page in ranking.pages]
         _score_by_rank(items, json.loads(listed), shape.scores)
@@ -144,7 +149,7 @@ class Approximator:
         return {page for (page,) in self._db.execute(sql, (search, context))}
 
     def _item(self, context: bytes, page: int, nearest: int | None) -> Any:
-        """As the provider listed it, if possible for the nearest query, whose snippet fits best."""
+        """Return the page as the provider listed it, if possible for the nearest query."""
         sql = (
             "SELECT items, place FROM offers o JOIN searches s ON s.id = o.search"
             " WHERE o.context = ? AND page = ? ORDER BY search IS NOT ?, search LIMIT 1"
@@ -176,18 +181,19 @@ def _needs_exact(asked: Mapping[str, Any], shape: SearchShape) -> bool:
 
 
 def _score_by_rank(items: list[Any], recorded: list[Any], names: tuple[str, ...]) -> None:
-    """An item's own score was for another query, and a pipeline that sorts by it would undo the ranking."""
+    """Give each item the score of its rank.
+
+    Its own was for another query, and a pipeline that sorts by it would undo the ranking.
+    """
     for name in names:
         values = [each[name] for each in recorded if isinstance(each, dict) and name in each]
         for place, item in enumerate(items):
-            if name in item:
-                item[name] = (
-                    place + 1
-                    if name == "position"
-                    else values[min(place, len(values) - 1)]
-                    if values
-                    else None
-                )
+            if name not in item:
+                continue
+            if name == "position":
+                item[name] = place + 1
+            else:
+                item[name] = values[min(place, len(values) - 1)] if values else None
 
 
 def _length(request: Request, shape: ReadShape) -> Any:
@@ -196,7 +202,7 @@ def _length(request: Request, shape: ReadShape) -> Any:
 
 
 def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
-    """None if the stored text may be shorter than what this length would have brought."""
+    """Return None if the stored text may be shorter than this length would have brought."""
     limit = _length(exchange.request, shape)
     for document in documents(exchange.answer)[:1]:
         for item in page_items(shape, document):
@@ -216,28 +222,23 @@ def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
 
 
 class Approximations:
+    """Approximate answers for the proxy: in a thread, with the index built on first use."""
+
     def __init__(self, config: Config) -> None:
-        self._config = config
-        self._open: WeakKeyDictionary[ServedSnapshot, tuple[int, Approximator]] = (
-            WeakKeyDictionary()
-        )
+        self._approximator = partial(Approximator, config=config)
 
     async def answer(self, call: Call) -> Answer | None:
-        snapshot, request = call.run.snapshot, call.identity.request
+        snapshot, request = call.run.snapshot, call.keyed.request
         if snapshot is None:
             return None
-        version = await snapshot.version()
 
-        def work(file: Snapshot) -> Approximation | None:
-            if snapshot not in self._open or self._open[snapshot][0] != version:
-                self._open[snapshot] = version, Approximator(file, self._config)
-            return self._open[snapshot][1].answer(request)
+        def approximate(approximator: Approximator) -> Approximation | None:
+            return approximator.answer(request)
 
-        found = await snapshot.scan(work)
+        found = await snapshot.derived(self._approximator, approximate)
         if found is None:
             return None
-        if (
-            source := await snapshot.find(found.source)
-        ) is not None:  # so that the receipt has its date
+        # The receipt gets the date of the exchange that the answer leans on.
+        if (source := await snapshot.find(found.source)) is not None:
             call.run.ledger.used(call.service.name, found.source, source)
         return found.answer

@@ -1,4 +1,4 @@
-"""The search index of a snapshot. It is derived, and lives in the cache: the snapshot does not change."""
+"""The search index of a snapshot. It lives in the cache, so the snapshot does not change."""
 
 import json
 import sqlite3
@@ -24,7 +24,8 @@ from .words import page_stems, query_stems
 
 _VERSION = 1  # of all that decides the index's content
 _SCHEMA = """
-CREATE TABLE searches (id INTEGER PRIMARY KEY, key BLOB, context BLOB, query TEXT, items TEXT, echoes INTEGER);
+CREATE TABLE searches (id INTEGER PRIMARY KEY, key BLOB, context BLOB, query TEXT,
+    items TEXT, echoes INTEGER);
 CREATE TABLE offers (context BLOB, page INTEGER, search INTEGER, place INTEGER,
     PRIMARY KEY (context, page, search)) WITHOUT ROWID;
 CREATE INDEX offers_by_search ON offers (search);
@@ -45,7 +46,10 @@ class Known:
 
 
 def context_of(request: Request, shape: SearchShape | ReadShape, matcher: Matcher) -> bytes:
-    """A key over all in a request but what can be honoured. Only requests that share it stand in for each other."""
+    """Hash all of a request but what can be honoured.
+
+    Only requests that share this hash stand in for each other.
+    """
     if isinstance(shape, SearchShape):
         free = {shape.query, shape.count, shape.include_domains, shape.exclude_domains}
     else:
@@ -78,9 +82,9 @@ class _Builder:
         return (route.search, route.read) if route else (None, None)
 
     def build(self) -> None:
-        for entry in self._snapshot.entries():
+        for entry in self._snapshot.requests():
             request = entry.request
-            search, read = self._shapes(request) if not entry.position else (None, None)
+            search, read = self._shapes(request)
             if (
                 search
                 and not entry.provisional
@@ -136,7 +140,8 @@ class _Builder:
         shape = self._shapes(exchange.request)[0]
         assert shape is not None
         listed = result_page((result_items(shape, exchange.answer) or [])[place], shape)
-        return f"{listed.title} {max([listed.snippet, listed.text or '', *self._read_texts(name)], key=len)}"
+        texts = [listed.snippet, listed.text or "", *self._read_texts(name)]
+        return f"{listed.title} {max(texts, key=len)}"
 
     def _read_texts(self, name: str) -> Iterator[str]:
         for exchange in map(self._snapshot.last, self._reads.get(name, ())):

@@ -1,8 +1,8 @@
 """Orders the frozen pages for a new query, as the live engine might have.
 
-BM25 alone errs in two ways, and the nearest recorded query corrects both. A query that contains a recorded one
-would have got much the same pages, so those are lifted. One that keeps little of it would have met rivals that
-were never frozen, so those pages are held back.
+BM25 alone errs in two ways, and the nearest recorded query corrects both. A query that contains a
+recorded one would have got much the same pages, so those are lifted. One that keeps little of it
+would have met rivals that were never frozen, so those pages are held back.
 """
 
 import sqlite3
@@ -13,7 +13,8 @@ from math import fsum, log
 
 from .words import query_stems
 
-# Set on the odd-numbered Cranfield queries, so that as many of the recorded pages stay in the top five as do live.
+# Set on the odd-numbered Cranfield queries, so that as many of the recorded pages stay in the top
+# five as do live.
 _LIFT, _LIFT_POWER, _LIFT_DECAY = 0.15, 6, 0.05
 _UNSEEN_RIVALS = 2
 
@@ -51,28 +52,30 @@ class Ranker:
     def _nearest(
         self, words: list[Word], context: bytes, without: int | None
     ) -> tuple[int | None, float]:
-        """And how much of that search's query the new one covers."""
+        """Return the nearest recorded search, and how much of its query the new one covers."""
         stems, asked = frozenset().union(*words), self._weight(words)
         rows = self._db.execute(
             "SELECT s.id, s.query FROM query_words JOIN searches s ON s.id = query_words.rowid"
-            " WHERE query_words MATCH ? AND s.context = ? AND s.id IS NOT ? ORDER BY rank, s.id LIMIT ?",
+            " WHERE query_words MATCH ? AND s.context = ? AND s.id IS NOT ?"
+            " ORDER BY rank, s.id LIMIT ?",
             (_any_of(stems), context, without, _NEAR_QUERIES),
         )
-        best: tuple[float, int | None, float] = 0.0, None, 0.0
+        nearest: int | None = None
+        best = coverage = 0.0
         for search, query in rows.fetchall():
             theirs = query_stems(query)
             shared, whole = (
                 self._weight(word for word in theirs if word & stems),
                 self._weight(theirs),
             )
-            if (likeness := shared / max(whole + asked - shared, shared)) > best[0]:
-                best = likeness, search, shared / whole
-        return best[1:]
+            if (likeness := shared / max(whole + asked - shared, shared)) > best:
+                best, nearest, coverage = likeness, search, shared / whole
+        return nearest, coverage
 
     def _matching(self, words: list[Word]) -> Iterable[tuple[int, float]]:
-        """Best first."""
+        """Return pages with their BM25 scores, best first."""
         found = {stem: pages for word in words for stem in word if (pages := self._frequency(stem))}
-        # BM25 gives a word in most pages no weight, and in a large index it is slow to find that out.
+        # BM25 gives no weight to a word in most pages, but is slow to find that out.
         telling = [
             stem for stem, pages in found.items() if pages < max(self._size / 2, _MANY_PAGES)
         ] or list(found)
@@ -87,7 +90,7 @@ class Ranker:
         wanted: Callable[[int], bool],
         without: int | None = None,
     ) -> Ranking:
-        """`wanted` says whether a page may be returned. The search `without` is treated as never recorded."""
+        """Rank the pages that are `wanted`, as if the search `without` had never been recorded."""
         if not (words := query_stems(query)):
             return Ranking([], None)
         nearest, coverage = self._nearest(words, context, without)
@@ -113,7 +116,8 @@ class Ranker:
             lift = _LIFT * coverage**_LIFT_POWER * max(0, 1 - _LIFT_DECAY * places[page])
             scores[page] = scores.get(page, 0.0) + top * lift
 
-        # The other frozen pages are a sample of the web: each that outranks a page stands for several more.
+        # The other frozen pages are a sample of the web, so each that outranks a page stands for
+        # several more.
         rivals = 1 + _UNSEEN_RIVALS * (1 - coverage)
         own: list[tuple[float, int]] = []
         others: list[int] = []

@@ -37,7 +37,7 @@ def _words(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 17)
 def _stem(word: str, latin: str) -> str:
-    # A new one each time, since a stemmer is not safe across threads. The cache above makes that rare.
+    # A stemmer is not safe across threads, so each call that is not cached makes its own.
     return str(Stemmer("russian" if _CYRILLIC.search(word) else latin, 0).stemWord(word))
 
 
@@ -54,6 +54,6 @@ def page_stems(text: str) -> list[str]:
 
 
 def query_stems(text: str) -> list[frozenset[str]]:
-    """Each word with its stem in either language: a few keywords do not show which one they are in."""
+    """Stem each word as English and as German: a few keywords do not show their language."""
     stems = (frozenset({_stem(word, "english"), _stem(word, "german")}) for word in _words(text))
     return list(dict.fromkeys(stems))[:200]

@@ -1,4 +1,4 @@
-"""A throwaway certificate authority, good for a few names. Its key signs one certificate and is then dropped."""
+"""A throwaway certificate authority for a few names. Its key signs once and is then dropped."""
 
 import os
 import secrets
@@ -33,7 +33,7 @@ def _names(hosts: Collection[str]) -> tuple[list[x509.GeneralName], x509.NameCon
             addresses.append(ip_address(host))
         except ValueError:
             domains.append(x509.DNSName(host))
-    # A kind of name that the constraints do not mention is unconstrained, so both kinds always appear.
+    # A kind of name that the constraints do not mention is unconstrained, so both kinds appear.
     permitted = [
         *(domains or [x509.DNSName("invalid")]),
         *(x509.IPAddress(ip_network(a)) for a in addresses),
@@ -75,7 +75,7 @@ def _certificate(
 
 
 def _usual_roots(extra: Path | None) -> bytes:
-    """Tunnelled hosts show their own certificates, so the child must go on trusting what it trusted."""
+    """Tunnelled hosts show their own certificates, so the child must trust what it did before."""
     named = [
         os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
     ]
@@ -108,7 +108,7 @@ def create_authority(hosts: Collection[str], folder: Path, ca_file: Path | None)
     ]
     leaf = _certificate("ragsnap proxy", key, title, signer, serves)
 
-    # The ssl module loads keys only from files, so this one touches the disk encrypted, and for a moment.
+    # The ssl module loads keys only from files, so this one is on disk for a moment, encrypted.
     password, chain = secrets.token_bytes(32), folder / "server.pem"
     encryption = serialization.BestAvailableEncryption(password)
     chain.write_bytes(leaf + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption))

@@ -1,7 +1,7 @@
-"""The proxy as HTTP_PROXY and HTTPS_PROXY, for clients whose addresses are hard-coded.
+"""Decides what becomes of each connection to the forward proxy, which listens on loopback only.
 
-A request for an upstream's address joins the same path as one through its base URL. Any other host is refused in
-replay and passed through otherwise, and the receipt names it either way. This listens on loopback only.
+A request for an upstream's address joins the same path as one through its base URL. Any other host
+is refused in replay and passed through otherwise, and the receipt names it either way.
 """
 
 import asyncio
@@ -61,7 +61,7 @@ class ForwardProxy:
         upstreams: UpstreamClient,
         own_ports: Mapping[int, str | None],
     ) -> None:
-        """`own_ports` are those of the reverse proxy, each with the upstream that it serves, if it is for one."""
+        """`own_ports` maps each port of the reverse proxy to the one upstream it serves, if any."""
         self._config, self._runs, self._handler, self._upstreams = config, runs, handler, upstreams
         self._own_ports = own_ports
         self._folder = TemporaryDirectory(prefix="ragsnap-")

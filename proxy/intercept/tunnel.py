@@ -1,4 +1,4 @@
-"""The connection level of the forward proxy: reading CONNECT, and passing bytes through untouched."""
+"""The connections of the forward proxy: reading CONNECT, and passing bytes through untouched."""
 
 import asyncio
 from base64 import b64encode

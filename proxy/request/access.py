@@ -34,12 +34,18 @@ class Gate:
         self._access_key = access_key
 
     def check_host(self, host_header: str) -> None:
-        """A web page can point its own name at 127.0.0.1, but it cannot change the Host that it sends."""
+        """A web page can point its own name at 127.0.0.1, but cannot change the Host it sends."""
         if self._local and not _names_this_machine(host_header):
-            message = "this proxy answers only to localhost. To serve other machines, use --listen 0.0.0.0:PORT."
+            message = (
+                "this proxy answers only to localhost. "
+                "To serve other machines, use --listen 0.0.0.0:PORT."
+            )
             raise Failure(403, "foreign_host", message)
 
     def check_key(self, given: str | None) -> None:
         if self._access_key is not None and not matches(given, self._access_key):
-            message = "send the access key in the header X-Ragsnap-Key, or start the base URL's path with /~KEY."
+            message = (
+                "send the access key in the header X-Ragsnap-Key, "
+                "or start the base URL's path with /~KEY."
+            )
             raise Failure(401, "access_key", message)

@@ -7,19 +7,21 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ...traffic import limits
-from ...traffic.errors import InputError, LimitExceeded, RagsnapError
+from ...traffic.errors import RagsnapError
 from ...traffic.upstream import Service
 from ..control.routes import CONTROL_PREFIX, Control
 from ..monitoring import Event, Observer
 from ..receipt import Problem
 from ..runs import DEFAULT, Run, Runs
 from .access import Gate
-from .call import Call, CutOff, Failure, arrived_whole
-from .keys import Identifier, question
+from .call import Call, CutOff, Decision, Failure, as_failure
+from .keys import Keys, Question
 from .modes import Modes
-from .replies import cut_connection, error_reply
+from .relay import Relay, arrived_whole
+from .replies import cut_connection, error_reply, paced_reply, whole_reply
 
-UNKNOWN = "(unknown)"  # mistyped names are counted together, so that they cannot grow a receipt
+# Mistyped names are counted together, so that they cannot grow a receipt.
+UNKNOWN = "(unknown)"
 
 
 def _take(target: str, mark: str) -> tuple[str | None, str]:
@@ -35,9 +37,9 @@ class RequestHandler:
         self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None
     ) -> None:
         self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
-        self._observer = observer
+        self._upstreams, self._paced, self._observer = modes.upstreams, modes.paced, observer
         self._unknown = Service(UNKNOWN, None, None)
-        self._identifier = Identifier()
+        self._keys = Keys()
         self.working: set[asyncio.Task[None]] = set()
         self.closing = False
 
@@ -48,7 +50,10 @@ class RequestHandler:
         address: str | None = None,
         usual_run: str = DEFAULT,
     ) -> web.StreamResponse:
-        """The address is [/~KEY][/@RUN]/UPSTREAM/TARGET. On an upstream's own port, its name is left out."""
+        """Serve the address [/~KEY][/@RUN]/UPSTREAM/TARGET.
+
+        On an upstream's own port, the address lacks the upstream's name.
+        """
         address, headers = address or client.raw_path, client.headers
         try:
             self._gate.check_host(headers.get("Host", ""))
@@ -91,63 +96,79 @@ class RequestHandler:
         began = time.perf_counter()
         service = run.services.get(name, self._unknown)
         call: Call | None = None
-        problem: Problem | None = None
+        relay: Relay | None = None
         run.in_flight += 1
         self.working.add(task := client.task)
         try:
-            body = await _body(client)
-            asking = question(client, service, name, run.plan.repeat, target, body)
-            asked = self._identifier.recall(asking) or await self._identifier.identify(asking)
-            call = Call(client, run, service, base, target, body, asked.identity, asked.keys)
-            reply: web.StreamResponse | None = self._modes.from_memory(call)
-            if reply is None:
-                reply = await self._modes.answer(call)
-            status: int | None = reply.status
-        except (Failure, RagsnapError) as error:
-            failure = _as_failure(error)
-            if call is None:
-                problem = Problem(
-                    failure.code, "", service.name, f"{client.method} {service.name}", str(failure)
+            try:
+                body = await _body(client)
+                reads = service.matcher.reads
+                headers = tuple([pair for pair in client.raw_headers if reads(pair[0])])
+                question = Question(
+                    service, name, run.plan.repeat, client.method, target, headers, body
                 )
+                asked = self._keys.recall(question) or await self._keys.identify(question)
+            except (Failure, RagsnapError) as error:
+                decision = _unreadable(client, service, as_failure(error))
             else:
-                call.outcome = "error"
-                call.trouble(failure.code, str(failure))
-            if isinstance(failure, CutOff):
-                reply, status = cut_connection(client), None
-            else:
-                reply, status = error_reply(failure, service.upstream.error_body), failure.status
+                call = Call(run, service, asked.identity, asked.keys)
+                relay = Relay(self._upstreams, service, client, base, target, body)
+                decision = await self._modes.decide(call, relay)
+            reply = await self._reply(client, base, decision, relay)
         finally:
             self.working.discard(task)
             run.leave()
+        self._account(run, service, call, decision, reply, time.perf_counter() - began)
+        return cut_connection(client) if reply is None else reply
 
-        outcome, key, problem = (
-            (call.outcome, call.identity.key, call.problem) if call else ("error", b"", problem)
-        )
+    async def _reply(
+        self, client: web.BaseRequest, base: str, decision: Decision, relay: Relay | None
+    ) -> web.StreamResponse | None:
+        """Return None if the connection must be cut."""
+        answer = decision.answer
+        if answer is None:
+            return None
+        if relay is not None and relay.stream is not None:
+            # A stream's status has been sent, so any other answer comes too late.
+            return await relay.stream.finish() if answer is relay.stream.answer else None
+        if self._paced and answer.chunks:
+            return await paced_reply(client, answer, base)
+        return whole_reply(client, answer, decision.outcome, base)
+
+    def _account(
+        self,
+        run: Run,
+        service: Service,
+        call: Call | None,
+        decision: Decision,
+        reply: web.StreamResponse | None,
+        seconds: float,
+    ) -> None:
+        outcome, problem = decision.outcome, decision.problem
+        key = call.keyed.key if call else b""
         run.ledger.count(service.name, outcome)
         if problem is None:
             run.ledger.answered(key)
         else:
             run.ledger.failed(key, problem)
-        seconds = time.perf_counter() - began
         self._control.metrics.observe(service.name, outcome, seconds)
         if self._observer is not None:
-            redacted = call.identity.request if call else None
-            self._observer(
-                Event(
-                    run.name, service.name, outcome, status, seconds, redacted, key or None, problem
-                )
+            event = Event(
+                run=run.name,
+                upstream=service.name,
+                outcome=outcome,
+                status=None if reply is None else reply.status,
+                seconds=seconds,
+                request=call.keyed.request if call else None,
+                key=key or None,
+                problem=problem,
             )
-        return reply
+            self._observer(event)
 
 
-def _as_failure(error: Failure | RagsnapError) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, InputError):
-        return Failure(
-            400, "limit" if isinstance(error, LimitExceeded) else "bad_request", str(error)
-        )
-    return Failure(500, "snapshot", str(error))
+def _unreadable(client: web.BaseRequest, service: Service, failure: Failure) -> Decision:
+    request = f"{client.method} {service.name}"
+    return failure.decision(service, Problem(failure.code, "", service.name, request, str(failure)))
 
 
 async def _body(client: web.BaseRequest) -> bytes:

@@ -1,116 +1,111 @@
-"""Replay, record and live: decides where each answer comes from."""
+"""Replay, record and live: decides where each answer comes from, and whether it is stored.
+
+Nothing here touches a socket. The upstream is a `Source` that the caller passes in.
+"""
 
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import asdict
-
-from aiohttp import web
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from ...store.snapshot import Stored
 from ...traffic import limits
 from ...traffic.credentials import redact_answer
-from ...traffic.messages import Answer, Exchange
+from ...traffic.errors import RagsnapError
+from ...traffic.messages import Answer, Exchange, gist
+from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.rules import Route
 from ..approximate.answers import Approximations
 from ..config import Config
-from .call import Call, Failure
-from .misses import MissExplainer
-from .relay import note_failure, relay
-from .replies import error_reply, paced_reply, whole_reply
-from .upstream import UpstreamClient
+from ..receipt import Problem
+from .call import Call, Decision, Failure, as_failure
+from .misses import explain_miss
+
+T = TypeVar("T")
+P = ParamSpec("P")
 
 _log = logging.getLogger("ragsnap")
+_MOST_WARNINGS = 20
+
+
+class Fetched(NamedTuple):
+    answer: Answer
+    label: str | None = None  # the outcome that the upstream gave, if it is a ragsnap proxy too
+
+
+class Source(Protocol):
+    async def fetch(self, *, recording: bool) -> Fetched:
+        """Send the call upstream and return its whole answer, or raise a `Failure`."""
+
 
 Flight = asyncio.Future[Stored | Failure | None]
 """An upstream call that identical requests wait for. With None, each must ask for itself."""
 
 
 class Modes:
-    def __init__(self, config: Config, upstreams: UpstreamClient, *, paced: bool) -> None:
+    def __init__(self, config: Config, upstreams: Any = None, *, paced: bool = False) -> None:
+        self.upstreams, self.paced = upstreams, paced
         self._approximations = Approximations(config)
-        self._upstreams = upstreams
-        self._paced = paced
-        self._explainer = MissExplainer()
         self._flights: dict[tuple[object, bytes], Flight] = {}
         self._written_to: set[str] = set()
 
-    def from_memory(self, call: Call) -> web.StreamResponse | None:
-        """The common case, which needs no waiting: replay of a request's only answer, from the cache."""
-        run, key = call.run, call.keys[0]
-        if run.snapshot is None or self._paced or run.plan.mode_of(call.service.name) != "replay":
-            return None
-        if (stored := run.snapshot.cached(key)) is None:
-            return None
-        call.outcome = "hit"
-        run.ledger.used(call.service.name, key, stored)
-        return whole_reply(call, stored.answer)
+    async def decide(self, call: Call, source: Source) -> Decision:
+        try:
+            if call.run.plan.mode_of(call.service.name) == "replay" or not call.service.known:
+                return await self._replay(call)
+            return await self._forward(call, source)
+        except (Failure, RagsnapError) as error:
+            failure = as_failure(error)
+            return failure.decision(call.service, call.problem(failure.code, str(failure)))
 
-    async def answer(self, call: Call) -> web.StreamResponse:
-        mode = call.run.plan.mode_of(call.service.name)
-        if mode == "replay" or not call.service.known:
-            return await self._replay(call)
-        method = call.client.method
-        route = call.service.upstream.route(method, call.identity.request.path)
-        if route.writes(method):
-            self._written_to.add(call.service.name)
-        if mode == "live" or not route.record:
-            return await relay(call, self._upstreams, None)
-        if route.kind_for(method) == "frozen":
-            return await self._record_once(call)
-        return await self._record_forwarding(call, route)
-
-    async def _replay(self, call: Call) -> web.StreamResponse:
+    async def _replay(self, call: Call) -> Decision:
         if found := await call.run.last_answer(call.keys):
-            return await self._serve(call, *found)
+            key, stored = found
+            if stored.position:
+                stored = await call.run.next_answer(key, stored)
+            return _hit(call, key, stored)
         if call.run.plan.approximate and (answer := await self._approximations.answer(call)):
-            call.outcome = "approximate"
-            return whole_reply(call, answer)
-        await self._explainer.explain(call)
-        assert call.problem is not None
-        failure = Failure(400, "miss", call.problem.message)
-        return error_reply(failure, call.service.upstream.error_body, "miss", asdict(call.problem))
+            return Decision(answer, "approximate")
+        problem = await explain_miss(call)
+        miss = Failure(400, "miss", problem.message)
+        answer = miss.answer(call.service.upstream.error_body, details=asdict(problem))
+        return Decision(answer, "miss", problem)
 
-    async def _serve(self, call: Call, key: bytes, last: Stored) -> web.StreamResponse:
-        stored = await call.run.next_answer(key, last) if last.position else last
-        call.outcome = "hit"
-        call.run.ledger.used(call.service.name, key, stored)
-        if stored.provisional:
-            note_failure(call, stored.answer)
-        if self._paced and stored.answer.chunks:
-            return await paced_reply(call, stored.answer)
-        return whole_reply(call, stored.answer)
+    async def _forward(self, call: Call, source: Source) -> Decision:
+        request = call.keyed.request
+        route = call.service.upstream.route(request.method, request.path)
+        if route.writes(request.method):
+            self._written_to.add(call.service.name)
+        if call.run.plan.mode_of(call.service.name) == "live" or not route.record:
+            return await _ask_live(call, source)
+        if route.kind_for(request.method) == "frozen":
+            return await self._record_once(call, source)
+        return await _record_changing(call, source, route)
 
-    async def _record_once(self, call: Call) -> web.StreamResponse:
-        key, snapshot = call.identity.key, call.run.snapshot
-        assert snapshot is not None
-        place = snapshot, key
+    async def _record_once(self, call: Call, source: Source) -> Decision:
+        """Ask only if the snapshot has no good answer and no identical request is asking."""
+        key = call.keyed.key
+        place = call.run.snapshot, key
         while True:
             found = await call.run.last_answer(call.keys)
             if found and not found[1].provisional:
                 self._warn_if_written_to(call)
-                return await self._serve(call, *found)
+                return _hit(call, found[0], await call.run.next_answer(*found))
             if place not in self._flights:
                 break
             shared = await asyncio.shield(self._flights[place])
             if isinstance(shared, Failure):
                 raise shared
             if shared is not None:
-                return await self._serve(call, key, shared)
+                return _hit(call, key, shared)
 
         flight = self._flights[place] = asyncio.get_running_loop().create_future()
         result: Stored | Failure | None = None
-
-        async def keep(answer: Answer, provisional: bool) -> bool:
-            nonlocal result
-            result = await snapshot.keep_only(
-                await _exchange(call, answer, provisional), call.service.stored
-            )
-            call.run.ledger.used(call.service.name, key, result)
-            return True
-
         try:
-            return await relay(call, self._upstreams, keep)
+            decision, result = await _ask_and_keep(call, source, owner=None)
+            return decision
         except Failure as failure:
             result = failure
             raise
@@ -118,38 +113,101 @@ class Modes:
             del self._flights[place]
             flight.set_result(result)
 
-    async def _record_forwarding(self, call: Call, route: Route) -> web.StreamResponse:
-        key, snapshot = call.identity.key, call.run.snapshot
-        assert snapshot is not None
-        owner = call.run.serial if route.kind_for(call.client.method) == "sequence" else None
-
-        async def keep(answer: Answer, provisional: bool) -> bool:
-            stored = await snapshot.keep(
-                await _exchange(call, answer, provisional), call.service.stored, owner
-            )
-            if stored is not None:
-                call.run.ledger.used(call.service.name, key, stored)
-            return stored is not None
-
-        wanted = await snapshot.next_position(key, owner) is not None
-        return await relay(call, self._upstreams, keep if wanted else None)
-
     def _warn_if_written_to(self, call: Call) -> None:
         name = call.service.name
-        if name in self._written_to:
-            self._written_to.remove(name)
-            warning = (
-                f"A write has passed through to '{name}', and {call.describe()} was still answered from the "
-                "snapshot: `record` never refreshes. For fresh answers, record into a new snapshot."
-            )
-            call.run.ledger.warnings[:] = [*call.run.ledger.warnings[-19:], warning]
-            _log.warning("%s", warning)
+        if name not in self._written_to:
+            return
+        self._written_to.remove(name)
+        warning = (
+            f"A write has passed through to '{name}', and {call.describe()} was still answered "
+            "from the snapshot: `record` never refreshes. For fresh answers, record into a new "
+            "snapshot."
+        )
+        call.run.ledger.warnings.append(warning)
+        del call.run.ledger.warnings[:-_MOST_WARNINGS]
+        _log.warning("%s", warning)
 
 
-async def _exchange(call: Call, answer: Answer, provisional: bool) -> Exchange:
-    identity, rules = call.identity, call.service.upstream
+def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
+    call.run.ledger.used(call.service.name, key, stored)
+    problem = _outage(call, stored.answer) if stored.provisional else None
+    return Decision(stored.answer, "hit", problem)
+
+
+async def _record_changing(call: Call, source: Source, route: Route) -> Decision:
+    """A sequence or a probe is always forwarded, and stored only if the snapshot has room."""
+    assert call.run.snapshot is not None
+    is_sequence = route.kind_for(call.keyed.request.method) == "sequence"
+    owner = call.run.serial if is_sequence else None
+    if await call.run.snapshot.next_position(call.keyed.key, owner) is None:
+        return await _ask_live(call, source)
+    decision, _ = await _ask_and_keep(call, source, owner)
+    return decision
+
+
+async def _ask_live(call: Call, source: Source) -> Decision:
+    decision, _ = await _judge(call, await source.fetch(recording=False))
+    return decision
+
+
+async def _ask_and_keep(
+    call: Call, source: Source, owner: int | None
+) -> tuple[Decision, Stored | None]:
+    """Return once the answer is on disk, with what was stored."""
+    fetched = await source.fetch(recording=True)
+    decision, judged = await _judge(call, fetched)
+    if judged is Quality.REFUSED:
+        return decision, None
+
+    keyed, service, answer = call.keyed, call.service, fetched.answer
+    redacted = await _sized(answer, redact_answer, answer, service.upstream, keyed.secrets)
+    provisional = judged is Quality.PROVISIONAL
+    exchange = Exchange(keyed.key, keyed.request, redacted, int(time.time()), provisional)
+    assert call.run.snapshot is not None
+    try:
+        stored = await call.run.snapshot.keep(exchange, service.stored, owner)
+    except RagsnapError as error:
+        message = f"'{service.name}' answered, but the answer was not recorded. {error}"
+        raise Failure(507, "not_stored", message) from None
+    if stored is None:
+        return decision, None
+    call.run.ledger.used(service.name, keyed.key, stored)
+    return Decision(answer, "recorded", decision.problem), stored
+
+
+async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
+    """Decide as if the answer were not stored. One that is `REFUSED` never is."""
+    answer, name = fetched.answer, call.service.name
+    # Stored, another proxy's guess or miss would pass as a real answer.
+    if fetched.label == "approximate":
+        return Decision(answer, "approximate"), Quality.REFUSED
+    if fetched.label == "miss":
+        message = f"miss: '{name}' is a ragsnap proxy that cannot replay {call.describe()}."
+        return Decision(answer, "miss", call.problem("miss", message)), Quality.REFUSED
+
+    judged = await _sized(answer, quality, answer, call.service.upstream)
+    if judged is Quality.REFUSED:
+        return Decision(answer, "error", _refusal(call, answer)), judged
+    problem = _outage(call, answer) if judged is Quality.PROVISIONAL else None
+    return Decision(answer, "live", problem), judged
+
+
+def _refusal(call: Call, answer: Answer) -> Problem:
+    message = f"'{call.service.name}' refused the caller with {answer.status}."
+    if answer.status != 401:  # a 401 may quote part of the key
+        message += f" {gist(call.keyed.secrets.scrub(answer.body[:4096]), 200)}"
+    return call.problem("refused", message.strip())
+
+
+def _outage(call: Call, failure: Answer) -> Problem | None:
+    if not is_outage(call.keyed.request, failure, call.service.upstream):
+        return None
+    message = f"'{call.service.name}' failed with {failure.status} on {call.describe()}."
+    return call.problem("outage", message)
+
+
+async def _sized(answer: Answer, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Do the work in a thread if the answer is large, so that other clients are still served."""
     if len(answer.body) > limits.INLINE_BYTES:
-        redacted = await asyncio.to_thread(redact_answer, answer, rules, identity.secrets)
-    else:
-        redacted = redact_answer(answer, rules, identity.secrets)
-    return Exchange(identity.key, identity.request, redacted, int(time.time()), provisional)
+        return await asyncio.to_thread(work, *args, **kwargs)
+    return work(*args, **kwargs)

@@ -49,9 +49,9 @@ class UpstreamClient:
 
     def _client(self) -> aiohttp.ClientSession:
         if self._session is None:
-            # aiohttp's defaults suit a client. A proxy adds nothing, keeps nothing and decodes for itself.
+            # Unlike a client, a proxy adds nothing, keeps nothing and decodes for itself.
             self._session = aiohttp.ClientSession(
-                # Idle connections go before uvicorn's five seconds are up, so none is used as it closes.
+                # Idle connections go before uvicorn's five seconds, so none is used as it closes.
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._trust),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
@@ -76,7 +76,10 @@ class UpstreamClient:
         name = request.upstream
         upstream = self._configured.get(name)
         if upstream is None or upstream.url is None:
-            message = f"upstream '{name}' has no address here. Start the proxy with --upstream {name}=URL."
+            message = (
+                f"upstream '{name}' has no address here. "
+                f"Start the proxy with --upstream {name}=URL."
+            )
             raise Failure(400, "no_address", message)
         if self._max_calls is not None and self.calls.total() >= self._max_calls:
             raise Failure(
@@ -118,7 +121,10 @@ def _trusting(ca_file: Path) -> ssl.SSLContext:
 
 
 def too_slow(name: str, upstream: Upstream) -> Failure:
-    message = f"upstream '{name}' did not answer within {upstream.timeout:g} s. Its `timeout` sets this limit."
+    message = (
+        f"upstream '{name}' did not answer within {upstream.timeout:g} s. "
+        "Its `timeout` sets this limit."
+    )
     return Failure(504, "timeout", message, retry=True)
 
 

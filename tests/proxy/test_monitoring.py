@@ -6,7 +6,7 @@ def test_prometheus_reads_counts_and_latencies(rig):
         rig.get("/api/x")
     assert rig.get("/_ragsnap/metrics").status_code == 401
     text = rig.get("/_ragsnap/metrics", headers={"Authorization": f"Bearer {rig.proxy.token}"}).text
-    requests, duration = text_string_to_metric_families(text)
+    duration, requests = sorted(text_string_to_metric_families(text), key=lambda each: each.name)
     assert {sample.labels["outcome"]: sample.value for sample in requests.samples} == {
         "hit": 2,
         "recorded": 1,

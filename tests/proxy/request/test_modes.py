@@ -1,267 +1,113 @@
+"""What `Modes` decides, on a real snapshot and with no socket."""
+
 import asyncio
-import random
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
-from aiohttp import web
 
-from ragsnap.traffic.errors import InputError
-from support.rig import eventually, outcome
-from support.standin import dead_url, scripted
-
-JSON = {"Content-Type": "application/json"}
-POLLED = {"routes": [{"path": "/job", "kind": "sequence"}, {"path": "/health", "kind": "probe"}]}
+from ragsnap.proxy.request.call import Call, CutOff, Failure
+from ragsnap.proxy.request.modes import Fetched, Modes
+from ragsnap.proxy.runs import DEFAULT, Plan, Runs
+from ragsnap.traffic.messages import Answer, Request
+from support.rig import config_of
 
 
-def in_turn(*answers):
-    remaining = list(answers)
-    return lambda _: remaining.pop(0)
+class Scripted:
+    """A source that gives these answers, or raises these failures, in turn."""
+
+    def __init__(self, *results, label=None):
+        self.results, self.label, self.asked = list(results), label, 0
+
+    async def fetch(self, *, recording):
+        self.asked += 1
+        await asyncio.sleep(0.01)
+        result = self.results.pop(0)
+        if isinstance(result, Failure):
+            raise result
+        return Fetched(result, self.label)
 
 
-def held_until(gate, answer):
-    async def slow(seen):
-        while not gate.is_set():
-            await asyncio.sleep(0.01)
-        return answer(seen)
+class Desk:
+    def __init__(self, config):
+        self.runs, self._modes, self._file = Runs(config), Modes(config), config.folder.place("s")
 
-    return slow
+    async def switch(self, mode):
+        await self.runs.start(DEFAULT, Plan(mode, self._file))
 
-
-def test_each_post_gets_its_own_answer_in_any_order_and_as_often_as_asked(rig, upstream):
-    recorded = {n: rig.post("/api/q", json={"n": n}).content for n in range(5)}
-    rig.switch("replay")
-    for n in random.Random(1).sample(list(recorded) * 3, 15):
-        assert rig.post("/api/q", json={"n": n}).content == recorded[n]
-    assert (len(upstream.seen), rig.counts()) == (5, {"hit": 15})
+    async def decide(self, source=None, target="/x", method="GET"):
+        run = self.runs.named(DEFAULT)
+        service = run.services["api"]
+        asked = service.identify(Request("api", method, target), 0)
+        call = Call(run, service, asked.identity, asked.keys)
+        return await self._modes.decide(call, source or Scripted())
 
 
-def test_a_respelt_request_hits_and_the_reply_keeps_its_spacing(rig, upstream):
-    upstream.answer = lambda _: web.Response(body=b'{ "z" :1,\n "a": 2}', headers=JSON)
-    rig.post("/api/q", content='{"a":1,"b":2}', headers=JSON)
-    reply = rig.post("/api/q", content='{ "b": 2, "a": 1 }', headers=JSON)
-    assert (outcome(reply), reply.content) == ("hit", b'{ "z" :1,\n "a": 2}')
+@pytest.fixture
+async def desk(here):
+    made = Desk(config_of(here / "snapshots", {"api": "http://api.invalid"}))
+    await made.switch("record")
+    yield made
+    await made.runs.close()
 
 
-def test_a_miss_is_loud_and_shows_the_span_that_differs(rig, upstream):
-    def prompt(clock):
-        return {
-            "prompt": f"{'Du bist hilfreich. ' * 40}Es ist {clock} Uhr. {'Antworte kurz. ' * 40}",
-            "n": 1,
-        }
-
-    rig.post("/api/q", json={"prompt": "etwas anderes"})
-    rig.post("/api/q", json=prompt("10:41"))
-    rig.switch("replay")
-    reply = rig.post("/api/q", json=prompt("11:07"))
-    assert (reply.status_code, outcome(reply), reply.headers["x-should-retry"]) == (
-        400,
-        "miss",
-        "false",
-    )
-    (difference,) = reply.json()["ragsnap"]["nearest"]["differences"]
-    assert difference["field"] == "$.prompt"
-    assert (
-        "10:41" in difference["recorded"]
-        and "11:07" in difference["asked"]
-        and len(difference["asked"]) < 80
-    )
-    assert "11:07" in reply.json()["error"]
-    assert len(upstream.seen) == 2
+GOOD, OTHER = Answer(200, (), b"good"), Answer(200, (), b"other")
 
 
-def test_a_mistyped_upstream_is_a_miss_that_names_the_right_one(rig):
-    assert "Did you mean 'api'" in rig.get("/apo/x").text
-    assert rig.counts() == {"miss": 1}
+async def test_an_answer_is_fetched_once_and_then_served(desk):
+    assert await desk.decide(Scripted(GOOD)) == (GOOD, "recorded", None)
+    assert await desk.decide() == (GOOD, "hit", None)
+    await desk.switch("replay")
+    assert await desk.decide() == (GOOD, "hit", None)
 
 
-def test_live_forwards_and_stores_nothing(rig):
-    first = rig.get("/api/x")
-    before = rig.switch("live")["snapshot"]["id"]
-    assert [outcome(rig.get(path)) for path in ("/api/x", "/api/y")] == ["live", "live"]
-    assert rig.switch("replay")["snapshot"]["id"] == before
-    assert rig.get("/api/x").content == first.content
-
-
-def test_one_upstream_can_have_a_mode_of_its_own(start, upstream):
-    rig = start({"search": upstream.url, "llm": upstream.url})
-    rig.switch("replay")
-    assert rig.switch("live", only=["llm"])["modes"] == {"search": "replay", "llm": "live"}
-    assert (outcome(rig.get("/search/x")), outcome(rig.get("/llm/x"))) == ("miss", "live")
-    with pytest.raises(InputError, match="Did you mean 'llm'"):
-        rig.switch("live", only=["lm"])
-
-
-def test_identical_calls_in_flight_share_one_upstream_call(rig, upstream):
-    gate = threading.Event()
-    upstream.answer = held_until(gate, upstream.answer)
-    with ThreadPoolExecutor(8) as pool:
-        replies = [pool.submit(rig.post, "/api/q", json={}) for _ in range(8)]
-        eventually(lambda: rig.proxy.run.in_flight == 8)
-        gate.set()
-        assert len({reply.result().content for reply in replies}) == 1
-    assert (len(upstream.seen), rig.counts()) == (1, {"recorded": 1, "hit": 7})
-
-
-def test_a_refusal_of_one_caller_is_not_shared_with_another(rig, upstream):
-    gate = threading.Event()
-    upstream.answer = held_until(
-        gate, lambda seen: {} if seen.headers["X-API-Key"] == "good" else (401, {})
-    )
-    with ThreadPoolExecutor(2) as pool:
-        bad = pool.submit(rig.get, "/api/q", headers={"X-API-Key": "bad"})
-        eventually(lambda: upstream.seen)
-        good = pool.submit(rig.get, "/api/q", headers={"X-API-Key": "good"})
-        eventually(lambda: rig.proxy.run.in_flight == 2)
-        gate.set()
-        assert (bad.result().status_code, good.result().status_code) == (401, 200)
-
-
-def test_a_request_finishes_under_the_mode_and_snapshot_it_began_with(rig, upstream):
-    gate = threading.Event()
-    upstream.answer = held_until(gate, upstream.answer)
-    with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(rig.get, "/api/x")
-        eventually(lambda: upstream.seen)
-        rig.switch("record", "other")
-        gate.set()
-        assert outcome(slow.result()) == "recorded"
-    rig.switch("replay")
-    assert outcome(rig.get("/api/x")) == "miss"
-    rig.switch("replay", "s")
-    assert outcome(rig.get("/api/x")) == "hit"
-
-
-def test_an_answer_is_stored_though_its_client_has_left(rig, upstream):
-    gate = threading.Event()
-    upstream.answer = held_until(gate, upstream.answer)
-    with pytest.raises(httpx.ReadTimeout):
-        rig.get("/api/x", timeout=0.2)
-    gate.set()
-    eventually(lambda: rig.counts() == {"recorded": 1})
-
-
-def test_each_run_has_its_own_position_in_a_sequence(start, upstream):
-    rig = start({"api": {"url": upstream.url, **POLLED}})
-    assert [rig.get("/api/job").json()["call"] for _ in range(3)] == [1, 2, 3]
-    assert outcome(rig.get("/@second/api/job")) == "live"
-    rig.switch("replay")
-    seen = [
-        (
-            rig.get("/@a/api/job").json()["call"],
-            rig.get("/api/job", headers={"X-Ragsnap-Run": "b"}).json()["call"],
-        )
-        for _ in range(4)
+async def test_a_miss_is_an_answer_with_a_problem_and_asks_nobody(desk):
+    await desk.decide(Scripted(GOOD), "/x?page=1")
+    await desk.switch("replay")
+    answer, outcome, problem = await desk.decide(source := Scripted(OTHER), "/x?page=2")
+    assert (answer.status, outcome, problem.code, source.asked) == (400, "miss", "miss", 0)
+    assert [str(each) for each in problem.nearest.differences] == [
+        'query.page: recorded "1", asked "2"'
     ]
-    assert seen == [(1, 1), (2, 2), (3, 3), (3, 3)]
-    rig.switch("replay")
-    assert rig.get("/@a/api/job").json()["call"] == 1
 
 
-def test_a_sequence_of_failures_gives_way_to_a_later_run(start, upstream):
-    upstream.answer = in_turn((500, {}), (500, {}), (500, {}), {"done": True})
-    rig = start({"api": {"url": upstream.url, **POLLED}})
-    for _ in range(3):
-        rig.get("/api/job")
-    rig.switch("record")
-    rig.get("/api/job")
-    rig.switch("replay")
-    assert [rig.get("/api/job").status_code for _ in range(3)] == [200] * 3
-
-
-def test_a_probe_is_always_forwarded_and_its_first_answer_kept(start, upstream):
-    rig = start({"api": {"url": upstream.url, **POLLED}})
-    assert [rig.get("/api/health").json()["call"] for _ in range(2)] == [1, 2]
-    rig.switch("replay")
-    assert [rig.get("/api/health").json()["call"] for _ in range(2)] == [1, 1]
-
-
-@pytest.mark.parametrize("status", [401, 402, 403, 429])
-def test_a_refusal_is_relayed_and_never_stored(rig, upstream, status):
-    upstream.answer = in_turn(web.Response(status=status, headers={"Retry-After": "3"}), {"ok": 1})
-    refused = rig.get("/api/x")
-    assert (refused.status_code, outcome(refused), refused.headers["retry-after"]) == (
-        status,
-        "error",
-        "3",
-    )
-    assert [problem["code"] for problem in rig.control.problems("default")] == ["refused"]
-    assert outcome(rig.get("/api/x")) == "recorded"
-    assert rig.control.problems("default") == []
-    rig.switch("replay")
-    assert rig.get("/api/x").json() == {"ok": 1}
-
-
-def test_a_failure_is_replayed_until_a_success_takes_its_place(rig, upstream):
-    upstream.answer = in_turn((404, {}), {"ok": 1})
-    rig.get("/api/x")
-    rig.switch("replay")
-    assert (rig.get("/api/x").status_code, rig.status()["provisional"]) == (404, 1)
-    rig.switch("record")
-    assert [outcome(rig.get("/api/x")) for _ in range(2)] == ["recorded", "hit"]
-    rig.switch("replay")
-    assert (rig.get("/api/x").status_code, rig.status()["provisional"]) == (200, 0)
-
-
-def test_an_unreachable_upstream_is_a_502_and_a_slow_one_a_504(start):
-    with dead_url() as dead, scripted(lambda _: time.sleep(5)) as slow:
-        rig = start({"dead": dead, "slow": {"url": slow, "timeout": "100ms"}})
-        assert (rig.get("/dead/x").status_code, rig.get("/slow/x").status_code) == (502, 504)
-    assert (rig.counts(), rig.status()["answers"]) == ({"error": 2}, 0)
+async def test_live_neither_reads_nor_writes_the_snapshot(desk):
+    await desk.decide(Scripted(GOOD))
+    await desk.switch("live")
+    assert await desk.decide(Scripted(OTHER)) == (OTHER, "live", None)
+    await desk.switch("replay")
+    assert (await desk.decide()).answer == GOOD
 
 
 @pytest.mark.parametrize(
-    "framing", [b"Content-Length: 99\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n9\r\n", b"\r\n"]
+    ("source", "status", "outcome", "code", "replayed"),
+    [
+        (Scripted(Answer(404)), 404, "recorded", None, "hit"),
+        (Scripted(Answer(503)), 503, "recorded", "outage", "hit"),
+        (Scripted(Answer(429)), 429, "error", "refused", "miss"),
+        (Scripted(Failure(504, "timeout", "slow")), 504, "error", "timeout", "miss"),
+        (Scripted(CutOff("broke")), None, "error", "cut_off", "miss"),
+        (Scripted(GOOD, label="approximate"), 200, "approximate", None, "miss"),
+        (Scripted(Answer(400), label="miss"), 400, "miss", "miss", "miss"),
+    ],
 )
-def test_an_answer_that_was_cut_off_cuts_the_client_off(start, framing):
-    with scripted(
-        b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n" + framing + b'{"a":'
-    ) as url:
-        rig = start({"api": url})
-        with pytest.raises(httpx.TransportError):
-            rig.get("/api/x")
-    assert (rig.counts(), rig.status()["answers"]) == ({"error": 1}, 0)
+async def test_what_becomes_of_an_answer_that_is_not_good(
+    desk, source, status, outcome, code, replayed
+):
+    decision = await desk.decide(source)
+    assert (decision.answer and decision.answer.status) == status
+    assert (decision.outcome, decision.problem and decision.problem.code) == (outcome, code)
+    await desk.switch("replay")
+    assert (await desk.decide()).outcome == replayed
 
 
-def test_record_says_that_it_never_refreshes(rig):
-    rig.get("/api/x")
-    assert "already holds 1 exchange" in rig.switch("record")["notes"][0]
-    rig.request("PUT", "/api/doc")
-    for _ in range(2):
-        rig.get("/api/x")
-    (warning,) = rig.status()["warnings"]
-    assert "A write has passed through to 'api'" in warning
+async def test_identical_calls_share_one_fetch(desk):
+    source = Scripted(GOOD)
+    decisions = await asyncio.gather(*(desk.decide(source) for _ in range(3)))
+    assert sorted(decision.outcome for decision in decisions) == ["hit", "hit", "recorded"]
+    assert source.asked == 1
 
 
-def test_upstream_calls_are_paced(start, upstream):
-    arrivals = []
-    upstream.answer = lambda _: arrivals.append(time.monotonic()) or {}
-    rig = start({"api": {"url": upstream.url, "rate": "2/300ms"}})
-    began = time.monotonic()
-    with ThreadPoolExecutor(5) as pool:
-        list(pool.map(rig.get, [f"/api/{n}" for n in range(5)]))
-    assert arrivals[2] - began >= 0.3 and arrivals[4] - began >= 0.6
-
-
-def test_the_evidence_is_of_the_set_of_answers_seen(rig):
-    for path in "ab":
-        rig.get(f"/api/{path}")
-    recorded = rig.status()
-    rig.switch("replay")
-    rig.get("/api/b")
-    assert rig.status()["evidence"] != recorded["evidence"]
-    for path in "aba":
-        rig.get(f"/api/{path}")
-    replayed = rig.status()
-    for field in ("evidence", "snapshot", "answers", "oldest", "newest"):
-        assert replayed[field] == recorded[field]
-
-
-def test_the_files_match_rules_win_over_the_configs(start, upstream):
-    first = start({"api": {"url": upstream.url, "ignore": {"query": ["ts"]}}})
-    first.get("/api/x?ts=1")
-    second = start({"api": upstream.url}, "replay")
-    assert outcome(second.get("/api/x?ts=2")) == "hit"
-    assert "snapshot rekey" in second.status()["warnings"][0]
+async def test_a_sequence_replays_in_order_and_repeats_its_last_answer(desk):
+    for answer in (GOOD, OTHER):
+        await desk.decide(Scripted(answer), method="PUT")
+    await desk.switch("replay")
+    assert [(await desk.decide(method="PUT")).answer for _ in range(3)] == [GOOD, OTHER, OTHER]

@@ -5,7 +5,7 @@ import time
 import httpx
 import pytest
 
-from ragsnap.proxy.request import relay
+from ragsnap.proxy.request import streams
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic import limits
 from support.rig import eventually, outcome
@@ -94,7 +94,7 @@ def test_a_stream_that_never_ends_is_cut_at_the_cap_and_reported(
 
 
 def test_an_endless_stream_is_let_go_after_its_client_has_left(rig, upstream, monkeypatch):
-    monkeypatch.setattr(relay, "_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(streams, "_GRACE_SECONDS", 0.1)
     upstream.answer = endless(1)
     with rig.http.stream("GET", "/api/s") as reply:
         next(reply.iter_raw())
