@@ -11,7 +11,8 @@ def test_prometheus_reads_counts_and_latencies(rig):
         "hit": 2,
         "recorded": 1,
     }
-    assert [sample.value for sample in duration.samples if sample.labels.get("le") == "+Inf"] == [
-        2,
-        1,
-    ]
+    totals = [sample for sample in duration.samples if sample.labels.get("le") == "+Inf"]
+    assert {sample.labels["outcome"]: sample.value for sample in totals} == {
+        "hit": 2,
+        "recorded": 1,
+    }
