@@ -1,10 +1,11 @@
-"""How values become columns, and how columns from an untrusted file become values."""
+"""Turns values into columns, and the columns of an untrusted file back into values."""
 
 import json
 import re
 import threading
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain
 
 from pydantic import ValidationError
 
@@ -14,13 +15,22 @@ from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
 from ..traffic.rules import MatchRules
 from ..traffic.upstream import StoredUpstream
 
-_per_thread = threading.local()
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
 
 
+class _Compressors(threading.local):
+    """Each thread keeps its own compressors, since making one costs a fifth of using it."""
+
+    def __init__(self) -> None:
+        self.by_level: dict[int, zstd.ZstdCompressor] = {}
+
+
+_compressors = _Compressors()
+
+
 def load_upstream(name: str, preset: str | None, rules: str) -> StoredUpstream:
-    if not all(UPSTREAM_NAME.fullmatch(word) for word in (name, preset or name)):
+    if not UPSTREAM_NAME.fullmatch(name) or (preset and not UPSTREAM_NAME.fullmatch(preset)):
         raise ValueError(f"{name!r} is not the name of an upstream")
     try:
         return StoredUpstream(name, preset, MatchRules.model_validate_json(rules))
@@ -47,31 +57,35 @@ def dump_chunks(chunks: tuple[tuple[int, int], ...]) -> str | None:
 
 
 def load_chunks(text: str | None) -> tuple[tuple[int, int], ...]:
-    chunks = tuple((time, end) for time, end in json.loads(text)) if text else ()
-    if not all(
-        type(number) is int and 0 <= number < 1 << 40 for chunk in chunks for number in chunk
-    ):
-        raise ValueError("the chunk times of a stream are not valid")
+    if not text:
+        return ()
+    chunks = tuple((time, end) for time, end in json.loads(text))
+    for number in chain.from_iterable(chunks):
+        if type(number) is not int or not 0 <= number < 1 << 40:
+            raise ValueError("the chunk times of a stream are not valid")
     return chunks
 
 
 def check_scalars(status: int, recorded_at: int) -> None:
     if type(status) is not int or not 200 <= status <= 999:
         raise ValueError(f"{status!r} is not an HTTP status")
+    check_time(recorded_at)
+
+
+def check_time(recorded_at: int) -> None:
     if type(recorded_at) is not int or not 0 <= recorded_at < 1 << 35:
         raise ValueError(f"{recorded_at!r} is not a recording time")
 
 
 def pack(body: bytes, level: int) -> bytes:
-    # Making a compressor costs a fifth of using it, so each thread keeps its own.
-    compressors: dict[int, zstd.ZstdCompressor] = vars(_per_thread).setdefault("compressors", {})
+    compressors = _compressors.by_level
     if level not in compressors:
         compressors[level] = zstd.ZstdCompressor(level)
     return compressors[level].compress(body, zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def unpack(digest: bytes, size: int | None, data: bytes | None) -> bytes:
-    """Inflates no further than the stated size, and checks the hash."""
+    """Inflate a body no further than its stated size, and check its hash."""
     if size is None or data is None:
         raise ValueError(f"body {digest.hex()[:12]} is missing")
     if not 0 <= size <= limits.BODY_BYTES:

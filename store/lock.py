@@ -14,7 +14,7 @@ class Locked(InputError):
 
 
 class WriteLock:
-    """A hidden file beside the snapshot. The system releases it when its process dies, however it dies."""
+    """Locks a hidden file beside the snapshot. The system releases it if the process dies."""
 
     def __init__(self, snapshot: Path) -> None:
         from filelock import FileLock, Timeout

@@ -1,9 +1,12 @@
-"""The file's schema, and opening a file that may be anything."""
+"""Defines the file's tables, and opens a file that may be anything."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote
 
 from ..traffic import limits
 from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
@@ -13,14 +16,18 @@ APPLICATION_ID = 0x52534E50  # "RSNP"
 FORMAT_VERSION = 1
 BUSY_SECONDS = 60.0
 
+# A file is compared with this text, so not even its spacing may change.
 SCHEMA = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
-    "CREATE TABLE upstreams (name TEXT PRIMARY KEY, preset TEXT, rules TEXT NOT NULL) WITHOUT ROWID",
-    "CREATE TABLE bodies (hash BLOB PRIMARY KEY NOT NULL, size INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE TABLE upstreams (name TEXT PRIMARY KEY, preset TEXT, rules TEXT NOT NULL)"
+    " WITHOUT ROWID",
+    "CREATE TABLE bodies (hash BLOB PRIMARY KEY NOT NULL, size INTEGER NOT NULL,"
+    " data BLOB NOT NULL)",
     "CREATE TABLE exchanges (key BLOB NOT NULL, position INTEGER NOT NULL, upstream TEXT NOT NULL,"
-    " method TEXT NOT NULL, target BLOB NOT NULL, request_headers TEXT NOT NULL, request_body BLOB NOT NULL,"
-    " status INTEGER NOT NULL, headers TEXT NOT NULL, body BLOB NOT NULL, chunks TEXT,"
-    " provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL, PRIMARY KEY (key, position)) WITHOUT ROWID",
+    " method TEXT NOT NULL, target BLOB NOT NULL, request_headers TEXT NOT NULL,"
+    " request_body BLOB NOT NULL, status INTEGER NOT NULL, headers TEXT NOT NULL,"
+    " body BLOB NOT NULL, chunks TEXT, provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL,"
+    " PRIMARY KEY (key, position)) WITHOUT ROWID",
 )
 
 
@@ -39,7 +46,7 @@ def not_a_snapshot(path: Path) -> InputError:
 
 
 def read_error(path: Path, error: Exception) -> RagsnapError:
-    """What it means to the user when SQLite, or a value of the wrong type, gets in the way."""
+    """Explain an error from SQLite, or from a value of the wrong type, to the user."""
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_BUSY"):
         return Busy(f"{path} is locked by another program. Close that program and try again.")
@@ -63,12 +70,33 @@ def reading(path: Path) -> Iterator[None]:
         raise read_error(path, error) from None
 
 
-def uri(path: Path, mode: str) -> str:
-    return f"{path.absolute().as_uri()}?mode={mode}"
+def uri(path: PurePath, mode: str) -> str:
+    """Return the URI under which SQLite opens a file in the mode `ro` or `rw`.
+
+    `Path.as_uri` would make the server of a Windows share the URI's authority, which SQLite
+    refuses. Here the authority is empty, and `//server/share` is part of the path.
+    """
+    if not path.is_absolute():
+        path = Path(path).absolute()
+    location = quote(os.fsencode(path.as_posix()), safe="/:")
+    if not location.startswith("/"):  # It starts with a drive letter.
+        location = f"/{location}"
+    return f"file://{location}?mode={mode}"
+
+
+class GuardedConnection(sqlite3.Connection):
+    """A connection that is set up as SQLite advises for a file from elsewhere."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2 * limits.BODY_BYTES + limits.MIB)
+        self.executescript(
+            "PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA mmap_size=0"
+        )
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Read-only, and as SQLite advises for a file from elsewhere."""
+    """Open a file for reading, and check that it is a snapshot."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     with reading(path):
@@ -79,12 +107,9 @@ def connect(path: Path) -> sqlite3.Connection:
             timeout=BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
+            factory=GuardedConnection,
         )
         try:
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2 * limits.BODY_BYTES + limits.MIB)
-            db.executescript(
-                "PRAGMA trusted_schema=OFF; PRAGMA cell_size_check=ON; PRAGMA mmap_size=0"
-            )
             _check(db, path)
         except BaseException:
             db.close()
@@ -112,10 +137,9 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
     found = dict(
         db.execute("SELECT sql, type || ' ' || name FROM sqlite_master WHERE sql NOT NULL")
     )
-    size = (
-        db.execute("PRAGMA page_count").fetchone()[0] * db.execute("PRAGMA page_size").fetchone()[0]
-    )
-    cut_short = path.stat().st_size < size
+    (pages,) = db.execute("PRAGMA page_count").fetchone()
+    (page_size,) = db.execute("PRAGMA page_size").fetchone()
+    cut_short = path.stat().st_size < pages * page_size
     db.execute("COMMIT")
     if cut_short:
         raise damaged(path, "its end is missing")

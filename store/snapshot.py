@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from ..traffic import limits
 from ..traffic.bodies import as_text
 from ..traffic.errors import InputError
 from ..traffic.messages import Answer, Exchange, Request
@@ -15,16 +16,25 @@ from . import codec
 from .schema import READ_ERRORS, SUFFIX, connect, read_error, reading
 
 # All that decides how one exchange replays. The id is a hash over these lines.
-_LINE = "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body)) || ' ' || headers || char(10)"
-_ANSWER = "position, provisional, recorded_at, status, headers, chunks, body, a.size, a.data"
+_LINE = (
+    "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body))"
+    " || ' ' || headers || char(10)"
+)
+_ANSWER = "position, provisional, recorded_at, status, headers, chunks, body, a.size"
 _REQUEST = "upstream, method, target, request_headers, request_body, r.size, r.data"
 _WITH_ANSWER = "LEFT JOIN bodies a ON a.hash = body"
 _WITH_REQUEST = "LEFT JOIN bodies r ON r.hash = request_body"
-_FIND = (
-    f"SELECT {_LINE}, {_ANSWER} FROM exchanges {_WITH_ANSWER}"
-    " WHERE key = ? AND position <= ? ORDER BY position DESC LIMIT 1"
+_AT_POSITION = (
+    f"FROM exchanges {_WITH_ANSWER} WHERE key = ? AND position <= ? ORDER BY position DESC LIMIT 1"
 )
-LAST = 1 << 62
+# SQLite knows the length of a blob without reading it.
+_SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} THEN a.data END"
+
+# Both take a key and a position, and give an `AnswerRow`.
+FIND = f"SELECT {_ANSWER}, a.data, {_LINE} {_AT_POSITION}"
+_FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {_LINE} {_AT_POSITION}"
+
+LAST = 1 << 62  # This position is past the end of every sequence.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +70,54 @@ class Totals:
     newest: int
 
 
+@dataclass(frozen=True, slots=True)
+class Held:
+    """What a snapshot holds for one request."""
+
+    answers: int
+    any_good: bool
+
+
+class AnswerRow(NamedTuple):
+    """The columns of an answer, not yet checked."""
+
+    position: int
+    provisional: int
+    recorded_at: int
+    status: int
+    headers: str
+    chunks: str | None
+    body_hash: bytes
+    size: int | None
+    data: bytes | None
+    line: str = ""
+
+    def answer(self) -> Answer:
+        codec.check_scalars(self.status, self.recorded_at)
+        headers = codec.load_headers(self.headers)
+        body = codec.unpack(self.body_hash, self.size, self.data)
+        return Answer(self.status, headers, body, codec.load_chunks(self.chunks))
+
+
+class _RequestRow(NamedTuple):
+    """The columns of a request, not yet checked."""
+
+    upstream: str
+    method: str
+    target: bytes
+    headers: str
+    body_hash: bytes
+    size: int | None
+    data: bytes | None
+
+    def request(self) -> Request:
+        headers = codec.load_headers(self.headers)
+        body = codec.unpack(self.body_hash, self.size, self.data)
+        return Request(self.upstream, self.method, as_text(self.target), headers, body)
+
+
 def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
-    """What `Snapshot.find` gives once this exchange is written."""
+    """Return what `Snapshot.find` gives once this exchange is written."""
     answer = exchange.answer
     body_hash = body_hash or sha256(answer.body).digest()
     line = (
@@ -70,22 +126,6 @@ def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
     )
     digest = sha256(line.encode()).digest()
     return Stored(answer, exchange.position, exchange.provisional, exchange.recorded_at, digest)
-
-
-def _answer(row: tuple[Any, ...]) -> tuple[Answer, int, bool, int]:
-    position, provisional, recorded_at, status, headers, chunks, *body = row
-    codec.check_scalars(status, recorded_at)
-    answer = Answer(
-        status, codec.load_headers(headers), codec.unpack(*body), codec.load_chunks(chunks)
-    )
-    return answer, int(position), bool(provisional), recorded_at
-
-
-def _request(row: tuple[Any, ...]) -> Request:
-    upstream, method, target, headers, *body = row
-    return Request(
-        upstream, method, as_text(target), codec.load_headers(headers), codec.unpack(*body)
-    )
 
 
 class Snapshot:
@@ -104,7 +144,7 @@ class Snapshot:
         self._db.close()
 
     def never_wait(self) -> None:
-        """Raise `Busy` during another connection's commit, for a caller that has better things to do."""
+        """Make reads raise `Busy` at once while another connection commits."""
         self._db.execute("PRAGMA busy_timeout=0")
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
@@ -123,7 +163,7 @@ class Snapshot:
             self._rows("RELEASE steady")
 
     def version(self) -> int:
-        """Changes whenever another connection has committed."""
+        """Return a number that changes whenever another connection has committed."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
     def meta(self) -> dict[str, str]:
@@ -136,24 +176,27 @@ class Snapshot:
     def upstreams(self) -> dict[str, StoredUpstream]:
         with reading(self.path):
             rows = self._rows("SELECT name, preset, rules FROM upstreams ORDER BY name")
-            return {row[0]: codec.load_upstream(*row) for row in rows}
-
-    def fetch(self, key: bytes, position: int = LAST) -> tuple[Any, ...] | None:
-        """The first half of `find`: the row, whose last but one column is the body's size."""
-        rows = self._rows(_FIND, key, position)
-        return rows[0] if rows else None
-
-    def decode(self, row: tuple[Any, ...]) -> Stored:
-        """The second half of `find`. It does not use the connection, so it may run in another thread."""
-        try:
-            return Stored(*_answer(row[1:]), sha256(row[0].encode()).digest())
-        except READ_ERRORS as error:
-            raise read_error(self.path, error) from None
+            return {name: codec.load_upstream(name, preset, rules) for name, preset, rules in rows}
 
     def find(self, key: bytes, position: int = LAST) -> Stored | None:
-        """The answer at this position of a sequence. Past its end, the last one."""
-        row = self.fetch(key, position)
-        return None if row is None else self.decode(row)
+        """Return the answer at this position of a sequence or, past its end, the last one."""
+        rows = self._rows(FIND, key, position)
+        return self.decode(AnswerRow(*rows[0])) if rows else None
+
+    def peek(self, key: bytes, position: int = LAST) -> AnswerRow | None:
+        """Return the row that `find` would decode, without its data if the body is large."""
+        rows = self._rows(_FIND_SMALL, key, position)
+        return AnswerRow(*rows[0]) if rows else None
+
+    def decode(self, row: AnswerRow) -> Stored:
+        """Check and inflate a row. This uses no connection, so it may run in any thread."""
+        try:
+            digest = sha256(row.line.encode()).digest()
+            return Stored(
+                row.answer(), int(row.position), bool(row.provisional), row.recorded_at, digest
+            )
+        except READ_ERRORS as error:
+            raise read_error(self.path, error) from None
 
     def last(self, key: bytes) -> Exchange:
         return list(self.exchanges(key))[-1]
@@ -161,22 +204,30 @@ class Snapshot:
     def count(self) -> int:
         return int(self._rows("SELECT count(*) FROM exchanges")[0][0])
 
-    def held(self, key: bytes) -> tuple[int, bool]:
-        """How many answers a request has, and whether any is good."""
-        number, good = self._rows(
-            "SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?", key
-        )[0]
-        return number, bool(good)
+    def held(self, key: bytes) -> Held:
+        sql = "SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?"
+        [(answers, any_good)] = self._rows(sql, key)
+        return Held(answers, bool(any_good))
 
     def exchanges(self, key: bytes | None = None) -> Iterator[Exchange]:
-        """In the order of keys and positions, one in memory at a time."""
-        where, values = ("", ()) if key is None else ("WHERE key = ?", (key,))
-        sql = f"SELECT key, {_REQUEST}, {_ANSWER} FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER} {where}"
+        """Yield all exchanges, or those of one key, in the order of keys and positions."""
+        sql = f"SELECT key, {_REQUEST}, {_ANSWER}, a.data"
+        sql += f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
+        values = []
+        if key is not None:
+            sql += " WHERE key = ?"
+            values.append(key)
+        split = len(_RequestRow._fields)
         with reading(self.path):
-            for row in self._db.execute(f"{sql} ORDER BY key, position", values):
-                answer, position, provisional, recorded_at = _answer(row[8:])
+            for found, *columns in self._db.execute(f"{sql} ORDER BY key, position", values):
+                asked, answered = _RequestRow(*columns[:split]), AnswerRow(*columns[split:])
                 yield Exchange(
-                    row[0], _request(row[1:8]), answer, recorded_at, provisional, position
+                    found,
+                    asked.request(),
+                    answered.answer(),
+                    answered.recorded_at,
+                    bool(answered.provisional),
+                    int(answered.position),
                 )
 
     def entries(
@@ -208,13 +259,13 @@ class Snapshot:
             for row in self._db.execute(sql, (low, high, upstream, last_position)):
                 key, position, status, size, provisional, recorded_at, *asked = row
                 codec.check_scalars(status, recorded_at)
-                request = _request(tuple(asked))
+                request = _RequestRow(*asked).request()
                 yield Entry(
                     key, position, request, status, int(size), bool(provisional), recorded_at
                 )
 
     def key(self, prefix: str) -> bytes:
-        """The one key that starts with these hex digits."""
+        """Return the one key that starts with these hex digits."""
         try:
             bounds = _prefix_range(prefix)
         except ValueError:
@@ -223,29 +274,31 @@ class Snapshot:
             "SELECT DISTINCT key FROM exchanges WHERE key >= ? AND key < ? LIMIT 2", *bounds
         )
         if len(keys) != 1:
+            problem = "Several keys start" if keys else "No key starts"
             raise InputError(
-                f"{'Several keys start' if keys else 'No key starts'} with '{prefix}' in {self.name}. "
+                f"{problem} with '{prefix}' in {self.name}. "
                 "`ragsnap snapshot requests` lists the keys."
             )
         return bytes(keys[0][0])
 
     def totals(self) -> dict[str, Totals]:
-        """By upstream."""
+        """Return the totals of each upstream, by its name."""
         rows = self._rows(
             "SELECT upstream, count(*), sum(position = 0), sum(provisional != 0), min(recorded_at),"
             " max(recorded_at) FROM exchanges GROUP BY upstream"
         )
+        totals = {str(upstream): Totals(*numbers) for upstream, *numbers in rows}
         with reading(self.path):
-            for row in rows:
-                codec.check_scalars(200, row[4])
-                codec.check_scalars(200, row[5])
-        return {str(row[0]): Totals(*row[1:]) for row in rows}
+            for each in totals.values():
+                codec.check_time(each.oldest)
+                codec.check_time(each.newest)
+        return totals
 
     def integrity_faults(self) -> list[str]:
         return [fault for (fault,) in self._rows("PRAGMA integrity_check(5)") if fault != "ok"]
 
     def unused_bodies(self) -> Iterator[bytes]:
-        """Those of provisional answers that were replaced."""
+        """Yield the bodies that were left behind when provisional answers were replaced."""
         sql = (
             "SELECT hash, size, data FROM bodies WHERE hash NOT IN"
             " (SELECT body FROM exchanges UNION ALL SELECT request_body FROM exchanges)"
@@ -268,25 +321,37 @@ class Snapshot:
         return [line for (line,) in self._rows(f"SELECT {_LINE} FROM exchanges WHERE key = ?", key)]
 
     def id_as_of(self, rule_lines: Iterable[str], before: dict[bytes, list[str]]) -> str:
-        """The id at an earlier moment, given the `lines` that each key written since then had before.
+        """Return the id that the snapshot had at an earlier moment.
 
-        The scan holds no lock for long, so recording goes on beside it. `before` may grow meanwhile.
+        `before` holds the `lines` that each key written since then had at that moment. The scan
+        holds no lock for long, so recording goes on beside it, and `before` may grow meanwhile.
         """
         digest = sha256("".join(["ragsnap 1\n", *rule_lines]).encode())
-        # One row for a whole range: Python gives up the GIL for each row, and a busy proxy is slow to hand it back.
-        sql = f"SELECT coalesce(group_concat({_LINE}, ''), '') FROM exchanges WHERE key >= ? AND key < ?"
+        # A whole range comes as one row, because Python gives up the GIL for each row and a busy
+        # proxy is slow to hand it back.
+        sql = (
+            f"SELECT coalesce(group_concat({_LINE}, ''), '') FROM exchanges"
+            " WHERE key >= ? AND key < ?"
+        )
         with reading(self.path):
             for low, high in key_ranges():
-                lines = self._rows(sql, low, high)[0][0].splitlines(keepends=True)
-                # Copied after the rows were read, so that it knows of every write they show.
+                [(text,)] = self._rows(sql, low, high)
+                # The copy is made after the read, so it knows of every write that the rows show.
                 changed = {
                     key.hex(): old for key, old in before.copy().items() if low <= key < high
                 }
-                lines = [line for line in lines if line[:64] not in changed]
-                lines += (line for old in changed.values() for line in old)
-                lines.sort(key=lambda line: (line[:64], int(line[65:].partition(" ")[0])))
+                present = text.splitlines(keepends=True)
+                lines = [line for line in present if line.partition(" ")[0] not in changed]
+                for old in changed.values():
+                    lines.extend(old)
+                lines.sort(key=_key_and_position)
                 digest.update("".join(lines).encode())
         return digest.hexdigest()
+
+
+def _key_and_position(line: str) -> tuple[str, int]:
+    key, position, _ = line.split(" ", 2)
+    return key, int(position)
 
 
 def _prefix_range(prefix: str) -> tuple[bytes, bytes]:
@@ -294,5 +359,5 @@ def _prefix_range(prefix: str) -> tuple[bytes, bytes]:
 
 
 def key_ranges() -> list[tuple[bytes, bytes]]:
-    """Slices of the key space, for a scan that lets go of the file between them."""
+    """Cut the key space into slices, for a scan that lets go of the file between them."""
     return [_prefix_range(f"{first:02x}") for first in range(256)]

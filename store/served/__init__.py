@@ -1,5 +1,5 @@
-"""A snapshot as the proxy holds it.
+"""Holds a snapshot open for the proxy.
 
-`snapshot` is the cached, asynchronous view of one file, `pool` shares the open files between runs, and
-`recorder` commits new exchanges in groups.
+`snapshot` is the cached, asynchronous view of one file. It reads through `reader`, and commits new
+exchanges in groups through `recorder`. `pool` shares the open files between runs.
 """

@@ -1,4 +1,4 @@
-"""The snapshots that a proxy has open, shared between its runs."""
+"""Shares the snapshots that a proxy has open between its runs."""
 
 import asyncio
 from pathlib import Path
@@ -9,10 +9,11 @@ from .snapshot import ServedSnapshot
 
 
 class Pool:
-    """The open snapshots. Each stays open while a run uses it, and locked while a run records into it."""
+    """Keeps a snapshot open while a run uses it, and locked while a run records into it."""
 
     def __init__(self) -> None:
         self._open: dict[tuple[int, int], ServedSnapshot] = {}
+        # For each run that uses a snapshot, this holds whether the run records.
         self._users: dict[ServedSnapshot, list[bool]] = {}
         self._changing = asyncio.Lock()
 
@@ -31,7 +32,7 @@ class Pool:
             # By inode: after a `git pull`, the same name is another file.
             file = stat.st_dev, stat.st_ino
             if file not in self._open:
-                self._open[file] = await asyncio.to_thread(ServedSnapshot, path)
+                self._open[file] = await ServedSnapshot.open(path)
             snapshot = self._open[file]
             users = self._users.setdefault(snapshot, [])
             try:

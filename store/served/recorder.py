@@ -3,9 +3,12 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+import aiosqlite
 
 from ...traffic import limits
 from ...traffic.errors import WriteFailed
@@ -14,95 +17,115 @@ from ...traffic.upstream import StoredUpstream
 from ..files import cannot_write
 from ..schema import BUSY_SECONDS, uri
 from ..snapshot import Stored, stored_form
-from ..writer import Packed, insert
+from ..writer import Packed, statements
 
 _KNOWN_KEYS = 50_000
 
+# The journal is not WAL: people copy the file by hand, and a copy without its log would lack
+# commits. The empty transaction fails at once if the file is read-only.
+_PREPARE = """
+    PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL; PRAGMA trusted_schema=OFF;
+    BEGIN IMMEDIATE; DELETE FROM meta WHERE 0; ROLLBACK
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    packed: Packed
+    committed: asyncio.Future[None]
+
 
 class Recorder:
-    """Each group is one call in a thread. With aiosqlite, every statement would wait its turn in the event loop."""
+    """Writes to a snapshot whose `WriteLock` the caller holds."""
 
-    def __init__(self, path: Path, before_write: Callable[[bytes], None]) -> None:
-        """Blocks. The caller holds the `WriteLock`. `before_write` is told each key just before it changes."""
-        self._path, self._before_write = path, before_write
-        try:
-            self._db = sqlite3.connect(
-                uri(path, "rw"),
-                uri=True,
-                timeout=BUSY_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=0,  # a cached statement would keep the bodies that were bound to it
-            )
-            # Not WAL: people copy the file by hand, and a copy without its log would lack commits.
-            self._db.executescript(
-                "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL; PRAGMA trusted_schema=OFF;"
-                "BEGIN IMMEDIATE; DELETE FROM meta WHERE 0; ROLLBACK"  # fails now if the file is read-only
-            )
-            self._keys = {
-                key
-                for (key,) in self._db.execute(
+    def __init__(
+        self,
+        path: Path,
+        db: aiosqlite.Connection,
+        keys: set[bytes],
+        turn: asyncio.Lock,
+        before_write: Callable[[bytes], None],
+    ) -> None:
+        self._path = path
+        self._db = db
+        self._keys = keys
+        self._turn = turn
+        self._before_write = before_write
+        self._waiting: list[_Waiting] = []
+        self._task: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def open(
+        cls, path: Path, turn: asyncio.Lock, before_write: Callable[[bytes], None]
+    ) -> Self:
+        """Open the file. Each commit holds `turn`, and first tells `before_write` its keys."""
+        async with AsyncExitStack() as on_failure:
+            try:
+                db = await aiosqlite.connect(
+                    uri(path, "rw"),
+                    uri=True,
+                    timeout=BUSY_SECONDS,
+                    isolation_level="IMMEDIATE",  # A group's first statement also begins it.
+                    cached_statements=0,  # A cached statement would keep the bodies bound to it.
+                )
+                on_failure.push_async_callback(db.close)
+                await db.executescript(_PREPARE)
+                rows = await db.execute_fetchall(
                     "SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,)
                 )
-            }
-        except sqlite3.Error as error:
-            raise cannot_write(path, error) from None
-        self._thread = ThreadPoolExecutor(1, "ragsnap-recorder")
-        self._waiting: list[tuple[Packed, asyncio.Future[None]]] = []
-        self._task: asyncio.Task[None] | None = None
-        self.committing = asyncio.Lock()
+            except sqlite3.Error as error:
+                raise cannot_write(path, error) from None
+            on_failure.pop_all()
+        return cls(path, db, {key for (key,) in rows}, turn, before_write)
 
     def lacks(self, key: bytes) -> bool:
-        """True if the file surely lacks this key. Asking the file would mean waiting for each commit."""
+        """Tell whether the file surely lacks a key, without waiting for a commit to end."""
         return len(self._keys) < _KNOWN_KEYS and key not in self._keys
 
     async def write(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
-        """Returns once the exchange is on disk."""
-        # Not in the committing thread, which would fight the event loop for the GIL after each hash and each body.
+        """Store an exchange, and return once it is on disk."""
+        # A thread would fight the event loop for the GIL after each hash and each small body.
         if len(exchange.request.body) + len(exchange.answer.body) <= limits.INLINE_BYTES:
             packed = Packed(exchange, upstream)
         else:
             packed = await asyncio.to_thread(Packed, exchange, upstream)
-        done = asyncio.get_running_loop().create_future()
-        self._waiting.append((packed, done))
+        committed = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(packed, committed))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
-        await done
+        await committed
         return stored_form(exchange, packed.answer_hash)
 
     async def _drain(self) -> None:
         while self._waiting:
-            async with self.committing:
-                taken, self._waiting = self._waiting, []
-                group = [packed for packed, _ in taken]
-                failure = None
+            failure = None
+            async with self._turn:
+                group, self._waiting = self._waiting, []
                 try:
-                    for packed in group:
-                        self._before_write(packed.key)
-                        if len(self._keys) < _KNOWN_KEYS:
-                            self._keys.add(packed.key)
-                    await asyncio.get_running_loop().run_in_executor(
-                        self._thread, self._commit, group
-                    )
+                    await self._commit([each.packed for each in group])
                 except Exception as error:
                     failure = error
-                for _, done in taken:
-                    if done.cancelled():
-                        continue
-                    if failure is None:
-                        done.set_result(None)
-                    else:
-                        done.set_exception(self._explained(failure))
+            for each in group:
+                if each.committed.cancelled():
+                    continue
+                if failure is None:
+                    each.committed.set_result(None)
+                else:
+                    each.committed.set_exception(self._explained(failure))
         self._task = None
 
-    def _commit(self, group: list[Packed]) -> None:
+    async def _commit(self, group: list[Packed]) -> None:
+        for packed in group:
+            self._before_write(packed.key)
+            if len(self._keys) < _KNOWN_KEYS:
+                self._keys.add(packed.key)
         try:
-            self._db.execute("BEGIN IMMEDIATE")
-            insert(self._db, group)
-            self._db.execute("COMMIT")
-        except BaseException:
+            for sql, values in statements(group):
+                await self._db.execute_fetchall(sql, values)
+            await self._db.commit()
+        except Exception:
             with suppress(sqlite3.Error):
-                self._db.rollback()
+                await self._db.rollback()
             raise
 
     def _explained(self, error: Exception) -> WriteFailed:
@@ -113,7 +136,9 @@ class Recorder:
         return cannot_write(self._path, error)
 
     async def close(self) -> None:
-        if self._task is not None:
-            await self._task
-        self._thread.shutdown()
-        self._db.close()
+        """Commit what is waiting, and end aiosqlite's thread, which would keep a process alive."""
+        try:
+            if self._task is not None:
+                await self._task
+        finally:
+            await self._db.close()

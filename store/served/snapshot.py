@@ -1,103 +1,85 @@
-"""A snapshot as the proxy uses it: cached, shared between runs, and never blocking the event loop for long."""
+"""Gives the proxy a cached view of a snapshot that never holds up the event loop for long."""
 
 import asyncio
-import time
-from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
 
 from ...traffic import limits
 from ...traffic.errors import InputError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..lock import WriteLock
-from ..schema import BUSY_SECONDS, Busy
 from ..snapshot import LAST, Snapshot, Stored
 from ..verify import screen
+from .reader import Reader
 from .recorder import Recorder
 
 T = TypeVar("T")
 D = TypeVar("D")
 
 CACHE_BYTES = 128 * limits.MIB
-_CACHE_ENTRIES = (
-    25_000  # small objects come from another heap, which the large ones do not give back to
-)
-_ENTRY_BYTES = 600  # what Python spends on a cached answer beside its body
+# The number is limited too: small objects come from a heap that large ones do not give back to.
+_CACHE_ENTRIES = 25_000
+# Python spends this much on a cached answer beside its body, and on each chunk of a stream.
+_ENTRY_BYTES = 600
+_CHUNK_BYTES = 120
 
 
-class _Cache:
-    """The most recently used answers, up to a total size."""
+def _cost(stored: Stored) -> int:
+    size = len(stored.answer.body) + _CHUNK_BYTES * len(stored.answer.chunks) + _ENTRY_BYTES
+    return max(size, CACHE_BYTES // _CACHE_ENTRIES)
 
-    def __init__(self) -> None:
-        self._answers: OrderedDict[bytes, Stored] = OrderedDict()
-        self._size = 0
 
-    def get(self, key: bytes) -> Stored | None:
-        stored = self._answers.get(key)
-        if stored is not None:
-            self._answers.move_to_end(key)
-        return stored
+@dataclass(frozen=True, slots=True)
+class _Versioned(Generic[T]):
+    """A value that holds for one state of the file."""
 
-    def put(self, key: bytes, stored: Stored) -> None:
-        self.drop(key)
-        self._answers[key] = stored
-        self._size += self._cost(stored)
-        while self._size > CACHE_BYTES or len(self._answers) > _CACHE_ENTRIES:
-            self._size -= self._cost(self._answers.popitem(last=False)[1])
-
-    def drop(self, key: bytes) -> None:
-        if (stored := self._answers.pop(key, None)) is not None:
-            self._size -= self._cost(stored)
-
-    @staticmethod
-    def _cost(stored: Stored) -> int:
-        return len(stored.answer.body) + 120 * len(stored.answer.chunks) + _ENTRY_BYTES
+    version: int
+    value: T
 
 
 class ServedSnapshot:
+    """One open file. Make it with `open`, and `close` it, or its threads keep the process alive."""
+
     def __init__(self, path: Path) -> None:
-        """Blocks: call it in a thread."""
         self.path = path
-        with ExitStack() as opened:
-            # Look-ups take microseconds, so they run on the event loop. Scans get a connection of their own.
-            self._file = opened.enter_context(Snapshot(path))
-            self._scanner = opened.enter_context(Snapshot(path))
-            self.name, self.sealed = self._file.name, self._file.sealed
+        with ExitStack() as on_failure:
+            # Look-ups run on the event loop. Scans run in a thread, on a connection of their own.
+            self._file = on_failure.enter_context(Snapshot(path))
+            self._scanner = on_failure.enter_context(Snapshot(path))
+            self.name = self._file.name
+            self.sealed = self._file.sealed
             if self.sealed:
                 screen(self._scanner)
             self._version = self._file.version()
-            opened.pop_all()
-        self._file.never_wait()
+            on_failure.pop_all()
+        self._reader: Reader
+        self._turn = asyncio.Lock()  # Commits and the reads that must wait take turns.
         self._scanning = asyncio.Lock()
-        self._cache = _Cache()
-        self._derived: dict[object, tuple[int, Any]] = {}
-        self._id: tuple[int, str] | None = None
-        self._recording: tuple[Recorder, WriteLock] | None = None
+        self._cache: LRUCache[bytes, Stored] = LRUCache(CACHE_BYTES, _cost)
+        self._derived: dict[object, _Versioned[Any]] = {}
+        self._id: _Versioned[str] | None = None
+        self._recorder: Recorder | None = None
+        self._recording = AsyncExitStack()
         self._saving: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
         self._sequence_owners: dict[bytes, int] = {}
         self._before: dict[bytes, list[str]] | None = None
 
-    async def _read(self, read: Callable[..., T], *arguments: object) -> T:
-        deadline = 0.0
-        while True:
-            try:
-                return read(*arguments)
-            except Busy:
-                deadline = deadline or time.monotonic() + BUSY_SECONDS
-                if time.monotonic() > deadline:
-                    raise
-            if self._recording is not None and self._recording[0].committing.locked():
-                async with self._recording[0].committing:
-                    try:
-                        return read(*arguments)
-                    except Busy:
-                        continue
-            await asyncio.sleep(0.002)
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        snapshot = await asyncio.to_thread(cls, path)
+        try:
+            snapshot._reader = await Reader.open(snapshot._file, snapshot._turn)
+        except BaseException:
+            snapshot._close_files()
+            raise
+        return snapshot
 
     async def scan(self, work: Callable[[Snapshot], T]) -> T:
         """Do slow reading in a thread."""
@@ -112,90 +94,94 @@ class ServedSnapshot:
         version = await self.version()
 
         def work(file: Snapshot) -> T:
-            if make not in self._derived or self._derived[make][0] != version:
-                self._derived[make] = version, make(file)
-            return use(self._derived[make][1])
+            kept = self._derived.get(make)
+            if kept is None or kept.version != version:
+                kept = self._derived[make] = _Versioned(version, make(file))
+            return use(kept.value)
 
         return await self.scan(work)
 
     async def version(self) -> int:
-        """Changes with the file. Asking also drops what another process has outdated in the cache."""
-        version = await self._read(self._file.version)
-        if version != self._version and self._recording is None:
-            self._cache = _Cache()
+        """Return a number that changes with the file, and drop answers that may be outdated."""
+        version = await self._reader.look_up(self._file.version)
+        if version != self._version and self._recorder is None:
+            self._cache.clear()
         self._version = version
         return version
 
     async def upstreams(self) -> dict[str, StoredUpstream]:
         await self.version()
-        return await self._read(self._file.upstreams)
+        return await self._reader.look_up(self._file.upstreams)
 
     def cached(self, key: bytes) -> Stored | None:
-        """The request's only answer, if it is good and in memory."""
+        """Return the request's only answer, if it is good and in memory."""
         return self._cache.get(key)
 
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
+        """Return the answer at this position of a sequence or, past its end, the last one."""
         if (stored := self._cache.get(key)) is not None:
             return stored
-        if self._recording is not None and self._recording[0].lacks(key):
+        if self._surely_lacks(key):
             return None
-        row = await self._read(self._file.fetch, key, position)
-        if row is None:
+        stored = await self._reader.find(key, position)
+        if stored is None:
             return None
-        if isinstance(row[-2], int) and row[-2] > limits.INLINE_BYTES:
-            stored = await asyncio.to_thread(self._file.decode, row)
-        else:
-            stored = self._file.decode(row)
         alone = position == LAST and stored.position == 0 and key not in self._sequence_owners
-        if alone and not stored.provisional:
-            self._cache.put(key, stored)
+        if alone and not stored.provisional and _cost(stored) <= self._cache.maxsize:
+            self._cache[key] = stored
         return stored
 
+    def _surely_lacks(self, key: bytes) -> bool:
+        return self._recorder is not None and self._recorder.lacks(key)
+
     async def next_position(self, key: bytes, owner: int | None) -> int | None:
-        """Where `keep` would put another answer to this request, if anywhere."""
-        held, any_good = await self._read(self._file.held, key)
+        """Return where `keep` would put another answer to this request, if anywhere."""
+        if self._surely_lacks(key):
+            return 0
+        held = await self._reader.look_up(self._file.held, key)
         if owner is not None and self._sequence_owners.get(key) == owner:
-            return held
-        return None if any_good else 0
+            return held.answers
+        return None if held.any_good else 0
 
     async def keep_only(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
-        """`keep`, for a caller who knows that the request has no good answer and that nobody else is asking it."""
-        assert self._recording is not None
-        return await self._recording[0].write(exchange, upstream)
+        """Store an exchange whose request has no good answer, and which nobody else is asking."""
+        assert self._recorder is not None
+        return await self._recorder.write(exchange, upstream)
 
     async def keep(
         self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
     ) -> Stored | None:
-        """Store the exchange, unless its request already has a good answer. Returns once it is on disk.
+        """Store an exchange, unless its request has a good answer, and return once it is on disk.
 
-        With an `owner`, the answer belongs to a sequence, to which only the owner of its first answer adds.
+        With an `owner`, the answer belongs to a sequence. Only the owner of its first answer adds
+        to a sequence.
         """
-        assert self._recording is not None
-        key = exchange.key
+        recorder, key = self._recorder, exchange.key
+        assert recorder is not None
         async with self._saving.setdefault(key, asyncio.Lock()):
             position = await self.next_position(key, owner)
             if position is None:
                 return None
             if position:
                 exchange = replace(exchange, position=position)
-            stored = await self._recording[0].write(exchange, upstream)
+            stored = await recorder.write(exchange, upstream)
             if owner is not None:
                 self._sequence_owners[key] = owner
-            self._cache.drop(key)
+            self._cache.pop(key, None)
         return stored
 
     async def id(self) -> str:
         async with self._scanning:
             version = await self.version()
-            if self._id is None or self._id[0] != version:
-                self._id = version, await self._compute_id()
-            return self._id[1]
+            if self._id is None or self._id.version != version:
+                self._id = _Versioned(version, await self._compute_id())
+            return self._id.value
 
     async def _compute_id(self) -> str:
-        if self._recording is None:
+        if self._recorder is None:
             return await asyncio.to_thread(self._scanner.id)
-        # A read lock for the whole scan would stall recording, so remember what changes during it instead.
-        async with self._recording[0].committing:
+        # A read lock for the whole scan would stall recording, so note what changes during it.
+        async with self._turn:
             rule_lines = self._file.rule_lines()
             self._before = {}
         try:
@@ -208,30 +194,34 @@ class ServedSnapshot:
             self._before[key] = self._file.lines(key)
 
     async def start_recording(self) -> None:
-        if self._recording is not None:
+        if self._recorder is not None:
             return
         if self.sealed:
             raise InputError(
-                f"{self.path} is sealed, and nothing writes to a sealed snapshot. To record on top of it, "
-                "make a working copy with `ragsnap snapshot import FILE --name NEW`."
+                f"{self.path} is sealed, and nothing writes to a sealed snapshot. "
+                "To record on top of it, make a working copy with "
+                "`ragsnap snapshot import FILE --name NEW`."
             )
-        lock = WriteLock(self.path)
-        try:
+        async with AsyncExitStack() as opened:
+            opened.enter_context(WriteLock(self.path))
             await self.version()
-            self._recording = await asyncio.to_thread(Recorder, self.path, self._before_write), lock
-        except BaseException:
-            lock.release()
-            raise
+            self._recorder = await Recorder.open(self.path, self._turn, self._before_write)
+            opened.push_async_callback(self._recorder.close)
+            self._recording = opened.pop_all()
 
     async def stop_recording(self) -> None:
-        if self._recording is not None:
-            (recorder, lock), self._recording = self._recording, None
-            await recorder.close()
-            lock.release()
-            self._sequence_owners.clear()
+        self._recorder = None
+        await self._recording.aclose()
+        self._sequence_owners.clear()
 
     async def close(self) -> None:
-        await self.stop_recording()
+        try:
+            await self.stop_recording()
+        finally:
+            await self._reader.close()
         async with self._scanning:
-            self._scanner.close()
+            self._close_files()
+
+    def _close_files(self) -> None:
+        self._scanner.close()
         self._file.close()

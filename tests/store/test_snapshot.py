@@ -1,11 +1,13 @@
 import itertools
 from dataclasses import replace
 from hashlib import sha256
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ragsnap.store.schema import uri
 from ragsnap.store.snapshot import Snapshot, stored_form
 from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import DamagedSnapshot
@@ -61,6 +63,37 @@ def test_what_is_written_is_what_is_found(here):
     with Snapshot(here / "s") as snapshot:
         assert snapshot.find(written.key) == stored_form(written)
         assert list(snapshot.exchanges()) == [written]
+
+
+def test_requests_gives_the_first_answer_of_each_request(here):
+    snapshot_of(here / "s", exchange("q", b"1"), exchange("q", b"22", position=1), "r")
+    with Snapshot(here / "s") as snapshot:
+        firsts = [entry for entry in snapshot.entries() if entry.position == 0]
+        assert len(firsts) == 2
+        assert list(snapshot.requests()) == firsts
+        assert list(snapshot.requests("another")) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (r"\\server\share\s.ragsnap", "file:////server/share/s.ragsnap?mode=ro"),
+        (r"C:\my files\#1.ragsnap", "file:///C:/my%20files/%231.ragsnap?mode=ro"),
+    ],
+)
+def test_a_windows_path_becomes_a_uri_without_an_authority(path, expected):
+    assert uri(PureWindowsPath(path), "ro") == expected
+
+
+@pytest.mark.parametrize("name", ["a?mode=rw", "a#b", "100%41", "my files", "Снимок"])
+def test_a_snapshot_opens_whatever_its_path_holds(here, name):
+    (here / name).mkdir()
+    path = here / name / f"{name}.ragsnap"
+    snapshot_id = snapshot_of(path, "q")
+    # Two leading slashes are how the path of a share reaches SQLite.
+    for spelling in (path, path.relative_to(here), Path(f"/{path}")):
+        with Snapshot(spelling) as snapshot:
+            assert snapshot.id() == snapshot_id
 
 
 def test_two_recordings_of_the_same_answers_have_one_id(rig, upstream):

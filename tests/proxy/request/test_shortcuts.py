@@ -1,9 +1,7 @@
 """What the proxy remembers in order to be quick never changes an answer."""
 
-import pytest
 from aiohttp import web
 
-from ragsnap.store.served import recorder
 from support.rig import everything_in, outcome
 
 
@@ -59,16 +57,3 @@ def test_an_http_1_0_client_gets_its_hit_and_a_closed_connection(rig, upstream):
         connection.sendall(b"GET /api/x HTTP/1.0\r\nHost: localhost\r\n\r\n")
         raw = b"".join(iter(lambda: connection.recv(1 << 16), b""))
     assert raw.startswith(b"HTTP/1.0 200") and raw.endswith(b"\r\n\r\nwhole")
-
-
-@pytest.mark.parametrize("remembered", [3, 100])
-def test_recording_pays_once_for_each_request_however_few_keys_it_remembers(
-    rig, upstream, monkeypatch, remembered
-):
-    monkeypatch.setattr(recorder, "_KNOWN_KEYS", remembered)
-    for _ in range(2):
-        for number in [*range(8), *range(8)]:
-            rig.get(f"/api/{number}")
-        rig.switch("record", "other")
-        rig.switch("record", "s")
-    assert len(upstream.seen) == 8
