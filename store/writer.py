@@ -1,4 +1,4 @@
-"""Writes exchanges. Recording, import, export and merge all go through `statements`."""
+"""Writes snapshots. Recording, import, export and merge all go through `statements`."""
 
 import os
 import sqlite3
@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from ..traffic import limits
 from ..traffic.bodies import as_bytes
@@ -27,8 +28,38 @@ QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed cop
 _GROUP_BYTES = 8 * limits.MIB
 
 _PAGE = 4096
-_BodyRow = tuple[bytes, int, bytes]
 _MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
+
+# Nobody sees a new file until it is whole and synced, so it needs no journal.
+_NEW_FILE = f"""
+    PRAGMA journal_mode=OFF;
+    PRAGMA synchronous=OFF;
+    PRAGMA application_id={APPLICATION_ID};
+    PRAGMA user_version={FORMAT_VERSION};
+    PRAGMA cache_size=-32000;
+    BEGIN;
+    {";".join(SCHEMA)};
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """All that a new snapshot is to hold."""
+
+    upstreams: Mapping[str, StoredUpstream]
+    exchanges: Iterable[Exchange]
+
+
+class _Body(NamedTuple):
+    """A row of the table `bodies`."""
+
+    hash: bytes
+    size: int
+    data: bytes
+
+    @classmethod
+    def of(cls, body: bytes, level: int) -> Self:
+        return cls(sha256(body).digest(), len(body), codec.pack(body, level))
 
 
 def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
@@ -46,22 +77,37 @@ def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str
         yield sql.format(",".join([one_row] * len(part))), [value for row in part for value in row]
 
 
-def _filling_pages(bodies: list[_BodyRow]) -> list[_BodyRow]:
-    """In an order that leaves little of each page empty: SQLite starts a new page when the next row does not fit."""
+def _bytes_on_its_page(body: _Body) -> int:
+    """Estimate the room that a row takes on its page. The rest of it goes to overflow pages.
 
-    def on_its_page(row: _BodyRow) -> int:
-        # The rest of a long row goes to overflow pages ("B-tree Pages" in SQLite's file format).
-        size, most, least = len(row[2]) + 40, _PAGE - 35, 489
-        kept = size if size <= most else least + (size - least) % (_PAGE - 4)
-        return (kept if kept <= most else least) + 12
+    The rule and its constants are those of "B-tree Pages" in SQLite's file format.
+    """
+    most, least = _PAGE - 35, 489
+    size = len(body.data) + 40  # with the hash and the size
+    if size > most:
+        size = least + (size - least) % (_PAGE - 4)
+    if size > most:
+        size = least
+    return size + 12  # with the cell's header and pointer
 
-    waiting, ordered, room = sorted(bodies, key=on_its_page), [], 0
+
+def _filling_pages(bodies: list[_Body]) -> list[_Body]:
+    """Order the rows so that little of each page stays empty, which saves a tenth of the file.
+
+    SQLite starts a new page when the next row does not fit, so take the largest row that does.
+    """
+    waiting = sorted(bodies, key=_bytes_on_its_page)
+    ordered = []
+    room = 0
     while waiting:
-        fitting = bisect_right(waiting, room, key=on_its_page)
-        ordered.append(
-            waiting.pop(fitting - 1)
-        )  # the largest that fits, or else the largest, on a new page
-        room = (room if fitting else _PAGE - 8) - on_its_page(ordered[-1])
+        fitting = bisect_right(waiting, room, key=_bytes_on_its_page)
+        if fitting:
+            body = waiting.pop(fitting - 1)
+        else:
+            body = waiting.pop()
+            room = _PAGE - 8
+        ordered.append(body)
+        room -= _bytes_on_its_page(body)
     return ordered
 
 
@@ -70,17 +116,27 @@ class Packed:
 
     def __init__(self, exchange: Exchange, upstream: StoredUpstream, level: int = QUICK) -> None:
         request, answer = exchange.request, exchange.answer
-        self.key, self.position, self.upstream = exchange.key, exchange.position, upstream
-        self.bodies = [
-            (sha256(b).digest(), len(b), codec.pack(b, level)) for b in (request.body, answer.body)
-        ]
-        request_hash, self.answer_hash = (body[0] for body in self.bodies)
+        request_body, answer_body = _Body.of(request.body, level), _Body.of(answer.body, level)
+        self.key = exchange.key
+        self.position = exchange.position
+        self.upstream = upstream
+        self.bodies = [request_body, answer_body]
+        self.answer_hash = answer_body.hash
         self.row = (
-            exchange.key, exchange.position, request.upstream, request.method, as_bytes(request.target),
-            codec.dump_headers(request.headers), request_hash,
-            answer.status, codec.dump_headers(answer.headers), self.answer_hash,
-            codec.dump_chunks(answer.chunks), exchange.provisional, exchange.recorded_at,
-        )  # fmt: skip
+            exchange.key,
+            exchange.position,
+            request.upstream,
+            request.method,
+            as_bytes(request.target),
+            codec.dump_headers(request.headers),
+            request_body.hash,
+            answer.status,
+            codec.dump_headers(answer.headers),
+            answer_body.hash,
+            codec.dump_chunks(answer.chunks),
+            exchange.provisional,
+            exchange.recorded_at,
+        )
 
 
 def statements(
@@ -97,7 +153,7 @@ def statements(
     yield from _with_rows("DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
     yield from _with_rows("INSERT INTO exchanges VALUES {}", [each.row for each in group])
 
-    bodies = list({body[0]: body for each in group for body in each.bodies}.values())
+    bodies = list({body.hash: body for each in group for body in each.bodies}.values())
     if fill_pages:
         bodies = _filling_pages(bodies)
     yield from _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", bodies)
@@ -113,7 +169,7 @@ def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
     group, size = [], 0
     for each in packed:
         group.append(each)
-        size += sum(len(data) + 1024 for _, _, data in each.bodies)
+        size += sum(len(body.data) + 1024 for body in each.bodies)
         if size > _GROUP_BYTES:
             yield group
             group, size = [], 0
@@ -128,22 +184,18 @@ def build(
     name: str,
     sealed: bool = False,
 ) -> str:
-    """Fill a scratch file, and return its id. Rules are kept only for upstreams that have exchanges."""
+    """Fill a scratch file, and return its id. Only upstreams with exchanges keep their rules."""
+    level = COMPACT if sealed else QUICK
+    packed = (Packed(each, upstreams[each.request.upstream], level) for each in exchanges)
     try:
         with closing(sqlite3.connect(scratch, isolation_level=None, cached_statements=0)) as db:
-            # Nobody sees this file until it is whole and synced, so it needs no journal.
-            db.executescript(
-                f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA application_id={APPLICATION_ID};"
-                f"PRAGMA user_version={FORMAT_VERSION}; PRAGMA cache_size=-32000; BEGIN; {';'.join(SCHEMA)}"
-            )
-            db.executemany(
-                "INSERT INTO meta VALUES (?, ?)", [("name", name), *[("sealed", "1")] * sealed]
-            )
-            level = COMPACT if sealed else QUICK
-            for group in _groups(
-                Packed(each, upstreams[each.request.upstream], level) for each in exchanges
-            ):
-                insert(db, group, fill_pages=sealed)
+            db.executescript(_NEW_FILE)
+            db.execute("INSERT INTO meta VALUES ('name', ?)", (name,))
+            if sealed:
+                db.execute("INSERT INTO meta VALUES ('sealed', '1')")
+            for group in _groups(packed):
+                for sql, values in statements(group, fill_pages=sealed):
+                    db.execute(sql, values)
             db.execute("COMMIT")
     except sqlite3.Error as error:
         raise cannot_write(scratch.parent, error) from None
@@ -176,13 +228,15 @@ def create(
 
 @dataclass(frozen=True, slots=True)
 class Written:
+    """Where a snapshot was written, and its id."""
+
     path: str  # or a URL
     id: str
     new: bool = True  # or the same snapshot was already there
 
 
 def base_name(snapshot: Snapshot) -> str:
-    """The name without the id that an export adds to the file's."""
+    """Return the snapshot's name, without the id that an export adds to the file's name."""
     name = snapshot.meta().get("name", "") if snapshot.sealed else snapshot.name
     return name if is_name(name) else "snapshot"
 
@@ -228,7 +282,10 @@ def arrive(
     pin: str = "",
     check: Callable[[str], None] = lambda _: None,
 ) -> Written:
-    """Make a working copy, which appears only once its id has passed. The same one twice is no error."""
+    """Make a working copy, which appears only once its id has passed the pin and the check.
+
+    It is no error if the same snapshot is already there.
+    """
     with scratch_beside(path) as scratch:
         snapshot_id = build(scratch, upstreams, exchanges, name=path.stem)
         check(snapshot_id)
