@@ -8,7 +8,6 @@ import click
 
 from ..traffic.errors import RagsnapError
 from . import compare, evaluate, proxy, sharing, sources
-from .compare import print_attribution
 from .output import log_to_stderr, note
 
 
@@ -56,9 +55,10 @@ def demo(serve: str | None) -> None:
     if serve is not None:
         run_async(story.serve_web(month_later=serve == "later", say=click.echo))
         return
-    findings, page = run_async(story.tell(folder := story.unused_folder(), click.echo))
+    folder = story.unused_folder()
+    findings, page = run_async(story.tell(folder, click.echo))
     for found in findings.attributions:
-        print_attribution(found)
+        compare.print_attribution(found)
     click.echo(f"\nVerdict: {findings.comparisons[0].verdict}")
     click.echo(f"Report:  {page}")
     click.echo(f"Next:    cd {folder} && ragsnap experiment experiment.yaml")
@@ -66,10 +66,22 @@ def demo(serve: str | None) -> None:
 
 
 for command in (
-    proxy.init, demo, proxy.serve, proxy.mode, proxy.status, proxy.misses, proxy.run, sharing.snapshot,
-    evaluate.eval_, evaluate.ingest, sources.freeze, sources.drift, compare.compare, compare.experiment,
+    proxy.init,
+    demo,
+    proxy.serve,
+    proxy.mode,
+    proxy.status,
+    proxy.misses,
+    proxy.run,
+    sharing.snapshot,
+    evaluate.eval_,
+    evaluate.ingest,
+    sources.freeze,
+    sources.drift,
+    compare.compare,
+    compare.experiment,
     evaluate.reproduce,
-):  # fmt: skip
+):
     main.add_command(command)
 sharing.snapshot.add_command(sources.diff)
 sharing.snapshot.add_command(sources.fidelity)

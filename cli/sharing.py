@@ -1,6 +1,5 @@
 """`ragsnap snapshot ...`: moving snapshots about, and making new ones from old."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,10 +32,20 @@ def _print_written(written: "Written", verb: str, *, as_json: bool) -> None:
 
 @snapshot.command()
 @click.argument("name", metavar="S")
-@click.option("--output", "-o", "target", metavar="PATH|URL", default=".",
-              help="A file, a folder, s3://bucket/prefix/, or - for stdout.  [default: here]")  # fmt: skip
-@click.option("--format", "form", type=click.Choice(["ragsnap", "jsonl", "har", "pages-json"]),
-              help="[default: by the suffix of -o, or else ragsnap]")  # fmt: skip
+@click.option(
+    "--output",
+    "-o",
+    "target",
+    metavar="PATH|URL",
+    default=".",
+    help="A file, a folder, s3://bucket/prefix/, or - for stdout.  [default: here]",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["ragsnap", "jsonl", "har", "pages-json"]),
+    help="[default: by the suffix of -o, or else ragsnap]",
+)
 @click.option(
     "--allow-keys", is_flag=True, help="Do not look for strings that are shaped like keys."
 )
@@ -60,9 +69,11 @@ def export(
         written = transfer.export(
             file, target, form, config.upstreams, progress, allow_keys=allow_keys
         )
-    if as_json and target != "-":
+    if target == transfer.STDOUT:
+        return
+    if as_json:
         output.print_json(written)
-    elif target != "-":
+    else:
         click.echo(written.path)
 
 
@@ -130,16 +141,7 @@ def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_j
 
     config = load_config(config_path)
     with config.folder.open(name) as file:
-        # An upstream that the config does not name gets today's rules of its preset.
-        rules = {
-            n: config.upstreams.get(n) or config.rules_for(u)
-            for n, u in file.upstreams().items()
-            if n in config.upstreams or u.preset
-        }
-        local = {n: (upstream.preset, upstream) for n, upstream in rules.items()}
-        written = merge.rekey(file, config.folder.place(into), local, prefer)
-        for warning in merge.rekey_warnings(file, local):
-            output.note(f"Warning: {warning}")
+        written = merge.rekey(file, config.folder.place(into), config.upstreams, prefer)
     _print_written(written, "Wrote", as_json=as_json)
 
 
@@ -171,9 +173,8 @@ def forget(
         rows = forget.chosen(file, keys, upstream, paths)
     print_listing(rows)
     what = count(len(rows), "exchange")
-    if dry_run or not (
-        yes or click.confirm(f"Forget {what} for good? (--yes skips this question)", err=True)
-    ):
+    question = f"Forget {what} for good? (--yes skips this question)"
+    if dry_run or not (yes or click.confirm(question, err=True)):
         output.note("Nothing was removed.")
         return
     snapshot_id = forget.forget(file.path, {bytes.fromhex(row.key) for row in rows})
@@ -187,27 +188,24 @@ def git_setup() -> None:
     """Make git diff and merge snapshots. Run it once in each clone."""
     from ..store.sharing import git
 
-    click.echo(
-        f"git now shows snapshots as text, and merges them as a union. Commit {git.set_up()}."
-    )
+    attributes = git.set_up()
+    click.echo(f"git now shows snapshots as text, and merges them as a union. Commit {attributes}.")
 
 
 @snapshot.command("git-text", hidden=True)
 @click.argument("path", type=options.PATH)
 def git_text(path: Path) -> None:
-    from ..store.sharing.jsonl import export_lines
+    from ..store.sharing import jsonl
     from ..store.snapshot import Snapshot
 
     with Snapshot(path) as file, file.steady():
-        sys.stdout.buffer.writelines(
-            line.encode("utf-8", "backslashreplace") for line in export_lines(file)
-        )
+        jsonl.print_lines(jsonl.export_lines(file))
 
 
 @snapshot.command("git-merge", hidden=True)
 @click.argument("ours", type=options.PATH)
 @click.argument("theirs", type=options.PATH)
 def git_merge(ours: Path, theirs: Path) -> None:
-    from ..store.merge import merge_in_place
+    from ..store.sharing.git import merge_in_place
 
     merge_in_place(ours, theirs)

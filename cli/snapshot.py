@@ -1,4 +1,4 @@
-"""`ragsnap snapshot ...`: looking into snapshots and moving them about."""
+"""`ragsnap snapshot ...`: the commands that look into a snapshot. `sharing` has the others."""
 
 import sys
 from pathlib import Path
@@ -7,14 +7,13 @@ from urllib.parse import unquote
 
 import click
 
-from ..traffic.errors import InputError, RagsnapError
 from ..traffic.messages import gist
 from ..traffic.text import count, period, printable
 from . import options, output
 
 if TYPE_CHECKING:
     from ..store.folder import Folder
-    from ..store.summary import Listed
+    from ..store.summary import Listed, Summary
 
 
 def folder_of(config_path: Path | None) -> "Folder":
@@ -27,7 +26,8 @@ def folder_of(config_path: Path | None) -> "Folder":
 def snapshot() -> None:
     """Inspect, check and share snapshots.
 
-    Wherever a command takes a snapshot S, it takes a name, an id prefix, a path or a URL. S@ID pins it to that id.
+    Wherever a command takes a snapshot S, it takes a name, an id prefix, a path or a URL.
+    S@ID pins it to that id.
     """
 
 
@@ -36,32 +36,31 @@ def snapshot() -> None:
 @options.as_json
 def list_(config_path: Path | None, as_json: bool) -> None:
     """List the snapshots in the folder."""
-    from ..store.snapshot import Snapshot
-    from ..store.summary import summarise
+    from ..store.summary import summarise_all
 
     folder = folder_of(config_path)
-    summaries = []
-    for path in folder.files():
-        try:
-            with Snapshot(path) as file:
-                summaries.append(summarise(file))
-        except RagsnapError as error:
-            output.note(f"Warning: {error}")
+    summaries = summarise_all(folder.files())
     if as_json:
         output.print_json(summaries)
-    elif not summaries:
-        output.note(
-            f"There are no snapshots in {folder.path}. Record one with `ragsnap serve --mode record`."
-        )
+    elif summaries:
+        headings = ("name", "id", ">exchanges", ">size", "recorded", "")
+        output.print_table(headings, map(_summary_row, summaries))
     else:
-        output.print_table(
-            ("name", "id", ">exchanges", ">size", "recorded", ""),
-            (
-                (s.name, s.id[:12], f"{s.exchanges:,}", output.size(s.bytes), period(s.oldest, s.newest),
-                 "sealed" * s.sealed)
-                for s in summaries
-            ),
-        )  # fmt: skip
+        output.note(
+            f"There are no snapshots in {folder.path}. "
+            "Record one with `ragsnap serve --mode record`."
+        )
+
+
+def _summary_row(summary: "Summary") -> tuple[str, ...]:
+    return (
+        summary.name,
+        summary.id[:12],
+        f"{summary.exchanges:,}",
+        output.size(summary.bytes),
+        period(summary.oldest, summary.newest),
+        "sealed" if summary.sealed else "",
+    )
 
 
 @snapshot.command()
@@ -77,17 +76,18 @@ def show(name: str, config_path: Path | None, as_json: bool) -> None:
     if as_json:
         output.print_json(summary)
         return
-    output.print_facts([
+    sealed = ", sealed" if summary.sealed else ""
+    facts = [
         ("name", summary.name),
         ("id", summary.id[:12]),
-        ("file", f"{summary.path} ({output.size(summary.bytes)}{', sealed' * summary.sealed})"),
+        ("file", f"{summary.path} ({output.size(summary.bytes)}{sealed})"),
         ("recorded", period(summary.oldest, summary.newest)),
         ("exchanges", f"{summary.exchanges:,} ({summary.provisional:,} provisional)"),
-        *(
-            (f"  {printable(upstream)}", f"{part.exchanges:,}, preset {part.preset or 'none'}")
-            for upstream, part in summary.upstreams.items()
-        ),
-    ])  # fmt: skip
+    ]
+    for upstream, part in summary.upstreams.items():
+        preset = part.preset or "none"
+        facts.append((f"  {printable(upstream)}", f"{part.exchanges:,}, preset {preset}"))
+    output.print_facts(facts)
 
 
 @snapshot.command()
@@ -108,15 +108,16 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
 
 
 def print_listing(rows: list["Listed"]) -> None:
-    output.print_table(
-        ("key", "status", ">size", "request"),
-        (
-            (row.key[:12], f"{row.status}{' provisional' * row.provisional}", output.size(row.bytes),
-             f"{row.method} {row.upstream}{unquote(row.target)} {gist(row.body.encode('utf-8', 'replace'))}"
-             + (f" (answer {row.position + 1})" if row.position else ""))
-            for row in rows
-        ),
-    )  # fmt: skip
+    output.print_table(("key", "status", ">size", "request"), map(_listing_row, rows))
+
+
+def _listing_row(row: "Listed") -> tuple[str, ...]:
+    status = f"{row.status} provisional" if row.provisional else str(row.status)
+    body = gist(row.body.encode("utf-8", "replace"))
+    request = f"{row.method} {row.upstream}{unquote(row.target)} {body}"
+    if row.position:
+        request += f" (answer {row.position + 1})"
+    return row.key[:12], status, output.size(row.bytes), request
 
 
 @snapshot.command()
@@ -141,19 +142,17 @@ def cat(
     config_path: Path | None,
 ) -> None:
     """Print an answer's exact bytes. KEY may be a prefix."""
+    from ..store.summary import exchange_at
+
     with folder_of(config_path).open(name) as file:
-        exchanges = list(file.exchanges(file.key(key)))
-    if position is not None and position > len(exchanges):
-        raise InputError(
-            f"That request has {count(len(exchanges), 'answer')}. Give a lower --position."
-        )
-    exchange = exchanges[(position or 0) - 1]
+        exchange = exchange_at(file, key, position)
     message = exchange.request if of_request else exchange.answer
     if include or of_request:
-        first = str(exchange.request) if of_request else str(exchange.answer.status)
-        click.echo(
-            "\n".join(map(printable, [first, *(f"{n}: {v}" for n, v in message.headers), ""]))
-        )
+        first_line = exchange.request if of_request else exchange.answer.status
+        click.echo(printable(str(first_line)))
+        for header, value in message.headers:
+            click.echo(printable(f"{header}: {value}"))
+        click.echo()
     sys.stdout.buffer.write(message.body)
     if sys.stdout.isatty() and not message.body.endswith(b"\n"):
         click.echo()

@@ -1,8 +1,15 @@
 """Scores what a pipeline retrieves, and tells a better pipeline from a changed web.
 
-`cases` are fired at a target (`targets`) by `evaluation`, each in a run of its own on the proxy that `link`
-provides. `scoring` turns the retrieved documents into metrics, and `sources` sums the receipts up. The result is
-a `report`, which `pages` renders and `gates` checks.
+One evaluation goes through these parts, in order:
+
+- `cases` and `cases_csv` load the questions, each with the documents that it should find.
+- `targets/` asks the pipeline: LightRAG, an HTTP endpoint, a command or a Python function.
+- `run/` sends every case to the target, each in a run of its own on a proxy, and checks the gates.
+- `metrics` scores the documents that came back, and `spending` counts the calls and their cost.
+- `reports/` builds the report, which states its sources, and writes it in each format.
+
+`compare/` sets reports side by side, and runs experiments. `sources/` freezes searches and
+measures how far they have drifted. `demo/` shows all of this on an invented web.
 """
 
 from ..store.searches import SearchResult

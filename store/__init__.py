@@ -1,7 +1,14 @@
-"""The snapshot file. docs/format.md describes it well enough to write a second reader.
+"""The snapshot file, which docs/format.md describes well enough to write a second reader.
 
-`Snapshot` reads one, and treats it as untrusted. `writing` builds a whole new one atomically, which is how
-every export, import and merge works. `ServedSnapshot` is what the proxy holds: a cache in front of the
-reader and, while recording, a `Recorder` that commits in groups. `Folder` turns what a user typed (a name,
-an id prefix, a path) into a file.
+To read: `folder` turns what a user typed (a `reference`: a name, an id prefix, a path or a URL)
+into a file, and `snapshot` reads that file without trusting it. `schema` has the tables, `codec`
+the columns, and `verify` the checks. `summary` lists what a snapshot holds, and `searches` shows
+it as queries, results and pages.
+
+To write: `writer` builds a whole new file, which appears complete or not at all. Export, import,
+`merge` and `forget` all work that way. Only a recording adds to a file in place. `lock` keeps a
+second writer out, and `files` has the atomic writes.
+
+`served/` is what the proxy holds: a cache in front of the reader, and a recorder that commits in
+groups. `sharing/` moves snapshots to and from other formats, remote stores and git.
 """

@@ -45,7 +45,7 @@ class Folder:
         )
 
     def place(self, text: str) -> Path:
-        """Where the snapshot of this name or path is, or would be."""
+        """Return the file in which the snapshot of this name or path is, or would be."""
         reference = Reference.parse(text)
         if reference.pin:
             raise InputError(f"A new snapshot cannot be pinned. Leave out @{reference.pin[:12]}.")
@@ -56,8 +56,8 @@ class Folder:
         name = normalize("NFC", reference.where)
         if not is_name(name):
             raise InputError(
-                f"{reference.where!r} is not a snapshot name. Use letters, digits, '.', '-' and '_', "
-                f"or a path that ends in {SUFFIX}."
+                f"{reference.where!r} is not a snapshot name. "
+                f"Use letters, digits, '.', '-' and '_', or a path that ends in {SUFFIX}."
             )
         return self.path / f"{name}{SUFFIX}"
 
@@ -69,11 +69,16 @@ class Folder:
         to_change: bool = False,
         progress: Progress = no_progress,
     ) -> Path:
+        """Return the file that a name, an id prefix, a path or a URL stands for.
+
+        Raise UnknownSnapshot if there is none, unless it `may_be_new`.
+        """
         reference = Reference.parse(text)
         if reference.is_url:
             if may_be_new or to_change:
                 raise InputError(
-                    "A snapshot at a URL can only be read. `ragsnap snapshot import URL` makes a copy."
+                    "A snapshot at a URL can only be read. "
+                    "`ragsnap snapshot import URL` makes a copy."
                 )
             return cached(reference, progress)
         path = self.place(reference.where)
@@ -108,9 +113,8 @@ class Folder:
         return next(iter(matches.values()), None)
 
     def _ids(self) -> Iterator[tuple[Path, str]]:
-        for file in sorted(
-            self.files(), key=lambda file: bool(id_in_name(file.name))
-        ):  # a sealed twin wins
+        # Sealed files come last, so that `with_id` takes one over its working copy.
+        for file in sorted(self.files(), key=lambda file: bool(id_in_name(file.name))):
             try:
                 with Snapshot(file) as snapshot:
                     yield file, snapshot.id()

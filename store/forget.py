@@ -17,10 +17,11 @@ from .writer import build
 def chosen(
     snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]
 ) -> list[Listed]:
-    """What meets every condition that is given."""
+    """List the exchanges that meet every condition that is given."""
     if snapshot.sealed:
         raise InputError(
-            f"{snapshot.path} is sealed. Forget in a working copy (`snapshot import`), and export again."
+            f"{snapshot.path} is sealed. "
+            "Forget in a working copy (`snapshot import`), and export again."
         )
     if not all([*keys, *paths]) or not (keys or upstream or paths):
         raise InputError("Say what to forget: keys, --upstream or --path.")
@@ -40,13 +41,14 @@ def chosen(
 
 
 def forget(path: Path, keys: Collection[bytes]) -> str:
-    """Returns the new id. The file is written anew, so no free page keeps a trace."""
+    """Remove the answers to these keys, and return the new id.
+
+    The file is written anew, so that no free page keeps a trace of them.
+    """
     path = path.resolve()
     with WriteLock(path), scratch_beside(path) as scratch:
         with Snapshot(path) as old:
-            kept = (
-                entry.key for entry in old.entries() if not entry.position and entry.key not in keys
-            )
+            kept = (entry.key for entry in old.requests() if entry.key not in keys)
             exchanges = (exchange for key in kept for exchange in old.exchanges(key))
             snapshot_id = build(scratch, old.upstreams(), exchanges, name=old.name)
         shutil.copymode(path, scratch)

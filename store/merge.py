@@ -1,31 +1,27 @@
 """New snapshots from old ones: the union of several, and one under other match rules."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..traffic.credentials import redact_answer
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, describe, iso_time
-from ..traffic.rules import Rules
 from ..traffic.text import count
-from ..traffic.upstream import StoredUpstream
-from .files import publish, scratch_beside
+from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
 from .snapshot import Snapshot, stored_form
 from .verify import verified, verify
-from .writer import Written, build, create
+from .writer import Contents, Written, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20
-_GIT_MEND = """To decide, with PATH for the snapshot:
-  git show :3:PATH > theirs.ragsnap
-  ragsnap snapshot merge PATH theirs.ragsnap --prefer newest --into ./both.ragsnap
-  mv both.ragsnap PATH && rm theirs.ragsnap && git add PATH"""
+_log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,155 +43,176 @@ class _Candidate:
     def digests(self) -> tuple[bytes, ...]:
         return tuple(stored_form(exchange).digest for exchange in self.exchanges)
 
+    @property
+    def is_good(self) -> bool:
+        return any(not exchange.provisional for exchange in self.exchanges)
+
 
 class Conflicts(CheckFailed):
+    """Some requests have different good answers. `summary` lists them, without the advice."""
+
     def __init__(self, number: int, listed: list[str]) -> None:
-        more = [f"  and {number - len(listed):,} more"] * (number > len(listed))
-        head = f"{count(number, 'request has', 'requests have')} different good answers, so nothing was written:"
-        super().__init__(
-            "\n".join([head, *listed, *more, "Decide with --prefer first or --prefer newest."])
-        )
+        requests = count(number, "request has", "requests have")
+        lines = [f"{requests} different good answers, so nothing was written:", *listed]
+        if number > len(listed):
+            lines.append(f"  and {number - len(listed):,} more")
+        self.summary = "\n".join(lines)
+        super().__init__(f"{self.summary}\nDecide with --prefer first or --prefer newest.")
+
+
+def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
+    """Choose among the answers to one request, or return None if the user has to.
+
+    Only with `prefer="first"` does the choice depend on the order of the candidates.
+    """
+    good = [each for each in group if each.is_good]
+    rivals = good or group
+    if len(rivals) == 1:
+        return rivals[0]
+    if len({each.digests for each in rivals}) == 1:
+        return min(rivals, key=lambda each: (each.time, repr(each.exchanges)))
+    if good and prefer is None:
+        return None
+    if prefer == "first":
+        return rivals[0]
+    return max(rivals, key=lambda each: (each.time, each.digests))
+
+
+def _conflict_line(group: list[_Candidate]) -> str:
+    good = [each for each in group if each.is_good]
+    sources = ", ".join(f"{each.source} ({iso_time(each.time)})" for each in good)
+    return f"  {good[0].key.hex()[:12]} {describe(good[0].exchanges[0].request)}: {sources}"
 
 
 def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exchange]:
-    """One candidate of each group. But for `prefer="first"`, the choice does not depend on their order."""
-    conflicts, listed = 0, []
+    """Yield the exchanges of each group's winner. Raise Conflicts at the end if some had none."""
+    conflicts = 0
+    listed = []
     for group in groups:
-        good = [
-            each for each in group if not all(exchange.provisional for exchange in each.exchanges)
-        ]
-        rivals = good or group
-        if len(rivals) == 1:
-            chosen = rivals[0]
-        elif len({each.digests for each in rivals}) == 1:
-            chosen = min(rivals, key=lambda each: (each.time, repr(each.exchanges)))
-        elif good and prefer is None:
+        winner = _winner(group, prefer)
+        if winner is None:
             conflicts += 1
             if conflicts <= _LISTED:
-                sources = ", ".join(f"{each.source} ({iso_time(each.time)})" for each in good)
-                listed.append(
-                    f"  {good[0].key.hex()[:12]} {describe(good[0].exchanges[0].request)}: {sources}"
-                )
-            continue
-        else:
-            chosen = (
-                rivals[0]
-                if prefer == "first"
-                else max(rivals, key=lambda each: (each.time, each.digests))
-            )
-        if not conflicts:
-            yield from chosen.exchanges
+                listed.append(_conflict_line(group))
+        elif not conflicts:
+            yield from winner.exchanges
     if conflicts:
         raise Conflicts(conflicts, listed)
 
 
-def _shared_rules(snapshots: Sequence[Snapshot]) -> dict[str, StoredUpstream]:
-    known: dict[str, tuple[StoredUpstream, str]] = {}
-    for snapshot in snapshots:
+def _shared_rules(snapshots: Sequence[Snapshot], names: Sequence[str]) -> dict[str, StoredUpstream]:
+    shared: dict[str, StoredUpstream] = {}
+    first_seen_in: dict[str, str] = {}
+    for snapshot, source in zip(snapshots, names, strict=True):
         for name, upstream in snapshot.upstreams().items():
-            other, source = known.setdefault(name, (upstream, snapshot.name))
-            if differing := [
+            other = shared.setdefault(name, upstream)
+            other_source = first_seen_in.setdefault(name, source)
+            differing = [
                 part for part, value in upstream.rules if value != getattr(other.rules, part)
-            ]:
+            ]
+            if differing:
                 raise CheckFailed(
-                    f"The match rules for '{name}' differ between {source} and {snapshot.name}, in "
-                    f"{', '.join(differing)}. Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
+                    f"The match rules for '{name}' differ between {other_source} and {source}, "
+                    f"in {', '.join(differing)}. "
+                    "Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
                 )
+            # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
             if (upstream.preset or "") > (other.preset or ""):
-                known[name] = upstream, source
-    return {name: upstream for name, (upstream, _) in known.items()}
+                shared[name] = upstream
+    return shared
 
 
-def _union(paths: Sequence[Path], prefer: Prefer, write: Callable[..., str]) -> str:
-    def candidates(snapshot: Snapshot) -> Iterator[_Candidate]:
-        for _, exchanges in groupby(verified(snapshot), lambda exchange: exchange.key):
-            yield _Candidate(snapshot.name, list(exchanges))
+def _candidates(snapshot: Snapshot, name: str) -> Iterator[_Candidate]:
+    for _, exchanges in groupby(verified(snapshot), lambda exchange: exchange.key):
+        yield _Candidate(name, list(exchanges))
 
+
+@contextmanager
+def union(
+    paths: Sequence[Path], prefer: Prefer = None, *, names: Sequence[str] = ()
+) -> Iterator[Contents]:
+    """Open snapshots, and give their union. Messages call them by `names`, if there are any."""
     with ExitStack() as stack:
         snapshots = [stack.enter_context(Snapshot(path)) for path in paths]
         for snapshot in snapshots:
             stack.enter_context(snapshot.steady())
-        in_order = heapq.merge(*map(candidates, snapshots), key=lambda each: each.key)
+        names = names or [snapshot.name for snapshot in snapshots]
+        in_order = heapq.merge(*map(_candidates, snapshots, names), key=lambda each: each.key)
         groups = (list(group) for _, group in groupby(in_order, lambda each: each.key))
-        return write(_shared_rules(snapshots), _settled(groups, prefer))
+        yield Contents(_shared_rules(snapshots, names), _settled(groups, prefer))
 
 
 def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:
-    return Written(
-        str(into),
-        _union(paths, prefer, lambda upstreams, exchanges: create(into, upstreams, exchanges)),
-    )
+    with union(paths, prefer) as contents:
+        return Written(str(into), create(into, contents.upstreams, contents.exchanges))
 
 
-def merge_in_place(ours: Path, theirs: Path) -> None:
-    """For git, which wants the result in the first file and keeps both originals itself."""
-    with scratch_beside(ours) as scratch:
-        try:
-            _union(
-                [ours, theirs],
-                None,
-                lambda upstreams, exchanges: build(scratch, upstreams, exchanges, name="merged"),
-            )
-        except Conflicts as conflicts:
-            message = str(conflicts).replace(ours.name, "ours").replace(theirs.name, "theirs")
-            raise CheckFailed(f"{message.rpartition(chr(10))[0]}\n{_GIT_MEND}") from None
-        publish(scratch, ours, replace=True)
+class _Move(NamedTuple):
+    """Where a request goes. Of those that come to share a key, the oldest sorts first."""
+
+    new_key: bytes
+    recorded_at: int
+    old_key: bytes
 
 
-def rekey(
-    snapshot: Snapshot, into: Path, local: Mapping[str, tuple[str | None, Rules]], prefer: Prefer
-) -> Written:
-    """`local` has the preset and rules of each upstream that is to change. Both redactions apply."""
+def _new_rules(snapshot: Snapshot, local: Mapping[str, Upstream]) -> dict[str, Upstream]:
+    """Choose each upstream's rules: the config's, or else today's rules of its preset.
+
+    An upstream that has neither is left out, and keeps the rules that it has.
+    """
+    chosen = {}
+    for name, stored in snapshot.upstreams().items():
+        if name in local:
+            chosen[name] = local[name]
+        elif stored.preset:
+            chosen[name] = unaddressed(stored.preset)
+    return chosen
+
+
+def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, Upstream], prefer: Prefer) -> Written:
+    """Write a copy under the config's match rules. Both the old and the new redaction apply."""
+    new_rules = _new_rules(snapshot, local)
     upstreams = snapshot.upstreams()
-    upstreams |= {
-        n: StoredUpstream(n, preset, rules.matching())
-        for n, (preset, rules) in local.items()
-        if n in upstreams
-    }
+    for name, rules in new_rules.items():
+        upstreams[name] = StoredUpstream(name, rules.preset, rules.matching())
     matchers = {name: Matcher(upstream.rules) for name, upstream in upstreams.items()}
 
-    def candidate(old_key: bytes) -> _Candidate:
-        exchanges = []
-        for old in snapshot.exchanges(old_key):
-            name = old.request.upstream
-            identity = matchers[name].identify(old.request)
-            answer = (
-                redact_answer(old.answer, local[name][1], identity.secrets)
-                if name in local
-                else old.answer
-            )
-            exchanges.append(
-                replace(old, key=identity.key, request=identity.request, answer=answer)
-            )
-        return _Candidate(f"key {old_key.hex()[:12]}", exchanges)
+    def rekeyed(old: Exchange) -> Exchange:
+        name = old.request.upstream
+        keyed = matchers[name].identify(old.request)
+        answer = old.answer
+        if name in new_rules:
+            answer = redact_answer(answer, new_rules[name], keyed.secrets)
+        return replace(old, key=keyed.key, request=keyed.request, answer=answer)
+
+    def candidate(move: _Move) -> _Candidate:
+        exchanges = [rekeyed(old) for old in snapshot.exchanges(move.old_key)]
+        return _Candidate(f"key {move.old_key.hex()[:12]}", exchanges)
 
     with snapshot.steady():
         verify(snapshot)
-        # Among requests that now share a key, the one recorded first is the first.
-        moves = sorted(
-            (
-                matchers[entry.request.upstream].identify(entry.request).key,
-                entry.recorded_at,
-                entry.key,
+        moves = []
+        for entry in snapshot.requests():
+            new_key = matchers[entry.request.upstream].identify(entry.request).key
+            moves.append(_Move(new_key, entry.recorded_at, entry.key))
+        by_new_key = groupby(sorted(moves), lambda move: move.new_key)
+        groups = ([candidate(move) for move in group] for _, group in by_new_key)
+        snapshot_id = create(into, upstreams, _settled(groups, prefer))
+    _warn_of_unstored(snapshot, new_rules)
+    return Written(str(into), snapshot_id)
+
+
+def _warn_of_unstored(snapshot: Snapshot, new_rules: Mapping[str, Upstream]) -> None:
+    """Warn where the new rules match on a header or a field that was never stored."""
+    stored = snapshot.upstreams()
+    for name, rules in new_rules.items():
+        old, new = stored[name].rules, rules.matching()
+        unstored = set(new.headers) - {*old.headers, "accept", "content-type"}
+        drops_a_credential = new.credentials != new.credentials | old.credentials
+        if unstored or drops_a_credential:
+            _log.warning(
+                "'%s' now matches on %s, which %s did not store. Such requests will miss.",
+                name,
+                ", ".join(sorted(unstored)) or "fields that were credentials",
+                snapshot.name,
             )
-            for entry in snapshot.entries()
-            if not entry.position
-        )
-        groups = (
-            [candidate(old) for _, _, old in group]
-            for _, group in groupby(moves, lambda move: move[0])
-        )
-        return Written(str(into), create(into, upstreams, _settled(groups, prefer)))
-
-
-def rekey_warnings(
-    snapshot: Snapshot, local: Mapping[str, tuple[str | None, Rules]]
-) -> Iterator[str]:
-    """What was never stored cannot start to count."""
-    for name, stored in snapshot.upstreams().items():
-        if name in local:
-            old, new = stored.rules, local[name][1].matching()
-            unstored = set(new.headers) - {*old.headers, "accept", "content-type"}
-            if unstored or new.credentials != new.credentials | old.credentials:
-                what = ", ".join(sorted(unstored)) or "fields that were credentials"
-                yield f"'{name}' now matches on {what}, which {snapshot.name} did not store. Such requests will miss."

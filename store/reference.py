@@ -26,14 +26,15 @@ class Reference(NamedTuple):
     def is_path(self) -> bool:
         if self.is_url:
             return False
-        return self.where.endswith(".ragsnap") or (
-            any(c in self.where for c in "./\\") and _is_file(self.where)
-        )
+        if self.where.endswith(".ragsnap"):
+            return True
+        return any(mark in self.where for mark in "./\\") and _is_file(self.where)
 
     def check(self, snapshot_id: str) -> None:
         if not snapshot_id.startswith(self.pin):
             raise CheckFailed(
-                f"{self.where} has the id {snapshot_id[:12]}, and not the pinned id {self.pin[:12]}. "
+                f"{self.where} has the id {snapshot_id[:12]}, "
+                f"and not the pinned id {self.pin[:12]}. "
                 "Get the snapshot that has that id, or correct the pin or the file's name."
             )
 

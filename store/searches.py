@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
-from ..traffic.messages import header
+from ..traffic.messages import Exchange, Request, header
 from ..traffic.quality import is_outage
+from ..traffic.rules import Route
 from ..traffic.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.text import count
 from ..traffic.upstream import Upstream, rules_for
@@ -19,7 +20,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
-    """`result["url"]` works too, for code that was written against plain dictionaries."""
+    """One result of a search, with the text of its page.
+
+    `result["url"]` works too, for code that was written against plain dictionaries.
+    """
 
     url: str
     title: str
@@ -41,7 +45,7 @@ def _page_name(url: str) -> str:
 
 
 class FrozenWeb:
-    """Holds keys only. Each page is read from the file when a result needs it."""
+    """A snapshot's searches. It holds only keys, and reads a page when a result needs it."""
 
     def __init__(self, snapshot: Snapshot, local: Mapping[str, Upstream]) -> None:
         self._snapshot = snapshot
@@ -51,70 +55,71 @@ class FrozenWeb:
         self._searches: list[tuple[str, bytes]] = []
         self._reads: dict[str, list[bytes]] = {}
         self._failed = self._unread = 0
-        for entry in snapshot.entries():
+        for entry in snapshot.requests():
             request = entry.request
-            if (
-                entry.position
-                or header(request.headers, REPEAT_HEADER)
-                or request.upstream not in self._rules
-            ):
+            if header(request.headers, REPEAT_HEADER) or request.upstream not in self._rules:
                 continue
             route = self._rules[request.upstream].route(request.method, request.path)
             if route.search and (query := query_of(route.search, request)) is not None:
                 self._searches.append((query, entry.key))
-            for url in urls_of(route.read, request) if route.read else ():
-                self._reads.setdefault(_page_name(url), []).append(entry.key)
+            if route.read:
+                for url in urls_of(route.read, request):
+                    self._reads.setdefault(_page_name(url), []).append(entry.key)
         if not self._searches:
             raise InputError(
-                f"{snapshot.name} holds no search that a preset describes. `ragsnap freeze` records some."
+                f"{snapshot.name} holds no search that a preset describes. "
+                "`ragsnap freeze` records some."
             )
 
     def __iter__(self) -> Iterator[tuple[str, list[SearchResult]]]:
-        """In the order of the queries' text. A search that failed is left out."""
+        """Yield each query with its results, alphabetically. A search that failed is left out."""
         for query, key in sorted(self._searches):
-            exchange = self._snapshot.last(key)
-            request, rules = exchange.request, self._rules[exchange.request.upstream]
-            shape = rules.route(request.method, request.path).search
-            pages = (
-                search_results(shape, exchange.answer)
-                if shape and exchange.answer.status < 300
-                else None
-            )
-            if pages is None or (
-                exchange.provisional and is_outage(request, exchange.answer, rules)
-            ):
+            pages = self._found(self._snapshot.last(key))
+            if pages is None:
                 self._failed += 1
             else:
                 yield query, [self._result(page) for page in pages]
 
+    def _route(self, request: Request) -> Route:
+        return self._rules[request.upstream].route(request.method, request.path)
+
+    def _is_outage(self, exchange: Exchange) -> bool:
+        rules = self._rules[exchange.request.upstream]
+        return exchange.provisional and is_outage(exchange.request, exchange.answer, rules)
+
+    def _found(self, search: Exchange) -> list[Page] | None:
+        """Return the pages that a search found, or None if it failed."""
+        shape = self._route(search.request).search
+        if shape is None or search.answer.status >= 300 or self._is_outage(search):
+            return None
+        return search_results(shape, search.answer)
+
     def _result(self, found: Page) -> SearchResult:
         texts = [found.text] if found.text is not None else list(self._texts(_page_name(found.url)))
-        content = max(texts, key=len, default="")
-        self._unread += not texts
+        if not texts:
+            self._unread += 1
+            return SearchResult(found.url, found.title, found.snippet, "", "unread")
+        content = max(texts, key=len)
         return SearchResult(
-            found.url,
-            found.title,
-            found.snippet,
-            content,
-            "read" if content else "dead" if texts else "unread",
+            found.url, found.title, found.snippet, content, "read" if content else "dead"
         )
 
     def _texts(self, name: str) -> Iterator[str]:
+        """Yield the text of each read of a page. That of a dead page is empty."""
         for key in self._reads.get(name, ()):
-            exchange = self._snapshot.last(key)
-            request, rules = exchange.request, self._rules[exchange.request.upstream]
-            shape = rules.route(request.method, request.path).read
-            if shape and not (exchange.provisional and is_outage(request, exchange.answer, rules)):
-                pages = read_pages(shape, request, exchange.answer, failed=exchange.provisional)
+            read = self._snapshot.last(key)
+            shape = self._route(read.request).read
+            if shape and not self._is_outage(read):
+                pages = read_pages(shape, read.request, read.answer, failed=read.provisional)
                 yield from (page.text or "" for page in pages if _page_name(page.url) == name)
 
     def gaps(self) -> list[str]:
-        """After iterating: what a score on these results would otherwise hide."""
-        found = [
-            f"{count(self._failed, 'search', 'searches')} failed while recording, and were left out."
-        ] * bool(self._failed)
+        """Say what a score on these results would otherwise hide. Call it after iterating."""
+        gaps = []
+        if self._failed:
+            searches = count(self._failed, "search", "searches")
+            gaps.append(f"{searches} failed while recording, and were left out.")
         if self._unread:
-            found.append(
-                f"{count(self._unread, 'result')} have no content because their pages were never read."
-            )
-        return found
+            results = count(self._unread, "result")
+            gaps.append(f"{results} have no content because their pages were never read.")
+        return gaps

@@ -1,11 +1,17 @@
-"""What `snapshot list`, `show` and `requests` say of a snapshot."""
+"""What `snapshot list`, `show`, `requests` and `cat` say of a snapshot."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
-from ..traffic.errors import InputError, suggestion
-from ..traffic.messages import iso_time
+from ..traffic.errors import InputError, RagsnapError, suggestion
+from ..traffic.messages import Exchange, iso_time
+from ..traffic.text import count
 from .schema import FORMAT_VERSION
 from .snapshot import Snapshot
+
+_log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,18 @@ def summarise(snapshot: Snapshot) -> Summary:
     )
 
 
+def summarise_all(paths: Iterable[Path]) -> list[Summary]:
+    """Summarise each file that can be read, and warn of the others."""
+    summaries = []
+    for path in paths:
+        try:
+            with Snapshot(path) as snapshot:
+                summaries.append(summarise(snapshot))
+        except RagsnapError as error:
+            _log.warning("%s", error)
+    return summaries
+
+
 @dataclass(frozen=True, slots=True)
 class Listed:
     key: str
@@ -73,17 +91,35 @@ class Listed:
 
 
 def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
-    """By upstream and target, with the answers of a sequence in order."""
+    """List the exchanges by upstream and target, with the answers of a sequence in order."""
     if upstream is not None and upstream not in (known := snapshot.upstreams()):
         raise InputError(
             f"{snapshot.name} has no upstream '{upstream}'. {suggestion(upstream, known)}"
         )
     rows = [
         Listed(
-            entry.key.hex(), entry.position, entry.request.upstream, entry.request.method, entry.request.target,
-            entry.request.body[:2000].decode("utf-8", "replace"), entry.status, entry.size, entry.provisional,
-            iso_time(entry.recorded_at),
+            key=entry.key.hex(),
+            position=entry.position,
+            upstream=entry.request.upstream,
+            method=entry.request.method,
+            target=entry.request.target,
+            body=entry.request.body[:2000].decode("utf-8", "replace"),
+            status=entry.status,
+            bytes=entry.size,
+            provisional=entry.provisional,
+            recorded_at=iso_time(entry.recorded_at),
         )
         for entry in snapshot.entries(upstream)
-    ]  # fmt: skip
+    ]
     return sorted(rows, key=lambda row: (row.upstream, row.target, row.body, row.key, row.position))
+
+
+def exchange_at(snapshot: Snapshot, key_prefix: str, number: int | None = None) -> Exchange:
+    """Return a request with the answer of this number, counted from 1, or else with its last."""
+    exchanges = list(snapshot.exchanges(snapshot.key(key_prefix)))
+    if number is None:
+        return exchanges[-1]
+    if number > len(exchanges):
+        answers = count(len(exchanges), "answer")
+        raise InputError(f"That request has {answers}. Give a lower --position.")
+    return exchanges[number - 1]

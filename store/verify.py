@@ -18,7 +18,7 @@ _SCREENED_BYTES = 16 * limits.MIB
 def consistent(
     upstreams: Mapping[str, StoredUpstream], exchanges: Iterable[Exchange]
 ) -> Iterator[Exchange]:
-    """Pass the exchanges on, in key order. Raises ValueError at one that is filed under a wrong key."""
+    """Pass on exchanges that come in key order. Raise ValueError at one with a wrong key."""
     matcher_for = cache(lambda name: Matcher(upstreams[name].rules))
     key, position = b"", -1
     for exchange in exchanges:
@@ -30,7 +30,8 @@ def consistent(
             raise ValueError(error) from None
         if proper_key != exchange.key:
             raise ValueError(f"request {exchange.key.hex()[:12]} does not match its key")
-        if exchange.key < key or exchange.position != (position + 1 if exchange.key == key else 0):
+        due = position + 1 if exchange.key == key else 0
+        if exchange.key < key or exchange.position != due:
             raise ValueError(f"the answers to request {exchange.key.hex()[:12]} are out of order")
         key, position = exchange.key, exchange.position
         yield exchange
@@ -40,23 +41,23 @@ def _check_structure(snapshot: Snapshot) -> None:
     if faults := snapshot.integrity_faults():
         raise damaged(snapshot.path, f"SQLite reports {faults[0].splitlines()[-1]!r}")
     for _ in snapshot.unused_bodies():
-        pass
+        pass  # reading a body checks its hash
 
 
 def verified(snapshot: Snapshot) -> Iterator[Exchange]:
-    """Every exchange, after every check. Raises DamagedSnapshot at the first fault."""
+    """Yield every exchange, after every check. Raise DamagedSnapshot at the first fault."""
     with reading(snapshot.path):
         _check_structure(snapshot)
         yield from consistent(snapshot.upstreams(), snapshot.exchanges())
 
 
 def verify(snapshot: Snapshot) -> int:
-    """Returns the number of exchanges."""
+    """Run every check, and return the number of exchanges."""
     return sum(1 for _ in verified(snapshot))
 
 
 def screen(snapshot: Snapshot) -> None:
-    """Refuse a damaged file at the door where that is quick. A larger one is checked as it is read."""
+    """Refuse a damaged file at once if it is small. A larger one is checked as it is read."""
     if snapshot.path.stat().st_size <= _SCREENED_BYTES:
         _check_structure(snapshot)
         for _ in snapshot.exchanges():

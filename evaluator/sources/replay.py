@@ -1,4 +1,4 @@
-"""A snapshot seen as queries with their results and pages."""
+"""`replay()`: runs a function over a snapshot's searches, with no proxy."""
 
 import os
 import warnings
@@ -12,9 +12,10 @@ T = TypeVar("T")
 
 
 def replay(snapshot: str | os.PathLike[str], fn: Callable[[str, list[SearchResult]], T]) -> list[T]:
-    """Call `fn(query, results)` for each frozen query, in alphabetical order, and return what it returns.
+    """Call `fn(query, results)` for each frozen query, and return the list of what it returned.
 
-    `snapshot` is a name, an id prefix or a path. No connection is opened.
+    `snapshot` is a name, an id prefix or a path. The queries come in alphabetical order, and no
+    connection is opened.
     """
     config = load_config()
     with config.folder.open(os.fspath(snapshot)) as file:

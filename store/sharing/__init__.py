@@ -1,5 +1,5 @@
 """Snapshots on their way to and from other people and tools.
 
-`transfer` exports and imports. `jsonl`, `har` and `pages_json` are the text formats, `remotes` reaches S3 and
-HTTPS, and `git` makes git diff and merge snapshots.
+`transfer` exports and imports, and has the table of formats. `jsonl`, `har` and `pages_json` are
+the text formats. `remotes` reaches S3 and HTTPS, and `git` makes git diff and merge snapshots.
 """

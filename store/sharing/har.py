@@ -1,4 +1,7 @@
-"""HAR 1.2, in and out. What comes in is matched, judged and redacted as if the proxy had recorded it."""
+"""HAR 1.2, in and out.
+
+What comes in is matched, judged and redacted as if the proxy had recorded it.
+"""
 
 import base64
 import json
@@ -6,6 +9,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
@@ -33,26 +37,28 @@ from ...traffic.messages import (
 from ...traffic.quality import Quality, quality
 from ...traffic.rules import preset_names
 from ...traffic.text import count
-from ...traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
+from ...traffic.upstream import Service, Upstream, completed, unaddressed
 from ...traffic.urls import below
 from .. import codec
 from ..snapshot import Snapshot
 from ..verify import verified
+from ..writer import Contents
 
 _log = logging.getLogger("ragsnap")
 
 
 def _content(headers: Headers, body: bytes) -> dict[str, Any]:
-    try:
-        text = {"text": body.decode()} if _charset(headers, body.decode()) == "utf-8" else None
-    except UnicodeDecodeError:
-        text = None
-    text = text or {"text": base64.b64encode(body).decode(), "encoding": "base64"}
-    return {"size": len(body), "mimeType": header(headers, "content-type"), **text}
+    """Describe a body: as text if it is UTF-8 and names no other charset, and else as base64."""
+    described = {"size": len(body), "mimeType": header(headers, "content-type")}
+    with suppress(UnicodeDecodeError):
+        text = body.decode()
+        if _charset(headers, text) == "utf-8":
+            return {**described, "text": text}
+    return {**described, "text": base64.b64encode(body).decode(), "encoding": "base64"}
 
 
 def _charset(headers: Headers, text: str) -> str:
-    """In which a browser read the body: the header's, or else that of the page's own <meta>."""
+    """Return the charset in which a browser read the body: the header's, or else the page's."""
     page = text[:2048] if media_type(headers) == "text/html" else ""
     found = re.search(
         r"""charset=["']?([\w-]+)""", f"{header(headers, 'content-type')} {page}".lower()
@@ -99,11 +105,17 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
     }
 
 
+def _address(name: str, local: Mapping[str, Upstream]) -> str:
+    """Return an upstream's URL from the config, since a snapshot holds none."""
+    upstream = local.get(name)
+    return upstream.url if upstream and upstream.url else f"http://{name}.invalid"
+
+
 def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
-    """A snapshot holds no address, so URLs come from the config. `_ragsnap` lets an import restore the rest."""
+    """Yield the HAR, an entry at a time. The `_ragsnap` fields let an import restore the id."""
     upstreams = {
         name: {
-            "url": (local[name].url if name in local else None) or f"http://{name}.invalid",
+            "url": _address(name, local),
             "preset": stored.preset,
             "rules": stored.rules.model_dump(mode="json"),
         }
@@ -114,26 +126,35 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
         "creator": {"name": "ragsnap", "version": version("ragsnap")},
         "_ragsnap": upstreams,
     }
-    yield f'{{"log": {json.dumps(head)[:-1]}, "entries": ['
-    for number, exchange in enumerate(verified(snapshot)):
-        entry = _entry(exchange, str(upstreams[exchange.request.upstream]["url"]))
-        yield "," * bool(number) + "\n" + json.dumps(entry, ensure_ascii=False)
+    unclosed_head = json.dumps(head).removesuffix("}")
+    yield f'{{"log": {unclosed_head}, "entries": ['
+    separator = "\n"
+    for exchange in verified(snapshot):
+        entry = _entry(exchange, _address(exchange.request.upstream, local))
+        yield separator + json.dumps(entry, ensure_ascii=False)
+        separator = ",\n"
     yield "\n]}}\n"
 
 
 class _Skipped(Exception):
-    pass
+    """An entry is left out. The message completes the sentence "Left out 3 requests ..."."""
 
 
 def _headers(message: dict[str, Any]) -> Headers:
-    # HTTP/2's pseudo-headers start with a colon, and Chromium joins repeated headers with line feeds.
-    listed = [(item["name"].lower(), item["value"]) for item in message.get("headers", ())]
-    pairs = [
-        (name, line) for name, value in listed if name[:1] != ":" for line in value.split("\n")
-    ]
-    return tuple(
-        pair for pair in pairs if pair[0] != "content-encoding"
-    )  # a HAR's bodies are decoded
+    pairs = []
+    for item in message.get("headers", ()):
+        name = item["name"].lower()
+        # HTTP/2's pseudo-headers start with a colon, and a HAR's bodies are already decoded.
+        if name.startswith(":") or name == "content-encoding":
+            continue
+        # Chromium joins repeated headers with line feeds.
+        pairs += [(name, line) for line in item["value"].split("\n")]
+    return tuple(pairs)
+
+
+def _host(url: str) -> str:
+    """Return the host and the port as they were written, without any login."""
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def _body(content: dict[str, Any], headers: Headers) -> bytes:
@@ -153,40 +174,38 @@ def _body(content: dict[str, Any], headers: Headers) -> bytes:
 
 
 class _Importer:
+    """Turns entries into exchanges, as the proxy would have recorded them."""
+
     def __init__(self, log: dict[str, Any], local: Mapping[str, Upstream]) -> None:
         self.services: dict[str, Service] = {}
+        self.exchanges: dict[bytes, list[Exchange]] = {}
         self._bases: dict[str, str] = {}
+        self._secrets: set[str] = set()
         for name, own in log.get("_ragsnap", {}).items():
             stored = codec.load_upstream(name, own["preset"], json.dumps(own["rules"]))
-            self.services[name], self._bases[name] = (
-                Service(name, local.get(name), stored),
-                own["url"],
-            )
-        urls = [entry["request"]["url"] for entry in log["entries"]]
-        asked = {
-            n: u
-            for n, u in local.items()
-            if any(below(u.url or "", url) is not None for url in urls)
-        }
-        for name, upstream in ({} if self.services else asked or _by_host(urls)).items():
-            self.services[name], self._bases[name] = (
-                Service(name, upstream, None),
-                upstream.url or "",
-            )
-        self.exchanges: dict[bytes, list[Exchange]] = {}
-        self._secrets: set[str] = set()
+            self.services[name] = Service(name, local.get(name), stored)
+            self._bases[name] = own["url"]
+        if not self.services:  # another tool wrote the file
+            urls = [entry["request"]["url"] for entry in log["entries"]]
+            for name, upstream in (_asked(local, urls) or _by_host(urls)).items():
+                self.services[name] = Service(name, upstream, None)
+                self._bases[name] = upstream.url or ""
 
-    def _request(self, entry: dict[str, Any]) -> Request:
-        asked, own = entry["request"], entry.get("_ragsnap", {}).get("upstream")
-        url = asked["url"].partition("#")[0]
+    def _upstream_of(self, url: str, named: str | None) -> str:
+        """Choose the upstream with the longest base URL that fits, unless the entry names one."""
         names = [
-            n for n in self._bases if own in (None, n) and below(self._bases[n], url) is not None
+            name
+            for name, base in self._bases.items()
+            if named in (None, name) and below(base, url) is not None
         ]
         if not names:
-            raise _Skipped(
-                f"for {urlsplit(url).netloc.rpartition('@')[2] or 'no host'}, which is no upstream"
-            )
-        name = max(names, key=lambda name: len(self._bases[name]))
+            raise _Skipped(f"for {_host(url) or 'no host'}, which is no upstream")
+        return max(names, key=lambda name: len(self._bases[name]))
+
+    def _request(self, entry: dict[str, Any]) -> Request:
+        asked = entry["request"]
+        url = asked["url"].partition("#")[0]
+        name = self._upstream_of(url, entry.get("_ragsnap", {}).get("upstream"))
         headers, posted = _headers(asked), asked.get("postData") or {}
         if posted.get("mimeType") and not header(headers, "content-type"):
             headers += (("content-type", posted["mimeType"]),)
@@ -199,22 +218,25 @@ class _Importer:
             name, asked["method"].upper(), below(self._bases[name], url) or "", kept, body
         )
 
-    def add(self, entry: dict[str, Any]) -> None:
-        request, given = self._request(entry), entry["response"]
-        service, content = self.services[request.upstream], given.get("content") or {}
-        rules = service.upstream
-        route = rules.route(request.method, request.path)
+    def _answer(self, given: dict[str, Any], request: Request) -> Answer:
         if given["status"] < 200 or given.get("_error") or given.get("_failureText"):
             raise _Skipped("with no whole answer")
         headers = portable_headers(_headers(given), request, self._bases[request.upstream])
-        bodiless = request.method == "HEAD" or given["status"] in (204, 304)
-        answer = Answer(given["status"], headers, b"" if bodiless else _body(content, headers))
-        if (
-            not bodiless
-            and not answer.body
-            and (content.get("size") or given.get("bodySize") or 0) > 0
-        ):
+        if request.method == "HEAD" or given["status"] in (204, 304):
+            return Answer(given["status"], headers)
+        content = given.get("content") or {}
+        body = _body(content, headers)
+        stated_size = content.get("size") or given.get("bodySize") or 0
+        if not body and stated_size > 0:
             raise _Skipped("whose answer's body was not captured")
+        return Answer(given["status"], headers, body)
+
+    def add(self, entry: dict[str, Any]) -> None:
+        request = self._request(entry)
+        answer = self._answer(entry["response"], request)
+        service = self.services[request.upstream]
+        rules = service.upstream
+        route = rules.route(request.method, request.path)
         judged = quality(answer, rules)
         if judged is Quality.REFUSED or not route.record:
             raise _Skipped("that the proxy would not record either")
@@ -230,52 +252,58 @@ class _Importer:
             identity.key, identity.request, answer, recorded_at, judged is Quality.PROVISIONAL
         )
         held = self.exchanges.setdefault(identity.key, [])
-        if route.kind_for(request.method) == "sequence" or entry.get("_ragsnap", {}).get(
-            "position"
-        ):
+        exported_position = entry.get("_ragsnap", {}).get("position")
+        if route.kind_for(request.method) == "sequence" or exported_position:
             held.append(replace(exchange, position=len(held)))
         elif not held or held[0].provisional:
-            held[:] = [exchange]
+            self.exchanges[identity.key] = [exchange]
         elif held[0].answer.body != answer.body:
             raise _Skipped("that had a good answer already, which is kept")
 
-    def finished(self) -> list[Exchange]:
-        """A token that one answer issued shows itself as a credential only in a later request."""
+    def finished(self) -> Iterator[Exchange]:
+        """Yield the exchanges, redacted once more with the credentials of all requests.
+
+        A token that one answer issued shows itself as a credential only in a later request.
+        """
         secrets = Secrets(self._secrets)
-        return [
-            replace(
-                exchange,
-                answer=redact_answer(
-                    exchange.answer, self.services[exchange.request.upstream].upstream, secrets
-                ),
-            )
-            for held in self.exchanges.values()
-            for exchange in held
-        ]
+        for held in self.exchanges.values():
+            for exchange in held:
+                rules = self.services[exchange.request.upstream].upstream
+                yield replace(exchange, answer=redact_answer(exchange.answer, rules, secrets))
+
+
+def _asked(local: Mapping[str, Upstream], urls: list[str]) -> dict[str, Upstream]:
+    """Return those of the config's upstreams to which one of the URLs belongs."""
+    return {
+        name: upstream
+        for name, upstream in local.items()
+        if any(below(upstream.url or "", url) is not None for url in urls)
+    }
 
 
 def _by_host(urls: list[str]) -> dict[str, Upstream]:
-    """With no config: an upstream for each origin, named after its preset or else its host."""
+    """Make an upstream for each origin, named after its preset or else after its host."""
+    vendors = {name: unaddressed(name).vendor_url for name in preset_names()}
     found = {}
-    vendors = {
-        name: address for name in preset_names() if (address := unaddressed(name).vendor_url)
-    }
     for url in urls:
-        parts = urlsplit(url)
-        host = parts.netloc.rpartition("@")[2]
-        if name := next(
-            (name for name, address in vendors.items() if below(address, url) is not None), None
-        ):
-            found[name] = completed(name, Upstream())
-        elif parts.scheme in ("http", "https"):
-            name = re.sub(r"^(?![a-z])", "host-", re.sub(r"[^a-z0-9]+", "-", host.lower()))[:64]
-            found.setdefault(name, completed(name, Upstream(url=f"{parts.scheme}://{host}")))
+        scheme, host = urlsplit(url).scheme, _host(url)
+        presets = [name for name, base in vendors.items() if base and below(base, url) is not None]
+        if presets:
+            found[presets[0]] = completed(presets[0], Upstream())
+        elif scheme in ("http", "https"):
+            name = _name_for(host)
+            found.setdefault(name, completed(name, Upstream(url=f"{scheme}://{host}")))
     return found
 
 
-def imported(
-    data: Any, source: Path, local: Mapping[str, Upstream]
-) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
+def _name_for(host: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", host.lower())
+    if not name[:1].isalpha():
+        name = f"host-{name}"
+    return name[:64]
+
+
+def imported(data: Any, source: Path, local: Mapping[str, Upstream]) -> Contents:
     skipped: Counter[str] = Counter()
     place = "log"
     try:
@@ -303,4 +331,4 @@ def imported(
             f"{source} holds no exchange that can be replayed. Save it with its content."
         )
     upstreams = {name: service.stored for name, service in importer.services.items()}
-    return upstreams, importer.finished()
+    return Contents(upstreams, importer.finished())

@@ -1,9 +1,10 @@
-"""The text form of a snapshot: a line for the file, one for each upstream, and one for each exchange."""
+"""The text form of a snapshot: one line for the file, for each upstream and for each exchange."""
 
 import base64
 import codecs
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,20 @@ from ..snapshot import Snapshot
 from ..verify import consistent, verified
 from ..writer import Written, arrive
 
+# Editors and `splitlines` take these for line ends.
+_ESCAPES = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
+
 
 def _line(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    # Editors and `splitlines` take these for line ends.
-    return (
-        text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-        + "\n"
-    )
+    for character, escape in _ESCAPES.items():
+        text = text.replace(character, escape)
+    return f"{text}\n"
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Write JSON text to stdout as UTF-8, whatever the platform's encoding and line ends are."""
+    sys.stdout.buffer.writelines(line.encode("utf-8", "backslashreplace") for line in lines)
 
 
 def _dump_body(body: bytes) -> dict[str, str]:
@@ -72,26 +79,23 @@ def _message(fields: dict[str, Any]) -> tuple[Headers, bytes]:
 
 
 def _exchange(fields: dict[str, Any]) -> Exchange:
-    request, answer, recorded_at = (
-        fields["request"],
-        fields["answer"],
-        parse_time(fields["recorded_at"]),
-    )
-    codec.check_scalars(answer["status"], recorded_at)
+    asked, answered = fields["request"], fields["answer"]
+    recorded_at = parse_time(fields["recorded_at"])
+    codec.check_scalars(answered["status"], recorded_at)
+
+    headers, body = _message(asked)
+    upstream, method, target = str(fields["upstream"]), str(asked["method"]), str(asked["target"])
+    request = Request(upstream, method, target, headers, body)
+
+    headers, body = _message(answered)
+    chunks = codec.load_chunks(json.dumps(answered["chunks"]))
     return Exchange(
-        bytes.fromhex(fields["key"]),
-        Request(
-            str(fields["upstream"]),
-            str(request["method"]),
-            str(request["target"]),
-            *_message(request),
-        ),
-        Answer(
-            answer["status"], *_message(answer), codec.load_chunks(json.dumps(answer["chunks"]))
-        ),
-        recorded_at,
-        bool(fields["provisional"]),
-        int(fields["position"]),
+        key=bytes.fromhex(fields["key"]),
+        request=request,
+        answer=Answer(answered["status"], headers, body, chunks),
+        recorded_at=recorded_at,
+        provisional=bool(fields["provisional"]),
+        position=int(fields["position"]),
     )
 
 
@@ -132,12 +136,13 @@ def import_jsonl(source: Path, into: Path, pin: str) -> Written:
     def check(found: str) -> None:
         if found != head.get("id", found):
             raise CheckFailed(
-                f"{source} is cut short or was edited: its content does not have the id in its first line. "
-                "If you edited it on purpose, remove that `id`."
+                f"{source} is cut short or was edited: its content does not have the id in its "
+                "first line. If you edited it on purpose, remove that `id`."
             )
 
+    remaining = records()
     try:
-        head = next(remaining := records())
+        head = next(remaining)
         if head["ragsnap"] > FORMAT_VERSION:
             raise InputError(
                 f"{source} has the newer snapshot format {head['ragsnap']}. Upgrade ragsnap."

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,8 +15,10 @@ from ...traffic.search import Page, endpoint, json_answer, read_answer, search_a
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
 from ..searches import FrozenWeb
 from ..snapshot import Snapshot
+from ..writer import Contents
 
 _log = logging.getLogger("ragsnap")
+_UPSTREAM, _PRESET = "search", "srezai"
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
@@ -42,72 +43,73 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
     web = FrozenWeb(snapshot, local)
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
-    for number, (query, results) in enumerate(web):
+    separator = "\n"
+    for query, results in web:
         listed = [{name: result[name] for name in _Result.model_fields} for result in results]
-        yield (
-            "," * bool(number)
-            + "\n"
-            + json.dumps({"query": query, "results": listed}, ensure_ascii=False, indent=1)
-        )
+        entry = {"query": query, "results": listed}
+        yield separator + json.dumps(entry, ensure_ascii=False, indent=1)
+        separator = ",\n"
     yield "\n]}\n"
     for gap in web.gaps():
         _log.warning("%s", gap)
 
 
-def imported(
-    data: Any, source: Path, name: str
-) -> tuple[dict[str, StoredUpstream], list[Exchange]]:
-    """As if upstream `name` had been asked in srezai's spelling, with `num` the length of the longest list."""
+def _parsed(data: Any, source: Path) -> _File:
     try:
-        file = _File.model_validate(data)
+        return _File.model_validate(data)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(
-            f"{source}, at {'.'.join(map(str, fault['loc']))}: {fault['msg']}."
-        ) from None
-    rules = unaddressed("srezai")
-    search, read = (
-        endpoint(name, rules, None, "search"),
-        endpoint(name, rules, None, "read", "/api/v1/read"),
-    )
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{source}, at {place}: {fault['msg']}.") from None
+
+
+def _texts_by_url(file: _File) -> dict[str, set[str]]:
+    texts: dict[str, set[str]] = {}
+    for entry in file.queries:
+        for result in entry.results:
+            texts.setdefault(result.url, set()).add(result.content)
+    return texts
+
+
+def imported(data: Any, source: Path) -> Contents:
+    """Turn the file into the exchanges that an upstream with the srezai preset would have had.
+
+    Each search asks for as many results as the longest list has.
+    """
+    file = _parsed(data, source)
+    rules = unaddressed(_PRESET)
+    search = endpoint(_UPSTREAM, rules, None, "search")
+    read = endpoint(_UPSTREAM, rules, None, "read", "/api/v1/read")
     assert search.route.search and read.route.read
     matcher = Matcher(rules.matching())
     exchanges: dict[bytes, Exchange] = {}
 
     def add(request: Request, answer: Answer) -> bool:
-        identity = matcher.identify(request)
-        exchange = Exchange(
-            identity.key, identity.request, answer, file.created, answer.status >= 400
-        )
-        return exchanges.setdefault(identity.key, exchange) == exchange
+        """Add an exchange, and return False if its request has another answer already."""
+        keyed = matcher.identify(request)
+        exchange = Exchange(keyed.key, keyed.request, answer, file.created, answer.status >= 400)
+        return exchanges.setdefault(keyed.key, exchange) == exchange
 
-    contents: dict[str, set[str]] = {}
-    for result in (result for entry in file.queries for result in entry.results):
-        contents.setdefault(result.url, set()).add(result.content)
-    for url, texts in contents.items():
-        text = max(sorted(texts), key=len)
-        dead = json_answer(
-            {"error": "The page had no content when it was saved.", "code": "read_failed"}, 404
-        )
-        add(
-            read.read(url, {}), read_answer(read.route.read, Page(url, text=text)) if text else dead
-        )
+    texts = _texts_by_url(file)
+    no_content = {"error": "The page had no content when it was saved.", "code": "read_failed"}
+    for url, versions in texts.items():
+        if text := max(sorted(versions), key=len):
+            answer = read_answer(read.route.read, Page(url, text=text))
+        else:
+            answer = json_answer(no_content, 404)
+        add(read.read(url, {}), answer)
 
     longest = max((len(entry.results) for entry in file.queries), default=0)
     for entry in file.queries:
-        pages = [
-            Page(result.url, result.title, result.snippet, result.content)
-            for result in entry.results
-        ]
-        # A page that was saved with several texts keeps each one inside its search.
-        pages = [
-            page if len(contents[page.url]) > 1 else replace(page, text=None) for page in pages
-        ]
-        if not add(
-            search.search(entry.query, longest, {}),
-            search_answer(search.route.search, entry.query, pages),
-        ):
+        pages = []
+        for result in entry.results:
+            # A page that was saved with several texts keeps each one inside its search.
+            inline = result.content if len(texts[result.url]) > 1 else None
+            pages.append(Page(result.url, result.title, result.snippet, inline))
+        answer = search_answer(search.route.search, entry.query, pages)
+        if not add(search.search(entry.query, longest, {}), answer):
             raise InputError(
                 f"{source} has the query '{entry.query}' twice, with different results. Remove one."
             )
-    return {name: StoredUpstream(name, "srezai", matcher.rules)}, list(exchanges.values())
+    upstream = StoredUpstream(_UPSTREAM, _PRESET, matcher.rules)
+    return Contents({_UPSTREAM: upstream}, exchanges.values())

@@ -26,15 +26,18 @@ _BLOCK = 1 << 20
 
 
 def shown(url: str) -> str:
-    """Without a password or a signature."""
+    """Return the URL without a password or a signature, for messages."""
     return re.sub(r"//[^/]*@", "//", url.partition("?")[0])
 
 
 def file_name(url: str) -> str:
-    return (
-        re.sub(r"[^\w.+-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).lstrip(".")[-100:]
-        or "snapshot"
-    )
+    """Make a safe name for a local file from the last part of the URL's path."""
+    try:
+        last_part = unquote(urlsplit(url).path.rpartition("/")[2])
+    except ValueError:
+        raise InputError(f"{shown(url)} is not a valid URL. Check the address.") from None
+    safe = re.sub(r"[^\w.+-]", "_", last_part).lstrip(".")
+    return safe[-100:] or "snapshot"
 
 
 def id_in_name(name: str) -> str:
@@ -77,32 +80,36 @@ def _transferring(url: str) -> Iterator[None]:
         ) from None
 
 
-def _opened(url: str) -> tuple[BinaryIO, int]:
-    """And its size, or 0 if that is unknown."""
-    if url.startswith(("https://", "http://")):
-        from urllib.request import Request, urlopen
+def _open_http(url: str) -> tuple[BinaryIO, int]:
+    """Return the reply's body and its size, which is 0 if the server does not give it."""
+    from urllib.request import Request, urlopen
 
-        parts = urlsplit(url)
-        login, _, host = parts.netloc.rpartition("@")
-        rest = quote(parts._replace(scheme="", netloc="").geturl(), safe=string.punctuation)
-        request = Request(f"{parts.scheme}://{host}{rest}")
-        if login:
-            request.add_unredirected_header(
-                "Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}"
-            )
-        reply = urlopen(request, timeout=60)
-        return reply, int(reply.headers.get("Content-Length") or 0)
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    # Escapes stay exactly as they were written, since a signature may cover them.
+    rest = quote(parts._replace(scheme="", netloc="").geturl(), safe=string.punctuation)
+    request = Request(f"{parts.scheme}://{host}{rest}")
+    if login:
+        encoded = b64encode(unquote(login).encode()).decode()
+        request.add_unredirected_header("Authorization", f"Basic {encoded}")
+    reply = urlopen(request, timeout=60)
+    return reply, int(reply.headers.get("Content-Length") or 0)
+
+
+def _open_s3(url: str) -> tuple[BinaryIO, int]:
+    """Return the object and its size."""
     store = _store(url)
     if store.isdir(url):
-        names = ", ".join(sorted(path.rpartition("/")[2] for path in store.ls(url))[:20])
-        raise InputError(f"{url} is a folder. Name a file in it: {names}")
+        names = sorted(path.rpartition("/")[2] for path in store.ls(url))
+        raise InputError(f"{url} is a folder. Name a file in it: {', '.join(names[:20])}")
     file = store.open(url, "rb", block_size=8 * _BLOCK)
     return file, int(file.size)
 
 
-def download(url: str, scratch: Path, progress: Progress) -> None:
+def _download(url: str, scratch: Path, progress: Progress) -> None:
+    opener = _open_http if url.startswith(("https://", "http://")) else _open_s3
     with _transferring(url):
-        source, size = _opened(url)
+        source, size = opener(url)
         with source, scratch.open("wb") as target:
             while block := source.read(_BLOCK):
                 target.write(block)
@@ -112,14 +119,18 @@ def download(url: str, scratch: Path, progress: Progress) -> None:
 
 
 def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
-    """Returns the object's URL, and whether it is new. S3 shows an object only once all of it has arrived."""
+    """Send a file. Return the object's URL, and whether the object is new.
+
+    S3 shows an object only once all of it has arrived.
+    """
     store = _store(url)
     target = url if url.endswith(file.suffix) else f"{url.rstrip('/')}/{file.name}"
     with _transferring(target):
         if store.exists(target):
             if not target.endswith(f"/{file.name}"):
                 raise InputError(
-                    f"{target} already exists. Give a prefix, so that the object is named by its id."
+                    f"{target} already exists. "
+                    "Give a prefix, so that the object is named by its id."
                 )
             return target, False
         from fsspec.callbacks import Callback
@@ -131,23 +142,25 @@ def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
 
 
 @contextmanager
-def speaking_of(source: str, scratch: Path) -> Iterator[None]:
-    """Errors name what the user named, and not the scratch copy."""
+def downloaded(url: str, scratch: Path, progress: Progress) -> Iterator[None]:
+    """Fetch a URL into a scratch file. Errors inside the block name the URL, and not that file."""
+    _download(url, scratch, progress)
     try:
         yield
     except RagsnapError as error:
-        raise type(error)(str(error).replace(str(scratch), source)) from None
+        # Every reader names the path that it was given, and the user has never seen this one.
+        error.args = (str(error).replace(str(scratch), shown(url)),)
+        raise
 
 
 def cached(reference: Reference, progress: Progress) -> Path:
-    """A checked local copy, fetched once."""
+    """Return a checked local copy of the snapshot at a URL. It is fetched only once."""
     url, name = reference.where, file_name(reference.where)
     pin = reference.pin or id_in_name(name)
     path = cache_folder() / sha256(f"{url} {pin}".encode()).hexdigest()[:16] / name
     if not path.exists():
         with scratch_beside(path) as scratch:
-            download(url, scratch, progress)
-            with speaking_of(shown(url), scratch), Snapshot(scratch) as snapshot:
+            with downloaded(url, scratch, progress), Snapshot(scratch) as snapshot:
                 verify(snapshot)
                 Reference(shown(url), pin).check(snapshot.id())
             publish(scratch, path, replace=True)

@@ -1,13 +1,18 @@
-"""`snapshot export` and `import`: every format, to and from every place."""
+"""`snapshot export` and `import`: every format, to and from every place.
+
+A format is one row of `FORMATS`, at the end of this file.
+"""
 
 import json
 import logging
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -24,18 +29,157 @@ from ..verify import screen, verified
 from ..writer import Written, arrive, base_name, placed, seal
 from . import har, jsonl, pages_json, remotes
 
+STDOUT = "-"
+
 _log = logging.getLogger("ragsnap")
-_SUFFIXES = {"ragsnap": SUFFIX, "jsonl": ".jsonl", "har": ".har", "pages-json": ".json"}
 _SQLITE = b"SQLite format 3\0"
 _MOST_LEAKS = 20
 
 
-def _local(place: str) -> str:
-    return (
-        url2pathname(urlsplit(place).path) + "/" * place.endswith("/")
-        if place.startswith("file://")
-        else place
+@dataclass(frozen=True)
+class _Export:
+    """A snapshot on its way to a file, a folder or stdout."""
+
+    snapshot: Snapshot
+    target: str
+    local: Mapping[str, Upstream]
+    suffix: str
+
+    def write_text(self, lines: Iterable[str], prefix: str = "") -> Written:
+        """Write a text format. In a folder, the file is named by `prefix` and the id."""
+        snapshot_id = self.snapshot.id()
+        if self.target == STDOUT:
+            jsonl.print_lines(lines)
+            return Written(STDOUT, snapshot_id)
+        prefix = prefix or f"{base_name(self.snapshot)}-"
+        path = placed(self.target, f"{prefix}{snapshot_id[:12]}{self.suffix}")
+        if not _may_replace(path, snapshot_id):
+            raise InputError(
+                f"{path} already exists, and is no earlier export. "
+                "Choose another name, or remove it."
+            )
+        write_lines(path, lines)
+        return Written(str(path), snapshot_id)
+
+
+@dataclass(frozen=True)
+class _Import:
+    """A file on its way into the folder of snapshots."""
+
+    path: Path  # for a URL, that of the downloaded copy
+    file_name: str
+    pin: str
+    name: str | None
+    folder: Folder
+    local: Mapping[str, Upstream]
+
+    @cached_property
+    def start(self) -> bytes:
+        return _start_of(self.path)
+
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        """The file as one JSON object. It is empty if the file does not start like one."""
+        if not opens_with(self.start, b"{"):
+            return {}
+        try:
+            return dict(json.loads(read_text(self.path)))
+        except (ValueError, RecursionError) as error:
+            line = getattr(error, "lineno", 1)
+            raise InputError(
+                f"{self.path}, line {line}: this is not whole JSON. Save it again."
+            ) from None
+
+    def place(self, own_name: str = "") -> Path:
+        """Name the new snapshot as the user asked, or as it calls itself, or after its file."""
+        usual = own_name or Path(self.file_name).stem
+        if self.name is None and not is_name(usual):
+            raise InputError(f"'{usual}' cannot be a snapshot's name. Give one with --name.")
+        return self.folder.place(self.name or usual)
+
+
+@dataclass(frozen=True)
+class Format:
+    suffix: str
+    detect: Callable[[_Import], bool]
+    read: Callable[[_Import], Written]
+    write: Callable[[_Export], Written]
+
+
+def export(
+    snapshot: Snapshot,
+    target: str,
+    format_name: str | None,
+    local: Mapping[str, Upstream],
+    progress: Progress,
+    *,
+    allow_keys: bool,
+) -> Written:
+    """Write a snapshot to a file, a folder, a URL, or `-` for stdout.
+
+    If no format is named, the target's suffix chooses one.
+    """
+    target = _without_file_scheme(target)
+    form = FORMATS[format_name] if format_name else _format_by_suffix(target)
+    remote = Reference(target).is_url
+    screen(snapshot)
+    with snapshot.steady():
+        if not allow_keys:
+            _check_for_keys(snapshot, refuse=remote)
+        if not remote:
+            return form.write(_Export(snapshot, target, local, form.suffix))
+        with TemporaryDirectory() as folder:
+            written = form.write(_Export(snapshot, folder, local, form.suffix))
+            url, new = remotes.upload(Path(written.path), target, progress)
+    return Written(url, written.id, new)
+
+
+def import_(
+    source: str, name: str | None, folder: Folder, local: Mapping[str, Upstream], progress: Progress
+) -> Written:
+    """Copy a file or a URL into the folder. Its content says which format it has."""
+    where, pin = Reference.parse(_without_file_scheme(source))
+    file_name = remotes.file_name(where) if Reference(where).is_url else Path(where).name
+    with _fetched(where, folder, progress) as path:
+        job = _Import(path, file_name, pin, name, folder, local)
+        return _format_by_content(job).read(job)
+
+
+def _format_by_suffix(target: str) -> Format:
+    for form in FORMATS.values():
+        if target.endswith(form.suffix):
+            return form
+    return FORMATS["ragsnap"]
+
+
+def _format_by_content(job: _Import) -> Format:
+    for form in FORMATS.values():
+        if form.detect(job):
+            return form
+    if not opens_with(job.start, b"{"):
+        raise not_a_snapshot(job.path)
+    raise InputError(
+        f"{job.path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`)."
     )
+
+
+def _without_file_scheme(place: str) -> str:
+    if not place.startswith("file://"):
+        return place
+    path = url2pathname(urlsplit(place).path)
+    return f"{path}/" if place.endswith("/") else path  # a last slash marks a folder
+
+
+@contextmanager
+def _fetched(where: str, folder: Folder, progress: Progress) -> Iterator[Path]:
+    if not Reference(where).is_url:
+        yield Path(where).expanduser()
+        return
+    with (
+        scratch_beside(folder.path / "download") as scratch,
+        remotes.downloaded(where, scratch, progress),
+    ):
+        yield scratch
 
 
 def _start_of(path: Path) -> bytes:
@@ -46,128 +190,84 @@ def _start_of(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
-    found = list(
-        islice(
-            (leak for exchange in snapshot.exchanges() for leak in leaks(exchange)), _MOST_LEAKS + 1
-        )
-    )
-    if found:
-        listed = [*map(str, found[:_MOST_LEAKS]), *["and more"] * (len(found) > _MOST_LEAKS)]
-        message = "\n  ".join(
-            [f"{snapshot.name} holds what may be a key that no rule caught:", *listed]
-        )
-        message += "\nLook with `snapshot cat`. Remove it with `snapshot forget`, or declare it and `rekey`."
-        if refuse:
-            raise CheckFailed(f"{message} Nothing was sent; --allow-keys sends it as it is.")
-        _log.warning("%s", message)
-
-
-def export(
-    snapshot: Snapshot,
-    target: str,
-    form: str | None,
-    local: Mapping[str, Upstream],
-    progress: Progress,
-    *,
-    allow_keys: bool,
-) -> Written:
-    """`target` is a file, a folder, a URL, or `-` for stdout. With no `form`, its suffix decides."""
-    target = _local(target)
-    form = form or next(
-        (name for name, suffix in _SUFFIXES.items() if target.endswith(suffix)), "ragsnap"
-    )
-    remote = Reference(target).is_url
-    screen(snapshot)
-    with snapshot.steady():
-        if not allow_keys:
-            _check_for_keys(snapshot, refuse=remote)
-        if not remote:
-            return _write(snapshot, target, form, local)
-        with TemporaryDirectory() as folder:
-            written = _write(snapshot, folder, form, local)
-            url, new = remotes.upload(Path(written.path), target, progress)
-    return Written(url, written.id, new)
-
-
-def _write(snapshot: Snapshot, target: str, form: str, local: Mapping[str, Upstream]) -> Written:
-    if form == "ragsnap":
-        if target == "-":
-            raise InputError(
-                "A sealed snapshot is not text. Give -o a path, or add --format jsonl."
-            )
-        return seal(snapshot, target)
-    snapshot_id = snapshot.id()
-    lines = {
-        "jsonl": jsonl.export_lines(snapshot),
-        "har": har.export_lines(snapshot, local),
-        "pages-json": pages_json.export_lines(snapshot, local),
-    }[form]
-    if target == "-":
-        sys.stdout.buffer.writelines(line.encode("utf-8", "backslashreplace") for line in lines)
-        return Written(target, snapshot_id)
-    stem = "snapshot_" if form == "pages-json" else f"{base_name(snapshot)}-"
-    path = placed(target, f"{stem}{snapshot_id[:12]}{_SUFFIXES[form]}")
+def _may_replace(path: Path, snapshot_id: str) -> bool:
+    """Tell whether there is nothing at this path but, at most, an earlier text export."""
     start = _start_of(path) if path.is_file() else b""
-    earlier_export = not start.startswith(_SQLITE) and (
-        b'"ragsnap"' in start or snapshot_id[:12] in path.name
-    )
-    if start and not earlier_export:
-        raise InputError(
-            f"{path} already exists, and is no earlier export. Choose another name, or remove it."
-        )
-    write_lines(path, lines)
-    return Written(str(path), snapshot_id)
+    if start.startswith(_SQLITE):
+        return False
+    return not start or b'"ragsnap"' in start or snapshot_id[:12] in path.name
 
 
-@contextmanager
-def _fetched(where: str, folder: Folder, progress: Progress) -> Iterator[Path]:
-    if not Reference(where).is_url:
-        yield Path(where).expanduser()
+def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
+    every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange))
+    found = list(islice(every_leak, _MOST_LEAKS + 1))
+    if not found:
         return
-    with scratch_beside(folder.path / "download") as scratch:
-        remotes.download(where, scratch, progress)
-        with remotes.speaking_of(remotes.shown(where), scratch):
-            yield scratch
+    lines = [f"{snapshot.name} holds what may be a key that no rule caught:"]
+    lines += [f"  {leak}" for leak in found[:_MOST_LEAKS]]
+    if len(found) > _MOST_LEAKS:
+        lines.append("  and more")
+    lines.append(
+        "Look with `snapshot cat`. Remove it with `snapshot forget`, or declare it and `rekey`."
+    )
+    message = "\n".join(lines)
+    if refuse:
+        raise CheckFailed(f"{message} Nothing was sent; --allow-keys sends it as it is.")
+    _log.warning("%s", message)
 
 
-def import_(
-    source: str, name: str | None, folder: Folder, local: Mapping[str, Upstream], progress: Progress
-) -> Written:
-    """The file's content, and not its name, says which format it has."""
-    where, pin = Reference.parse(_local(source))
-    file_name = remotes.file_name(where) if Reference(where).is_url else Path(where).name
-    stem = Path(file_name).stem
+def _write_sealed(job: _Export) -> Written:
+    if job.target == STDOUT:
+        raise InputError("A sealed snapshot is not text. Give -o a path, or add --format jsonl.")
+    return seal(job.snapshot, job.target)
 
-    def place(usual: str) -> Path:
-        if name is None and not is_name(usual):
-            raise InputError(f"'{usual}' cannot be a snapshot's name. Give one with --name.")
-        return folder.place(name or usual)
 
-    with _fetched(where, folder, progress) as path:
-        start = _start_of(path)
-        if start.startswith(_SQLITE):
-            with Snapshot(path) as snapshot, snapshot.steady():
-                pin = pin or (remotes.id_in_name(file_name) if snapshot.sealed else "")
-                into = place(base_name(snapshot) if snapshot.sealed else stem)
-                return arrive(into, snapshot.upstreams(), verified(snapshot), pin=pin)
-        if jsonl.is_jsonl(start):
-            return jsonl.import_jsonl(path, place(stem), pin)
-        if not opens_with(start, b"{"):
-            raise not_a_snapshot(path)
-        try:
-            data = json.loads(read_text(path))
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{path}, line {getattr(error, 'lineno', 1)}: this is not whole JSON. Save it again."
-            ) from None
-        if "log" not in data and "queries" not in data:
-            raise InputError(
-                f"{path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`)."
-            )
-        read = (
-            har.imported(data, path, local)
-            if "log" in data
-            else pages_json.imported(data, path, "search")
-        )
-        return arrive(place(stem), *read, pin=pin)
+def _read_snapshot(job: _Import) -> Written:
+    with Snapshot(job.path) as snapshot, snapshot.steady():
+        if snapshot.sealed:
+            into = job.place(base_name(snapshot))
+            pin = job.pin or remotes.id_in_name(job.file_name)
+        else:
+            into, pin = job.place(), job.pin
+        return arrive(into, snapshot.upstreams(), verified(snapshot), pin=pin)
+
+
+def _read_har(job: _Import) -> Written:
+    contents = har.imported(job.json, job.path, job.local)
+    return arrive(job.place(), contents.upstreams, contents.exchanges, pin=job.pin)
+
+
+def _read_pages(job: _Import) -> Written:
+    contents = pages_json.imported(job.json, job.path)
+    return arrive(job.place(), contents.upstreams, contents.exchanges, pin=job.pin)
+
+
+# Formats are detected in this order. Those that need only the file's first bytes come first.
+FORMATS = {
+    "ragsnap": Format(
+        suffix=SUFFIX,
+        detect=lambda job: job.start.startswith(_SQLITE),
+        read=_read_snapshot,
+        write=_write_sealed,
+    ),
+    "jsonl": Format(
+        suffix=".jsonl",
+        detect=lambda job: jsonl.is_jsonl(job.start),
+        read=lambda job: jsonl.import_jsonl(job.path, job.place(), job.pin),
+        write=lambda job: job.write_text(jsonl.export_lines(job.snapshot)),
+    ),
+    "har": Format(
+        suffix=".har",
+        detect=lambda job: "log" in job.json,
+        read=_read_har,
+        write=lambda job: job.write_text(har.export_lines(job.snapshot, job.local)),
+    ),
+    "pages-json": Format(
+        suffix=".json",
+        detect=lambda job: "queries" in job.json,
+        read=_read_pages,
+        write=lambda job: job.write_text(
+            pages_json.export_lines(job.snapshot, job.local), prefix="snapshot_"
+        ),
+    ),
+}

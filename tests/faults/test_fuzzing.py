@@ -1,4 +1,4 @@
-"""Seeded mutations of valid input. A parser may refuse one with a message, and may do nothing worse."""
+"""Seeded mutations of valid input. A parser may refuse one with a message, and nothing worse."""
 
 import json
 import random
@@ -28,7 +28,8 @@ from support.data import FIXTURES
 
 PIECES = [
     *(bytes([byte]) for byte in b"\0\t\r\n \"'\\{}[]:,;-#&*!|>%@?=/.$0\xff"),
-    *b"null true -1 1e999 99999999999999999999999 {} [] \\ud800 \\u0000 api_key <<: &a *a !!binary --- %00 ..".split(),
+    *b"null true -1 1e999 99999999999999999999999 {} [] \\ud800 \\u0000".split(),
+    *b"api_key <<: &a *a !!binary --- %00 ..".split(),
     "ü я \u2028 \ufeff ² ٣".encode(),
 ]
 VALUES = [
@@ -80,9 +81,13 @@ def with_another_value(data, chance):
 
 def keys():
     matcher = Matcher(unaddressed("firecrawl").matching())
-    part = b'--b\r\nContent-Disposition: form-data; name="%s"; filename*=utf-8\'\'a%%20b\r\n\r\n{"api_key":"x"}\r\n'
+    part = (
+        b"--b\r\nContent-Disposition: form-data; name=\"%s\"; filename*=utf-8''a%%20b\r\n\r\n"
+        b'{"api_key":"x"}\r\n'
+    )
+    document = '{"q":["ü",1.50e3,{"api_key":"0123456789abcdef"}],"origin":null}'
     bodies = {
-        b"application/json": '{"q":["ü",1.50e3,{"api_key":"0123456789abcdef"}],"origin":null}'.encode(),
+        b"application/json": document.encode(),
         b"application/x-www-form-urlencoded": b"a=%C3%BC&password=0123456789abcdef&a",
         b"multipart/form-data; boundary=b": part % b"f" + part % b"api_key" + b"--b--\r\n",
     }
@@ -115,8 +120,14 @@ def files(readers):
 
 def configs():
     starter = (ROOT / "proxy/starter.yaml").read_bytes().replace(b"  # ", b"  ")
-    rules = b"upstreams:\n a:\n  url: http://h:1/b\n  price: 0,1 RUB\n  failed: '@.a[0] == 1'\n  routes: [{path: /*}]\n"
-    experiment = b"cases: c\nsnapshot: s\nversions:\n- {name: a, lightrag: {top_k: 1}, matrix: {m: [1, 2]}, setup: a b}\n"
+    rules = (
+        b"upstreams:\n a:\n  url: http://h:1/b\n  price: 0,1 RUB\n"
+        b"  failed: '@.a[0] == 1'\n  routes: [{path: /*}]\n"
+    )
+    experiment = (
+        b"cases: c\nsnapshot: s\nversions:\n"
+        b"- {name: a, lightrag: {top_k: 1}, matrix: {m: [1, 2]}, setup: a b}\n"
+    )
     return files(
         [
             ("c.yaml", starter, load_config),
@@ -127,7 +138,9 @@ def configs():
 
 
 def cases():
-    table = 'Titel\nid;prompt;expected_documents;history\n1;"Größe; ""x""";a.pdf, b.pdf;["a"]\n2;b;c;\n'.encode()
+    table = (
+        'Titel\nid;prompt;expected_documents;history\n1;"Größe; ""x""";a.pdf, b.pdf;["a"]\n2;b;c;\n'
+    ).encode()
     return files(
         [
             (

@@ -2,6 +2,7 @@ import subprocess
 from pathlib import Path
 
 from support.command import ragsnap
+from support.snapshots import exchange, snapshot_of
 
 
 def test_two_clones_record_on_two_branches_and_git_merges_the_union(
@@ -38,3 +39,14 @@ def test_two_clones_record_on_two_branches_and_git_merges_the_union(
         all(query in listed for query in ("gemeinsam", "Größe", "отпуск"))
         and git("status", "--porcelain") == ""
     )
+
+
+def test_a_conflict_names_the_sides_as_git_does_and_changes_nothing():
+    ours, theirs = Path(".merge_file_a"), Path(".merge_file_b")
+    snapshot_of(ours, exchange("q", b"1", at=1))
+    snapshot_of(theirs, exchange("q", b"2", at=2))
+    before = ours.read_bytes()
+    refusal = ragsnap("snapshot", "git-merge", ours, theirs, status=1).err
+    assert ": ours (1970" in refusal and ", theirs (1970" in refusal
+    assert "git show :3:PATH" in refusal and "Decide with" not in refusal
+    assert ours.read_bytes() == before

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import httpx
+import pytest
 from aiohttp import web
 
 from support.command import ragsnap, serve
@@ -42,3 +43,11 @@ def test_a_download_that_breaks_off_leaves_nothing():
     ) as url:
         assert "left nothing behind" in run("import", f"{url}/web.ragsnap", status=1).err
     assert nothing_arrived()
+
+
+@pytest.mark.parametrize("command", ["import", "show"])
+def test_a_bad_download_or_url_is_named_as_the_user_wrote_it(command, standin, monkeypatch, here):
+    monkeypatch.setenv("RAGSNAP_CACHE", str(here / "cache"))
+    url = standin(lambda _: web.Response(text="Please log in. " * 20)).url + "/web.ragsnap"
+    assert f"{url} is not a ragsnap snapshot" in run(command, url, status=2).err
+    assert "http://[ is not a valid URL" in run(command, "http://[", status=2).err

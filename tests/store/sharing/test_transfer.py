@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from ragsnap.store.sharing.transfer import FORMATS
 from support.command import ragsnap
 from support.snapshots import exchange, snapshot_of
 
@@ -18,3 +19,7 @@ def test_export_names_keys_that_no_rule_caught_and_sends_none():
     assert f"{leaky.key.hex()[:12]} search, in the answer's body: an OpenAI" in warning
     assert key not in warning and warning.count("…") == 1
     assert "Nothing was sent" in run("export", "s", "-o", "https://127.0.0.1:1/", status=1).err
+
+
+def test_the_command_offers_every_format_in_the_table():
+    assert f"[{'|'.join(FORMATS)}]" in run("export", "--help").out
