@@ -159,12 +159,6 @@ def statements(
     yield from _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", bodies)
 
 
-def insert(db: sqlite3.Connection, group: Sequence[Packed], *, fill_pages: bool = False) -> None:
-    """Insert a group inside the caller's transaction."""
-    for sql, values in statements(group, fill_pages=fill_pages):
-        db.execute(sql, values)
-
-
 def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
     group, size = [], 0
     for each in packed:
