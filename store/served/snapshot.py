@@ -113,10 +113,6 @@ class ServedSnapshot:
         await self.version()
         return await self._reader.look_up(self._file.upstreams)
 
-    def cached(self, key: bytes) -> Stored | None:
-        """Return the request's only answer, if it is good and in memory."""
-        return self._cache.get(key)
-
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
         if (stored := self._cache.get(key)) is not None:
@@ -142,11 +138,6 @@ class ServedSnapshot:
         if owner is not None and self._sequence_owners.get(key) == owner:
             return held.answers
         return None if held.any_good else 0
-
-    async def keep_only(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
-        """Store an exchange whose request has no good answer, and which nobody else is asking."""
-        assert self._recorder is not None
-        return await self._recorder.write(exchange, upstream)
 
     async def keep(
         self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
