@@ -1,6 +1,5 @@
-"""Reading users' files, and writing ours so that a half-written one never appears."""
+"""Reads users' files, and writes ours so that a half-written one never appears."""
 
-import codecs
 import logging
 import os
 import re
@@ -10,65 +9,82 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..traffic.errors import InputError, WriteFailed
+from ..traffic.text import shorten
 
 _log = logging.getLogger("ragsnap")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
+
+_UNICODE = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
 )  # fmt: skip
-_PUNCTUATION = "\xa0§°«»„“”‚‘’–—…€•·©®"
-_GERMAN = re.compile(f"[\0-\x7fäöüÄÖÜßé²³½{_PUNCTUATION}]*")
-_RUSSIAN = re.compile(f"[\0-\x7fА-яЁё№{_PUNCTUATION}]*")
+# With more candidates, chardet misreads short German files, most often as Mac Roman.
+_CODE_PAGES = {
+    "cp1252": "Windows-1252",
+    "cp1251": "Windows-1251",
+    "cp1254": "Windows-1254",
+    "koi8-r": "KOI8-R",
+    "gb18030": "GB18030 (GBK)",
+}
+_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+_SAMPLE_BYTES = 64 * 1024
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """UTF-8, UTF-16, UTF-32, or the Windows code page of German or Russian. Lines end in \\n."""
-    encoding = _unicode_encoding(data)
+    """Return a user's file as text whose lines end in \\n. A code page gets a warning."""
+    encoding = _encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        text = _code_page(data, source, line=data.count(b"\n", 0, error.start) + 1)
-    if "\0" in text:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{source}, line {line}: this cannot be read as text. Save the file as UTF-8."
+        ) from None
+    # In UTF-16 every line end has a zero byte. With fewer, a stray zero has misled chardet.
+    stray_zero = encoding in ("utf-16-le", "utf-16-be") and data.count(0) < data.count(b"\n")
+    if stray_zero or "\0" in text:
         raise InputError(f"{source} is not a text file. Save it as UTF-8 text.")
+    if encoding in _CODE_PAGES:
+        example = next((word for word in text.split() if not word.isascii()), "")
+        _log.warning(
+            "%s is not UTF-8; it was read as %s. If '%s' looks wrong, save the file as UTF-8.",
+            source,
+            _CODE_PAGES[encoding],
+            shorten(example, 40),
+        )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def _unicode_encoding(data: bytes) -> str:
-    for mark, encoding in _BOMS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 with no mark: every space and line end has a zero on the same side.
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if odd > 10 * even:
-        return "utf-16-le"
-    return "utf-16-be" if even > 10 * odd else "utf-8"
+def _encoding(data: bytes) -> str:
+    sample = _sample(data)
+    if not sample:
+        return "utf-8"  # Loading chardet would slow every command that reads a plain `.env`.
+
+    import chardet
+
+    found = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE_BYTES // 2,  # It allows for a split character only where it cuts itself.
+        include_encodings=(*_UNICODE, *_CODE_PAGES),
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
 
 
-def _code_page(data: bytes, source: str, line: int) -> str:
-    """Only where every character fits one language: a wrong guess would change the user's queries."""
-    german, russian = data.decode("cp1252", "replace"), data.decode("cp1251", "replace")
-    if _RUSSIAN.fullmatch(russian) and _reads_as_russian(russian):
-        name, text = "Windows-1251", russian
-    elif _GERMAN.fullmatch(german):
-        name, text = "Windows-1252", german
-    else:
-        raise InputError(
-            f"{source}, line {line}: this is not UTF-8, and not clearly Windows-1252 (German) or "
-            "Windows-1251 (Russian). Save the file as UTF-8."
-        )
-    _log.warning("%s is not UTF-8; it was read as %s.", source, name)
-    return text
-
-
-def _reads_as_russian(text: str) -> bool:
-    words = re.findall("[А-яЁё]+", text)
-    letters = "".join(words)
-    # Umlauts read as lone Cyrillic letters, and KOI8-R reads as capitals.
-    return len(letters) > 2.5 * len(words) and sum(map(str.islower, letters)) > len(letters) / 2
+def _sample(data: bytes) -> bytes:
+    """Return the part of a file that shows its encoding, or nothing if the file is all ASCII."""
+    first = _NOT_ASCII.search(data)
+    if first is None:
+        return b""
+    # chardet weighs only the start of what it is given. Whole fours keep UTF-16 and -32 in step.
+    start = max(0, first.start() - 128) // 4 * 4
+    sample = data[start : start + _SAMPLE_BYTES].removesuffix(b"\x1a")
+    if first.start() > 1:
+        sample = b"    " + sample  # It takes a file that starts with "BMW" for a bitmap.
+    # It picks the UTF-16 byte order with more letters, and a swapped digit is a Chinese letter.
+    return re.sub(rb"[ -~]\x00", b"e\0", sample)
 
 
 def opens_with(start: bytes, ascii_text: bytes) -> bool:
-    """Whether a file begins with this text, in any Unicode encoding and after any white space."""
+    """Say whether a file begins with this text, in any Unicode encoding and after white space."""
     return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(ascii_text)
 
 
@@ -89,7 +105,7 @@ def cannot_write(path: Path, cause: object) -> WriteFailed:
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """A hidden name on the same disk, gone afterwards whatever happens."""
+    """Yield a hidden name on the same disk, whose file is gone afterwards whatever happens."""
     scratch = path.with_name(f".{path.name[:80]}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -135,7 +151,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def cache_folder() -> Path:
-    base = (
-        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
-    )
-    return Path(os.environ.get("RAGSNAP_CACHE") or Path(base) / "ragsnap")
+    """Return RAGSNAP_CACHE, or else ragsnap's folder in the user's cache."""
+    from platformdirs import user_cache_path
+
+    chosen = os.environ.get("RAGSNAP_CACHE")
+    return Path(chosen) if chosen else user_cache_path("ragsnap", appauthor=False)

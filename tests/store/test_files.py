@@ -1,6 +1,6 @@
 import pytest
 
-from ragsnap.store.files import decode_text
+from ragsnap.store.files import cache_folder, decode_text
 from ragsnap.traffic.errors import InputError
 
 GERMAN, RUSSIAN = "frage: Größe der „Kündigung“?\n", "вопрос: Сколько дней длится отпуск в ООО?\n"
@@ -15,9 +15,78 @@ def test_text_reads_the_same_however_it_was_saved(text, code_page, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [(RUSSIAN, "koi8-r"), (RUSSIAN, "cp866"), (GERMAN, "mac-roman"), ("żółć łąka", "cp1250")],
+    ("text", "encoding", "name"),
+    [
+        (GERMAN, "cp1252", "Windows-1252"),
+        (RUSSIAN, "cp1251", "Windows-1251"),
+        (RUSSIAN, "koi8-r", "KOI8-R"),
+        ("Çalışanların yıllık izni kaç gün?\n", "cp1254", "Windows-1254"),
+        ("员工每年有多少天假期?\n", "gbk", "GBK"),
+    ],
 )
-def test_an_unclear_encoding_is_refused_by_name(text, encoding):
-    with pytest.raises(InputError, match=r"f, line 2: .*Windows-1252.*Save the file as UTF-8"):
-        decode_text(f"id: 1\n{text}".encode(encoding), "f")
+def test_a_code_page_is_read_and_named(text, encoding, name, caplog):
+    assert decode_text(text.encode(encoding), "f") == text
+    assert name in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BMW Rückruf\n",
+        "OTTO\n",
+        "TAVILY_API_KEY=tvly-1234567890\n",
+        '{"a":[1,2,3],"b":[0.5,0.25]}',
+        '<meta charset="koi8-r"> Größe\n',
+        "a \x1b[0m ~{b~} +AGE-c and some more words\n",
+        "x" + "я" * 100_000 + " и всё\n" * 9,
+    ],
+    ids=range(7),
+)
+def test_utf_8_is_read_as_such_whatever_it_resembles(text, caplog):
+    assert decode_text(text.encode(), "f") == text
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["KEY=tvly-1234567890\n", '{"a":[1,2,3]}', "Отпуск\n"])
+def test_utf_16_with_no_mark_keeps_its_byte_order(text, encoding):
+    assert decode_text(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("text", ["BMW Rückruf\n", "Maß\n", "§ 823 BGB\n", "id: 1\nq: Tür\n"])
+def test_one_letter_is_enough_for_windows_1252(text):
+    assert decode_text(text.encode("cp1252"), "f") == text
+
+
+@pytest.mark.parametrize(
+    ("end", "encoding"), [(GERMAN, "cp1252"), (RUSSIAN, "cp1251"), (RUSSIAN, "utf-8")]
+)
+def test_the_first_letter_beyond_ascii_may_come_late(end, encoding):
+    text = "parking permit\n" * 21_000 + end
+    assert decode_text(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("start", [b"", b"x"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"parking permit\nwaste collection\n\0\n",
+        "Größe der\nKündigung\n\0\n".encode("cp1252"),
+        "отпуск дней\n\0\n".encode(),
+    ],
+)
+def test_a_stray_zero_byte_is_refused(start, data):
+    with pytest.raises(InputError, match=r"^f\b.* as UTF-8"):
+        decode_text(start + data, "f")
+
+
+def test_a_damaged_byte_is_refused_with_its_line():
+    with pytest.raises(InputError, match=r"f, line 2: .*Save the file as UTF-8"):
+        decode_text(GERMAN.encode("utf-8-sig") + b"a\xffb\n", "f")
+
+
+def test_the_cache_folder_can_be_chosen(monkeypatch, tmp_path):
+    monkeypatch.setenv("RAGSNAP_CACHE", str(tmp_path))
+    assert cache_folder() == tmp_path
+    monkeypatch.setenv("RAGSNAP_CACHE", "")
+    assert "ragsnap" in cache_folder().parts
