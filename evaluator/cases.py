@@ -46,23 +46,20 @@ class Turn(Model):
     content: Text
 
 
+def _names(value: object) -> object:
+    return split_names(value) if isinstance(value, str) else value
+
+
+def _turn(value: object) -> object:
+    return {"role": "user", "content": value} if isinstance(value, str) else value
+
+
 class Case(Model):
     id: Text
     prompt: Text
-    expected_documents: Annotated[
-        Several[Text],
-        BeforeValidator(lambda v: split_names(v) if isinstance(v, str) else v),
-        AfterValidator(_some),
-    ]
+    expected_documents: Annotated[Several[Text], BeforeValidator(_names), AfterValidator(_some)]
     notes: str | None = None
-    history: Several[
-        Annotated[
-            Turn,
-            BeforeValidator(
-                lambda turn: {"role": "user", "content": turn} if isinstance(turn, str) else turn
-            ),
-        ]
-    ] = ()
+    history: Several[Annotated[Turn, BeforeValidator(_turn)]] = ()
 
     @property
     def turns(self) -> list[dict[str, str]]:
@@ -77,7 +74,8 @@ def load_cases(path: Path) -> list[Case]:
     seen: dict[str, str] = {}
     cases = []
     for file in _files(path):
-        for line, case in _table(file) if file.suffix.lower() in TABLE_SUFFIXES else _yaml(file):
+        read = _table if file.suffix.lower() in TABLE_SUFFIXES else _yaml
+        for line, case in read(file):
             place = f"{file}, line {line}"
             if case.id in seen:
                 raise InputError(
@@ -113,9 +111,8 @@ def _yaml(file: Path) -> Iterator[tuple[int, Case]]:
             case list(values):
                 entries = [((number,), value) for number, value in enumerate(values)]
             case {"cases": list(values), **rest} | {"testcases": list(values), **rest} if not rest:
-                entries = [
-                    ((*document.value, number), value) for number, value in enumerate(values)
-                ]
+                (key,) = document.value
+                entries = [((key, number), value) for number, value in enumerate(values)]
             case dict():
                 entries = [((), document.value)]
             case _:
@@ -133,11 +130,12 @@ def _table(file: Path) -> Iterator[tuple[int, Case]]:
         try:
             yield line, Case.model_validate(row)
         except ValidationError as error:
-            raise InputError(f"{file}, line {line}: {complaint(error, Case)[1]}") from None
+            _, message = complaint(error, Case)
+            raise InputError(f"{file}, line {line}: {message}") from None
 
 
 def cases_hash(cases: Iterable[Case]) -> str:
-    """Of what is asked and expected. Order, notes and the way the file was saved do not count."""
+    """Hash what is asked and expected. Order, notes and the file's format do not count."""
     facts = sorted(
         json.dumps([c.id, c.prompt, sorted(c.expected_documents), c.turns]) for c in cases
     )
@@ -145,7 +143,7 @@ def cases_hash(cases: Iterable[Case]) -> str:
 
 
 def load_queries(path: Path) -> list[str]:
-    """One a line, or the prompts of a case file. Each distinct query once."""
+    """Return each distinct query of a file with one a line, or the prompts of a case file."""
     if path.is_dir() or path.suffix.lower() in CASE_SUFFIXES:
         queries = [case.prompt for case in load_cases(path)]
     else:

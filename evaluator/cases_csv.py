@@ -18,7 +18,10 @@ _log = logging.getLogger("ragsnap")
 
 _REQUIRED = ("id", "prompt", "expected_documents")
 _COLUMNS = (*_REQUIRED, "notes", "history")
-_STRAY_DOCUMENT = "%s, line %d: '%s' is read as a note. If it is expected too, put quotes around the documents' cell."
+_STRAY_DOCUMENT = (
+    "%s, line %d: '%s' is read as a note. "
+    "If it is expected too, put quotes around the documents' cell."
+)
 _BY_LETTERS = {column.replace("_", ""): column for column in _COLUMNS}
 _WHOLE_NAME = re.compile(r"https?://\S+|.+\.[^\W\d_]\w{1,4}")
 
@@ -28,7 +31,7 @@ def _column(heading: str) -> str:
 
 
 def _header(text: str, file: Path) -> tuple[int, str]:
-    """The index of the header's line, which a title may precede, and the delimiter."""
+    """Find the index of the header's line, which a title may precede, and the delimiter."""
     for number, line in enumerate(islice(text.split("\n"), 50)):
         for delimiter in ",;\t|":
             if len({_column(cell) for cell in line.split(delimiter)} & set(_COLUMNS)) >= 2:
@@ -71,35 +74,44 @@ def _documents(cell: str) -> list[Any]:
 
 
 def split_names(text: str) -> list[str]:
-    """`a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
+    """Split a list of names: `a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
     pieces = [piece.strip() for piece in re.split("[,;]", text)]
     return pieces if all(map(_WHOLE_NAME.fullmatch, pieces)) else [text]
 
 
 def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each row with its line, in the shape of a case."""
+    """Yield each row with its line, in the shape of a case."""
     text = read_text(file)
     skipped, delimiter = _header(text, file)
+    rows = _rows(text, skipped, delimiter, file)
+    line, headings = next(rows)
+    columns = _columns(headings, f"{file}, line {line}")
+    width = max(number for number, column in enumerate(columns, 1) if column)
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise InputError(
+                f"{file}, line {line}: this row has more cells than the header. "
+                f"Put quotes around a cell that holds {delimiter!r}."
+            )
+        repeats_header = [_column(cell) for cell in cells[:width]] == columns[:width]
+        if repeats_header or not any(cells):
+            continue
+        case = _case(zip(columns, cells, strict=False))
+        note = case.get("notes", "")
+        if len(note.split()) == 1 and _WHOLE_NAME.fullmatch(note):
+            _log.warning(_STRAY_DOCUMENT, file, line, note)
+        yield line, case
+
+
+def _rows(text: str, skipped: int, delimiter: str, file: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield the cells of each row after the skipped lines, with the line on which it starts."""
     body = StringIO(text.split("\n", skipped)[-1])
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:
-        columns = _columns(next(reader), f"{file}, line {line}")
-        width = max(number for number, column in enumerate(columns, 1) if column)
-        while (line := skipped + reader.line_num + 1) and (row := next(reader, None)) is not None:
-            cells = [cell.strip() for cell in row]
-            if any(cells[width:]):
-                raise InputError(
-                    f"{file}, line {line}: this row has more cells than the header. "
-                    f"Put quotes around a cell that holds {delimiter!r}."
-                )
-            if any(cells) and list(map(_column, cells[:width])) != columns[:width]:
-                case = _case(zip(columns, cells, strict=False))
-                if re.fullmatch(r"\S+", note := case.get("notes", "")) and _WHOLE_NAME.fullmatch(
-                    note
-                ):
-                    _log.warning(_STRAY_DOCUMENT, file, line, note)
-                yield line, case
+        for row in reader:
+            yield line, [cell.strip() for cell in row]
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{file}, line {line}: {error}. Check the quotes in this row.") from None
 

@@ -1,7 +1,7 @@
 """ragsnap.yaml, the RAGSNAP_* variables and the flags, merged and checked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,7 @@ from ..traffic.rules import Model, Several
 from ..traffic.upstream import StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .variables import variables
-from .yamlfile import YamlDocument, complaint, load_one
+from .yamlfile import YamlDocument, load_one, problem_of
 
 Mode = Literal["replay", "record", "live"]
 CONFIG_FILE = Path("ragsnap.yaml")
@@ -64,6 +64,16 @@ def _access_key(key: str) -> str:
     return key
 
 
+def _described(upstream: object) -> object:
+    """A URL alone, or nothing, may stand for an upstream's description."""
+    return {"url": upstream} if isinstance(upstream, str) else upstream or {}
+
+
+_Name = Annotated[str, AfterValidator(_upstream_name)]
+_Upstream = Annotated[Upstream, BeforeValidator(_described)]
+_Upstreams = Annotated[dict[_Name, _Upstream], BeforeValidator(lambda value: value or {})]
+
+
 class Config(Model):
     listen: Annotated[str, AfterValidator(_listen)] = DEFAULT_LISTEN
     snapshots: Path = Path("snapshots")
@@ -73,29 +83,20 @@ class Config(Model):
     allow_hosts: Several[Annotated[str, AfterValidator(_host_pattern)]] = ()
     ca_file: Path | None = None
     outgoing_proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
-    upstreams: Annotated[
-        dict[
-            Annotated[str, AfterValidator(_upstream_name)],
-            Annotated[
-                Upstream, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v or {})
-            ],
-        ],
-        BeforeValidator(lambda value: value or {}),
-    ] = Field(default_factory=dict)
+    upstreams: _Upstreams = Field(default_factory=dict)
 
     @property
     def folder(self) -> Folder:
         return Folder(self.snapshots)
 
     def private(self) -> Self:
-        """On free loopback ports, for a proxy that one command starts for itself."""
-        upstreams = {
-            n: u.model_copy(update={"port": None}) if u.port else u
-            for n, u in self.upstreams.items()
-        }
-        for name, upstream in upstreams.items():
+        """Return a copy on free loopback ports, for a proxy that a command starts for itself."""
+        upstreams = dict(self.upstreams)
+        for name, upstream in self.upstreams.items():
             if upstream.drops_prefixes:
                 upstreams[name] = upstream.model_copy(update={"port": 0})
+            elif upstream.port:
+                upstreams[name] = upstream.model_copy(update={"port": None})
         return self.model_copy(
             update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams}
         )
@@ -114,52 +115,71 @@ class Config(Model):
 
 
 def load_config(
-    path: Path | None = None, *, upstreams: Iterable[str] = (), **flags: str | None
+    path: Path | None = None,
+    *,
+    upstreams: Iterable[str] = (),
+    listen: str | None = None,
+    mode: str | None = None,
+    snapshot: str | None = None,
 ) -> Config:
-    """Flags beat variables, which beat the file. `upstreams` are `NAME=URL`."""
+    """Load the config. Flags beat variables, which beat the file. `upstreams` are `NAME=URL`."""
     found = variables()
-    if path is None and "RAGSNAP_CONFIG" in found:
-        path = Path(found["RAGSNAP_CONFIG"])
-    if path is None:
-        path = next(
-            (file for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")) if file.exists()), None
-        )
+    path = path or _default_path(found)
     document = load_one(path) if path else YamlDocument(CONFIG_FILE, None, None)
     config = document.validated(Config)
-    paths = {key: getattr(config, key) for key in ("snapshots", "ca_file")}
-    config = config.model_copy(
-        update={k: document.path.parent / v.expanduser() for k, v in paths.items() if v}
-    )
 
-    for key in _FROM_VARIABLES:
-        variable = f"RAGSNAP_{key.upper()}"
-        source, value = (
-            (f"--{key}", flags[key]) if flags.get(key) else (variable, found.get(variable))
-        )
-        if value is not None:
-            config = config.model_copy(update={key: getattr(_checked({key: value}, source), key)})
+    changes: dict[str, Any] = {"snapshots": document.path.parent / config.snapshots.expanduser()}
+    if config.ca_file:
+        changes["ca_file"] = document.path.parent / config.ca_file.expanduser()
+    changes |= _overrides({"listen": listen, "mode": mode, "snapshot": snapshot}, found)
 
-    own = dict(config.upstreams)
-    given = [
-        ("RAGSNAP_UPSTREAMS", pair)
-        for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split()
-    ]
-    for source, pair in [*given, *(("--upstream", pair) for pair in upstreams)]:
-        name, equals, url = pair.partition("=")
-        if not equals:
-            raise InputError(f"{source} takes NAME=URL, as in lightrag=http://localhost:9621.")
-        added = _checked({"upstreams": {name: url}}, source).upstreams[name]
-        own[name] = own[name].model_copy(update={"url": added.url}) if name in own else added
+    own = config.upstreams
+    for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split():
+        own = _with_upstream(own, pair, "RAGSNAP_UPSTREAMS")
+    for pair in upstreams:
+        own = _with_upstream(own, pair, "--upstream")
 
     complete = {name: completed(name, upstream) for name, upstream in own.items()}
     for name, upstream in complete.items():
         if upstream.url is None:
             raise document.error(("upstreams", name), f"upstream '{name}' needs a `url`.")
-    return config.model_copy(update={"upstreams": complete})
+    return config.model_copy(update=changes | {"upstreams": complete})
+
+
+def _default_path(found: Mapping[str, str]) -> Path | None:
+    if "RAGSNAP_CONFIG" in found:
+        return Path(found["RAGSNAP_CONFIG"])
+    for file in (CONFIG_FILE, CONFIG_FILE.with_suffix(".yml")):
+        if file.exists():
+            return file
+    return None
+
+
+def _overrides(flags: Mapping[str, str | None], found: Mapping[str, str]) -> dict[str, Any]:
+    """Return the checked value of each setting that a flag or a variable gives."""
+    values = {}
+    for key in _FROM_VARIABLES:
+        variable = f"RAGSNAP_{key.upper()}"
+        if flags.get(key):
+            values[key] = getattr(_checked({key: flags[key]}, f"--{key}"), key)
+        elif variable in found:
+            values[key] = getattr(_checked({key: found[variable]}, variable), key)
+    return values
+
+
+def _with_upstream(own: dict[str, Upstream], pair: str, source: str) -> dict[str, Upstream]:
+    """Add `NAME=URL`. An upstream that is already described only changes its URL."""
+    name, equals, url = pair.partition("=")
+    if not equals:
+        raise InputError(f"{source} takes NAME=URL, as in lightrag=http://localhost:9621.")
+    upstream = _checked({"upstreams": {name: url}}, source).upstreams[name]
+    if name in own:
+        upstream = own[name].model_copy(update={"url": upstream.url})
+    return own | {name: upstream}
 
 
 def _checked(values: dict[str, Any], source: str) -> Config:
     try:
         return Config.model_validate(values)
     except ValidationError as error:
-        raise InputError(f"{source}: {complaint(error, Config)[1].split(': ', 1)[-1]}") from None
+        raise InputError(f"{source}: {problem_of(error.errors()[0])}") from None

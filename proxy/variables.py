@@ -8,7 +8,7 @@ from ..store.files import read_text
 
 
 def variables() -> dict[str, str]:
-    """The environment, laid over `.env` in the working folder. An empty variable counts as unset."""
+    """Return the environment, laid over `./.env`. An empty variable counts as unset."""
     found: dict[str, str | None] = {}
     if (path := Path(".env")).is_file():
         from dotenv import dotenv_values

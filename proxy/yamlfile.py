@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from ..store.files import read_text
 from ..traffic.errors import InputError, suggestion
@@ -18,6 +19,7 @@ Location = Sequence[str | int]
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 64
 _MAX_ALIAS_GROWTH = 1_000_000
+_LINE_START = re.compile(r"^[ \xa0-]*(?:\w+:\xa0)?", re.MULTILINE)
 _WORDS = {"true": True, "false": False}
 
 
@@ -28,7 +30,7 @@ class YamlDocument:
     root: yaml.Node | None
 
     def line(self, location: Location) -> int:
-        """Of the deepest part of `location` that the file has."""
+        """Return the line of the deepest part of `location` that the file has."""
         node = self.root
         line = node.start_mark.line if node else 0
         for step in location:
@@ -39,7 +41,8 @@ class YamlDocument:
             else:
                 found = []
             if found:
-                line, node = found[0][0].start_mark.line, found[0][1]
+                label, node = found[0]
+                line = label.start_mark.line
         return line + 1
 
     def error(self, location: Location, message: str) -> InputError:
@@ -53,28 +56,26 @@ class YamlDocument:
 
 
 def complaint(error: ValidationError, model: type[BaseModel]) -> tuple[Location, str]:
-    """The place and the wording of the fault to mend first."""
+    """Return the place and the wording of the fault to mend first."""
     # A misspelt key also makes the proper one missing, and the misspelling is the better clue.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     location = [step for step in fault["loc"] if step != "[key]"]
     name = next((step for step in reversed(location) if isinstance(step, str)), "")
-    match fault["type"]:
-        case "extra_forbidden":
-            return (
-                location,
-                f"unknown key '{name}'. {suggestion(name, _keys(model, location[:-1]))}",
-            )
-        case "missing":
-            return location, f"'{name}' is missing."
-        case "model_type" | "dict_type":
-            problem = "expected lines of the form `key: value`"
-        case _:
-            problem = (
-                fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
-            )
-    return location, f"{name}: {problem}".removeprefix(": ").rstrip(".") + (
-        "" if problem[-1] == "?" else "."
-    )
+    if fault["type"] == "extra_forbidden":
+        hint = suggestion(name, _keys(model, location[:-1]))
+        return location, f"unknown key '{name}'. {hint}"
+    if fault["type"] == "missing":
+        return location, f"'{name}' is missing."
+    problem = problem_of(fault)
+    return location, (f"{name}: {problem}" if name else problem)
+
+
+def problem_of(fault: ErrorDetails) -> str:
+    """Say what is wrong with a value, without naming its key."""
+    if fault["type"] in ("model_type", "dict_type"):
+        return "expected lines of the form `key: value`."
+    problem = fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    return problem if problem.endswith("?") else problem.rstrip(".") + "."
 
 
 def _keys(model: type[BaseModel], location: Location) -> list[str]:
@@ -82,8 +83,9 @@ def _keys(model: type[BaseModel], location: Location) -> list[str]:
     for index, step in enumerate(location):
         if step in fields and (inner := next(_models(fields[str(step)].annotation), None)):
             # The step after a mapping of models is the user's own name for an entry.
-            named = getattr(fields[str(step)].annotation, "__origin__", None) is dict
-            return _keys(inner, location[index + 1 + named :])
+            named = get_origin(fields[str(step)].annotation) is dict
+            rest = location[index + 1 :]
+            return _keys(inner, rest[1:] if named else rest)
     return list(fields)
 
 
@@ -95,11 +97,9 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
 
 
 def load_yaml(path: Path, *, all_text: bool = False) -> list[YamlDocument]:
-    """The file's documents. With `all_text`, `007` and `2024` stay as they are written."""
+    """Load the file's documents. With `all_text`, `007` and `2024` stay as they are written."""
     # Text copied from a web page often has no-break spaces where YAML wants plain ones.
-    text = re.sub(
-        r"(?m)^[ \xa0-]*(?:\w+:\xa0)?", lambda start: start[0].replace("\xa0", " "), read_text(path)
-    )
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), read_text(path))
     try:
         _check_depth(text)
         builder = _Builder(len(text) + _MAX_ALIAS_GROWTH, all_text)
@@ -129,7 +129,10 @@ def load_one(path: Path) -> YamlDocument:
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
     line = error.problem_mark.line if error.problem_mark else 0
     source = "".join(text.split("\n")[line : line + 1])
-    mend = "Check the indentation, and put quotes around text that holds `: ` or brackets, or starts with a symbol."
+    mend = (
+        "Check the indentation, and put quotes around text that holds `: ` or brackets, "
+        "or starts with a symbol."
+    )
     if "\t" in source:
         mend = "Indent with spaces: this line has a tab."
     elif isinstance(error, _Refusal):
@@ -147,18 +150,19 @@ class _Refusal(yaml.MarkedYAMLError):
 
 
 def _check_depth(text: str) -> None:
-    """libyaml's composer recurses without a limit."""
+    """Refuse deep nesting, because libyaml's composer recurses without a limit."""
     depth = 0
     for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-            event, yaml.CollectionEndEvent
-        )
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > _MAX_DEPTH:
             raise _Refusal(event, f"this is nested deeper than {_MAX_DEPTH} levels")
 
 
 class _Builder:
-    """Plain values from nodes. Unlike PyYAML's own, it refuses a repeated key and keeps `no` a word."""
+    """Builds plain values. Unlike PyYAML, it refuses a repeated key and keeps `no` a word."""
 
     def __init__(self, budget: int, all_text: bool) -> None:
         self._budget = budget

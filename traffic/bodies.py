@@ -1,4 +1,4 @@
-"""Request bodies and query strings, parsed far enough to take fields out and to compare the rest."""
+"""Bodies and query strings, parsed far enough to take fields out and to compare the rest."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 from hashlib import sha256
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote_plus
 
 from . import exact_json, jsonpath
@@ -18,7 +18,7 @@ _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 
 
 def as_text(data: bytes) -> str:
-    """Lossless: bytes that are not UTF-8 become lone surrogates."""
+    """Decode without loss: bytes that are not UTF-8 become lone surrogates."""
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -27,36 +27,42 @@ def as_bytes(text: str) -> bytes:
 
 
 def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
-    """Names lose their order; the values of one name keep theirs."""
+    """Group values by name. Names lose their order; the values of one name keep theirs."""
     groups: dict[str, list[Any]] = {}
     for name, value in pairs:
         groups.setdefault(name, []).append(value)
     return groups
 
 
+class _Pair(NamedTuple):
+    name: str
+    value: str | None  # None if there is no `=`
+    raw: str
+
+
+def _pair(raw: str) -> _Pair:
+    name, equals, value = (
+        unquote_plus(part, errors="surrogateescape") for part in raw.partition("=")
+    )
+    return _Pair(name, value if equals else None, raw)
+
+
 class Pairs:
     """A query string or a form, which keeps the spelling of each pair."""
 
     def __init__(self, text: str) -> None:
-        self._pairs = [(*self._decode(raw), raw) for raw in text.split("&") if raw]
-
-    @staticmethod
-    def _decode(raw: str) -> tuple[str, str | None]:
-        name, equals, value = (
-            unquote_plus(part, errors="surrogateescape") for part in raw.partition("=")
-        )
-        return name, value if equals else None
+        self._pairs = [_pair(raw) for raw in text.split("&") if raw]
 
     def remove(self, names: Collection[str], *, any_case: bool) -> list[str]:
-        removed = [value or "" for name, value, _ in self._pairs if _among(name, names, any_case)]
-        self._pairs = [pair for pair in self._pairs if not _among(pair[0], names, any_case)]
+        removed = [pair.value or "" for pair in self._pairs if _among(pair.name, names, any_case)]
+        self._pairs = [pair for pair in self._pairs if not _among(pair.name, names, any_case)]
         return removed
 
     def view(self) -> dict[str, list[Any]]:
-        return grouped((name, value) for name, value, _ in self._pairs)
+        return grouped((pair.name, pair.value) for pair in self._pairs)
 
     def __str__(self) -> str:
-        return "&".join(raw for _, _, raw in self._pairs)
+        return "&".join(pair.raw for pair in self._pairs)
 
 
 def _among(name: str, names: Collection[str], any_case: bool) -> bool:
@@ -68,13 +74,13 @@ class Body(Protocol):
         """Take out these fields, and return their values."""
 
     def view(self) -> dict[str, Any]:
-        """What counts when two bodies are compared."""
+        """Return what counts when two bodies are compared."""
 
     def __bytes__(self) -> bytes: ...
 
 
 def _blanked(data: bytes, fields: Fields) -> tuple[bytes, list[str]]:
-    """Empty the credentials in what looks like JSON and is not parsed as it: NDJSON, a slip, a part of an upload."""
+    """Empty the credentials in what only looks like JSON: NDJSON, a slip, a part of an upload."""
     names = b"|".join(
         re.escape(name.encode()) for path in fields.paths if (name := jsonpath.last_name(path))
     )
@@ -89,7 +95,9 @@ class _Opaque:
         self._data = data
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
-        self._data, removed = _blanked(self._data, fields) if secret else (self._data, [])
+        if not secret:
+            return []
+        self._data, removed = _blanked(self._data, fields)
         return removed
 
     def view(self) -> dict[str, Any]:
@@ -100,7 +108,7 @@ class _Opaque:
 
 
 def _content(data: bytes) -> dict[str, str]:
-    """Short text as itself, so that a miss can show what differs; anything else by its hash."""
+    """Show short text as itself, so that a miss can say what differs, and hash anything else."""
     if len(data) <= 65536:
         try:
             return {"text": data.decode()}
@@ -164,6 +172,13 @@ def _parameters(value: str) -> dict[str, str]:
 
 
 class _Multipart:
+    """An upload, split by hand because stored keys and bodies depend on the bytes of each part.
+
+    `multipart` rejects a part with no Content-Disposition or with a Latin-1 file name. It,
+    `python-multipart` and `email` give parsed headers, not the bytes that must be stored when a
+    credential is taken out.
+    """
+
     def __init__(self, data: bytes, content_type: str) -> None:
         self._delimiter = b"\r\n--" + _parameters(content_type).get("boundary", "").encode()
         _, *parts, end = (b"\r\n" + data).split(self._delimiter)
@@ -185,7 +200,9 @@ class _Multipart:
             as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)
         ]
         self._parts = [part for part in self._parts if not _among(part.name, fields.form, secret)]
-        for number, part in enumerate(self._parts if secret else ()):
+        if not secret:
+            return removed
+        for number, part in enumerate(self._parts):
             content, found = _blanked(part.content, fields)
             if found:
                 self._parts[number] = self._part(part.raw.removesuffix(part.content) + content)
@@ -196,11 +213,12 @@ class _Multipart:
         return {"parts": grouped((p.name, p.described | _content(p.content)) for p in self._parts)}
 
     def __bytes__(self) -> bytes:
-        return self._delimiter.join([b"", *(part.raw for part in self._parts), b"--\r\n"])[2:]
+        pieces = [b"", *(part.raw for part in self._parts), b"--\r\n"]
+        return self._delimiter.join(pieces).removeprefix(b"\r\n")
 
 
 def parse_body(headers: Headers, data: bytes) -> Body:
-    """A body that is not what its type says is compared by its bytes."""
+    """Parse a body by its type. One that is not what its type says is compared by its bytes."""
     kind = media_type(headers)
     try:
         if kind.startswith("multipart/"):
@@ -208,7 +226,8 @@ def parse_body(headers: Headers, data: bytes) -> Body:
         if kind.endswith("json"):
             return _Json(data, declared=True)
         if _JSON_START.match(data):
-            # `curl -d` calls JSON a form. Under any other type its bytes count, but its credentials still go.
+            # `curl -d` calls JSON a form. Under any other type its bytes count, but its
+            # credentials still go.
             return _Json(data, declared=kind in ("", _FORM))
     except ValueError:
         pass

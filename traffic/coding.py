@@ -31,7 +31,7 @@ class _Step(Protocol):
 
 
 class _Frames:
-    """gzip, deflate and zstd, where one frame may follow another."""
+    """Decodes gzip, deflate and zstd, where one frame may follow another."""
 
     def __init__(self, start: Callable[[bytes], Any]) -> None:
         self._start = start
@@ -45,12 +45,11 @@ class _Frames:
                 self._frame = self._start(data)
             piece = self._frame.decompress(data, _PIECE)
             self.finished = self._frame.eof
-            # zlib hands back the input it has not reached; zstd keeps it.
-            data = (
-                self._frame.unused_data
-                if self.finished
-                else getattr(self._frame, "unconsumed_tail", b"")
-            )
+            if self.finished:
+                data = self._frame.unused_data
+            else:
+                # zlib hands back the input it has not reached; zstd keeps it.
+                data = getattr(self._frame, "unconsumed_tail", b"")
             yield piece
 
 
@@ -67,7 +66,7 @@ class _Brotli:
 
 
 def _inflater(start: bytes) -> Any:
-    # "deflate" means a zlib wrapper, whose first nibble is 8, but some servers send the bare stream.
+    # "deflate" means a zlib wrapper, whose first nibble is 8, but some servers leave it out.
     return zlib.decompressobj(zlib.MAX_WBITS if start[0] & 0x0F == 8 else -zlib.MAX_WBITS)
 
 

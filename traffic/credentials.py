@@ -34,17 +34,21 @@ _SHAPES = {
     "a login token (JWT)": ("eyJ", r"[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
     "a private key": ("-----BEGIN ", r"[A-Z ]{0,20}PRIVATE KEY-----"),
 }
-# Each pattern starts with its literal prefix, which makes the search fast, and only then checks what precedes it.
-_PATTERNS = {
-    kind: re.compile(
-        rf"{prefix}(?:(?<![A-Za-z0-9]{prefix})|(?<=\\[nt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix})){rest}".encode()
-    )
-    for kind, (prefix, rest) in _SHAPES.items()
-}
+
+
+def _token_pattern(prefix: str, rest: str) -> re.Pattern[bytes]:
+    # The literal prefix comes first, which makes the search fast. Only then is the text before it
+    # checked: a token starts a word, or follows an escape such as \n or %20.
+    starts_word = rf"(?<![A-Za-z0-9]{prefix})"
+    follows_escape = rf"(?<=\\[nt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix})"
+    return re.compile(f"{prefix}(?:{starts_word}|{follows_escape}){rest}".encode())
+
+
+_PATTERNS = {kind: _token_pattern(prefix, rest) for kind, (prefix, rest) in _SHAPES.items()}
 
 
 def header_secrets(name: str, value: str) -> list[str]:
-    """The parts of a credential header that could recur elsewhere."""
+    """Return the parts of a credential header that could recur elsewhere."""
     if name == "cookie":
         # Cookies also hold settings such as Europe/Berlin; a session id mixes letters and digits.
         values = (pair.partition("=")[2].strip() for pair in value.split(";"))
@@ -75,10 +79,9 @@ class Secrets:
 
     def __init__(self, values: Iterable[object] = ()) -> None:
         self.values = [v for v in values if isinstance(v, str) and len(v) >= MIN_SECRET_LENGTH]
+        needles = {needle for value in self.values for needle in _spellings(value)}
         # Longest first, because one secret may contain another.
-        self._needles = sorted(
-            {n for v in self.values for n in _spellings(v)}, key=lambda n: (-len(n), n)
-        )
+        self._needles = sorted(needles, key=lambda needle: (-len(needle), needle))
 
     def scrub(self, data: bytes) -> bytes:
         for needle in self._needles:
@@ -95,7 +98,7 @@ def secrets_among(*values: object) -> Secrets:
 
 
 def without_credentials(target: str, names: Iterable[str]) -> tuple[str, list[str]]:
-    """A URL or target without these query parameters, and their values."""
+    """Return a URL or target without these query parameters, and their values."""
     path, _, query = target.partition("?")
     if not query:
         return target, []
@@ -103,11 +106,12 @@ def without_credentials(target: str, names: Iterable[str]) -> tuple[str, list[st
     found = pairs.remove(tuple(names), any_case=True)
     if not found:
         return target, []
-    return f"{path}?{pairs}" if str(pairs) else path, found
+    kept = str(pairs)
+    return (f"{path}?{kept}" if kept else path), found
 
 
 def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
-    """The answer as it is stored: no credentials, and no headers that change on every call."""
+    """Return the answer to store: no credentials, and no headers that change on every call."""
     declared = rules.reply_credentials
     body, found = _hide_members(answer.body, declared.paths)
     found += [value for name, value in answer.headers if _among(name, declared.headers)]
@@ -134,7 +138,7 @@ def _stored_headers(
             value, _ = without_credentials(value, in_query)
         return PLACEHOLDER if _among(name, hidden) else secrets.scrub_text(value)
 
-    # Sorted by name alone: the order of one header's values has meaning, the order of headers has none.
+    # Sorted by name alone, because the order of one header's values has meaning.
     return tuple(
         (name, stored(name, value)) for name, value in sorted(headers, key=lambda pair: pair[0])
     )
@@ -178,9 +182,11 @@ def leaks(exchange: Exchange) -> Iterator[Leak]:
     }
     everything = b"\n".join(places.values())
     for kind, pattern in _PATTERNS.items():
-        for place, data in places.items() if pattern.search(everything) else ():
+        if not pattern.search(everything):
+            continue
+        prefix, _ = _SHAPES[kind]
+        for place, data in places.items():
             if found := pattern.search(data):
                 where = f"{shorten(request.upstream, 64)}, in {place}"
-                yield Leak(
-                    exchange.key.hex(), where, kind, found[0][: len(_SHAPES[kind][0]) + 3].decode()
-                )
+                start = found[0][: len(prefix) + 3].decode()
+                yield Leak(exchange.key.hex(), where, kind, start)

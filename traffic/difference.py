@@ -28,9 +28,8 @@ def differences(recorded: dict[str, Any], asked: dict[str, Any]) -> list[Differe
     """Compare two `Matcher.view`s."""
     found: list[Difference] = []
     for part in sorted(recorded.keys() | asked.keys()):
-        found += _walk(
-            "$" if part == "json" else part, recorded.get(part, _ABSENT), asked.get(part, _ABSENT)
-        )
+        field = "$" if part == "json" else part
+        found += _walk(field, recorded.get(part, _ABSENT), asked.get(part, _ABSENT))
     return found[:_MOST]
 
 
@@ -65,13 +64,17 @@ def _shown(value: Any) -> str:
 
 
 def _spans(old: str, new: str) -> tuple[str, str]:
-    """The stretch in which two texts differ, with a little of what surrounds it."""
+    """Return the stretch in which two texts differ, with a little of what surrounds it."""
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
 
     def span(text: str) -> str:
         start, end = max(0, head - _CONTEXT), min(len(text), len(text) - tail + _CONTEXT)
-        cut = "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+        cut = text[start:end]
+        if start > 0:
+            cut = f"…{cut}"
+        if end < len(text):
+            cut = f"{cut}…"
         return shorten(json.dumps(cut, ensure_ascii=False), 160)
 
     if _looks_alike(old, new):

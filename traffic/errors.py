@@ -40,7 +40,7 @@ class WriteFailed(CheckFailed):
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Return a sentence that offers the nearest choice, or else lists them all."""
     from difflib import get_close_matches
 
     known = {choice.lower(): choice for choice in sorted(choices)}

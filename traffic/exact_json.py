@@ -42,7 +42,7 @@ class Number(float):
 
 
 class Repeating(dict[str, Any]):
-    """An object that names a member twice. It holds the last value; servers disagree on which counts."""
+    """An object that names a member twice. It holds the last value, though servers differ."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _too_deep() -> LimitExceeded:
 
 
 def loads(data: bytes) -> Any:
-    """Raises ValueError for what is not JSON."""
+    """Parse JSON, and raise ValueError for anything else."""
     try:
         return _DECODER.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
     except RecursionError:
@@ -72,7 +72,7 @@ def loads(data: bytes) -> Any:
 
 
 def survey(value: Any) -> tuple[set[str], bool]:
-    """Every member name in a value, and whether an object repeats one. Enforces the depth limit."""
+    """Return every member name, and whether an object repeats one. Enforce the depth limit."""
     names: set[str] = set()
     repeating = False
     level = [value] if isinstance(value, dict | list) else []
@@ -91,7 +91,7 @@ def survey(value: Any) -> tuple[set[str], bool]:
 
 
 def dumps(value: Any, *, canonical: bool = True) -> str:
-    """Compact ASCII. With `canonical`, members are sorted and equal numbers are spelt alike."""
+    """Write compact ASCII. `canonical` sorts the members and spells equal numbers alike."""
     if isinstance(value, str):
         return quote(value)
     if type(value) is int:
@@ -100,11 +100,8 @@ def dumps(value: Any, *, canonical: bool = True) -> str:
         if not value:
             return "{}"
         names = sorted(value) if canonical else value
-        return (
-            "{"
-            + ",".join([f"{quote(n)}:{dumps(value[n], canonical=canonical)}" for n in names])
-            + "}"
-        )
+        members = [f"{quote(name)}:{dumps(value[name], canonical=canonical)}" for name in names]
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join([dumps(item, canonical=canonical) for item in value]) + "]"
     if isinstance(value, Number):

@@ -40,7 +40,7 @@ class Matcher:
         self.reads = lru_cache(256)(self._reads)
 
     def identify(self, request: Request, repeat: int = 0) -> KeyedRequest:
-        """Remove the credentials, then key what is left. A redacted request has the key of its original."""
+        """Remove the credentials, then key what is left. A redacted request keeps that key."""
         redacted, body, secrets = self._redact(request, repeat)
         return KeyedRequest(_hashed(self._view(redacted, body)), redacted, secrets)
 
@@ -48,11 +48,11 @@ class Matcher:
         return _hashed(self.view(redacted))
 
     def view(self, redacted: Request) -> dict[str, Any]:
-        """All that counts in a request. The key is the hash of this."""
+        """Return all that counts in a request. The key is the hash of this."""
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
 
     def _reads(self, field: bytes) -> bool:
-        """Whether `identify` looks at a header of this name."""
+        """Say whether `identify` looks at a header of this name."""
         name = as_text(field).lower()
         return (
             name in (*_DESCRIBING, "content-encoding")
@@ -86,30 +86,25 @@ class Matcher:
             data = bytes(body)
 
         secrets = secrets_among(*found, *in_query, *in_body)
-        scrubbed, kept = (
-            secrets.scrub(data),
-            tuple([(name, secrets.scrub_text(value)) for name, value in headers]),
-        )
+        scrubbed = secrets.scrub(data)
+        kept = tuple([(name, secrets.scrub_text(value)) for name, value in headers])
         if in_body or scrubbed != data or kept != tuple(headers):
             body = parse_body(kept, scrubbed)  # as a reader of the stored request will parse it
-        return (
-            Request(request.upstream, request.method, secrets.scrub_text(target), kept, scrubbed),
-            body,
-            secrets,
-        )
+        target = secrets.scrub_text(target)
+        return Request(request.upstream, request.method, target, kept, scrubbed), body, secrets
 
     def _view(self, request: Request, body: Body) -> dict[str, Any]:
         query: dict[str, Any] = {}
         if text := request.target.partition("?")[2]:
-            (pairs := Pairs(text)).remove(self.rules.ignore.query, any_case=False)
+            pairs = Pairs(text)
+            pairs.remove(self.rules.ignore.query, any_case=False)
             query = pairs.view()
         body.remove(self.rules.ignore, secret=False)
+        path = _ESCAPE.sub(lambda escape: escape[0].upper(), request.path)  # RFC 3986, 6.2.2.1
         return {
             "upstream": request.upstream,
             "method": request.method,
-            "path": _ESCAPE.sub(
-                lambda escape: escape[0].upper(), request.path
-            ),  # RFC 3986, 6.2.2.1
+            "path": path,
             "query": query,
             "headers": grouped(pair for pair in request.headers if self._keyed(pair[0])),
             **body.view(),

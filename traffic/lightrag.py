@@ -12,7 +12,7 @@ _LISTS = ("chunks", "references", "entities", "relationships")
 
 @dataclass(frozen=True, slots=True)
 class Retrieval:
-    """Each list has one `file_path` for each item."""
+    """What LightRAG retrieved. Each list has one `file_path` for each item."""
 
     chunks: list[str]
     references: list[str]
@@ -22,12 +22,10 @@ class Retrieval:
     low_level: tuple[str, ...]
 
     def files(self, *, chunks_only: bool = False) -> list[str]:
-        """Distinct base names. Chunks come first: theirs is the order of rank, which `references` is not in."""
-        joined = (
-            self.chunks
-            if chunks_only
-            else self.chunks + self.references + self.entities + self.relationships
-        )
+        """Return the distinct base names. Chunks come first, since only they are ranked."""
+        joined = list(self.chunks)
+        if not chunks_only:
+            joined += self.references + self.entities + self.relationships
         paths = (path.strip() for several in joined for path in several.split("<SEP>"))
         names = (base_name(path) for path in paths if not path.startswith("...truncated"))
         return list(
@@ -40,7 +38,7 @@ def base_name(path: str) -> str:
 
 
 def retrieval(answer: Any) -> Retrieval:
-    """Raises ValueError for a failure, or for JSON of another shape: neither is an empty result."""
+    """Read an answer. A failure or JSON of another shape raises ValueError: it is no result."""
     try:
         metadata = answer.get("metadata") or {}
         data = answer.get("data", answer) or {}  # 1.4.8 has no envelope
@@ -61,6 +59,5 @@ def retrieval(answer: Any) -> Retrieval:
             )
     except (AttributeError, TypeError):
         pass
-    raise ValueError(
-        f"this is not LightRAG's /query/data: {shorten(json.dumps(answer, ensure_ascii=False), 200)}"
-    )
+    shown = shorten(json.dumps(answer, ensure_ascii=False), 200)
+    raise ValueError(f"this is not LightRAG's /query/data: {shown}")

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from .text import shorten
 
 Headers = tuple[tuple[str, str], ...]
-"""In order, with lower-case names. A name may repeat."""
+"""Headers are kept in order, with lower-case names. A name may repeat."""
 
 HOP_BY_HOP = frozenset({
     "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection",
@@ -53,7 +53,7 @@ def iso_time(seconds: float) -> str:
 
 
 def parse_time(text: str) -> int:
-    """Unix seconds of an ISO 8601 date or time. One without a zone is read as UTC."""
+    """Return the Unix seconds of an ISO 8601 date or time. One without a zone is read as UTC."""
     moment = datetime.fromisoformat(text)
     return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
 
@@ -79,9 +79,8 @@ class Answer:
     status: int
     headers: Headers = ()
     body: bytes = b""  # after content decoding
-    chunks: tuple[
-        tuple[int, int], ...
-    ] = ()  # of a stream: (milliseconds since the request, bytes so far)
+    # For each piece of a stream: the milliseconds since the request, and the bytes so far.
+    chunks: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +96,7 @@ class Exchange:
 
 
 def gist(body: bytes, width: int = 80) -> str:
-    """A request's body in a few readable words."""
+    """Sum up a request's body in a few readable words."""
     try:
         return shorten(json.dumps(json.loads(body), ensure_ascii=False), width) if body else ""
     except (ValueError, RecursionError):
@@ -109,7 +108,7 @@ def describe(redacted: Request) -> str:
 
 
 def portable_headers(received: Headers, request: Request, base: str) -> Headers:
-    """Those that still hold once the body is decoded, with redirects made independent of the address."""
+    """Keep the headers that hold for the decoded body, and make redirects work at any address."""
     headers = end_to_end(received)
     coded = any(name == "content-encoding" for name, _ in headers)
     return tuple(

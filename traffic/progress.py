@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
-"""Told a stage, how much of it is done, and its total."""
+"""A callback that is told a stage, how much of it is done, and its total."""
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

@@ -31,7 +31,7 @@ def is_event_stream(headers: Headers) -> bool:
 
 
 def documents(answer: Answer) -> list[Any]:
-    """The JSON in an answer: its body, or each event of a stream."""
+    """Return the JSON in an answer: its body, or each event of a stream."""
     kind = media_type(answer.headers)
     if kind == _SSE:
         texts = _SSE_DATA.findall(answer.body)
@@ -53,9 +53,8 @@ def quality(answer: Answer, rules: Rules) -> Quality:
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if not events and rules.failed:
-        events = [
-            answer.body[:2000].decode("utf-8", "replace")
-        ]  # a condition may look at the start of plain text
+        # A condition may look at the start of plain text.
+        events = [answer.body[:2000].decode("utf-8", "replace")]
     if jsonpath.holds(rules.refused.when, events):
         return Quality.REFUSED
     if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):
@@ -64,7 +63,7 @@ def quality(answer: Answer, rules: Rules) -> Quality:
 
 
 def is_outage(request: Request, failure: Answer, rules: Rules) -> bool:
-    """A dead page or a 404 is part of the world. A service that is down says nothing about the world."""
+    """Say whether the service itself is down. A dead page or a 404 is part of the world."""
     if failure.status >= 500 and not rules.route(request.method, request.path).reads_pages:
         return True
     return jsonpath.holds(rules.outage, documents(failure))

@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 
 def _listed(value: object) -> object:
-    return () if value is None else value if isinstance(value, list | tuple) else (value,)
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
 
 
 def _rooted(path: str) -> str:
@@ -37,7 +39,7 @@ Kind = Literal["frozen", "sequence", "probe"]
 
 
 class Model(BaseModel):
-    """Frozen, and strict about unknown keys: a misspelt rule must not pass as no rule."""
+    """A frozen model that refuses unknown keys: a misspelt rule must not pass as no rule."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -50,7 +52,7 @@ class Model(BaseModel):
 
 @lru_cache(maxsize=1024)
 def globs(patterns: tuple[str, ...]) -> Pattern[str]:
-    """One expression for several patterns in which `*` stands for anything."""
+    """Compile several patterns, in which `*` stands for anything, into one expression."""
     return compile_pattern("|".join(map(translate, patterns)) or "(?!)")
 
 
@@ -88,13 +90,13 @@ class Place(Model):
     methods: Several[Annotated[str, AfterValidator(str.upper)]] = ()
 
     def covers(self, method: str, path: str) -> bool:
-        return (not self.methods or method in self.methods) and globs(self.path).match(
-            path
-        ) is not None
+        if self.methods and method not in self.methods:
+            return False
+        return globs(self.path).match(path) is not None
 
 
 class Shape(Model):
-    """What ragsnap needs to make a route's requests itself. In answers, `a.b` is the member `b` of `a`."""
+    """How ragsnap makes a route's requests itself. In answers, `a.b` is the member `b` of `a`."""
 
     send: Literal["json", "query"] = "json"
     fixed: dict[str, JsonValue] = Field(default_factory=dict)
@@ -113,18 +115,13 @@ class SearchShape(Shape):
     results: str = "results"
     snippet: Several[str] = ("snippet",)
     may_omit_results: bool = False
-    # For approximate answers:
-    envelope: dict[str, JsonValue] = Field(
-        default_factory=dict
-    )  # what an answer needs beside its results
-    scores: Several[str] = (
-        "position",
-        "relevance",
-        "score",
-    )  # members of a result that follow from its rank
-    exact_unless: dict[str, JsonValue] = Field(
-        default_factory=dict
-    )  # parameters that may only have this value
+
+    # The rest is for approximate answers. This is what one needs beside its results.
+    envelope: dict[str, JsonValue] = Field(default_factory=dict)
+    # These members of a result follow from its rank.
+    scores: Several[str] = ("position", "relevance", "score")
+    # These parameters may only have the given value.
+    exact_unless: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class ReadShape(Shape):
@@ -132,9 +129,8 @@ class ReadShape(Shape):
     pages: str | None = None  # the parameter that names several
     length: Several[str] = ()
     results: Several[str] = ()  # where the answer's pages are, if it is not itself the page
-    when_cut: dict[str, JsonValue] = Field(
-        default_factory=dict
-    )  # set in a page that is cut to a smaller length
+    # These members are set in a page that is cut to a smaller length.
+    when_cut: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Route(Place):
@@ -143,9 +139,7 @@ class Route(Place):
     lists_files: bool = False  # its answer has LightRAG's lists of files
     kind: Kind | None = None
     read_only: bool = False  # sending it again changes nothing upstream
-    sampled: bool = (
-        False  # equal requests get different answers, so each repeat is recorded on its own
-    )
+    sampled: bool = False  # equal requests get different answers, so each repeat is recorded
     record: bool = True
     reads_pages: bool = False  # it fetches other sites, so a failure is that site's and no outage
 
@@ -161,7 +155,7 @@ class Route(Place):
 
 
 class MatchRules(Model):
-    """All that decides a request's key and what is redacted. A snapshot holds these, and they are part of its id."""
+    """All that decides a request's key and what is redacted. It is part of a snapshot's id."""
 
     headers: Several[Name] = ()
     ignore: Fields = Fields()
@@ -188,7 +182,7 @@ class Rules(Model):
         return next((route for route in self.routes if route.covers(method, path)), _ANY_ROUTE)
 
     def matching(self) -> MatchRules:
-        """In a normal form, so that the order in which rules were written does not reach the id."""
+        """Return the match rules sorted, so that their written order does not reach the id."""
         sampled = {
             (path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path
         }
@@ -219,7 +213,7 @@ def _preset(name: str) -> dict[str, Any]:
 
 
 def with_preset(preset: str | None, own: dict[str, Any]) -> dict[str, Any]:
-    """An upstream's own rules, laid over its preset's, laid over the defaults."""
+    """Lay an upstream's own rules over its preset's, and those over the defaults."""
     if preset is not None and preset not in preset_names():
         raise InputError(f"There is no preset '{preset}'. {suggestion(preset, preset_names())}")
     rules = _preset("_defaults")

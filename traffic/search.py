@@ -37,7 +37,7 @@ class Endpoint:
     full_path: str
 
     def request(self, shape: Shape, values: Mapping[str, Any], suffix: str = "") -> Request:
-        """A value of None leaves its parameter out."""
+        """Build a request to this path. A value of None leaves its parameter out."""
         sent = {
             name: value for name, value in {**shape.fixed, **values}.items() if value is not None
         }
@@ -48,14 +48,16 @@ class Endpoint:
         query = urlencode(
             {name: v if isinstance(v, str) else json.dumps(v) for name, v in sent.items()}
         )
-        return Request(self.upstream, "GET", self.path + suffix + (query and f"?{query}"), headers)
+        target = self.path + suffix
+        return Request(self.upstream, "GET", f"{target}?{query}" if query else target, headers)
 
     def search(self, query: str, count: int, extra: Mapping[str, Any]) -> Request:
         shape = self.route.search
         assert shape is not None
-        return self.request(
-            shape, {shape.query: query, **({shape.count: count} if shape.count else {}), **extra}
-        )
+        values: dict[str, Any] = {shape.query: query}
+        if shape.count:
+            values[shape.count] = count
+        return self.request(shape, {**values, **extra})
 
     def read(self, url: str, extra: Mapping[str, Any]) -> Request:
         shape = self.route.read
@@ -77,7 +79,7 @@ def endpoint(
     path: str | None = None,
     near: str = "",
 ) -> Endpoint:
-    """The route at `path`, or else the first that fits the upstream's URL and lies beside the path `near`."""
+    """Find the route at `path`, or else the first that fits the URL and lies beside `near`."""
     base = urlsplit(url or "").path
     known = [
         (route, full.removesuffix("*"))
@@ -86,29 +88,25 @@ def endpoint(
         for full in route.path
     ]
     if not known:
-        mend = (
-            "Name an upstream that does with --reader."
-            if kind == "read"
-            else "Give it a search service's preset."
-        )
-        raise InputError(
-            f"Upstream '{name}' has no route that {'reads pages' if kind == 'read' else 'searches'}. {mend}"
-        )
+        if kind == "read":
+            lack = "reads pages. Name an upstream that does with --reader."
+        else:
+            lack = "searches. Give it a search service's preset."
+        raise InputError(f"Upstream '{name}' has no route that {lack}")
     if path is not None:
         if not path.startswith("/"):
             raise InputError(f"A path starts with a slash: write /{path}.")
         route = next((route for route, full in known if full == path), known[0][0])
         return Endpoint(name, route, path, base + path)
-    route, full = max(
-        known, key=lambda each: (each[1].startswith(f"{base}/"), dirname(each[1]) == dirname(near))
-    )
-    return Endpoint(
-        name, route, full.removeprefix(base) if full.startswith(f"{base}/") else full, full
-    )
+    fitting = [(route, full) for route, full in known if full.startswith(f"{base}/")]
+    candidates = fitting or known
+    beside = [(route, full) for route, full in candidates if dirname(full) == dirname(near)]
+    route, full = (beside or candidates)[0]
+    return Endpoint(name, route, full.removeprefix(base) if fitting else full, full)
 
 
 def parameters(request: Request) -> dict[str, Any]:
-    """From the query, the form and the JSON alike, since clients of one service differ in where they put them."""
+    """Gather parameters from the query, the form and the JSON: clients use any of them."""
     view = parse_body(request.headers, request.body).view()
     pairs = Pairs(request.target.partition("?")[2]).view() | view.get("form", {})
     found = {name: values[0] if len(values) == 1 else values for name, values in pairs.items()}
@@ -156,12 +154,16 @@ def query_of(shape: SearchShape, request: Request) -> str | None:
 
 
 def result_items(shape: SearchShape, answer: Answer) -> list[Any] | None:
-    """None if the answer is not in this shape. Some services leave the list out when nothing matches."""
-    for document in documents(answer)[:1]:
-        if isinstance(items := member(document, shape.results), list):
-            return items
-        if shape.may_omit_results and isinstance(document, dict) and answer.status < 300:
-            return []
+    """Return the results as the service wrote them, or None if the answer has another shape."""
+    parsed = documents(answer)
+    if not parsed:
+        return None
+    items = member(parsed[0], shape.results)
+    if isinstance(items, list):
+        return items
+    # Some services leave the list out when nothing matches.
+    if shape.may_omit_results and isinstance(parsed[0], dict) and answer.status < 300:
+        return []
     return None
 
 
@@ -173,11 +175,9 @@ def search_results(shape: SearchShape, answer: Answer) -> list[Page] | None:
 
 def urls_of(shape: ReadShape, request: Request) -> list[str]:
     if shape.page == IN_PATH and request.path != "/":
-        return [
-            unquote(request.target[1:])
-            if "%3A" in request.target[:12].upper()
-            else request.target[1:]
-        ]
+        url = request.target[1:]
+        is_escaped = "%3A" in request.target[:12].upper()  # as in https%3A
+        return [unquote(url) if is_escaped else url]
     asked = parameters(request)
     urls = asked.get(shape.page) or asked.get(shape.pages or "url") or []
     return [url for url in (urls if isinstance(urls, list) else [urls]) if isinstance(url, str)]
@@ -193,7 +193,7 @@ def page_items(shape: ReadShape, document: Any) -> list[Any]:
 def read_pages(
     shape: ReadShape, request: Request, answer: Answer, *, failed: bool = False
 ) -> list[Page]:
-    """One for each URL that was asked for, under that URL. A dead page has no text, whatever its error page says."""
+    """Return a page for each URL asked for. A dead page has no text, whatever its error says."""
     urls = urls_of(shape, request)
     parsed = documents(answer)
     if answer.status >= 300 or (failed and len(urls) == 1):

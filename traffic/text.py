@@ -6,7 +6,7 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """One line that cannot steer a terminal."""
+    """Make text one line that cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -15,11 +15,12 @@ def shorten(text: str, width: int) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    word = noun if number == 1 else (plural or f"{noun}s")
+    return f"{number:,} {word}"
 
 
 def period(oldest: str | None, newest: str | None) -> str:
-    """Two ISO times in UTC, for people."""
+    """Word the span between two ISO times in UTC for people."""
     if oldest is None or newest is None:
         return ""
     first, last = (moment[:16].replace("T", " ") for moment in (oldest, newest))

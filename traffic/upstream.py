@@ -1,10 +1,10 @@
-"""An upstream's rules: as the config describes them, as a snapshot stores them, and the two together."""
+"""An upstream's rules: as the config has them, as a snapshot stores them, and both together."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -60,30 +60,27 @@ def _preset(name: str) -> str:
 
 
 Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+BaseUrl = Annotated[str, AfterValidator(checked_url)]
+KeyHeader = Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")]
 
 
 class Upstream(Rules):
-    url: Annotated[str, AfterValidator(checked_url)] | None = None
+    url: BaseUrl | None = None
     preset: Annotated[str, AfterValidator(_preset)] | None = None
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
-    api_key_header: Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")] = (
-        "Authorization: Bearer {key}"
-    )
-    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = (
-        None  # of one call, and its currency
-    )
+    api_key_header: KeyHeader = "Authorization: Bearer {key}"
+    # The price of one call, and its currency.
+    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None
     rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
     timeout: Seconds = 300.0
     base_url_env: Several[str] = ()
-    intercept: Several[
-        Annotated[str, AfterValidator(checked_url)]
-    ] = ()  # other addresses that clients use for it
+    intercept: Several[BaseUrl] = ()  # other addresses that clients use for it
     direct: bool = False  # never through the outgoing proxy
 
     @property
     def key_variables(self) -> set[str]:
-        """Ours, and the one that the vendor's SDK reads."""
+        """The variables that may hold the key: the configured one, and the vendor SDK's."""
         return set(filter(None, (self.api_key_env, _bare(self.preset).api_key_env)))
 
     @property
@@ -102,7 +99,7 @@ def _bare(preset: str | None) -> Upstream:
 
 
 def completed(name: str, own: Upstream) -> Upstream:
-    """With its preset's rules beneath its own. An upstream that is named like a preset gets it."""
+    """Lay an upstream's rules over its preset's. One that is named like a preset gets it."""
     preset = own.preset or (name if name in preset_names() else None)
     preset = None if preset == "none" else preset
     written = own.model_dump(mode="json", exclude_unset=True)
@@ -111,7 +108,7 @@ def completed(name: str, own: Upstream) -> Upstream:
 
 @cache
 def unaddressed(preset: str | None) -> Upstream:
-    """For an upstream that only a snapshot knows. A file never chooses where a request goes."""
+    """Return a preset's rules with no URL: a snapshot never chooses where a request goes."""
     return _bare(preset if preset in preset_names() else None).model_copy(update={"url": None})
 
 
@@ -143,6 +140,8 @@ class Asked:
 
 
 class Service:
+    """An upstream as one run sees it: the local rules joined with those in the snapshot."""
+
     def __init__(self, name: str, local: Upstream | None, stored: StoredUpstream | None) -> None:
         self.name = name
         self.known = local is not None or stored is not None
@@ -158,11 +157,9 @@ class Service:
             "credentials": rules.credentials | own_rules.credentials,
             "reply_credentials": rules.reply_credentials | own_rules.reply_credentials,
         }
-        from_file = (
-            {}
-            if upstream.preset or not of_file.preset
-            else of_file.model_dump(include={"error_body", "model"})
-        )
+        from_file: dict[str, Any] = {}
+        if of_file.preset and not upstream.preset:
+            from_file = of_file.model_dump(include={"error_body", "model"})
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules) if secret["credentials"] != rules.credentials else None

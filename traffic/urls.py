@@ -1,4 +1,8 @@
-"""Every comparison of URLs: when two name one page, and when one lies below another."""
+"""Every comparison of URLs: when two name one page, and when one lies below another.
+
+This uses urllib. yarl resolves `..` and replaces bytes that are not UTF-8, which would change
+scores, and importing it would slow `ragsnap mode`.
+"""
 
 import re
 from contextlib import suppress
@@ -15,7 +19,7 @@ DEFAULT_LISTEN = "127.0.0.1:8790"
 
 
 class Address(NamedTuple):
-    """A URL without what does not choose the page: scheme, `www.`, fragment, tracking, a last slash."""
+    """A URL without its scheme, `www.`, fragment, tracking parameters and last slash."""
 
     host: str
     page: str
@@ -40,12 +44,14 @@ def address(url: str) -> Address | None:
     query = "&".join(
         f"{name}={value}" for name, value in sorted(pairs) if not _TRACKING.fullmatch(name)
     )
-    page = unquote(parts.path, errors="surrogateescape").rstrip("/") + (query and f"?{query}")
+    page = unquote(parts.path, errors="surrogateescape").rstrip("/")
+    if query:
+        page += f"?{query}"
     return Address(normalize("NFC", host) + port, normalize("NFC", page))
 
 
 def identity(document: str) -> str:
-    """Equal for two spellings of one document."""
+    """Return a name that is equal for two spellings of one document."""
     return str(address(document) or normalize("NFC", document))
 
 
@@ -59,33 +65,31 @@ def split_address(listen: str) -> tuple[str, int]:
 
 
 def base_url(host: str, port: int) -> str:
-    """How a client on this machine reaches a listener."""
+    """Return the URL at which a client on this machine reaches a listener."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def plain_url(url: str) -> str:
-    """One spelling for the URLs that reach the same place on this machine."""
+    """Give one spelling to the URLs that reach the same place on this machine."""
     return re.sub(r"^(https?://)localhost(?=[:/]|$)", r"\g<1>127.0.0.1", url).rstrip("/")
 
 
 def below(base: str, url: str) -> str | None:
-    """The target that `url` names under a base URL, if it lies there."""
-    base, url = plain_url(base), plain_url(url) + "/" * url.endswith("/")
-    return (
-        url[len(base) :]
-        if url.startswith(base) and url[len(base) :][:1] in ("", "/", "?")
-        else None
-    )
+    """Return the target that `url` names under a base URL, or None if it lies elsewhere."""
+    base, plain = plain_url(base), plain_url(url)
+    if url.endswith("/"):
+        plain += "/"
+    if not plain.startswith(base):
+        return None
+    target = plain.removeprefix(base)
+    return target if not target or target.startswith(("/", "?")) else None
 
 
 def origin_of(url: str) -> tuple[str, str, int]:
-    """Scheme, host and port, in one spelling. Raises ValueError if there is no host."""
+    """Return the scheme, host and port in one spelling. Raise ValueError if there is no host."""
     parts = urlsplit(url)
     if not parts.hostname:
         raise ValueError("no host")
-    return (
-        parts.scheme,
-        parts.hostname.encode("idna").decode(),
-        parts.port or (443 if parts.scheme == "https" else 80),
-    )
+    default_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, parts.hostname.encode("idna").decode(), parts.port or default_port

@@ -19,7 +19,11 @@ WANTED = [
     ("007", 'Größe, bitte; "genau"?', ("2024",)),
     ("no", "Übersicht", ("a.pdf", "pricing, 2025.csv")),
 ]
-COMMAS = 'id,prompt,expected_documents\n007,"Größe, bitte; ""genau""?",2024\nno,Übersicht,"a.pdf;pricing, 2025.csv"\n'
+COMMAS = """\
+id,prompt,expected_documents
+007,"Größe, bitte; ""genau""?",2024
+no,Übersicht,"a.pdf;pricing, 2025.csv"
+"""
 SEMICOLONS = """\
 sep=;
 Fälle;;
