@@ -1,5 +1,6 @@
 """Reads users' files, and writes ours so that a half-written one never appears."""
 
+import codecs
 import logging
 import os
 import re
@@ -55,8 +56,10 @@ def decode_text(data: bytes, source: str) -> str:
 
 def _encoding(data: bytes) -> str:
     sample = _sample(data)
-    if not sample:
-        return "utf-8"  # Loading chardet would slow every command that reads a plain `.env`.
+    # Loading chardet would slow every command that reads a plain `.env`, and it would overrule
+    # a byte order mark for the sake of one damaged byte.
+    if not sample or data.startswith(codecs.BOM_UTF8):
+        return "utf-8"
 
     import chardet
 
