@@ -45,11 +45,9 @@ class _Frames:
                 self._frame = self._start(data)
             piece = self._frame.decompress(data, _PIECE)
             self.finished = self._frame.eof
-            if self.finished:
-                data = self._frame.unused_data
-            else:
-                # zlib hands back the input it has not reached; zstd keeps it.
-                data = getattr(self._frame, "unconsumed_tail", b"")
+            # zlib hands back the input it has not reached; zstd keeps it.
+            unread = getattr(self._frame, "unconsumed_tail", b"")
+            data = self._frame.unused_data if self.finished else unread
             yield piece
 
 
