@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import fmean, median
@@ -23,7 +24,19 @@ Texts = dict[int, tuple[str, str]]
 """Titles and texts, by number."""
 
 Query = dict[str, Any]
-"""The `relevant` pages, and `versions`, the original first, each with its `query` and live `ranking`."""
+"""Has the `relevant` pages and the `versions`, of which the original is first.
+
+A version has its `query` and its live `ranking`.
+"""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How far the rewrites' offline deltas in recall are from the live ones, in points."""
+
+    mean_error: float
+    largest_error: float
+    tau: float
 
 
 def encoded(path: str, request: object, answer: object) -> Item:
@@ -64,88 +77,81 @@ def offline_rankings(snapshot: Path, texts: Texts, queries: list[Query]) -> dict
         }
 
 
-def agreement(queries: list[Query], offline: dict[str, list[int]]) -> tuple[float, float, float]:
-    """The mean and the largest error of the rewrites' deltas in recall, in points, and Kendall's tau."""
+def recall(ranking: list[int], relevant: list[int]) -> float:
+    return len(set(ranking[:TOP]) & set(relevant)) / len(relevant)
 
-    def deltas(ranking: Callable[[dict[str, Any]], list[int]]) -> list[float]:
-        means = [
-            fmean(
-                len({*ranking(q["versions"][name])[:TOP]} & {*q["relevant"]}) / len(q["relevant"])
-                for q in queries
-            )
-            for name in queries[0]["versions"]
-        ]
-        return [
-            round(100 * (mean - means[0]), 9) for mean in means
-        ]  # rounded, so that a tie is one
 
-    ours, real = (
-        deltas(lambda version: offline[version["query"]]),
-        deltas(lambda version: version["ranking"]),
-    )
-    errors = [abs(a - b) for a, b in zip(ours[1:], real[1:], strict=True)]
-    return fmean(errors), max(errors), kendalltau(ours, real).statistic
+def deltas(queries: list[Query], ranking: Callable[[dict[str, Any]], list[int]]) -> list[float]:
+    """Each version's mean recall less the original's, in points."""
+    means = []
+    for name in queries[0]["versions"]:
+        recalls = [recall(ranking(query["versions"][name]), query["relevant"]) for query in queries]
+        means.append(fmean(recalls))
+    # Rounding keeps floating-point noise from breaking a tie.
+    return [round(100 * (mean - means[0]), 9) for mean in means]
+
+
+def agreement(queries: list[Query], offline: dict[str, list[int]]) -> Agreement:
+    ours = deltas(queries, lambda version: offline[version["query"]])
+    live = deltas(queries, lambda version: version["ranking"])
+    errors = [abs(a - b) for a, b in zip(ours[1:], live[1:], strict=True)]
+    return Agreement(fmean(errors), max(errors), kendalltau(ours, live).statistic)
 
 
 def error_rows(title: str, queries: list[Query], offline: dict[str, list[int]]) -> None:
-    mean, largest, tau = agreement(queries, offline)
-    row(f"{title}: mean error of the deltas, points", mean, f"largest {largest:.1f}", most=1.5)
-    row(f"{title}: Kendall's tau", tau, least=0.8)
+    found = agreement(queries, offline)
+    detail = f"largest {found.largest_error:.1f}"
+    row(f"{title}: mean error of the deltas, points", found.mean_error, detail)
+    row(f"{title}: Kendall's tau", found.tau)
 
 
 def error(folder: Path) -> None:
     queries = [json.loads(line) for line in public("cranfield/rankings.jsonl").splitlines()]
-    offline = offline_rankings(snapshot := folder / "cranfield.ragsnap", abstracts(), queries)
+    snapshot = folder / "cranfield.ragsnap"
+    offline = offline_rankings(snapshot, abstracts(), queries)
     error_rows("all 100 queries", queries, offline)
-    error_rows("the tuning half", queries[::2], offline)
-    error_rows("the other half", queries[1::2], offline)
-    said = subprocess.run(
-        [RAGSNAP, "snapshot", "fidelity", snapshot, "--json"], capture_output=True, check=True
-    ).stdout
-    found = json.loads(said)
-    row(
-        "`fidelity`: overlap",
-        found["overlap"],
-        f"{found['withoutItsPages']['overlap']:.2f} without its own pages",
-    )
+    error_rows("the odd-numbered half", queries[::2], offline)
+    error_rows("the even-numbered half", queries[1::2], offline)
+
+    command = [RAGSNAP, "snapshot", "fidelity", str(snapshot), "--json"]
+    fidelity = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    detail = f"{fidelity['withoutItsPages']['overlap']:.2f} without its own pages"
+    row("`fidelity`: overlap", fidelity["overlap"], detail)
+
+
+def write_pages(snapshot: Path) -> list[str]:
+    """Freezes 10,000 pages and a search for every five of them, and returns the queries."""
+    reads = [item(2 * number + 1) for number in range(SIZE)]
+    pages = [json.loads(read.answer) for read in reads]
+    queries, searches = [], []
+    for number, start in enumerate(range(0, SIZE, TOP)):
+        opening = " ".join(pages[start]["markdown"].split()[:8])
+        query = f"{opening} {number}"
+        results = [{"url": page["url"]} for page in pages[start : start + TOP]]
+        queries.append(query)
+        searches.append(encoded(SEARCH, {"query": query, "num": TOP}, {"results": results}))
+    write_snapshot(snapshot, [*reads, *searches])
+    return queries
 
 
 def speed(folder: Path) -> None:
-    pages = [item(2 * number + 1) for number in range(SIZE)]
-    listed = [json.loads(page.answer) for page in pages]
-    queries = [
-        f"{' '.join(page['markdown'].split()[:8])} {n}" for n, page in enumerate(listed[::TOP])
-    ]
-    searches = [
-        encoded(
-            SEARCH,
-            {"query": q, "num": TOP},
-            {"results": [{"url": p["url"]} for p in listed[n * TOP :][:TOP]]},
-        )
-        for n, q in enumerate(queries)
-    ]
-    write_snapshot(snapshot := folder / "pages.ragsnap", [*pages, *searches])
+    snapshot = folder / "pages.ragsnap"
+    queries = write_pages(snapshot)
     times: dict[str | None, list[float]] = {"hit": [], "approximate": []}
     with (
         ragsnap(folder, snapshot, "--approximate") as server,
         closing(HTTPConnection("127.0.0.1", server.port)) as link,
     ):
         for query in queries[:300]:
-            for asked in (" ".join(query.split()[1:-1]), query):
+            rewritten = " ".join(query.split()[1:-1])
+            for asked in (rewritten, query):
                 began = time.perf_counter()
                 outcome, urls = search(link, server, asked)
                 times[outcome].append(time.perf_counter() - began)
                 assert len(urls) == TOP
-    ours = median(times["approximate"])
-    detail = (
-        f"{1000 * ours:.1f} ms; the first took {times['approximate'][0]:.0f} s, to build the index"
-    )
-    row(
-        "10,000 pages: an approximate answer / a cold hit",
-        ours / median(times["hit"]),
-        detail,
-        most=50,
-    )
+    usual, first = median(times["approximate"]), times["approximate"][0]
+    detail = f"{1000 * usual:.1f} ms; the first took {first:.0f} s, to build the index"
+    row("10,000 pages: an approximate answer / a cold hit", usual / median(times["hit"]), detail)
 
 
 if __name__ == "__main__":

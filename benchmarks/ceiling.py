@@ -1,5 +1,6 @@
-"""The most that this stack can do: a bare aiohttp server on uvloop that parses, hashes and answers from a dict.
+"""The most that this stack can do.
 
+This is a bare aiohttp server on uvloop that parses, hashes and answers from a dict.
 It is also the upstream while the proxies record.
 """
 
@@ -14,23 +15,19 @@ from workload import items
 
 
 def key(path: str, body: bytes) -> bytes:
-    return sha256(
-        path.encode() + orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
-    ).digest()
+    canonical = orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
+    return sha256(path.encode() + canonical).digest()
 
 
 async def main(port: int) -> None:
     answers = {key(each.path, each.request): each.answer for each in items()}
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        return web.Response(
-            body=answers[key(request.raw_path, await request.read())],
-            content_type="application/json",
-        )
+        answer = answers[key(request.raw_path, await request.read())]
+        return web.Response(body=answer, content_type="application/json")
 
-    await asyncio.get_running_loop().create_server(
-        web.Server(handle, access_log=None), "127.0.0.1", port
-    )
+    server = web.Server(handle, access_log=None)
+    await asyncio.get_running_loop().create_server(server, "127.0.0.1", port)
     await asyncio.Event().wait()
 
 

@@ -21,21 +21,23 @@ PADDING = {
     "german": "Artikel Überblick Geschichte Fakten Erklärung",
     "russian": "статья обзор история факты объяснение",
 }
-DEPTH, FUSION = (
-    100,
-    60,
-)  # reciprocal rank fusion over so many pages of each ranking, with its usual constant
+MODELS = {
+    "english": "all-MiniLM-L6-v2",
+    "german": "paraphrase-multilingual-MiniLM-L12-v2",
+    "russian": "paraphrase-multilingual-MiniLM-L12-v2",
+}
+# Reciprocal rank fusion takes so many pages of each ranking, and has its usual constant.
+DEPTH = 100
+FUSION = 60
 
 
 class Keywords:
     """BM25 over stems, without stop words."""
 
     def __init__(self, texts: Texts, language: str) -> None:
-        self._numbers, self._stop, self._stemmer = (
-            list(texts),
-            STOP_WORDS[language],
-            Stemmer(language),
-        )
+        self._numbers = list(texts)
+        self._stop = STOP_WORDS[language]
+        self._stemmer = Stemmer(language)
         pages = [self._stems(" ".join(text)) for text in texts.values()]
         self._pages_with = Counter(stem for page in pages for stem in set(page))
         self._index = bm25s.BM25()
@@ -52,11 +54,12 @@ class Keywords:
         return log(len(self._numbers) / pages) if pages else 0
 
     def rank(self, query: str) -> list[int]:
-        scores = self._index.get_scores(stems) if (stems := self._stems(query)) else ()
-        return [
-            number
-            for _, number in sorted((-s, self._numbers[i]) for i, s in enumerate(scores) if s > 0)
-        ]
+        stems = self._stems(query)
+        if not stems:
+            return []
+        scores = dict(zip(self._numbers, self._index.get_scores(stems), strict=True))
+        matching = [number for number, score in scores.items() if score > 0]
+        return sorted(matching, key=lambda number: (-scores[number], number))
 
 
 class Engine:
@@ -65,19 +68,14 @@ class Engine:
     def __init__(self, texts: Texts, language: str) -> None:
         self._texts, self._numbers, self._language = texts, list(texts), language
         self._keywords = Keywords(texts, language)
-        model = (
-            "all-MiniLM-L6-v2" if language == "english" else "paraphrase-multilingual-MiniLM-L12-v2"
-        )
-        self._model = SentenceTransformer(f"sentence-transformers/{model}", device="cpu")
+        self._model = SentenceTransformer(f"sentence-transformers/{MODELS[language]}", device="cpu")
         self._vectors = self._model.encode(
             [" ".join(text) for text in texts.values()], normalize_embeddings=True
         )
 
     def rank(self, query: str) -> list[int]:
-        by_meaning = [
-            self._numbers[i]
-            for i in (-self._vectors @ self._model.encode(query)).argsort(stable=True)
-        ]
+        similarities = self._vectors @ self._model.encode(query)
+        by_meaning = [self._numbers[index] for index in (-similarities).argsort(stable=True)]
         fused: dict[int, float] = {}
         for ranking in (self._keywords.rank(query), by_meaning):
             for place, number in enumerate(ranking[:DEPTH], 1):
@@ -86,9 +84,9 @@ class Engine:
 
     def versions(self, query: str, relevant: list[int]) -> Query:
         words, rarity = self._keywords.words(query), self._keywords.rarity
-        best = Counter(
-            self._keywords.words(" ".join(" ".join(self._texts[n]) for n in self.rank(query)[:3]))
-        )
+        best_pages = [" ".join(self._texts[number]) for number in self.rank(query)[:3]]
+        counts = Counter(self._keywords.words(" ".join(best_pages)))
+        telling = sorted(counts, key=lambda word: counts[word] * rarity(word), reverse=True)
         rewrites = {
             "original": [query],
             "keywords": words,
@@ -98,10 +96,7 @@ class Engine:
             "rare4": sorted(dict.fromkeys(words), key=rarity, reverse=True)[:4],
             "half": random.Random(query).sample(words, (len(words) + 1) // 2),
             "padded": [query, PADDING[self._language]],
-            "expanded": [
-                query,
-                *sorted(best, key=lambda word: best[word] * rarity(word), reverse=True)[:6],
-            ],
+            "expanded": [query, *telling[:6]],
         }
         texts = {name: " ".join(parts) or query for name, parts in rewrites.items()}
         versions = {

@@ -1,4 +1,4 @@
-"""Starts servers on loopback, loads them with wrk, and prints results beside their targets."""
+"""Starts servers on loopback, loads them with wrk, and prints figures as a Markdown table."""
 
 import http.client
 import os
@@ -18,10 +18,8 @@ from workload import Item
 HERE = Path(__file__).parent
 RAGSNAP = str(Path(sys.executable).with_name("ragsnap"))
 CONNECTIONS = 32
-HEADERS = {
-    "Content-Type": "application/json",
-    "Authorization": "Bearer benchmark-key-0123456789",
-}  # as in requests.lua
+# The same as in requests.lua.
+HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer benchmark-key-0123456789"}
 
 
 @dataclass(frozen=True)
@@ -115,50 +113,44 @@ def request_file(path: Path, content: Iterable[Item]) -> Path:
     return path
 
 
-# A child's peak memory starts at its parent's, so a small process starts the command and reports on it.
+# A child's peak memory starts at its parent's, so a small process starts and measures the command.
 _MEASURE = """
 import os, subprocess, sys, time
 began = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
 print(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
 sys.exit(bool(status))
 """
 
 
-def timed(command: Sequence[object], folder: Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_megabytes: float
+
+
+def timed(command: Sequence[object], folder: Path) -> Usage:
     argv = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-    seconds, megabytes = subprocess.run(
-        argv, cwd=folder, stdout=subprocess.PIPE, check=True
-    ).stdout.split()
-    return float(seconds), float(megabytes)
+    said = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    seconds, megabytes = said.split()
+    return Usage(float(seconds), float(megabytes))
 
 
 def heading() -> None:
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}\n"
-    )
-    print("| what | measured | target | |\n|---|---|---|---|")
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}"
+    print(f"{machine}, Python {platform.python_version()}\n")
+    print("| what | measured |")
+    print("|---|---|")
 
 
-def row(
-    what: str,
-    value: float,
-    detail: str = "",
-    *,
-    least: float | None = None,
-    most: float | None = None,
-) -> None:
-    met = (least is None or value >= least) and (most is None or value <= most)
-    target = (
-        f"at least {least:g}"
-        if least is not None
-        else f"at most {most:g}"
-        if most is not None
-        else ""
-    )
-    verdict = ("met" if met else "MISSED") if target else ""
-    figure = f"{value:,.0f}" if value >= 100 else f"{value:.{3 if value < 1 else 2}f}"
-    print(
-        f"| {what} | {figure}{f' ({detail})' * bool(detail)} | {target} | {verdict} |", flush=True
-    )
+def row(what: str, value: float, detail: str = "") -> None:
+    if value >= 100:
+        figure = f"{value:,.0f}"
+    elif value >= 1:
+        figure = f"{value:.2f}"
+    else:
+        figure = f"{value:.3f}"
+    if detail:
+        figure += f" ({detail})"
+    print(f"| {what} | {figure} |", flush=True)

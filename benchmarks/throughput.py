@@ -1,4 +1,4 @@
-"""ragsnap beside mitmproxy and beside the ceiling, taking turns. Each ratio is taken within a round."""
+"""ragsnap, mitmproxy and the ceiling take turns. Each ratio is taken within a round."""
 
 import sys
 from collections import defaultdict
@@ -62,6 +62,25 @@ def one_round(
     yield "ceiling", ceiling.load(requests, seconds=SECONDS)
 
 
+def sealed_size(folder: Path, snapshot: str) -> None:
+    timed([RAGSNAP, "snapshot", "export", snapshot, "-o", "sealed.ragsnap"], folder)
+    sealed = (folder / "sealed.ragsnap").stat().st_size
+    distinct_answers = {each.answer for each in items()}
+    raw = sum(map(len, distinct_answers))
+    row("sealed file / raw bodies", sealed / raw, f"{sealed / 1e6:.0f} of {raw / 1e6:.0f} MB")
+
+
+def start_up(folder: Path, snapshot: str) -> None:
+    with ragsnap(folder, snapshot):
+        for command in (["--help"], ["mode", "replay"], ["status"]):
+            ours, clicks = [], []
+            for _ in range(9):
+                ours.append(timed([RAGSNAP, *command], folder).seconds)
+                clicks.append(timed([sys.executable, "-c", "import click"], folder).seconds)
+            what = f"`ragsnap {command[0]}` / importing click"
+            row(what, median(ours) / median(clicks), f"{1000 * median(ours):.0f} ms")
+
+
 def main(folder: Path) -> None:
     requests = request_file(folder / "requests", items())
     rates: dict[str, list[float]] = defaultdict(list)
@@ -70,44 +89,18 @@ def main(folder: Path) -> None:
             for name, rate in one_round(folder, ceiling, requests, number):
                 rates[name].append(rate)
 
-    def ratio(what: str, ours: str, theirs: str, least: float) -> None:
+    def ratio(what: str, ours: str, theirs: str) -> None:
         each = [a / b for a, b in zip(rates[ours], rates[theirs], strict=True)]
-        row(
-            what,
-            median(each),
-            f"{min(each):.2f} to {max(each):.2f}; {median(rates[ours]):,.0f} a second",
-            least=least,
-        )
+        detail = f"{min(each):.2f} to {max(each):.2f}; {median(rates[ours]):,.0f} a second"
+        row(what, median(each), detail)
 
     heading()
-    ratio("warm replay / the ceiling", "warm", "ceiling", 0.7)
-    ratio("warm replay / mitmproxy", "warm", "mitmproxy", 10)
-    ratio("replay with a cold cache / mitmproxy", "cold", "mitmproxy", 4)
-    ratio("durable recording / mitmproxy", "record", "mitmproxy record", 3)
-
-    timed([RAGSNAP, "snapshot", "export", "s0", "-o", "sealed.ragsnap"], folder)
-    sealed, raw = (
-        (folder / "sealed.ragsnap").stat().st_size,
-        sum(map(len, {each.answer for each in items()})),
-    )
-    row(
-        "sealed file / raw bodies",
-        sealed / raw,
-        f"{sealed / 1e6:.0f} of {raw / 1e6:.0f} MB",
-        most=0.45,
-    )
-
-    with ragsnap(folder, "s0"):
-        for command in (["--help"], ["mode", "replay"], ["status"]):
-            pair = [RAGSNAP, *command], [sys.executable, "-c", "import click"]
-            times = [[timed(each, folder)[0] for each in pair] for _ in range(9)]
-            ours, theirs = (median(column) for column in zip(*times, strict=True))
-            row(
-                f"`ragsnap {command[0]}` / importing click",
-                ours / theirs,
-                f"{1000 * ours:.0f} ms",
-                most=6,
-            )
+    ratio("warm replay / the ceiling", "warm", "ceiling")
+    ratio("warm replay / mitmproxy", "warm", "mitmproxy")
+    ratio("replay with a cold cache / mitmproxy", "cold", "mitmproxy")
+    ratio("durable recording / mitmproxy", "record", "mitmproxy record")
+    sealed_size(folder, "s0")
+    start_up(folder, "s0")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("RAGSNAP_TEST_DATA") or ROOT.parent / "shared" / "data")
 SIZE = 10_000
+RECORDED_AT = 1_790_000_000
 SEARCH, READ = "/api/v1/search", "/api/v1/read"
 
 
@@ -77,11 +78,8 @@ def item(number: int) -> Item:
     paragraphs = pick.sample(languages()[number % 3], 60)
     if number % 2:
         url = f"https://site{number % 97}.example/pages/{number}"
-        return Item(
-            READ,
-            _json({"url": url}),
-            _json({"url": url, "markdown": _cut("\n\n".join(paragraphs), 20_000)}),
-        )
+        text = _cut("\n\n".join(paragraphs), 20_000)
+        return Item(READ, _json({"url": url}), _json({"url": url, "markdown": text}))
     query = f"{' '.join(paragraphs[-1].split()[:6])} {number}"
     results = [
         {
@@ -117,8 +115,7 @@ def write_snapshot(path: Path, content: Iterable[Item]) -> None:
     def exchanges() -> Iterator[Exchange]:
         for each in content:
             request = Request("srezai", "POST", each.path, (JSON_TYPE,), each.request)
-            yield Exchange(
-                matcher.key(request), request, Answer(200, (JSON_TYPE,), each.answer), 1_790_000_000
-            )
+            answer = Answer(200, (JSON_TYPE,), each.answer)
+            yield Exchange(matcher.key(request), request, answer, RECORDED_AT)
 
     create(path, {"srezai": upstream}, exchanges())
