@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from ..traffic.text import period, printable
 
 if TYPE_CHECKING:
     from ..evaluator.reports.model import Record
+    from ..proxy.receipt import Problem, Receipt
 
 
 class _Stderr(logging.Handler):
@@ -59,86 +60,84 @@ def print_facts(facts: Iterable[tuple[str, object]], *, err: bool = False) -> No
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that survive a pipe. A heading that starts with `>` aligns its column to the right."""
-    lines = [
-        [heading.lstrip(">") for heading in headings],
-        *([printable(str(c)) for c in row] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        cells = (
+    """Print plain columns that survive a pipe. A heading that starts with `>` aligns right."""
+    titles = [heading.lstrip(">") for heading in headings]
+    body = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(titles, *body, strict=True)]
+
+    def aligned(cells: list[str]) -> str:
+        padded = [
             cell.rjust(width) if heading.startswith(">") else cell.ljust(width)
-            for cell, width, heading in zip(line, widths, headings, strict=True)
-        )
-        click.secho("  ".join(cells).rstrip(), bold=number == 0 or None)
+            for cell, width, heading in zip(cells, widths, headings, strict=True)
+        ]
+        return "  ".join(padded).rstrip()
+
+    click.secho(aligned(titles), bold=True)
+    for cells in body:
+        click.echo(aligned(cells))
 
 
 def size(number: int) -> str:
-    return (
-        f"{number / 1e6:,.1f} MB"
-        if number >= 1e6
-        else f"{number / 1e3:.1f} kB"
-        if number >= 1e3
-        else f"{number} B"
-    )
+    from rich.filesize import decimal
+
+    return decimal(number)
 
 
-def counts_text(counts: dict[str, int]) -> str:
-    return (
-        ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if number)
-        or "no requests"
-    )
+def counts_text(counts: Mapping[str, int]) -> str:
+    parts = [f"{number:,} {outcome}" for outcome, number in counts.items() if number]
+    return ", ".join(parts) or "no requests"
 
 
-def modes_text(status: dict[str, Any]) -> str:
-    exceptions = [
-        f"{name}: {mode}" for name, mode in status["modes"].items() if mode != status["mode"]
+def modes_text(receipt: "Receipt") -> str:
+    others = [f"{name}: {mode}" for name, mode in receipt.modes.items() if mode != receipt.mode]
+    return f"{receipt.mode} ({', '.join(others)})" if others else receipt.mode
+
+
+def snapshot_text(receipt: "Receipt") -> str:
+    if receipt.snapshot_id is None:
+        return receipt.snapshot or "none"
+    return f"{receipt.snapshot} (id {receipt.snapshot_id[:12]})"
+
+
+def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
+    facts = [
+        ("mode", modes_text(receipt)),
+        ("snapshot", snapshot_text(receipt)),
+        ("requests", counts_text(receipt.counts)),
     ]
-    return str(status["mode"]) + (f" ({', '.join(exceptions)})" if exceptions else "")
-
-
-def snapshot_text(status: dict[str, Any]) -> str:
-    snapshot = status["snapshot"]
-    return f"{snapshot['name']} (id {snapshot['id'][:12]})" if snapshot else "none"
-
-
-def print_receipt(status: dict[str, Any], *, err: bool = False) -> None:
-    provisional = f", {status['provisional']:,} provisional" if status["provisional"] else ""
-    used = f"{status['answers']:,} from the snapshot{provisional}; recorded {period(status['oldest'], status['newest'])}"
-    print_facts(
-        [
-            ("mode", modes_text(status)),
-            ("snapshot", snapshot_text(status)),
-            ("requests", counts_text(status["counts"])),
-            *((f"  {name}", counts_text(counts)) for name, counts in status["upstreams"].items()),
-            *(("other host", f"{host} ({verdict})") for host, verdict in status["hosts"].items()),
-            ("answers", used if status["answers"] else None),
-            ("evidence", status["evidence"][:12] if status["answers"] else None),
-        ],
-        err=err,
-    )
-    for warning in status["warnings"]:
+    for name, counts in receipt.upstreams.items():
+        facts.append((f"  {name}", counts_text(counts)))
+    for host, verdict in receipt.hosts.items():
+        facts.append(("other host", f"{host} ({verdict})"))
+    if receipt.answers:
+        used = f"{receipt.answers:,} from the snapshot"
+        if receipt.provisional:
+            used += f", {receipt.provisional:,} provisional"
+        facts.append(("answers", f"{used}; recorded {period(receipt.oldest, receipt.newest)}"))
+        facts.append(("evidence", receipt.evidence[:12]))
+    print_facts(facts, err=err)
+    for warning in receipt.warnings:
         note(f"Warning: {warning}")
 
 
-def print_problems(problems: list[dict[str, Any]], *, err: bool = False) -> None:
+def print_problems(problems: Iterable["Problem"], *, err: bool = False) -> None:
     for problem in problems:
-        times = f" ({problem['count']} times)" if problem["count"] > 1 else ""
-        lines = [f"{problem['code']}{times}: {problem['request']}"]
-        if nearest := problem["nearest"]:
-            lines.append(f"  nearest: {nearest['key'][:12]} {nearest['request']}")
-            lines += [
-                f"  {d['field']}: recorded {d['recorded']}, asked {d['asked']}"
-                for d in nearest["differences"]
-            ]
+        times = f" ({problem.count} times)" if problem.count > 1 else ""
+        lines = [f"{problem.code}{times}: {problem.request}"]
+        if nearest := problem.nearest:
+            lines.append(f"  nearest: {nearest.key[:12]} {nearest.request}")
+            lines += [f"  {difference}" for difference in nearest.differences]
         else:
-            lines.append(f"  {problem['message']}")
+            lines.append(f"  {problem.message}")
         click.echo("\n".join(map(printable, lines)), err=err)
 
 
 @contextmanager
 def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], None]]:
-    """Yields a function that takes a stage, how much of it is done, and its total. Silent unless on a terminal."""
+    """Yield a function that takes a stage, how much of it is done, and its total.
+
+    The bars show only on a terminal.
+    """
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
@@ -183,6 +182,7 @@ def resumable(how: Callable[[], str] = lambda: "the same command") -> Iterator[N
         yield
     except KeyboardInterrupt:
         note(
-            f"\nInterrupted. What was recorded is kept: resume with {how()}, and pay only for the rest."
+            "\nInterrupted. What was recorded is kept: "
+            f"resume with {how()}, and pay only for the rest."
         )
         raise SystemExit(130) from None

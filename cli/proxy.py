@@ -39,8 +39,13 @@ def init() -> None:
 @_snapshot
 @options.live
 @options.approximate
-@click.option("--pace", type=click.Choice(["instant", "recorded"]), default="instant", show_default=True,
-              help="How fast streams replay.")  # fmt: skip
+@click.option(
+    "--pace",
+    type=click.Choice(["instant", "recorded"]),
+    default="instant",
+    show_default=True,
+    help="How fast streams replay.",
+)
 @click.option(
     "--intercept",
     is_flag=True,
@@ -82,9 +87,8 @@ def serve(
         config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot
     )
     token = variables().get("RAGSNAP_TOKEN")
-    observer = (
-        None if quiet else monitoring.json_line if log_format == "json" else monitoring.text_line
-    )
+    log_line = monitoring.json_line if log_format == "json" else monitoring.text_line
+    observer = None if quiet else log_line
     chosen = Options(
         open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer
     )
@@ -100,29 +104,20 @@ def _print_addresses(proxy: "Proxy") -> None:
     key = "/~ACCESS_KEY" if proxy.config.access_key else ""
     rows = []
     for name, service in run.services.items():
-        urls = [
-            f"{proxy.url}{key}/{name}",
-            *([proxy.own_urls[name] + key] if name in proxy.own_urls else []),
-        ]
+        url = f"{proxy.url}{key}/{name}"
+        if name in proxy.own_urls:
+            url += f" or {proxy.own_urls[name]}{key}"
         source = service.upstream.url or "(only in the snapshot)"
-        rows.append(
-            (
-                name,
-                " or ".join(urls),
-                run.plan.mode_of(name),
-                source,
-                service.upstream.preset or "none",
-            )
-        )
+        preset = service.upstream.preset or "none"
+        rows.append((name, url, run.plan.mode_of(name), source, preset))
     if rows:
         output.print_table(
             ("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows
         )
     if settings := proxy.addresses().interception(run.name, "ACCESS_KEY" if key else None):
         click.echo("For clients with hard-coded addresses, set these in their shell alone:")
-        click.echo(
-            "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
-        )
+        pairs = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
+        click.echo(f"export {' '.join(pairs)}")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -153,8 +148,8 @@ def run(
 ) -> None:
     """Run a command behind a private proxy, without editing it.
 
-    The exit status is the command's. If that is 0, it is 1 after a miss, a request that got no answer, or no
-    traffic at all.
+    The exit status is the command's. If that is 0, it is 1 after a miss, a request that got no
+    answer, or no traffic at all.
     """
     from ..proxy import monitoring
     from ..proxy.config import load_config
@@ -162,28 +157,22 @@ def run(
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
 
-    config = load_config(config_path, upstreams=upstreams, mode=mode, snapshot=snapshot).private()
-    proxy = Proxy(
-        config,
-        first_plan(config, live, approximate=approximate),
-        Options(intercept=True, observer=monitoring.text_line if verbose else None),
-    )
-    exit_status, receipt = run_async(run_command(proxy, command))
+    config = load_config(config_path, upstreams=upstreams, mode=mode, snapshot=snapshot)
+    plan = first_plan(config, live, approximate=approximate)
+    chosen = Options(intercept=True, observer=monitoring.text_line if verbose else None)
+    result = run_async(run_command(Proxy.private(config, plan, chosen), command))
     if as_json:
-        output.print_json(receipt)
+        output.print_json(result.receipt.to_json())
     else:
-        output.print_problems(receipt["problems"][:20], err=True)
-        output.print_receipt(receipt, err=True)
-    silent = not any(receipt["counts"].values())
-    if silent:
+        output.print_problems(result.receipt.problems[:20], err=True)
+        output.print_receipt(result.receipt, err=True)
+    if result.sent_nothing:
         output.note(
-            "Error: the command sent nothing to an upstream through the proxy, so nothing was frozen. If its client "
-            "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL."
+            "Error: the command sent nothing to an upstream through the proxy, so nothing was "
+            "frozen. If its client ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its "
+            "base URL."
         )
-    unanswered = any(
-        problem["code"] != "outage" for problem in receipt["problems"]
-    )  # an outage is recorded
-    raise SystemExit(exit_status or int(silent or unanswered or receipt["counts"]["miss"] > 0))
+    raise SystemExit(result.exit_status)
 
 
 @click.command()
@@ -204,18 +193,19 @@ def mode(
     as_json: bool,
 ) -> None:
     """Switch a running proxy, and start a new receipt."""
+    from ..proxy.control import calls
     from ..proxy.control.discovery import find_proxy
 
-    status = find_proxy(proxy_url, config_path).switch(run_name, new_mode, snapshot, only)
+    proxy = find_proxy(proxy_url, config_path)
+    switched = proxy.send(calls.switch(run_name, new_mode, snapshot, only))
     if as_json:
-        output.print_json(status)
+        output.print_json(switched.to_json())
     else:
-        click.echo(
-            f"Now in mode {output.modes_text(status)}, snapshot {output.snapshot_text(status)}."
-        )
-    if (ended := status["ended"]) and any(ended["counts"].values()):
-        output.note(f"Before, in mode {ended['mode']}: {output.counts_text(ended['counts'])}.")
-    for note in status["notes"]:
+        modes = output.modes_text(switched.receipt)
+        click.echo(f"Now in mode {modes}, snapshot {output.snapshot_text(switched.receipt)}.")
+    if (ended := switched.ended) and any(ended.counts.values()):
+        output.note(f"Before, in mode {ended.mode}: {output.counts_text(ended.counts)}.")
+    for note in switched.notes:
         output.note(f"Warning: {note}")
 
 
@@ -226,14 +216,15 @@ def mode(
 @options.as_json
 def status(run_name: str, proxy_url: str | None, config_path: Path | None, as_json: bool) -> None:
     """Show a running proxy's mode and receipt."""
+    from ..proxy.control import calls
     from ..proxy.control.discovery import find_proxy
 
-    receipt = find_proxy(proxy_url, config_path).status(run_name)
+    receipt = find_proxy(proxy_url, config_path).send(calls.receipt(run_name))
     if as_json:
-        output.print_json(receipt)
+        output.print_json(receipt.to_json())
         return
     output.print_receipt(receipt)
-    if receipt["counts"]["miss"] or receipt["counts"]["error"]:
+    if receipt.counts["miss"] or receipt.counts["error"]:
         output.note("`ragsnap misses` explains the misses and errors.")
 
 
@@ -247,14 +238,14 @@ def misses(run_name: str, proxy_url: str | None, config_path: Path | None, as_js
 
     Each miss is shown with the nearest recorded request. Exit status 1 if there was a miss.
     """
+    from ..proxy.control import calls
     from ..proxy.control.discovery import find_proxy
 
-    problems = find_proxy(proxy_url, config_path).problems(run_name)
-    missed = [problem for problem in problems if problem["code"] == "miss"]
+    problems = find_proxy(proxy_url, config_path).send(calls.problems(run_name))
+    missed = [problem for problem in problems if problem.is_miss]
+    errors = [problem for problem in problems if not problem.is_miss]
     if as_json:
-        output.print_json(
-            {"misses": missed, "errors": [p for p in problems if p["code"] != "miss"]}
-        )
+        output.print_json({"misses": missed, "errors": errors})
     else:
         output.print_problems(problems)
         if not missed:

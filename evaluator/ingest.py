@@ -1,6 +1,7 @@
 """Loads a folder of text files into LightRAG."""
 
 import asyncio
+from http import HTTPStatus
 from pathlib import Path
 
 from ..store.files import read_text
@@ -8,13 +9,17 @@ from ..traffic.errors import CheckFailed, InputError
 from ..traffic.progress import Progress
 from .run.proxy import client_session
 from .targets.base import CaseError, Surroundings
+from .targets.http import HttpError
 from .targets.lightrag import LightRagClient
 
 _SUFFIXES = (".md", ".txt")
 
 
 async def ingest(folder: Path, url: str, key: str | None, progress: Progress) -> tuple[int, int]:
-    """Waits until the files are indexed. Returns how many were added, and how many LightRAG already had."""
+    """Add a folder's files, and wait until they are indexed.
+
+    Return how many were added, and how many LightRAG already had.
+    """
     files = sorted(
         f for f in folder.glob("*") if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")
     )
@@ -24,11 +29,10 @@ async def ingest(folder: Path, url: str, key: str | None, progress: Progress) ->
     async with client_session() as session:
         client = LightRagClient(Surroundings(session, folder, url, {}, {}, []), key)
         try:
-            tracks = [
-                track
-                for name, text in texts.items()
-                if (track := await _insert(client, name, text))
-            ]
+            tracks = []
+            for name, text in texts.items():
+                if track := await _insert(client, name, text):
+                    tracks.append(track)
             for done, track in enumerate(tracks):
                 progress("Indexing", done, len(tracks))
                 await _indexed(client, track)
@@ -40,12 +44,14 @@ async def ingest(folder: Path, url: str, key: str | None, progress: Progress) ->
 
 
 async def _insert(client: LightRagClient, name: str, text: str) -> str | None:
+    """Return the id that tracks the indexing, or None if LightRAG has the document already."""
     try:
         answer = await client.ask(
             "POST", "/documents/text", json={"text": text, "file_source": name}
         )
-    except CaseError as error:
-        if str(error).startswith("HTTP 409") and "already" in str(error):
+    except HttpError as error:
+        # LightRAG has other conflicts too, and only its words tell a duplicate from them.
+        if error.status == HTTPStatus.CONFLICT and "already" in error.said:
             return None
         raise
     return None if answer["status"] == "duplicated" else str(answer["track_id"])

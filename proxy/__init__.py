@@ -1,26 +1,40 @@
-"""The reverse proxy.
+"""The proxy, which stands between a pipeline and its upstreams and records or replays.
 
-A request's way through: `server` listens, `gate` turns strangers away, and `front` reads the run and the
-upstream from the address. `modes` decides between snapshot and upstream, `relay` forwards and stores, and
-`misses` explains what replay could not answer. Each outcome lands in the run's `receipt`.
+`server.Proxy` listens on the ports that `config` names. `process` runs it for `ragsnap serve` and
+`ragsnap run`, and `session` and `pytest_plugin` run it inside a Python program. `child` has the
+variables that point a pipeline at it.
 
-`control` is the API under /_ragsnap/, and `client` is the CLI's side of it.
+Every request belongs to a run (`runs`), which has its own modes and snapshot. The files of
+`request/` take one request from its address to its reply, starting at `request.handler`. The
+outcome lands in the run's ledger, of which a `receipt` is a frozen copy, and `monitoring` logs it.
+
+Three folders add to that path:
+
+    control/      the API under /_ragsnap/, which switches runs and gives their receipts
+    intercept/    HTTP_PROXY and HTTPS_PROXY, for clients whose addresses are hard-coded
+    approximate/  estimated answers to searches that were never recorded
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..traffic.errors import RagsnapError
-    from .session import MissError, Receipt, Session
+    from .receipt import Receipt
+    from .session import MissError, Session
 
 __all__ = ["MissError", "RagsnapError", "Receipt", "Session"]
 
+_MODULES = {
+    "MissError": ".session",
+    "RagsnapError": "..traffic.errors",
+    "Receipt": ".receipt",
+    "Session": ".session",
+}
+
 
 def __getattr__(name: str) -> object:
-    # On first use, because the quick commands import this package too.
-    if name not in __all__:
+    # The public names load on first use, because the quick commands import this package too.
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from ..traffic import errors
-    from . import session
-
-    return getattr(errors if name == "RagsnapError" else session, name)
+    return getattr(import_module(_MODULES[name], __name__), name)

@@ -2,21 +2,55 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from .runs import Run
 from .variables import url_variable
+
+if TYPE_CHECKING:
+    from .runs import Run
 
 DUMMY_KEY = "ragsnap-dummy-key"
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 # No two HTTP libraries agree on where to look for an authority.
 _TRUST_VARIABLES = (
-    "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "HTTPLIB2_CA_CERTS",
-    "AWS_CA_BUNDLE", "GIT_SSL_CAINFO",
-)  # fmt: skip
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "HTTPLIB2_CA_CERTS",
+    "AWS_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ChildVariables:
+    """What a child needs in its environment. It holds no upstream's key, only their names."""
+
+    settings: Mapping[str, str] = field(default_factory=dict)
+    keys: Mapping[str, bool] = field(default_factory=dict)  # for each, whether a dummy will do
+
+    def with_keys(self, secrets: Mapping[str, str]) -> dict[str, str]:
+        """Return what to lay over the child's environment. A real key beats a dummy."""
+        keys = {}
+        for name, dummy_will_do in self.keys.items():
+            if os.environ.get(name):
+                keys[name] = os.environ[name]
+            elif name in secrets:
+                keys[name] = secrets[name]
+            elif dummy_will_do:
+                keys[name] = DUMMY_KEY
+        return {**keys, **self.settings}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"set": dict(self.settings), "keys": dict(self.keys)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(data["set"], data["keys"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,47 +63,39 @@ class Addresses:
     forward_port: int | None = None
     trust_file: Path | None = None
 
-    def base_url(self, run: Run, upstream: str) -> str:
-        prefix = (f"/~{self.access_key}" if self.access_key else "") + f"/@{run.name}"
-        drops_prefixes = run.services[upstream].upstream.port == 0 and upstream in self.own_urls
-        return (
-            self.own_urls[upstream] + prefix if drops_prefixes else f"{self.url}{prefix}/{upstream}"
-        )
+    def base_url(self, run: "Run", upstream: str) -> str:
+        prefix = f"/@{run.name}"
+        if self.access_key:
+            prefix = f"/~{self.access_key}{prefix}"
+        # A client that drops a base URL's path gets a free port, which stands for the upstream.
+        if run.services[upstream].upstream.port == 0 and upstream in self.own_urls:
+            return self.own_urls[upstream] + prefix
+        return f"{self.url}{prefix}/{upstream}"
 
     def interception(self, run_name: str, password: str | None = None) -> dict[str, str]:
+        """Return the variables that send hard-coded addresses through the forward proxy."""
         if self.forward_port is None:
             return {}
         # The user name is how the forward proxy learns the run.
-        url = f"http://{run_name}:{password or self.access_key or 'run'}@127.0.0.1:{self.forward_port}"
-        found = {**dict.fromkeys(_PROXY_VARIABLES, url), "NO_PROXY": ""}
-        found |= {name.lower(): value for name, value in found.items()} | {
-            "NODE_USE_ENV_PROXY": "1"
-        }
-        return found | (
-            dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file)) if self.trust_file else {}
-        )
+        password = password or self.access_key or "run"
+        url = f"http://{run_name}:{password}@127.0.0.1:{self.forward_port}"
+        settings = dict.fromkeys(_PROXY_VARIABLES, url)
+        settings["NO_PROXY"] = ""
+        settings |= {name.lower(): value for name, value in settings.items()}
+        settings["NODE_USE_ENV_PROXY"] = "1"
+        if self.trust_file:
+            settings |= dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file))
+        return settings
 
-    def variables(self, run: Run) -> dict[str, Any]:
-        """As the control API gives them: what to `set`, and for each of the `keys` whether a dummy will do."""
+    def variables(self, run: "Run") -> ChildVariables:
         urls: dict[str, str] = {}
         keys: dict[str, bool] = {}
         for name, service in run.services.items():
             upstream = service.upstream
             for variable in (url_variable(name), *upstream.base_url_env):
                 urls.setdefault(variable, self.base_url(run, name))
+            # Upstreams may share a key, and then a dummy will do only if all of them replay.
+            replays = run.plan.mode_of(service.name) == "replay"
             for variable in upstream.key_variables:
-                keys[variable] = (
-                    keys.get(variable, True) and run.plan.mode_of(service.name) == "replay"
-                )
-        return {"set": urls | self.interception(run.name), "keys": keys}
-
-
-def child_settings(variables: Mapping[str, Any], secrets: Mapping[str, str]) -> dict[str, str]:
-    """What to lay over a child's environment. A key from the environment or `.env` beats a dummy."""
-    known = {**secrets, **{name: value for name, value in os.environ.items() if value}}
-    keys = {
-        name: known.get(name, DUMMY_KEY)
-        for name, dummy in variables.get("keys", {}).items()
-        if dummy or name in known
-    }
-    return {**keys, **variables.get("set", {})}
+                keys[variable] = replays and keys.get(variable, True)
+        return ChildVariables(urls | self.interception(run.name), keys)

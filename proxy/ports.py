@@ -18,12 +18,10 @@ _http_log = logging.getLogger("ragsnap.http")
 
 
 def _without_request_text(record: logging.LogRecord) -> bool:
-    """aiohttp quotes a malformed request, and so perhaps a credential."""
+    """Keep a malformed request out of the log: aiohttp quotes it, credentials and all."""
     if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
-        record.msg, record.args = (
-            "Refused a request that is not valid HTTP (%s).",
-            (type(error).__name__,),
-        )
+        record.msg = "Refused a request that is not valid HTTP (%s)."
+        record.args = (type(error).__name__,)
         record.exc_info = None
     return True
 
@@ -43,7 +41,7 @@ def http_server(handler: Handler) -> web.Server:
 
 
 class Listeners:
-    """Ports are bound first and served later, so that one in use stops a start before it has done anything."""
+    """Binds ports first and serves them later, so that one in use stops a start early."""
 
     def __init__(self) -> None:
         self._bound: list[tuple[asyncio.Server, web.Server]] = []
@@ -56,6 +54,7 @@ class Listeners:
         setting: str,
         protocol: Callable[[], asyncio.Protocol] | None = None,
     ) -> int:
+        """Bind a port and return its number. `setting` tells the user where it was chosen."""
         loop = asyncio.get_running_loop()
         try:
             listener = await loop.create_server(

@@ -9,13 +9,14 @@ import subprocess
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from types import FrameType
 from typing import Any, TypeVar
 
 from ..traffic.errors import InputError
 from ..traffic.text import count
-from .child import child_settings
 from .control.discovery import announced
-from .control.routes import notes, settled_status
+from .receipt import Receipt
 from .server import Proxy
 from .variables import variables
 
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 
 def run_async(main: Coroutine[Any, Any, T]) -> T:
-    """On uvloop where it exists."""
+    """Run a coroutine, on uvloop where that is installed."""
     try:
         from uvloop import new_event_loop
     except ImportError:
@@ -35,30 +36,34 @@ def run_async(main: Coroutine[Any, Any, T]) -> T:
 
 @contextmanager
 def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]:
-    """Call `react` in the event loop on each Ctrl-C or SIGTERM. Unlike the loop's own way, this works on Windows."""
+    """Call `react` in the event loop on each Ctrl-C, SIGTERM or other named signal.
+
+    Unlike the loop's own `add_signal_handler`, this works on Windows.
+    """
     loop = asyncio.get_running_loop()
-    numbers = [
-        getattr(signal, name) for name in ("SIGINT", "SIGTERM", *others) if hasattr(signal, name)
-    ]
-    previous = [
-        signal.signal(n, lambda number, _: loop.call_soon_threadsafe(react, number))
-        for n in numbers
-    ]
+
+    def handle(number: int, _: FrameType | None) -> None:
+        loop.call_soon_threadsafe(react, number)
+
+    previous = {}
+    for name in ("SIGINT", "SIGTERM", *others):
+        if number := getattr(signal, name, None):
+            previous[number] = signal.signal(number, handle)
     try:
         yield
     finally:
-        for number, handler in zip(numbers, previous, strict=True):
+        for number, handler in previous.items():
             signal.signal(number, handler)
 
 
 def collect_less_often() -> None:
-    """What is loaded by now stays, and a cache is no garbage: by default the collector keeps walking through both."""
+    """Keep the collector from walking through loaded modules and caches, which are no garbage."""
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
 
 
 def allow_many_connections() -> None:
-    """macOS starts a process with 256 file handles, and each proxied request takes two."""
+    """Raise the limit on open files: macOS starts with 256, and a proxied request takes two."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 
@@ -70,7 +75,7 @@ def allow_many_connections() -> None:
 async def serve_until_stopped(
     proxy: Proxy, ready: Callable[[Proxy], None], *, token_known: bool
 ) -> None:
-    """The first signal finishes what is in flight, and a second does not wait for it."""
+    """Serve until a signal. The first finishes what is in flight, and a second does not wait."""
     stopping = asyncio.Event()
 
     def stop(_: int) -> None:
@@ -83,22 +88,22 @@ async def serve_until_stopped(
     allow_many_connections()
     with on_stop_signal(stop):
         async with proxy:
-            with announced(
-                [proxy.url, *proxy.own_urls.values()], proxy.port, proxy.token
-            ) as findable:
+            urls = [proxy.url, *proxy.own_urls.values()]
+            with announced(urls, proxy.port, proxy.token) as findable:
                 collect_less_often()
                 ready(proxy)
                 if not findable and not token_known:
                     _log.warning(
-                        "This folder is read-only, so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides."
+                        "This folder is read-only, "
+                        "so `ragsnap mode` needs RAGSNAP_TOKEN set on both sides."
                     )
-                for note in await notes(proxy.run):
+                for note in await proxy.run.notes():
                     _log.warning("%s", note)
                 await stopping.wait()
 
 
 def _in_foreground() -> bool:
-    """Then the terminal has sent its Ctrl-C to the command too."""
+    """Tell whether this is the terminal's foreground job, whose children get its Ctrl-C too."""
     if sys.platform == "win32":
         return True
     for stream in range(3):
@@ -107,13 +112,34 @@ def _in_foreground() -> bool:
     return False
 
 
-async def run_command(proxy: Proxy, argv: Sequence[str]) -> tuple[int, dict[str, Any]]:
-    """Returns the command's exit status, as a shell gives it, and the receipt."""
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    """How a command behind a private proxy ended."""
+
+    status: int  # the command's own, as a shell gives it
+    receipt: Receipt
+
+    @property
+    def sent_nothing(self) -> bool:
+        return not any(self.receipt.counts.values())
+
+    @property
+    def exit_status(self) -> int:
+        """This is the command's status, or 1 if it succeeded without all its answers frozen."""
+        if self.status != 0:
+            return self.status
+        # An outage is recorded and replays, so it counts as an answer.
+        unanswered = any(problem.code != "outage" for problem in self.receipt.problems)
+        if self.sent_nothing or unanswered or self.receipt.counts["miss"]:
+            return 1
+        return 0
+
+
+async def run_command(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
+    """Start the proxy, and run a command whose environment points at it."""
     allow_many_connections()
     async with proxy:
-        environment = os.environ | child_settings(
-            proxy.addresses().variables(proxy.run), variables()
-        )
+        environment = os.environ | proxy.addresses().variables(proxy.run).with_keys(variables())
 
         def pass_on(number: int) -> None:
             if number != signal.SIGINT or not _in_foreground():
@@ -127,6 +153,7 @@ async def run_command(proxy: Proxy, argv: Sequence[str]) -> tuple[int, dict[str,
                     f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell."
                 ) from None
             status = await asyncio.to_thread(child.wait)
-        receipt = await settled_status(proxy.run)
-        proxy.impatient.set()
-    return (128 - status if status < 0 else status), receipt
+        receipt = await proxy.run.receipt(settled=True)
+    if status < 0:  # A signal killed it, which a shell reports as 128 plus the signal's number.
+        status = 128 - status
+    return CommandResult(status, receipt)

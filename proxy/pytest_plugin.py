@@ -1,4 +1,7 @@
-"""The `ragsnap` fixture. pytest loads this in every project that has ragsnap installed, so it imports little."""
+"""The `ragsnap` fixture.
+
+pytest loads this in every project that has ragsnap installed, so it imports little.
+"""
 
 import re
 import time
@@ -58,22 +61,24 @@ def _own_snapshot(test: pytest.Item, config_path: Path | None) -> Path:
     return folder / module.removesuffix(".py").replace("/", ".") / f"{name}.ragsnap"
 
 
+def _config_path(config: pytest.Config) -> Path | None:
+    if given := config.getoption("ragsnap_config"):
+        return Path(given)
+    usual = config.rootpath / "ragsnap.yaml"
+    return usual if usual.exists() else None
+
+
 def _arguments(test: pytest.Item) -> dict[str, Any]:
-    option, beside = test.config.getoption, test.config.rootpath / "ragsnap.yaml"
-    config_path = (
-        Path(option("ragsnap_config"))
-        if option("ragsnap_config")
-        else beside
-        if beside.exists()
-        else None
-    )
+    """Gather the Session's arguments. The marker nearest to the test wins, and the flags lose."""
     arguments = {
-        "mode": option("ragsnap_mode"),
-        "config": config_path,
-        "snapshot": option("ragsnap_snapshot"),
+        "mode": test.config.getoption("ragsnap_mode"),
+        "config": _config_path(test.config),
+        "snapshot": test.config.getoption("ragsnap_snapshot"),
     }
     for marker in reversed(list(test.iter_markers("ragsnap"))):
-        arguments |= dict(zip(["snapshot"], marker.args, strict=False)) | dict(marker.kwargs)
+        if marker.args:
+            arguments["snapshot"] = marker.args[0]
+        arguments.update(marker.kwargs)
     if arguments["snapshot"] is None and arguments["mode"] != "live":
         arguments["snapshot"] = own = _own_snapshot(test, arguments["config"])
         if arguments["mode"] == "replay" and not own.exists():
@@ -83,7 +88,10 @@ def _arguments(test: pytest.Item) -> dict[str, Any]:
 
 @pytest.fixture
 def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
-    """A proxy for this test alone: `ragsnap.url("search")` is a base URL, and the usual variables are set."""
+    """Start a proxy for this test alone.
+
+    `ragsnap.url("search")` is a base URL, and the usual variables are set.
+    """
     from ..store.lock import Locked
     from ..traffic.errors import RagsnapError
     from .session import Session

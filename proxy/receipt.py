@@ -1,25 +1,44 @@
-"""What a run saw: the statement of sources behind every score."""
+"""What a run saw: the statement of sources behind every score.
 
-from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+A run keeps a `Ledger` while it serves, and a `Receipt` is a frozen copy of it. This module imports
+little, so that `ragsnap status` feels instant.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from hashlib import sha256
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
-from ..store.snapshot import Stored
 from ..traffic.difference import Difference
 from ..traffic.messages import iso_time
+
+if TYPE_CHECKING:
+    from ..store.snapshot import Stored
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 _MAX_PROBLEMS = 1000
+_MAX_HOSTS = 1000
+_MARK_BYTES = 15  # An answer's mark is the start of its digest.
 
 
 @dataclass(frozen=True, slots=True)
 class Nearest:
+    """The recorded request that is most like one that missed."""
+
     key: str
     request: str
     differences: list[Difference]
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        differences = [
+            Difference(each["field"], each["recorded"], each["asked"])
+            for each in data["differences"]
+        ]
+        return cls(data["key"], data["request"], differences)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,87 +51,232 @@ class Problem:
     request: str
     message: str
     nearest: Nearest | None = None
+    count: int = 1  # how often the request failed
+
+    @property
+    def is_miss(self) -> bool:
+        return self.code == "miss"
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            code=data["code"],
+            key=data["key"],
+            upstream=data["upstream"],
+            request=data["request"],
+            message=data["message"],
+            nearest=Nearest.from_json(data["nearest"]) if data["nearest"] else None,
+            count=data["count"],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class UsedAnswer:
+    """A stored answer that a run was given."""
+
+    upstream: str
+    request: str  # the start of the key, a dot, and the position in the key's sequence
+    answer: str  # the answer's mark, in hex
+    recorded_at: int
+    provisional: bool
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            upstream=data["upstream"],
+            request=data["request"],
+            answer=data["answer"],
+            recorded_at=data["recorded_at"],
+            provisional=data["provisional"],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What one run asked for, and where the answers came from."""
+
+    snapshot: str | None
+    snapshot_id: str | None
+    counts: Mapping[str, int]  # requests by outcome
+    upstreams: Mapping[str, Mapping[str, int]]  # the same, for each upstream that was asked
+    hosts: Mapping[str, str]  # those that are no upstream's: refused, allowed or passed
+    oldest: str | None  # when the oldest answer was recorded
+    newest: str | None
+    provisional: int  # how many of the answers record a failure, such as a dead page
+    evidence: str  # a hash of the answers, whatever their order
+    misses: tuple[str, ...]  # the message of each problem that is a miss
+    _: KW_ONLY
+    run: str = "default"
+    mode: str = "replay"
+    modes: Mapping[str, str] = field(default_factory=dict)  # by upstream
+    approximate: bool = False
+    models: tuple[str, ...] = ()  # the upstreams that are models, and so not sources
+    answers: int = 0  # how many different stored answers were used
+    items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
+    problems: tuple[Problem, ...] = ()
+    unfinished: int = 0  # requests still in flight
+    warnings: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the receipt as the control API and `--json` give it."""
+        snapshot = {"name": self.snapshot, "id": self.snapshot_id}
+        data = {
+            "run": self.run,
+            "mode": self.mode,
+            "modes": dict(self.modes),
+            "approximate": self.approximate,
+            "models": list(self.models),
+            "snapshot": None if self.snapshot is None else snapshot,
+            "counts": dict(self.counts),
+            "upstreams": {name: dict(counts) for name, counts in self.upstreams.items()},
+            "answers": self.answers,
+            "provisional": self.provisional,
+            "oldest": self.oldest,
+            "newest": self.newest,
+            "evidence": self.evidence,
+            "hosts": dict(self.hosts),
+            "warnings": list(self.warnings),
+            "problems": [asdict(problem) for problem in self.problems],
+            "unfinished": self.unfinished,
+        }
+        if self.items is not None:
+            data["items"] = [asdict(item) for item in self.items]
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_json` gives. Keys that it does not know are ignored."""
+        snapshot = data["snapshot"] or {}
+        # An older proxy gives `problems` and `unfinished` on some routes only.
+        problems = tuple(map(Problem.from_json, data.get("problems", ())))
+        return cls(
+            snapshot=snapshot.get("name"),
+            snapshot_id=snapshot.get("id"),
+            counts=data["counts"],
+            upstreams=data["upstreams"],
+            hosts=data["hosts"],
+            oldest=data["oldest"],
+            newest=data["newest"],
+            provisional=data["provisional"],
+            evidence=data["evidence"],
+            misses=_misses(problems),
+            run=data["run"],
+            mode=data["mode"],
+            modes=data["modes"],
+            approximate=data["approximate"],
+            models=tuple(data["models"]),
+            answers=data["answers"],
+            items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
+            problems=problems,
+            unfinished=data.get("unfinished", 0),
+            warnings=tuple(data["warnings"]),
+        )
+
+
+def _misses(problems: tuple[Problem, ...]) -> tuple[str, ...]:
+    return tuple(problem.message for problem in problems if problem.is_miss)
+
+
+def evidence(sum_of_marks: int) -> str:
+    """Hash a set of answers. A sum is independent of order, and free to keep up to date."""
+    return sha256(str(sum_of_marks).encode()).hexdigest()
+
+
+class _Marks:
+    """A set of marks, packed into one string of bytes for each pair of first bytes.
+
+    A run may use a million answers, and a plain set would add a quarter to the proxy's memory.
+    """
+
+    def __init__(self) -> None:
+        self._packed: dict[bytes, bytes] = {}
+        self.size = 0
+        self.sum = 0
+
+    def add(self, mark: bytes) -> bool:
+        """Add a mark, and return whether it is new."""
+        start, rest = mark[:2], mark[2:]
+        packed = self._packed.get(start, b"")
+        if rest in packed:
+            return False
+        self._packed[start] = packed + rest
+        self.size += 1
+        self.sum += int.from_bytes(mark)
+        return True
 
 
 class Ledger:
+    """A run's running count of requests, answers and problems."""
+
     def __init__(self, *, itemised: bool = False) -> None:
         self._counts: Counter[tuple[str, Outcome]] = Counter()
-        # A set of digests, packed by their first bytes: a million take 20 MB in place of 100.
-        self._seen: dict[bytes, bytes] = {}
-        self._answers = 0
-        self._sum = 0
+        self._marks = _Marks()
         self._oldest = self._newest = 0
         self._provisional = 0
-        self._problems: dict[bytes, tuple[Problem, int]] = {}
-        self._items: list[dict[str, Any]] | None = [] if itemised else None
+        self._problems: dict[bytes, Problem] = {}  # by key, with the latest last
+        self._items: list[UsedAnswer] | None = [] if itemised else None
         self._hosts: dict[str, str] = {}
         self.warnings: list[str] = []
 
     def count(self, upstream: str, outcome: Outcome) -> None:
         self._counts[upstream, outcome] += 1
 
-    def used(self, upstream: str, key: bytes, stored: Stored) -> None:
-        start, rest = stored.digest[:2], stored.digest[2:15]
-        packed = self._seen.get(start, b"")
-        if rest in packed:
+    def used(self, upstream: str, key: bytes, stored: "Stored") -> None:
+        """Note that a stored answer was served. Each one counts once."""
+        mark = stored.digest[:_MARK_BYTES]
+        if not self._marks.add(mark):
             return
-        self._seen[start] = packed + rest
-        self._answers += 1
-        self._sum += int.from_bytes(start + rest)
         self._oldest = min(self._oldest or stored.recorded_at, stored.recorded_at)
         self._newest = max(self._newest, stored.recorded_at)
-        self._provisional += stored.provisional
+        if stored.provisional:
+            self._provisional += 1
         if self._items is not None:
-            self._items.append({
-                "upstream": upstream,
-                "request": f"{key.hex()[:16]}.{stored.position}",
-                "answer": stored.digest[:15].hex(),
-                "recorded_at": stored.recorded_at,
-                "provisional": stored.provisional,
-            })  # fmt: skip
+            request = f"{key.hex()[:16]}.{stored.position}"
+            self._items.append(
+                UsedAnswer(upstream, request, mark.hex(), stored.recorded_at, stored.provisional)
+            )
 
     def met(self, host: str, verdict: str) -> None:
-        """A host that is no upstream's: it was `refused`, `allowed` by the config, or `passed` through."""
-        if len(self._hosts) < _MAX_PROBLEMS:
+        """Note a host that is no upstream's, which was `refused`, `allowed` or `passed` through."""
+        if len(self._hosts) < _MAX_HOSTS:
             self._hosts[host] = verdict
 
     def failed(self, key: bytes, problem: Problem) -> None:
-        _, times = self._problems.pop(key, (None, 0))
-        self._problems[key] = problem, times + 1
+        """Note a request that got no proper answer. Only the latest thousand are kept."""
+        if earlier := self._problems.pop(key, None):
+            problem = replace(problem, count=earlier.count + 1)
+        self._problems[key] = problem
         if len(self._problems) > _MAX_PROBLEMS:
             del self._problems[next(iter(self._problems))]
 
     def answered(self, key: bytes) -> None:
-        """A retry that succeeds mends the failure before it."""
-        if self._problems:
-            self._problems.pop(key, None)
+        """Forget a request's problem, since a retry that succeeds mends the failure before it."""
+        self._problems.pop(key, None)
 
     def problem(self, key: bytes) -> Problem | None:
-        return self._problems[key][0] if key in self._problems else None
+        return self._problems.get(key)
 
-    def problems(self) -> list[dict[str, Any]]:
-        return [asdict(problem) | {"count": times} for problem, times in self._problems.values()]
-
-    def as_json(self) -> dict[str, Any]:
-        total = dict.fromkeys(OUTCOMES, 0)
-        by_upstream: dict[str, dict[Outcome, int]] = defaultdict(lambda: dict.fromkeys(OUTCOMES, 0))
-        for (upstream, outcome), number in self._counts.items():
+    def receipt(self) -> Receipt:
+        """Return the counts so far. `Run.receipt` adds the run's plan and snapshot."""
+        total: dict[str, int] = dict.fromkeys(OUTCOMES, 0)
+        by_upstream: dict[str, dict[str, int]] = {}
+        for (upstream, outcome), number in sorted(self._counts.items()):
             total[outcome] += number
-            by_upstream[upstream][outcome] += number
-        return {
-            "counts": total,
-            "upstreams": dict(sorted(by_upstream.items())),
-            "answers": self._answers,
-            "provisional": self._provisional,
-            "oldest": iso_time(self._oldest) if self._seen else None,
-            "newest": iso_time(self._newest) if self._seen else None,
-            "evidence": evidence(self._sum),
-            "hosts": dict(sorted(self._hosts.items())),
-            "warnings": list(self.warnings),
-            **({} if self._items is None else {"items": list(self._items)}),
-        }
-
-
-def evidence(sum_of_marks: int) -> str:
-    """A hash of a set. Summing makes it independent of order, and free to keep up to date."""
-    return sha256(str(sum_of_marks).encode()).hexdigest()
+            by_upstream.setdefault(upstream, dict.fromkeys(OUTCOMES, 0))[outcome] = number
+        problems = tuple(self._problems.values())
+        return Receipt(
+            snapshot=None,
+            snapshot_id=None,
+            counts=total,
+            upstreams=by_upstream,
+            hosts=dict(sorted(self._hosts.items())),
+            oldest=iso_time(self._oldest) if self._marks.size else None,
+            newest=iso_time(self._newest) if self._marks.size else None,
+            provisional=self._provisional,
+            evidence=evidence(self._marks.sum),
+            misses=_misses(problems),
+            answers=self._marks.size,
+            items=None if self._items is None else tuple(self._items),
+            problems=problems,
+            warnings=tuple(self.warnings),
+        )

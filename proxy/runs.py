@@ -1,26 +1,29 @@
 """Runs: each client's own modes, snapshot, sequence positions and receipt."""
 
 import asyncio
+import itertools
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 
 from ..store.served.pool import Pool
 from ..store.served.snapshot import ServedSnapshot
-from ..store.snapshot import Stored
+from ..store.snapshot import Snapshot, Stored
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
+from ..traffic.text import count
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
-from .receipt import Ledger
+from .receipt import Ledger, Receipt
 
 DEFAULT = "default"
 MAX_RUNS = 10_000
 
 _RUN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
-_serials = count()
+_SETTLE_SECONDS = 15
+_serials = itertools.count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +33,7 @@ class Plan:
     mode: Mode
     snapshot: Path | None
     only: Mapping[str, Mode] = field(default_factory=dict)  # upstreams with a mode of their own
-    aliases: Mapping[str, str] = field(
-        default_factory=dict
-    )  # requests for one upstream go to another
+    aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams that stand for others
     approximate: bool = False
     repeat: int = 0
     itemised: bool = False  # the receipt lists each answer
@@ -46,6 +47,8 @@ class Plan:
 
 
 class Run:
+    """One client's use of the proxy, from one switch to the next."""
+
     def __init__(
         self, name: str, plan: Plan, snapshot: ServedSnapshot | None, services: dict[str, Service]
     ) -> None:
@@ -72,30 +75,77 @@ class Run:
             return last
         position = self._positions.get(key, 0)
         self._positions[key] = position + 1
-        return (
-            last if position >= last.position else await self.snapshot.find(key, position) or last
-        )
+        if position >= last.position:
+            return last
+        return await self.snapshot.find(key, position) or last
 
     def leave(self) -> None:
+        """Note that a request in flight is done."""
         self.in_flight -= 1
         if self._idle is not None and not self.in_flight:
             self._idle.set()
             self._idle = None
 
     async def settled(self) -> None:
+        """Wait until no request is in flight."""
         if self.in_flight:
             self._idle = self._idle or asyncio.Event()
             await self._idle.wait()
 
+    async def receipt(self, *, settled: bool = False, brief: bool = False) -> Receipt:
+        """Return the receipt so far.
+
+        With `settled`, first wait a while for the requests in flight: a client may have left before
+        its answer was stored. `brief` leaves out the snapshot's id, which takes a scan after every
+        write.
+        """
+        if settled:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SETTLE_SECONDS):
+                    await self.settled()
+        snapshot_id = None if self.snapshot is None or brief else await self.snapshot.id()
+        return replace(
+            self.ledger.receipt(),
+            run=self.name,
+            snapshot=None if self.snapshot is None else self.snapshot.name,
+            snapshot_id=snapshot_id,
+            mode=self.plan.mode,
+            modes={name: self.plan.mode_of(name) for name in self.services},
+            approximate=self.plan.approximate,
+            models=tuple(name for name, each in self.services.items() if each.upstream.model),
+            unfinished=self.in_flight,
+        )
+
+    async def notes(self) -> list[str]:
+        """Return what the user should know about a run that has just started."""
+        notes = list(self.ledger.warnings)
+        if self.plan.approximate:
+            notes.append(
+                "In replay, searches that were never recorded get approximate answers: "
+                "scores are estimates."
+            )
+        if self.snapshot is None:
+            if self.plan.mode == "replay":
+                notes.append(
+                    "No snapshot is chosen, so every request is a miss. Name one with --snapshot."
+                )
+        elif self.plan.records and (held := await self.snapshot.scan(Snapshot.count)):
+            notes.append(
+                f"Snapshot {self.snapshot.name} already holds {count(held, 'exchange')}. `record` "
+                "serves those and never refreshes them; for fresh answers, name a new snapshot."
+            )
+        return notes
+
 
 class Runs:
+    """The runs of one proxy, by name. Runs on the same snapshot share its open file."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._pool = Pool()
         self._runs: dict[str, Run] = {}
-        self._following: set[str] = (
-            set()
-        )  # started by their first request, with the default run's plan
+        # These runs were started by their first request, with the default run's plan.
+        self._following: set[str] = set()
         self._services: dict[tuple[str, StoredUpstream | None], Service] = {}
         self._retiring: dict[asyncio.Task[None], Run] = {}
         self._switching = asyncio.Lock()
@@ -112,7 +162,7 @@ class Runs:
         return self._runs[name]
 
     async def join(self, name: str) -> Run:
-        """The run of this name. A new one follows the default run until that is switched."""
+        """Return the run of this name. A new one follows the default run until that switches."""
         async with self._switching:
             if name not in self._runs:
                 self._runs[name] = await self._open(name, self._runs[DEFAULT].plan)
@@ -120,7 +170,10 @@ class Runs:
             return self._runs[name]
 
     async def start(self, name: str, plan: Plan) -> Run:
-        """Atomic: requests in flight finish in the old run, and if this fails the old run goes on."""
+        """Replace the run of this name, or make it.
+
+        Requests in flight finish in the old run, and if this fails the old run goes on.
+        """
         async with self._switching:
             run = await self._open(name, plan)
             ending = {name, *self._following} if name == DEFAULT else {name}
@@ -162,26 +215,28 @@ class Runs:
         try:
             run = Run(name, plan, snapshot, self._bind(await snapshot.upstreams()))
             if unknown := sorted(plan.only.keys() - run.services.keys()):
-                self._config.upstream(unknown[0])
+                self._config.upstream(unknown[0])  # This raises, and suggests a name.
         except BaseException:
             await self._pool.give_back(snapshot, record=plan.records)
             raise
-        run.ledger.warnings += [
-            f"The match rules for '{service.name}' differ between the config and snapshot {snapshot.name}. "
-            f"The snapshot's are used; `ragsnap snapshot rekey {snapshot.name} --into NEW` applies the config's."
-            for service in run.services.values()
-            if service.rules_differ
-        ]
+        for service in run.services.values():
+            if service.rules_differ:
+                run.ledger.warnings.append(
+                    f"The match rules for '{service.name}' differ between the config and snapshot "
+                    f"{snapshot.name}. The snapshot's are used; "
+                    f"`ragsnap snapshot rekey {snapshot.name} --into NEW` applies the config's."
+                )
         return run
 
     def _check_addresses(self, plan: Plan) -> None:
+        """Refuse a plan that would contact an upstream which the config does not name."""
         for upstream, mode in plan.only.items():
             if mode != "replay" or plan.snapshot is None:
                 self._config.upstream(upstream)
         if plan.mode != "replay" and not self._config.upstreams:
             raise InputError(
-                f"Mode {plan.mode} needs an upstream. Start the proxy with --upstream NAME=URL, or name one in "
-                "ragsnap.yaml (`ragsnap init` writes that file)."
+                f"Mode {plan.mode} needs an upstream. Start the proxy with --upstream NAME=URL, "
+                "or name one in ragsnap.yaml (`ragsnap init` writes that file)."
             )
 
     def _bind(self, stored: dict[str, StoredUpstream]) -> dict[str, Service]:
@@ -195,6 +250,8 @@ class Runs:
         return services
 
     async def _retire(self, run: Run) -> None:
+        """Let go of a run's snapshot once its last request is done."""
+
         async def give_back() -> None:
             await run.settled()
             if run.snapshot is not None:
@@ -215,12 +272,12 @@ def first_plan(
     *,
     approximate: bool = False,
 ) -> Plan:
-    """From the config. With no snapshot named, the one called `default` is used if it exists."""
-    path: Path | None
+    """Make the default run's plan. With no snapshot named, `default` is used if it exists."""
+    path = None
     if config.snapshot is not None:
         path = config.folder.find(
             config.snapshot, may_be_new=config.mode == "record", progress=progress
         )
-    else:
-        path = usual if (usual := config.folder.place(DEFAULT)).exists() else None
+    elif config.folder.place(DEFAULT).exists():
+        path = config.folder.place(DEFAULT)
     return Plan(config.mode, path, dict.fromkeys(live, "live"), approximate=approximate)

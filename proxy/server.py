@@ -33,7 +33,7 @@ class Options:
 
 
 class Proxy:
-    """Serves inside `async with`. Leaving it finishes what is in flight."""
+    """Serves inside `async with`. Leaving it finishes what is in flight, unless it is private."""
 
     def __init__(self, config: Config, plan: Plan, options: Options | None = None) -> None:
         self._options = options = options or Options()
@@ -42,8 +42,8 @@ class Proxy:
         self._host, self.port = split_address(config.listen)
         if not is_loopback(self._host) and config.access_key is None and not options.open:
             raise InputError(
-                f"{config.listen} can be reached from other machines. Set `access_key` (or RAGSNAP_ACCESS_KEY), "
-                "or pass --open to let anyone in."
+                f"{config.listen} can be reached from other machines. Set `access_key` "
+                "(or RAGSNAP_ACCESS_KEY), or pass --open to let anyone in."
             )
         self.token = options.token or secrets.token_urlsafe(24)
         self.runs = Runs(config)
@@ -57,9 +57,24 @@ class Proxy:
         )
         self.impatient = asyncio.Event()  # set it to stop without waiting for what is in flight
         self._own_ports: dict[str, int] = {}
-        self._forward: tuple[ForwardProxy, int] | None = None
+        self._forward: ForwardProxy | None = None
+        self._forward_port: int | None = None
         self._listeners = Listeners()
         self._stack = AsyncExitStack()
+
+    @classmethod
+    def private(
+        cls, config: Config, plan: Plan, options: Options | None = None, *, at_listen: bool = False
+    ) -> Self:
+        """Make a proxy for one command, session or test.
+
+        It takes free loopback ports and needs no access key, unless `at_listen` keeps the config's
+        for a service that expects them. It stops without waiting, since its owner has waited for
+        the last receipt.
+        """
+        proxy = cls(config if at_listen else config.private(), plan, options)
+        proxy.impatient.set()
+        return proxy
 
     @property
     def url(self) -> str:
@@ -67,7 +82,7 @@ class Proxy:
 
     @property
     def own_urls(self) -> dict[str, str]:
-        """Of the upstreams that have a port of their own."""
+        """These are the URLs of the upstreams that have a port of their own."""
         return {name: base_url(self._host, port) for name, port in self._own_ports.items()}
 
     @property
@@ -75,14 +90,18 @@ class Proxy:
         return self.runs.named(DEFAULT)
 
     def addresses(self) -> Addresses:
-        forward, port = self._forward or (None, None)
         return Addresses(
             self.url,
             self.own_urls,
             self.config.access_key,
-            port,
-            forward.trust_file if forward else None,
+            self._forward_port,
+            self._forward.trust_file if self._forward else None,
         )
+
+    async def settled(self) -> None:
+        """Wait for the requests in flight, in every run."""
+        for run in self.runs.all():
+            await run.settled()
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -103,8 +122,8 @@ class Proxy:
             self._stack = stack.pop_all()
         return self
 
-    async def __aexit__(self, *error: object) -> None:
-        if error[0] is not None:
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
             self.impatient.set()
         await self._stack.aclose()
 
@@ -118,28 +137,22 @@ class Proxy:
     async def _intercept(self) -> None:
         ports = {self.port: None} | {port: name for name, port in self._own_ports.items()}
         forward = ForwardProxy(self.config, self.runs, self._handler, self.upstreams, ports)
-        self._forward = (
-            forward,
-            await self._listeners.bind(
-                forward.server, "127.0.0.1", 0, "--intercept", forward.protocol
-            ),
+        self._forward_port = await self._listeners.bind(
+            forward.server, "127.0.0.1", 0, "--intercept", forward.protocol
         )
+        self._forward = forward
         await forward.create_authority()
 
     async def _stop_listening(self) -> None:
         self._listeners.stop_accepting()
-        # Only what has begun is finished: clients that keep their connections busy must not hold the proxy up.
+        # Only what has begun is finished, or a client on a busy connection would hold the proxy up.
         self._handler.closing = True
         # A request whose client has left is in flight too: its answer is paid for.
-        settled = asyncio.ensure_future(self._settled())
+        settled = asyncio.ensure_future(self.settled())
         impatient = asyncio.ensure_future(self.impatient.wait())
         await asyncio.wait([settled, impatient], return_when=asyncio.FIRST_COMPLETED)
         for task in (settled, impatient, *self._handler.working):
             task.cancel()
         await self._listeners.close_connections(0.1 if self.impatient.is_set() else 10)
         if self._forward is not None:
-            await self._forward[0].close()
-
-    async def _settled(self) -> None:
-        for run in self.runs.all():
-            await run.settled()
+            await self._forward.close()

@@ -5,23 +5,21 @@ import os
 import threading
 import urllib.request
 import warnings
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
 from ..traffic.errors import CheckFailed, InputError, suggestion
-from .child import child_settings
 from .config import Mode, load_config
-from .control.routes import settled_status
+from .receipt import Receipt
 from .runs import first_plan
 from .server import Options, Proxy
 from .variables import variables
 
 _SILENT = (
-    "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's URLs, or pass "
-    "intercept=True and create them inside the session."
+    "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's "
+    "URLs, or pass intercept=True and create them inside the session."
 )
 T = TypeVar("T")
 
@@ -44,9 +42,6 @@ class LoopThread:
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    def call(self, function: Callable[[], object]) -> None:
-        self._loop.call_soon_threadsafe(function)
-
     @contextmanager
     def entered(self, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
         value = self.run(manager.__aenter__())
@@ -59,41 +54,7 @@ class LoopThread:
 
 
 class MissError(CheckFailed):
-    """A request was not in the snapshot. The message shows how it differs from the nearest one that is."""
-
-
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    snapshot: str | None
-    snapshot_id: str | None
-    counts: Mapping[str, int]  # by outcome
-    upstreams: Mapping[str, Mapping[str, int]]
-    hosts: Mapping[str, str]  # that are no upstream's: refused, allowed or passed
-    oldest: str | None
-    newest: str | None
-    provisional: int
-    evidence: str
-    misses: tuple[str, ...]
-
-    @classmethod
-    def _of(cls, status: dict[str, Any]) -> Self:
-        snapshot = status["snapshot"] or {}
-        misses = tuple(
-            problem["message"] for problem in status["problems"] if problem["code"] == "miss"
-        )
-        fields = {
-            name: status[name]
-            for name in (
-                "counts",
-                "upstreams",
-                "hosts",
-                "oldest",
-                "newest",
-                "provisional",
-                "evidence",
-            )
-        }
-        return cls(snapshot.get("name"), snapshot.get("id"), misses=misses, **fields)
+    """A request was not in the snapshot. The message compares it with the nearest one that is."""
 
 
 @contextmanager
@@ -116,11 +77,14 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
 
 
 class Session:
-    """A private proxy with one run. Leaving it raises `MissError` if there was a miss, even a swallowed one.
+    """A private proxy with one run.
 
-    The proxy has a thread of its own, so synchronous clients work inside `async with` too. `upstreams` adds to or
-    overrides the config's URLs, and those in `live` are never frozen. With `set_environment`, the variables of
-    `environment()` are set in this process meanwhile; `intercept` sets them with HTTPS_PROXY among them.
+    Leaving it raises `MissError` if there was a miss, even one that the client swallowed. The proxy
+    has a thread of its own, so synchronous clients work inside `async with` too.
+
+    `upstreams` adds to or overrides the config's URLs, and those in `live` are never frozen. With
+    `set_environment`, the variables of `environment()` are set in this process meanwhile.
+    `intercept` sets them too, with HTTPS_PROXY among them.
     """
 
     def __init__(
@@ -141,24 +105,21 @@ class Session:
         name = None if snapshot is None else os.fspath(snapshot)
         self._config = load_config(
             Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
-        ).private()
-        self._live, self._options = (
-            (live,) if isinstance(live, str) else tuple(live),
-            Options(intercept=intercept),
         )
-        self._set_environment, self._allow_misses = set_environment or intercept, allow_misses
+        self._live = (live,) if isinstance(live, str) else tuple(live)
+        self._options = Options(intercept=intercept)
+        self._set_environment = set_environment or intercept
+        self._allow_misses = allow_misses
         self._stack = ExitStack()
         self._running: tuple[LoopThread, Proxy] | None = None
         self._last: Receipt | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            proxy = Proxy(self._config, first_plan(self._config, self._live), self._options)
+            plan = first_plan(self._config, self._live)
+            proxy = Proxy.private(self._config, plan, self._options)
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))
-            stack.callback(
-                loop.call, proxy.impatient.set
-            )  # the last receipt has waited for what was in flight
             if self._set_environment:
                 stack.enter_context(_environment(self.environment()))
             self._stack = stack.pop_all()
@@ -166,20 +127,17 @@ class Session:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
-            self._last, self._running = self.receipt(), None
-        if kind is None and not any(self._last.counts.values()):
+            self._last = receipt = self.receipt()
+            self._running = None
+        if kind is None and not any(receipt.counts.values()):
             warnings.warn(_SILENT, stacklevel=2)
-        if passed := [host for host, verdict in self._last.hosts.items() if verdict == "passed"]:
-            warnings.warn(
-                f"ragsnap did not record {', '.join(passed)}, which replay will refuse.",
-                stacklevel=2,
-            )
-        if (
-            self._last.misses
-            and not self._allow_misses
-            and (kind is None or issubclass(kind, Exception))
-        ):
-            raise MissError("\n".join(self._last.misses))
+        if passed := [host for host, verdict in receipt.hosts.items() if verdict == "passed"]:
+            message = f"ragsnap did not record {', '.join(passed)}, which replay will refuse."
+            warnings.warn(message, stacklevel=2)
+        # A miss is the likely cause of an exception in the block, but not of a Ctrl-C or an exit.
+        interrupted = kind is not None and not issubclass(kind, Exception)
+        if receipt.misses and not self._allow_misses and not interrupted:
+            raise MissError("\n".join(receipt.misses))
 
     async def __aenter__(self) -> Self:
         return await asyncio.to_thread(self.__enter__)
@@ -193,7 +151,7 @@ class Session:
         return self._running
 
     def url(self, upstream: str) -> str:
-        """The base URL to give this upstream's client."""
+        """Return the base URL to give this upstream's client."""
         _, proxy = self._parts()
         if upstream not in proxy.run.services:
             raise InputError(
@@ -202,13 +160,13 @@ class Session:
         return proxy.addresses().base_url(proxy.run, upstream)
 
     def environment(self) -> dict[str, str]:
-        """What `ragsnap run` would set: base URLs, and in replay a dummy for each key that is unset."""
+        """Return what `ragsnap run` would set: base URLs, and in replay a dummy for unset keys."""
         _, proxy = self._parts()
-        return child_settings(proxy.addresses().variables(proxy.run), variables())
+        return proxy.addresses().variables(proxy.run).with_keys(variables())
 
     def receipt(self) -> Receipt:
-        """So far; after the block, the final one."""
+        """Return the receipt so far or, after the block, the final one."""
         if self._running is None and self._last is not None:
             return self._last
         loop, proxy = self._parts()
-        return Receipt._of(loop.run(settled_status(proxy.run)))
+        return loop.run(proxy.run.receipt(settled=True))

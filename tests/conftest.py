@@ -67,7 +67,9 @@ def start(loop, stack, here):
     ):
         config = config_of(here / "snapshots", upstreams, **settings or {})
         plan = Plan(mode, snapshot and config.folder.place(snapshot), approximate=approximate)
-        rig = Rig(stack.enter_context(loop.entered(Proxy(config, plan, Options(**options)))))
+        # Tests choose ports and access keys in the config, so the proxy keeps those.
+        proxy = Proxy.private(config, plan, Options(**options), at_listen=True)
+        rig = Rig(stack.enter_context(loop.entered(proxy)))
         stack.callback(rig.http.close)
         return rig
 

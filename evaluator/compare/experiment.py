@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...proxy.runs import Plan
 from ...proxy.server import Options
+from ...store.folder import UnknownSnapshot
 from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
@@ -17,7 +18,7 @@ from ...traffic.progress import Progress
 from ..cases import load_cases
 from ..reports.build import make_report
 from ..reports.model import Report
-from ..reports.render import claim, save_report, write_pages
+from ..reports.render import save
 from ..run.attempts import Attempt, Settings, Trial, evaluate
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
@@ -37,7 +38,9 @@ _STOPPING = ("refused", "max_calls", "not_stored")
 
 
 class Findings(Standings):
-    """Of an experiment."""
+    """The standings of an experiment, and what it found on today's sources."""
+
+    prefix = "experiment"
 
     snapshot: str
     snapshot_id: str
@@ -53,6 +56,8 @@ class Findings(Standings):
 
 @dataclass(frozen=True, slots=True)
 class Steps:
+    """What the flags of `ragsnap experiment` ask for."""
+
     record: bool = False
     live: bool = False
     into: str | None = None
@@ -75,8 +80,8 @@ class Experiment:
         self._counts: list[tuple[str, Counter[str]]] = []
 
     async def run(self, output: Path) -> tuple[Findings, Path]:
-        """Returns the findings and the path of their HTML page."""
-        steps, file = self._steps, self._design.file
+        """Return the findings and the path of their HTML page."""
+        steps = self._steps
         frozen = self._frozen()
         if unprepared := self._design.unprepared():
             await self._check_not_recorded_again(unprepared, frozen)
@@ -92,20 +97,12 @@ class Experiment:
                 "Nothing was recorded live, because cases errored on the frozen sources."
             )
         elif steps.live:
-            fresh = fresh_place(self._design.config, frozen, "live", steps.into)
-            if not fresh.exists():
-                self._hold_models_fixed(frozen, fresh)
-            self.resume_with = f"--live --into {fresh.stem}"
-            fresh = await self._record(fresh)
+            fresh = await self._record_today(frozen)
             now = await self._replay(fresh, "Scoring on today's sources")
             later = self._compare(now, output, " (now)")
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
-            for number, comparison in enumerate(standings.comparisons if not problems else (), 1):
-                attributions.append(
-                    attribute(
-                        (then[0], then[number]), (now[0], now[number]), comparison, file.metric
-                    )
-                )
+            if not problems:
+                attributions = self._attribute(standings, then, now)
 
         with Snapshot(frozen) as snapshot:
             snapshot_id = snapshot.id()
@@ -118,31 +115,45 @@ class Experiment:
             problems=problems,
             spending=self._spending(),
         )
-        return findings, write_pages(
-            claim(output, "experiment")[0], findings.as_json(), "compare", standings=findings
-        )
+        return findings, save(findings, output).with_suffix(".html")
+
+    async def _record_today(self, frozen: Path) -> Path:
+        fresh = fresh_place(self._design.config, frozen, "live", self._steps.into)
+        if not fresh.exists():
+            self._hold_models_fixed(frozen, fresh)
+        self.resume_with = f"--live --into {fresh.stem}"
+        return await self._record(fresh)
+
+    def _attribute(
+        self, standings: Standings, then: list[Report], now: list[Report]
+    ) -> list[Attribution]:
+        """Split each version's difference from the first into its own and the sources' share."""
+        metric = self._design.file.metric
+        return [
+            attribute((then[0], then[number]), (now[0], now[number]), comparison, metric)
+            for number, comparison in enumerate(standings.comparisons, 1)
+        ]
 
     async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
-        """Once another version's set-up has run, these would be recorded on that version's state."""
-        incomplete = False
-        if self._steps.record and frozen.exists():
-            own = {name for version in versions for name in version.own_upstreams}
-            with Snapshot(frozen) as snapshot:
-                others_began = bool(snapshot.upstreams().keys() - own)
-            async with proxy_for(versions, self._design.config, Plan("replay", frozen)) as link:
-                trials = (
-                    await evaluate(self._cases, versions, link, self._settings)
-                    if others_began
-                    else []
-                )
-            incomplete = any(
-                attempt.problems for trial in trials for attempt in trial.attempts.values()
-            )
-        if self._steps.live or incomplete:
+        """Refuse to record versions that have no set-up on the state that another one's left."""
+        if self._steps.live or (self._steps.record and await self._left_behind(versions, frozen)):
             raise InputError(
-                f"{versions[0].label} has no `setup`, so it would now be recorded on the state that another "
-                "version's set-up left behind. Give it a `setup` that makes its own state."
+                f"{versions[0].label} has no `setup`, so it would now be recorded on the state "
+                "that another version's set-up left behind. "
+                "Give it a `setup` that makes its own state."
             )
+
+    async def _left_behind(self, versions: list[Version], frozen: Path) -> bool:
+        """Tell whether recording went on to other versions while these still lack answers."""
+        if not frozen.exists():
+            return False
+        own = {name for version in versions for name in version.own_upstreams}
+        with Snapshot(frozen) as snapshot:
+            if snapshot.upstreams().keys() <= own:
+                return False
+        async with proxy_for(versions, self._design.config, Plan("replay", frozen)) as link:
+            trials = await evaluate(self._cases, versions, link, self._settings)
+        return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
         wanted, folder = self._design.file.snapshot, self._design.config.folder
@@ -150,10 +161,9 @@ class Experiment:
             wanted = str(beside)
         try:
             return folder.find(wanted, may_be_new=self._steps.record)
-        except InputError as error:
-            raise InputError(
-                f"{str(error).partition(' Record one')[0]} `--record` records it."
-            ) from None
+        except UnknownSnapshot as error:
+            advice = f"{error.suggestion} `--record` records it.".lstrip()
+            raise InputError(f"{error.fact} {advice}") from None
 
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
@@ -162,13 +172,13 @@ class Experiment:
         return Spending.of(self._design.config, self._calls, self._counts)
 
     async def _record(self, path: Path) -> Path:
-        """Returns the sealed copy."""
+        """Record every version into a snapshot, and return the path of its sealed copy."""
         design, limit = self._design, self._steps.max_calls
         stops: list[str] = []
 
         def go_on(attempt: Attempt) -> bool:
             stops.extend(
-                problem["message"] for problem in attempt.problems if problem["code"] in _STOPPING
+                problem.message for problem in attempt.problems if problem.code in _STOPPING
             )
             return not stops
 
@@ -177,38 +187,37 @@ class Experiment:
         options = Options(max_calls=None if limit is None else limit - self._calls)
         async with proxy_for(design.versions, design.config, Plan("record", path), options) as link:
             for group in groups:
-                if not stops:
-                    await self._set_up(group[0])
-                    trials = await evaluate(
-                        self._cases,
-                        group,
-                        link,
-                        self._settings,
-                        self._progress,
-                        stage="Recording",
-                        go_on=go_on,
-                    )
-                    self._count(trials)
-                    reused = not any(
-                        trials[0].tally.counts.get(n, Counter())["recorded"]
-                        for n in group[0].own_upstreams
-                    )
-                    if (
-                        group[0].label in design.setups
-                        and group[0].own_upstreams
-                        and reused
-                        and not stops
-                    ):
-                        _log.warning(_REUSED, group[0].label)
-            self._calls += link.own.upstreams.calls.total() if link.own else 0
+                await self._set_up(group[0])
+                trials = await evaluate(
+                    self._cases,
+                    group,
+                    link,
+                    self._settings,
+                    self._progress,
+                    stage="Recording",
+                    go_on=go_on,
+                )
+                self._count(trials)
+                if stops:
+                    break
+                self._warn_if_reused(trials[0])
+            self._calls += link.proxy.upstreams.calls.total()
         if stops:
             raise CheckFailed(
-                f"Recording stopped: {stops[0]}\n{self._spending().in_words()}. What was recorded is kept: "
-                f"resume with {self.resume_with}, and pay only for the rest."
+                f"Recording stopped: {stops[0]}\n{self._spending().in_words()}. What was recorded "
+                f"is kept: resume with {self.resume_with}, and pay only for the rest."
             )
         design.config.snapshots.mkdir(parents=True, exist_ok=True)
         with Snapshot(path) as snapshot:
             return Path(seal(snapshot, design.config.snapshots).path)
+
+    def _warn_if_reused(self, trial: Trial) -> None:
+        """Warn if a set-up ran, and yet every answer of its version came from the snapshot."""
+        version, counts = trial.version, trial.tally.counts
+        if version.label not in self._design.setups or not version.own_upstreams:
+            return
+        if not any(counts[name]["recorded"] for name in version.own_upstreams if name in counts):
+            _log.warning(_REUSED, version.label)
 
     async def _set_up(self, version: Version) -> None:
         params = version.target.params
@@ -248,15 +257,13 @@ class Experiment:
     def _compare(self, reports: list[Report], output: Path, suffix: str) -> Standings:
         labelled = []
         for report in reports:
-            saved = save_report(
-                report.model_copy(update={"label": f"{report.label}{suffix}"}), output
-            )
+            saved = save(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
             labelled.append(Labelled(report.label or "", report, str(saved)))
         file = self._design.file
         return compare(labelled, file.metric, max_skew=file.max_skew, accept=self._steps.accept)
 
     def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
-        """Start the fresh snapshot with the models' answers, so that only the sources can have changed."""
+        """Start the fresh snapshot with the models' answers, so that only sources can change."""
         with Snapshot(frozen) as snapshot:
             stored = snapshot.upstreams()
             models = {

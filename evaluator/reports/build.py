@@ -11,9 +11,9 @@ from statistics import fmean, median, stdev
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
-from ..metrics import METRICS, distinct, judge
+from ..metrics import METRICS, Judgement, distinct, judge
 from ..run.attempts import Attempt, Settings, Trial
-from ..targets.spec import public_url
+from ..targets.spec import Version, public_url
 from .model import (
     FORMAT_VERSION,
     Configuration,
@@ -28,8 +28,8 @@ from .model import (
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
-    "the pipeline sent nothing through the proxy, so its sources were not frozen. If its client ignores "
-    "HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
+    "the pipeline sent nothing through the proxy, so its sources were not frozen. If its client "
+    "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
 )
 _MOST_WARNINGS = 20
 
@@ -37,6 +37,7 @@ _MOST_WARNINGS = 20
 def make_report(
     trial: Trial, cases: Sequence[Case], settings: Settings, *, expects_traffic: bool
 ) -> Report:
+    """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
     version, tally = trial.version, trial.tally
     bypassed = expects_traffic and not tally.saw_traffic
     warnings = list(tally.warnings)
@@ -47,21 +48,19 @@ def make_report(
         attempts = [
             trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)
         ]
-        error = next(
-            (attempt.error for attempt in attempts if attempt.error),
-            _BYPASSED if bypassed else None,
-        )
+        error = next((attempt.error for attempt in attempts if attempt.error), None)
+        if error is None and bypassed:
+            error = _BYPASSED
         results.append(_result(case, attempts, error, settings, warnings))
-        if version.target.lightrag and (
-            paths := [n for n in case.expected_documents if "/" in n or "\\" in n]
-        ):
+        paths = [name for name in case.expected_documents if "/" in name or "\\" in name]
+        if paths and version.target.lightrag:
             warnings.append(
-                f"{case.id}: '{paths[0]}' can never be found, since LightRAG's documents are base names."
+                f"{case.id}: '{paths[0]}' can never be found, "
+                "since LightRAG's documents are base names."
             )
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
 
-    lightrag = version.target.lightrag_settings()
     return Report(
         format_version=FORMAT_VERSION,
         ragsnap_version=installed_version("ragsnap"),
@@ -70,27 +69,48 @@ def make_report(
         parameters={**version.notes, **version.target.params},
         git=_git(version.folder),
         cases_hash=cases_hash(cases),
-        configuration=Configuration(
-            **(
-                lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
-                if lightrag
-                else {}
-            ),
-            test_cases_path=settings.cases_path,
-            k=settings.k,
-            match=settings.match,
-            repeats=settings.repeats,
-            timeout=settings.timeout,
-            concurrency=settings.concurrency,
-            target=version.target.public(),
-            proxy_path=version.proxy_path and public_url(version.proxy_path),
-            aliases=dict(version.aliases),
-        ),
+        configuration=_configuration(version, settings),
         summary=_summary(results, settings.repeats),
         warnings=warnings,
         results=results,
-        sources=tally.sources(version, trial.status),
+        sources=tally.sources(version, trial.last_receipt),
     )
+
+
+def _configuration(version: Version, settings: Settings) -> Configuration:
+    query = {}
+    if lightrag := version.target.lightrag_settings():
+        query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
+    return Configuration(
+        **query,
+        test_cases_path=settings.cases_path,
+        k=settings.k,
+        match=settings.match,
+        repeats=settings.repeats,
+        timeout=settings.timeout,
+        concurrency=settings.concurrency,
+        target=version.target.public(),
+        proxy_path=version.proxy_path and public_url(version.proxy_path),
+        aliases=dict(version.aliases),
+    )
+
+
+def _doubts(case: Case, judgement: Judgement, settings: Settings) -> list[str]:
+    """Warn of expected names that may have matched the wrong document."""
+    mend = "All count as expected."
+    if settings.match == "contains":
+        mend = "Spell it out, or use --match exact."
+    warnings = []
+    for name, files in judgement.ambiguous().items():
+        warnings.append(
+            f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}"
+        )
+    for name, document in judgement.inside_numbers().items():
+        warnings.append(
+            f"{case.id}: '{name}' counts as found in '{document}'. "
+            "If that is wrong, use --match exact."
+        )
+    return warnings
 
 
 def _result(
@@ -103,19 +123,7 @@ def _result(
     judgements = [
         judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals
     ]
-    for name, files in judgements[0].ambiguous().items():
-        mend = (
-            "Spell it out, or use --match exact."
-            if settings.match == "contains"
-            else "All count as expected."
-        )
-        warnings.append(
-            f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}"
-        )
-    for name, document in judgements[0].inside_numbers().items():
-        warnings.append(
-            f"{case.id}: '{name}' counts as found in '{document}'. If that is wrong, use --match exact."
-        )
+    warnings += _doubts(case, judgements[0], settings)
     repeats = [
         Repeat.model_validate(
             {**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved}
@@ -146,13 +154,16 @@ def _spread(rows: Sequence[Scores]) -> Scores | None:
 
 def _summary(results: list[Result], repeats: int) -> Summary:
     scored = [result for result in results if result.error is None]
-    rounds = range(repeats if scored and repeats > 1 else 0)
+    spread = None
+    if scored and repeats > 1:
+        rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
+        spread = _spread([Scores(**each) for each in rounds])
     return Summary(
         **{f"avg_{metric}": mean for metric, mean in means(scored).items()},
         total_test_cases=len(results),
         errored_test_cases=len(results) - len(scored),
         median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
-        spread=_spread([Scores(**means(result.repeats[n] for result in scored)) for n in rounds]),
+        spread=spread,
     )
 
 

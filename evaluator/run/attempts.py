@@ -1,13 +1,19 @@
-"""Fires cases at versions. Each attempt has a run of its own, so a miss is pinned on the case that met it."""
+"""Fires cases at versions.
+
+Each attempt has a run of its own, so a miss is pinned on the case that met it.
+"""
 
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...proxy.child import ChildVariables
+from ...proxy.receipt import Problem, Receipt
 from ...proxy.runs import DEFAULT
 from ...traffic.errors import RagsnapError
 from ...traffic.progress import Progress, no_progress
@@ -33,10 +39,12 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
+    """What became of one case, asked once of one version."""
+
     retrieved: Retrieved | None = None
     seconds: float = 0.0
     error: str | None = None
-    problems: Sequence[dict[str, Any]] = ()
+    problems: Sequence[Problem] = ()
     source_times: Sequence[int] = ()  # when the answers of its sources were recorded
 
 
@@ -47,87 +55,109 @@ class Trial:
     version: Version
     attempts: dict[tuple[str, int], Attempt] = field(default_factory=dict)  # by case id and repeat
     tally: Tally = field(default_factory=Tally)
-    status: dict[str, Any] | None = None  # the proxy's, at the end
+    last_receipt: Receipt | None = None  # it states the modes and the snapshot's final id
 
 
-_Job = tuple[Trial, Case, int]
+@dataclass(frozen=True, slots=True)
+class _Job:
+    trial: Trial
+    case: Case
+    repeat: int
 
 
 class _Lane:
     """Takes one attempt at a time, and keeps a run and its targets between them."""
 
     def __init__(self, link: Link, settings: Settings, run: str, stack: AsyncExitStack) -> None:
-        self._link, self._settings, self.run, self._stack = link, settings, run, stack
-        self._targets: dict[int, Target] = {}
+        self._link = link
+        self._settings = settings
+        self._run = run
+        self._stack = stack
+        self._targets: dict[int, Target] = {}  # by the id of their trial
 
-    async def attempt(self, trial: Trial, case: Case, repeat: int) -> Attempt:
-        link = self._link
-        if link.url is not None:
-            switch = {"repeat": repeat, "aliases": dict(trial.version.aliases), "itemised": True}
-            await link.control("PUT", f"{self.run}?brief", switch)
-        target = await self._target(trial)
+    async def attempt(self, job: _Job) -> Attempt:
+        version, limit = job.trial.version, self._settings.timeout
+        await self._link.restart(self._run, job.repeat, version.aliases)
+        target = await self._target(job.trial)
         await target.prepare()
+        retrieved, error, timed_out = None, None, False
         began = time.perf_counter()
-        retrieved, error, late = None, None, False
         try:
-            async with asyncio.timeout(self._settings.timeout):
-                retrieved = await target.retrieve(case)
+            async with asyncio.timeout(limit):
+                retrieved = await target.retrieve(job.case)
         except TimeoutError:
-            error, late = (
-                f"no result within the time limit of {self._settings.timeout:g} s (--timeout)",
-                True,
-            )
+            error = f"no result within the time limit of {limit:g} s (--timeout)"
+            timed_out = True
         except CaseError as failure:
             error = str(failure)
-        seconds = time.perf_counter() - began
-        if link.url is None:
-            return Attempt(retrieved, seconds, error)
+        attempt = Attempt(retrieved, time.perf_counter() - began, error)
 
-        receipt = await link.control("GET", f"{self.run}{'' if late else '/settled'}?brief")
-        trial.tally.add(receipt)
-        problems = receipt.get("problems", [])
-        if receipt.get("unfinished"):
-            error = (
-                error or "the pipeline returned without waiting for a request, which never finished"
-            )
-        if problems:
-            # The proxy knows the cause, whether the pipeline raised something else or swallowed it.
-            more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-            refused_key = (
-                error and problems[0]["code"] == "refused" and trial.version.target.is_recorded
-            )
-            error = error if refused_key else problems[0]["message"] + more
-        sources = {name for name in receipt["upstreams"] if not trial.version.tests(name)} - set(
-            receipt["models"]
+        receipt = await self._link.receipt(self._run, settled=not timed_out, brief=True)
+        if receipt is None:
+            return attempt
+        job.trial.tally.add(receipt)
+        if timed_out:
+            return attempt
+        return replace(
+            attempt,
+            error=_cause(error, receipt, version),
+            problems=receipt.problems,
+            source_times=_source_times(receipt, version),
         )
-        times = [item["recorded_at"] for item in receipt["items"] if item["upstream"] in sources]
-        return Attempt(retrieved, seconds, error, problems, times)
 
     async def _target(self, trial: Trial) -> Target:
         if id(trial) not in self._targets:
-            link, version = self._link, trial.version
-            through = link.url is not None and version.target.is_recorded
-            headers = {"X-Ragsnap-Run": self.run} if through else {}
-            if link.access_key and not version.target.watch_proxy:
-                headers["X-Ragsnap-Key"] = link.access_key
-            is_child = link.url is not None and version.target.url is None
-            around = Surroundings(
-                session=link.session,
-                folder=version.folder,
-                url=f"{link.url}{version.proxy_path}" if version.proxy_path else version.target.url,
-                headers=headers,
-                secrets=self._settings.secrets,
-                outcomes=trial.tally.outcomes,
-                variables=await link.control("GET", f"{self.run}/variables") if is_child else {},
-            )
-            self._targets[id(trial)] = target = open_target(version.target, around)
+            target = open_target(trial.version.target, await self._surroundings(trial))
             self._stack.push_async_callback(target.close)
+            self._targets[id(trial)] = target
         return self._targets[id(trial)]
 
+    async def _surroundings(self, trial: Trial) -> Surroundings:
+        link, version = self._link, trial.version
+        headers = {}
+        if link.url is not None and version.target.is_recorded:
+            headers["X-Ragsnap-Run"] = self._run
+        if link.access_key and not version.target.watch_proxy:
+            headers["X-Ragsnap-Key"] = link.access_key
+        is_child = version.target.url is None
+        return Surroundings(
+            session=link.session,
+            folder=version.folder,
+            url=f"{link.url}{version.proxy_path}" if version.proxy_path else version.target.url,
+            headers=headers,
+            secrets=self._settings.secrets,
+            outcomes=trial.tally.outcomes,
+            variables=await link.variables(self._run) if is_child else ChildVariables(),
+        )
+
     async def leave(self) -> None:
-        if self._link.url is not None and self.run != DEFAULT:
+        if self._run != DEFAULT:
             with suppress(RagsnapError):
-                await self._link.control("DELETE", f"{self.run}?brief")
+                await self._link.end(self._run)
+
+
+def _cause(error: str | None, receipt: Receipt, version: Version) -> str | None:
+    """Say why an attempt failed, if it did.
+
+    The proxy knows the cause, whether the pipeline raised something else or swallowed it.
+    """
+    if error is None and receipt.unfinished:
+        error = "the pipeline returned without waiting for a request, which never finished"
+    if not receipt.problems:
+        return error
+    first, *others = receipt.problems
+    if error and first.code == "refused" and version.target.is_recorded:
+        return error  # The target refused its key, and its own error says which key to mend.
+    return f"{first.message} (and {len(others)} more)" if others else first.message
+
+
+def _source_times(receipt: Receipt, version: Version) -> list[int]:
+    """List when the answers were recorded, but for those of models and of the target itself."""
+    return [
+        item.recorded_at
+        for item in receipt.items or ()
+        if item.upstream not in receipt.models and not version.tests(item.upstream)
+    ]
 
 
 async def evaluate(
@@ -140,49 +170,50 @@ async def evaluate(
     stage: str = "Evaluating",
     go_on: Callable[[Attempt], bool] = lambda _: True,
 ) -> list[Trial]:
-    """The versions take each case in turn, so that while recording they all see the same day's sources."""
+    """Ask every case of every version, until `go_on` says no.
+
+    The versions take each case in turn, so that while recording they see the same day's sources.
+    """
     trials = [Trial(version) for version in versions]
-    jobs = [
-        (trial, case, repeat)
+    waiting = deque(
+        _Job(trial, case, repeat)
         for case in cases
         for repeat in range(settings.repeats)
         for trial in trials
-    ]
-    waiting: Iterator[_Job] = iter(jobs)
-    done = 0
+    )
+    done, total = 0, len(waiting)
 
     async def work(lane: _Lane) -> None:
-        nonlocal done, waiting
-        while job := next(waiting, None):
-            trial, case, repeat = job
-            trial.attempts[case.id, repeat] = attempt = await lane.attempt(trial, case, repeat)
+        nonlocal done
+        while waiting:
+            job = waiting.popleft()
+            attempt = await lane.attempt(job)
+            job.trial.attempts[job.case.id, job.repeat] = attempt
             done += 1
-            progress(stage, done, len(jobs))
+            progress(stage, done, total)
             if not go_on(attempt):
-                waiting = iter(())
+                waiting.clear()
 
-    # A watched service cannot say which case a request is for, so its cases go one by one.
-    watched = any(version.target.watch_proxy for version in versions)
-    prefix = f"eval-{secrets.token_hex(4)}"
-    names = (
-        [DEFAULT]
-        if watched
-        else [f"{prefix}-{n}" for n in range(min(settings.concurrency, len(jobs)))]
-    )
-    progress(stage, 0, len(jobs))
+    if any(version.target.watch_proxy for version in versions):
+        # A watched service cannot say which case a request is for, so its cases go one by one.
+        runs = [DEFAULT]
+    else:
+        prefix = f"eval-{secrets.token_hex(4)}"
+        runs = [f"{prefix}-{number}" for number in range(min(settings.concurrency, total))]
+    progress(stage, 0, total)
     async with AsyncExitStack() as stack:
-        lanes = [_Lane(link, settings, name, stack) for name in names]
+        lanes = [_Lane(link, settings, run, stack) for run in runs]
         for lane in lanes:
             stack.push_async_callback(lane.leave)
         await together([work(lane) for lane in lanes])
-        status = await link.control("GET", names[0]) if link.url is not None else None
+        last_receipt = await link.receipt(runs[0])
     for trial in trials:
-        trial.status = status
+        trial.last_receipt = last_receipt
     return trials
 
 
 async def together(work: Sequence[Coroutine[Any, Any, None]]) -> None:
-    """The first error stops the rest, and is raised as itself."""
+    """Run coroutines side by side. The first error stops the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
             for coroutine in work:

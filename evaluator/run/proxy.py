@@ -1,20 +1,23 @@
 """Connects an evaluation to a proxy: one of its own, one that is running, or none."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
 
+from ...proxy.child import ChildVariables
 from ...proxy.config import Config
+from ...proxy.control import calls
+from ...proxy.control.client import ControlClient
 from ...proxy.control.discovery import find_proxy, running_here, token_for
+from ...proxy.receipt import Receipt
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
 from ...proxy.variables import variables
-from ...traffic.errors import CheckFailed, InputError
 from ...traffic.upstream import Upstream, completed
 from ...traffic.urls import base_url, below, plain_url, split_address
 from ..targets.spec import TargetSpec, Version
@@ -22,33 +25,101 @@ from ..targets.spec import TargetSpec, Version
 _GRACE_SECONDS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
-    """The evaluation's side of the control API."""
+class Link(ABC):
+    """What an evaluation needs of a proxy, whichever kind it has."""
 
-    session: aiohttp.ClientSession
-    url: str | None = None  # None: there is no proxy
-    token: str | None = None
-    access_key: str | None = None
-    expects_traffic: bool = False
-    own: Proxy | None = None
+    session: aiohttp.ClientSession  # for the targets' requests too
+    url: str | None  # None if there is no proxy
+    access_key: str | None
+    expects_traffic: bool  # if so, a pipeline that sends nothing through the proxy is in error
 
-    async def control(self, method: str, route: str, body: object = None) -> dict[str, Any]:
-        try:
-            async with self.session.request(
-                method,
-                f"{self.url}/_ragsnap/runs/{route}",
-                json=body,
-                headers={"Authorization": f"Bearer {self.token}"},
-            ) as reply:
-                answer = dict(await reply.json())
-        except (aiohttp.ClientError, OSError, ValueError):
-            raise CheckFailed(
-                f"The proxy at {self.url} does not answer. Is it still running?"
-            ) from None
-        if reply.status != 200:
-            raise InputError(f"The proxy at {self.url} says: {answer.get('error')}")
-        return answer
+    @abstractmethod
+    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+        """Give a run a new, itemised receipt. Its modes and snapshot stay as they are."""
+
+    @abstractmethod
+    async def receipt(
+        self, run: str, *, settled: bool = False, brief: bool = False
+    ) -> Receipt | None:
+        """Return a run's receipt, as `Run.receipt` does, or None if there is no proxy."""
+
+    @abstractmethod
+    async def variables(self, run: str) -> ChildVariables:
+        """Return the variables that point a process at a run."""
+
+    @abstractmethod
+    async def end(self, run: str) -> None:
+        """End a run, so that a proxy which lives on does not collect them."""
+
+
+class OwnProxy(Link):
+    """A proxy in the evaluation's event loop, which is steered by plain calls."""
+
+    def __init__(self, session: aiohttp.ClientSession, proxy: Proxy) -> None:
+        self.session = session
+        self.url = proxy.url
+        self.access_key = proxy.config.access_key
+        self.expects_traffic = proxy.run.plan.snapshot is not None
+        self.proxy = proxy
+
+    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+        plan = replace(self.proxy.run.plan, repeat=repeat, aliases=aliases, itemised=True)
+        await self.proxy.runs.start(run, plan)
+
+    async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
+        return await self.proxy.runs.named(run).receipt(settled=settled, brief=brief)
+
+    async def variables(self, run: str) -> ChildVariables:
+        return self.proxy.addresses().variables(self.proxy.runs.named(run))
+
+    async def end(self, run: str) -> None:
+        await self.proxy.runs.end(run)
+
+
+class RunningProxy(Link):
+    """A proxy in another process, which is steered through its control API."""
+
+    def __init__(self, session: aiohttp.ClientSession, url: str, access_key: str | None) -> None:
+        self.session = session
+        self.url = url
+        self.access_key = access_key
+        self.expects_traffic = True
+        self._control = ControlClient(url, token_for(url))
+
+    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+        await self._control.send_on(self.session, calls.restart_itemised(run, repeat, aliases))
+
+    async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
+        call = calls.receipt(run, settled=settled, brief=brief)
+        return await self._control.send_on(self.session, call)
+
+    async def variables(self, run: str) -> ChildVariables:
+        return await self._control.send_on(self.session, calls.variables(run))
+
+    async def end(self, run: str) -> None:
+        await self._control.send_on(self.session, calls.end(run))
+
+
+class NoProxy(Link):
+    """The target is asked at its own address. That may be a proxy which cannot be steered."""
+
+    def __init__(self, session: aiohttp.ClientSession, access_key: str | None) -> None:
+        self.session = session
+        self.url = None
+        self.access_key = access_key
+        self.expects_traffic = False
+
+    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+        pass
+
+    async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> None:
+        return None
+
+    async def variables(self, run: str) -> ChildVariables:
+        return ChildVariables()
+
+    async def end(self, run: str) -> None:
+        pass
 
 
 def client_session() -> aiohttp.ClientSession:
@@ -62,24 +133,19 @@ def client_session() -> aiohttp.ClientSession:
 @asynccontextmanager
 async def own_proxy(
     config: Config, plan: Plan, options: Options | None = None, *, at_listen: bool = False
-) -> AsyncIterator[Link]:
-    """On a free loopback port, or `at_listen` where a running service expects it."""
-    config = config if at_listen else config.private()
-    async with Proxy(config, plan, options) as proxy, client_session() as session:
-        yield Link(
-            session, proxy.url, proxy.token, config.access_key, plan.snapshot is not None, proxy
-        )
-        # What is in flight now belongs to a case that timed out.
+) -> AsyncIterator[OwnProxy]:
+    """Start a private proxy for as long as the block lasts."""
+    proxy = Proxy.private(config, plan, options, at_listen=at_listen)
+    async with proxy, client_session() as session:
+        yield OwnProxy(session, proxy)
+        # What is still in flight belongs to a case that timed out.
         with suppress(TimeoutError):
-            await asyncio.wait_for(
-                asyncio.gather(*(run.settled() for run in proxy.runs.all())), _GRACE_SECONDS
-            )
-        proxy.impatient.set()
+            await asyncio.wait_for(proxy.settled(), _GRACE_SECONDS)
 
 
 @asynccontextmanager
 async def found_proxy(config: Config, target: TargetSpec, named: str | None) -> AsyncIterator[Link]:
-    """For an evaluation without a snapshot of its own."""
+    """Find the proxy, if any, for an evaluation that has no snapshot of its own."""
     async with client_session() as session:
         if target.is_recorded and named is None:
             url = await _proxy_behind(session, target.url or "")
@@ -88,21 +154,22 @@ async def found_proxy(config: Config, target: TargetSpec, named: str | None) -> 
         else:
             url = running_here()
         if url is not None:
-            yield Link(session, url, token_for(url), config.access_key, expects_traffic=True)
+            yield RunningProxy(session, url, config.access_key)
         elif target.url is None and config.upstreams:
-            async with own_proxy(
-                config, Plan("live", None), Options(intercept=True)
-            ) as link:  # so that its variables are set
+            # A command or function expects the variables that name its upstreams.
+            async with own_proxy(config, Plan("live", None), Options(intercept=True)) as link:
                 yield link
+        elif _is_listen(config, target.url or ""):
+            yield NoProxy(session, config.access_key)
         else:
-            yield Link(
-                session,
-                access_key=config.access_key if _is_listen(config, target.url or "") else None,
-            )
+            yield NoProxy(session, access_key=None)
 
 
 async def _proxy_behind(session: aiohttp.ClientSession, url: str) -> str | None:
-    """The origin of a URL, if that is a proxy whose token we have. A URL that names its run is left in it."""
+    """Return the origin of a URL, if that is a proxy whose token is known.
+
+    A URL that names a run is left in that run, so its proxy is not steered.
+    """
     origin = _origin(url)
     if token_for(origin) is None or "/@" in url:
         return None
@@ -123,50 +190,54 @@ def _is_listen(config: Config, url: str) -> bool:
     return plain_url(_origin(url)) == plain_url(base_url(*split_address(config.listen)))
 
 
-def _configured(config: Config, target: TargetSpec) -> tuple[str, str] | None:
-    """The upstream that the target's URL means, directly or by way of the proxy, and the rest of that URL."""
+@dataclass(frozen=True, slots=True)
+class _Placement:
+    """The upstream that stands for a target."""
+
+    name: str
+    upstream: Upstream
+    rest: str  # what follows the upstream's base in the target's URL
+
+
+def _configured(config: Config, target: TargetSpec) -> _Placement | None:
+    """Find the upstream that the target's URL means, directly or by way of the proxy."""
     if target.lightrag is not None and target.lightrag.url is None:
         for name, upstream in config.upstreams.items():
             if upstream.preset == "lightrag":
-                return name, ""
+                return _Placement(name, upstream, "")
     host, port = split_address(config.listen)
     for name, upstream in config.upstreams.items():
-        own_port = [base_url(host, upstream.port)] if upstream.port else []
-        for base in (upstream.url or "", f"{base_url(host, port)}/{name}", *own_port):
+        bases = [upstream.url or "", f"{base_url(host, port)}/{name}"]
+        if upstream.port:
+            bases.append(base_url(host, upstream.port))
+        for base in bases:
             if (rest := below(base, target.url or "")) is not None:
-                return name, rest
+                return _Placement(name, upstream, rest)
     return None
+
+
+def _improvised(config: Config, target: TargetSpec) -> _Placement:
+    """Make an upstream for a target that the config does not know."""
+    url = target.url or ""
+    if target.kind == "lightrag":
+        upstream = config.upstreams.get("lightrag") or completed("lightrag", Upstream())
+        return _Placement("lightrag", upstream.model_copy(update={"url": url}), "")
+    origin = _origin(url)
+    upstream = Upstream.model_validate({"url": origin, "routes": {"path": "*", "sampled": True}})
+    return _Placement("pipeline", completed("pipeline", upstream), url.removeprefix(origin))
 
 
 def behind_proxy(
     config: Config, version: Version, name: str | None = None
 ) -> tuple[Config, Version]:
     """Make a service that is the target into an upstream, under `name` or under its usual one."""
-    target = version.target
-    if not target.is_recorded:
+    if not version.target.is_recorded:
         return config, version
-    url = target.url or ""
-    if found := _configured(config, target):
-        usual, rest = found
-        upstream = config.upstreams[usual]
-    elif target.kind == "lightrag":
-        usual, rest = "lightrag", ""
-        upstream = config.upstreams.get(usual, completed(usual, Upstream())).model_copy(
-            update={"url": url}
-        )
-    else:
-        usual, rest = "pipeline", url.removeprefix(_origin(url))
-        upstream = completed(
-            usual,
-            Upstream.model_validate(
-                {"url": _origin(url), "routes": {"path": "*", "sampled": True}}
-            ),
-        )
-    name = name or usual
-    upstreams = config.upstreams | {name: upstream.model_copy(update={"port": None})}
-    return config.model_copy(update={"upstreams": upstreams}), replace(
-        version, proxy_path=f"/{name}{rest}"
-    )
+    placement = _configured(config, version.target) or _improvised(config, version.target)
+    name = name or placement.name
+    upstreams = config.upstreams | {name: placement.upstream.model_copy(update={"port": None})}
+    config = config.model_copy(update={"upstreams": upstreams})
+    return config, replace(version, proxy_path=f"/{name}{placement.rest}")
 
 
 @asynccontextmanager
@@ -178,23 +249,26 @@ async def connected(
     proxy_url: str | None,
     options: Options,
 ) -> AsyncIterator[tuple[Link, list[Version]]]:
-    """With a plan, a proxy of its own. The versions differ only in their parameters."""
+    """Yield a link, and the versions as they are reached through it.
+
+    With a plan, the evaluation gets a proxy of its own. The versions share one target, and differ
+    only in their parameters.
+    """
     if plan is None:
         async with found_proxy(config, versions[0].target, proxy_url) as link:
             yield link, list(versions)
         return
-    placed = [behind_proxy(config, version) for version in versions]
-    async with proxy_for(versions, placed[0][0], plan, options) as link:
-        yield link, [version for _, version in placed]
+    with_target, _ = behind_proxy(config, versions[0])
+    placed = [behind_proxy(config, version)[1] for version in versions]
+    async with proxy_for(versions, with_target, plan, options) as link:
+        yield link, placed
 
 
 def proxy_for(
     versions: Sequence[Version], config: Config, plan: Plan, options: Options | None = None
-) -> AbstractAsyncContextManager[Link]:
-    """One of its own that suits these targets."""
-    options = replace(
-        options or Options(), intercept=any(version.target.url is None for version in versions)
-    )
-    return own_proxy(
-        config, plan, options, at_listen=any(version.target.watch_proxy for version in versions)
-    )
+) -> AbstractAsyncContextManager[OwnProxy]:
+    """Start a private proxy that suits these versions' targets."""
+    starts_children = any(version.target.url is None for version in versions)
+    watched = any(version.target.watch_proxy for version in versions)
+    options = replace(options or Options(), intercept=starts_children)
+    return own_proxy(config, plan, options, at_listen=watched)

@@ -28,18 +28,22 @@ _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
 
 @dataclass(frozen=True, slots=True)
 class Deviation:
+    """A case, or the summary, that came out otherwise than in the report."""
+
     id: str
     what: str
 
 
 def snapshot_of(report: Report, path: Path, config: Config, given: str | None) -> Path:
+    """Find the snapshot that a report was made on, unless the user has given one."""
     wanted = report.sources.snapshot if report.sources and report.sources.mode != "live" else None
     if wanted is None:
         raise InputError(
             f"{path} was not made on a snapshot, so it cannot be reproduced. Use `eval --snapshot`."
         )
     if given is not None:
-        with Snapshot(found := config.folder.find(given)) as snapshot:
+        found = config.folder.find(given)
+        with Snapshot(found) as snapshot:
             if snapshot.id() != wanted.id:
                 _log.warning(
                     "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
@@ -52,13 +56,17 @@ def snapshot_of(report: Report, path: Path, config: Config, given: str | None) -
         if found_here := Folder(folder).with_id(wanted.id):
             return found_here
     raise InputError(
-        f"No snapshot with the report's id {wanted.id[:12]} is in {config.snapshots}, here or beside the report. "
-        "Copy or import it, or name one with --snapshot."
+        f"No snapshot with the report's id {wanted.id[:12]} is in {config.snapshots}, here or "
+        "beside the report. Copy or import it, or name one with --snapshot."
     )
 
 
 def version_of(report: Report, path: Path, design: Design | None, local: Version | None) -> Version:
-    """A report is someone else's file: it may describe requests to a replaying proxy, and nothing that runs."""
+    """Choose the version to run again: the experiment's, the user's own, or the report's.
+
+    A report is someone else's file, so it may describe requests to a replaying proxy, but nothing
+    that runs.
+    """
     settings = report.configuration
     if design is not None:
         by_label = {version.label or "": version for version in design.versions}
@@ -76,8 +84,8 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
         raise InputError(f"{path} does not describe its target.") from None
     if not target.is_recorded:
         raise InputError(
-            f"The report's target is {target}, and ragsnap never runs what a report names. Name your own copy of it "
-            "with --experiment FILE, --target FILE, --function or --command."
+            f"The report's target is {target}, and ragsnap never runs what a report names. Name "
+            "your own copy of it with --experiment FILE, --target FILE, --function or --command."
         )
     proxy_path = settings.proxy_path or _path_on_running_proxy(report, target)
     if not _PROXY_PATH.fullmatch(proxy_path):
@@ -86,10 +94,11 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
 
 
 def _path_on_running_proxy(report: Report, target: TargetSpec) -> str:
+    """Work out the target's path for a report that was made through `ragsnap serve`."""
     name = next(iter(report.sources.upstreams), "") if report.sources else ""
-    return f"/{name}" + re.sub(
-        rf"^https?://[^/]+(/{re.escape(name)}(?=[/?]|$))?", "", target.url or ""
-    )
+    origin_and_name = rf"^https?://[^/]+(/{re.escape(name)}(?=[/?]|$))?"
+    rest = re.sub(origin_and_name, "", target.url or "")
+    return f"/{name}{rest}"
 
 
 async def reproduce(
@@ -103,9 +112,8 @@ async def reproduce(
     settings = Settings(
         k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60)
     )
-    async with proxy_for(
-        [version], config, Plan("replay", snapshot, approximate=report.approximate)
-    ) as link:
+    plan = Plan("replay", snapshot, approximate=report.approximate)
+    async with proxy_for([version], config, plan) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
     again = make_report(trial, cases, settings, expects_traffic=True)
     pairs = zip(report.results, again.results, strict=True)
@@ -118,12 +126,15 @@ async def reproduce(
 
 
 def _differ(one: float | None, other: float | None) -> bool:
-    return one != other and (one is None or other is None or abs(one - other) > ROUNDING)
+    if one is None or other is None:
+        return one != other
+    return abs(one - other) > ROUNDING
 
 
 def _deviation(old: Result, new: Result) -> str | None:
     if new.error is not None:
-        return f"errored{' again' * (old.error is not None)}: {new.error}"
+        what = "errored" if old.error is None else "errored again"
+        return f"{what}: {new.error}"
     if old.error is not None:
         return "errored in the report, and is scored now"
     moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in METRICS if _differ(old.of(m), new.of(m))]

@@ -1,4 +1,4 @@
-"""Makes ragsnap's own requests, through a recording proxy so that there is one path that writes."""
+"""Makes ragsnap's own requests, through a recording proxy so that only one path writes."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ from ...traffic import jsonpath
 from ...traffic.messages import Answer, Request, header
 from ...traffic.quality import documents
 from ..run.attempts import together
-from ..run.proxy import Link, own_proxy
+from ..run.proxy import OwnProxy, own_proxy
 from ..spending import Spending
 
 T = TypeVar("T")
@@ -26,12 +26,16 @@ T = TypeVar("T")
 _TRIES = 6
 _LONGEST_WAIT = 120.0  # a longer Retry-After is a spent quota
 _LOST_IN_A_ROW = 8  # after this many, it is the upstream that is down
+_LOST = ("timeout", "cut_off", "too_large", "bad_coding")  # these may befall one request alone
 
 
 class Caller:
-    def __init__(self, link: Link, secrets: Mapping[str, str]) -> None:
-        assert link.own is not None
-        self._link, self._proxy, self._secrets = link, link.own, secrets
+    """Sends requests through its proxy, waits out rate limits, and stops when nothing helps."""
+
+    def __init__(self, link: OwnProxy, secrets: Mapping[str, str]) -> None:
+        self._session = link.session
+        self._proxy = link.proxy
+        self._secrets = secrets
         self._not_before: dict[str, float] = {}
         self._lost = 0
         self.stopped: str | None = None  # why nothing more is asked
@@ -39,6 +43,7 @@ class Caller:
     async def each(
         self, items: Iterable[T], work: Callable[[T], Awaitable[None]], concurrency: int
     ) -> None:
+        """Do the work for each item, several at a time, until the caller stops."""
         waiting = iter(items)
 
         async def worker() -> None:
@@ -50,13 +55,10 @@ class Caller:
         await together([worker() for _ in range(concurrency)])
 
     async def send(self, request: Request) -> Answer | None:
-        """The answer, now in the snapshot. None if there was none, or if the caller has stopped."""
+        """Return the answer once it is stored, or None if none came or the caller has stopped."""
         name = request.upstream
         for attempt in range(_TRIES):
-            while (
-                wait := self._not_before.get(name, 0) - time.monotonic()
-            ) > 0 and self.stopped is None:
-                await asyncio.sleep(min(wait, 0.5))
+            await self._wait_for_turn(name)
             if self.stopped is not None:
                 return None
             answer = await self._once(request)
@@ -65,12 +67,9 @@ class Caller:
                 return answer
             key = self._proxy.run.services[name].identify(request, 0).identity.key
             problem = self._proxy.run.ledger.problem(key)
-            code, message = (
-                (problem.code, problem.message) if problem else ("cut_off", "an answer broke off.")
-            )
-            if code in ("timeout", "cut_off", "too_large", "bad_coding") and (
-                self._lost < _LOST_IN_A_ROW
-            ):
+            code = problem.code if problem else "cut_off"
+            message = problem.message if problem else "an answer broke off."
+            if code in _LOST and self._lost < _LOST_IN_A_ROW:
                 self._lost += 1
                 return None
             delay = self._delay(request, answer, attempt) if code == "refused" and answer else None
@@ -81,54 +80,62 @@ class Caller:
         self.stopped = self.stopped or message + self._key_hint(name, answer)
         return None
 
+    async def _wait_for_turn(self, name: str) -> None:
+        while self.stopped is None:
+            remaining = self._not_before.get(name, 0) - time.monotonic()
+            if remaining <= 0:
+                return
+            await asyncio.sleep(min(remaining, 0.5))  # Short naps notice a stop soon.
+
     async def _once(self, request: Request) -> Answer | None:
         upstream = self._proxy.config.upstream(request.upstream)
         headers = list(request.headers)
         if key := self._secrets.get(upstream.api_key_env or ""):
             field, _, value = upstream.api_key_header.partition(": ")
             headers.append((field, value.replace("{key}", key.strip())))
-        url = URL(f"{self._link.url}/{request.upstream}{request.target}", encoded=True)
+        url = URL(f"{self._proxy.url}/{request.upstream}{request.target}", encoded=True)
         try:
-            async with self._link.session.request(
-                request.method, url, headers=headers, data=request.body or None, allow_redirects=False,
+            async with self._session.request(
+                request.method,
+                url,
+                headers=headers,
+                data=request.body or None,
+                allow_redirects=False,
                 skip_auto_headers=("Accept", "Content-Type"),
-            ) as reply:  # fmt: skip
-                return Answer(
-                    reply.status,
-                    tuple((n.lower(), v) for n, v in reply.headers.items()),
-                    await reply.read(),
-                )
+            ) as reply:
+                received = tuple((name.lower(), value) for name, value in reply.headers.items())
+                return Answer(reply.status, received, await reply.read())
         except (aiohttp.ClientError, ValueError):
             return None
 
     def _delay(self, request: Request, refusal: Answer, attempt: int) -> float | None:
-        """How long to wait before asking again. None if that will not help."""
+        """Return how long to wait before asking again, or None if waiting will not help."""
         spent = self._proxy.config.upstream(request.upstream).refused.spent
         if refusal.status != 429 or jsonpath.holds(spent, documents(refusal)):
             return None
         told = header(refusal.headers, "retry-after")
         delay = 2.0**attempt if attempt < 3 else float("inf")
         with suppress(ValueError):
-            delay = (
-                float(told)
-                if told[:1].isdigit()
-                else parsedate_to_datetime(told).timestamp() - time.time()
-            )
+            delay = _seconds_until(told)
         return delay if delay <= _LONGEST_WAIT else None
 
     def _key_hint(self, name: str, answer: Answer | None) -> str:
         if answer is None or answer.status not in (401, 403):
             return ""
-        variable = self._proxy.config.upstream(name).api_key_env
-        return (
-            f" Check the key in {variable}."
-            if variable
-            else " Name its key's variable in `api_key_env`."
-        )
+        if variable := self._proxy.config.upstream(name).api_key_env:
+            return f" Check the key in {variable}."
+        return " Name its key's variable in `api_key_env`."
 
     def spending(self) -> Spending:
-        counts = self._proxy.run.ledger.as_json()["upstreams"].items()
+        counts = self._proxy.run.ledger.receipt().upstreams.items()
         return Spending.of(self._proxy.config, self._proxy.upstreams.calls.total(), counts)
+
+
+def _seconds_until(retry_after: str) -> float:
+    """Read a Retry-After header, which is either a number of seconds or a date."""
+    if retry_after[:1].isdigit():
+        return float(retry_after)
+    return parsedate_to_datetime(retry_after).timestamp() - time.time()
 
 
 @asynccontextmanager

@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 
-from ...proxy.child import child_settings
+from ...proxy.child import ChildVariables
 from ..cases import Case
 
 _NAME_FIELDS = ("url", "file_path", "source", "link", "path", "name", "id")
@@ -36,21 +35,21 @@ class Surroundings:
     headers: Mapping[str, str]
     secrets: Mapping[str, str]  # variables for keys, which reach no report
     outcomes: list[str]  # the X-Ragsnap header of each reply
-    variables: Mapping[str, Any] = field(default_factory=dict)  # from the proxy's control API
+    variables: ChildVariables = field(default_factory=ChildVariables)
 
     def environment(self) -> dict[str, str]:
-        return {
-            **os.environ,
-            "PYTHONIOENCODING": "utf-8",
-            **child_settings(self.variables, self.secrets),
-        }
+        """Return the environment for a process of the target's."""
+        return {**os.environ, "PYTHONIOENCODING": "utf-8", **self.variables.with_keys(self.secrets)}
 
 
 class Target:
     """One instance serves one case at a time."""
 
     async def prepare(self) -> None:
-        """Called before each case, outside its time limit. Raises InputError if the target can never work."""
+        """Get ready for a case, outside its time limit.
+
+        This raises InputError if the target can never work.
+        """
 
     async def retrieve(self, case: Case) -> Retrieved:
         raise NotImplementedError
@@ -60,21 +59,18 @@ class Target:
 
 
 def document_names(value: object) -> list[str]:
-    """From a list of names, or of objects that have one."""
+    """Read a ranking from a list of names, or of objects that have one."""
     if not isinstance(value, list):
-        raise CaseError(
-            f"expected a list of documents, and got {'nothing' if value is None else repr(value)[:80]}"
-        )
-    names = []
-    for item in value:
-        name = (
-            next((item[key] for key in _NAME_FIELDS if key in item), None)
-            if isinstance(item, dict)
-            else item
-        )
-        if not isinstance(name, str | int) or isinstance(name, bool):
-            raise CaseError(
-                f"a document is a name, or an object with {', '.join(_NAME_FIELDS)}; got {item!r:.80}"
-            )
-        names.append(str(name))
-    return names
+        got = "nothing" if value is None else repr(value)[:80]
+        raise CaseError(f"expected a list of documents, and got {got}")
+    return [_name_of(document) for document in value]
+
+
+def _name_of(document: object) -> str:
+    name = document
+    if isinstance(document, dict):
+        name = next((document[key] for key in _NAME_FIELDS if key in document), None)
+    if not isinstance(name, str | int) or isinstance(name, bool):
+        fields = ", ".join(_NAME_FIELDS)
+        raise CaseError(f"a document is a name, or an object with {fields}; got {document!r:.80}")
+    return str(name)

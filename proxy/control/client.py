@@ -1,71 +1,91 @@
-"""The CLI's side of the control API. It imports little, so that `ragsnap mode` feels instant."""
+"""Sends calls to the control API of a running proxy, from a command or from an event loop."""
 
 import json
+from contextlib import closing
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import urlsplit
 
-from ...store.reference import Reference
-from ...traffic.errors import CheckFailed, InputError
+from ...traffic.errors import CheckFailed, InputError, RagsnapError
+from .calls import ControlCall
 
+if TYPE_CHECKING:
+    import aiohttp
 
-def snapshot_fields(snapshot: str | None) -> dict[str, str]:
-    """A path is made absolute, since the proxy may run in another folder."""
-    if snapshot is None:
-        return {}
-    reference = Reference.parse(snapshot)
-    if not reference.is_path:
-        return {"snapshot": snapshot}
-    path = Path(reference.where).expanduser()
-    bare = (
-        path.name == reference.where and not path.exists()
-    )  # a file name from the snapshots folder
-    return {"path": snapshot if bare else str(reference._replace(where=str(path.absolute())))}
+T = TypeVar("T")
+
+_TIMEOUT_SECONDS = 300  # A switch may have to open a large snapshot.
 
 
-class ControlClient(NamedTuple):
-    url: str
-    token: str | None
+class ControlClient:
+    """For example, `ControlClient(url, token).send(calls.receipt("default"))` gives a `Receipt`.
 
-    def status(self, run: str) -> dict[str, Any]:
-        return self._send("GET", f"runs/{quote(run, safe='')}")
+    A refusal with status 409 raises `CheckFailed`, and any other raises `InputError`.
+    """
 
-    def problems(self, run: str) -> list[dict[str, Any]]:
-        return list(self._send("GET", f"runs/{quote(run, safe='')}/problems")["problems"])
+    def __init__(self, url: str, token: str | None) -> None:
+        self.url = url
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._has_answered = False
 
-    def switch(
-        self, run: str, mode: str, snapshot: str | None, only: tuple[str, ...]
-    ) -> dict[str, Any]:
-        modes = {"only": dict.fromkeys(only, mode)} if only else {"mode": mode}
-        return self._send(
-            "PUT", f"runs/{quote(run, safe='')}", {**modes, **snapshot_fields(snapshot)}
+    def send(self, call: ControlCall[T]) -> T:
+        """Send a call with the standard library, which is much quicker to import than aiohttp."""
+        body = None if call.body is None else json.dumps(call.body)
+        try:
+            parts = urlsplit(self.url)
+            connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+            with closing(connect(parts.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
+                connection.request(call.method, call.path, body, self._headers)
+                reply = connection.getresponse()
+                content = reply.read()
+        except OSError:
+            raise self._no_answer() from None
+        except (HTTPException, ValueError):
+            raise self._not_a_proxy() from None
+        return self._read(call, reply.status, content)
+
+    async def send_on(self, session: "aiohttp.ClientSession", call: ControlCall[T]) -> T:
+        """Send a call on a session's kept connections. An evaluation makes two for each case."""
+        import aiohttp
+
+        try:
+            async with session.request(
+                call.method, self.url + call.path, json=call.body, headers=self._headers
+            ) as reply:
+                content = await reply.read()
+        except (aiohttp.ClientResponseError, ValueError):
+            raise self._not_a_proxy() from None
+        except (aiohttp.ClientError, OSError):
+            raise self._no_answer() from None
+        return self._read(call, reply.status, content)
+
+    def _read(self, call: ControlCall[T], status: int, content: bytes) -> T:
+        try:
+            data = json.loads(content)
+            if status != HTTPStatus.OK:
+                raise _refusal(status, data["error"])
+            result = call.read(data)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise self._not_a_proxy() from None
+        self._has_answered = True
+        return result
+
+    def _no_answer(self) -> RagsnapError:
+        if self._has_answered:
+            return CheckFailed(f"The proxy at {self.url} stopped answering. Is it still running?")
+        return InputError(
+            f"No proxy is running at {self.url}. "
+            "Start one with `ragsnap serve`, or name it with --proxy."
         )
 
-    def _send(self, method: str, route: str, body: object = None) -> dict[str, Any]:
-        parts = urlsplit(self.url)
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        try:
-            connection = (HTTPSConnection if parts.scheme == "https" else HTTPConnection)(
-                parts.netloc, timeout=300
-            )
-            connection.request(
-                method, f"/_ragsnap/{route}", json.dumps(body) if body else None, headers
-            )
-            response = connection.getresponse()
-            reply = dict(json.loads(response.read()))
-            connection.close()
-        except OSError:
-            raise InputError(
-                f"No proxy is running at {self.url}. Start one with `ragsnap serve`, or name it with --proxy."
-            ) from None
-        except (HTTPException, ValueError, TypeError):
-            reply = {}
-        if not reply.keys() & {"run", "problems", "error"}:
-            raise InputError(f"{self.url} is not a ragsnap proxy. Name the proxy with --proxy.")
-        if response.status != 200:
-            message = str(reply["error"]).removeprefix("ragsnap: ")
-            raise (CheckFailed if response.status == 409 else InputError)(
-                message[:1].upper() + message[1:]
-            )
-        return reply
+    def _not_a_proxy(self) -> RagsnapError:
+        if self._has_answered:
+            return self._no_answer()  # A gateway in front of it may be answering in its place.
+        return InputError(f"{self.url} is not a ragsnap proxy. Name the proxy with --proxy.")
+
+
+def _refusal(status: int, error: str) -> RagsnapError:
+    message = error.removeprefix("ragsnap: ")
+    sentence = message[:1].upper() + message[1:]
+    return CheckFailed(sentence) if status == HTTPStatus.CONFLICT else InputError(sentence)

@@ -1,10 +1,11 @@
-"""Finds a running proxy and its token. It imports little, so that `ragsnap mode` feels instant."""
+"""Finds a running proxy and its token."""
 
 import json
 import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,16 +17,23 @@ from .client import ControlClient
 _NOTICE = ".ragsnap-proxy-{}.json"
 
 
+@dataclass(frozen=True, slots=True)
+class _Notice:
+    """What a proxy leaves in its working folder."""
+
+    urls: list[str]  # the main one first, and then those of upstreams with their own port
+    token: str
+
+
 @contextmanager
 def announced(urls: list[str], port: int, token: str) -> Iterator[bool]:
-    """Leave the address and token where commands in this folder find them. Yields whether that worked."""
+    """Leave a notice where commands in this folder find it, and yield whether that worked."""
     path = Path(_NOTICE.format(port))
     try:
         path.unlink(missing_ok=True)
-        with os.fdopen(
-            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8"
-        ) as file:
-            json.dump({"urls": urls, "token": token}, file)
+        only_for_owner = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(only_for_owner, "w", encoding="utf-8") as file:
+            json.dump(asdict(_Notice(urls, token)), file)
         written = True
     except OSError:
         written = False
@@ -36,19 +44,20 @@ def announced(urls: list[str], port: int, token: str) -> Iterator[bool]:
             path.unlink()
 
 
-def _announcements() -> list[tuple[list[str], str]]:
-    """The URLs (main one first) and token of each proxy started in this folder. A killed one may be among them."""
+def _notices() -> list[_Notice]:
+    """Read the notices in this folder. A proxy that was killed leaves its notice behind."""
     found = []
     for path in sorted(Path().glob(_NOTICE.format("*"))):
         with suppress(OSError, ValueError, KeyError, TypeError):
-            notice = json.loads(path.read_text(encoding="utf-8"))
-            found.append(([str(url) for url in notice["urls"]], str(notice["token"])))
+            data = json.loads(path.read_text(encoding="utf-8"))
+            if urls := [str(url) for url in data["urls"]]:
+                found.append(_Notice(urls, str(data["token"])))
     return found
 
 
 def running_here() -> str | None:
-    """The URL of the proxy that runs in this folder."""
-    running = [url for urls, _ in _announcements() for url in urls[:1] if _listens(url)]
+    """Return the URL of the proxy that runs in this folder, if there is one."""
+    running = [notice.urls[0] for notice in _notices() if _listens(notice.urls[0])]
     if len(running) > 1:
         raise InputError(
             f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy."
@@ -66,14 +75,14 @@ def _listens(url: str) -> bool:
 
 
 def token_for(url: str) -> str | None:
-    announced_here = (
-        token for urls, token in _announcements() if plain_url(url) in map(plain_url, urls)
-    )
-    return next(announced_here, None) or variables().get("RAGSNAP_TOKEN")
+    for notice in _notices():
+        if plain_url(url) in map(plain_url, notice.urls):
+            return notice.token
+    return variables().get("RAGSNAP_TOKEN")
 
 
 def find_proxy(url: str | None, config: Path | None) -> ControlClient:
-    """The one named, or else the one started in this folder, or else the one that the config describes."""
+    """Find the proxy that is named, or else the one in this folder, or else the config's."""
     url = url or variables().get("RAGSNAP_URL")
     if url is None and config is None:
         url = running_here()
@@ -81,5 +90,7 @@ def find_proxy(url: str | None, config: Path | None) -> ControlClient:
         from ..config import load_config
 
         url = base_url(*split_address(load_config(config).listen))
-    url = (url if "://" in url else f"http://{url}").rstrip("/")
+    if "://" not in url:
+        url = f"http://{url}"
+    url = url.rstrip("/")
     return ControlClient(url, token_for(url))

@@ -2,34 +2,33 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import Field, ValidationError
 
 from ...store.reference import Reference
-from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.rules import Model
-from ...traffic.text import count
 from ..child import Addresses
 from ..config import Config, Mode
 from ..monitoring import Metrics
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply
-from ..runs import DEFAULT, Plan, Run, Runs
+from ..runs import DEFAULT, Plan, Runs
 from ..yamlfile import complaint
+from .calls import EndedRun, Switched
 
 CONTROL_PREFIX = "/_ragsnap/"
-_SETTLE_SECONDS = 15
 
 
 class Switch(Model):
-    """What is left out stays as it is in the run, or in the default run if this one is new."""
+    """The body of a PUT.
+
+    Modes and a snapshot that are left out stay as they are. A new run takes the default run's.
+    """
 
     mode: Mode | None = None
     only: dict[str, Mode] = Field(default_factory=dict)
@@ -40,52 +39,9 @@ class Switch(Model):
     itemised: bool = False
 
 
-async def status(run: Run, *, brief: bool = False) -> dict[str, Any]:
-    """The run's plan and receipt. `brief` leaves out the id, which takes a scan after every write."""
-    snapshot = run.snapshot
-    described = snapshot and {"name": snapshot.name, "id": None if brief else await snapshot.id()}
-    return {
-        "run": run.name,
-        "mode": run.plan.mode,
-        "modes": {name: run.plan.mode_of(name) for name in run.services},
-        "approximate": run.plan.approximate,
-        "models": [name for name, service in run.services.items() if service.upstream.model],
-        "snapshot": described,
-        **run.ledger.as_json(),
-    }
-
-
-async def notes(run: Run) -> list[str]:
-    """What the user should know about a run that has just started."""
-    found = list(run.ledger.warnings)
-    if run.plan.approximate:
-        found.append(
-            "In replay, searches that were never recorded get approximate answers: scores are estimates."
-        )
-    if run.snapshot is None:
-        if run.plan.mode == "replay":
-            found.append(
-                "No snapshot is chosen, so every request is a miss. Name one with --snapshot."
-            )
-    elif run.plan.records and (held := await run.snapshot.scan(Snapshot.count)):
-        found.append(
-            f"Snapshot {run.snapshot.name} already holds {count(held, 'exchange')}. `record` serves those and "
-            "never refreshes them; for fresh answers, name a new snapshot."
-        )
-    return found
-
-
-async def settled_status(run: Run, *, brief: bool = False) -> dict[str, Any]:
-    """The receipt once the requests in flight are done: a client may have left before its answer was stored."""
-    with suppress(TimeoutError):
-        await asyncio.wait_for(run.settled(), _SETTLE_SECONDS)
-    return await status(run, brief=brief) | {
-        "problems": run.ledger.problems(),
-        "unfinished": run.in_flight,
-    }
-
-
 class Control:
+    """Answers the requests under /_ragsnap/."""
+
     def __init__(
         self, config: Config, runs: Runs, token: str, addresses: Callable[[], Addresses]
     ) -> None:
@@ -108,71 +64,88 @@ class Control:
                 text=self.metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4"}
             )
         try:
-            return json_reply(await self._dispatch(client, route, brief="brief" in client.query))
+            return json_reply(await self._dispatch(client, route))
+        except InputError as error:
+            return json_reply({"error": str(error)}, 400)
         except RagsnapError as error:
-            return json_reply({"error": str(error)}, 400 if isinstance(error, InputError) else 409)
+            return json_reply({"error": str(error)}, 409)
 
-    async def _dispatch(
-        self, client: web.BaseRequest, route: list[str], *, brief: bool
-    ) -> dict[str, Any]:
+    async def _dispatch(self, client: web.BaseRequest, route: list[str]) -> dict[str, Any]:
+        brief = "brief" in client.query
         match client.method, route:
             case "GET", ["runs", name]:
-                return await status(self._runs.named(name), brief=brief)
-            case "GET", ["runs", name, "problems"]:
-                return {"problems": self._runs.named(name).ledger.problems()}
-            case "PUT", ["runs", name]:
-                before = self._runs.get(name)
-                run = await self._runs.start(
-                    name, await self._plan(client, before or self._runs.named(DEFAULT))
-                )
-                return await status(run, brief=brief) | {
-                    "notes": [] if brief else await notes(run),
-                    "ended": before
-                    and {"mode": before.plan.mode, "counts": before.ledger.as_json()["counts"]},
-                }
+                receipt = await self._runs.named(name).receipt(brief=brief)
+                return receipt.to_json()
             case "GET", ["runs", name, "settled"]:
-                return await settled_status(self._runs.named(name), brief=brief)
+                receipt = await self._runs.named(name).receipt(settled=True, brief=brief)
+                return receipt.to_json()
+            case "GET", ["runs", name, "problems"]:
+                receipt = await self._runs.named(name).receipt(brief=True)
+                return {"problems": [asdict(problem) for problem in receipt.problems]}
             case "GET", ["runs", name, "variables"]:
-                addresses = self._addresses()
-                if not is_loopback(
-                    client.remote or ""
-                ):  # the other ports and the trust file are of no use there
-                    addresses = Addresses(f"http://{client.host}", {}, addresses.access_key)
-                return addresses.variables(self._runs.named(name))
+                return self._addresses_for(client).variables(self._runs.named(name)).to_json()
+            case "PUT", ["runs", name]:
+                switched = await self._switch(client, name, brief=brief)
+                return switched.to_json()
             case "DELETE", ["runs", name]:
-                last = await status(run := self._runs.named(name), brief=brief)
+                receipt = await self._runs.named(name).receipt(brief=brief)
                 await self._runs.end(name)
-                return last | {"problems": run.ledger.problems()}
+                return receipt.to_json()
         raise Failure(404, "no_route", "the control API has no such route.")
 
-    async def _plan(self, client: web.BaseRequest, before: Run) -> Plan:
-        try:
-            switch = Switch.model_validate_json(await client.read() or b"{}")
-        except ValidationError as error:
-            raise InputError(complaint(error, Switch)[1]) from None
+    def _addresses_for(self, client: web.BaseRequest) -> Addresses:
+        addresses = self._addresses()
+        if _is_local(client):
+            return addresses
+        # The other ports and the trust file are of no use on another machine.
+        return Addresses(f"http://{client.host}", {}, addresses.access_key)
+
+    async def _switch(self, client: web.BaseRequest, name: str, *, brief: bool) -> Switched:
+        switch = await _read_switch(client)
+        before = self._runs.get(name)
+        plan = await self._plan(switch, (before or self._runs.named(DEFAULT)).plan)
+        run = await self._runs.start(name, plan)
+        notes = [] if brief else await run.notes()
+        ended = EndedRun(before.plan.mode, before.ledger.receipt().counts) if before else None
+        return Switched(await run.receipt(brief=brief), tuple(notes), ended)
+
+    async def _plan(self, switch: Switch, before: Plan) -> Plan:
         plan = replace(
-            before.plan,
-            mode=switch.mode or before.plan.mode,
-            only=switch.only if switch.mode else {**before.plan.only, **switch.only},
+            before,
+            mode=switch.mode or before.mode,
+            # A mode for the whole run ends the exceptions that were made before it.
+            only=switch.only if switch.mode else {**before.only, **switch.only},
             aliases=switch.aliases,
             repeat=switch.repeat,
             itemised=switch.itemised,
         )
-        if switch.path is not None and not is_loopback(client.remote or ""):
-            raise InputError(
-                "Only a client on the proxy's machine may choose a snapshot by path. Use its name."
-            )
-        if switch.snapshot is not None and (
-            (named := Reference.parse(switch.snapshot)).is_path or named.is_url
-        ):
+        folder = self._config.folder
+        wanted = switch.path or switch.snapshot
+        if wanted is not None:
+            path = await asyncio.to_thread(folder.find, wanted, may_be_new=plan.records)
+            return replace(plan, snapshot=path)
+        if plan.snapshot is None and folder.place(DEFAULT).exists():
+            return replace(plan, snapshot=folder.place(DEFAULT))
+        return plan
+
+
+def _is_local(client: web.BaseRequest) -> bool:
+    return is_loopback(client.remote or "")
+
+
+async def _read_switch(client: web.BaseRequest) -> Switch:
+    try:
+        switch = Switch.model_validate_json(await client.read() or b"{}")
+    except ValidationError as error:
+        raise InputError(complaint(error, Switch)[1]) from None
+    if switch.path is not None and not _is_local(client):
+        raise InputError(
+            "Only a client on the proxy's machine may choose a snapshot by path. Use its name."
+        )
+    if switch.snapshot is not None:
+        reference = Reference.parse(switch.snapshot)
+        if reference.is_path or reference.is_url:
             raise InputError(
                 "`snapshot` takes a name or an id, which cannot leave the snapshots folder."
             )
-        path: Path | None = plan.snapshot
-        if (wanted := switch.path or switch.snapshot) is not None:
-            path = await asyncio.to_thread(
-                self._config.folder.find, wanted, may_be_new=plan.records
-            )
-        elif path is None and (fallback := self._config.folder.place(DEFAULT)).exists():
-            path = fallback
-        return replace(plan, snapshot=path)
+    return switch

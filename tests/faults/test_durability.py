@@ -27,7 +27,7 @@ def contents(path):
 
 
 async def under_load(url, numbers, received, meanwhile):
-    """32 clients ask new things until `meanwhile` is done. `received` gets each answer that arrived whole."""
+    """Ask new things from 32 clients during `meanwhile`. `received` gets each whole answer."""
 
     async def client(session):
         with suppress(aiohttp.ClientError):

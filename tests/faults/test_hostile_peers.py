@@ -1,4 +1,4 @@
-"""UpstreamClient and clients that misbehave. Memory stays bounded, others are served, and nothing leaks."""
+"""Upstreams and clients that misbehave. Memory stays bounded, others are served, nothing leaks."""
 
 import asyncio
 import re
@@ -162,7 +162,8 @@ def test_nothing_leaks_over_a_million_requests(stack, upstream):
         local n = 0
         function request()
           n = n + 1
-          local path = n % 499 == 0 and "/api/miss" .. n or n % 997 == 0 and "/resets/x" or "/api/" .. n % 100
+          local path = n % 499 == 0 and "/api/miss" .. n
+            or n % 997 == 0 and "/resets/x" or "/api/" .. n % 100
           return wrk.format("GET", path, {Connection = n % 53 == 0 and "close" or nil})
         end
         """,

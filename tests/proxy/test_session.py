@@ -5,7 +5,7 @@ import os
 import httpx
 import pytest
 
-from ragsnap.proxy import MissError, RagsnapError, Session
+from ragsnap.proxy import MissError, RagsnapError, Receipt, Session
 
 
 def test_the_public_names_are_pinned():
@@ -22,6 +22,10 @@ def test_the_public_names_are_pinned():
     assert [name for name in dir(Session) if name[0] != "_"] == ["environment", "receipt", "url"]
     assert " ".join(inspect.signature(Session).parameters) == (
         "snapshot mode config upstreams live set_environment intercept allow_misses"
+    )
+    parameters = inspect.signature(Receipt).parameters.values()
+    assert " ".join(each.name for each in parameters if each.default is each.empty) == (
+        "snapshot snapshot_id counts upstreams hosts oldest newest provisional evidence misses"
     )
 
 

@@ -4,10 +4,12 @@ import socket
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import asdict
 
 import httpx
 
 from ragsnap.proxy.config import Config
+from ragsnap.proxy.control import calls
 from ragsnap.proxy.control.client import ControlClient
 from ragsnap.traffic.coding import zstd
 from ragsnap.traffic.upstream import Upstream, completed
@@ -25,12 +27,25 @@ def config_of(folder, upstreams, **settings):
     )
 
 
+class JsonControl(ControlClient):
+    """The control client, with its results as the JSON that users see."""
+
+    def switch(self, run, mode, snapshot=None, only=()):
+        return self.send(calls.switch(run, mode, snapshot, only)).to_json()
+
+    def status(self, run):
+        return self.send(calls.receipt(run)).to_json()
+
+    def problems(self, run):
+        return [asdict(problem) for problem in self.send(calls.problems(run))]
+
+
 class Rig:
     def __init__(self, proxy):
         self.proxy, self.url = proxy, proxy.url
         self.http = httpx.Client(base_url=proxy.url, timeout=30, verify=False, trust_env=False)
         self.get, self.post, self.request = self.http.get, self.http.post, self.http.request
-        self.control = ControlClient(proxy.url, proxy.token)
+        self.control = JsonControl(proxy.url, proxy.token)
 
     @property
     def file(self):
@@ -52,7 +67,7 @@ class Rig:
         """Send these on one connection, and return every byte that comes back."""
         with self.connect() as connection:
             for number, request in enumerate(requests, 1):
-                close = "Connection: close\r\n" * (number == len(requests))
+                close = "Connection: close\r\n" if number == len(requests) else ""
                 line, _, more = request.partition("\n")
                 more = more and more.replace("\n", "\r\n") + "\r\n"
                 connection.sendall(

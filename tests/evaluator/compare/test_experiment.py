@@ -93,7 +93,8 @@ def test_live_holds_the_models_answers_fixed(service, standin):
         import os, httpx, pipeline
         client = httpx.Client(verify=False)
         def retrieve(prompt, suffix):
-            text = client.post(os.environ["RAGSNAP_OPENAI_URL"] + "/chat/completions", json=prompt).json()["text"]
+            model = os.environ["RAGSNAP_OPENAI_URL"]
+            text = client.post(model + "/chat/completions", json=prompt).json()["text"]
             return pipeline.retrieve(text, suffix)
         """,
     )
@@ -163,7 +164,8 @@ def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standi
         """
         import json, pipeline
         queries = json.load(open("queries.json"))
-        def retrieve(prompt, how): return pipeline.retrieve(queries[prompt]["versions"][how]["query"])
+        def retrieve(prompt, how):
+            return pipeline.retrieve(queries[prompt]["versions"][how]["query"])
         """,
     )
     found = experiment(versions("original", "first3", "keywords"), "--record", status=1).json
