@@ -1,9 +1,7 @@
 """Reads users' files, and writes ours so that a half-written one never appears."""
 
-import codecs
 import logging
 import os
-import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,24 +12,28 @@ from ..traffic.text import shorten
 
 _log = logging.getLogger("ragsnap")
 
-_UNICODE = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
-)  # fmt: skip
+_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-32-le", "utf-32-be")
+_UNMARKED = "UTF-16 with no byte order mark"
 # With more candidates, chardet misreads short German files, most often as Mac Roman.
-_CODE_PAGES = {
+_GUESSED = {
     "cp1252": "Windows-1252",
     "cp1251": "Windows-1251",
     "cp1254": "Windows-1254",
     "koi8-r": "KOI8-R",
     "gb18030": "GB18030 (GBK)",
+    "utf-16-le": _UNMARKED,
+    "utf-16-be": _UNMARKED,
 }
-_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
-_SAMPLE_BYTES = 64 * 1024
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """Return a user's file as text whose lines end in \\n. A code page gets a warning."""
-    encoding = _encoding(data)
+    """Return a user's file as text whose lines end in \\n. A guess gets a warning."""
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=(*_CERTAIN, *_GUESSED), compat_names=False
+    )
+    encoding = found["encoding"] or "utf-8"  # chardet takes "BMW" for the start of a bitmap
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -40,50 +42,18 @@ def decode_text(data: bytes, source: str) -> str:
             f"{source}, line {line}: this cannot be read as text. Save the file as UTF-8."
         ) from None
     # In UTF-16 every line end has a zero byte. With fewer, a stray zero has misled chardet.
-    stray_zero = encoding in ("utf-16-le", "utf-16-be") and data.count(0) < data.count(b"\n")
+    stray_zero = _GUESSED.get(encoding) == _UNMARKED and data.count(0) < data.count(b"\n")
     if stray_zero or "\0" in text:
         raise InputError(f"{source} is not a text file. Save it as UTF-8 text.")
-    if encoding in _CODE_PAGES:
-        example = next((word for word in text.split() if not word.isascii()), "")
+    if encoding in _GUESSED:
+        example = next((word for word in text.split() if not word.isascii()), text)
         _log.warning(
             "%s is not UTF-8; it was read as %s. If '%s' looks wrong, save the file as UTF-8.",
             source,
-            _CODE_PAGES[encoding],
+            _GUESSED[encoding],
             shorten(example, 40),
         )
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-
-
-def _encoding(data: bytes) -> str:
-    sample = _sample(data)
-    # Loading chardet would slow every command that reads a plain `.env`, and it would overrule
-    # a byte order mark for the sake of one damaged byte.
-    if not sample or data.startswith(codecs.BOM_UTF8):
-        return "utf-8"
-
-    import chardet
-
-    found = chardet.detect(
-        sample,
-        max_bytes=_SAMPLE_BYTES // 2,  # It allows for a split character only where it cuts itself.
-        include_encodings=(*_UNICODE, *_CODE_PAGES),
-        compat_names=False,
-    )
-    return found["encoding"] or "utf-8"
-
-
-def _sample(data: bytes) -> bytes:
-    """Return the part of a file that shows its encoding, or nothing if the file is all ASCII."""
-    first = _NOT_ASCII.search(data)
-    if first is None:
-        return b""
-    # chardet weighs only the start of what it is given. Whole fours keep UTF-16 and -32 in step.
-    start = max(0, first.start() - 128) // 4 * 4
-    sample = data[start : start + _SAMPLE_BYTES].removesuffix(b"\x1a")
-    if first.start() > 1:
-        sample = b"    " + sample  # It takes a file that starts with "BMW" for a bitmap.
-    # It picks the UTF-16 byte order with more letters, and a swapped digit is a Chinese letter.
-    return re.sub(rb"[ -~]\x00", b"e\0", sample)
 
 
 def opens_with(start: bytes, ascii_text: bytes) -> bool:
