@@ -185,7 +185,7 @@ def evidence(sum_of_marks: int) -> str:
 class _Marks:
     """A set of marks, packed into one string of bytes for each pair of first bytes.
 
-    A run may use a million answers, and a plain set would add a quarter to the proxy's memory.
+    A million marks take 26 MB, against 78 MB in a plain set. Adding one takes 2.5 µs longer.
     """
 
     def __init__(self) -> None:
