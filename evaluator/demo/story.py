@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from importlib.resources import files
-from itertools import count
 from pathlib import Path
 
 import yaml
@@ -21,14 +20,17 @@ PORT = 8791
 
 
 def unused_folder() -> Path:
-    """An earlier demo's folder may hold the user's edits."""
-    return next(
-        path for n in count(1) if not (path := Path("ragsnap-demo" + f"-{n}" * (n > 1))).exists()
-    )
+    """Choose a new folder, since an earlier demo's may hold the user's edits."""
+    path = Path("ragsnap-demo")
+    number = 1
+    while path.exists():
+        number += 1
+        path = Path(f"ragsnap-demo-{number}")
+    return path
 
 
 def _write_starter(folder: Path) -> int:
-    """Returns the number of cases."""
+    """Write the config, pipelines and cases, and return the number of cases."""
     for name in ("pipelines.py", "experiment.yaml", "ragsnap.yaml"):
         write_text(
             folder / name, (files(__package__) / "starter" / name).read_text(encoding="utf-8")
@@ -56,8 +58,10 @@ def _scores(findings: Findings) -> str:
 
 
 async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path]:
+    questions = _write_starter(folder)
     say(
-        f"An invented web, {_write_starter(folder)} questions, and two pipelines that rewrite them differently.\n"
+        f"An invented web, {questions} questions, "
+        "and two pipelines that rewrite them differently.\n"
     )
     engine = Engine()
     async with serving(engine) as url:
@@ -71,17 +75,10 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path
         engine.crawl(month_later=True)
         with design.config.folder.open(design.file.snapshot) as snapshot:
             sample = select(snapshot, design.config, sample=100)
-            changes = await drift(
-                snapshot,
-                sample,
-                design.config.folder.place("sample"),
-                design.config,
-                {},
-                no_progress,
-            )
-        say(
-            f"2. Drift   A month later, {len(changes.rankings)} of {changes.searches} sampled rankings differ."
-        )
+            into = design.config.folder.place("sample")
+            changes = await drift(snapshot, sample, into, design.config, {}, no_progress)
+        differing = f"{len(changes.rankings)} of {changes.searches}"
+        say(f"2. Drift   A month later, {differing} sampled rankings differ.")
 
         findings, page = await Experiment(design, Steps(live=True), {}, no_progress).run(reports)
         say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")

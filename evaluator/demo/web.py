@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +11,9 @@ from typing import Any
 
 import yaml
 from aiohttp import web
+
+# A snapshot's id covers headers, and aiohttp's own `Server` names its version and Python's.
+_HEADERS = {"Server": "ragsnap-demo"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,41 +72,37 @@ class Engine:
 
     def _score(self, query: str, terms: Counter[str]) -> float:
         damping = 1.2 * (0.25 + 0.75 * terms.total() / self._mean_length)
-        return sum(
-            math.log(len(self._pages) / self._frequency[term])
-            * terms[term]
-            * 2.2
-            / (terms[term] + damping)
-            for term in sorted(terms.keys() & _terms(query))
-        )
+        weights = []
+        for term in terms.keys() & _terms(query):
+            rarity = math.log(len(self._pages) / self._frequency[term])
+            weights.append(rarity * terms[term] * 2.2 / (terms[term] + damping))
+        # Unlike `sum`, this rounds the same in any order and on every Python.
+        return math.fsum(weights)
 
     def search(self, query: str, number: int) -> list[Page]:
         scores = {page: self._score(query, terms) for page, terms in self._pages.items()}
-        return sorted(filter(scores.get, scores), key=lambda page: (-scores[page], page.url))[
-            :number
-        ]
+        found = [page for page, score in scores.items() if score]
+        found.sort(key=lambda page: (-scores[page], page.url))
+        return found[:number]
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
+        """Answer with nothing that varies, so that every recording has the same id."""
         self.calls += 1
-        began = time.perf_counter()
         asked = await request.json() if request.can_read_body else {}
         if request.path.endswith("/search"):
             found = self.search(str(asked.get("query")), int(asked.get("num", 10)))
             results = [
                 {"url": page.url, "title": page.title, "content": page.text[:80]} for page in found
             ]
-            took = round((time.perf_counter() - began) * 1000, 2)
-            return web.json_response(
-                {"query": asked.get("query"), "results": results, "meta": {"tookMs": took}}
-            )
+            return _reply({"query": asked.get("query"), "results": results})
         for page in self._pages:
             if page.url == asked.get("url"):
-                return web.json_response(
-                    {"url": page.url, "title": page.title, "markdown": page.text}
-                )
-        return web.json_response(
-            {"error": "There is no such page.", "code": "page_not_found"}, status=404
-        )
+                return _reply({"url": page.url, "title": page.title, "markdown": page.text})
+        return _reply({"error": "There is no such page.", "code": "page_not_found"}, status=404)
+
+
+def _reply(body: dict[str, Any], status: int = 200) -> web.Response:
+    return web.json_response(body, status=status, headers=_HEADERS)
 
 
 @asynccontextmanager

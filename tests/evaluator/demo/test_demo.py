@@ -6,8 +6,9 @@ from support.command import ROOT, ragsnap
 def test_the_demo_tells_the_readmes_story_and_leaves_a_starting_point(here, monkeypatch):
     told = ragsnap("demo").out
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    varying = re.compile(r"id [0-9a-f]{12}|\d{8}_\d{6}")
-    assert varying.sub("", told) in varying.sub("", readme)
+    timestamp = re.compile(r"\d{8}_\d{6}")
+    assert re.search(r"snapshot id [0-9a-f]{12}\n", told)
+    assert timestamp.sub("", told) in timestamp.sub("", readme)
     assert (here / re.search(r"Report: +(\S+)", told)[1]).exists()
     monkeypatch.chdir("ragsnap-demo")
     again = ragsnap("experiment", "experiment.yaml", "--json").json
