@@ -11,7 +11,8 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..evaluator.compare.attribution import Attribution
-    from ..evaluator.compare.verdict import Standings
+    from ..evaluator.compare.verdict import Comparison, Standings
+    from ..evaluator.reports.model import Saveable
 
 _accept = click.option(
     "--accept", multiple=True, type=click.Choice(["live", "approximate"]),
@@ -54,7 +55,7 @@ def compare(
         output.print_json(standings.flattened())
     else:
         _print_standings(standings)
-    output.write_pages(output_path, "compare", standings, "compare", standings=standings)
+    save_pages(standings, output_path)
     raise SystemExit(1 if standings.failed else 0)
 
 
@@ -116,52 +117,72 @@ def experiment(
             print_attribution(found)
     for problem in findings.problems:
         output.note(printable(problem))
-    output.note(
-        f"\nSnapshot {findings.snapshot} (id {findings.snapshot_id[:12]}); {findings.spending.in_words()}."
-    )
+    snapshot = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
+    output.note(f"\nSnapshot {snapshot}; {findings.spending.in_words()}.")
     output.note(f"Report: {page} (and .json, .md)")
     raise SystemExit(1 if findings.failed else 0)
 
 
-def _print_standings(standings: "Standings") -> None:
-    from ..evaluator.reports.render import pairs, points, score
+def save_pages(record: "Saveable", folder: Path | None) -> None:
+    """Save the record and say where, if --output named a folder."""
+    if folder is not None:
+        from ..evaluator.reports.render import save
 
-    several = len(standings.comparisons) > 1
-    rows = []
-    for version, c in standings.leaderboard():
-        figures = ["", "", "", ""]
-        if c is not None and c.delta is not None:
-            figures = [points(c.delta), c.interval, f"{c.p:.4f}", f"{c.wins}/{c.ties}/{c.losses}"]
-        verdict = c.verdict if c else "baseline"
-        rows.append(
-            [
-                version.label,
-                score(version.means[standings.metric]),
-                *figures,
-                verdict,
-                pairs(version.parameters),
+        output.note(f"Report: {save(record, folder).with_suffix('.html')} (and .json, .md)")
+
+
+def _print_standings(standings: "Standings") -> None:
+    from ..evaluator.reports.render import score
+
+    _print_leaderboard(standings)
+    for comparison in standings.comparisons:
+        click.echo(f"\n{printable(comparison.claim)}")
+        details = comparison.reasons
+        if not details and len(standings.comparisons) == 1:
+            details = [
+                f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
+                for mover in comparison.movers[:5]
             ]
-        )
+        for line in details:
+            click.echo(f"  {printable(line)}")
+    warnings = [warning for each in standings.comparisons for warning in each.warnings]
+    for warning in dict.fromkeys(warnings):
+        output.note(printable(f"Warning: {warning}"))
+
+
+def _print_leaderboard(standings: "Standings") -> None:
+    from ..evaluator.reports.render import pairs, score
+
     headings = [
         "version",
         f">{standings.metric}",
         ">points",
         ">95% interval",
-        ">p (Holm)" if several else ">p",
+        ">p (Holm)" if len(standings.comparisons) > 1 else ">p",
+        ">won/tied/lost",
+        "verdict",
+        "parameters" if any(version.parameters for version in standings.versions) else "",
     ]
-    output.print_table(
-        [*headings, ">won/tied/lost", "verdict", "parameters" * any(row[-1] for row in rows)], rows
-    )
-    for c in standings.comparisons:
-        click.echo(f"\n{printable(c.claim)}")
-        moves = [
-            f"{m.id}  {score(m.before)} → {score(m.after)}  {m.documents}"
-            for m in c.movers[: 0 if several else 5]
+    rows = [
+        [
+            version.label,
+            score(version.means[standings.metric]),
+            *_figures(comparison),
+            comparison.verdict if comparison else "baseline",
+            pairs(version.parameters),
         ]
-        for line in c.reasons or moves:
-            click.echo(f"  {printable(line)}")
-    for warning in dict.fromkeys(warning for c in standings.comparisons for warning in c.warnings):
-        output.note(printable(f"Warning: {warning}"))
+        for version, comparison in standings.leaderboard()
+    ]
+    output.print_table(headings, rows)
+
+
+def _figures(comparison: "Comparison | None") -> list[str]:
+    from ..evaluator.reports.render import points
+
+    if comparison is None or comparison.delta is None:
+        return ["", "", "", ""]
+    tally = f"{comparison.wins}/{comparison.ties}/{comparison.losses}"
+    return [points(comparison.delta), comparison.interval, f"{comparison.p:.4f}", tally]
 
 
 def print_attribution(found: "Attribution") -> None:
@@ -178,8 +199,8 @@ def print_attribution(found: "Attribution") -> None:
     output.print_table(
         ("", ">points", ">95% interval", ""),
         [
-            (name, points(e.delta), f"{points(e.low)} to {points(e.high)}", what)
-            for name, what, e in found.effects()
+            (name, points(effect.delta), f"{points(effect.low)} to {points(effect.high)}", what)
+            for name, what, effect in found.effects()
         ],
     )
     click.echo(f"\n{printable(found.claim)}")

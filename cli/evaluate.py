@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import click
 
@@ -11,8 +11,10 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.reports.model import Report
-    from ..evaluator.run.gates import GateResults
+    from ..evaluator.metrics import Match
+    from ..evaluator.reports.model import Report, Summary
+    from ..evaluator.run.evaluate import Outcome
+    from ..evaluator.run.gates import Limit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,13 +27,16 @@ _api_key = click.option(
 
 
 def _local_target(command: F) -> F:
-    for option in reversed([
-        click.option("--command", metavar="'ARGV'", help="Evaluate a command: prompt on stdin, documents on stdout."),
-        click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function."),
-        click.option("--target", type=options.PATH, help="Evaluate what this YAML file describes."),
-    ]):  # fmt: skip
-        command = option(command)
-    return command
+    argv = click.option(
+        "--command",
+        metavar="'ARGV'",
+        help="Evaluate a command: prompt on stdin, documents on stdout.",
+    )
+    function = click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function.")
+    file = click.option(
+        "--target", type=options.PATH, help="Evaluate what this YAML file describes."
+    )
+    return argv(function(file(command)))
 
 
 @click.command("eval")
@@ -87,16 +92,22 @@ def _local_target(command: F) -> F:
 @click.option(
     "--param",
     "params",
+    type=options.PAIR,
     multiple=True,
     metavar="K=V",
     help="A note on this version, kept in the report.",
 )
 @click.option(
-    "--fail-under", multiple=True, metavar="METRIC=X", help="Exit status 1 if the mean is lower."
+    "--fail-under",
+    type=options.FLOOR,
+    multiple=True,
+    metavar="METRIC=X",
+    help="Exit status 1 if the mean is lower.",
 )
 @click.option("--baseline", type=options.PATH, help="A JSON report to check against.")
 @click.option(
     "--max-drop",
+    type=options.LIMIT,
     multiple=True,
     metavar="[METRIC=]X",
     help="How far below the baseline a mean may be.",
@@ -108,113 +119,142 @@ def _local_target(command: F) -> F:
 @options.output
 @options.config
 @options.as_json
-def eval_(cases: Path | None, **flags: Any) -> None:
+def eval_(
+    *,
+    cases: Path | None,
+    url: str | None,
+    api_key: str | None,
+    query_mode: tuple[str, ...],
+    top_k: int | None,
+    chunk_top_k: int | None,
+    documents: str | None,
+    command: str | None,
+    function: str | None,
+    target: Path | None,
+    snapshot: str | None,
+    mode: Literal["record", "replay"] | None,
+    live: tuple[str, ...],
+    approximate: bool,
+    upstreams: tuple[str, ...],
+    proxy_url: str | None,
+    watch_proxy: bool,
+    k: int,
+    match: "Match",
+    repeats: int,
+    concurrency: int,
+    timeout: float,
+    label: str | None,
+    params: tuple[tuple[str, str], ...],
+    fail_under: tuple["Limit", ...],
+    baseline: Path | None,
+    max_drop: tuple["Limit", ...],
+    junit: Path | None,
+    trec: bool,
+    output_path: Path | None,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
     """Score the documents that a pipeline retrieves for each case.
 
     CASES is a YAML or CSV file, or a folder of them [RAGCHECKER_TESTCASES_PATH; default:
     testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
     """
-    from ..evaluator.cases import load_cases
-    from ..evaluator.reports import exports, render
-    from ..evaluator.run import evaluate as asked
+    from ..evaluator.reports import exports
     from ..evaluator.run.attempts import Settings
+    from ..evaluator.run.evaluate import EvalRequest, SourceFlags, run_evaluation
     from ..evaluator.run.gates import Gates
-    from ..evaluator.targets.factory import TargetFlags
-    from ..proxy.config import load_config
-    from ..proxy.process import run_async
+    from ..evaluator.targets.factory import LightRagFlags, TargetFlags
 
-    lightrag = {name: flags[name] for name in ("url", "top_k", "chunk_top_k", "documents")}
-    lightrag["query_mode"] = ",".join(flags["query_mode"]) or None
-    target = TargetFlags(
-        flags["target"], flags["command"], flags["function"], flags["watch_proxy"], lightrag
+    lightrag = LightRagFlags(
+        url=url,
+        top_k=top_k,
+        chunk_top_k=chunk_top_k,
+        documents=documents,
+        query_mode=",".join(query_mode) or None,
     )
-    versions = target.versions(flags["label"], asked.pairs(flags["params"], "--param"))
-    gates = Gates.from_flags(flags["fail_under"], flags["baseline"], flags["max_drop"])
-    config = load_config(flags["config_path"], upstreams=flags["upstreams"])
-    plan = asked.own_plan(
-        config, flags["snapshot"], flags["mode"], flags["live"], approximate=flags["approximate"]
+    request = EvalRequest(
+        cases=cases,
+        target=TargetFlags(target, command, function, watch_proxy, lightrag),
+        api_key=api_key,
+        label=label,
+        notes=dict(params),
+        sources=SourceFlags(
+            snapshot=snapshot,
+            mode=mode,
+            live=live,
+            approximate=approximate,
+            upstreams=upstreams,
+            proxy_url=proxy_url,
+        ),
+        settings=Settings(
+            k=k, match=match, repeats=repeats, timeout=timeout, concurrency=concurrency
+        ),
+        gates=Gates.from_flags(fail_under, baseline, max_drop),
+        output=output_path,
+        config=config_path,
     )
-    loaded = load_cases(path := asked.cases_path(cases))
-    chosen = {name: flags[name] for name in ("k", "match", "repeats", "timeout", "concurrency")}
-    settings = Settings(str(path), secrets=asked.secrets(flags["api_key"]), **chosen)
-    folder = render.writable(asked.output_path(flags["output_path"]))
+    on_interrupt = output.resumable() if mode == "record" else nullcontext()
+    with on_interrupt, output.progress() as progress:
+        outcomes = run_evaluation(request, progress)
 
-    with (
-        output.resumable() if flags["mode"] == "record" else nullcontext(),
-        output.progress() as progress,
-    ):
-        work = asked.run_evaluation(
-            loaded, versions, settings, config, plan, progress, proxy_url=flags["proxy_url"]
-        )
-        reports = run_async(work)
-
-    checked = [(report, gates.check(report)) for report in reports]
-    for report, findings in checked:
-        saved = render.save(report, folder)
-        if flags["trec"]:
-            exports.write_trec(saved, report)
-        _print_report(report, findings, saved, to_stderr=flags["as_json"])
-    if flags["junit"]:
-        exports.write_junit(flags["junit"], checked)
-    if flags["as_json"]:
-        output.print_json(
-            [r.model_dump() for r in reports] if len(reports) > 1 else reports[0].model_dump()
-        )
-    raise SystemExit(
-        0 if all(findings.passed and not report.errored for report, findings in checked) else 1
-    )
+    for outcome in outcomes:
+        if trec:
+            exports.write_trec(outcome.path, outcome.report)
+        _print_outcome(outcome, to_stderr=as_json)
+    if junit:
+        exports.write_junit(junit, outcomes)
+    if as_json:
+        reports = [outcome.report.model_dump() for outcome in outcomes]
+        output.print_json(reports if len(reports) > 1 else reports[0])
+    raise SystemExit(0 if all(outcome.passed for outcome in outcomes) else 1)
 
 
-def print_errored(report: "Report") -> None:
-    if errored := report.errored:
-        whose = f"{report.label}: " if report.label else ""
-        output.note(
-            printable(
-                f"{whose}{len(errored)} of {count(len(report.results), 'case')} errored, with no score:"
-            )
-        )
-        by_cause: dict[str | None, list[str]] = {}
-        for result in errored:
-            by_cause.setdefault(result.error, []).append(result.id)
-        for cause, ids in list(by_cause.items())[:5]:
-            output.note(
-                printable(f"  {ids[0]}{f' and {len(ids) - 1} more' * (len(ids) > 1)}: {cause}")
-            )
+def _print_errored(report: "Report") -> None:
+    errored = report.errored
+    if not errored:
+        return
+    whose = f"{report.label}: " if report.label else ""
+    cases = count(len(report.results), "case")
+    output.note(printable(f"{whose}{len(errored)} of {cases} errored, with no score:"))
+    by_cause: dict[str | None, list[str]] = {}
+    for result in errored:
+        by_cause.setdefault(result.error, []).append(result.id)
+    for cause, (first, *rest) in list(by_cause.items())[:5]:
+        which = f"{first} and {len(rest)} more" if rest else first
+        output.note(printable(f"  {which}: {cause}"))
 
 
-def _print_report(
-    report: "Report", findings: "GateResults", saved: Path, *, to_stderr: bool
-) -> None:
+def _means_text(summary: "Summary") -> str:
     from ..evaluator.metrics import METRICS, TITLES
     from ..evaluator.reports.render import score
 
-    print_errored(report)
+    means = []
+    for metric in METRICS:
+        text = f"{TITLES[metric]} {score(summary.of(metric))}"
+        if summary.spread:
+            text += f" ± {score(summary.spread.of(metric))}"
+        means.append(text)
+    return "  ".join(means)
+
+
+def _print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
+    report, gates = outcome.report, outcome.gates
+    _print_errored(report)
     for warning in report.warnings:
         output.note(printable(f"Warning: {warning}"))
-    summary = report.summary
-    means = [
-        f"{TITLES[metric]} {score(summary.of(metric))}"
-        + (f" ± {score(summary.spread.of(metric))}" if summary.spread else "")
-        for metric in METRICS
+    total = len(report.results)
+    facts = [
+        ("version", report.label),
+        ("cases", f"{total - len(report.errored):,} of {total:,} scored"),
+        ("scores", _means_text(report.summary)),
     ]
-    output.print_facts(
-        [
-            ("version", report.label),
-            (
-                "cases",
-                f"{len(report.results) - len(report.errored):,} of {len(report.results):,} scored",
-            ),
-            ("scores", "  ".join(means)),
-            *(
-                ("" if n else "sources", line)
-                for n, line in enumerate(report.sources.summary if report.sources else ())
-            ),
-            *(("passed" if check.passed else "FAILED", check.message) for check in findings.checks),
-            *(("baseline", note) for note in findings.notes),
-            ("reports", f"{saved.with_suffix('.html')} (and .json, .md)"),
-        ],
-        err=to_stderr,
-    )
+    if report.sources:
+        for number, line in enumerate(report.sources.summary):
+            facts.append(("sources" if number == 0 else "", line))
+    facts += [("passed" if check.passed else "FAILED", check.message) for check in gates.checks]
+    facts += [("baseline", note) for note in gates.notes]
+    facts.append(("reports", f"{outcome.path.with_suffix('.html')} (and .json, .md)"))
+    output.print_facts(facts, err=to_stderr)
 
 
 @click.command()
@@ -224,13 +264,13 @@ def _print_report(
 def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     """Load a folder's .md and .txt files into LightRAG, and wait until they are indexed."""
     from ..evaluator import ingest as loading
-    from ..evaluator.run import evaluate as asked
-    from ..evaluator.targets.factory import lightrag_specs
+    from ..evaluator.run.evaluate import API_KEY_VARIABLE, secrets
+    from ..evaluator.targets.factory import LightRagFlags, lightrag_specs
     from ..evaluator.targets.spec import DEFAULT_URL
     from ..proxy.process import run_async
 
-    address = lightrag_specs(url=url)[0].url or DEFAULT_URL
-    key = asked.secrets(api_key).get(asked.API_KEY_VARIABLE)
+    address = lightrag_specs(LightRagFlags(url=url))[0].url or DEFAULT_URL
+    key = secrets(api_key).get(API_KEY_VARIABLE)
     with output.progress() as progress:
         added, known = run_async(loading.ingest(folder, address, key, progress))
     click.echo(f"Indexed {count(added, 'document')}; LightRAG already had {known}.")
@@ -248,7 +288,15 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
 @options.config
 @options.as_json
 def reproduce(
-    report_path: Path, snapshot: str | None, experiment: Path | None, **flags: Any
+    *,
+    report_path: Path,
+    snapshot: str | None,
+    experiment: Path | None,
+    command: str | None,
+    function: str | None,
+    target: Path | None,
+    config_path: Path | None,
+    as_json: bool,
 ) -> None:
     """Run a report's cases again in replay. Exit status 1 unless they are identical.
 
@@ -262,22 +310,22 @@ def reproduce(
     from ..proxy.process import run_async
 
     report = load_report(report_path)
-    design = load_design(experiment, flags["config_path"]) if experiment else None
-    config = design.config if design else load_config(flags["config_path"])
-    named = [flags[name] for name in ("target", "command", "function")]
-    local = TargetFlags(*named).versions(report.label, {})[0] if any(named) else None
+    design = load_design(experiment, config_path) if experiment else None
+    config = design.config if design else load_config(config_path)
+    local = None
+    if target or command or function:
+        (local,) = TargetFlags(target, command, function).versions(report.label, {})
     file = reproduce.snapshot_of(report, report_path, config, snapshot)
     version = reproduce.version_of(report, report_path, design, local)
     with output.progress() as progress:
         deviations = run_async(reproduce.reproduce(report, version, file, config, progress))
-    if flags["as_json"]:
+    if as_json:
         output.print_json(
             {"identical": not deviations, "cases": len(report.results), "differing": deviations}
         )
     elif deviations:
-        click.echo(
-            f"Not identical: {count(len(deviations), 'difference')} in {count(len(report.results), 'case')}."
-        )
+        differences = count(len(deviations), "difference")
+        click.echo(f"Not identical: {differences} in {count(len(report.results), 'case')}.")
         click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
     else:
         click.echo("identical")

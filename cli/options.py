@@ -1,8 +1,18 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, and the types of flags' values."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from ..traffic.errors import InputError
+
+if TYPE_CHECKING:
+    from ..evaluator.run.gates import Limit
+
+T = TypeVar("T")
 
 MODE = click.Choice(["record", "replay", "live"])
 PATH = click.Path(path_type=Path)
@@ -51,18 +61,72 @@ pages = click.option(
 )
 
 
-class _Duration(click.ParamType[float]):
-    name = "duration"
+class _Parsed(click.ParamType[T]):
+    """A value that a function parses. Its complaint is shown with the flag's name."""
 
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        from ..traffic.upstream import seconds
+    def __init__(self, name: str, parse: Callable[[str], T]) -> None:
+        self.name = name
+        self._parse = parse
 
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> T:
         try:
-            return seconds(value)
-        except ValueError as error:
+            return self._parse(value)
+        except (ValueError, InputError) as error:
             self.fail(str(error), param, ctx)
 
 
-DURATION = _Duration()
+def _seconds(text: str) -> float:
+    from ..traffic.upstream import seconds
+
+    return seconds(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise ValueError(f"it takes NAME=VALUE, and got '{text}'.")
+    return name, value
+
+
+def _json_pair(text: str) -> tuple[str, Any]:
+    """Read the value as JSON if it is JSON, and otherwise as text."""
+    name, value = _pair(text)
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _share(text: str) -> float:
+    complaint = ValueError(f"'{text}' is not a share between 0 and 1, such as 0.8 or 80%.")
+    try:
+        value = float(text.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        raise complaint from None
+    if text.endswith("%"):
+        value /= 100
+    if not 0 <= value <= 1:
+        raise complaint
+    return value
+
+
+def _limit(text: str) -> "Limit":
+    from ..evaluator.metrics import metric_named
+    from ..evaluator.run.gates import Limit
+
+    name, _, value = text.rpartition("=")
+    return Limit(metric_named(name) if name else None, _share(value))
+
+
+def _floor(text: str) -> "Limit":
+    if "=" not in text:
+        raise ValueError(f"it takes METRIC=VALUE, as in recall=0.8, and got '{text}'.")
+    return _limit(text)
+
+
+DURATION = _Parsed("duration", _seconds)
+PAIR = _Parsed("pair", _pair)
+JSON_PAIR = _Parsed("pair", _json_pair)
+SHARE = _Parsed("share", _share)
+LIMIT = _Parsed("limit", _limit)
+FLOOR = _Parsed("floor", _floor)

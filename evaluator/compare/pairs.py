@@ -1,10 +1,17 @@
 """Whether two results are of one case, and what changed between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..cases import clean
 from ..metrics import Match, Metric, folded
 from ..reports.model import Report, Result
+
+
+def first_few(ids: Sequence[str]) -> str:
+    """List up to five cases for a message, with an ellipsis if there are more."""
+    listed = ", ".join(ids[:5])
+    return f"{listed}, …" if len(ids) > 5 else listed
 
 
 def same_question(one: Result, other: Result) -> bool:
@@ -19,7 +26,7 @@ def same_question(one: Result, other: Result) -> bool:
 
 
 def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
-    """Why the two reports' scores do not mean the same, if so."""
+    """Say why the two reports' scores do not mean the same, or return None if they do."""
     a, b = one.configuration, other.configuration
     if a.match != b.match:
         return f"One report was scored with --match {a.match} and the other with --match {b.match}."
@@ -30,7 +37,7 @@ def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None
 
 @dataclass(frozen=True, slots=True)
 class Moves:
-    """Of the expected documents."""
+    """The expected documents that were gained, lost or ranked elsewhere."""
 
     gained: list[str]
     lost: list[str]
@@ -42,31 +49,29 @@ class Moves:
 
 
 def moved_documents(old: Result, new: Result, match: Match) -> Moves:
-    before = (
-        new.model_copy(update={"retrieved_documents": old.retrieved_documents})
-        .judgement(match)
-        .ranks
-    )
+    # The old ranking is judged by the new names, which may differ from the old in spelling.
+    old_ranking = new.model_copy(update={"retrieved_documents": old.retrieved_documents})
+    before = old_ranking.judgement(match).ranks
     after = new.judgement(match).ranks
     return Moves(
         gained=[name for name, rank in after.items() if rank and not before[name]],
         lost=[name for name, rank in after.items() if before[name] and not rank],
         moved=[
-            f"{n} ({before[n]} → {rank})"
-            for n, rank in after.items()
-            if rank and before[n] not in (None, rank)
+            f"{name} ({before[name]} → {rank})"
+            for name, rank in after.items()
+            if rank and before[name] not in (None, rank)
         ],
     )
 
 
 def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
     theirs = second.by_id()
-    twins = ((result, theirs.get(result.id)) for result in first.results)
-    return [
-        (a, b)
-        for a, b in twins
-        if b and same_question(a, b) and None not in (a.of(metric), b.of(metric))
-    ]
+    pairs = []
+    for old in first.results:
+        new = theirs.get(old.id)
+        if new and same_question(old, new) and None not in (old.of(metric), new.of(metric)):
+            pairs.append((old, new))
+    return pairs
 
 
 def difference(old: Result, new: Result, metric: Metric) -> float:

@@ -7,78 +7,87 @@ from urllib.parse import quote
 from xml.etree import ElementTree as xml
 
 from ...store.files import write_text
-from ..run.gates import GateResults
-from .model import Report
+from ..run.evaluate import Outcome
+from .model import Report, Result
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_junit(path: Path, reports: Sequence[tuple[Report, GateResults]]) -> None:
-    """An errored case is an error and a failed gate a failure, so that the file agrees with the exit status."""
+def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
+    """Write an errored case as an error and a failed gate as a failure, like the exit status."""
     root = xml.Element("testsuites")
-    for report, findings in reports:
-        name = report.label or "ragsnap"
-        suite = xml.SubElement(
-            root,
-            "testsuite",
-            name=name,
-            tests=str(len(report.results) + len(findings.checks)),
-            errors=str(len(report.errored)),
-            failures=str(sum(not check.passed for check in findings.checks)),
-        )
-        for result in report.results:
-            seconds = f"{(result.latency_ms or 0) / 1000:.3f}"
-            case = xml.SubElement(suite, "testcase", classname=name, name=result.id, time=seconds)
-            lines = [result.prompt]
-            if result.error is not None:
-                xml.SubElement(case, "error", message=result.error)
-            else:
-                lines.append(
-                    f"recall {result.recall:.3f}, precision {result.precision:.3f}, F1 {result.f1:.3f}"
-                )
-                lines += [
-                    f"missing: {document}"
-                    for document, rank in result.ranks.items()
-                    if rank is None
-                ]
-            xml.SubElement(case, "system-out").text = "\n".join(lines)
-        for check in findings.checks:
-            case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
-            if not check.passed:
-                xml.SubElement(case, "failure", message=check.message).text = "\n".join(
-                    findings.notes
-                )
-        xml.SubElement(suite, "system-out").text = "\n".join(
-            report.sources.summary if report.sources else ()
-        )
+    root.extend([_suite(outcome) for outcome in outcomes])
     xml.indent(root)
     text = _NOT_XML.sub("\ufffd", xml.tostring(root, encoding="unicode"))
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
 
 
+def _suite(outcome: Outcome) -> xml.Element:
+    report, gates = outcome.report, outcome.gates
+    name = report.label or "ragsnap"
+    suite = xml.Element(
+        "testsuite",
+        name=name,
+        tests=str(len(report.results) + len(gates.checks)),
+        errors=str(len(report.errored)),
+        failures=str(sum(not check.passed for check in gates.checks)),
+    )
+    suite.extend([_case(result, name) for result in report.results])
+    for check in gates.checks:
+        case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
+        if not check.passed:
+            failure = xml.SubElement(case, "failure", message=check.message)
+            failure.text = "\n".join(gates.notes)
+    sources = report.sources.summary if report.sources else []
+    xml.SubElement(suite, "system-out").text = "\n".join(sources)
+    return suite
+
+
+def _case(result: Result, suite_name: str) -> xml.Element:
+    seconds = f"{(result.latency_ms or 0) / 1000:.3f}"
+    case = xml.Element("testcase", classname=suite_name, name=result.id, time=seconds)
+    lines = [result.prompt]
+    if result.error is not None:
+        xml.SubElement(case, "error", message=result.error)
+    else:
+        lines.append(
+            f"recall {result.recall:.3f}, precision {result.precision:.3f}, F1 {result.f1:.3f}"
+        )
+        lines += [f"missing: {name}" for name, rank in result.ranks.items() if rank is None]
+    xml.SubElement(case, "system-out").text = "\n".join(lines)
+    return case
+
+
 def _word(text: str) -> str:
+    """Quote white space, which parts the columns of a TREC file."""
     return re.sub(r"[\s%\0-\x1f]", lambda found: quote(found[0]), text)
 
 
 def write_trec(stem: Path, report: Report) -> None:
-    """Errored cases are left out. The qrels name the document that each expected name stood for."""
+    """Write a run and a qrels file, without the errored cases.
+
+    The qrels name the document that each expected name stood for.
+    """
+    tag = _word(report.label or "ragsnap")
     run, qrels = [], []
     for result in report.results:
-        if result.error is None:
-            query, documents = (
-                _word(result.id),
-                [_word(document) for document in result.retrieved_documents],
-            )
-            for rank, document in enumerate(documents, 1):
-                run.append(
-                    f"{query} Q0 {document} {rank} {len(documents) - rank + 1} {_word(report.label or 'ragsnap')}\n"
-                )
-            judgement = result.judgement(report.configuration.match)
-            credited = judgement.credited()
-            for number, name in enumerate(map(_word, judgement.expected)):
-                missing = f"missing:{name}" if name in documents else name
-                qrels.append(
-                    f"{query} 0 {documents[credited[number]] if number in credited else missing} 1\n"
-                )
+        if result.error is not None:
+            continue
+        query = _word(result.id)
+        documents = [_word(document) for document in result.retrieved_documents]
+        for rank, document in enumerate(documents, 1):
+            score = len(documents) - rank + 1
+            run.append(f"{query} Q0 {document} {rank} {score} {tag}\n")
+
+        judgement = result.judgement(report.configuration.match)
+        credited = judgement.credited()
+        for number, name in enumerate(map(_word, judgement.expected)):
+            if number in credited:
+                relevant = documents[credited[number]]
+            elif name in documents:  # that document is credited to another name
+                relevant = f"missing:{name}"
+            else:
+                relevant = name
+            qrels.append(f"{query} 0 {relevant} 1\n")
     write_text(stem.with_suffix(".run"), "".join(run))
     write_text(stem.with_suffix(".qrels"), "".join(qrels))

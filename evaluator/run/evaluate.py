@@ -1,22 +1,89 @@
-"""What `ragsnap eval` is asked to do: its flags, laid over RAGChecker's variables."""
+"""`ragsnap eval`: from what was asked, laid over RAGChecker's variables, to saved reports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from ...proxy.config import Config
+from ...proxy.config import Config, load_config
+from ...proxy.process import run_async
 from ...proxy.runs import Plan, first_plan
 from ...proxy.server import Options
 from ...proxy.variables import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
-from ..cases import Case
+from ..cases import Case, load_cases
+from ..reports import render
 from ..reports.build import make_report
 from ..reports.model import Report
+from ..targets.factory import TargetFlags
 from ..targets.spec import Version
 from .attempts import Settings, evaluate
+from .gates import GateResults, Gates
 from .proxy import connected
 
 API_KEY_VARIABLE = "RAGCHECKER_LIGHTRAG_API_KEY"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceFlags:
+    """Where an evaluation's sources come from."""
+
+    snapshot: str | None
+    mode: Literal["record", "replay"] | None
+    live: tuple[str, ...]
+    approximate: bool
+    upstreams: tuple[str, ...]
+    proxy_url: str | None
+
+    def own_plan(self, config: Config) -> Plan | None:
+        """Return the plan for a proxy of the evaluation's own, if it is to have one.
+
+        Only the flags start one: the config's `mode` and `snapshot` are for `serve`.
+        """
+        if self.approximate and self.mode == "record":
+            raise InputError(
+                "--approximate is for replay: "
+                "while recording, every new request gets a real answer."
+            )
+        if self.snapshot is None:
+            if self.mode is not None or self.live or self.approximate:
+                raise InputError(
+                    "--mode, --live and --approximate need --snapshot. "
+                    "Without it, `eval` talks to the URL as it is."
+                )
+            return None
+        chosen = {"snapshot": self.snapshot, "mode": self.mode or "replay"}
+        return first_plan(config.model_copy(update=chosen), self.live, approximate=self.approximate)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EvalRequest:
+    """What `ragsnap eval` is asked to do. A None leaves the choice to a variable or a default."""
+
+    cases: Path | None
+    target: TargetFlags
+    api_key: str | None
+    label: str | None
+    notes: Mapping[str, str]
+    sources: SourceFlags
+    settings: Settings
+    gates: Gates
+    output: Path | None
+    config: Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One version's report, what the gates found in it, and where its JSON was saved."""
+
+    report: Report
+    gates: GateResults
+    path: Path
+
+    @property
+    def passed(self) -> bool:
+        return self.gates.passed and not self.report.errored
 
 
 def cases_path(given: Path | None) -> Path:
@@ -31,52 +98,36 @@ def secrets(api_key: str | None = None) -> dict[str, str]:
     return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
 
 
-def pairs(given: Sequence[str], flag: str) -> dict[str, str]:
-    if wrong := [pair for pair in given if not pair.partition("=")[0] or "=" not in pair]:
-        raise InputError(f"{flag} takes NAME=VALUE, and got '{wrong[0]}'.")
-    return dict(pair.split("=", 1) for pair in given)
+def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
+    """Score each version and save its report. All input is checked before any quota is spent."""
+    versions = request.target.versions(request.label, request.notes)
+    config = load_config(request.config, upstreams=request.sources.upstreams)
+    plan = request.sources.own_plan(config)
+    path = cases_path(request.cases)
+    cases = load_cases(path)
+    settings = replace(request.settings, cases_path=str(path), secrets=secrets(request.api_key))
+    folder = render.writable(output_path(request.output))
 
-
-def own_plan(
-    config: Config,
-    snapshot: str | None,
-    mode: str | None,
-    live: tuple[str, ...],
-    *,
-    approximate: bool,
-) -> Plan | None:
-    """Only the flags start a proxy of the evaluation's own; the config's `mode` and `snapshot` are for `serve`."""
-    if approximate and mode == "record":
-        raise InputError(
-            "--approximate is for replay: while recording, every new request gets a real answer."
-        )
-    if snapshot is None:
-        if mode is not None or live or approximate:
-            raise InputError(
-                "--mode, --live and --approximate need --snapshot. Without it, `eval` talks to the URL as it is."
-            )
-        return None
-    return first_plan(
-        config.model_copy(update={"snapshot": snapshot, "mode": mode or "replay"}),
-        live,
-        approximate=approximate,
+    reports = run_async(
+        _reports(cases, versions, settings, config, plan, request.sources.proxy_url, progress)
     )
+    return [
+        Outcome(report, request.gates.check(report), render.save(report, folder))
+        for report in reports
+    ]
 
 
-async def run_evaluation(
+async def _reports(
     cases: Sequence[Case],
     versions: Sequence[Version],
     settings: Settings,
     config: Config,
     plan: Plan | None,
+    proxy_url: str | None,
     progress: Progress,
-    *,
-    proxy_url: str | None = None,
-    options: Options | None = None,
 ) -> list[Report]:
-    async with connected(
-        config, versions, plan, proxy_url=proxy_url, options=options or Options()
-    ) as (link, placed):
+    connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
+    async with connection as (link, placed):
         trials = await evaluate(cases, placed, link, settings, progress)
     return [
         make_report(trial, cases, settings, expects_traffic=link.expects_traffic)

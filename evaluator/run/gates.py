@@ -8,19 +8,17 @@ from typing import Self
 
 from ...traffic.errors import InputError
 from ...traffic.text import count
-from ..compare.pairs import moved_documents, same_question, scoring_difference
-from ..metrics import ROUNDING, Metric, metric_named
-from ..reports.model import Report, load_report
+from ..compare.pairs import first_few, moved_documents, same_question, scoring_difference
+from ..metrics import ROUNDING, Metric
+from ..reports.model import Report, Result, load_report
 
 
-def fraction(text: str, flag: str) -> float:
-    try:
-        value = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        value = -1
-    if not 0 <= value <= 1:
-        raise InputError(f"{flag}: '{text}' is not a share between 0 and 1, such as 0.8 or 80%.")
-    return value
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A floor or an allowed drop. With no metric, it holds for recall, precision and F1."""
+
+    metric: Metric | None
+    value: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,40 +46,25 @@ class Gates:
 
     @classmethod
     def from_flags(
-        cls, fail_under: Sequence[str], baseline: Path | None, max_drop: Sequence[str]
+        cls, fail_under: Sequence[Limit], baseline: Path | None, max_drop: Sequence[Limit]
     ) -> Self:
-        """Before the evaluation, so that a mistake here costs no quota."""
-        if max_drop and baseline is None:
-            raise InputError("--max-drop needs --baseline REPORT.json.")
-        if any("=" not in floor for floor in fail_under):
-            raise InputError("--fail-under takes METRIC=VALUE, as in recall=0.8.")
-        gates = cls(
-            _limits(fail_under, "--fail-under"),
-            load_report(baseline) if baseline else None,
-            _limits(max_drop or ["0"], "--max-drop") if baseline else {},
-        )
-        for metric in gates.drops:
-            if gates.baseline and all(
-                result.of(metric) is None for result in gates.baseline.results
-            ):
+        """Load and check the gates before the evaluation, so that a mistake costs no quota."""
+        floors = _by_metric(fail_under)
+        if baseline is None:
+            if max_drop:
+                raise InputError("--max-drop needs --baseline REPORT.json.")
+            return cls(floors)
+        report = load_report(baseline)
+        drops = _by_metric(max_drop or [Limit(None, 0.0)])
+        for metric in drops:
+            if all(result.of(metric) is None for result in report.results):
                 raise InputError(
                     f"{baseline} has no {metric} scores. Choose another baseline or metric."
                 )
-        return gates
+        return cls(floors, report, drops)
 
     def check(self, report: Report) -> GateResults:
-        checks = []
-        for metric, floor in self.floors.items():
-            mean = report.summary.of(metric)
-            passed = mean is not None and mean >= floor - ROUNDING
-            shown = "unknown" if mean is None else f"{mean:.4f}"
-            checks.append(
-                Check(
-                    f"{metric} >= {floor:g}",
-                    passed,
-                    f"{metric} is {shown}; the floor is {floor:g}.",
-                )
-            )
+        checks = [_floor(report, metric, floor) for metric, floor in self.floors.items()]
         against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
         checks += against.checks
         if report.approximate or (self.baseline and self.baseline.approximate):
@@ -92,55 +75,59 @@ class Gates:
         return GateResults(checks, against.notes)
 
     def _against(self, baseline: Report, report: Report) -> GateResults:
-        before = baseline.by_id()
-        pairs = [
-            (old, new)
-            for new in report.results
-            if (old := before.get(new.id))
-            and same_question(old, new)
-            and old.error is None
-            and new.error is None
-        ]
+        pairs = _scored_in_both(baseline, report)
         if not pairs:
-            return GateResults(
-                [Check("baseline", False, "No scored case is the same in the baseline.")], []
-            )
-        checks, notes = [], []
-        compared = {old.id for old, _ in pairs}
+            failure = Check("baseline", False, "No scored case is the same in the baseline.")
+            return GateResults([failure], [])
+
+        checks = []
         # Dropping the hard cases must not be a way to pass.
-        if gone := [
-            old.id for old in baseline.results if old.error is None and old.id not in compared
-        ]:
-            which = f"{count(len(gone), 'case')} of the baseline ({', '.join(gone[:5])}{', …' * (len(gone) > 5)})"
-            checks.append(
-                Check(
-                    "baseline",
-                    False,
-                    f"Gone, changed or errored: {which}. If meant, renew the baseline.",
-                )
-            )
-        if added := len(report.by_id().keys() - before.keys()):
-            notes.append(f"Not in the baseline, so not compared: {count(added, 'case')}.")
+        compared = {old.id for old, _ in pairs}
+        gone = [old.id for old in baseline.results if old.error is None and old.id not in compared]
+        if gone:
+            which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
+            message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
+            checks.append(Check("baseline", False, message))
         for metric, allowed in self.drops.items():
+            name = f"{metric} against the baseline"
             if unlike := scoring_difference(baseline, report, metric):
-                checks.append(Check(f"{metric} against the baseline", False, unlike))
+                checks.append(Check(name, False, unlike))
                 continue
-            then, now = (fmean(pair[side].of(metric) or 0 for pair in pairs) for side in (0, 1))
+            then = fmean(old.of(metric) or 0 for old, _ in pairs)
+            now = fmean(new.of(metric) or 0 for _, new in pairs)
             message = f"{metric} went from {then:.4f} to {now:.4f}; it may drop by {allowed:g}."
-            checks.append(
-                Check(f"{metric} against the baseline", then - now <= allowed + ROUNDING, message)
-            )
+            checks.append(Check(name, then - now <= allowed + ROUNDING, message))
+
+        notes = []
+        if added := report.by_id().keys() - baseline.by_id().keys():
+            notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         for old, new in pairs:
             if lost := moved_documents(old, new, report.configuration.match).lost:
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)
 
 
-def _limits(given: Sequence[str], flag: str) -> dict[Metric, float]:
-    """A bare number holds for recall, precision and F1."""
-    limits = {}
-    for text in given:
-        name, _, value = text.rpartition("=")
-        for metric in [name] if name else ["recall", "precision", "f1"]:
-            limits[metric_named(metric)] = fraction(value, flag)
-    return limits
+def _floor(report: Report, metric: Metric, floor: float) -> Check:
+    mean = report.summary.of(metric)
+    passed = mean is not None and mean >= floor - ROUNDING
+    shown = "unknown" if mean is None else f"{mean:.4f}"
+    return Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}.")
+
+
+def _scored_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
+    before = baseline.by_id()
+    pairs = []
+    for new in report.results:
+        old = before.get(new.id)
+        if old and same_question(old, new) and old.error is None and new.error is None:
+            pairs.append((old, new))
+    return pairs
+
+
+def _by_metric(limits: Sequence[Limit]) -> dict[Metric, float]:
+    """Where two limits name one metric, the later one holds."""
+    values: dict[Metric, float] = {}
+    for limit in limits:
+        metrics: list[Metric] = [limit.metric] if limit.metric else ["recall", "precision", "f1"]
+        values |= dict.fromkeys(metrics, limit.value)
+    return values

@@ -1,11 +1,13 @@
 """What changed between two snapshots, in the terms of retrieval."""
 
-import difflib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -15,7 +17,7 @@ from ...traffic import exact_json, jsonpath, lightrag
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
-from ...traffic.messages import Exchange, describe, iso_time
+from ...traffic.messages import Exchange, Request, describe, iso_time
 from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.search import parameters, query_of, read_pages, search_results
@@ -55,6 +57,14 @@ class PageChange(Record):
 class OtherChange(Record):
     request: str
     what: str
+    # These two group and sort what is shown, and are not in the JSON.
+    route: str = Field(default="", exclude=True)
+    one_sided: bool = Field(default=False, exclude=True)
+
+    @classmethod
+    def of(cls, request: Request, what: str, *, one_sided: bool = False) -> Self:
+        route = shorten(f"{request.method} {request.upstream}{unquote(request.path)}", 160)
+        return cls(request=describe(request), what=what, route=route, one_sided=one_sided)
 
 
 class Diff(Saveable):
@@ -96,33 +106,30 @@ class Diff(Saveable):
                 f"{self.mean_overlap:.2f}, rank-biased overlap {self.mean_rbo:.2f}."
             )
         if self.pages:
-            kinds = [page.change for page in self.pages]
-            words.append(
-                "Pages: "
-                + ", ".join(f"{kinds.count(kind):,} {kind}" for kind in sorted(set(kinds)))
-                + "."
-            )
+            kinds = Counter(page.change for page in self.pages)
+            listed = ", ".join(f"{kinds[kind]:,} {kind}" for kind in sorted(kinds))
+            words.append(f"Pages: {listed}.")
         if self.failed or self.unanswered:
-            words.append(
-                f"Not compared, for an outage or no answer: {count(self.failed + self.unanswered, 'request')}."
-            )
+            requests = count(self.failed + self.unanswered, "request")
+            words.append(f"Not compared, for an outage or no answer: {requests}.")
         return words
 
 
 def _side(snapshot: Snapshot) -> Side:
     parts = snapshot.totals().values()
-    dates = (
-        [iso_time(min(p.oldest for p in parts)), iso_time(max(p.newest for p in parts))]
-        if parts
-        else [None, None]
-    )
-    return Side(name=snapshot.name, id=snapshot.id(), recorded=period(*dates))
+    oldest = iso_time(min(part.oldest for part in parts)) if parts else None
+    newest = iso_time(max(part.newest for part in parts)) if parts else None
+    return Side(name=snapshot.name, id=snapshot.id(), recorded=period(oldest, newest))
 
 
 def diff(
     first: Snapshot, second: Snapshot, config: Config, only: Collection[bytes] | None = None
 ) -> Diff:
-    """With `only`, just these keys of the first are compared, and one that the second lacks is unanswered."""
+    """Compare two snapshots, request by request.
+
+    With `only`, just these keys of the first are compared, and one that the second lacks counts
+    as unanswered.
+    """
     result = Diff(first=_side(first), second=_side(second))
     old_upstreams, new_upstreams = first.upstreams(), second.upstreams()
     rules = {
@@ -130,13 +137,13 @@ def diff(
     }
     # Where the match rules differ, one request has two keys.
     rekeyed = {
-        n: Matcher(new.rules)
-        for n, new in new_upstreams.items()
-        if new.rules != old_upstreams.get(n, new).rules
+        name: Matcher(new.rules)
+        for name, new in new_upstreams.items()
+        if name in old_upstreams and new.rules != old_upstreams[name].rules
     }
     paired: set[bytes] = set()
-    for entry in first.entries():
-        if entry.position or (only is not None and entry.key not in only):
+    for entry in first.requests():
+        if only is not None and entry.key not in only:
             continue
         name = entry.request.upstream
         key = rekeyed[name].identify(entry.request).key if name in rekeyed else entry.key
@@ -145,17 +152,15 @@ def diff(
             _compare(result, first.last(entry.key), new[-1], rules[name])
         elif only is None:
             result.removed += 1
-            result.others.append(
-                OtherChange(request=describe(entry.request), what="only in the first")
-            )
+            result.others.append(OtherChange.of(entry.request, "only in the first", one_sided=True))
         else:
             result.unanswered += 1
-    for entry in second.entries() if only is None else ():
-        if not entry.position and entry.key not in paired:
-            result.added += 1
-            result.others.append(
-                OtherChange(request=describe(entry.request), what="only in the second")
-            )
+    if only is None:
+        for entry in second.requests():
+            if entry.key not in paired:
+                result.added += 1
+                change = OtherChange.of(entry.request, "only in the second", one_sided=True)
+                result.others.append(change)
 
     if result.searches:
         same = [1.0] * (result.searches - len(result.rankings))
@@ -163,18 +168,17 @@ def diff(
         result.mean_rbo = fmean(same + [change.rbo for change in result.rankings])
     result.rankings.sort(key=lambda change: (change.rbo, change.query))
     result.pages.sort(key=lambda change: (change.change != "gone", change.url))
-    result.others.sort(key=lambda change: (change.what.startswith("only"), change.request))
+    result.others.sort(key=lambda change: (change.one_sided, change.request))
     return result
 
 
 def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
     request = old.request
-    if outages := [e for e in (old, new) if e.provisional and is_outage(request, e.answer, rules)]:
-        result.failed += 1
-        result.others.append(
-            OtherChange(request=describe(request), what=f"an outage ({outages[0].answer.status})")
-        )
-        return
+    for side in (old, new):
+        if side.provisional and is_outage(request, side.answer, rules):
+            result.failed += 1
+            result.others.append(OtherChange.of(request, f"an outage ({side.answer.status})"))
+            return
     route = rules.route(request.method, request.path)
     pages = list(_page_changes(route, old, new))
     result.pages += pages
@@ -187,8 +191,9 @@ def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
             explained = True
     what = None if explained else _other_change(old, new, rules)
     if what:
-        same_files = "the same documents; " * (then is not None and now is not None)
-        result.others.append(OtherChange(request=describe(request), what=same_files + what))
+        if then is not None and now is not None:
+            what = f"the same documents; {what}"
+        result.others.append(OtherChange.of(request, what))
     if explained or what:
         result.changed += 1
     else:
@@ -198,37 +203,36 @@ def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
 def _ranking(route: Route, exchange: Exchange) -> list[str] | None:
     if route.search and (pages := search_results(route.search, exchange.answer)) is not None:
         return distinct(page.url for page in pages)
-    for document in documents(exchange.answer) if route.lists_files else ():
-        with suppress(ValueError):
-            return distinct(lightrag.retrieval(document).files())
+    if route.lists_files:
+        for document in documents(exchange.answer):
+            with suppress(ValueError):
+                return distinct(lightrag.retrieval(document).files())
     return None
 
 
 def _ranking_change(
     route: Route, old: Exchange, then: list[str], now: list[str]
 ) -> RankingChange | None:
-    before, after = (
-        {identity(name): (rank, name) for rank, name in enumerate(names, 1)}
-        for names in (then, now)
-    )
-    if list(before) == list(after):
+    before = {identity(name): rank for rank, name in enumerate(then, 1)}
+    after = {identity(name): rank for rank, name in enumerate(now, 1)}
+    if before == after:
         return None
-    asked = parameters(old.request)
-    query = (
-        query_of(route.search, old.request)
-        if route.search
-        else f"{asked.get('query')} ({asked.get('mode', 'mix')})"
-    )
+    if route.search:
+        query = query_of(route.search, old.request)
+    else:
+        asked = parameters(old.request)
+        query = f"{asked.get('query')} ({asked.get('mode', 'mix')})"
+    moved = []
+    for rank, name in enumerate(now, 1):
+        old_rank = before.get(identity(name))
+        if old_rank is not None and old_rank != rank:
+            moved.append((name, old_rank, rank))
     return RankingChange(
         query=query or describe(old.request),
         upstream=old.request.upstream,
-        gained=[name for key, (_, name) in after.items() if key not in before],
-        lost=[name for key, (_, name) in before.items() if key not in after],
-        moved=[
-            (name, before[key][0], rank)
-            for key, (rank, name) in after.items()
-            if before.get(key, (rank,))[0] != rank
-        ],
+        gained=[name for name in now if identity(name) not in before],
+        lost=[name for name in then if identity(name) not in after],
+        moved=moved,
         overlap=overlap(list(before), list(after)),
         rbo=rank_biased_overlap(list(before), list(after)),
     )
@@ -249,20 +253,28 @@ def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageCh
             yield PageChange(url=page.url, change="back" if now else "gone")
 
 
+def _sentences(text: str) -> list[str]:
+    return re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES]
+
+
 def _text_diff(then: str, now: str) -> list[str]:
-    """By sentences, since a page is often one long line."""
-    old, new = (re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES] for text in (then, now))
-    lines = [
-        shorten(line, 400)
-        for line in difflib.unified_diff(old, new, n=0, lineterm="")
-        if line[:2] != "@@"
-    ][2:]
-    rest = [f"… and {len(lines) - _DIFF_LINES:,} more lines"] * (len(lines) > _DIFF_LINES)
-    return lines[:_DIFF_LINES] + rest or ["… only in white space, or far down the page"]
+    """Compare sentence by sentence, since a page is often one long line."""
+    old, new = _sentences(then), _sentences(now)
+    lines = []
+    for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
+        if kind != "equal":
+            lines += [f"-{sentence}" for sentence in old[old_from:old_to]]
+            lines += [f"+{sentence}" for sentence in new[new_from:new_to]]
+    if not lines:
+        return ["… only in white space, or far down the page"]
+    shown = [shorten(line, 400) for line in lines[:_DIFF_LINES]]
+    if len(lines) > _DIFF_LINES:
+        shown.append(f"… and {len(lines) - _DIFF_LINES:,} more lines")
+    return shown
 
 
 def _lasting(exchange: Exchange, rules: Rules) -> Any:
-    """The answer without its volatile fields."""
+    """Return the answer without its volatile fields."""
     answer, streamed = exchange.answer, is_event_stream(exchange.answer.headers)
     try:
         values = documents(answer) if streamed else [exact_json.loads(answer.body)]
@@ -280,9 +292,8 @@ def _lasting(exchange: Exchange, rules: Rules) -> Any:
 def _other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
     if old.answer.status != new.answer.status:
         return f"status {old.answer.status} → {new.answer.status}"
-    if (
-        old.answer.body == new.answer.body or old.answer.status >= 400
-    ):  # an error's text often has an id in it
+    # An error's text often has an id in it.
+    if old.answer.body == new.answer.body or old.answer.status >= 400:
         return None
     found = differences({"json": _lasting(old, rules)}, {"json": _lasting(new, rules)})
     return "; ".join(f"{d.field}: {d.recorded} → {d.asked}" for d in found[:3]) or None

@@ -13,14 +13,17 @@ from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
-from ...traffic.messages import Request, describe, header
+from ...traffic.messages import Request, header
 from ...traffic.progress import Progress
 from ...traffic.rules import globs
+from ..reports.model import Record
 from ..spending import Spending
 from .caller import recording
 from .diff import Diff, OtherChange, diff
 
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
+_PLAIN_TARGET = re.compile(r"(?:[/?][!-~]*)?")
+_NOT_IN_A_NAME = re.compile(r"[^0-9A-Za-zА-яЁёÄÖÜäöüß_-]")
 
 
 class Drift(Diff):
@@ -28,9 +31,20 @@ class Drift(Diff):
 
     prefix = "drift"
 
+    @property
+    def incomplete(self) -> bool:
+        return bool(self.stopped or self.failed or self.unanswered)
+
+
+class DryRun(Record):
+    """The most that asking again would cost, and what would not be asked."""
+
+    spending: Spending
+    skipped: list[OtherChange]
+
 
 def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path:
-    """Where today's answers go: `into`, which resumes, or a name that is not yet taken."""
+    """Choose where today's answers go: `into`, which resumes, or a name that is not yet taken."""
     if into is not None:
         path = config.folder.place(into)
         if path.exists() and path.samefile(then):
@@ -38,9 +52,14 @@ def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path
                 "--into names the old snapshot itself, which is never refreshed. Choose a new name."
             )
         return path
-    stem = f"{re.sub(r'[^0-9A-Za-zА-яЁёÄÖÜäöüß_-]', '_', then.stem)[:40]}-{word}-{datetime.now():%Y%m%d-%H%M%S}"
-    places = (config.folder.place(stem + f"-{number}" * (number > 1)) for number in range(1, 1000))
-    return next(place for place in places if not place.exists())
+    old_name = _NOT_IN_A_NAME.sub("_", then.stem)[:40]
+    stem = f"{old_name}-{word}-{datetime.now():%Y%m%d-%H%M%S}"
+    path = config.folder.place(stem)
+    number = 1
+    while path.exists():
+        number += 1
+        path = config.folder.place(f"{stem}-{number}")
+    return path
 
 
 def _reason_to_skip(request: Request, config: Config) -> str | None:
@@ -49,9 +68,7 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
     if upstream is None:
         return f"upstream '{request.upstream}' is not in the config"
     route = upstream.route(request.method, request.path)
-    odd = _DOT_SEGMENT.search(unquote(request.path)) or not re.fullmatch(
-        r"(?:[/?][!-~]*)?", request.target
-    )
+    odd = _DOT_SEGMENT.search(unquote(request.path)) or not _PLAIN_TARGET.fullmatch(request.target)
     if odd or not route.read_only or request.method not in ("GET", "HEAD", "POST"):
         return "not declared read-only"
     if route.kind_for(request.method) != "frozen":
@@ -71,11 +88,10 @@ class Selection:
     asked: dict[bytes, str]  # each key with its upstream
     skipped: list[OtherChange]
 
-    def spending(self, config: Config) -> Spending:
+    def dry_run(self, config: Config) -> DryRun:
         calls = Counter(self.asked.values())
-        return Spending.of(
-            config, calls.total(), [(name, {"recorded": number}) for name, number in calls.items()]
-        )
+        counts = [(name, {"recorded": number}) for name, number in calls.items()]
+        return DryRun(spending=Spending.of(config, calls.total(), counts), skipped=self.skipped)
 
 
 def select(
@@ -89,23 +105,25 @@ def select(
     for name in only:
         config.upstream(name)
     asked, skipped = {}, []
-    for entry in snapshot.entries():
-        if not entry.position and (not only or entry.request.upstream in only):
-            if reason := _reason_to_skip(entry.request, config):
-                skipped.append(OtherChange(request=describe(entry.request), what=reason))
-            else:
-                asked[entry.key] = entry.request.upstream
+    for entry in snapshot.requests():
+        if only and entry.request.upstream not in only:
+            continue
+        if reason := _reason_to_skip(entry.request, config):
+            skipped.append(OtherChange.of(entry.request, reason))
+        else:
+            asked[entry.key] = entry.request.upstream
     if not asked:
         why = "; ".join(dict.fromkeys(change.what for change in skipped)) or "it is empty"
         raise InputError(
-            f"Nothing in {snapshot.name} can be asked again: {why}. Each upstream needs its URL in the config, and a "
-            "preset or routes with `read_only: true`."
+            f"Nothing in {snapshot.name} can be asked again: {why}. "
+            "Each upstream needs its URL in the config, "
+            "and a preset or routes with `read_only: true`."
         )
-    # By hash, so that a larger sample contains a smaller one, and a grown snapshot keeps most of its sample.
+    # By hash, so that a larger sample contains a smaller one, and a grown snapshot keeps
+    # most of its sample.
     chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
-    return Selection(
-        {key: asked[key] for key in chosen}, sorted(skipped, key=lambda c: (c.what, c.request))
-    )
+    skipped.sort(key=lambda change: (change.what, change.request))
+    return Selection({key: asked[key] for key in chosen}, skipped)
 
 
 async def drift(

@@ -1,16 +1,15 @@
 """`ragsnap freeze`: records a search for each query, and the pages at the top of each."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
-from ...proxy.config import Config
+from ...proxy.config import Config, load_config
 from ...store.snapshot import Snapshot, Stored
 from ...traffic.messages import Answer, Request, gist
 from ...traffic.progress import Progress
@@ -22,18 +21,6 @@ from ..spending import Spending
 from .caller import Caller, recording
 
 _UNREADABLE_IN_A_ROW = 5
-
-
-def typed(values: Mapping[str, str]) -> dict[str, Any]:
-    """JSON where the value is JSON, and otherwise text."""
-
-    def parsed(text: str) -> Any:
-        try:
-            return json.loads(text)
-        except ValueError:
-            return text
-
-    return {name: parsed(text) for name, text in values.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +50,15 @@ class Frozen(Record):
     spending: Spending = Field(default_factory=Spending)
 
 
+@dataclass(frozen=True, slots=True)
+class _Survey:
+    """What a snapshot still lacks of an order."""
+
+    needed: Counter[str]  # the most calls that are needed, by upstream
+    held: Counter[str]  # the answers that it already has, by upstream
+    left_dead: set[str]  # pages that are not asked for again this time
+
+
 class Freezer:
     def __init__(self, order: Order, config: Config, path: Path) -> None:
         self._order, self._config, self._path = order, config, path
@@ -70,13 +66,23 @@ class Freezer:
         self._search = endpoint(order.upstream, upstream, upstream.url, "search", order.search_path)
         self._read: Endpoint | None = None
         if order.top:
-            reader = config.upstream(name := order.reader or order.upstream)
+            name = order.reader or order.upstream
+            reader = config.upstream(name)
             self._read = endpoint(
                 name, reader, reader.url, "read", order.read_path, self._search.full_path
             )
         self._result = Frozen(snapshot=path.stem, queries=len(order.queries))
         self._claimed: set[str] = set()
         self._unreadable = 0
+
+    @classmethod
+    def of(cls, order: Order, snapshot: str, config_path: Path | None) -> Self:
+        """Load the config and find the snapshot. The order's upstreams may be `NAME=URL`."""
+        with_url = [given for given in (order.upstream, order.reader) if given and "=" in given]
+        config = load_config(config_path, upstreams=with_url)
+        reader = order.reader.partition("=")[0] if order.reader else None
+        named = replace(order, upstream=order.upstream.partition("=")[0], reader=reader)
+        return cls(named, config, config.folder.find(snapshot, may_be_new=True))
 
     def _search_request(self, query: str) -> Request:
         return self._search.search(query, self._order.top or 10, self._order.search_params)
@@ -92,7 +98,7 @@ class Freezer:
 
     @contextmanager
     def _lookup(self) -> Iterator[Callable[[Request], Stored | None]]:
-        """Yields a function that finds a request's stored answer."""
+        """Yield a function that finds a request's stored answer."""
         with ExitStack() as stack:
             file = stack.enter_context(Snapshot(self._path)) if self._path.exists() else None
             stored = file.upstreams() if file else {}
@@ -107,48 +113,48 @@ class Freezer:
 
             yield find
 
-    def _survey(self) -> tuple[Counter[str], Counter[str], set[str]]:
-        """By upstream, the most calls that are needed and the answers already held; and the pages left as dead.
+    def _survey(self) -> _Survey:
+        """Count what is held and what is missing.
 
-        A dead page is asked for again only when nothing else is missing, so that resuming wastes no quota.
+        A dead page is asked for again only when nothing else is missing, so that resuming wastes
+        no quota.
         """
         needed: Counter[str] = Counter()
         held: Counter[str] = Counter()
-        reader = self._read.upstream if self._read else ""
+        searcher = self._search.upstream
+        reader = self._read.upstream if self._read else searcher
         pages: dict[str, Stored | None] = {}
         with self._lookup() as find:
             for query in self._order.queries:
                 stored = find(self._search_request(query))
                 if stored is None or stored.provisional:
-                    needed += Counter([self._search.upstream] + [reader] * self._order.top)
-                else:
-                    held[self._search.upstream] += 1
-                    pages |= {
-                        url: find(self._read_request(url))
-                        for url in self._top_urls(stored.answer) or ()
-                    }
-        rules = self._config.upstreams.get(reader)
-        failed = {url: page.answer for url, page in pages.items() if page and page.provisional}
-        dead = {
-            url
-            for url in failed
-            if rules and not is_outage(self._read_request(url), failed[url], rules)
-        }
-        held[reader] += sum(page is not None for page in pages.values()) - len(failed)
-        needed[reader] += (
-            len(pages) - len(dead) - sum(bool(p and not p.provisional) for p in pages.values())
-        )
+                    needed[searcher] += 1
+                    needed[reader] += self._order.top
+                    continue
+                held[searcher] += 1
+                for url in self._top_urls(stored.answer) or ():
+                    pages[url] = find(self._read_request(url))
+
+        rules = self._config.upstream(reader)
+        dead = set()
+        for url, page in pages.items():
+            if page and not page.provisional:
+                held[reader] += 1
+            elif page is None or is_outage(self._read_request(url), page.answer, rules):
+                needed[reader] += 1
+            else:
+                dead.add(url)
         if needed.total():
-            return needed, held, dead
-        return Counter({reader: len(dead)}), held, set()
+            return _Survey(needed, held, left_dead=dead)
+        return _Survey(Counter({reader: len(dead)}), held, left_dead=set())
 
     def dry_run(self) -> Frozen:
-        needed, held, _ = self._survey()
+        survey = self._survey()
         counts = [
-            (name, {"recorded": needed[name], "hit": held[name]})
-            for name in needed.keys() | held.keys()
+            (name, {"recorded": survey.needed[name], "hit": survey.held[name]})
+            for name in sorted(survey.needed.keys() | survey.held.keys())
         ]
-        spending = Spending.of(self._config, needed.total(), counts)
+        spending = Spending.of(self._config, survey.needed.total(), counts)
         return self._result.model_copy(update={"dry_run": True, "spending": spending})
 
     async def run(
@@ -158,7 +164,7 @@ class Freezer:
         concurrency: int,
         progress: Progress,
     ) -> Frozen:
-        _, _, left_dead = self._survey()
+        left_dead = self._survey().left_dead
         result, done = self._result, 0
         async with recording(self._config, self._path, secrets, max_calls) as caller:
 
@@ -184,11 +190,9 @@ class Freezer:
         request = self._search_request(query)
         answer = await caller.send(request)
         rules = self._config.upstream(request.upstream)
-        urls = (
-            None
-            if answer is None or answer.status >= 300 or is_outage(request, answer, rules)
-            else self._top_urls(answer)
-        )
+        urls = None
+        if answer is not None and answer.status < 300 and not is_outage(request, answer, rules):
+            urls = self._top_urls(answer)
         if urls is not None:
             self._result.searched += 1
             self._unreadable = 0
@@ -196,12 +200,12 @@ class Freezer:
         if answer is not None or caller.stopped is None:
             self._result.failures.append(f"search '{query}': {_said(answer)}")
             self._unreadable += 1
-        if (
-            self._unreadable >= _UNREADABLE_IN_A_ROW
-            and not self._result.searched
-            and caller.stopped is None
-        ):
-            caller.stopped = f"no search at {request.path} gave results. Check the upstream's URL and --search-path."
+        hopeless = self._unreadable >= _UNREADABLE_IN_A_ROW and not self._result.searched
+        if hopeless and caller.stopped is None:
+            caller.stopped = (
+                f"no search at {request.path} gave results. "
+                "Check the upstream's URL and --search-path."
+            )
         return []
 
     async def _read_one(self, caller: Caller, url: str) -> None:
@@ -224,8 +228,6 @@ class Freezer:
 
 
 def _said(answer: Answer | None) -> str:
-    return (
-        "no whole answer in time"
-        if answer is None
-        else f"HTTP {answer.status} {gist(answer.body, 120)}"
-    )
+    if answer is None:
+        return "no whole answer in time"
+    return f"HTTP {answer.status} {gist(answer.body, 120)}"

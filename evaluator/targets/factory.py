@@ -1,8 +1,8 @@
 """From the description of a target to one that can be asked."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,11 +22,30 @@ _VARIABLES = {
 }
 
 
-def lightrag_specs(**flags: Any) -> list[LightRagSpec]:
-    """One for each query mode."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LightRagFlags:
+    """LightRAG's settings as the command line gave them, unchecked. None means not given."""
+
+    url: str | None = None
+    top_k: int | None = None
+    chunk_top_k: int | None = None
+    documents: str | None = None
+    query_mode: str | None = None  # one, or several with commas between them
+
+    def given(self) -> dict[str, str | int]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def _flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
+    """Lay the flags over RAGChecker's variables, and return one spec for each query mode."""
     found = variables()
-    values = {name: found[variable] for name, variable in _VARIABLES.items() if variable in found}
-    values |= {name: value for name, value in flags.items() if value is not None}
+    given = flags.given()
+    inherited = {name: found[key] for name, key in _VARIABLES.items() if key in found}
+    values = {**inherited, **given}
     modes = str(values.get("query_mode", "hybrid")).replace(",", " ").split() or [""]
     try:
         return [
@@ -34,61 +53,58 @@ def lightrag_specs(**flags: Any) -> list[LightRagSpec]:
             for mode in dict.fromkeys(modes)
         ]
     except ValidationError as error:
-        (name, *_), message = complaint(error, LightRagSpec)
-        source = (
-            _VARIABLES[str(name)]
-            if flags.get(str(name)) is None
-            else f"--{str(name).replace('_', '-')}"
-        )
-        raise InputError(f"{source}: {message.split(': ', 1)[-1]}") from None
+        location, message = complaint(error, LightRagSpec)
+        setting = str(location[0])
+        source = _flag(setting) if setting in given else _VARIABLES[setting]
+        raise InputError(f"{source}: {message.removeprefix(f'{setting}: ')}") from None
 
 
 @dataclass(frozen=True, slots=True)
 class TargetFlags:
+    """The flags that describe a target. With none of them, it is LightRAG."""
+
     file: Path | None = None
     command: str | None = None
     function: str | None = None
     watch_proxy: bool = False
-    lightrag: dict[str, Any] = field(default_factory=dict)
+    lightrag: LightRagFlags = field(default_factory=LightRagFlags)
 
-    def versions(self, label: str | None, notes: dict[str, str]) -> list[Version]:
-        given = {"--target": self.file, "--command": self.command, "--function": self.function}
-        given[
-            f"--{next((n for n, v in self.lightrag.items() if v is not None), '').replace('_', '-')}"
-        ] = "LightRAG"
-        if (
-            len(
-                named := [
-                    flag for flag, value in given.items() if value is not None and flag != "--"
-                ]
-            )
-            > 1
-        ):
+    def versions(self, label: str | None, notes: Mapping[str, str]) -> list[Version]:
+        """Return one version, or with several query modes one for each, labelled with its mode."""
+        targets = self._targets()
+        folder = self.file.parent if self.file else Path()
+        versions = []
+        for target in targets:
+            name = label or None
+            if target.lightrag and len(targets) > 1:
+                mode = target.lightrag.query_mode
+                name = f"{label} {mode}" if label else mode
+            if self.watch_proxy:
+                target = target.model_copy(update={"watch_proxy": True})
+            versions.append(Version(name, target, folder, notes))
+        return versions
+
+    def _targets(self) -> list[TargetSpec]:
+        self._check_one_kind()
+        if self.file is not None:
+            return [load_one(self.file).validated(TargetSpec)]
+        if self.command is None and self.function is None:
+            return [TargetSpec(lightrag=spec) for spec in lightrag_specs(self.lightrag)]
+        try:
+            return [TargetSpec.model_validate({"command": self.command, "function": self.function})]
+        except ValidationError as error:
+            _, message = complaint(error, TargetSpec)
+            raise InputError(f"--{message}") from None
+
+    def _check_one_kind(self) -> None:
+        local = {"--target": self.file, "--command": self.command, "--function": self.function}
+        named = [flag for flag, value in local.items() if value is not None]
+        if settings := list(self.lightrag.given()):
+            named.append(_flag(settings[0]))
+        if len(named) > 1:
             raise InputError(
                 f"{named[0]} and {named[1]} describe different targets. Give one of them."
             )
-        if self.file is not None:
-            targets = [load_one(self.file).validated(TargetSpec)]
-        elif self.command is not None or self.function is not None:
-            try:
-                targets = [
-                    TargetSpec.model_validate({"command": self.command, "function": self.function})
-                ]
-            except ValidationError as error:
-                raise InputError(f"--{complaint(error, TargetSpec)[1]}") from None
-        else:
-            targets = [TargetSpec(lightrag=spec) for spec in lightrag_specs(**self.lightrag)]
-        versions = []
-        for target in targets:
-            mode = target.lightrag.query_mode if target.lightrag and len(targets) > 1 else None
-            watched = target.model_copy(
-                update={"watch_proxy": target.watch_proxy or self.watch_proxy}
-            )
-            folder = self.file.parent if self.file else Path()
-            versions.append(
-                Version(" ".join(filter(None, (label, mode))) or None, watched, folder, notes)
-            )
-        return versions
 
 
 def open_target(spec: TargetSpec, around: Surroundings) -> Target:

@@ -33,6 +33,7 @@ def test_drift_speaks_of_documents_and_pages(web):
         ("gone", []),
         ("changed", ["-Zweiter Satz.", "+<b>Anderer</b> Satz."]),
     ]
+    assert sorted(page.suffix for page in Path("out").glob("drift_*")) == [".html", ".json", ".md"]
     for page in Path("out").glob("*.[hm]*"):
         assert "&lt;b&gt;Anderer" in page.read_text(encoding="utf-8")
     assert f"gone: {A}" in ragsnap("snapshot", "diff", "s", "now").out
@@ -61,6 +62,21 @@ def test_drift_sends_only_what_the_local_rules_call_read_only(start, upstream):
     listed = ragsnap("drift", "s", "--upstream", f"lightrag={upstream.url}").out
     assert [seen.path for seen in upstream.seen] == ["/query/data"]
     assert listed.count("not declared read-only") == 4
+
+
+def test_skipped_requests_are_grouped_by_their_whole_path(start, upstream):
+    rig = start({"lightrag": {"url": upstream.url}})
+    for path in ("/query/data", "/a%20b?n=1", "/a%20b?n=2", "/a%20c"):
+        rig.post(f"/lightrag{path}", json={})
+    flags = ("drift", "s", "--upstream", f"lightrag={upstream.url}", "--dry-run")
+    listed = ragsnap(*flags).out
+    assert "2 × POST lightrag/a b:" in listed and "1 × POST lightrag/a c:" in listed
+    assert set(ragsnap(*flags, "--json").json["skipped"][0]) == {"request", "what"}
+
+
+def test_a_limit_that_is_no_share_is_refused():
+    complaint = ragsnap("drift", "s", "--fail-over", "20", status=2).err
+    assert "'--fail-over': '20' is not a share between 0 and 1" in complaint
 
 
 def test_a_read_only_path_is_not_sent_with_a_method_that_writes(upstream):
