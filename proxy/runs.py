@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -193,9 +193,11 @@ class Runs:
         await self._retire(run)
 
     async def close(self) -> None:
-        while self._runs:
-            await self._retire(self._runs.popitem()[1])
-        await asyncio.gather(*self._retiring)
+        # Every snapshot is closed even if one fails, since an open one keeps the process alive.
+        async with AsyncExitStack() as closing:
+            closing.push_async_callback(lambda: asyncio.gather(*self._retiring))
+            while self._runs:
+                closing.push_async_callback(self._retire, self._runs.popitem()[1])
 
     async def _open(self, name: str, plan: Plan) -> Run:
         if not _RUN_NAME.fullmatch(name):

@@ -51,9 +51,11 @@ class Proxy:
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
-            Modes(config, self.upstreams, paced=options.paced),
+            Modes(config),
+            self.upstreams,
             Control(config, self.runs, self.token, self.addresses),
-            options.observer,
+            paced=options.paced,
+            observer=options.observer,
         )
         self.impatient = asyncio.Event()  # set it to stop without waiting for what is in flight
         self._own_ports: dict[str, int] = {}

@@ -19,6 +19,7 @@ from .keys import Keys, Question
 from .modes import Modes
 from .relay import Relay, arrived_whole
 from .replies import cut_connection, error_reply, paced_reply, whole_reply
+from .upstream import UpstreamClient
 
 # Mistyped names are counted together, so that they cannot grow a receipt.
 UNKNOWN = "(unknown)"
@@ -34,10 +35,23 @@ def _take(target: str, mark: str) -> tuple[str | None, str]:
 
 class RequestHandler:
     def __init__(
-        self, gate: Gate, runs: Runs, modes: Modes, control: Control, observer: Observer | None
+        self,
+        gate: Gate,
+        runs: Runs,
+        modes: Modes,
+        upstreams: UpstreamClient,
+        control: Control,
+        *,
+        paced: bool,
+        observer: Observer | None,
     ) -> None:
-        self._gate, self._runs, self._modes, self._control = gate, runs, modes, control
-        self._upstreams, self._paced, self._observer = modes.upstreams, modes.paced, observer
+        self._gate = gate
+        self._runs = runs
+        self._modes = modes
+        self._upstreams = upstreams
+        self._control = control
+        self._paced = paced
+        self._observer = observer
         self._unknown = Service(UNKNOWN, None, None)
         self._keys = Keys()
         self.working: set[asyncio.Task[None]] = set()

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 from ...store.snapshot import Stored
 from ...traffic import limits
@@ -45,8 +45,7 @@ Flight = asyncio.Future[Stored | Failure | None]
 
 
 class Modes:
-    def __init__(self, config: Config, upstreams: Any = None, *, paced: bool = False) -> None:
-        self.upstreams, self.paced = upstreams, paced
+    def __init__(self, config: Config) -> None:
         self._approximations = Approximations(config)
         self._flights: dict[tuple[object, bytes], Flight] = {}
         self._written_to: set[str] = set()
