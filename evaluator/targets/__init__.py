@@ -1,5 +1,5 @@
 """The pipelines that can be evaluated: LightRAG, any HTTP service, a command, a Python function.
 
-`spec` describes one as data. Each of the others makes it a `base.Target`, which has one job: a case in,
-ranked documents out.
+`spec` describes one as data, and `factory` makes a `base.Target` of it. A target has one job: it
+takes a case and returns ranked documents.
 """

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ...proxy.variables import variables
-from ...proxy.yamlfile import complaint, load_one
+from ...proxy.yamlfile import complaint, load_one, problem_of
 from ...traffic.errors import InputError
 from .base import Surroundings, Target
 from .http import HttpTarget
@@ -53,10 +53,10 @@ def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
             for mode in dict.fromkeys(modes)
         ]
     except ValidationError as error:
-        location, message = complaint(error, LightRagSpec)
-        setting = str(location[0])
+        fault = error.errors()[0]
+        setting = str(fault["loc"][0])
         source = _flag(setting) if setting in given else _VARIABLES[setting]
-        raise InputError(f"{source}: {message.removeprefix(f'{setting}: ')}") from None
+        raise InputError(f"{source}: {problem_of(fault)}") from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ class HttpError(CaseError):
 async def ask(
     around: Surroundings, method: str, url: str, headers: Mapping[str, str], **content: Any
 ) -> Any:
-    """The JSON of a successful answer."""
+    """Send a request, and return the JSON of its answer if that is a success."""
     try:
         # A redirect is not followed: it could carry the key, or a replay, to another host.
         async with around.session.request(
@@ -56,7 +56,9 @@ async def ask(
 
 class HttpTarget(Target):
     def __init__(self, spec: HttpSpec, params: Mapping[str, Any], around: Surroundings) -> None:
-        self._spec, self._params, self._around = spec, params, around
+        self._spec = spec
+        self._params = params
+        self._around = around
         self._places = places([spec.url, spec.body])
         if "prompt" not in self._places:
             raise InputError(
@@ -64,7 +66,8 @@ class HttpTarget(Target):
             )
         if unused := sorted(params.keys() - self._places):
             raise InputError(
-                f'The HTTP target does not use its parameter. Put "{{{unused[0]}}}" in `url` or `body`.'
+                "The HTTP target does not use its parameter. "
+                f'Put "{{{unused[0]}}}" in `url` or `body`.'
             )
         # An unset key stays empty, since replay needs none.
         self._headers = {
@@ -85,9 +88,9 @@ class HttpTarget(Target):
         found = jsonpath.find(spec.documents, answer)
         if not found and not jsonpath.ends_in_empty_list(spec.documents, answer):
             # An error inside a 200, or a wrong path, must not pass as "nothing was retrieved".
-            raise CaseError(
-                f"{spec.documents} finds nothing in the answer {gist(json.dumps(answer).encode(), 200)}"
-            )
-        return Retrieved(
-            document_names(found[0] if len(found) == 1 and isinstance(found[0], list) else found)
-        )
+            excerpt = gist(json.dumps(answer).encode(), 200)
+            raise CaseError(f"{spec.documents} finds nothing in the answer {excerpt}")
+        if len(found) == 1 and isinstance(found[0], list):
+            # The path names the list itself, and not its items.
+            return Retrieved(document_names(found[0]))
+        return Retrieved(document_names(found))

@@ -14,7 +14,10 @@ _JWT = re.compile(r"eyJ[\w-]*\.[\w-]+\.[\w-]*")
 
 
 class LightRagClient:
-    """LightRAG wants an API key in X-API-Key and a login token as Bearer, and answers the wrong one with 401."""
+    """Sends the key in both ways that LightRAG knows, and keeps to the one that works.
+
+    LightRAG wants an API key in X-API-Key and a login token as Bearer. The wrong way gets a 401.
+    """
 
     def __init__(self, around: Surroundings, key: str | None) -> None:
         self._around = around
@@ -24,11 +27,10 @@ class LightRagClient:
             self._ways.reverse()
 
     async def ask(self, method: str, path: str, **content: Any) -> Any:
+        url = f"{self._around.url or DEFAULT_URL}{path}"
         for way in self._ways:
             try:
-                answer = await ask(
-                    self._around, method, f"{self._around.url or DEFAULT_URL}{path}", way, **content
-                )
+                answer = await ask(self._around, method, url, way, **content)
             except HttpError as error:
                 if error.status not in (401, 403):
                     raise
@@ -53,10 +55,10 @@ class LightRagTarget(Target):
             self._request["chunk_top_k"] = spec.chunk_top_k
 
     async def retrieve(self, case: Case) -> Retrieved:
-        history = {"conversation_history": case.turns} if case.history else {}
-        answer = await self._client.ask(
-            "POST", "/query/data", json={"query": case.prompt, **self._request, **history}
-        )
+        request = {"query": case.prompt, **self._request}
+        if case.history:
+            request["conversation_history"] = case.turns
+        answer = await self._client.ask("POST", "/query/data", json=request)
         try:
             data = lightrag.retrieval(answer)
         except ValueError as error:

@@ -1,7 +1,7 @@
 """Targets that run as a child process: a command, and a Python function.
 
-A function gets a process too. That gives it variables of its own, so that each case's traffic lands in that
-case's run, and it can be stopped when its time is up.
+A function gets a process too. That gives it variables of its own, so that each case's traffic lands
+in that case's run, and it can be stopped when its time is up.
 """
 
 import asyncio
@@ -27,7 +27,9 @@ _PIPE = asyncio.subprocess.PIPE
 class _Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self.process, self.stdin, self.stdout = process, process.stdin, process.stdout
+        self.process = process
+        self.stdin = process.stdin
+        self.stdout = process.stdout
         self._errors = b""
         self._listening = asyncio.create_task(self._listen(process.stderr))
 
@@ -37,9 +39,15 @@ class _Child:
     ) -> "_Child":
         try:
             process = await asyncio.create_subprocess_exec(
-                *argv, stdin=_PIPE, stdout=_PIPE, stderr=_PIPE, cwd=folder, env=environment,
-                limit=limits.BODY_BYTES, start_new_session=os.name == "posix",
-            )  # fmt: skip
+                *argv,
+                stdin=_PIPE,
+                stdout=_PIPE,
+                stderr=_PIPE,
+                cwd=folder,
+                env=environment,
+                limit=limits.BODY_BYTES,
+                start_new_session=os.name == "posix",
+            )
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(
                 f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell."
@@ -58,16 +66,15 @@ class _Child:
             await self.stdin.drain()
 
     async def failure(self) -> str:
-        """Why it ended, once it has."""
+        """Wait for the process to end, and say why it did."""
         status = await self.process.wait()
         await asyncio.wait([self._listening], timeout=1)
-        last_words = self._errors.decode("utf-8", "replace").strip().splitlines()[-1:]
-        return ": ".join(
-            [f"it ended with status {status}", *(shorten(line, 400) for line in last_words)]
-        )
+        ending = f"it ended with status {status}"
+        lines = self._errors.decode("utf-8", "replace").strip().splitlines()
+        return f"{ending}: {shorten(lines[-1], 400)}" if lines else ending
 
     async def stop(self) -> None:
-        """With whatever it has started."""
+        """Kill the process, and whatever it has started."""
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
                 self.process.kill()
@@ -119,21 +126,21 @@ def _parse_output(printed: bytes) -> list[str]:
         with suppress(ValueError, RecursionError):
             return document_names(json.loads(text))
     lines = [line.strip() for line in text.split("\n")]
-    # Read as names, these lines would give scores that look right and are not.
-    if odd := [
-        line
-        for line in lines
-        if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]")
-    ]:
-        raise CaseError(
-            f"print one document a line, or one JSON list and nothing else; got {shorten(odd[0], 80)}"
-        )
+    for line in lines:
+        # Read as a name, such a line would give scores that look right and are not.
+        if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]"):
+            raise CaseError(
+                "print one document a line, or one JSON list and nothing else; "
+                f"got {shorten(line, 80)}"
+            )
     return lines
 
 
 class FunctionTarget(Target):
     def __init__(self, name: str, params: Mapping[str, Any], around: Surroundings) -> None:
-        self._name, self._params, self._around = name, params, around
+        self._name = name
+        self._params = params
+        self._around = around
         self._worker: _Child | None = None
 
     async def prepare(self) -> None:
@@ -147,9 +154,8 @@ class FunctionTarget(Target):
                 raise InputError(f"Cannot use the function {self._name}: {error}") from None
 
     async def retrieve(self, case: Case) -> Retrieved:
-        return Retrieved(
-            document_names(await self._exchange({"prompt": case.prompt, "history": case.turns}))
-        )
+        result = await self._exchange({"prompt": case.prompt, "history": case.turns})
+        return Retrieved(document_names(result))
 
     async def _exchange(self, message: object) -> object:
         worker = self._worker

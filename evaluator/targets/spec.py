@@ -45,17 +45,32 @@ def _argv(value: object) -> object:
 Argv = Annotated[tuple[str, ...], BeforeValidator(_argv), Field(min_length=1)]
 
 
+def _lower_case(value: object) -> str:
+    return str(value).strip().lower()
+
+
+def _url_as_settings(value: object) -> object:
+    return {"url": value} if isinstance(value, str) else value
+
+
+def _refuse_misspelt_setting(name: str) -> None:
+    """LightRAG ignores a field that it does not know, so a slip would make two versions equal."""
+    if name in LightRagSpec.model_fields:
+        return
+    nearest = get_close_matches(name.lower(), LightRagSpec.model_fields, n=1, cutoff=0.85)
+    if nearest:
+        raise ValueError(f"LightRAG has no parameter '{name}'. Did you mean '{nearest[0]}'?")
+
+
 def public_url(url: str) -> str:
-    """Without a proxy's access key, and without credentials in the query."""
+    """Return the URL without a proxy's access key, and without credentials in the query."""
     url, _ = without_credentials(url, unaddressed(None).credentials.query)
     return re.sub(r"^(https?://[^/]+)/~[^/]*", r"\1", url)
 
 
 class LightRagSpec(Model):
     url: Annotated[str, AfterValidator(checked_url)] | None = None
-    query_mode: Annotated[QueryMode, BeforeValidator(lambda mode: str(mode).strip().lower())] = (
-        "hybrid"
-    )
+    query_mode: Annotated[QueryMode, BeforeValidator(_lower_case)] = "hybrid"
     top_k: _Count = 10
     chunk_top_k: _Count | None = None
     documents: Literal["all", "chunks"] = "all"
@@ -71,9 +86,7 @@ class HttpSpec(Model):
 
 
 class TargetSpec(Model):
-    lightrag: Annotated[
-        LightRagSpec | None, BeforeValidator(lambda v: {"url": v} if isinstance(v, str) else v)
-    ] = None
+    lightrag: Annotated[LightRagSpec | None, BeforeValidator(_url_as_settings)] = None
     http: HttpSpec | None = None
     command: Argv | None = None
     function: Annotated[str, AfterValidator(_function_name)] | None = None
@@ -85,15 +98,10 @@ class TargetSpec(Model):
     def _one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}")
-        for name in self.params.keys() - LightRagSpec.model_fields.keys() if self.lightrag else ():
-            # LightRAG ignores a field that it does not know, so a slip would make two versions equal.
-            if nearest := get_close_matches(
-                name.lower(), LightRagSpec.model_fields, n=1, cutoff=0.85
-            ):
-                raise ValueError(
-                    f"LightRAG has no parameter '{name}'. Did you mean '{nearest[0]}'?"
-                )
-        self.lightrag_settings()
+        if self.lightrag is not None:
+            for name in self.params:
+                _refuse_misspelt_setting(name)
+            self.lightrag_settings()  # raises if a parameter gives a setting a wrong value
         return self
 
     @property
@@ -108,36 +116,37 @@ class TargetSpec(Model):
 
     @property
     def is_recorded(self) -> bool:
-        """Whether the target's own answers pass through the proxy, as opposed to those of its sources."""
+        """Tell whether the proxy sees the target's own answers, and not those of its sources."""
         return self.url is not None and not self.watch_proxy
 
     def lightrag_settings(self) -> LightRagSpec | None:
-        """With the parameters that are named like a setting in its place."""
+        """Return LightRAG's settings, each overridden by the parameter of the same name."""
         if self.lightrag is None:
             return None
-        own = {
-            "query_mode" if name == "mode" else name: value for name, value in self.params.items()
-        }
-        settings = {
-            name: own[name] for name in own.keys() & LightRagSpec.model_fields.keys() - {"url"}
-        }
-        return LightRagSpec.model_validate(self.lightrag.model_dump() | settings)
+        settings = self.lightrag.model_dump()
+        for name, value in self.params.items():
+            setting = "query_mode" if name == "mode" else name
+            if setting in LightRagSpec.model_fields and setting != "url":
+                settings[setting] = value
+        return LightRagSpec.model_validate(settings)
 
     def public(self) -> dict[str, Any]:
-        """For a report, which people pass on: without the credentials that can be recognised."""
+        """Return the spec without recognised credentials, since people pass reports on."""
         data = self.model_dump(mode="json", exclude_none=True, include=set(TargetSpec.model_fields))
-        credentials = unaddressed(None).credentials
         if self.url is not None:
             data[self.kind]["url"] = public_url(self.url)
-        for name, value in self.http.headers.items() if self.http else ():
-            if globs(credentials.headers).match(name.lower()) and not VARIABLE.search(value):
-                data["http"]["headers"][name] = PLACEHOLDER
+        if self.http is not None:
+            secret_headers = globs(unaddressed(None).credentials.headers)
+            for name, value in self.http.headers.items():
+                if secret_headers.match(name.lower()) and not VARIABLE.search(value):
+                    data["http"]["headers"][name] = PLACEHOLDER
         return data
 
     def __str__(self) -> str:
-        if self.url is not None:
-            return f"{'LightRAG at ' * (self.kind == 'lightrag')}{self.public()[self.kind]['url']}"
-        return self.function or shlex.join(self.command or ())
+        if self.url is None:
+            return self.function or shlex.join(self.command or ())
+        url = public_url(self.url)
+        return f"LightRAG at {url}" if self.kind == "lightrag" else url
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,20 +156,22 @@ class Version:
     label: str | None
     target: TargetSpec
     folder: Path = Path()
-    notes: Mapping[str, str] = field(
-        default_factory=dict
-    )  # shown among its parameters, and not passed to it
-    proxy_path: str | None = None  # where on the evaluation's own proxy it is reached
-    aliases: Mapping[str, str] = field(
-        default_factory=dict
-    )  # upstreams of which it has a state of its own
+    # These are shown among its parameters, and are not passed to it.
+    notes: Mapping[str, str] = field(default_factory=dict)
+    # This is where it is reached on the evaluation's own proxy.
+    proxy_path: str | None = None
+    # It has a state of its own of each of these upstreams.
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def own_upstreams(self) -> list[str]:
-        return [*self.aliases.values(), *re.findall(r"^/([\w-]+)", self.proxy_path or "")]
+        names = list(self.aliases.values())
+        if first_segment := re.match(r"/([\w-]+)", self.proxy_path or ""):
+            names.append(first_segment[1])
+        return names
 
     def tests(self, upstream: str) -> bool:
-        """Whether this upstream's answers are what is evaluated, and not a source."""
-        return upstream in self.aliases.values() or (
-            self.target.kind == "lightrag" and self.target.is_recorded
-        )
+        """Tell whether this upstream's answers are what is evaluated, and not a source."""
+        if upstream in self.aliases.values():
+            return True
+        return self.target.kind == "lightrag" and self.target.is_recorded

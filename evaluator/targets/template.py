@@ -1,4 +1,4 @@
-"""Fills `{name}` in a request or a command. One pass, so that a prompt's own braces stay text."""
+"""Fills `{name}` in a request or a command, in one pass, so a prompt's own braces stay text."""
 
 import json
 import re
@@ -18,7 +18,13 @@ def places(template: object) -> set[str]:
 
 
 def fill_text(template: str, values: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
-    return _PLACE.sub(lambda m: escape(as_text(values[m[1]])) if m[1] in values else m[0], template)
+    def fill(place: re.Match[str]) -> str:
+        name = place[1]
+        if name not in values:
+            return place[0]
+        return escape(as_text(values[name]))
+
+    return _PLACE.sub(fill, template)
 
 
 def fill_json(template: Any, values: Mapping[str, Any]) -> Any:
@@ -30,7 +36,9 @@ def fill_json(template: Any, values: Mapping[str, Any]) -> Any:
     if not isinstance(template, str):
         return template
     whole = _PLACE.fullmatch(template)
-    return values[whole[1]] if whole and whole[1] in values else fill_text(template, values)
+    if whole and whole[1] in values:
+        return values[whole[1]]
+    return fill_text(template, values)
 
 
 def param_variables(params: Mapping[str, Any]) -> dict[str, str]:

@@ -1,6 +1,7 @@
-"""Runs a function target in a process of its own. It imports nothing of ragsnap, so that it starts quickly.
+"""Runs a function target in a process of its own.
 
-The first line of its input holds the parameters, and each further line a case. Each gets one line of JSON back.
+It imports nothing of ragsnap, so that it starts quickly. The first line of its input holds the
+parameters, and each further line a case. Each line gets one line of JSON back.
 """
 
 import asyncio
@@ -29,7 +30,9 @@ def _load(name: str, params: dict[str, Any]) -> Callable[..., Any]:
 
 
 async def _awaited(result: Any) -> Any:
-    return [item async for item in result] if isinstance(result, AsyncIterable) else await result
+    if isinstance(result, AsyncIterable):
+        return [item async for item in result]
+    return await result
 
 
 def _plain(value: Any) -> Any:
@@ -46,49 +49,61 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a document is a name or a URL, and not a {type(value).__name__}")
 
 
+def _is_users_code(filename: str) -> bool:
+    if filename == __file__ or "site-packages" in filename:
+        return False
+    return Path(filename).is_relative_to(Path.cwd())
+
+
 def _describe(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        f
-        for f in frames
-        if Path(f.filename).is_relative_to(Path.cwd()) and "site-packages" not in f.filename
-    ]
-    own = [frame for frame in own if frame.filename != __file__]
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    """Name the error, and the last line of the user's own code that led to it."""
+    description = f"{type(error).__name__}: {error}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if _is_users_code(frame.filename):
+            return f"{description} ({Path(frame.filename).name}, line {frame.lineno})"
+    return description
+
+
+class _Function:
+    """The user's function, with the parameters that every call gets."""
+
+    def __init__(self, params: dict[str, Any]) -> None:
+        self._params = params
+        # All cases share one loop, since async clients are bound to theirs.
+        self._runner = asyncio.Runner()
+
+    def load(self, name: str) -> None:
+        self._function = _load(name, self._params)
+
+    def call(self, case: dict[str, Any]) -> Any:
+        history = {}
+        if case["history"] or "history" in inspect.signature(self._function).parameters:
+            history["history"] = case["history"]
+        result = self._function(case["prompt"], **history, **self._params)
+        if inspect.isawaitable(result) or inspect.isasyncgen(result):
+            return self._runner.run(_awaited(result))
+        return result
 
 
 def main(name: str) -> None:
-    # The function may print and read as it likes, so the conversation moves off the standard streams.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The function may print and read as it likes, so the conversation leaves the standard streams.
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    params = json.loads(requests.readline())
-    runner = asyncio.Runner()  # one loop for all cases, since async clients are bound to theirs
-    loaded: list[Callable[..., Any]] = []
 
-    def call(case: dict[str, Any]) -> Any:
-        wants_history = case["history"] or "history" in inspect.signature(loaded[0]).parameters
-        result = loaded[0](
-            case["prompt"], **({"history": case["history"]} if wants_history else {}), **params
-        )
-        return (
-            runner.run(_awaited(result))
-            if inspect.isawaitable(result) or inspect.isasyncgen(result)
-            else result
-        )
-
-    def answer(work: Callable[..., Any], *arguments: Any) -> None:
+    def answer(work: Callable[[Any], Any], argument: Any) -> None:
         try:
-            reply = json.dumps({"result": work(*arguments)}, default=_plain)
+            reply = json.dumps({"result": work(argument)}, default=_plain)
         except Exception as error:
             reply = json.dumps({"error": _describe(error)})
         replies.write(reply.encode() + b"\n")
         replies.flush()
 
-    answer(lambda: loaded.append(_load(name, params)))
+    function = _Function(params=json.loads(requests.readline()))
+    answer(function.load, name)
     for line in requests:
-        answer(call, json.loads(line))
+        answer(function.call, json.loads(line))
 
 
 if __name__ == "__main__":
