@@ -196,7 +196,9 @@ def test_a_large_request_passes_and_one_past_the_limit_is_refused_unread(rig, up
             b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n"
         )
         assert b"413" in (reply := connection.recv(9999)) and b"limit of 64 MiB" in reply
-    deep = rig.post("/api/x", content="[" * 5000, headers={"Content-Type": "application/json"})
+    deep = rig.post(
+        "/api/x", content="[" * 5000 + "]" * 5000, headers={"Content-Type": "application/json"}
+    )
     assert (deep.status_code, outcome(deep), len(upstream.seen)) == (400, "error", 1)
 
 
