@@ -14,7 +14,7 @@ from typing import Any
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Answer, Exchange, Request
-from ragsnap.traffic.search import JSON_TYPE
+from ragsnap.traffic.protocols.search import JSON_TYPE
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
 ROOT = Path(__file__).parents[1]

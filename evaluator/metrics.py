@@ -12,7 +12,7 @@ from typing import Literal, get_args
 from unicodedata import normalize
 
 from ..traffic.errors import InputError, suggestion
-from ..traffic.lightrag import base_name
+from ..traffic.protocols.lightrag import base_name
 from ..traffic.urls import Address, address, identity
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]

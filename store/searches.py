@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Exchange, Request, header
+from ..traffic.protocols.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.quality import is_outage
 from ..traffic.rules import Route
-from ..traffic.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.text import count
 from ..traffic.upstream import Upstream, rules_for
 from .snapshot import Snapshot

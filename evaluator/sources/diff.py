@@ -13,14 +13,15 @@ from pydantic import Field
 
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
-from ...traffic import exact_json, jsonpath, lightrag
+from ...traffic import exact_json, jsonpath
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, describe, iso_time
+from ...traffic.protocols import lightrag
+from ...traffic.protocols.search import parameters, query_of, read_pages, search_results
 from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
-from ...traffic.search import parameters, query_of, read_pages, search_results
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
 from ..metrics import distinct

@@ -9,8 +9,8 @@ from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.messages import Answer
 from ...traffic.progress import Progress
+from ...traffic.protocols.search import search_results
 from ...traffic.rules import SearchShape
-from ...traffic.search import search_results
 from ...traffic.urls import identity
 from ..reports.model import Record
 from .rankings import overlap, rank_biased_overlap

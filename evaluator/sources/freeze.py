@@ -13,8 +13,8 @@ from ...proxy.config import Config, load_config
 from ...store.snapshot import Snapshot, Stored
 from ...traffic.messages import Answer, Request, gist
 from ...traffic.progress import Progress
+from ...traffic.protocols.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.quality import Quality, is_outage, quality
-from ...traffic.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.upstream import Service
 from ..reports.model import Record
 from ..spending import Spending

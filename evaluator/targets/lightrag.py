@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...traffic import lightrag
+from ...traffic.protocols import lightrag
 from ..cases import Case
 from .base import CaseError, Retrieved, Surroundings, Target
 from .http import HttpError, ask

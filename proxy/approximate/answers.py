@@ -11,9 +11,16 @@ from typing import Any
 from ...store.snapshot import Snapshot
 from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request
+from ...traffic.protocols.search import (
+    json_answer,
+    member,
+    page_items,
+    parameters,
+    query_of,
+    with_member,
+)
 from ...traffic.quality import documents, is_outage
 from ...traffic.rules import ReadShape, SearchShape
-from ...traffic.search import json_answer, member, page_items, parameters, query_of, with_member
 from ...traffic.urls import address
 from ..config import Config
 from ..request.call import Call

@@ -16,9 +16,9 @@ from ...traffic import exact_json
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request
+from ...traffic.protocols.search import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.quality import documents
 from ...traffic.rules import ReadShape, Rules, SearchShape
-from ...traffic.search import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.urls import identity
 from .words import page_stems, query_stems
 

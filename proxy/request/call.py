@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
 from ...traffic.messages import Answer, describe
-from ...traffic.search import json_answer
+from ...traffic.protocols.search import json_answer
 from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome, Problem
 from ..runs import Run

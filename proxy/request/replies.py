@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 
 from ...traffic import limits
 from ...traffic.messages import UPSTREAM_BASE, Answer, Headers
-from ...traffic.search import json_answer
+from ...traffic.protocols.search import json_answer
 from ..receipt import Outcome
 from .call import Failure
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from ...traffic.errors import InputError
 from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request, iso_time, parse_time
-from ...traffic.search import Page, endpoint, json_answer, read_answer, search_answer
+from ...traffic.protocols.search import Page, endpoint, json_answer, read_answer, search_answer
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
 from ..searches import FrozenWeb
 from ..snapshot import Snapshot

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .text import shorten
+from ..text import shorten
 
 _LISTS = ("chunks", "references", "entities", "relationships")
 

@@ -7,11 +7,11 @@ from posixpath import dirname
 from typing import Any, Literal
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
-from .bodies import Pairs, parse_body
-from .errors import InputError
-from .messages import Answer, Request
-from .quality import documents
-from .rules import ReadShape, Route, Rules, SearchShape, Shape
+from ..bodies import Pairs, parse_body
+from ..errors import InputError
+from ..messages import Answer, Request
+from ..quality import documents
+from ..rules import ReadShape, Route, Rules, SearchShape, Shape
 
 JSON_TYPE = ("content-type", "application/json")
 IN_PATH = "{path}"

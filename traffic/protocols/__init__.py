@@ -1,0 +1,1 @@
+"""What requests and answers mean: searches and page reads, LightRAG's lists, event streams."""
