@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from ..traffic import limits
 from ..traffic.coding import zstd
+from ..traffic.key import MatchRules
 from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
-from ..traffic.rules import MatchRules
 from ..traffic.upstream import StoredUpstream
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")

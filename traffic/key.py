@@ -12,7 +12,7 @@ from .coding import BadCoding, decoded
 from .credentials import Secrets, header_secrets, secrets_among, without_credentials
 from .errors import InputError
 from .messages import Request, header
-from .rules import MatchRules, globs
+from .rules import Fields, Model, Name, Place, ReplyFields, Several, globs
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
 REPEAT_HEADER = "x-ragsnap-repeat"
@@ -20,6 +20,16 @@ REPEAT_HEADER = "x-ragsnap-repeat"
 # Stored though not keyed: without them a request could be neither parsed nor sent again.
 _DESCRIBING = ("accept", "content-type")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+
+
+class MatchRules(Model):
+    """All that decides a request's key and what is redacted. It is part of a snapshot's id."""
+
+    headers: Several[Name] = ()
+    ignore: Fields = Fields()
+    credentials: Fields = Fields()
+    reply_credentials: ReplyFields = ReplyFields()
+    sampled: Several[Place] = ()
 
 
 @dataclass(frozen=True, slots=True)

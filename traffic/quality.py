@@ -46,7 +46,7 @@ def documents(answer: Answer) -> list[Any]:
     return parsed
 
 
-def quality(answer: Answer, rules: Rules) -> Quality:
+def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
     if answer.status in rules.refused.statuses and not jsonpath.holds(
         rules.refused.unless, documents(answer)
     ):

@@ -154,16 +154,6 @@ class Route(Place):
         )
 
 
-class MatchRules(Model):
-    """All that decides a request's key and what is redacted. It is part of a snapshot's id."""
-
-    headers: Several[Name] = ()
-    ignore: Fields = Fields()
-    credentials: Fields = Fields()
-    reply_credentials: ReplyFields = ReplyFields()
-    sampled: Several[Place] = ()
-
-
 class Rules(Model):
     match_headers: Several[Name] = ()
     ignore: Fields = Fields()
@@ -180,21 +170,6 @@ class Rules(Model):
 
     def route(self, method: str, path: str) -> Route:
         return next((route for route in self.routes if route.covers(method, path)), _ANY_ROUTE)
-
-    def matching(self) -> MatchRules:
-        """Return the match rules sorted, so that their written order does not reach the id."""
-        sampled = {
-            (path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path
-        }
-        return MatchRules(
-            headers=tuple(sorted(set(self.match_headers))),
-            ignore=self.ignore | Fields(),
-            credentials=self.credentials | Fields(),
-            reply_credentials=self.reply_credentials | ReplyFields(),
-            sampled=tuple(
-                Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
-            ),
-        )
 
 
 _ANY_ROUTE = Route(path=("*",))

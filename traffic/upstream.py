@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from . import exact_json
 from .errors import suggestion
-from .key import KeyedRequest, Matcher
+from .key import KeyedRequest, Matcher, MatchRules
 from .messages import Request
-from .rules import MatchRules, Rules, Several, preset_names, with_preset
+from .rules import Fields, Place, ReplyFields, Rules, Several, preset_names, with_preset
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
 _UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -77,6 +77,21 @@ class Upstream(Rules):
     base_url_env: Several[str] = ()
     intercept: Several[BaseUrl] = ()  # other addresses that clients use for it
     direct: bool = False  # never through the outgoing proxy
+
+    def matching(self) -> MatchRules:
+        """Return the match rules sorted, so that their written order does not reach the id."""
+        sampled = {
+            (path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path
+        }
+        return MatchRules(
+            headers=tuple(sorted(set(self.match_headers))),
+            ignore=self.ignore | Fields(),
+            credentials=self.credentials | Fields(),
+            reply_credentials=self.reply_credentials | ReplyFields(),
+            sampled=tuple(
+                Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
+            ),
+        )
 
     @property
     def key_variables(self) -> set[str]:

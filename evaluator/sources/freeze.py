@@ -217,7 +217,7 @@ class Freezer:
             return
         if answer is None or is_outage(request, answer, rules):
             self._result.failures.append(f"page {url}: {_said(answer)}")
-        elif quality(answer, rules) is not Quality.GOOD:
+        elif quality(request, answer, rules) is not Quality.GOOD:
             self._result.dead_pages.append(url)
         elif any(
             page.text is not None for page in read_pages(self._read.route.read, request, answer)

@@ -184,7 +184,7 @@ async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
         message = f"miss: '{name}' is a ragsnap proxy that cannot replay {call.describe()}."
         return Decision(answer, "miss", call.problem("miss", message)), Quality.REFUSED
 
-    judged = await _sized(answer, quality, answer, call.service.upstream)
+    judged = await _sized(answer, quality, call.keyed.request, answer, call.service.upstream)
     if judged is Quality.REFUSED:
         return Decision(answer, "error", _refusal(call, answer)), judged
     problem = _outage(call, answer) if judged is Quality.PROVISIONAL else None

@@ -237,7 +237,7 @@ class _Importer:
         service = self.services[request.upstream]
         rules = service.upstream
         route = rules.route(request.method, request.path)
-        judged = quality(answer, rules)
+        judged = quality(request, answer, rules)
         if judged is Quality.REFUSED or not route.record:
             raise _Skipped("that the proxy would not record either")
 

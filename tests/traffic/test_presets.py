@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ragsnap.traffic.messages import Answer
+from ragsnap.traffic.messages import Answer, Request
 from ragsnap.traffic.quality import Quality, quality
 from ragsnap.traffic.rules import preset_names
 from ragsnap.traffic.upstream import Upstream, completed, unaddressed
@@ -29,7 +29,7 @@ def test_a_preset_shows_the_message_of_an_error(name):
 def test_lightrag_outages_are_told_from_empty_results(name, expected):
     reply = lightrag_reply(name)
     answer = Answer(reply["status"], tuple(reply["headers"].items()), reply["body"].encode())
-    assert quality(answer, unaddressed("lightrag")) is expected
+    assert quality(Request("api", "POST", "/x"), answer, unaddressed("lightrag")) is expected
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,14 @@ def test_lightrag_outages_are_told_from_empty_results(name, expected):
     ],
 )
 def test_failures_inside_a_body_are_recognised(preset, status, body, expected):
-    assert quality(Answer(status, (), json.dumps(body).encode()), unaddressed(preset)) is expected
+    assert (
+        quality(
+            Request("api", "POST", "/x"),
+            Answer(status, (), json.dumps(body).encode()),
+            unaddressed(preset),
+        )
+        is expected
+    )
 
 
 @pytest.mark.parametrize(
