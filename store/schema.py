@@ -13,7 +13,7 @@ from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapEr
 
 SUFFIX = ".ragsnap"
 APPLICATION_ID = 0x52534E50  # "RSNP"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of new files; an older file gets it when it is first recorded into
 BUSY_SECONDS = 60.0
 
 # A file is compared with this text, so not even its spacing may change.
@@ -115,6 +115,12 @@ def connect(path: Path) -> sqlite3.Connection:
             db.close()
             raise
     return db
+
+
+def format_of(path: Path) -> int:
+    """Return the format that this file has, which may be older than `FORMAT_VERSION`."""
+    with closing(connect(path)) as db, reading(path):
+        return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def recover(path: Path) -> None:

@@ -15,7 +15,7 @@ from ...traffic.errors import WriteFailed
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..files import cannot_write
-from ..schema import BUSY_SECONDS, uri
+from ..schema import BUSY_SECONDS, FORMAT_VERSION, uri
 from ..snapshot import Stored, stored_form
 from ..writer import Packed, statements
 
@@ -51,6 +51,7 @@ class Recorder:
         self._keys = keys
         self._turn = turn
         self._before_write = before_write
+        self._has_committed = False
         self._waiting: list[_Waiting] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -122,7 +123,10 @@ class Recorder:
         try:
             for sql, values in statements(group):
                 await self._db.execute_fetchall(sql, values)
+            if not self._has_committed:  # An older format is kept until something is recorded.
+                await self._db.execute_fetchall(f"PRAGMA user_version={FORMAT_VERSION}")
             await self._db.commit()
+            self._has_committed = True
         except Exception:
             with suppress(sqlite3.Error):
                 await self._db.rollback()

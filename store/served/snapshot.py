@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from ...traffic import limits
-from ...traffic.errors import InputError
+from ...traffic.errors import InputError, WriteFailed
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..lock import WriteLock
@@ -49,6 +49,7 @@ class ServedSnapshot:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._inode = path.stat().st_ino
         with ExitStack() as on_failure:
             # Look-ups run on the event loop. Scans run in a thread, on a connection of their own.
             self._file = on_failure.enter_context(Snapshot(path))
@@ -138,6 +139,13 @@ class ServedSnapshot:
         if owner is not None and self._sequence_owners.get(key) == owner:
             return held.answers
         return None if held.any_good else 0
+
+    def check_recordable(self) -> None:
+        """Raise if an answer could not be stored, so that the upstream need not be paid for it."""
+        if not self.path.exists() or self.path.stat().st_ino != self._inode:
+            raise WriteFailed(
+                f"{self.path} was replaced or removed. Run `ragsnap mode record` to go on."
+            )
 
     async def keep(
         self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
