@@ -12,7 +12,6 @@ from . import options, output
 if TYPE_CHECKING:
     from ..evaluator.compare.attribution import Attribution
     from ..evaluator.compare.verdict import Comparison, Standings
-    from ..evaluator.reports.model import Saveable
 
 _accept = click.option(
     "--accept", multiple=True, type=click.Choice(["live", "approximate"]),
@@ -55,7 +54,7 @@ def compare(
         output.print_json(standings.flattened())
     else:
         _print_standings(standings)
-    save_pages(standings, output_path)
+    output.save_pages(standings, output_path)
     raise SystemExit(1 if standings.failed else 0)
 
 
@@ -121,14 +120,6 @@ def experiment(
     output.note(f"\nSnapshot {snapshot}; {findings.spending.in_words()}.")
     output.note(f"Report: {page} (and .json, .md)")
     raise SystemExit(1 if findings.failed else 0)
-
-
-def save_pages(record: "Saveable", folder: Path | None) -> None:
-    """Save the record and say where, if --output named a folder."""
-    if folder is not None:
-        from ..evaluator.reports.render import save
-
-        output.note(f"Report: {save(record, folder).with_suffix('.html')} (and .json, .md)")
 
 
 def _print_standings(standings: "Standings") -> None:

@@ -14,7 +14,7 @@ import click
 from ..traffic.text import period, printable
 
 if TYPE_CHECKING:
-    from ..evaluator.reports.model import Record
+    from ..evaluator.reports.model import Saveable
     from ..proxy.receipt import Problem, Receipt
 
 
@@ -164,16 +164,12 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
         yield advance
 
 
-def write_pages(
-    folder: Path | None, prefix: str, record: "Record", template: str, **values: object
-) -> None:
+def save_pages(record: "Saveable", folder: Path | None) -> None:
+    """Save the record and say where, if --output named a folder."""
     if folder is not None:
-        from ..evaluator.reports import render
+        from ..evaluator.reports.render import save
 
-        page = render.write_pages(
-            render.claim(folder, prefix)[0], record.as_json(), template, **values
-        )
-        note(f"Report: {page} (and .json, .md)")
+        note(f"Report: {save(record, folder).with_suffix('.html')} (and .json, .md)")
 
 
 @contextmanager

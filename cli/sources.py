@@ -8,7 +8,6 @@ import click
 
 from ..traffic.text import count, printable
 from . import options, output
-from .compare import save_pages
 
 if TYPE_CHECKING:
     from ..evaluator.sources.diff import Diff, OtherChange
@@ -250,7 +249,7 @@ def _show(changes: "Diff", folder: Path | None, *, as_json: bool) -> None:
         output.print_json(changes.model_dump())
     else:
         _print_diff(changes)
-    save_pages(changes, folder)
+    output.save_pages(changes, folder)
 
 
 def _print_diff(changes: "Diff") -> None:

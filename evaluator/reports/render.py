@@ -16,13 +16,13 @@ from ...traffic.text import count, printable
 from ..metrics import METRICS, TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from .model import Report, Saveable, grade
+from .model import Git, Report, Saveable, grade
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 
 
 def markdown_text(value: object) -> str:
-    """One line that no Markdown renderer takes for markup."""
+    """Return the value as one line that no Markdown renderer takes for markup."""
     text = printable(" ".join(str(value).split()))
     return (
         _MARKUP.sub(r"\\\g<0>", text)
@@ -36,9 +36,15 @@ def score(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
 
+def in_points(value: float) -> float:
+    """Convert a difference of scores to hundredths, rounded as they are shown."""
+    return round(100 * value, 1)
+
+
 def points(value: float) -> str:
-    """A difference of scores, in hundredths."""
-    return f"{100 * value:+.1f}" if round(100 * value, 1) else "0.0"
+    """Show a difference of scores in hundredths, with its sign unless it rounds to zero."""
+    rounded = in_points(value)
+    return f"{rounded:+.1f}" if rounded else "0.0"
 
 
 def pairs(values: Mapping[str, object]) -> str:
@@ -73,7 +79,7 @@ def render(name: str, kind: str, **values: Any) -> str:
 
 
 def writable(folder: Path) -> Path:
-    """Find out before the work is done, and its quota spent."""
+    """Check the folder before the work is done, and its quota spent."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
@@ -84,8 +90,8 @@ def writable(folder: Path) -> Path:
     return folder
 
 
-def claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
-    """An unused `<prefix>_YYYYMMDD_HHMMSS.json`. If this second is taken, the next one is used."""
+def _claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
+    """Create `<prefix>_YYYYMMDD_HHMMSS.json`. If this second is taken, the next one is used."""
     moment = datetime.now().astimezone()
     while True:
         path = writable(folder) / f"{prefix}_{moment:%Y%m%d_%H%M%S}.json"
@@ -99,18 +105,9 @@ def claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
             return path, moment
 
 
-def write_pages(json_path: Path, json_text: str, template: str, **values: Any) -> Path:
-    """The JSON, and the Markdown and HTML beside it. Returns the path of the HTML."""
-    (record,) = values.values()
-    write_text(json_path, json_text)
-    for kind in ("md", "html"):
-        write_text(json_path.with_suffix(f".{kind}"), render(template, kind, record=record))
-    return json_path.with_suffix(".html")
-
-
 def save(record: Saveable, folder: Path) -> Path:
     """Write the record as JSON, Markdown and HTML, and return the path of the JSON."""
-    path, moment = claim(folder, record.prefix)
+    path, moment = _claim(folder, record.prefix)
     if isinstance(record, Report):
         record.timestamp = moment.isoformat(timespec="seconds")
     write_text(path, record.as_json())
@@ -119,13 +116,14 @@ def save(record: Saveable, folder: Path) -> Path:
     return path
 
 
-save_report = save
+def _commit(git: Git) -> str:
+    return f"{git.commit[:12]} with changes" if git.dirty else git.commit[:12]
 
 
 def _facts(report: Report) -> Iterator[tuple[str, str]]:
-    settings, git = report.configuration, report.git
+    settings = report.configuration
     facts = {
-        "Target": settings.target and TargetSpec.model_validate(settings.target),
+        "Target": TargetSpec.model_validate(settings.target) if settings.target else None,
         "Query mode": settings.query_mode,
         "top_k": settings.top_k,
         "chunk_top_k": settings.chunk_top_k,
@@ -135,6 +133,6 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         "Repeats": settings.repeats if settings.repeats > 1 else None,
         "Cases": f"{settings.test_cases_path} (hash {(report.cases_hash or '')[:12]})",
         "Parameters": pairs(report.parameters),
-        "Git commit": git and git.commit[:12] + " with changes" * git.dirty,
+        "Git commit": _commit(report.git) if report.git else None,
     }
     return ((name, str(value)) for name, value in facts.items() if value)
