@@ -17,9 +17,15 @@ from ..traffic.urls import Address, address, identity
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
-TITLES: dict[Metric, str] = dict(
-    zip(METRICS, ("Recall", "Precision", "F1", "MRR", "nDCG", "AP", "Hit"), strict=True)
-)
+TITLES: dict[Metric, str] = {
+    "recall": "Recall",
+    "precision": "Precision",
+    "f1": "F1",
+    "mrr": "MRR",
+    "ndcg": "nDCG",
+    "average_precision": "AP",
+    "hit": "Hit",
+}
 
 # Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
 ROUNDING = 1e-9
@@ -46,9 +52,9 @@ _FILE_TYPES = {
 def _loose_address(expected: str) -> Address | None:
     """`example.org/faq` is an address even without a scheme, and `report.pdf` is not."""
     bare = _HOST_FIRST.fullmatch(expected)
-    return address(
-        f"https://{expected}" if bare and bare[1].lower() not in _FILE_TYPES else expected
-    )
+    if bare and bare[1].lower() not in _FILE_TYPES:
+        return address(f"https://{expected}")
+    return address(expected)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -82,7 +88,9 @@ def matches(expected: str, document: str, match: Match) -> bool:
             return wanted == found
         return found.host == wanted.host or found.host.endswith(f".{wanted.host}")
     name, text = folded(expected), folded(str(found or document))
-    return name in text if match == "contains" else name in (text, base_name(text))
+    if match == "contains":
+        return name in text
+    return name in (text, base_name(text))
 
 
 def splits_a_number(expected: str, document: str) -> bool:
@@ -90,6 +98,11 @@ def splits_a_number(expected: str, document: str) -> bool:
     before, found, after = text.partition(name)
     edges = (before[-1:] + name[0], name[-1] + after[:1])
     return bool(found) and any(len(edge) == 2 and edge.isdigit() for edge in edges)
+
+
+def title_in_sentence(metric: Metric) -> str:
+    """Return the metric's title as it is written in the middle of a sentence."""
+    return metric if metric in ("recall", "precision") else TITLES[metric]
 
 
 def metric_named(name: str) -> Metric:
@@ -118,7 +131,7 @@ class Judgement:
         return {place for found in self.places for place in found}
 
     def ambiguous(self) -> dict[str, list[str]]:
-        """Expected names that match several documents, which only a domain is meant to."""
+        """Return the names that match several documents, which only a domain is meant to."""
         return {
             name: [self.retrieved[place] for place in found]
             for name, found in zip(self.expected, self.places, strict=True)
@@ -126,26 +139,25 @@ class Judgement:
         }
 
     def inside_numbers(self) -> dict[str, str]:
-        """Expected names whose one match is part of a longer number, as `1.pdf` is of `11.pdf`."""
-        single = {
-            n: self.retrieved[found[0]]
-            for n, found in zip(self.expected, self.places, strict=True)
-            if len(found) == 1
-        }
-        return {
-            name: document for name, document in single.items() if splits_a_number(name, document)
-        }
+        """Return the names whose one match is inside a longer number, as `1.pdf` is in `11.pdf`."""
+        inside = {}
+        for name, found in zip(self.expected, self.places, strict=True):
+            if len(found) == 1 and splits_a_number(name, self.retrieved[found[0]]):
+                inside[name] = self.retrieved[found[0]]
+        return inside
 
     def credited(self) -> dict[int, int]:
-        """For each expected name that gets one, a document of its own, preferring high ranks.
+        """Give each expected name a document of its own if there is one, preferring high ranks.
 
-        Rank metrics count these, so a name that matches five files earns once and no score exceeds 1.
+        Rank metrics count these, so a name that matches five files earns once, and no score
+        exceeds 1. The result maps the index of a name to the place of its document.
         """
         holder: dict[int, int] = {}
 
         def seat(place: int, tried: set[int]) -> bool:
             names = [name for name, found in enumerate(self.places) if place in found]
-            for name in sorted(names, key=holder.__contains__):
+            # Free names come first. A taken one serves if its document can move to another name.
+            for name in sorted(names, key=lambda name: name in holder):
                 if name not in tried:
                     tried.add(name)
                     if name not in holder or seat(holder[name], tried):
@@ -163,15 +175,15 @@ class Judgement:
         precision = len(self.matching) / len(self.retrieved) if self.retrieved else 0.0
         ranks = sorted(place + 1 for place in self.credited().values())
         ideal = fsum(1 / log2(rank + 1) for rank in range(1, min(wanted, k) + 1))
+        precisions = [number / rank for number, rank in enumerate(ranks, 1)]
         return {
             "recall": recall,
             "precision": precision,
             "f1": 2 * recall * precision / (recall + precision) if recall else 0.0,
             "mrr": 1 / ranks[0] if ranks else 0.0,
             "ndcg": fsum(1 / log2(rank + 1) for rank in ranks if rank <= k) / ideal,
-            "average_precision": fsum(number / rank for number, rank in enumerate(ranks, 1))
-            / wanted,
-            "hit": float(bool(ranks)),
+            "average_precision": fsum(precisions) / wanted,
+            "hit": 1.0 if ranks else 0.0,
         }
 
 

@@ -35,20 +35,22 @@ class Spending(Record):
         )
 
     def in_words(self, verb: str = "made") -> str:
-        return f"{count(self.calls, 'call')} {verb}{_money(self.cost)}, {self.saved:,} saved{_money(self.cost_saved)}"
+        spent = f"{count(self.calls, 'call')} {verb}{_money(self.cost)}"
+        return f"{spent}, {self.saved:,} saved{_money(self.cost_saved)}"
 
 
 def _priced(config: Config, calls: Counter[str]) -> dict[str, float]:
     totals: dict[str, float] = {}
     for name, number in calls.items():
         if name in config.upstreams and (price := config.upstreams[name].price):
-            totals[price[1]] = round(totals.get(price[1], 0) + number * price[0], 9)
+            amount, currency = price
+            totals[currency] = round(totals.get(currency, 0) + number * amount, 9)
     return totals
 
 
 def _money(amounts: dict[str, float]) -> str:
-    parts = [
-        f"{amount:,.{2 if amount >= 0.1 or not amount else 4}f} {unit}".strip()
-        for unit, amount in amounts.items()
-    ]
+    parts = []
+    for currency, amount in amounts.items():
+        decimals = 2 if amount >= 0.1 or amount == 0 else 4
+        parts.append(f"{amount:,.{decimals}f} {currency}".strip())
     return f" ({' + '.join(parts)})" if parts else ""

@@ -1,6 +1,7 @@
 """`ragsnap compare` and `ragsnap experiment`: is one version better than another?
 
-`pairs` matches two reports' cases, `statistics` tests their differences, `confounders` looks for causes other
-than the pipeline, and `verdict` puts the three together. `experiment` records and scores the versions of an
-`experiment_file`, and `attribution` tells their gain from the drift of the sources.
+`pairs` matches two reports' cases, `statistics` tests their differences, `confounders` looks for
+causes other than the pipeline, and `verdict` puts the three together. `experiment` records and
+scores the versions of an `experiment_file`, and `attribution` tells their gain from the drift of
+the sources.
 """

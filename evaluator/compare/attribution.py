@@ -1,8 +1,8 @@
-"""Two versions, then and now: how much of a change is the pipeline, and how much is the web?"""
+"""Two versions, then and now: how much of a change is the pipeline, and how much the web?"""
 
 from ..metrics import Metric
 from ..reports.model import Record, Report
-from ..reports.render import points
+from ..reports.render import in_points, points
 from .pairs import difference, paired
 from .statistics import Estimate, estimate
 from .verdict import Comparison
@@ -39,26 +39,30 @@ class Attribution(Record):
 def attribute(
     then: tuple[Report, Report], now: tuple[Report, Report], frozen: Comparison, metric: Metric
 ) -> Attribution:
-    """None of the four reports has an errored case."""
+    """Split the change into its effects. None of the four reports may have an errored case."""
 
     def differences(old: Report, new: Report) -> list[float]:
         return [difference(a, b, metric) for a, b in paired(old, new, metric)]
 
-    effect_then, effect_now = differences(*then), differences(*now)
-    means = [report.summary.of(metric) or 0.0 for report in (*then, *now)]
+    def mean(report: Report) -> float:
+        return report.summary.of(metric) or 0.0
+
+    first_then, second_then = then
+    first_now, second_now = now
+    effect_then = differences(first_then, second_then)
+    effect_now = differences(first_now, second_now)
+    change_of_effect = [new - old for old, new in zip(effect_then, effect_now, strict=True)]
     found = Attribution(
         first=frozen.first,
         second=frozen.second,
-        first_then=means[0],
-        second_then=means[1],
-        first_now=means[2],
-        second_now=means[3],
+        first_then=mean(first_then),
+        second_then=mean(second_then),
+        first_now=mean(first_now),
+        second_now=mean(second_now),
         pipeline=estimate(effect_then),
-        drift=estimate(differences(then[0], now[0])),
-        interaction=estimate(
-            [b - a for a, b in zip(effect_then, effect_now, strict=True)], bound=2.0
-        ),
-        naive=estimate(differences(then[0], now[1])),
+        drift=estimate(differences(first_then, first_now)),
+        interaction=estimate(change_of_effect, bound=2.0),
+        naive=estimate(differences(first_then, second_now)),
     )
     found.claim = _claim(found, frozen)
     return found
@@ -68,10 +72,14 @@ def _claim(found: Attribution, frozen: Comparison) -> str:
     gain, drift, naive = found.pipeline.delta, found.drift.delta, found.naive.delta
     if frozen.verdict in ("better", "worse"):
         claim = f"You may claim {points(gain)} points for {found.second}"
-        claim += f", not the naive {points(naive)}" if points(naive) != points(gain) else ""
+        if in_points(naive) != in_points(gain):
+            claim += f", not the naive {points(naive)}"
     else:
-        claim = f"You may claim no gain for {found.second} ({frozen.verdict}), whatever the naive {points(naive)} suggests"
-    if points(drift) == "0.0":
+        claim = (
+            f"You may claim no gain for {found.second} ({frozen.verdict}), "
+            f"whatever the naive {points(naive)} suggests"
+        )
+    if in_points(drift) == 0:
         return f"{claim}; the unchanged version did not drift."
     claim += f": the sources alone moved {found.first} by {points(drift)}"
     if abs(gain) < abs(drift):

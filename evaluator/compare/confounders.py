@@ -7,7 +7,7 @@ from ...traffic.messages import parse_time
 from ...traffic.text import count
 from ..metrics import Metric
 from ..reports.model import Report, UpstreamSources
-from .pairs import same_question, scoring_difference
+from .pairs import first_few, same_question, scoring_difference
 
 DAY = 86400.0
 
@@ -27,62 +27,78 @@ class Doubts:
     approximate: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class _Doubt:
+    words: str
+    kind: str | None = None  # the value of --accept that waives it; None for a mere warning
+
+
 def doubts(
     first: Labelled, second: Labelled, metric: Metric, max_skew: float, accept: Collection[str]
 ) -> Doubts:
     found = Doubts(invalid=list(_invalid(first, second, metric)))
     for side in (first, second):
-        for kind, words in _of_one(side):
-            found.approximate |= kind == "approximate"
-            if kind is None or kind in accept:
-                found.warnings.append(words)
+        for doubt in _of_one(side):
+            if doubt.kind == "approximate":
+                found.approximate = True
+            if doubt.kind is None or doubt.kind in accept:
+                found.warnings.append(doubt.words)
             else:
-                found.confounded.append(f"{words} (--accept {kind} compares them anyway.)")
+                waiver = f"--accept {doubt.kind} compares them anyway."
+                found.confounded.append(f"{doubt.words} ({waiver})")
     a, b = first.report, second.report
     for name, differing in _answered_differently(a, b):
-        words = f"'{name}' answered {count(differing, 'request')} differently for the two versions."
-        (found.warnings if _upstreams(a)[name].model else found.confounded).append(words)
+        requests = count(differing, "request")
+        words = f"'{name}' answered {requests} differently for the two versions."
+        if _upstreams(a)[name].model:
+            found.warnings.append(words)
+        else:
+            found.confounded.append(words)
     if (skew := _skew(a, b)) > max_skew:
-        apart = (
-            f"{skew / DAY:.1f} days"
-            if skew >= DAY
-            else f"{skew / 3600:.1f} hours"
-            if skew >= 3600
-            else f"{skew} s"
-        )
         found.confounded.append(
-            f"The versions' sources were recorded up to {apart} apart, which is over --max-skew."
+            f"The versions' sources were recorded up to {_duration(skew)} apart, "
+            "which is over --max-skew."
         )
-    ids = {
-        report.sources.snapshot.id
-        for report in (a, b)
-        if _upstreams(report) and report.sources and report.sources.snapshot
-    }
-    if len(ids) > 1 and not found.confounded:
+    if _on_different_snapshots(a, b) and not found.confounded:
         found.warnings.append(
-            "The versions were scored on different snapshots. Where their requests differ, a change in the sources "
-            "between the two recordings cannot be seen; `experiment --record` rules it out."
+            "The versions were scored on different snapshots. Where their requests differ, "
+            "a change in the sources between the two recordings cannot be seen; "
+            "`experiment --record` rules it out."
         )
-    if (
-        a.tests_lightrag
-        and b.tests_lightrag
-        and _retrieved(a) == _retrieved(b)
-        and not found.invalid
-    ):
+    both_lightrag = a.tests_lightrag and b.tests_lightrag
+    if both_lightrag and _retrieved(a) == _retrieved(b) and not found.invalid:
         found.warnings.append(
-            "Both evaluations got the very same answers from LightRAG. Either what differs between them has "
-            "no effect, or one was replayed from the other's recording: each state needs a snapshot of its own."
+            "Both evaluations got the very same answers from LightRAG. Either what differs between "
+            "them has no effect, or one was replayed from the other's recording: "
+            "each state needs a snapshot of its own."
         )
     return found
+
+
+def _duration(seconds: int) -> str:
+    if seconds >= DAY:
+        return f"{seconds / DAY:.1f} days"
+    if seconds >= 3600:
+        return f"{seconds / 3600:.1f} hours"
+    return f"{seconds} s"
+
+
+def _on_different_snapshots(a: Report, b: Report) -> bool:
+    ids = set()
+    for report in (a, b):
+        if _upstreams(report) and report.sources and report.sources.snapshot:
+            ids.add(report.sources.snapshot.id)
+    return len(ids) > 1
 
 
 def _invalid(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
     for side in (first, second):
         if errored := side.report.errored:
-            yield f"{side.label} has {count(len(errored), 'errored case')}, such as {errored[0].id}: {errored[0].error}"
+            cases = count(len(errored), "errored case")
+            yield f"{side.label} has {cases}, such as {errored[0].id}: {errored[0].error}"
     a, b = first.report.by_id(), second.report.by_id()
     if unpaired := sorted(a.keys() ^ b.keys()):
-        yield f"The cases differ: only one report has {', '.join(unpaired[:5])}{', …' * (len(unpaired) > 5)}."
+        yield f"The cases differ: only one report has {first_few(unpaired)}."
     if changed := [name for name in a if name in b and not same_question(a[name], b[name])]:
         yield f"The cases differ: {', '.join(changed[:5])} asked or expected something else."
     if unlike := scoring_difference(first.report, second.report, metric):
@@ -90,55 +106,53 @@ def _invalid(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]
 
 
 def _upstreams(report: Report) -> dict[str, UpstreamSources]:
-    """Those that are not themselves under test."""
+    """Return the upstreams that are not themselves under test."""
     every = report.sources.upstreams if report.sources else {}
     return {name: upstream for name, upstream in every.items() if not upstream.under_test}
 
 
-def _of_one(side: Labelled) -> Iterator[tuple[str | None, str]]:
-    """What is doubtful in one report's sources, each with the word that accepts it; None for a mere warning."""
-    sources = side.report.sources
+def _of_one(side: Labelled) -> Iterator[_Doubt]:
+    """Yield what is doubtful in one report's sources."""
+    label, sources = side.label, side.report.sources
     if sources is None:
-        yield None, f"The sources of {side.label} are unknown: its report has no Sources block."
+        yield _Doubt(f"The sources of {label} are unknown: its report has no Sources block.")
         return
     if not sources.observed and not side.report.tests_lightrag:
-        yield (
-            "live",
-            f"The sources of {side.label} did not pass through the proxy, so they count as live.",
-        )
+        words = f"The sources of {label} did not pass through the proxy, so they count as live."
+        yield _Doubt(words, "live")
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and upstream.model:
-            yield None, f"The model '{name}' was live for {side.label}, which adds noise."
+            yield _Doubt(f"The model '{name}' was live for {label}, which adds noise.")
         elif upstream.counts.get("live"):
-            yield "live", f"'{name}' was live for {side.label}."
+            yield _Doubt(f"'{name}' was live for {label}.", "live")
     if passed := [host for host, verdict in sources.hosts.items() if verdict == "passed"]:
-        yield "live", f"{side.label} reached {', '.join(passed[:3])} live, unrecorded."
+        yield _Doubt(f"{label} reached {', '.join(passed[:3])} live, unrecorded.", "live")
     if share := sources.approximate_share:
-        yield (
-            "approximate",
-            f"{share:.0%} of the answers for {side.label} were approximate, so this is an estimate.",
-        )
+        words = f"{share:.0%} of the answers for {label} were approximate, so this is an estimate."
+        yield _Doubt(words, "approximate")
 
 
 def _answered_differently(a: Report, b: Report) -> Iterator[tuple[str, int]]:
     ours, theirs = _upstreams(a), _upstreams(b)
     for name in sorted(ours.keys() & theirs.keys()):
-        other = theirs[name].answers
-        if differing := sum(
-            other.get(request, answer) != answer for request, answer in ours[name].answers.items()
-        ):
+        one, other = ours[name].answers, theirs[name].answers
+        shared = one.keys() & other.keys()
+        if differing := sum(one[request] != other[request] for request in shared):
             yield name, differing
 
 
 def _skew(a: Report, b: Report) -> int:
-    """Case by case, since a recording that a quota spread over days is fair if each case was done in one go."""
+    """Return the most seconds by which the recordings of any one case lie apart.
+
+    A recording that a quota spread over days is fair if each case was done in one go.
+    """
     theirs = b.by_id()
-    gaps = [
-        abs(parse_time(one) - parse_time(other))
-        for result in a.results
-        if result.sources_recorded and (twin := theirs.get(result.id)) and twin.sources_recorded
-        for one, other in zip(result.sources_recorded, twin.sources_recorded, strict=True)
-    ]
+    gaps = []
+    for result in a.results:
+        twin = theirs.get(result.id)
+        if twin and result.sources_recorded and twin.sources_recorded:
+            for one, other in zip(result.sources_recorded, twin.sources_recorded, strict=True):
+                gaps.append(abs(parse_time(one) - parse_time(other)))
     return max(gaps, default=0)
 
 

@@ -49,26 +49,24 @@ class ExperimentFile(Model):
     timeout: Seconds = 300.0
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
     max_skew: Seconds = DAY
-    setup_changes: Several[str] | None = (
-        None  # the upstreams that a set-up alters; by default, every LightRAG
-    )
+    # These are the upstreams that a set-up alters. The default is every LightRAG.
+    setup_changes: Several[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Design:
     file: ExperimentFile
     folder: Path
-    config: Config  # with an upstream for each service that is a target, and for each state that a set-up makes
+    # It has an upstream for each service that is a target, and for each state that a set-up makes.
+    config: Config
     versions: list[Version]
     setups: dict[str, tuple[str, ...]]  # by label
 
     def unprepared(self) -> list[Version]:
-        """Those before the first set-up that need the state which it destroys."""
-        first = (
-            takewhile(lambda version: version.label not in self.setups, self.versions)
-            if self.setups
-            else ()
-        )
+        """Return the versions before the first set-up that need the state which it destroys."""
+        if not self.setups:
+            return []
+        first = takewhile(lambda version: version.label not in self.setups, self.versions)
         return [version for version in first if version.proxy_path or version.aliases]
 
 
@@ -78,22 +76,22 @@ def load_design(
     document = load_one(path)
     file = document.validated(ExperimentFile)
     beside = path.parent / CONFIG_FILE
-    config = load_config(config_path or (beside if beside.exists() else None), upstreams=upstreams)
+    if config_path is None and beside.exists():
+        config_path = beside
+    config = load_config(config_path, upstreams=upstreams)
     versions: list[Version] = []
     setups = {}
     for number, spec in enumerate(file.versions):
         for values in product(*spec.matrix.values()):
             chosen = dict(zip(spec.matrix, values, strict=True))
-            label = " ".join(
-                [spec.name, *(f"{name}={as_text(value)}" for name, value in chosen.items())]
-            )
+            settings = [f"{name}={as_text(value)}" for name, value in chosen.items()]
+            label = " ".join([spec.name, *settings])
             described = spec.model_dump(include=set(TargetSpec.model_fields), exclude_none=True)
             try:
                 target = TargetSpec.model_validate(described | {"params": spec.params | chosen})
             except ValidationError as error:
-                raise document.error(
-                    ("versions", number, "matrix"), complaint(error, TargetSpec)[1]
-                ) from None
+                _, message = complaint(error, TargetSpec)
+                raise document.error(("versions", number, "matrix"), message) from None
             if any(version.label == label for version in versions):
                 raise document.error(
                     ("versions", number), f"two versions are called '{label}'. Rename one."
@@ -110,29 +108,33 @@ def load_design(
             ("versions",), "an experiment needs two versions or more, or a `matrix`."
         )
 
-    lightrags = [
-        name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"
-    ]
-    changed = (lightrags if file.setup_changes is None else file.setup_changes) if setups else ()
+    changed = _changed_by_setups(file, config) if setups else []
     placed = []
-    made_by: tuple[
-        str, ...
-    ] = ()  # a version with no set-up runs on the state that the last one left
+    made_by: tuple[str, ...] = ()
     for version in versions:
+        # A version with no set-up runs on the state that the last one left.
         made_by = setups.get(version.label or "", made_by)
         config, version = _with_own_upstreams(config, version, changed, made_by)
         placed.append(version)
     return Design(file, path.parent, config, placed, setups)
 
 
+def _changed_by_setups(file: ExperimentFile, config: Config) -> Sequence[str]:
+    if file.setup_changes is not None:
+        return file.setup_changes
+    return [name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"]
+
+
 def _with_own_upstreams(
     config: Config, version: Version, changed: Sequence[str], made_by: Sequence[str]
 ) -> tuple[Config, Version]:
-    """What is under test is recorded apart for each version. Otherwise the second would get the first's answers."""
+    """Record what is under test apart for each version, so that none gets another's answers."""
     label = version.label or ""
     word = re.sub(r"[^A-Za-z0-9]+", "-", label)[:24].strip("-")
     # An edited set-up makes another state, which the old answers must not stand for.
-    state = " ".join([label, *made_by, *([pairs(version.target.params)] if made_by else [])])
+    state = label
+    if made_by:
+        state = " ".join([label, *made_by, pairs(version.target.params)])
     suffix = word if word == state else f"{word}-{sha256(state.encode()).hexdigest()[:6]}"
     if version.target.is_recorded:
         return behind_proxy(config, version, f"{version.target.kind}-{suffix}")
@@ -141,6 +143,5 @@ def _with_own_upstreams(
         alias: config.upstream(name).model_copy(update={"port": None})
         for name, alias in aliases.items()
     }
-    return config.model_copy(update={"upstreams": config.upstreams | copies}), replace(
-        version, aliases=aliases
-    )
+    config = config.model_copy(update={"upstreams": config.upstreams | copies})
+    return config, replace(version, aliases=aliases)

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue
 
 from ...traffic.errors import InputError
 from ...traffic.text import count
-from ..metrics import METRICS, TITLES, Metric
+from ..metrics import METRICS, Metric, title_in_sentence
 from ..reports.model import Record, Report, Result, Saveable, load_report
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, doubts
@@ -61,11 +61,9 @@ class Comparison(Record):
 
     @property
     def interval(self) -> str:
-        return (
-            "–"
-            if self.low is None or self.high is None
-            else f"{points(self.low)} to {points(self.high)}"
-        )
+        if self.low is None or self.high is None:
+            return "–"
+        return f"{points(self.low)} to {points(self.high)}"
 
 
 class Entrant(Record):
@@ -94,16 +92,16 @@ class Standings(Saveable):
 
     def flattened(self) -> dict[str, Any]:
         """With two versions, the one comparison's keys are at the top too."""
-        return (
-            self.comparisons[0].model_dump() if len(self.comparisons) == 1 else {}
-        ) | self.model_dump()
+        if len(self.comparisons) == 1:
+            return self.comparisons[0].model_dump() | self.model_dump()
+        return self.model_dump()
 
     def as_json(self) -> str:
         return json.dumps(self.flattened(), indent=2, ensure_ascii=False) + "\n"
 
 
 def load_reports(paths: Sequence[Path]) -> list[Labelled]:
-    """A folder gives its reports, oldest first."""
+    """Load and label the reports. A folder gives those inside it, oldest first."""
     found: list[tuple[Path, Report]] = []
     for path in paths:
         if not path.is_dir():
@@ -111,13 +109,14 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
             continue
         inside = []
         for file in sorted(path.rglob("*.json")):
-            if not file.name.startswith((".", *_OTHER_PAGES)) and not any(
-                file.samefile(known) for known, _ in found
-            ):
-                try:
-                    inside.append((file, load_report(file)))
-                except InputError as error:
-                    _log.warning("Left out: %s", error)
+            if file.name.startswith((".", *_OTHER_PAGES)):
+                continue
+            if any(file.samefile(known) for known, _ in found):
+                continue
+            try:
+                inside.append((file, load_report(file)))
+            except InputError as error:
+                _log.warning("Left out: %s", error)
         found += sorted(inside, key=lambda pair: pair[1].timestamp)
     if len(found) < 2:
         raise InputError(
@@ -143,13 +142,15 @@ def compare(
             result.error is None and result.of(metric) is None for result in side.report.results
         ):
             raise InputError(
-                f"{side.label} has no {metric} scores. RAGChecker's reports have recall, precision and f1."
+                f"{side.label} has no {metric} scores. "
+                "RAGChecker's reports have recall, precision and f1."
             )
     first, *others = reports
     comparisons = [_measured(first, other, metric) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
-        comparison.p = None if comparison.p is None else p
+        if comparison.p is not None:
+            comparison.p = p
         _judge(comparison, doubts(first, other, metric, max_skew, accept))
     return Standings(
         metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons
@@ -158,10 +159,13 @@ def compare(
 
 def _entrant(side: Labelled) -> Entrant:
     report = side.report
-    scored = {
-        metric: [s for result in report.results if (s := result.of(metric)) is not None]
-        for metric in METRICS
-    }
+    means: dict[str, float | None] = {}
+    for metric in METRICS:
+        scores = [score for result in report.results if (score := result.of(metric)) is not None]
+        means[metric] = fmean(scores) if scores else None
+    sources = ["Unknown: the report has no Sources block."]
+    if report.sources:
+        sources = report.sources.summary
     settings = report.configuration.model_dump(
         include={"query_mode", "top_k", "chunk_top_k"}, exclude_none=True, by_alias=False
     )
@@ -169,10 +173,8 @@ def _entrant(side: Labelled) -> Entrant:
         label=side.label,
         path=side.path,
         parameters=settings | report.parameters,
-        means={metric: fmean(scores) if scores else None for metric, scores in scored.items()},
-        sources=report.sources.summary
-        if report.sources
-        else ["Unknown: the report has no Sources block."],
+        means=means,
+        sources=sources,
     )
 
 
@@ -183,9 +185,8 @@ def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
         return Comparison(**names)
     differences = [difference(old, new, metric) for old, new in pairs]
     found = estimate(differences)
-    moved = sorted(
-        (n for n, value in enumerate(differences) if value), key=lambda n: -abs(differences[n])
-    )
+    moved = [(old, new) for old, new in pairs if difference(old, new, metric)]
+    moved.sort(key=lambda pair: abs(difference(pair[0], pair[1], metric)), reverse=True)
     return Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
@@ -194,56 +195,60 @@ def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
         wins=sum(value > 0 for value in differences),
         ties=differences.count(0),
         losses=sum(value < 0 for value in differences),
-        movers=[_mover(*pairs[n], metric, second.report) for n in moved[:_MOST_MOVERS]],
+        movers=[_mover(old, new, metric, second.report) for old, new in moved[:_MOST_MOVERS]],
     )
 
 
 def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
     documents = str(moved_documents(old, new, report.configuration.match))
-    sizes = len(old.retrieved_documents), len(new.retrieved_documents)
-    otherwise = (
-        f"retrieved {sizes[0]} → {sizes[1]} documents"
-        if sizes[0] != sizes[1]
-        else "in later repeats"
-    )
+    before, after = len(old.retrieved_documents), len(new.retrieved_documents)
+    if not documents and before != after:
+        documents = f"retrieved {before} → {after} documents"
     return Mover(
         id=new.id,
         prompt=new.prompt,
         before=old.of(metric) or 0,
         after=new.of(metric) or 0,
-        documents=documents or otherwise,
+        documents=documents or "in later repeats",
     )
 
 
 def _judge(comparison: Comparison, found: Doubts) -> None:
-    c = comparison
-    c.warnings, c.approximate, c.reasons = (
-        found.warnings,
-        found.approximate,
-        found.invalid or found.confounded,
-    )
-    if found.invalid or c.delta is None or c.p is None:
-        c.verdict, c.claim = (
-            "invalid",
-            "Nothing may be claimed: not every case was scored, in the same way, for both versions.",
+    """Fill in the verdict, and the claim that it allows."""
+    comparison.warnings = found.warnings
+    comparison.approximate = found.approximate
+    comparison.reasons = found.invalid or found.confounded
+    if found.invalid or comparison.delta is None or comparison.p is None:
+        comparison.verdict = "invalid"
+        comparison.claim = (
+            "Nothing may be claimed: not every case was scored, in the same way, for both versions."
         )
         return
-    size = f"{points(c.delta)} points of {TITLES[c.metric].replace('Recall', 'recall').replace('Precision', 'precision')}"
-    size = f"{'an estimated ' * c.approximate}{size}; 95% interval {c.interval}"
+    first, second = comparison.first, comparison.second
+    title = title_in_sentence(comparison.metric)
+    size = f"{points(comparison.delta)} points of {title}; 95% interval {comparison.interval}"
+    if comparison.approximate:
+        size = f"an estimated {size}"
     if found.confounded:
-        c.verdict = "confounded"
-        c.claim = f"The difference ({size}) may come from the sources, so it cannot be credited to {c.second}."
-    elif c.p < ALPHA:
-        c.verdict = "better" if c.delta > 0 else "worse"
-        c.claim = f"{c.second} is {c.verdict} than {c.first} ({size})."
-    else:
-        c.verdict = "inconclusive"
-        if c.cases < FEWEST_MOVES:
-            reach = f"that takes at least {FEWEST_MOVES} cases, however large the change"
-        else:
-            reach = (
-                f"they could have shown a change of about {100 * (c.detectable or 0):.1f} points"
-            )
-        c.claim = (
-            f"{count(c.cases, 'case')} cannot tell {c.second} from {c.first} ({size}); {reach}."
+        comparison.verdict = "confounded"
+        comparison.claim = (
+            f"The difference ({size}) may come from the sources, "
+            f"so it cannot be credited to {second}."
         )
+    elif comparison.p < ALPHA:
+        comparison.verdict = "better" if comparison.delta > 0 else "worse"
+        comparison.claim = f"{second} is {comparison.verdict} than {first} ({size})."
+    else:
+        comparison.verdict = "inconclusive"
+        cases = count(comparison.cases, "case")
+        comparison.claim = (
+            f"{cases} cannot tell {second} from {first} ({size}); {_reach(comparison)}."
+        )
+
+
+def _reach(comparison: Comparison) -> str:
+    """Say what an inconclusive comparison could have shown."""
+    if comparison.cases < FEWEST_MOVES:
+        return f"that takes at least {FEWEST_MOVES} cases, however large the change"
+    smallest = 100 * (comparison.detectable or 0)
+    return f"they could have shown a change of about {smallest:.1f} points"

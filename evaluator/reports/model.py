@@ -1,4 +1,4 @@
-"""The JSON report. Its keys are RAGChecker's and more, so the same model reads that tool's reports."""
+"""The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
 import json
 from collections.abc import Iterable
@@ -45,7 +45,11 @@ class Saveable(Record):
 def grade(score: float | None) -> Grade:
     if score is None:
         return "errored"
-    return "good" if score >= 0.8 - ROUNDING else "fair" if score >= 0.5 - ROUNDING else "poor"
+    if score >= 0.8 - ROUNDING:
+        return "good"
+    if score >= 0.5 - ROUNDING:
+        return "fair"
+    return "poor"
 
 
 class Scores(Record):
@@ -144,9 +148,8 @@ class UpstreamSources(Record):
     model: bool = False
     oldest: str | None = None
     newest: str | None = None
-    answers: dict[str, str] = Field(
-        default_factory=dict
-    )  # short hashes, of each request and of its answer
+    # This maps a short hash of each request to a short hash of its answer.
+    answers: dict[str, str] = Field(default_factory=dict)
 
 
 class Sources(Record):
@@ -159,9 +162,8 @@ class Sources(Record):
     newest: str | None = None
     provisional: int = 0
     evidence: str | None = None
-    hosts: dict[str, str] = Field(
-        default_factory=dict
-    )  # that are no upstream's, with what became of each
+    # This says what became of each host that is no upstream's.
+    hosts: dict[str, str] = Field(default_factory=dict)
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
 
     @property
@@ -217,11 +219,8 @@ def means(scored: Iterable[Scores]) -> dict[str, Any]:
 def load_report(path: Path) -> Report:
     try:
         data = json.loads(read_text(path))
-        if (
-            isinstance(data, dict)
-            and isinstance(version := data.get("formatVersion"), int)
-            and version > FORMAT_VERSION
-        ):
+        version = data.get("formatVersion") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
         report = Report.model_validate(data)
     except json.JSONDecodeError as error:
@@ -229,8 +228,11 @@ def load_report(path: Path) -> Report:
             f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
         ) from None
     except (ValueError, RecursionError) as error:
-        fault = error.errors()[0] if isinstance(error, ValidationError) else None
-        detail = f" ({'.'.join(map(str, fault['loc']))}: {fault['msg']})" if fault else ""
+        detail = ""
+        if isinstance(error, ValidationError):
+            fault = error.errors()[0]
+            location = ".".join(map(str, fault["loc"]))
+            detail = f" ({location}: {fault['msg']})"
         raise InputError(
             f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}."
         ) from None

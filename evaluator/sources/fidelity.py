@@ -16,10 +16,11 @@ from ..reports.model import Record
 from .rankings import overlap, rank_biased_overlap
 
 CAVEAT = (
-    "The first row overestimates what a new query gets: here the pages that the engine returned are all in the "
-    "snapshot, and a new query's may not be. The second keeps only pages that other searches listed too, and is "
-    "still too high for a new topic if your queries share theirs. Both measure agreement with the engine, and "
-    "neither the error of a difference between two pipelines."
+    "The first row overestimates what a new query gets: here the pages that the engine returned "
+    "are all in the snapshot, and a new query's may not be. The second keeps only pages that other "
+    "searches listed too, and is still too high for a new topic if your queries share theirs. Both "
+    "measure agreement with the engine, and neither the error of a difference between two "
+    "pipelines."
 )
 
 
@@ -30,7 +31,7 @@ class Agreement(Record):
 
 
 class Fidelity(Agreement):
-    """At the top level: with the search's own pages still in the snapshot."""
+    """The top-level figures are measured with the search's own pages still in the snapshot."""
 
     searches: int
     unanswerable: int  # they have a parameter that cannot be honoured, or no results to agree with
@@ -56,22 +57,19 @@ def fidelity(snapshot: Snapshot, config: Config, progress: Progress) -> Fidelity
         keys = approximator.searches()
         for done, key in enumerate(keys):
             progress("Leaving each search out", done, len(keys))
-            request, answer = (exchange := snapshot.last(key)).request, exchange.answer
-            shape = (
-                approximator.known[request.upstream]
-                .rules.route(request.method, request.path)
-                .search
-            )
-            with_pages, without = (
-                approximator.answer(request, without=key, nor_its_pages=nor)
-                for nor in (False, True)
-            )
-            if shape and with_pages and without and (real := _urls(shape, answer)):
+            exchange = snapshot.last(key)
+            request = exchange.request
+            rules = approximator.known[request.upstream].rules
+            shape = rules.route(request.method, request.path).search
+            with_pages = approximator.answer(request, without=key, nor_its_pages=False)
+            without = approximator.answer(request, without=key, nor_its_pages=True)
+            if shape and with_pages and without and (real := _urls(shape, exchange.answer)):
                 kept.append((real, _urls(shape, with_pages.answer)[: len(real)]))
                 removed.append((real, _urls(shape, without.answer)[: len(real)]))
     if not kept:
         raise InputError(
-            f"{snapshot.name} holds no search that can be approximated. `ragsnap freeze` records some."
+            f"{snapshot.name} holds no search that can be approximated. "
+            "`ragsnap freeze` records some."
         )
     return Fidelity(
         **dict(_agreement(kept)),

@@ -6,17 +6,22 @@ PERSISTENCE = 0.9  # the top ten ranks carry 86% of the weight
 
 
 def overlap(one: Sequence[str], other: Sequence[str]) -> float:
-    """The share of the longer list that the other has too."""
-    return len(set(one) & set(other)) / max(len(one), len(other)) if one or other else 1.0
+    """Return the share of the longer list that the other has too."""
+    if not one and not other:
+        return 1.0
+    return len(set(one) & set(other)) / max(len(one), len(other))
 
 
 def rank_biased_overlap(one: Sequence[str], other: Sequence[str], p: float = PERSISTENCE) -> float:
-    """Extrapolated, for lists of any two lengths (Webber, Moffat and Zobel 2010, equation 32)."""
+    """Extrapolate RBO for lists of any lengths (Webber, Moffat and Zobel 2010, equation 32)."""
+    if list(one) == list(other):
+        return 1.0
     short, long = sorted((one, other), key=len)
-    if not short or list(one) == list(other):
-        return float(len(short) == len(long))
+    if not short:
+        return 0.0
     s, n = len(short), len(long)
     place = {document: rank for rank, document in enumerate(long, 1)}
+    # A shared document joins the overlap at the deeper of its two ranks.
     joins = [
         max(rank, place[document]) for rank, document in enumerate(short, 1) if document in place
     ]

@@ -8,7 +8,7 @@ TRIALS = 1000
 
 
 def differences(random, cases, gain):
-    """Recall over three expected documents, in cases of differing difficulty. The true delta is `gain`."""
+    """Draw changes in recall of three documents, in easy and hard cases, with the mean `gain`."""
     ease = random.uniform(0.1, 0.8, cases)
     return list((random.binomial(3, ease + gain) - random.binomial(3, ease)) / 3)
 

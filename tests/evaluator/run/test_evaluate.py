@@ -25,7 +25,8 @@ def test_ragcheckers_settings_and_report_keys_work_unchanged(standin):
     write_cases({"Who approves?": ["VACATION_policy", "absent.pdf"]}, "testcases/testcases.yaml")
     write(
         ".env",
-        f"RAGCHECKER_LIGHTRAG_URL={service.url}/ # local\nRAGCHECKER_TOP_K=3\nRAGCHECKER_OUTPUT_PATH=out\n",
+        f"RAGCHECKER_LIGHTRAG_URL={service.url}/ # local\n"
+        "RAGCHECKER_TOP_K=3\nRAGCHECKER_OUTPUT_PATH=out\n",
     )
     ragsnap("eval")
     assert [(seen.path, seen.json) for seen in service.seen] == [

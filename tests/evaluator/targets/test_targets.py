@@ -16,13 +16,18 @@ def test_functions_may_be_async_print_crash_or_hang():
         import os, time
         async def retrieve(prompt):
             print("noise")
-            acts = {"raise": lambda: 1 / 0, "exit": lambda: os._exit(3), "hang": lambda: time.sleep(99)}
-            return acts.get(prompt, lambda: {"text": "a.pdf", "set": {"a.pdf"}}.get(prompt, ("a.pdf",)))()
+            if prompt == "raise":
+                1 / 0
+            if prompt == "exit":
+                os._exit(3)
+            if prompt == "hang":
+                time.sleep(99)
+            return {"text": "a.pdf", "set": {"a.pdf"}}.get(prompt, ("a.pdf",))
         """,
     )
     report = evaluated("--function", "f:retrieve", "--timeout", 2, "--concurrency", 1, status=1)
     words = [
-        "ZeroDivisionError: division by zero (f.py, line 5)",
+        "ZeroDivisionError: division by zero (f.py, line 6)",
         "status 3",
         "time limit",
         "a list",
