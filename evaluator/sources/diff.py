@@ -103,8 +103,8 @@ class Diff(Saveable):
         ]
         if self.searches:
             words.append(
-                f"{len(self.rankings):,} of {count(self.searches, 'ranking')} changed: mean overlap "
-                f"{self.mean_overlap:.2f}, rank-biased overlap {self.mean_rbo:.2f}."
+                f"{len(self.rankings):,} of {count(self.searches, 'ranking')} changed: "
+                f"mean overlap {self.mean_overlap:.2f}, rank-biased overlap {self.mean_rbo:.2f}."
             )
         if self.pages:
             kinds = Counter(page.change for page in self.pages)
@@ -131,6 +131,13 @@ def diff(
     With `only`, just these keys of the first are compared, and one that the second lacks counts
     as unanswered.
     """
+    with first.steady(), second.steady():
+        return _diff(first, second, config, only)
+
+
+def _diff(
+    first: Snapshot, second: Snapshot, config: Config, only: Collection[bytes] | None
+) -> Diff:
     result = Diff(first=_side(first), second=_side(second))
     old_upstreams, new_upstreams = first.upstreams(), second.upstreams()
     rules = {
@@ -150,7 +157,10 @@ def diff(
         key = rekeyed[name].identify(entry.request).key if name in rekeyed else entry.key
         if new := list(second.exchanges(key)):
             paired.add(key)
-            _compare(result, first.last(entry.key), new[-1], rules[name])
+            old = list(first.exchanges(entry.key))
+            if only is not None:  # The request was asked again once, so there is no sequence.
+                old, new = old[-1:], new[-1:]
+            _compare(result, old, new, rules[name])
         elif only is None:
             result.removed += 1
             result.others.append(OtherChange.of(entry.request, "only in the first", one_sided=True))
@@ -173,13 +183,38 @@ def diff(
     return result
 
 
-def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
+def _compare(result: Diff, old: list[Exchange], new: list[Exchange], rules: Rules) -> None:
+    """Compare all answers to one request, which counts once however many of them differ.
+
+    Of two sequences, the last answers are compared with each other, and the others by position.
+    """
+    outcomes = set()
+    for number, (then, now) in enumerate(zip(old[:-1], new[:-1], strict=False), 1):
+        outcomes.add(_compare_answers(result, then, now, rules, f"answer {number}: "))
+    label = "the last answer: " if max(len(old), len(new)) > 1 else ""
+    outcomes.add(_compare_answers(result, old[-1], new[-1], rules, label))
+    if len(old) != len(new):
+        lengths = f"{count(len(old), 'answer')} → {count(len(new), 'answer')}"
+        result.others.append(OtherChange.of(old[0].request, lengths))
+        if "failed" not in outcomes:  # An outage cuts a sequence short, or draws it out.
+            outcomes.add("changed")
+    if "changed" in outcomes:
+        result.changed += 1
+    elif "failed" in outcomes:
+        result.failed += 1
+    else:
+        result.unchanged += 1
+
+
+def _compare_answers(
+    result: Diff, old: Exchange, new: Exchange, rules: Rules, label: str
+) -> Literal["changed", "unchanged", "failed"]:
     request = old.request
     for side in (old, new):
         if side.provisional and is_outage(request, side.answer, rules):
-            result.failed += 1
-            result.others.append(OtherChange.of(request, f"an outage ({side.answer.status})"))
-            return
+            outage = f"{label}an outage ({side.answer.status})"
+            result.others.append(OtherChange.of(request, outage))
+            return "failed"
     route = rules.route(request.method, request.path)
     pages = list(_page_changes(route, old, new))
     result.pages += pages
@@ -194,11 +229,8 @@ def _compare(result: Diff, old: Exchange, new: Exchange, rules: Rules) -> None:
     if what:
         if then is not None and now is not None:
             what = f"the same documents; {what}"
-        result.others.append(OtherChange.of(request, what))
-    if explained or what:
-        result.changed += 1
-    else:
-        result.unchanged += 1
+        result.others.append(OtherChange.of(request, f"{label}{what}"))
+    return "changed" if explained or what else "unchanged"
 
 
 def _ranking(route: Route, exchange: Exchange) -> list[str] | None:

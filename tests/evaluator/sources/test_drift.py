@@ -91,3 +91,20 @@ def test_a_read_only_path_is_not_sent_with_a_method_that_writes(upstream):
         f"upstreams: {{search: {{url: '{upstream.url}', routes: {{path: '*', read_only: true}}}}}}",
     )
     assert "not declared read-only" in ragsnap("drift", "s", status=2).err and not upstream.seen
+
+
+def test_diff_compares_every_answer_of_a_sequence():
+    def compared(name, *states):
+        answers = [
+            exchange("job", {"state": state}, path="/poll", position=position)
+            for position, state in enumerate(states)
+        ]
+        snapshot_of(Path(f"snapshots/{name}.ragsnap"), *answers)
+        found = ragsnap("snapshot", "diff", "old", name, "--json").json
+        return found["changed"], found["unchanged"], [other["what"] for other in found["others"]]
+
+    assert compared("old", "queued", "running", "done") == (0, 1, [])
+    changed, unchanged, (first, second) = compared("early", "new", "stuck", "done")
+    assert (changed, unchanged) == (1, 0)
+    assert first.startswith("answer 1: ") and second.startswith("answer 2: ") and "stuck" in second
+    assert compared("short", "queued", "done") == (1, 0, ["3 answers → 2 answers"])
