@@ -1,5 +1,7 @@
 """Removes exchanges: the one way in which a good answer leaves a snapshot."""
 
+import glob
+import logging
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -7,11 +9,18 @@ from urllib.parse import unquote
 
 from ..traffic.errors import InputError
 from ..traffic.rules import globs
-from .files import publish, scratch_beside
+from .files import cache_folder, publish, scratch_beside
 from .lock import WriteLock
 from .snapshot import Snapshot
 from .summary import Listed, listing
 from .writer import build
+
+_log = logging.getLogger("ragsnap")
+
+
+def index_folder() -> Path:
+    """Return where search indexes are cached. They hold queries and the words of pages."""
+    return cache_folder() / "indexes"
 
 
 def chosen(
@@ -53,4 +62,23 @@ def forget(path: Path, keys: Collection[bytes]) -> str:
             snapshot_id = build(scratch, old.upstreams(), exchanges, name=old.name)
         shutil.copymode(path, scratch)
         publish(scratch, path, replace=True)
+        _remove_traces(path)
     return snapshot_id
+
+
+def _remove_traces(path: Path) -> None:
+    """Remove the cached indexes, and what killed commands left beside the snapshot.
+
+    An index is named by an id, and the earlier ids of a snapshot are not known. So all indexes go,
+    and each is built again when it is needed.
+    """
+    scratches = path.parent.glob(f".{glob.escape(path.name[:80])}.????????.tmp")
+    for trace in [*index_folder().glob("*"), *scratches, Path(f"{path}-journal")]:
+        try:
+            trace.unlink(missing_ok=True)
+        except OSError as error:
+            _log.warning(
+                "%s may still hold what was forgotten: %s. Remove it by hand.",
+                trace,
+                error.strerror,
+            )

@@ -9,7 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...store.files import cache_folder, cannot_write, publish, scratch_beside
+from ...store.files import cannot_write, publish, scratch_beside
+from ...store.forget import index_folder
 from ...store.schema import uri
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
@@ -170,7 +171,7 @@ def open_index(snapshot: Snapshot, known: Mapping[str, Known]) -> sqlite3.Connec
         digest = sha256(
             json.dumps([_VERSION, snapshot.id(), routes], sort_keys=True).encode()
         ).hexdigest()
-        path = cache_folder() / "indexes" / f"{digest[:32]}.sqlite"
+        path = index_folder() / f"{digest[:32]}.sqlite"
         with suppress(sqlite3.Error):  # absent or damaged: it is only a cache
             return _opened(path)
         try:

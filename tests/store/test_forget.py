@@ -38,3 +38,23 @@ def test_forget_shows_asks_and_leaves_no_trace(rig):
         "is recording"
         in ragsnap("snapshot", "forget", "s", "--upstream", "api", "--yes", status=2).err
     )
+
+
+def test_forget_leaves_no_trace_in_the_index_of_any_earlier_state(here):
+    found = {"results": [{"url": "https://a.example/", "title": "A", "content": "word"}]}
+    secret = exchange("VERTRAULICH word", found)
+    file = Path("snapshots/a.ragsnap")
+    for others in (["one word"], ["one word", "two word"]):
+        file.unlink(missing_ok=True)
+        named("a", secret, *(exchange(query, found) for query in others))
+        ragsnap("snapshot", "fidelity", "a")
+    Path("snapshots/.a.ragsnap.0123abcd.tmp").write_bytes(file.read_bytes())
+
+    def traces():
+        files = [each for each in here.rglob("*") if each.is_file()]
+        return [each for each in files if secret.key in each.read_bytes()]
+
+    assert len(traces()) == 4
+    ragsnap("snapshot", "forget", "a", secret.key.hex(), "--yes")
+    assert traces() == []
+    assert ragsnap("snapshot", "fidelity", "a", "--json").json["searches"] == 2
