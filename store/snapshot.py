@@ -2,18 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from ..traffic import limits
-from ..traffic.bodies import as_text
 from ..traffic.errors import InputError
-from ..traffic.messages import Answer, Exchange, Request
+from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
-from . import codec
+from . import codec, spells
+from .rows import AnswerRow, Entry, Held, RequestRow, Stored, Totals, stored_form
 from .schema import READ_ERRORS, SUFFIX, connect, read_error, reading
+
+__all__ = [
+    "FIND",
+    "LAST",
+    "AnswerRow",
+    "Entry",
+    "Held",
+    "Snapshot",
+    "Stored",
+    "Totals",
+    "key_ranges",
+    "stored_form",
+]
 
 # All that decides how one exchange replays. The id is a hash over these lines.
 _LINE = (
@@ -22,6 +34,7 @@ _LINE = (
 )
 _ANSWER = "position, provisional, recorded_at, status, headers, chunks, body, a.size"
 _REQUEST = "upstream, method, target, request_headers, request_body, r.size, r.data"
+_ORDER = ("key", "position")
 _WITH_ANSWER = "LEFT JOIN bodies a ON a.hash = body"
 _WITH_REQUEST = "LEFT JOIN bodies r ON r.hash = request_body"
 _AT_POSITION = (
@@ -37,102 +50,14 @@ _FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {_LINE} {_AT_POSITION}"
 LAST = 1 << 62  # This position is past the end of every sequence.
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
-    """An answer as replay needs it."""
-
-    answer: Answer
-    position: int
-    provisional: bool
-    recorded_at: int
-    digest: bytes  # tells this answer to this request from every other
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """An exchange without its answer's body."""
-
-    key: bytes
-    position: int
-    request: Request
-    status: int
-    size: int
-    provisional: bool
-    recorded_at: int
-
-
-@dataclass(frozen=True, slots=True)
-class Totals:
-    exchanges: int
-    requests: int
-    provisional: int
-    oldest: int
-    newest: int
-
-
-@dataclass(frozen=True, slots=True)
-class Held:
-    """What a snapshot holds for one request."""
-
-    answers: int
-    any_good: bool
-
-
-class AnswerRow(NamedTuple):
-    """The columns of an answer, not yet checked."""
-
-    position: int
-    provisional: int
-    recorded_at: int
-    status: int
-    headers: str
-    chunks: str | None
-    body_hash: bytes
-    size: int | None
-    data: bytes | None
-    line: str = ""
-
-    def answer(self) -> Answer:
-        codec.check_scalars(self.status, self.recorded_at)
-        headers = codec.load_headers(self.headers)
-        body = codec.unpack(self.body_hash, self.size, self.data)
-        return Answer(self.status, headers, body, codec.load_chunks(self.chunks))
-
-
-class _RequestRow(NamedTuple):
-    """The columns of a request, not yet checked."""
-
-    upstream: str
-    method: str
-    target: bytes
-    headers: str
-    body_hash: bytes
-    size: int | None
-    data: bytes | None
-
-    def request(self) -> Request:
-        headers = codec.load_headers(self.headers)
-        body = codec.unpack(self.body_hash, self.size, self.data)
-        return Request(self.upstream, self.method, as_text(self.target), headers, body)
-
-
-def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
-    """Return what `Snapshot.find` gives once this exchange is written."""
-    answer = exchange.answer
-    body_hash = body_hash or sha256(answer.body).digest()
-    line = (
-        f"{exchange.key.hex()} {exchange.position} {answer.status} {body_hash.hex()} "
-        f"{codec.dump_headers(answer.headers)}\n"
-    )
-    digest = sha256(line.encode()).digest()
-    return Stored(answer, exchange.position, exchange.provisional, exchange.recorded_at, digest)
-
-
 class Snapshot:
+    """An open file. No method holds up a recorder for long, nor does an unfinished iterator."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.name.removesuffix(SUFFIX)
         self._db = connect(path)
+        self._is_steady = False
 
     def __enter__(self) -> Self:
         return self
@@ -155,12 +80,16 @@ class Snapshot:
 
     @contextmanager
     def steady(self) -> Iterator[None]:
-        """All reads inside see one state of the file. A recorder waits meanwhile."""
-        self._rows("SAVEPOINT steady")
-        try:
+        """Let all reads inside see one state of the file, while a recorder goes on."""
+        if self._is_steady or self.sealed:
             yield
-        finally:
-            self._rows("RELEASE steady")
+            return
+        with spells.private_tables(self._db, self.path):
+            self._is_steady = True
+            try:
+                yield
+            finally:
+                self._is_steady = False
 
     def version(self) -> int:
         """Return a number that changes whenever another connection has committed."""
@@ -202,7 +131,8 @@ class Snapshot:
         return list(self.exchanges(key))[-1]
 
     def count(self) -> int:
-        return int(self._rows("SELECT count(*) FROM exchanges")[0][0])
+        sql = "SELECT count(*) FROM exchanges WHERE key >= ? AND key < ?"
+        return sum(self._rows(sql, *bounds)[0][0] for bounds in key_ranges())
 
     def held(self, key: bytes) -> Held:
         sql = "SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?"
@@ -211,16 +141,16 @@ class Snapshot:
 
     def exchanges(self, key: bytes | None = None) -> Iterator[Exchange]:
         """Yield all exchanges, or those of one key, in the order of keys and positions."""
-        sql = f"SELECT key, {_REQUEST}, {_ANSWER}, a.data"
+        sql = f"SELECT key, position, {_REQUEST}, {_ANSWER}, a.data"
         sql += f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
-        values = []
-        if key is not None:
-            sql += " WHERE key = ?"
-            values.append(key)
-        split = len(_RequestRow._fields)
+        if key is None:
+            rows = spells.rows_in_order(self._db, f"{sql} WHERE 1", [], _ORDER)
+        else:
+            rows = spells.rows_in_order(self._db, f"{sql} WHERE key = ?", [key], _ORDER)
+        split = len(RequestRow._fields)
         with reading(self.path):
-            for found, *columns in self._db.execute(f"{sql} ORDER BY key, position", values):
-                asked, answered = _RequestRow(*columns[:split]), AnswerRow(*columns[split:])
+            for found, _, *columns in rows:
+                asked, answered = RequestRow(*columns[:split]), AnswerRow(*columns[split:])
                 yield Exchange(
                     found,
                     asked.request(),
@@ -248,21 +178,22 @@ class Snapshot:
     def _entries(
         self, upstream: str | None, among: tuple[bytes, bytes] | None, last_position: int
     ) -> Iterator[Entry]:
-        low, high = among or _prefix_range("")
         sql = (
             f"SELECT key, position, status, a.size, provisional, recorded_at, {_REQUEST}"
             f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
             " WHERE key >= ? AND key < ? AND upstream = coalesce(?, upstream) AND position <= ?"
-            " ORDER BY key, position"
         )
         with reading(self.path):
-            for row in self._db.execute(sql, (low, high, upstream, last_position)):
-                key, position, status, size, provisional, recorded_at, *asked = row
-                codec.check_scalars(status, recorded_at)
-                request = _RequestRow(*asked).request()
-                yield Entry(
-                    key, position, request, status, int(size), bool(provisional), recorded_at
-                )
+            # Each range is a query of its own, as a filter may pass over many rows in one step.
+            for low, high in [among] if among else key_ranges():
+                values = low, high, upstream, last_position
+                for row in spells.rows_in_order(self._db, sql, values, _ORDER):
+                    key, position, status, size, provisional, recorded_at, *asked = row
+                    codec.check_scalars(status, recorded_at)
+                    request = RequestRow(*asked).request()
+                    yield Entry(
+                        key, position, request, status, int(size), bool(provisional), recorded_at
+                    )
 
     def key(self, prefix: str) -> bytes:
         """Return the one key that starts with these hex digits."""
@@ -283,31 +214,45 @@ class Snapshot:
 
     def totals(self) -> dict[str, Totals]:
         """Return the totals of each upstream, by its name."""
-        rows = self._rows(
+        sql = (
             "SELECT upstream, count(*), sum(position = 0), sum(provisional != 0), min(recorded_at),"
-            " max(recorded_at) FROM exchanges GROUP BY upstream"
+            " max(recorded_at) FROM exchanges WHERE key >= ? AND key < ? GROUP BY upstream"
         )
-        totals = {str(upstream): Totals(*numbers) for upstream, *numbers in rows}
+        parts: dict[str, list[Totals]] = {}
         with reading(self.path):
-            for each in totals.values():
-                codec.check_time(each.oldest)
-                codec.check_time(each.newest)
-        return totals
+            for bounds in key_ranges():
+                for upstream, *numbers in self._rows(sql, *bounds):
+                    part = Totals(*numbers)
+                    codec.check_time(part.oldest)
+                    codec.check_time(part.newest)
+                    parts.setdefault(str(upstream), []).append(part)
+        return {upstream: Totals.of(parts[upstream]) for upstream in sorted(parts)}
 
-    def integrity_faults(self) -> list[str]:
-        return [fault for (fault,) in self._rows("PRAGMA integrity_check(5)") if fault != "ok"]
+    def integrity_faults(self) -> list[str] | None:
+        """Return the faults of the pages, or None if a recorder kept disturbing the check."""
+        with reading(self.path):
+            return spells.page_faults(self._db, self.path)
 
     def unused_bodies(self) -> Iterator[bytes]:
         """Yield the bodies that were left behind when provisional answers were replaced."""
-        sql = (
-            "SELECT hash, size, data FROM bodies WHERE hash NOT IN"
-            " (SELECT body FROM exchanges UNION ALL SELECT request_body FROM exchanges)"
-        )
+        references = "SELECT key, position, body, request_body FROM exchanges WHERE 1"
         with reading(self.path):
-            for row in self._db.execute(sql):
-                yield codec.unpack(*row)
+            [(newest,)] = self._rows("SELECT max(rowid) FROM bodies")
+            used: set[bytes] = set()
+            for _, _, *hashes in spells.rows_in_order(self._db, references, [], _ORDER):
+                used.update(hashes)
+            stored = "SELECT rowid, hash FROM bodies WHERE rowid <= ?"
+            for rowid, body_hash in spells.rows_in_order(self._db, stored, [newest], ["rowid"]):
+                if body_hash not in used:
+                    [row] = self._rows("SELECT hash, size, data FROM bodies WHERE rowid = ?", rowid)
+                    yield codec.unpack(*row)
 
     def id(self) -> str:
+        # A file that nobody writes to needs no private copy.
+        version = self.version()
+        found = self.id_as_of(self.rule_lines(), {})
+        if self._is_steady or self.version() == version:
+            return found
         with self.steady():
             return self.id_as_of(self.rule_lines(), {})
 

@@ -96,21 +96,22 @@ def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
         raise InputError(
             f"{snapshot.name} has no upstream '{upstream}'. {suggestion(upstream, known)}"
         )
-    rows = [
-        Listed(
-            key=entry.key.hex(),
-            position=entry.position,
-            upstream=entry.request.upstream,
-            method=entry.request.method,
-            target=entry.request.target,
-            body=entry.request.body[:2000].decode("utf-8", "replace"),
-            status=entry.status,
-            bytes=entry.size,
-            provisional=entry.provisional,
-            recorded_at=iso_time(entry.recorded_at),
-        )
-        for entry in snapshot.entries(upstream)
-    ]
+    with snapshot.steady():
+        rows = [
+            Listed(
+                key=entry.key.hex(),
+                position=entry.position,
+                upstream=entry.request.upstream,
+                method=entry.request.method,
+                target=entry.request.target,
+                body=entry.request.body[:2000].decode("utf-8", "replace"),
+                status=entry.status,
+                bytes=entry.size,
+                provisional=entry.provisional,
+                recorded_at=iso_time(entry.recorded_at),
+            )
+            for entry in snapshot.entries(upstream)
+        ]
     return sorted(rows, key=lambda row: (row.upstream, row.target, row.body, row.key, row.position))
 
 

@@ -1,18 +1,18 @@
 """Checks that a snapshot holds what it says it holds."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from ..traffic import limits
 from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from .schema import damaged, reading
 from .snapshot import Snapshot
+from .spells import SMALL_FILE_BYTES
 
-# A file this small is read in a fraction of a second.
-_SCREENED_BYTES = 16 * limits.MIB
+_log = logging.getLogger("ragsnap")
 
 
 def consistent(
@@ -38,7 +38,14 @@ def consistent(
 
 
 def _check_structure(snapshot: Snapshot) -> None:
-    if faults := snapshot.integrity_faults():
+    faults = snapshot.integrity_faults()
+    if faults is None:
+        _log.warning(
+            "%s is being recorded into, so SQLite's check of its pages was left out. "
+            "Every body and key is still checked.",
+            snapshot.path,
+        )
+    elif faults:
         raise damaged(snapshot.path, f"SQLite reports {faults[0].splitlines()[-1]!r}")
     for _ in snapshot.unused_bodies():
         pass  # reading a body checks its hash
@@ -53,12 +60,13 @@ def verified(snapshot: Snapshot) -> Iterator[Exchange]:
 
 def verify(snapshot: Snapshot) -> int:
     """Run every check, and return the number of exchanges."""
-    return sum(1 for _ in verified(snapshot))
+    with snapshot.steady():
+        return sum(1 for _ in verified(snapshot))
 
 
 def screen(snapshot: Snapshot) -> None:
     """Refuse a damaged file at once if it is small. A larger one is checked as it is read."""
-    if snapshot.path.stat().st_size <= _SCREENED_BYTES:
+    if snapshot.path.stat().st_size <= SMALL_FILE_BYTES:
         _check_structure(snapshot)
         for _ in snapshot.exchanges():
             pass

@@ -53,7 +53,7 @@ def _urls(shape: SearchShape, answer: Answer) -> list[str]:
 
 def fidelity(snapshot: Snapshot, config: Config, progress: Progress) -> Fidelity:
     kept, removed = [], []
-    with closing(Approximator(snapshot, config)) as approximator:
+    with snapshot.steady(), closing(Approximator(snapshot, config)) as approximator:
         keys = approximator.searches()
         for done, key in enumerate(keys):
             progress("Leaving each search out", done, len(keys))

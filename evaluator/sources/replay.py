@@ -18,7 +18,7 @@ def replay(snapshot: str | os.PathLike[str], fn: Callable[[str, list[SearchResul
     connection is opened.
     """
     config = load_config()
-    with config.folder.open(os.fspath(snapshot)) as file:
+    with config.folder.open(os.fspath(snapshot)) as file, file.steady():
         web = FrozenWeb(file, config.upstreams)
         returned = [fn(query, results) for query, results in web]
     for gap in web.gaps():

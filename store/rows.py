@@ -1,0 +1,111 @@
+"""What reading a snapshot gives: rows as they are stored, and the values checked from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple, Self
+
+from ..traffic.bodies import as_text
+from ..traffic.messages import Answer, Exchange, Request
+from . import codec
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """An answer as replay needs it."""
+
+    answer: Answer
+    position: int
+    provisional: bool
+    recorded_at: int
+    digest: bytes  # tells this answer to this request from every other
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An exchange without its answer's body."""
+
+    key: bytes
+    position: int
+    request: Request
+    status: int
+    size: int
+    provisional: bool
+    recorded_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    exchanges: int
+    requests: int
+    provisional: int
+    oldest: int
+    newest: int
+
+    @classmethod
+    def of(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            exchanges=sum(part.exchanges for part in parts),
+            requests=sum(part.requests for part in parts),
+            provisional=sum(part.provisional for part in parts),
+            oldest=min(part.oldest for part in parts),
+            newest=max(part.newest for part in parts),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """What a snapshot holds for one request."""
+
+    answers: int
+    any_good: bool
+
+
+class AnswerRow(NamedTuple):
+    """The columns of an answer, not yet checked."""
+
+    position: int
+    provisional: int
+    recorded_at: int
+    status: int
+    headers: str
+    chunks: str | None
+    body_hash: bytes
+    size: int | None
+    data: bytes | None
+    line: str = ""
+
+    def answer(self) -> Answer:
+        codec.check_scalars(self.status, self.recorded_at)
+        headers = codec.load_headers(self.headers)
+        body = codec.unpack(self.body_hash, self.size, self.data)
+        return Answer(self.status, headers, body, codec.load_chunks(self.chunks))
+
+
+class RequestRow(NamedTuple):
+    """The columns of a request, not yet checked."""
+
+    upstream: str
+    method: str
+    target: bytes
+    headers: str
+    body_hash: bytes
+    size: int | None
+    data: bytes | None
+
+    def request(self) -> Request:
+        headers = codec.load_headers(self.headers)
+        body = codec.unpack(self.body_hash, self.size, self.data)
+        return Request(self.upstream, self.method, as_text(self.target), headers, body)
+
+
+def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
+    """Return what `Snapshot.find` gives once this exchange is written."""
+    answer = exchange.answer
+    body_hash = body_hash or sha256(answer.body).digest()
+    line = (
+        f"{exchange.key.hex()} {exchange.position} {answer.status} {body_hash.hex()} "
+        f"{codec.dump_headers(answer.headers)}\n"
+    )
+    digest = sha256(line.encode()).digest()
+    return Stored(answer, exchange.position, exchange.provisional, exchange.recorded_at, digest)
