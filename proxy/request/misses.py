@@ -1,24 +1,16 @@
 """Explains a miss by the nearest recorded request."""
 
-import json
-import re
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any
 
 from ...store.snapshot import Snapshot, key_ranges
-from ...traffic.difference import differences
+from ...traffic.bodies import parse_body
+from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
 from ...traffic.key import Matcher
 from ...traffic.messages import Request, describe
 from ..receipt import Nearest, Problem
 from .call import Call
-
-# The search is a courtesy, so its memory is bounded.
-_MAX_REQUESTS = 50_000
-_MAX_POSTINGS = 2_000_000
-_MAX_CHARACTERS = 20_000
-_WORD = re.compile(r"\w+")
-_SAME_ROUTE = 0.3  # what the same method and path add to the share of common words
 
 _NO_SNAPSHOT = (
     "cannot be replayed: no snapshot is chosen. Choose one with "
@@ -30,56 +22,47 @@ _NOT_APPROXIMATED = (
 )
 
 
-def _words(request: Request) -> set[str]:
-    body = request.body[:_MAX_CHARACTERS].decode("utf-8", "replace")
-    if "\\u" in body:
-        body = re.sub(r"(\\u[0-9a-fA-F]{4})+", lambda escapes: json.loads(f'"{escapes[0]}"'), body)
-    return set(_WORD.findall(f"{request.target} {body}".lower()))
+def _view(request: Request, matcher: Matcher) -> dict[str, Any]:
+    """Return what counts in a request, with a long text as itself where the key has its hash."""
+    view = matcher.view(request)
+    if "sha256" in view:
+        body = parse_body(request.headers, request.body)
+        body.remove(matcher.rules.ignore, secret=False)
+        with suppress(UnicodeDecodeError):
+            view["text"] = bytes(body).decode()
+            del view["sha256"]
+    return view
 
 
-class _Indexed(NamedTuple):
-    key: bytes
-    route: int  # a hash of the method and path
-    words: int
+class _Recorded:
+    """The recorded requests of one upstream."""
 
+    def __init__(self, snapshot: Snapshot, upstream: str, matcher: Matcher) -> None:
+        from .nearest import RequestIndex  # numpy is slow to import
 
-class _Index:
-    """The recorded requests of one upstream, by the words in them."""
-
-    def __init__(self, snapshot: Snapshot, upstream: str) -> None:
-        self._requests: list[_Indexed] = []
-        self._postings: dict[int, list[int]] = defaultdict(list)
+        self._snapshot = snapshot
+        self._index = RequestIndex()
         self.complete = True
-        size = 0
         for keys in key_ranges():
-            if len(self._requests) > _MAX_REQUESTS or size > _MAX_POSTINGS:
-                self.complete = False
-                break
             for entry in snapshot.requests(upstream, among=keys):
-                words = _words(entry.request)
-                for word in words:
-                    self._postings[hash(word)].append(len(self._requests))
-                self._requests.append(_Indexed(entry.key, _route(entry.request), len(words)))
-                size += len(words)
+                if self._index.full:
+                    self.complete = False
+                    return
+                self._index.add(entry.key, _view(entry.request, matcher))
 
-    def nearest(self, request: Request) -> bytes | None:
-        if not self._requests:
+    def nearest(self, request: Request, matcher: Matcher) -> Nearest | None:
+        asked = _view(request, matcher)
+
+        def redacted(key: bytes) -> Request:
+            # Redacted again: the config may know a credential that the file's rules did not.
+            return matcher.identify(self._snapshot.last(key).request).request
+
+        keys = self._index.shortlist(asked)
+        if not keys:
             return None
-        words, route = _words(request), _route(request)
-        shared: Counter[int] = Counter()
-        for word in words:
-            shared.update(self._postings.get(hash(word), ()))
-
-        def likeness(number: int) -> float:
-            other = self._requests[number]
-            overlap = shared[number] / max(1, len(words) + other.words - shared[number])
-            return overlap + (_SAME_ROUTE if other.route == route else 0)
-
-        return self._requests[max(shared or [0], key=likeness)].key
-
-
-def _route(request: Request) -> int:
-    return hash((request.method, request.path))
+        key = min(keys, key=lambda key: distance(_view(redacted(key), matcher), asked))
+        recorded = redacted(key)
+        return Nearest(key.hex(), describe(recorded), differences(_view(recorded, matcher), asked))
 
 
 class _Finder:
@@ -87,20 +70,15 @@ class _Finder:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._indexes: dict[str, _Index] = {}
+        self._upstreams: dict[str, _Recorded] = {}
 
     def nearest(self, request: Request, matcher: Matcher) -> tuple[Nearest | None, bool]:
         """Return the nearest request, and whether every recorded request was considered."""
-        if request.upstream not in self._indexes:
-            self._indexes[request.upstream] = _Index(self._snapshot, request.upstream)
-        index = self._indexes[request.upstream]
-        key = index.nearest(request)
-        if key is None:
-            return None, index.complete
-        # Redacted again: the config may know a credential that the file's rules did not.
-        recorded = matcher.identify(self._snapshot.last(key).request).request
-        differing = differences(matcher.view(recorded), matcher.view(request))
-        return Nearest(key.hex(), describe(recorded), differing), index.complete
+        name = request.upstream
+        if name not in self._upstreams:
+            self._upstreams[name] = _Recorded(self._snapshot, name, matcher)
+        recorded = self._upstreams[name]
+        return recorded.nearest(request, matcher), recorded.complete
 
 
 async def explain_miss(call: Call) -> Problem:
