@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +13,9 @@ from ...traffic.errors import InputError
 from ...traffic.key import Matcher
 from ...traffic.messages import Answer, Exchange, Request, iso_time, parse_time
 from ...traffic.protocols.search import Page, endpoint, json_answer, read_answer, search_answer
+from ...traffic.text import count, printable
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
-from ..searches import FrozenWeb
+from ..searches import FrozenWeb, SearchResult
 from ..snapshot import Snapshot
 from ..writer import Contents
 
@@ -39,12 +41,28 @@ class _File(BaseModel):
     queries: list[_Query]
 
 
+def _one_per_query(web: FrozenWeb) -> Iterator[tuple[str, list[SearchResult]]]:
+    """Keep each query's longest list of results, because the file has no other parameters."""
+    for query, searches in groupby(web, key=lambda search: search[0]):
+        kept, *others = sorted((results for _, results in searches), key=len, reverse=True)
+        for other in others:
+            if other != kept:
+                _log.warning(
+                    "Left out a search for '%s' with %s: pages-json holds each query once, and "
+                    "the search with %s is kept. The other formats keep both.",
+                    printable(query),
+                    count(len(other), "result"),
+                    count(len(kept), "result"),
+                )
+        yield query, kept
+
+
 def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
     web = FrozenWeb(snapshot, local)
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
     separator = "\n"
-    for query, results in web:
+    for query, results in _one_per_query(web):
         listed = [{name: result[name] for name in _Result.model_fields} for result in results]
         entry = {"query": query, "results": listed}
         yield separator + json.dumps(entry, ensure_ascii=False, indent=1)

@@ -27,3 +27,18 @@ def test_the_hand_rolled_form_goes_in_and_comes_out_the_same():
     assert exported.name.startswith("snapshot_") and json.loads(exported.read_bytes()) == saved
     write("bad.json", '{"created": "2026-03-01", "queries": [{"query": "a", "results": [{}]}]}')
     assert "queries.0.results.0.url" in ragsnap("snapshot", "import", "bad.json", status=2).err
+
+
+def test_a_query_that_was_searched_twice_is_exported_once_and_the_other_is_named(start, standin):
+    service = standin(
+        lambda seen: {"results": [{"url": url} for url in (A, B)[: seen.json["num"]]]}
+    )
+    rig = start({"search": {"preset": "srezai", "url": service.url}})
+    for num in (1, 2):
+        rig.post("/search/api/v1/search", json={"query": "Größe", "num": num})
+    rig.switch("replay")
+    exported = ragsnap("snapshot", "export", "s", "--format", "pages-json", "-o", "back.json")
+    assert "Left out a search for 'Größe' with 1 result" in exported.err
+    [query] = json.loads(Path("back.json").read_bytes())["queries"]
+    assert [result["url"] for result in query["results"]] == [A, B]
+    ragsnap("snapshot", "import", "back.json")
