@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
-from ..proxy.yamlfile import complaint, load_yaml
+from ..proxy.yamlfile import AliasBudget, complaint, load_yaml
 from ..store.files import read_text
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
@@ -73,9 +73,10 @@ def load_cases(path: Path) -> list[Case]:
         )
     seen: dict[str, str] = {}
     cases = []
+    budget = AliasBudget()
     for file in _files(path):
-        read = _table if file.suffix.lower() in TABLE_SUFFIXES else _yaml
-        for line, case in read(file):
+        found = _table(file) if file.suffix.lower() in TABLE_SUFFIXES else _yaml(file, budget)
+        for line, case in found:
             place = f"{file}, line {line}"
             if case.id in seen:
                 raise InputError(
@@ -104,8 +105,8 @@ def _files(path: Path) -> list[Path]:
     )
 
 
-def _yaml(file: Path) -> Iterator[tuple[int, Case]]:
-    for document in load_yaml(file, all_text=True):
+def _yaml(file: Path, budget: AliasBudget) -> Iterator[tuple[int, Case]]:
+    for document in load_yaml(file, all_text=True, budget=budget):
         entries: list[tuple[tuple[str | int, ...], Any]]
         match document.value:
             case list(values):

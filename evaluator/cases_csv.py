@@ -13,6 +13,7 @@ from typing import Any
 
 from ..store.files import read_text
 from ..traffic.errors import InputError
+from ..traffic.text import printable
 
 _log = logging.getLogger("ragsnap")
 
@@ -51,7 +52,7 @@ def _columns(headings: list[str], place: str) -> list[str]:
         elif nearest := get_close_matches(column.lower(), [*absent, "expected_documents"], n=1):
             raise InputError(f"{place}: unknown column '{column}'. Did you mean '{nearest[0]}'?")
         else:
-            _log.warning("%s: the column '%s' is not used.", place, column)
+            _log.warning("%s: the column '%s' is not used.", place, printable(column))
     if missing := [column for column in _REQUIRED if column in absent]:
         raise InputError(f"{place}: the column '{missing[0]}' is missing.")
     return columns
@@ -99,7 +100,7 @@ def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         case = _case(zip(columns, cells, strict=False))
         note = case.get("notes", "")
         if len(note.split()) == 1 and _WHOLE_NAME.fullmatch(note):
-            _log.warning(_STRAY_DOCUMENT, file, line, note)
+            _log.warning(_STRAY_DOCUMENT, file, line, printable(note))
         yield line, case
 
 

@@ -18,7 +18,8 @@ Location = Sequence[str | int]
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 64
-_MAX_ALIAS_GROWTH = 1_000_000
+_ALIAS_MEGABYTES = 10
+_NODE_BYTES = 8  # what a repeated value counts beside its text
 _LINE_START = re.compile(r"^[ \xa0-]*(?:\w+:\xa0)?", re.MULTILINE)
 _WORDS = {"true": True, "false": False}
 
@@ -96,13 +97,22 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models(argument)
 
 
-def load_yaml(path: Path, *, all_text: bool = False) -> list[YamlDocument]:
+@dataclass
+class AliasBudget:
+    """The bytes that aliases may still repeat. Files that are loaded together share one."""
+
+    left: int = _ALIAS_MEGABYTES * 1_000_000
+
+
+def load_yaml(
+    path: Path, *, all_text: bool = False, budget: AliasBudget | None = None
+) -> list[YamlDocument]:
     """Load the file's documents. With `all_text`, `007` and `2024` stay as they are written."""
     # Text copied from a web page often has no-break spaces where YAML wants plain ones.
     text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), read_text(path))
     try:
         _check_depth(text)
-        builder = _Builder(len(text) + _MAX_ALIAS_GROWTH, all_text)
+        builder = _Builder(budget or AliasBudget(), all_text)
         documents = [
             YamlDocument(path, builder.value(root), root)
             for root in yaml.compose_all(text, _Loader)
@@ -164,14 +174,30 @@ def _check_depth(text: str) -> None:
 class _Builder:
     """Builds plain values. Unlike PyYAML, it refuses a repeated key and keeps `no` a word."""
 
-    def __init__(self, budget: int, all_text: bool) -> None:
+    def __init__(self, budget: AliasBudget, all_text: bool) -> None:
         self._budget = budget
         self._all_text = all_text
+        self._seen: set[yaml.Node] = set()
+
+    def _charge(self, node: yaml.Node) -> None:
+        """Count a node against the budget if an alias has led to it again."""
+        if node not in self._seen:
+            self._seen.add(node)
+            return
+        self._budget.left -= _NODE_BYTES
+        if isinstance(node, yaml.ScalarNode):
+            self._budget.left -= len(node.value.encode(errors="replace"))
+        if self._budget.left < 0:
+            raise _Refusal(
+                node,
+                f"aliases repeat more than {_ALIAS_MEGABYTES} MB of text, this value among it. "
+                "Shorten it, or use it less often",
+            )
 
     def value(self, node: yaml.Node, depth: int = 0) -> Any:
-        self._budget -= 1
-        if self._budget < 0 or depth > _MAX_DEPTH:
+        if depth > _MAX_DEPTH:
             raise _Refusal(node, "the aliases here expand without end")
+        self._charge(node)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth + 1)
         if isinstance(node, yaml.SequenceNode):
@@ -182,6 +208,7 @@ class _Builder:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, child in node.value:
+            self._charge(key)
             value = self.value(child, depth)
             if not isinstance(key, yaml.ScalarNode):
                 raise _Refusal(key, "put quotes around text that starts with { or [")

@@ -10,11 +10,17 @@ RagsnapError
 
 from collections.abc import Iterable
 
+from .text import printable
+
 
 class RagsnapError(Exception):
     """An error whose message is complete without a traceback."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        # A message quotes files and answers, and none of them may steer a terminal.
+        return "\n".join(map(printable, super().__str__().split("\n")))
 
 
 class InputError(RagsnapError):

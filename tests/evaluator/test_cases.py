@@ -4,7 +4,7 @@ import pytest
 
 from ragsnap.evaluator.cases import cases_hash, load_cases
 from ragsnap.traffic.errors import InputError
-from support.command import ROOT
+from support.command import ROOT, ragsnap
 from support.pipelines import write
 
 YAML = """\
@@ -95,3 +95,24 @@ def test_the_example_cases_expect_files_of_their_corpus():
         for case in cases
         for name in case.expected_documents
     )
+
+
+def repeating(first, times):
+    rest = [f"- {{id: {first}{n}, prompt: *p, expected_documents: a}}\n" for n in range(times)]
+    return f"- {{id: {first}, prompt: &p {'я' * 50_000}, expected_documents: a}}\n{''.join(rest)}"
+
+
+def test_aliases_may_repeat_only_so_many_bytes_in_a_file_or_a_folder():
+    Path("all").mkdir()
+    for name in "ab":
+        assert len(load_cases(Path(write(f"all/{name}.yaml", repeating(name, 60))))) == 61
+    for path in (write("long.yaml", repeating("a", 120)), "all"):
+        with pytest.raises(InputError, match="line 1: aliases repeat more than 10 MB"):
+            load_cases(Path(path))
+
+
+def test_no_error_or_warning_about_a_case_file_steers_the_terminal():
+    title = "\x1b]0;title\x07"
+    write("cases.csv", f"id,prompt,expected_documents,{title}\n{title},a,b\n{title},c,d\n")
+    said = ragsnap("eval", "cases.csv", status=2).err
+    assert said.count("\\x1b]0;title\\x07") == 2 and "\x1b" not in said
