@@ -1,5 +1,6 @@
 """Content codings (gzip, deflate, br, zstd), decoded piece by piece so that a bomb stays small."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ import brotli
 
 from . import limits
 from .errors import LimitExceeded
-from .messages import Headers
+from .messages import Headers, header, media_type
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -17,6 +18,14 @@ else:
     from backports import zstd as zstd
 
 _PIECE = 256 * 1024
+
+# Any other word in `Content-Encoding`, such as UTF-8 or none, is a mistake that clients overlook.
+_CODINGS = frozenset({
+    "br", "deflate", "gzip", "x-gzip", "zstd",
+    "aes128gcm", "compress", "dcb", "dcz", "exi", "pack200-gzip", "x-compress",
+})  # fmt: skip
+_CHECKSUMS = ("content-digest", "content-md5", "digest", "repr-digest", "x-goog-hash")
+_RANGE = re.compile(r"bytes (\d{1,18})-(\d{1,18})/(\d{1,18}|\*)", re.IGNORECASE)
 
 
 class BadCoding(ValueError):
@@ -81,13 +90,60 @@ def _step(coding: str) -> _Step:
     raise BadCoding(f"its content coding '{coding}' is not one of gzip, deflate, br and zstd")
 
 
+def _named(headers: Headers) -> list[str]:
+    named = ",".join(value for name, value in headers if name == "content-encoding")
+    return named.replace(",", " ").split()
+
+
+def _is_part(headers: Headers) -> bool:
+    """A range counts coded bytes (RFC 9110, 14.1.2), and a part of those cannot be decoded."""
+    if found := _RANGE.fullmatch(header(headers, "content-range")):
+        first, last, size = found.groups()
+        return size == "*" or (int(first), int(last) + 1) != (0, int(size))
+    return media_type(headers) == "multipart/byteranges"
+
+
+def _to_undo(headers: Headers) -> list[str]:
+    codings = [word.lower() for word in _named(headers) if word.lower() in _CODINGS]
+    return [] if codings and _is_part(headers) else codings
+
+
+def without_stale_checksums(headers: Headers) -> Headers:
+    """Drop the checksums that were taken of the body before it was decoded."""
+    if not _to_undo(headers):
+        return headers
+    return tuple(
+        (name, value)
+        for name, value in headers
+        if name not in _CHECKSUMS and not name.startswith("x-amz-checksum-")
+    )
+
+
+def after_decoding(headers: Headers) -> Headers:
+    """Return the headers that describe a body which has been through a `Decoder`."""
+    if not _to_undo(headers):
+        return headers
+    kept = [pair for pair in without_stale_checksums(headers) if pair[0] != "content-encoding"]
+    kept += [("content-encoding", word) for word in _named(headers) if word.lower() not in _CODINGS]
+    return tuple(kept)
+
+
+def with_decoded_range(headers: Headers, size: int) -> Headers:
+    """Restate a range that covers the whole coded body in the bytes of the decoded one."""
+    if not size or not _to_undo(headers):
+        return headers
+    whole = f"bytes 0-{size - 1}/{size}"
+    return tuple(
+        (name, whole if name == "content-range" and _RANGE.fullmatch(value) else value)
+        for name, value in headers
+    )
+
+
 class Decoder:
     """Undoes the `Content-Encoding` of one message."""
 
     def __init__(self, headers: Headers) -> None:
-        named = ",".join(value for name, value in headers if name == "content-encoding")
-        codings = named.lower().replace(",", " ").split()
-        self._steps = [_step(coding) for coding in reversed(codings) if coding != "identity"]
+        self._steps = [_step(coding) for coding in reversed(_to_undo(headers))]
 
     @property
     def finished(self) -> bool:

@@ -78,7 +78,7 @@ class Request:
 class Answer:
     status: int
     headers: Headers = ()
-    body: bytes = b""  # after content decoding
+    body: bytes = b""  # after content decoding, unless it is a range of coded bytes
     # For each piece of a stream: the milliseconds since the request, and the bytes so far.
     chunks: tuple[tuple[int, int], ...] = ()
 

@@ -1,6 +1,6 @@
 """Is an answer good, a failure, or a refusal of the caller?"""
 
-import re
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
@@ -8,16 +8,9 @@ import orjson
 
 from . import jsonpath
 from .messages import Answer, Headers, Request, media_type
+from .protocols import sse
+from .protocols.stream_end import LINE_STREAMS, EndWatch
 from .rules import Rules
-
-_LINE_STREAMS = (
-    "application/x-ndjson",
-    "application/ndjson",
-    "application/jsonl",
-    "application/stream+json",
-)
-_SSE = "text/event-stream"
-_SSE_DATA = re.compile(rb"^data:(.*)$", re.MULTILINE)
 
 
 class Quality(Enum):
@@ -27,18 +20,23 @@ class Quality(Enum):
 
 
 def is_event_stream(headers: Headers) -> bool:
-    return media_type(headers) in (_SSE, *_LINE_STREAMS)
+    return media_type(headers) in (sse.MEDIA_TYPE, *LINE_STREAMS)
+
+
+def _texts(answer: Answer) -> Sequence[str | bytes]:
+    kind = media_type(answer.headers)
+    if kind != sse.MEDIA_TYPE:
+        return answer.body.splitlines() if kind in LINE_STREAMS else [answer.body]
+    parser = sse.Parser()
+    # A server that fails often sends its error and closes, without the blank line.
+    events = [*parser.feed(answer.body), parser.unfinished()]
+    return [event.data for event in events if event is not None]
 
 
 def documents(answer: Answer) -> list[Any]:
     """Return the JSON in an answer: its body, or each event of a stream."""
-    kind = media_type(answer.headers)
-    if kind == _SSE:
-        texts = _SSE_DATA.findall(answer.body)
-    else:
-        texts = answer.body.splitlines() if kind in _LINE_STREAMS else [answer.body]
     parsed = []
-    for text in texts:
+    for text in _texts(answer):
         try:
             parsed.append(orjson.loads(text))
         except orjson.JSONDecodeError:
@@ -47,9 +45,7 @@ def documents(answer: Answer) -> list[Any]:
 
 
 def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
-    if answer.status in rules.refused.statuses and not jsonpath.holds(
-        rules.refused.unless, documents(answer)
-    ):
+    if answer.status in rules.refused.statuses and not _is_about_a_page(request, answer, rules):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if not events and rules.failed:
@@ -59,11 +55,29 @@ def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
         return Quality.REFUSED
     if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):
         return Quality.PROVISIONAL
-    return Quality.GOOD
+    return Quality.PROVISIONAL if ends_early(request, answer, rules) else Quality.GOOD
+
+
+def _is_about_a_page(request: Request, answer: Answer, rules: Rules) -> bool:
+    conditions = rules.refused.unless
+    if rules.route(request.method, request.path).reads_pages:
+        conditions += rules.refused.dead_page
+    return jsonpath.holds(conditions, documents(answer))
+
+
+def ends_early(request: Request, answer: Answer, rules: Rules) -> bool:
+    """Say whether a stream closed without the end marker that its route always sends."""
+    if answer.status != 200 or not is_event_stream(answer.headers):
+        return False
+    if not rules.route(request.method, request.path).needs_stream_end:
+        return False
+    watch = EndWatch(answer.headers, rules.stream_end)
+    watch.feed(answer.body)
+    return not watch.ended
 
 
 def is_outage(request: Request, failure: Answer, rules: Rules) -> bool:
     """Say whether the service itself is down. A dead page or a 404 is part of the world."""
     if failure.status >= 500 and not rules.route(request.method, request.path).reads_pages:
         return True
-    return jsonpath.holds(rules.outage, documents(failure))
+    return jsonpath.holds(rules.outage, documents(failure)) or ends_early(request, failure, rules)

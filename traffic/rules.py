@@ -13,6 +13,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from . import jsonpath
 from .errors import InputError, suggestion
+from .messages import Request
+from .protocols.stream_end import checked_marker
 
 T = TypeVar("T")
 
@@ -35,6 +37,7 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 Name = Annotated[str, AfterValidator(str.lower)]
 JsonPath = Annotated[str, AfterValidator(jsonpath.checked)]
 Condition = Annotated[str, AfterValidator(jsonpath.checked_condition)]
+Marker = Annotated[str, AfterValidator(checked_marker)]
 Kind = Literal["frozen", "sequence", "probe"]
 
 
@@ -80,6 +83,7 @@ class Refusals(Model):
     statuses: Several[int] = ()
     when: Several[Condition] = ()
     unless: Several[Condition] = ()  # the status is that of a page which the service fetched
+    dead_page: Several[Condition] = ()  # the same, but only on a route that reads pages
     spent: Several[Condition] = ()  # refusals that waiting a little does not mend
 
 
@@ -142,6 +146,8 @@ class Route(Place):
     sampled: bool = False  # equal requests get different answers, so each repeat is recorded
     record: bool = True
     reads_pages: bool = False  # it fetches other sites, so a failure is that site's and no outage
+    model: bool | None = None  # overrides the upstream's `model`
+    needs_stream_end: bool = False  # a stream without its end marker has broken off
 
     def kind_for(self, method: str) -> Kind:
         return self.kind or ("sequence" if method in ("PUT", "PATCH", "DELETE") else "frozen")
@@ -163,16 +169,27 @@ class Rules(Model):
     refused: Refusals = Refusals()
     failed: Several[Condition] = ()
     outage: Several[Condition] = ()  # failures that mean the service itself is down
-    stream_end: Several[str] = ()
+    stream_end: Several[Marker] = ()
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
     error_body: JsonValue = None
     routes: Several[Route] = ()
+    other_routes: Kind | None = None  # the kind of a request that fits no route
 
     def route(self, method: str, path: str) -> Route:
-        return next((route for route in self.routes if route.covers(method, path)), _ANY_ROUTE)
+        fitting = (route for route in self.routes if route.covers(method, path))
+        return next(fitting, _any_route(self.other_routes))
+
+    def is_model_call(self, request: Request) -> bool:
+        """Say whether a model answers this request. If not, the answer is a source."""
+        stated = self.route(request.method, request.path).model
+        return self.model if stated is None else stated
 
 
-_ANY_ROUTE = Route(path=("*",))
+@cache
+def _any_route(kind: Kind | None) -> Route:
+    return Route(path=("*",), kind=kind)
+
+
 _PRESETS = files(__package__) / "presets"
 
 

@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp import web
 
 from ...traffic import limits
-from ...traffic.coding import BadCoding, Decoder
+from ...traffic.coding import BadCoding, Decoder, with_decoded_range
 from ...traffic.messages import Answer, Headers, Request, media_type
 from ...traffic.quality import documents, is_event_stream
 from ...traffic.upstream import Service
@@ -51,7 +51,7 @@ class Relay:
             reply = web.StreamResponse(
                 status=response.status, headers=reply_headers(headers, outcome, self._base)
             )
-            self.stream = Stream(self._client, reply, self._service, began, recording=recording)
+            self.stream = Stream(self._client, reply, self._service, began)
             head = Answer(response.status, headers)
             return Fetched(await self.stream.relay(head, self._pieces(response, headers)))
         finally:
@@ -71,9 +71,15 @@ class Relay:
                     body = b"".join([piece async for piece in self._pieces(response, headers)])
             except TimeoutError:
                 raise too_slow(name, upstream) from None
-        answer = Answer(response.status, headers, body)
+        answer = Answer(response.status, with_decoded_range(headers, len(body)), body)
         is_json = media_type(headers) == "application/json"
-        if body and is_json and _is_unframed(response) and not documents(answer):
+        if (
+            body
+            and is_json
+            and response.status != 206
+            and _is_unframed(response)
+            and not documents(answer)
+        ):
             raise CutOff(f"the answer of '{name}' broke off inside its JSON. It was not recorded.")
         return answer
 
@@ -117,7 +123,7 @@ def _is_unframed(response: aiohttp.ClientResponse) -> bool:
 
 
 def _is_stream(response: aiohttp.ClientResponse, headers: Headers) -> bool:
-    if response.status >= 300 or response.status == 204 or response.method == "HEAD":
+    if response.status >= 300 or response.status in (204, 206) or response.method == "HEAD":
         return False
     is_plain = media_type(headers) in ("", "text/plain", "application/octet-stream")
     return is_event_stream(headers) or (is_plain and response.content_length is None)

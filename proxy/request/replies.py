@@ -10,6 +10,7 @@ from aiohttp import HttpVersion11, web
 from multidict import CIMultiDict
 
 from ...traffic import limits
+from ...traffic.coding import after_decoding
 from ...traffic.messages import UPSTREAM_BASE, Answer, Headers
 from ...traffic.protocols.search import json_answer
 from ..receipt import Outcome
@@ -35,12 +36,12 @@ def reply_headers(
 ) -> CIMultiDict[str]:
     """`base` is the path under which the client reaches the upstream."""
     prepared = CIMultiDict[str]()
-    for name, value in headers:
+    for name, value in after_decoding(headers):
         if name == "location" and value.startswith(UPSTREAM_BASE):
             # A relative address leads back through the proxy wherever that runs, but one that
             # starts with `//` would name a host.
             value = "/" + (base + value.removeprefix(UPSTREAM_BASE)).lstrip("/\\")
-        if name != "content-encoding" and (for_head or name != "content-length"):
+        if for_head or name != "content-length":
             prepared.add(name, _sendable(value))
     prepared[OUTCOME_HEADER] = outcome
     return prepared

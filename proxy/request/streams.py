@@ -9,11 +9,13 @@ from aiohttp import web
 
 from ...traffic import limits
 from ...traffic.messages import Answer
+from ...traffic.protocols.stream_end import EndWatch
 from ...traffic.upstream import Service
 from .call import CutOff, Failure
 from .upstream import too_slow
 
-_HOLD_SECONDS = 1.0  # an end marker waits this long for the upstream to close
+_CLOSE_SECONDS = 0.25  # the upstream has this long to close after its end marker
+_HOLD_SECONDS = 1.0  # what may be an end marker is kept from the client for this long
 _GRACE_SECONDS = 10.0  # a stream is read this long after its client has left
 _STALL_SECONDS = 60.0  # a client that reads nothing for this long has left
 _CHUNK_MILLISECONDS = 5  # chunks closer together than this are stored as one
@@ -21,32 +23,31 @@ _CHUNK_MILLISECONDS = 5  # chunks closer together than this are stored as one
 
 class Stream:
     def __init__(
-        self,
-        client: web.BaseRequest,
-        reply: web.StreamResponse,
-        service: Service,
-        began: float,
-        *,
-        recording: bool,
+        self, client: web.BaseRequest, reply: web.StreamResponse, service: Service, began: float
     ) -> None:
         self._client, self._reply, self._service, self._began = client, reply, service, began
-        markers = service.upstream.stream_end if recording else ()
-        self._markers = [marker.encode() for marker in markers]
         self._body = bytearray()
         self._chunks: list[tuple[int, int]] = []
         self._sent = 0
         self._deadline = began + limits.STREAM_SECONDS
         self._client_left = False
+        self._held_since: float | None = None
         self.answer: Answer | None = None  # set once the upstream has sent all of it
 
     async def relay(self, head: Answer, pieces: AsyncIterator[bytes]) -> Answer:
         """Return the whole answer. The client lacks its end until `finish` is called."""
         await self._to_client(self._reply.prepare(self._client))
+        watch = EndWatch(head.headers, self._service.upstream.stream_end)
         try:
-            while (piece := await self._next(pieces)) is not None:
+            while (piece := await self._next(pieces, watch)) is not None:
                 self._add(piece)
+                had_ended = watch.ended
+                watch.feed(piece)
+                if watch.ended and not had_ended:
+                    self._held_since = None  # the time to close starts here
         except Failure as failure:
-            raise CutOff(str(failure)) from None  # too late for a status
+            if not watch.ended:
+                raise CutOff(str(failure)) from None  # too late for a status
         self.answer = replace(head, body=bytes(self._body), chunks=tuple(self._chunks))
         return self.answer
 
@@ -61,25 +62,31 @@ class Stream:
             now, _ = self._chunks.pop()
         self._chunks.append((now, len(self._body)))
 
-    def _holds_end_marker(self) -> bool:
-        """Whether a marker ends in what the client has not been sent."""
-        return any(
-            self._body.find(marker, max(0, self._sent - len(marker) + 1)) >= 0
-            for marker in self._markers
-        )
-
-    async def _next(self, pieces: AsyncIterator[bytes]) -> bytes | None:
+    async def _next(self, pieces: AsyncIterator[bytes], watch: EndWatch) -> bytes | None:
+        """Return the next piece, or None once the answer has ended."""
         coming = asyncio.ensure_future(anext(pieces, None))
         try:
             # To an SDK the end marker is the end, so it waits until the answer is stored.
-            if self._holds_end_marker():
-                await asyncio.wait([coming], timeout=_HOLD_SECONDS)
-                if coming.done():
-                    return coming.result()
+            if watch.ended:
+                # Most upstreams close at once, and then their connection can be used again.
+                return coming.result() if await self._hold(coming, _CLOSE_SECONDS) else None
+            is_held = watch.in_doubt or self._held_since is not None
+            if is_held and await self._hold(coming, _HOLD_SECONDS):
+                return coming.result()
+            self._held_since = None
             await self._flush()
             return await self._in_time(coming)
         finally:
             coming.cancel()
+
+    async def _hold(self, coming: asyncio.Future[bytes | None], seconds: float) -> bool:
+        """Send nothing, and say whether more came within `seconds` of when the holding began."""
+        if self._held_since is None:
+            self._held_since = time.monotonic()
+        left = self._held_since + seconds - time.monotonic()
+        if left > 0:
+            await asyncio.wait([coming], timeout=left)
+        return coming.done()
 
     async def _in_time(self, coming: asyncio.Future[bytes | None]) -> bytes | None:
         name, upstream = self._service.name, self._service.upstream

@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from ...traffic import limits
+from ...traffic.coding import without_stale_checksums
 from ...traffic.errors import InputError
 from ...traffic.messages import Headers, Request, end_to_end, portable_headers
 from ...traffic.upstream import Upstream
@@ -158,6 +159,5 @@ def _url(base: str, target: str) -> URL:
 
 
 def answer_headers(response: aiohttp.ClientResponse, request: Request, base: str) -> Headers:
-    return portable_headers(
-        tuple((name.lower(), value) for name, value in response.headers.items()), request, base
-    )
+    received = tuple((name.lower(), value) for name, value in response.headers.items())
+    return without_stale_checksums(portable_headers(received, request, base))

@@ -84,3 +84,49 @@ def test_own_rules_add_to_a_preset():
     assert {"token", "api_key"} <= set(upstream.credentials.query)
     route = upstream.route("POST", "/v1/search")
     assert (route.kind, route.read_only) == ("probe", True)
+
+
+@pytest.mark.parametrize(
+    ("preset", "path"),
+    [
+        ("openai", "/evals/e/runs/r"),
+        ("openai", "/videos/v"),
+        ("openai", "/containers/c"),
+        ("openai", "/assistants/a"),
+        ("anthropic", "/v1/sessions/s"),
+        ("anthropic", "/v1/agents/a"),
+        ("firecrawl", "/v1/crawl/c"),
+    ],
+)
+def test_polling_sees_a_job_finish(start, upstream, preset, path):
+    states = iter(["in_progress", "completed"])
+    upstream.answer = lambda _: {"status": next(states)}
+    rig = start({preset: upstream.url})
+    for mode in ("record", "replay"):
+        rig.switch(mode)
+        polled = [rig.get(f"/{preset}{path}").json()["status"] for _ in range(2)]
+        assert polled == ["in_progress", "completed"]
+
+
+def test_a_job_that_was_recorded_as_frozen_still_replays(start, upstream):
+    frozen = {"url": upstream.url, "routes": [{"path": "/videos/v", "kind": "frozen"}]}
+    rig = start({"openai": frozen})
+    recorded = rig.get("/openai/videos/v").json()
+    later = start({"openai": upstream.url}, "replay")
+    assert [later.get("/openai/videos/v").json() for _ in range(2)] == [recorded, recorded]
+
+
+def test_a_search_of_a_vector_store_is_a_frozen_read_of_a_source(start, upstream):
+    rig = start({"openai": upstream.url})
+    for _ in range(2):
+        rig.post("/openai/vector_stores/v/search", json={"query": "отпуск"})
+    assert len(upstream.seen) == 1
+    rules = unaddressed("openai")
+    assert not rules.is_model_call(Request("openai", "POST", "/vector_stores/v/search"))
+    assert rules.is_model_call(Request("openai", "POST", "/chat/completions"))
+
+
+def test_each_lightrag_workspace_has_its_own_answer(start, upstream):
+    rig = start({"lightrag": upstream.url})
+    replies = [rig.post("/lightrag/query", headers={"LIGHTRAG-WORKSPACE": name}) for name in "aba"]
+    assert [reply.json()["call"] for reply in replies] == [1, 2, 1]

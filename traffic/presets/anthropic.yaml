@@ -26,12 +26,18 @@ outage:
 failed:
   - "@.type == 'error'"
 
-stream_end: ["event: message_stop"]
+stream_end: ["event: message_stop", "@.type == 'message_stop'"]
 
 error_body: {type: error, error: {type: invalid_request_error, message: "{message}"}}
 
 routes:
-  - {path: /v1/messages, methods: [POST], read_only: true, sampled: true}
-  - {path: /v1/messages/count_tokens, methods: [POST], read_only: true}
+  - {path: /v1/messages, methods: [POST], read_only: true, sampled: true, needs_stream_end: true}
+  - {path: [/v1/messages/count_tokens, /v1/complete, /v1/chat/completions], methods: [POST], read_only: true}
   - {path: /v1/models*, kind: probe}
-  - {path: [/v1/messages/batches*, /v1/files*], kind: sequence}
+  # The same calls, at gateways and clouds, or where the upstream's URL ends in /v1.
+  - {path: [/messages, "*/v1/messages"], methods: [POST], read_only: true, needs_stream_end: true}
+  - {path: ["*/messages/count_tokens", "*/invoke", "*/invoke-with-response-stream", "*:rawPredict",
+            "*:streamRawPredict"], methods: [POST], read_only: true}
+
+# The rest is jobs and stored objects: a POST creates one and a GET polls it.
+other_routes: sequence

@@ -9,6 +9,12 @@ match_headers: [exa-beta]
 volatile:
   json: [$.requestId, $.searchTime, $.costDollars, "$.results[*].crawlDate", "$.statuses[*].source"]
 
+# A wrong key is a 401, and a plan that lacks a feature is a 403 with another tag.
+refused:
+  dead_page:
+    - "match(@.tag, 'ROBOTS_FILTER_FAILED|SOURCE_NOT_AVAILABLE|PROHIBITED_CONTENT|CONTENT_FILTER_ERROR')"
+    - "search(@.error, 'robots[.]txt')"
+
 failed:
   - "@.statuses[?@.status == 'error']"
 
@@ -27,4 +33,4 @@ routes:
   - {path: /findSimilar, methods: [POST], read_only: true}
   - {path: /answer, methods: [POST], read_only: true, sampled: true}
   - {path: [/research/*, /agent/*], methods: [GET], kind: sequence}
-  - {path: [/agent/*/*/*, /agent/monitors*, /monitors*, /websets/*], kind: sequence}
+  - {path: [/agent/*/*/*, /agent/monitors*, /monitors*, /websets/*, /v0/*], kind: sequence}

@@ -17,6 +17,13 @@ volatile:
   json: [$.id, $.creditsUsed, $..scrapeId, $..cacheState, $..cachedAt, $..metadata.creditsUsed, $..proxyUsed,
          $..concurrencyLimited, $..concurrencyQueueDurationMs]
 
+# A wrong key is a 401. The 403 for a site that Firecrawl will not read has had several wordings.
+refused:
+  dead_page:
+    - "@.code == 'UNSUPPORTED_SITE'"
+    - "search(@.error, '([Ss]ite|URL|[Dd]omain).* ([Nn]ot|no longer) (currently )?[Ss]upported')"
+    - "search(@.error, 'not support (this|social)|URL is blocked|robots[.]txt')"
+
 failed:
   - "@.success == false || @.data.metadata.statusCode >= 400"
 
@@ -35,5 +42,8 @@ routes:
     reads_pages: true
     read: {results: data, url: metadata.sourceURL, title: metadata.title, text: markdown}
   - {path: /v2/map, methods: [POST], read_only: true, reads_pages: true}
-  - {path: /v2/team/*, kind: probe}
-  - {path: [/v2/crawl/*, /v2/batch/scrape/*, /v2/extract/*, /v2/agent/*, /v2/browser*, /v2/monitor*], kind: sequence}
+  - {path: [/v2/team/*, /v2/concurrency-check], kind: probe}
+  - {path: [/v2/crawl/*, /v2/batch/scrape/*, /v2/extract/*, /v2/agent/*, /v2/browser*, /v2/monitor*,
+            /v2/scrape/*], kind: sequence}
+  # The SDK still has a client for version 1, whose jobs are polled too.
+  - {path: /v1/*, methods: [GET], kind: sequence}

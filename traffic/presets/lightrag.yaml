@@ -2,6 +2,9 @@
 api_key_env: LIGHTRAG_API_KEY
 api_key_header: "X-API-Key: {key}"
 
+# One server can hold several indexes.
+match_headers: [lightrag-workspace]
+
 reply_credentials:
   headers: [x-new-token]
   json: [$.access_token]
@@ -15,11 +18,14 @@ outage:
   # A stream that fails midway has an error line.
   - "@.error && @.error != null"
 
+# Only the routes that imitate Ollama have an end marker.
+stream_end: ["@.done == true"]
+
 error_body: {status: failure, message: "{message}", detail: "{message}", code: "{code}"}
 
 routes:
   - {path: [/query, /query/data, /query/stream], methods: [POST], read_only: true, sampled: true, lists_files: true}
-  - {path: [/api/chat, /api/generate], methods: [POST], read_only: true, sampled: true}
+  - {path: [/api/chat, /api/generate], methods: [POST], read_only: true, sampled: true, needs_stream_end: true}
   - {path: [/health, /auth-status, /login], kind: probe}
   - {path: /documents/paginated, kind: sequence, read_only: true}
   # Under /documents, a GET polls and everything else changes the index.

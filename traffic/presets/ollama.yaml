@@ -13,12 +13,17 @@ volatile:
 outage:
   - "@.error && @.error != null"
 
-stream_end: ['"done":true']
+stream_end: ["@.done == true", "@.type == 'message_stop' || @.type == 'response.completed'",
+             "@.type == 'response.incomplete' || @.type == 'response.failed'"]
 
 error_body: {error: "{message}", code: "{code}"}
 
 routes:
-  - {path: [/api/chat, /api/generate, /v1/*completions], methods: [POST], read_only: true, sampled: true}
+  - {path: [/api/chat, /api/generate, /v1/*completions], methods: [POST], read_only: true, sampled: true,
+     needs_stream_end: true}
+  - {path: [/v1/messages, /v1/responses], methods: [POST], read_only: true, needs_stream_end: true}
+  - {path: /api/web_search, methods: [POST], read_only: true, model: false}
+  - {path: /api/web_fetch, methods: [POST], read_only: true, model: false, reads_pages: true}
   - {path: [/api/embed, /api/embeddings, /v1/embeddings, /api/show], methods: [POST], read_only: true}
-  - {path: [/, /api/ps, /api/tags, /api/version], kind: probe}
+  - {path: [/, /api/ps, /api/tags, /api/version, /v1/models*], kind: probe}
   - {path: [/api/blobs/*, /api/copy, /api/create, /api/pull, /api/push], kind: sequence}

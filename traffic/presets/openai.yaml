@@ -25,14 +25,27 @@ outage:
   - "@.error && @.error != null"
   - "@.type == 'error' || @.type == 'response.failed'"
 
-stream_end: ["event: response.completed"]
+# A chat ends in the default marker. Some servers leave out the `event:` lines of a response.
+stream_end:
+  - "event: response.completed"
+  - "event: response.incomplete"
+  - "event: response.failed"
+  - "@.type == 'response.completed' || @.type == 'response.incomplete' || @.type == 'response.failed'"
 
 error_body: {error: {message: "{message}", type: invalid_request_error, code: "{code}"}}
 
 routes:
-  - {path: ["*/completions", "*/responses"], methods: [POST], read_only: true, sampled: true}
-  - {path: ["*/embeddings", "*/moderations", "*/rerank"], methods: [POST], read_only: true}
+  - {path: ["*/completions", "*/responses"], methods: [POST], read_only: true, sampled: true,
+     needs_stream_end: true}
+  - {path: ["*/embeddings", "*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks",
+            "*/responses/compact", "*/responses/input_tokens",
+            "*/audio/speech", "*/audio/transcriptions", "*/audio/translations",
+            "*/images/edits", "*/images/generations", "*/images/variations",
+            # Other servers add these.
+            "*/classify", "*/detokenize", "*/embed", "*/pooling", "*/reranking", "*/score", "*/tokenize"],
+     methods: [POST], read_only: true}
+  - {path: "*/vector_stores/*/search", methods: [POST], read_only: true, model: false}
   - {path: "*/models", methods: [GET], kind: probe}
-  # Jobs and stored objects: a POST creates one and a GET polls it.
-  - {path: ["*/batches*", "*/conversations*", "*/files*", "*/fine_tuning/*", "*/responses/*", "*/threads*",
-            "*/uploads*", "*/vector_stores*"], kind: sequence}
+
+# The rest is jobs and stored objects: a POST creates one and a GET polls it.
+other_routes: sequence

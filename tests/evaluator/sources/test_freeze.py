@@ -1,5 +1,6 @@
 import time
 
+import pytest
 import srezai
 from aiohttp import web as server
 
@@ -81,3 +82,31 @@ def test_frozen_requests_equal_the_sdks_own(service, start, monkeypatch):
         for result in client.search("отпуск", num=8, language="ru")["results"]:
             assert "Текст" in client.read_url(result["url"], max_chars=3000)["markdown"]
     assert b"0123456789" not in everything_in(rig.file)
+
+
+@pytest.mark.parametrize(
+    ("preset", "status", "body", "is_dead"),
+    [
+        ("firecrawl", 403, {"error": "This website is no longer supported."}, True),
+        ("firecrawl", 403, {"error": "This website is not currently supported."}, True),
+        ("firecrawl", 403, {"error": "Sorry, but we do not support this site."}, True),
+        ("firecrawl", 403, {"error": "Accept", "code": "THIRD_PARTY_DATA_TERMS_REQUIRED"}, False),
+        ("firecrawl", 401, {"error": "Unauthorized: Invalid token"}, False),
+        ("exa", 403, {"error": "Blocked", "tag": "ROBOTS_FILTER_FAILED"}, True),
+        ("exa", 403, {"error": "Denied", "tag": "ACCESS_DENIED"}, False),
+        ("exa", 401, {"error": "Invalid API key", "tag": "INVALID_API_KEY"}, False),
+    ],
+)
+def test_a_page_that_the_vendor_will_not_read_is_dead_but_a_refused_key_stops(
+    upstream, preset, status, body, is_dead
+):
+    found = [{"url": "https://example.org/a", "title": "A"}]
+    results = {"results": found, "data": {"web": found}}
+    upstream.answer = lambda seen: results if seen.path.endswith("/search") else (status, body)
+    write("queries.txt", "отпуск")
+    flags = "--upstream", f"{preset}={upstream.url}", "--snapshot", "s", "--json"
+    frozen = ragsnap("freeze", "queries.txt", *flags, status=0 if is_dead else 1).json
+    if is_dead:
+        assert (frozen["deadPages"], frozen.get("stopped")) == ([found[0]["url"]], None)
+    else:
+        assert "Check the key" in frozen["stopped"]

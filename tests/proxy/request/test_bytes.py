@@ -210,3 +210,48 @@ def test_a_client_that_expects_100_continue_gets_it(rig):
         assert connection.recv(999) == b"HTTP/1.1 100 Continue\r\n\r\n"
         connection.sendall(b"hi")
         assert connection.recv(999).startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 19), (20, 59)])
+def test_a_range_of_a_coded_body_stays_coded(rig, upstream, first, last):
+    packed = gzip.compress(TEXT)
+    part, stated = packed[first : last + 1], f"bytes {first}-{last}/{len(packed)}"
+    headers = {"Content-Encoding": "gzip", "Content-Range": stated, "Repr-Digest": "sha-256=:x:"}
+    upstream.answer = lambda _: web.Response(status=206, body=part, headers=headers)
+    for raw in both(rig, lambda: rig.raw(f"GET /api/x\nRange: bytes={first}-{last}")):
+        head, body = raw.split(b"\r\n\r\n", 1)
+        assert body == part
+        for name, value in headers.items():
+            assert f"{name}: {value}".lower().encode() in head.lower()
+
+
+def test_a_range_that_covers_a_whole_coded_body_is_decoded_and_restated(rig, upstream):
+    packed = gzip.compress(TEXT)
+    headers = {
+        "Content-Encoding": "gzip",
+        "Content-Range": f"bytes 0-{len(packed) - 1}/{len(packed)}",
+    }
+    upstream.answer = lambda _: web.Response(status=206, body=packed, headers=headers)
+    for reply in both(rig, lambda: rig.get("/api/x", headers={"Range": "bytes=0-"})):
+        assert reply.content == TEXT
+        assert reply.headers["content-range"] == f"bytes 0-{len(TEXT) - 1}/{len(TEXT)}"
+
+
+@pytest.mark.parametrize(
+    ("named", "body"), [("UTF-8", b"ok"), ("none", b"ok"), ("UTF-8, gzip", gzip.compress(b"ok"))]
+)
+def test_a_word_that_is_no_coding_is_overlooked(rig, upstream, named, body):
+    upstream.answer = lambda _: web.Response(body=body, headers={"Content-Encoding": named})
+    for reply in both(rig, lambda: rig.get("/api/x")):
+        assert (reply.status_code, reply.content) == (200, b"ok")
+
+
+@pytest.mark.parametrize("coding", ["gzip", "identity"])
+def test_a_checksum_stays_only_with_the_bytes_that_it_was_taken_of(rig, upstream, coding):
+    sums = dict.fromkeys(["content-digest", "repr-digest", "digest", "content-md5"], "x")
+    body = gzip.compress(b"ok") if coding == "gzip" else b"ok"
+    upstream.answer = lambda _: web.Response(
+        body=body, headers={"Content-Encoding": coding, **sums}
+    )
+    for reply in both(rig, lambda: rig.get("/api/x")):
+        assert sums.keys() & reply.headers.keys() == (set() if coding == "gzip" else sums.keys())

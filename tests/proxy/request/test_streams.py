@@ -116,3 +116,120 @@ def test_replay_keeps_the_recorded_pace_on_request(start, upstream):
     began = time.monotonic()
     assert rig.get("/api/s").content == b"earlylate"
     assert time.monotonic() - began >= 0.29
+
+
+SSE, NDJSON = "text/event-stream", "application/x-ndjson"
+DELTA = b'data: {"delta": "data: [DONE] event: message_stop event: response.completed"}\n\n'
+TOOL_CALL = b'{"message":{"arguments":{"done":true}},"done":false}\n'
+CHATS = [
+    ("openai", "/chat/completions", SSE, DELTA, b"data: [DONE]\n\n"),
+    ("openai", "/chat/completions", SSE, DELTA, b"data:[DONE]\r\r"),
+    ("openai", "/chat/completions", SSE, DELTA, b"data: [DONE]\n"),
+    ("openai", "/responses", SSE, DELTA, b"event: response.completed\ndata: {}\n\n"),
+    ("openai", "/responses", SSE, DELTA, b'data: {"type": "response.incomplete"}\n\n'),
+    ("anthropic", "/v1/messages", SSE, DELTA, b"event: message_stop\r\ndata: {}\r\n\r\n"),
+    ("ollama", "/api/chat", NDJSON, TOOL_CALL, b'{"done": true}\n'),
+    ("ollama", "/api/chat", NDJSON, TOOL_CALL, b'{"done":true}'),
+]
+
+
+def streaming(kind, *pieces, then=None):
+    async def answer(seen):
+        reply = await begin_stream(seen, kind)
+        for piece in pieces:
+            await reply.write(piece)
+            await asyncio.sleep(0.01)
+        while then == "ping" and seen.request.transport:
+            await reply.write(b"\n")
+            await asyncio.sleep(0.02)
+        while then == "linger" and seen.request.transport:
+            await asyncio.sleep(0.02)
+        if then == "abort":
+            seen.request.transport.abort()
+        return reply
+
+    return answer
+
+
+@pytest.mark.parametrize(("preset", "path", "kind", "text", "end"), CHATS)
+def test_the_end_marker_ends_the_answer_though_the_upstream_lingers(
+    start, upstream, preset, path, kind, text, end
+):
+    rig = start({preset: {"url": upstream.url, "timeout": 3}})
+    upstream.answer = streaming(kind, text, end[:9], end[9:], then="linger")
+    received = b""
+    with rig.http.stream("POST", f"/{preset}{path}") as reply:
+        for piece in reply.iter_raw():
+            received += piece
+            if received == text + end:
+                with Snapshot(rig.file) as snapshot:
+                    assert snapshot.count() == 1
+    again = rig.post(f"/{preset}{path}")
+    assert (received, again.content, outcome(again)) == (text + end, text + end, "hit")
+
+
+@pytest.mark.parametrize("then", ["ping", "abort"])
+def test_what_the_upstream_does_after_its_end_marker_loses_nothing(rig, upstream, then):
+    upstream.answer = streaming(SSE, b"data: [DONE]\n\n", then=then)
+    assert rig.get("/api/s").content.startswith(b"data: [DONE]\n\n")
+    assert outcome(rig.get("/api/s")) == "hit"
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind", "text", "end"),
+    [
+        ('"done":true', NDJSON, TOOL_CALL, b'{"done":true}\n'),
+        ("END", SSE, b"data: THE END\n\n", b"data: END\n\n"),
+        ("data: [DONE]", SSE, b"data: it says\ndata: [DONE]\n\n", b"data: [DONE]\n\n"),
+    ],
+)
+def test_a_marker_inside_the_text_ends_nothing(
+    start, upstream, monkeypatch, marker, kind, text, end
+):
+    monkeypatch.setattr(streams, "_CLOSE_SECONDS", 0)
+    rig = start({"api": {"url": upstream.url, "stream_end": marker, "timeout": 3}})
+    upstream.answer = streaming(kind, text, text, end, then="linger")
+    assert rig.get("/api/s").content == text + text + end
+
+
+@pytest.mark.parametrize(
+    ("preset", "path", "kind", "broken"),
+    [
+        ("openai", "/chat/completions", SSE, DELTA),
+        ("openai", "/chat/completions", SSE, b""),
+        ("openai", "/completions", SSE, b'data: {"error":\ndata: "down"}\n\ndata: [DONE]\n\n'),
+        ("openai", "/responses", SSE, b'event: response.completed\ndata: {"type": "resp'),
+        ("openai", "/responses", SSE, b'data: {"type": "response.failed"}\r\r'),
+        ("anthropic", "/v1/messages", SSE, DELTA),
+        ("ollama", "/api/chat", NDJSON, TOOL_CALL),
+    ],
+)
+def test_a_chat_that_fails_or_closes_early_is_an_outage_and_is_asked_again(
+    start, upstream, preset, path, kind, broken
+):
+    rig = start({preset: upstream.url})
+    upstream.answer = streaming(kind, broken)
+    assert rig.post(f"/{preset}{path}").content == broken
+    assert [each["code"] for each in eventually(lambda: rig.control.problems("default"))] == [
+        "outage"
+    ]
+    upstream.answer = lambda _: {"whole": True}
+    assert rig.post(f"/{preset}{path}").json() == {"whole": True}
+
+
+@pytest.mark.parametrize(
+    ("rules", "path", "kind"),
+    [
+        ({}, "/chat/completions", SSE),
+        ({"preset": "lightrag"}, "/query/stream", NDJSON),
+        (
+            {"preset": "openai", "routes": [{"path": "*/completions", "needs_stream_end": False}]},
+            "/chat/completions",
+            SSE,
+        ),
+    ],
+)
+def test_a_stream_that_has_no_marker_is_good(start, upstream, rules, path, kind):
+    rig = start({"api": {"url": upstream.url, **rules}})
+    upstream.answer = streaming(kind, DELTA if kind == SSE else b'{"response": "a"}\n')
+    assert [outcome(rig.post(f"/api{path}")) for _ in range(2)] == ["recorded", "hit"]
