@@ -107,19 +107,31 @@ def _shared_rules(snapshots: Sequence[Snapshot], names: Sequence[str]) -> dict[s
         for name, upstream in snapshot.upstreams().items():
             other = shared.setdefault(name, upstream)
             other_source = first_seen_in.setdefault(name, source)
-            differing = [
-                part for part, value in upstream.rules if value != getattr(other.rules, part)
-            ]
-            if differing:
-                raise CheckFailed(
-                    f"The match rules for '{name}' differ between {other_source} and {source}, "
-                    f"in {', '.join(differing)}. "
-                    "Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
-                )
+            if upstream.rules != other.rules:
+                _check_compatible(other, upstream, f"{other_source} and {source}")
             # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
-            if (upstream.preset or "") > (other.preset or ""):
-                shared[name] = upstream
+            preset = max(upstream.preset, other.preset, key=lambda preset: preset or "")
+            shared[name] = StoredUpstream(name, preset, other.rules.extended(upstream.rules))
     return shared
+
+
+def _check_compatible(one: StoredUpstream, other: StoredUpstream, sources: str) -> None:
+    """Two snapshots' rules may differ only in what their preset gained between the recordings."""
+    theirs = other.updated_rules
+    if differing := [part for part, value in one.updated_rules if value != getattr(theirs, part)]:
+        raise CheckFailed(
+            f"The match rules for '{one.name}' differ between {sources}, "
+            f"in {', '.join(differing)}. "
+            "Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
+        )
+    if unstored := sorted(set(one.rules.headers) ^ set(other.rules.headers)):
+        _log.warning(
+            "Only one of %s stored the header %s for '%s'. The other's requests will miss if "
+            "they are sent with it.",
+            sources,
+            ", ".join(unstored),
+            one.name,
+        )
 
 
 def _candidates(snapshot: Snapshot, name: str) -> Iterator[_Candidate]:

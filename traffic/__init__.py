@@ -13,7 +13,7 @@ together as an `Exchange`, the unit that a snapshot stores. They go through thes
 What is particular to a service is data. `rules` is the schema, `presets/` has a YAML file for each
 known service, and `upstream` joins a preset, the user's config and the rules in a snapshot.
 
-`search` and `lightrag` read results out of answers, and `urls` says when two URLs name one page.
+`protocols` reads results and events out of answers, and `urls` says when two URLs name one page.
 `errors`, `limits`, `progress` and `text` are small helpers for all layers.
 
 Snapshots store keys, so a change to steps 1 to 3 must leave every key as it is.

@@ -1,7 +1,7 @@
 """Bodies and query strings, parsed far enough to take fields out and to compare the rest."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from email.message import Message
 from email.utils import collapse_rfc2231_value
@@ -13,7 +13,8 @@ from . import exact_json, jsonpath
 from .messages import Headers, header, media_type
 from .rules import Fields
 
-_FORM = "application/x-www-form-urlencoded"
+FORM = "application/x-www-form-urlencoded"
+_MEMBER_NAME = re.compile(rb"""["']([\w-]{1,64})["']\s*:""")
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 
 
@@ -69,9 +70,22 @@ def _among(name: str, names: Collection[str], any_case: bool) -> bool:
     return name.lower() in map(str.lower, names) if any_case else name in names
 
 
+class Respelling(Protocol):
+    """Knows an upstream's credential names in any case, and with or without `-` and `_`."""
+
+    def in_form(self, name: str) -> bool: ...
+
+    def in_json(self, name: str) -> bool: ...
+
+    def paths(self, members: Collection[str]) -> Iterable[str]: ...
+
+
 class Body(Protocol):
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         """Take out these fields, and return their values."""
+
+    def remove_respelt(self, names: Respelling) -> list[Any]:
+        """Take out the credentials that are not spelt or typed as the rules have them."""
 
     def view(self) -> dict[str, Any]:
         """Return what counts when two bodies are compared."""
@@ -79,15 +93,23 @@ class Body(Protocol):
     def __bytes__(self) -> bytes: ...
 
 
-def _blanked(data: bytes, fields: Fields) -> tuple[bytes, list[str]]:
-    """Empty the credentials in what only looks like JSON: NDJSON, a slip, a part of an upload."""
-    names = b"|".join(
-        re.escape(name.encode()) for path in fields.paths if (name := jsonpath.last_name(path))
-    )
+def _member_names(fields: Fields) -> list[str]:
+    return [name for path in fields.paths if (name := jsonpath.last_name(path))]
+
+
+def _blanked(data: bytes, members: list[str]) -> tuple[bytes, list[str]]:
+    """Empty these members in what only looks like JSON: NDJSON, a slip, a part of an upload."""
+    names = b"|".join(re.escape(name.encode()) for name in members)
     if not names or not _JSON_START.match(data):
         return data, []
     member = re.compile(rb"""(["'](?:%s)["']\s*:\s*["'])((?:[^"'\\]|\\.)++)""" % names)
     return member.sub(rb"\1", data), [as_text(value) for _, value in member.findall(data)]
+
+
+def _respelt(data: bytes, names: Respelling) -> list[str]:
+    if not _JSON_START.match(data):
+        return []
+    return sorted(filter(names.in_json, {name.decode() for name in _MEMBER_NAME.findall(data)}))
 
 
 class _Opaque:
@@ -97,7 +119,11 @@ class _Opaque:
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         if not secret:
             return []
-        self._data, removed = _blanked(self._data, fields)
+        self._data, removed = _blanked(self._data, _member_names(fields))
+        return removed
+
+    def remove_respelt(self, names: Respelling) -> list[Any]:
+        self._data, removed = _blanked(self._data, _respelt(self._data, names))
         return removed
 
     def view(self) -> dict[str, Any]:
@@ -117,6 +143,17 @@ def _content(data: bytes) -> dict[str, str]:
     return {"sha256": sha256(data).hexdigest()}
 
 
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | None)
+
+
+def _may_be_credential(value: Any) -> bool:
+    """An object called `api_key` is a schema or a tool's definition, and no credential."""
+    if isinstance(value, list):
+        return all(isinstance(item, str) for item in value)
+    return _is_scalar(value)
+
+
 class _Json:
     def __init__(self, data: bytes, *, declared: bool) -> None:
         self._data = data
@@ -125,12 +162,20 @@ class _Json:
         self._by_value = declared and not repeating
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
-        # An object called `api_key` is a schema or a tool's definition, and no credential.
-        only = (str, int, type(None)) if secret else object
+        paths = [
+            path
+            for path in fields.paths
+            if (name := jsonpath.last_name(path)) is None or name in self._names
+        ]
+        return self._remove(paths, _is_scalar if secret else None)
+
+    def remove_respelt(self, names: Respelling) -> list[Any]:
+        return self._remove(names.paths(self._names), _may_be_credential)
+
+    def _remove(self, paths: Iterable[str], only: Callable[[Any], bool] | None) -> list[Any]:
         removed = []
-        for path in fields.paths:
-            if (name := jsonpath.last_name(path)) is None or name in self._names:
-                removed += jsonpath.remove(path, self._value, only=only)
+        for path in paths:
+            removed += jsonpath.remove(path, self._value, only=only)
         if removed:
             self._data = exact_json.dumps(self._value, canonical=False).encode()
         return removed
@@ -148,6 +193,9 @@ class _Form:
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         return self._pairs.remove(fields.form, any_case=secret)
+
+    def remove_respelt(self, names: Respelling) -> list[Any]:
+        return self._pairs.remove(set(filter(names.in_form, self._pairs.view())), any_case=False)
 
     def view(self) -> dict[str, Any]:
         pairs = self._pairs.view()
@@ -196,14 +244,21 @@ class _Multipart:
         return _Part(described.pop("name", ""), described, content, raw)
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
-        removed = [
-            as_text(part.content) for part in self._parts if _among(part.name, fields.form, secret)
-        ]
-        self._parts = [part for part in self._parts if not _among(part.name, fields.form, secret)]
-        if not secret:
-            return removed
+        removed = self._drop(lambda name: _among(name, fields.form, secret))
+        return removed + self._blank(lambda _: _member_names(fields)) if secret else removed
+
+    def remove_respelt(self, names: Respelling) -> list[Any]:
+        return self._drop(names.in_form) + self._blank(lambda content: _respelt(content, names))
+
+    def _drop(self, unwanted: Callable[[str], bool]) -> list[str]:
+        removed = [as_text(part.content) for part in self._parts if unwanted(part.name)]
+        self._parts = [part for part in self._parts if not unwanted(part.name)]
+        return removed
+
+    def _blank(self, members_of: Callable[[bytes], list[str]]) -> list[str]:
+        removed = []
         for number, part in enumerate(self._parts):
-            content, found = _blanked(part.content, fields)
+            content, found = _blanked(part.content, members_of(part.content))
             if found:
                 self._parts[number] = self._part(part.raw.removesuffix(part.content) + content)
                 removed += found
@@ -228,7 +283,7 @@ def parse_body(headers: Headers, data: bytes) -> Body:
         if _JSON_START.match(data):
             # `curl -d` calls JSON a form. Under any other type its bytes count, but its
             # credentials still go.
-            return _Json(data, declared=kind in ("", _FORM))
+            return _Json(data, declared=kind in ("", FORM))
     except ValueError:
         pass
-    return _Form(data) if kind == _FORM else _Opaque(data)
+    return _Form(data) if kind == FORM else _Opaque(data)

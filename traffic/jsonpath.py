@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -83,13 +84,13 @@ def holds(conditions: tuple[str, ...], documents: list[Any]) -> bool:
     return bool(documents and find(path, documents))
 
 
-def remove(path: str, document: Any, *, only: type | tuple[type, ...] = object) -> list[Any]:
-    """Delete what `path` selects, if it is of type `only`, and return the values."""
+def remove(path: str, document: Any, *, only: Callable[[Any], bool] | None = None) -> list[Any]:
+    """Delete what `path` selects, or just what `only` accepts, and return the values."""
     nodes = {node.location: node for node in _compile(path).find(document) if node.location}
     removed = []
     # Last first, so that deleting an array element does not move the others.
     for location in sorted(nodes, reverse=True):
-        if isinstance(nodes[location].value, only):
+        if only is None or only(nodes[location].value):
             parent = document
             for step in location[:-1]:
                 parent = parent[step]

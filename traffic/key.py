@@ -1,17 +1,19 @@
 """The key: which requests count as the same request."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 from . import exact_json
 from .bodies import Body, Pairs, as_text, grouped, parse_body
 from .coding import BadCoding, decoded
-from .credentials import Secrets, header_secrets, secrets_among, without_credentials
+from .credentials.requests import Redactor, with_other_keys
+from .credentials.values import Secrets
 from .errors import InputError
-from .messages import Request, header
+from .messages import Headers, Request, header
 from .rules import Fields, Model, Name, Place, ReplyFields, Several, globs
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
@@ -31,17 +33,32 @@ class MatchRules(Model):
     reply_credentials: ReplyFields = ReplyFields()
     sampled: Several[Place] = ()
 
+    def extended(self, other: Self) -> Self:
+        """Add those of `other`'s rules that change the key of no stored request."""
+        places = sorted({*self.sampled, *other.sampled}, key=lambda p: (p.path, p.methods))
+        unstored = set(other.headers) - set(_DESCRIBING)
+        return self.model_copy(
+            update={
+                "headers": tuple(sorted({*self.headers, *unstored})),
+                "credentials": self.credentials | other.credentials,
+                "reply_credentials": self.reply_credentials | other.reply_credentials,
+                "sampled": tuple(places),
+            }
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class KeyedRequest:
     key: bytes
     request: Request  # redacted: the only form that may be stored or logged
     secrets: Secrets
+    is_as_in_format_1: bool  # if not, an older snapshot may hold it under another key
 
 
 class Matcher:
     def __init__(self, rules: MatchRules) -> None:
         self.rules = rules
+        self._redactor = Redactor(rules.credentials)
         self._named = globs(rules.headers)
         self._ignored = globs(rules.ignore.headers)
         # The same few header names come with every request.
@@ -51,8 +68,17 @@ class Matcher:
 
     def identify(self, request: Request, repeat: int = 0) -> KeyedRequest:
         """Remove the credentials, then key what is left. A redacted request keeps that key."""
-        redacted, body, secrets = self._redact(request, repeat)
-        return KeyedRequest(_hashed(self._view(redacted, body)), redacted, secrets)
+        redacted = self._redactor.redact(*self._sorted(request, repeat))
+        key = _hashed(self._view(redacted.request, redacted.body))
+        return KeyedRequest(key, redacted.request, redacted.secrets, redacted.is_as_in_format_1)
+
+    def format_1_key(self, request: Request, repeat: int) -> bytes:
+        """Return the key under which a request was recorded in snapshot format 1."""
+        return self.key(self._redactor.as_in_format_1(*self._sorted(request, repeat)))
+
+    def keys_with_other_credentials(self, redacted: Request) -> Iterator[bytes]:
+        """Yield the keys that a request with a dummy credential would have with a real one."""
+        return map(self.key, with_other_keys(redacted))
 
     def key(self, redacted: Request) -> bytes:
         return _hashed(self.view(redacted))
@@ -75,33 +101,19 @@ class Matcher:
             return name == REPEAT_HEADER
         return bool(self._named.match(name)) and not self._ignored.match(name)
 
-    def _redact(self, request: Request, repeat: int) -> tuple[Request, Body, Secrets]:
-        credentials = self.rules.credentials
-        found: list[Any] = []
-        headers = []
+    def _sorted(self, request: Request, repeat: int) -> tuple[Request, Headers]:
+        """Return the decoded request with the headers that are stored, and the secret headers."""
+        kept, secret = [], []
         for name, value in request.headers:
             if self._is_secret(name):
-                found += header_secrets(name, value)
+                secret.append((name, value))
             elif name in _DESCRIBING or self._keyed(name):
-                headers.append((name, value))
-        if repeat and any(
-            place.covers(request.method, request.path) for place in self.rules.sampled
-        ):
-            headers.append((REPEAT_HEADER, str(repeat)))
-
-        target, in_query = without_credentials(request.target, credentials.query)
-        data = _plain_body(request)
-        body = parse_body(request.headers, data)
-        if in_body := body.remove(credentials, secret=True):
-            data = bytes(body)
-
-        secrets = secrets_among(*found, *in_query, *in_body)
-        scrubbed = secrets.scrub(data)
-        kept = tuple([(name, secrets.scrub_text(value)) for name, value in headers])
-        if in_body or scrubbed != data or kept != tuple(headers):
-            body = parse_body(kept, scrubbed)  # as a reader of the stored request will parse it
-        target = secrets.scrub_text(target)
-        return Request(request.upstream, request.method, target, kept, scrubbed), body, secrets
+                kept.append((name, value))
+        method, path = request.method, request.path
+        if repeat and any(place.covers(method, path) for place in self.rules.sampled):
+            kept.append((REPEAT_HEADER, str(repeat)))
+        plain = Request(request.upstream, method, request.target, tuple(kept), _plain_body(request))
+        return plain, tuple(secret)
 
     def _view(self, request: Request, body: Body) -> dict[str, Any]:
         query: dict[str, Any] = {}

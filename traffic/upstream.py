@@ -139,6 +139,11 @@ class StoredUpstream:
     def rules_text(self) -> str:
         return exact_json.dumps(self.rules.model_dump(mode="json"))
 
+    @property
+    def updated_rules(self) -> MatchRules:
+        """Its rules, with what its preset has gained since it was recorded."""
+        return self.rules.extended(unaddressed(self.preset).matching())
+
 
 def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream:
     """Return the rules to read a snapshot's upstream with: the local ones, or else its preset's."""
@@ -164,7 +169,7 @@ class Service:
         upstream = local or of_file
         own_rules = upstream.matching()
         self.stored = stored or StoredUpstream(name, upstream.preset, own_rules)
-        self.rules_differ = local is not None and own_rules != self.stored.rules
+        self.rules_differ = local is not None and own_rules != self.stored.updated_rules
 
         # The file's rules decide the key. Redaction applies both.
         rules = self.stored.rules
@@ -177,12 +182,19 @@ class Service:
             from_file = of_file.model_dump(include={"error_body", "model"})
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
-        self._file_matcher = Matcher(rules) if secret["credentials"] != rules.credentials else None
+        self._file_matcher = Matcher(rules)
+        # A newer preset, or the config, may know credentials that the file's rules do not.
+        self._knows_more = secret["credentials"] != rules.credentials
+        self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers
 
     def identify(self, request: Request, repeat: int) -> Asked:
         identity = self.matcher.identify(request, repeat)
-        if self._file_matcher is None:
-            return Asked(identity, (identity.key,))
-        # What was recorded before a field was declared a credential has that field in its key.
-        older = self._file_matcher.identify(request, repeat).key
-        return Asked(identity, tuple(dict.fromkeys((older, identity.key))))
+        # What was recorded before a credential was recognised has that credential in its key.
+        older = identity
+        changed = (identity.request.target, identity.request.body) != (request.target, request.body)
+        if self._knows_more_headers or (self._knows_more and changed):
+            older = self._file_matcher.identify(request, repeat)
+        keys = [identity.key, older.key]
+        if not older.is_as_in_format_1:
+            keys.append(self._file_matcher.format_1_key(request, repeat))
+        return Asked(identity, tuple(dict.fromkeys(keys)))

@@ -60,7 +60,11 @@ class Modes:
             return failure.decision(call.service, call.problem(failure.code, str(failure)))
 
     async def _replay(self, call: Call) -> Decision:
-        if found := await call.run.last_answer(call.keys):
+        found = await call.run.last_answer(call.keys)
+        if found is None:
+            others = call.service.matcher.keys_with_other_credentials(call.keyed.request)
+            found = await call.run.last_answer(tuple(others))
+        if found is not None:
             key, stored = found
             if stored.position:
                 stored = await call.run.next_answer(key, stored)

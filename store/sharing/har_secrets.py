@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from ...traffic.credentials import MIN_SECRET_LENGTH, Secrets
+from ...traffic.credentials.values import MIN_SECRET_LENGTH, Secrets
 
 _FEW = 50  # up to here, scrubbing with all of them is quicker than picking
 _JSON_ESCAPES = re.compile(r"""(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+""")

@@ -31,7 +31,9 @@ def test_remove_deletes_what_is_selected_and_nothing_else(path, document, left, 
 
 def test_remove_keeps_values_of_other_types():
     document = {"api_key": "secret", "schema": {"api_key": {"type": "string"}}}
-    assert jsonpath.remove("$..api_key", document, only=str) == ["secret"]
+    assert jsonpath.remove("$..api_key", document, only=lambda value: isinstance(value, str)) == [
+        "secret"
+    ]
     assert document == {"schema": {"api_key": {"type": "string"}}}
 
 

@@ -1,0 +1,90 @@
+"""Hides credentials in what people read and pass on: messages and reports.
+
+Nothing here is keyed or replayed, so a suggestive name is reason enough to hide a long value.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from ..bodies import as_bytes, as_text
+from ..rules import Fields, globs, with_preset
+from .names import SUGGESTIVE, Names, header_secrets
+from .shapes import shaped
+from .values import MIN_SECRET_LENGTH, PLACEHOLDER, Secrets
+
+_SUGGESTIVE = re.compile(rf"{SUGGESTIVE}|(?i:[\w-]+[-_](?:key|token|secret|password))")
+# As in `api_key=x`, `--api-key=x`, `'api_key': 'x'` and `Authorization: Bearer x`.
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])(?P<start>(?P<name>[\w-]{3,64})(?:=["']?|["']?: ?["']?)(?:Bearer |Basic )?)"""
+    r"""(?!//)(?P<value>[\w.~+/%-][\w.~+/=%-]*)""",
+    re.ASCII,
+)
+
+
+@cache
+def _fields() -> Fields:
+    return Fields.model_validate(with_preset(None, {})["credentials"])
+
+
+@cache
+def _names() -> Names:
+    return Names(_fields())
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if _names().in_query(name) or globs(_fields().headers).match(name.lower()):
+        return True
+    looks_random = len(value) >= MIN_SECRET_LENGTH and any(map(str.isdigit, value))
+    return looks_random and _SUGGESTIVE.fullmatch(name.lstrip("-")) is not None
+
+
+def public_text(text: str, known: Iterable[str] = ()) -> str:
+    """Hide the credentials in URLs and assignments, what is shaped like a key, and the `known`."""
+    found = list(known)
+
+    def assignment(match: re.Match[str]) -> str:
+        name, value = match["name"], match["value"]
+        # After a colon, prose goes on with a word: "wrong api_key: check your account".
+        is_prose = match["start"].endswith(": ") and value.isalpha()
+        if is_prose or not _is_credential(name, value):
+            return match[0]
+        found.append(value)
+        return match["start"] + PLACEHOLDER
+
+    data = Secrets(found).scrub(text.encode("utf-8", "backslashreplace"))
+    text = _ASSIGNMENT.sub(assignment, as_text(_names().hide_in_urls(data, found)))
+    return Secrets([*found, *shaped(as_bytes(text))]).scrub_text(text)
+
+
+def public_value(value: Any) -> Any:
+    """Return a JSON value with the placeholder for each credential in it, at any depth."""
+    known = secret_values(value)
+
+    def hidden(name: str, item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return {inner: hidden(str(inner), each) for inner, each in item.items()}
+        if isinstance(item, list | tuple):
+            return [hidden(name, each) for each in item]
+        if not isinstance(item, str):
+            return item
+        return PLACEHOLDER if item and _is_credential(name, item) else public_text(item, known)
+
+    return hidden("", value)
+
+
+def secret_values(value: Any) -> list[str]:
+    """Return the credentials in a JSON value, or in a mapping of environment variables."""
+    return list(_secret_values("", value))
+
+
+def _secret_values(name: str, item: Any) -> Iterator[str]:
+    if isinstance(item, Mapping):
+        for inner, each in item.items():
+            yield from _secret_values(str(inner), each)
+    elif isinstance(item, list | tuple):
+        for each in item:
+            yield from _secret_values(name, each)
+    elif isinstance(item, str) and _is_credential(name, item):
+        yield from header_secrets(name.lower(), item)
