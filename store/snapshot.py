@@ -57,6 +57,8 @@ class Snapshot:
         self.path = path
         self.name = path.name.removesuffix(SUFFIX)
         self._db = connect(path)
+        self._db.execute("PRAGMA busy_timeout=0")  # `spells.execute` does the waiting.
+        self._waits = True
         self._is_steady = False
 
     def __enter__(self) -> Self:
@@ -69,11 +71,13 @@ class Snapshot:
         self._db.close()
 
     def never_wait(self) -> None:
-        """Make reads raise `Busy` at once while another connection commits."""
-        self._db.execute("PRAGMA busy_timeout=0")
+        """Make look-ups raise `Busy` at once while another connection commits."""
+        self._waits = False
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         try:
+            if self._waits:
+                return spells.execute(self._db, sql, values).fetchall()
             return self._db.execute(sql, values).fetchall()
         except READ_ERRORS as error:
             raise read_error(self.path, error) from None

@@ -13,15 +13,32 @@ from typing import Any
 
 from ..traffic import limits
 from ..traffic.errors import WriteFailed
-from .schema import GuardedConnection, reading, uri
+from .schema import BUSY_SECONDS, GuardedConnection, reading, uri
 
 SPELL_SECONDS = 0.2
 SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read whole within one spell.
 
+_PAUSE_SECONDS = 0.0005
 _BATCH_BYTES = 4 * limits.MIB
 _ROW_BYTES = 1024  # Python spends about this much on a row, beside its texts and blobs.
 _COPIED = ("meta", "upstreams", "exchanges")
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_GETTEMPPATH")
+
+
+def execute(db: sqlite3.Connection, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+    """Run a statement in the next gap between commits, on a connection with no busy timeout.
+
+    SQLite's own wait backs off to a tenth of a second, and so misses a busy recorder's short gaps.
+    """
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            return db.execute(sql, values)
+        except sqlite3.OperationalError as error:
+            busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            if not busy or time.monotonic() > deadline:
+                raise
+        time.sleep(_PAUSE_SECONDS)
 
 
 def rows_in_order(
@@ -47,7 +64,7 @@ def rows_in_order(
 
 def _batch(db: sqlite3.Connection, sql: str, values: Sequence[object]) -> list[Any]:
     rows, size = [], 0
-    with closing(db.execute(sql, values)) as cursor:
+    with closing(execute(db, sql, values)) as cursor:
         deadline = time.monotonic() + SPELL_SECONDS
         for row in cursor:
             rows.append(row)
@@ -77,7 +94,7 @@ def _needing_room(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        if not error.sqlite_errorname.startswith(_NO_ROOM):
+        if not getattr(error, "sqlite_errorname", "").startswith(_NO_ROOM):
             raise
         raise WriteFailed(
             f"Reading {path} needs a temporary file, which cannot be written: {error}. "
@@ -90,27 +107,28 @@ def _copy_tables(db: sqlite3.Connection) -> None:
 
     A longer copy has all that was there at its start, and each request as it was at one moment.
     """
-    db.execute("BEGIN")
+    execute(db, "BEGIN")
     for table in _COPIED:
-        db.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} WHERE 0")
-    db.execute("CREATE INDEX temp.by_key ON exchanges (key, position)")
-    db.execute("INSERT INTO temp.meta SELECT * FROM main.meta")
-    at_start = {name for (name,) in db.execute("SELECT name FROM main.upstreams")}
+        execute(db, f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} WHERE 0")
+    execute(db, "CREATE INDEX temp.by_key ON exchanges (key, position)")
+    execute(db, "INSERT INTO temp.meta SELECT * FROM main.meta")
+    at_start = {name for (name,) in execute(db, "SELECT name FROM main.upstreams")}
     deadline = time.monotonic() + SPELL_SECONDS
     for condition, bounds in _slices():
         if time.monotonic() > deadline:
-            db.execute("COMMIT")  # A recorder that waits goes first.
-            db.execute("BEGIN")
+            execute(db, "COMMIT")  # A recorder that waits goes first.
+            execute(db, "BEGIN")
             deadline = time.monotonic() + SPELL_SECONDS
-        db.execute(
-            f"INSERT INTO temp.exchanges SELECT * FROM main.exchanges WHERE {condition}", bounds
+        execute(
+            db, f"INSERT INTO temp.exchanges SELECT * FROM main.exchanges WHERE {condition}", bounds
         )
-    db.execute("INSERT INTO temp.upstreams SELECT * FROM main.upstreams")
-    db.execute("COMMIT")
+    execute(db, "INSERT INTO temp.upstreams SELECT * FROM main.upstreams")
+    execute(db, "COMMIT")
     # Rules arrive with an upstream's first exchange, and count for the id only together with it.
-    for (name,) in db.execute("SELECT name FROM temp.upstreams").fetchall():
+    for (name,) in execute(db, "SELECT name FROM temp.upstreams").fetchall():
         if name not in at_start:
-            db.execute(
+            execute(
+                db,
                 "DELETE FROM temp.upstreams WHERE name = ?"
                 " AND NOT EXISTS (SELECT 1 FROM temp.exchanges WHERE upstream = name)",
                 (name,),
@@ -128,7 +146,7 @@ def _slices() -> Iterator[tuple[str, list[bytes]]]:
 def _drop_copies(db: sqlite3.Connection) -> None:
     db.rollback()
     for table in _COPIED:
-        db.execute(f"DROP TABLE IF EXISTS temp.{table}")
+        execute(db, f"DROP TABLE IF EXISTS temp.{table}")
 
 
 def page_faults(db: sqlite3.Connection, path: Path) -> list[str] | None:
@@ -153,15 +171,15 @@ def page_faults(db: sqlite3.Connection, path: Path) -> list[str] | None:
 
 
 def _integrity_check(db: sqlite3.Connection) -> list[str]:
-    return [fault for (fault,) in db.execute("PRAGMA main.integrity_check(5)") if fault != "ok"]
+    return [fault for (fault,) in execute(db, "PRAGMA main.integrity_check(5)") if fault != "ok"]
 
 
 def _size(db: sqlite3.Connection) -> int:
-    [(pages,)] = db.execute("PRAGMA page_count")
-    [(page_size,)] = db.execute("PRAGMA page_size")
+    [(pages,)] = execute(db, "PRAGMA page_count")
+    [(page_size,)] = execute(db, "PRAGMA page_size")
     return int(pages * page_size)
 
 
 def _version(db: sqlite3.Connection) -> int:
-    [(version,)] = db.execute("PRAGMA data_version")
+    [(version,)] = execute(db, "PRAGMA data_version")
     return int(version)
