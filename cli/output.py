@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -174,11 +174,14 @@ def save_pages(record: "Saveable", folder: Path | None) -> None:
 
 @contextmanager
 def resumable(how: Callable[[], str] = lambda: "the same command") -> Iterator[None]:
+    from ..proxy.process import Stopped
+
     try:
         yield
-    except KeyboardInterrupt:
-        note(
-            "\nInterrupted. What was recorded is kept: "
-            f"resume with {how()}, and pay only for the rest."
-        )
-        raise SystemExit(130) from None
+    except (KeyboardInterrupt, Stopped) as stop:
+        with suppress(OSError):  # After a hangup there is no terminal.
+            note(
+                "\nInterrupted. What was recorded is kept: "
+                f"resume with {how()}, and pay only for the rest."
+            )
+        raise SystemExit(stop.code if isinstance(stop, Stopped) else 130) from None

@@ -77,6 +77,7 @@ def serve(
     """
     from ..proxy import monitoring
     from ..proxy.config import load_config
+    from ..proxy.logstream import never_blocking, text_warning
     from ..proxy.process import run_async, serve_until_stopped
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
@@ -94,7 +95,9 @@ def serve(
     )
     with output.progress(in_bytes=True) as progress:
         proxy = Proxy(config, first_plan(config, live, progress, approximate=approximate), chosen)
-    run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
+    wording = monitoring.json_warning if log_format == "json" else text_warning
+    with never_blocking("stdout"), never_blocking("stderr", wording):
+        run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
 
 
 def _print_addresses(proxy: "Proxy") -> None:

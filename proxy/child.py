@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .variables import url_variable
 
 if TYPE_CHECKING:
+    from .intercept.guard import Guard
     from .runs import Run
 
 DUMMY_KEY = "ragsnap-dummy-key"
@@ -62,6 +63,7 @@ class Addresses:
     access_key: str | None = None
     forward_port: int | None = None
     trust_file: Path | None = None
+    guard: "Guard | None" = None
 
     def base_url(self, run: "Run", upstream: str) -> str:
         prefix = f"/@{run.name}"
@@ -79,8 +81,10 @@ class Addresses:
         # The user name is how the forward proxy learns the run.
         password = password or self.access_key or "run"
         url = f"http://{run_name}:{password}@127.0.0.1:{self.forward_port}"
-        settings = dict.fromkeys(_PROXY_VARIABLES, url)
-        settings["NO_PROXY"] = ""
+        if self.guard is None:
+            settings = dict.fromkeys(_PROXY_VARIABLES, url) | {"NO_PROXY": ""}
+        else:
+            settings = self.guard.variables(url)
         settings |= {name.lower(): value for name, value in settings.items()}
         settings["NODE_USE_ENV_PROXY"] = "1"
         if self.trust_file:

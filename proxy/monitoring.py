@@ -68,6 +68,10 @@ def json_line(event: Event) -> None:
     print(json.dumps(fields), file=sys.stderr)
 
 
+def json_warning(message: str) -> str:
+    return json.dumps({"time": iso_time(time.time()), "level": "warning", "message": message})
+
+
 class Metrics:
     """Counts and latencies of all runs."""
 

@@ -1,4 +1,4 @@
-"""`ragsnap serve` and `ragsnap run` as processes: the event loop, signals and the exit status."""
+"""ragsnap's commands as processes: the event loop, signals and the exit status."""
 
 import asyncio
 import gc
@@ -7,36 +7,69 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
 from ..traffic.errors import InputError
 from ..traffic.text import count
 from .control.discovery import announced
+from .logstream import never_blocking
 from .receipt import Receipt
 from .server import Proxy
 from .variables import variables
 
 _log = logging.getLogger("ragsnap")
+_ENDING_SECONDS = 5
 T = TypeVar("T")
 
 
+class Stopped(SystemExit):
+    """SIGTERM or SIGHUP ended the work, which has cleaned up. The status is a shell's for that."""
+
+
 def run_async(main: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine, on uvloop where that is installed."""
+    """Run a command's coroutine, on uvloop where that is installed.
+
+    SIGTERM and SIGHUP cancel it as Ctrl-C does, so that it stops the processes it has started.
+    """
+    received: list[int] = []
+
+    async def stoppable() -> T:
+        task = asyncio.current_task()
+
+        def stop(number: int) -> None:
+            # A closing terminal sends several, and a second one would cut the cleaning up short.
+            if task is not None and not received:
+                received.append(number)
+                task.cancel()
+
+        with on_signals(stop, "SIGTERM", "SIGHUP"):
+            return await main
+
+    try:
+        with never_blocking("stderr"), asyncio.Runner(loop_factory=_new_loop) as runner:
+            return runner.run(stoppable())
+    finally:
+        if received:
+            raise Stopped(128 + received[0]) from None
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
     try:
         from uvloop import new_event_loop
     except ImportError:
-        return asyncio.run(main)
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        return runner.run(main)
+        return asyncio.new_event_loop()
+    return new_event_loop()
 
 
 @contextmanager
-def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]:
-    """Call `react` in the event loop on each Ctrl-C, SIGTERM or other named signal.
+def on_signals(react: Callable[[int], None], *names: str) -> Iterator[None]:
+    """Call `react` in the event loop on each of these signals that the system has.
 
     Unlike the loop's own `add_signal_handler`, this works on Windows.
     """
@@ -46,14 +79,23 @@ def on_stop_signal(react: Callable[[int], None], *others: str) -> Iterator[None]
         loop.call_soon_threadsafe(react, number)
 
     previous = {}
-    for name in ("SIGINT", "SIGTERM", *others):
-        if number := getattr(signal, name, None):
+    for name in names:
+        number = getattr(signal, name, None)
+        if number is None or threading.current_thread() is not threading.main_thread():
+            continue
+        under_nohup = name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
             previous[number] = signal.signal(number, handle)
     try:
         yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def on_stop_signal(react: Callable[[int], None], *others: str) -> AbstractContextManager[None]:
+    """Call `react` on each Ctrl-C, SIGTERM or other named signal."""
+    return on_signals(react, "SIGINT", "SIGTERM", *others)
 
 
 def collect_less_often() -> None:
@@ -110,6 +152,36 @@ def _in_foreground() -> bool:
         with suppress(OSError):
             return os.tcgetpgrp(stream) == os.getpgrp()
     return False
+
+
+async def run_to_end(argv: Sequence[str], folder: Path, environment: Mapping[str, str]) -> int:
+    """Run a command with its output on stderr, and return its status. Cancelling this ends it."""
+    # At a terminal it may ask for a password, and gets Ctrl-C and a hangup from there. Elsewhere
+    # it gets a session, through which all that it has started can be ended.
+    apart = not _in_foreground()
+    process = await asyncio.create_subprocess_exec(
+        *argv, cwd=folder, env=environment, stdout=2, start_new_session=apart
+    )
+
+    def end(*, by_force: bool) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if apart:
+                os.killpg(process.pid, signal.SIGKILL if by_force else signal.SIGTERM)
+            elif by_force:
+                process.kill()
+            else:
+                process.terminate()
+
+    try:
+        return await process.wait()
+    except asyncio.CancelledError:
+        end(by_force=False)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), _ENDING_SECONDS)
+        finally:
+            end(by_force=True)
+        raise
 
 
 @dataclass(frozen=True, slots=True)

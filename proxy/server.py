@@ -12,7 +12,9 @@ from ..traffic.urls import base_url, split_address
 from .child import Addresses
 from .config import Config
 from .control.routes import Control
+from .intercept.addresses import guarded
 from .intercept.forward import ForwardProxy
+from .intercept.guard import Guard
 from .monitoring import Observer
 from .ports import Listeners, http_server
 from .request.access import Gate, is_loopback
@@ -27,6 +29,7 @@ class Options:
     open: bool = False  # serve other machines without an access key
     paced: bool = False
     intercept: bool = False  # also act as HTTP_PROXY and HTTPS_PROXY
+    guard: bool = False  # do that only for the upstreams' addresses on other machines
     token: str | None = None
     max_calls: int | None = None
     observer: Observer | None = None
@@ -61,6 +64,7 @@ class Proxy:
         self._own_ports: dict[str, int] = {}
         self._forward: ForwardProxy | None = None
         self._forward_port: int | None = None
+        self._guard: Guard | None = None
         self._listeners = Listeners()
         self._stack = AsyncExitStack()
 
@@ -98,6 +102,7 @@ class Proxy:
             self.config.access_key,
             self._forward_port,
             self._forward.trust_file if self._forward else None,
+            self._guard,
         )
 
     async def settled(self) -> None:
@@ -120,6 +125,9 @@ class Proxy:
                 await self._bind_own_port(name, service.upstream.port)
             if self._options.intercept:
                 await self._intercept()
+            elif self._options.guard and (remote := guarded(self.run, self.config.allow_hosts)):
+                self._guard = Guard(remote)
+                await self._intercept()
             await self._listeners.start()
             self._stack = stack.pop_all()
         return self
@@ -138,7 +146,9 @@ class Proxy:
 
     async def _intercept(self) -> None:
         ports = {self.port: None} | {port: name for name, port in self._own_ports.items()}
-        forward = ForwardProxy(self.config, self.runs, self._handler, self.upstreams, ports)
+        forward = ForwardProxy(
+            self.config, self.runs, self._handler, self.upstreams, ports, self._guard
+        )
         self._forward_port = await self._listeners.bind(
             forward.server, "127.0.0.1", 0, "--intercept", forward.protocol
         )

@@ -5,13 +5,17 @@ import os
 import threading
 import urllib.request
 import warnings
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
+from .intercept.addresses import closed_vendors
+from .intercept.forward import refuse
+from .intercept.guard import unresolvable
 from .receipt import Receipt
 from .runs import first_plan
 from .server import Options, Proxy
@@ -39,6 +43,9 @@ class LoopThread:
         self._thread.join()
         self._loop.close()
 
+    def soon(self, function: Callable[..., object], *arguments: object) -> None:
+        self._loop.call_soon_threadsafe(function, *arguments)
+
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
@@ -63,12 +70,12 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
     os.environ.update(settings)
     # `urlopen` keeps the proxy settings of its first call.
     opener = vars(urllib.request).get("_opener")
-    if "HTTPS_PROXY" in settings:
+    if "NO_PROXY" in settings:
         urllib.request.install_opener(None)
     try:
         yield
     finally:
-        if "HTTPS_PROXY" in settings:
+        if "NO_PROXY" in settings:
             urllib.request.install_opener(opener)
         for name, value in before.items():
             os.environ.pop(name, None)
@@ -83,8 +90,9 @@ class Session:
     has a thread of its own, so synchronous clients work inside `async with` too.
 
     `upstreams` adds to or overrides the config's URLs, and those in `live` are never frozen. With
-    `set_environment`, the variables of `environment()` are set in this process meanwhile.
-    `intercept` sets them too, with HTTPS_PROXY among them.
+    `set_environment`, the variables of `environment()` are set in this process meanwhile, and a
+    client with an upstream's address hard-coded is frozen too. `intercept` does the same, and in
+    replay also refuses every other host.
     """
 
     def __init__(
@@ -107,7 +115,7 @@ class Session:
             Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
         )
         self._live = (live,) if isinstance(live, str) else tuple(live)
-        self._options = Options(intercept=intercept)
+        self._options = Options(intercept=intercept, guard=set_environment)
         self._set_environment = set_environment or intercept
         self._allow_misses = allow_misses
         self._stack = ExitStack()
@@ -122,6 +130,8 @@ class Session:
             self._running = loop, stack.enter_context(loop.entered(proxy))
             if self._set_environment:
                 stack.enter_context(_environment(self.environment()))
+                vendors = closed_vendors(proxy.run, self._config.allow_hosts)
+                stack.enter_context(unresolvable(vendors, partial(loop.soon, refuse, proxy.run)))
             self._stack = stack.pop_all()
         return self
 

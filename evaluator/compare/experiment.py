@@ -1,6 +1,5 @@
 """`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
 
-import asyncio
 import logging
 import os
 from collections import Counter
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...proxy.process import run_to_end
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.folder import UnknownSnapshot
@@ -224,15 +224,12 @@ class Experiment:
         if not (argv := self._design.setups.get(version.label or "")):
             return
         try:
-            # Its output goes to stderr, since stdout is for results.
-            process = await asyncio.create_subprocess_exec(
-                *argv, cwd=version.folder, env=os.environ | param_variables(params), stdout=2
-            )
+            status = await run_to_end(argv, version.folder, os.environ | param_variables(params))
         except OSError as error:
             raise InputError(
                 f"Cannot run the set-up of {version.label}, '{argv[0]}': {error.strerror}."
             ) from None
-        if status := await process.wait():
+        if status:
             raise CheckFailed(
                 f"The set-up of {version.label} ended with status {status}, so it was not recorded."
             )

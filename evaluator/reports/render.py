@@ -110,7 +110,11 @@ def save(record: Saveable, folder: Path) -> Path:
     path, moment = _claim(folder, record.prefix)
     if isinstance(record, Report):
         record.timestamp = moment.isoformat(timespec="seconds")
-    write_text(path, record.as_json())
+    try:
+        write_text(path, record.as_json())
+    except BaseException:
+        path.unlink(missing_ok=True)  # It is still empty, and would pass for the newest report.
+        raise
     for kind in ("md", "html"):
         write_text(path.with_suffix(f".{kind}"), render(record.template, kind, record=record))
     return path

@@ -15,7 +15,7 @@ from typing import Any
 from ...proxy.child import ChildVariables
 from ...proxy.receipt import Problem, Receipt
 from ...proxy.runs import DEFAULT
-from ...traffic.errors import RagsnapError
+from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases import Case
 from ..metrics import Match
@@ -24,6 +24,8 @@ from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
 from ..targets.spec import Version
 from .proxy import Link
+
+_LOADING_SECONDS = 300.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,7 @@ class _Lane:
         version, limit = job.trial.version, self._settings.timeout
         await self._link.restart(self._run, job.repeat, version.aliases)
         target = await self._target(job.trial)
-        await target.prepare()
+        await self._prepare(target, version)
         retrieved, error, timed_out = None, None, False
         began = time.perf_counter()
         try:
@@ -104,6 +106,17 @@ class _Lane:
             problems=receipt.problems,
             source_times=_source_times(receipt, version),
         )
+
+    async def _prepare(self, target: Target, version: Version) -> None:
+        limit = max(self._settings.timeout, _LOADING_SECONDS)
+        try:
+            async with asyncio.timeout(limit):
+                await target.prepare()
+        except TimeoutError:
+            raise InputError(
+                f"{version.target} did not load within {limit:g} s. "
+                "If importing it takes longer, raise --timeout."
+            ) from None
 
     async def _target(self, trial: Trial) -> Target:
         if id(trial) not in self._targets:

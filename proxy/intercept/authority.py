@@ -79,8 +79,9 @@ def _usual_roots(extra: Path | None) -> bytes:
     named = [
         os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
     ]
+    system = ssl.get_default_verify_paths().cafile
     files = [
-        *([name for name in named if name] or [certifi.where()]),
+        *([name for name in named if name] or [certifi.where(), system]),
         os.environ.get("NODE_EXTRA_CA_CERTS"),
         extra,
     ]

@@ -1,26 +1,25 @@
 """Decides what becomes of each connection to the forward proxy, which listens on loopback only.
 
 A request for an upstream's address joins the same path as one through its base URL. Any other host
-is refused in replay and passed through otherwise, and the receipt names it either way.
+is refused in replay and passed through otherwise, and the receipt names it either way. Under a
+guard, other hosts are passed through in every mode.
 """
 
 import asyncio
 import re
 import ssl
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
 
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import end_to_end
-from ...traffic.rules import globs
 from ...traffic.urls import origin_of
 from ..config import Config
 from ..ports import Handler, http_server
@@ -31,25 +30,21 @@ from ..request.handler import UNKNOWN, RequestHandler
 from ..request.replies import cut_connection, error_reply
 from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
+from .addresses import Address, Origin, intercepted, is_allowed
+from .guard import Guard
 from .tunnel import Opening, dial, hand_over, splice
-
-Origin = tuple[str, str, int]  # scheme, host, port
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _AUTHORIZATION = re.compile(rb"\r\nproxy-authorization: *([^\r]*)", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"(https?://[^/?#]*)(.*)", re.IGNORECASE)
-_THIS_MACHINE = ("localhost", "127.0.0.1")
 _CONNECT_SECONDS = 30
 
 
-def _intercepted(run: Run) -> Iterator[tuple[Origin, str, str]]:
-    """Each address that stands for an upstream, with its base path and the upstream's name."""
-    for name, service in run.services.items():
-        upstream = service.upstream
-        for url in filter(None, (upstream.url or upstream.vendor_url, *upstream.intercept)):
-            scheme, host, port = origin_of(url)
-            for spelling in _THIS_MACHINE if host in _THIS_MACHINE else (host,):
-                yield (scheme, spelling, port), urlsplit(url).path, name
+def refuse(run: Run, place: str, message: str) -> Failure:
+    """Count a connection that was not made as a miss, and return the failure to answer with."""
+    run.ledger.count(UNKNOWN, "miss")
+    run.ledger.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
+    return Failure(403, "miss", f"miss: {message}")
 
 
 class ForwardProxy:
@@ -60,10 +55,12 @@ class ForwardProxy:
         handler: RequestHandler,
         upstreams: UpstreamClient,
         own_ports: Mapping[int, str | None],
+        guard: Guard | None = None,
     ) -> None:
         """`own_ports` maps each port of the reverse proxy to the one upstream it serves, if any."""
         self._config, self._runs, self._handler, self._upstreams = config, runs, handler, upstreams
         self._own_ports = own_ports
+        self._guard = guard
         self._folder = TemporaryDirectory(prefix="ragsnap-")
         self._tasks: set[asyncio.Task[None]] = set()
         self._context: ssl.SSLContext | None = None
@@ -71,15 +68,14 @@ class ForwardProxy:
         # One server holds every connection, so that stopping it stops them all.
         self.server = http_server(self._plain)
 
+    def _addresses(self, run: Run) -> list[Address]:
+        return list(self._guard.addresses if self._guard else intercepted(run))
+
     async def create_authority(self) -> None:
-        if hosts := {
-            host
-            for (scheme, host, _), _, _ in _intercepted(self._runs.named(DEFAULT))
-            if scheme == "https"
-        }:
-            with suppress(
-                ImportError
-            ):  # said when it is first needed, since most clients use their base URL
+        addresses = self._addresses(self._runs.named(DEFAULT))
+        if hosts := {address.host for address in addresses if address.scheme == "https"}:
+            # A missing extra is named when it is needed, since most clients use their base URL.
+            with suppress(ImportError):
                 from .authority import create_authority
 
                 authority = create_authority(hosts, Path(self._folder.name), self._config.ca_file)
@@ -126,29 +122,34 @@ class ForwardProxy:
     def _is_own(self, origin: Origin) -> bool:
         return is_loopback(origin[1]) and origin[2] in self._own_ports
 
-    def _refuse(self, run: Run, place: str, message: str) -> Failure:
-        run.ledger.count(UNKNOWN, "miss")
-        run.ledger.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
-        return Failure(403, "miss", f"miss: {message}")
-
     def _admit_stranger(self, run: Run, origin: Origin) -> None:
         _, host, port = origin
         place = f"{host}:{port}"
-        allowed = any(map(globs(self._config.allow_hosts).match, (host, place)))
+        allowed = self._guard is not None or is_allowed(self._config.allow_hosts, host, port)
         verdict = "allowed" if allowed else "refused" if run.plan.mode == "replay" else "passed"
         run.ledger.met(place, verdict)
         if verdict == "refused":
             mend = "Make it an upstream and record it, or list it in `allow_hosts`."
-            bases = [base for there, base, _ in _intercepted(run) if there == origin]
+            bases = [each.base for each in self._addresses(run) if each.origin == origin]
             what = f"a path outside {bases[0]} on {place}" if bases else place
-            raise self._refuse(
+            raise refuse(
                 run,
                 place,
                 f"{what} is no upstream's address, so replay refused to reach it. {mend}",
             )
 
-    def _outgoing(self, host: str) -> str | None:
-        return None if is_loopback(host) else self._config.outgoing_proxy
+    def _outgoing(self, origin: Origin) -> str | None:
+        if is_loopback(origin[1]):
+            return None
+        return self._guard.usual_proxy(origin) if self._guard else self._config.outgoing_proxy
+
+    def _passes_unread(self, run: Run, here: list[Address]) -> bool:
+        """Tell whether a guard lets HTTPS pass that it cannot read without the extra `tls`."""
+        if self._guard is None or self._context is not None:
+            return False
+        return all(
+            each.scheme == "https" and run.plan.mode_of(each.upstream) != "replay" for each in here
+        )
 
     async def _connect(self, transport: asyncio.Transport, received: bytes) -> None:
         head, _, early = received.partition(b"\r\n\r\n")
@@ -157,11 +158,13 @@ class ForwardProxy:
         try:
             _, host, port = origin_of("https://" + head.split()[1].decode("ascii"))
             run = await self._run(authorization)
-            schemes = {
-                origin[0] for origin, _, _ in _intercepted(run) if origin[1:] == (host, port)
-            }
+            here = [each for each in self._addresses(run) if (each.host, each.port) == (host, port)]
+            schemes = {each.scheme for each in here}
             origin = "https" if "https" in schemes else "http", host, port
-            if "https" in schemes:
+            if here and self._passes_unread(run, here):
+                run.ledger.met(f"{host}:{port}", "passed")
+                await self._tunnel(transport, origin, early)
+            elif "https" in schemes:
                 await self._intercept_tls(
                     transport, run, origin, partial(self._handle, origin, authorization)
                 )
@@ -172,10 +175,7 @@ class ForwardProxy:
                 )
             else:
                 self._admit_stranger(run, origin)
-                async with asyncio.timeout(_CONNECT_SECONDS):
-                    server, greeting = await dial(host, port, self._outgoing(host))
-                transport.write(_ESTABLISHED)
-                await splice(transport, early, server, greeting)
+                await self._tunnel(transport, ("https", host, port), early)
         except (Failure, OSError, ValueError, IndexError, RuntimeError) as error:
             if not transport.is_closing():
                 status, reason = (
@@ -193,15 +193,23 @@ class ForwardProxy:
                 )
                 transport.close()
 
+    async def _tunnel(self, transport: asyncio.Transport, origin: Origin, early: bytes) -> None:
+        _, host, port = origin
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            server, greeting = await dial(host, port, self._outgoing(origin))
+        transport.write(_ESTABLISHED)
+        await splice(transport, early, server, greeting)
+
     async def _intercept_tls(
         self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler
     ) -> None:
         place = f"{origin[1]}:{origin[2]}"
         if self._context is None:
-            raise self._refuse(
+            raise refuse(
                 run,
                 place,
-                f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed.",
+                f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed. "
+                "Install it, or give the client the upstream's base URL.",
             )
         transport.write(_ESTABLISHED)
         protocol = self._serving(handler)
@@ -211,9 +219,7 @@ class ForwardProxy:
             )
         except OSError:
             mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
-            self._refuse(
-                run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}"
-            )
+            refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
         else:
             if secured is not None:
                 protocol.connection_made(secured)
@@ -242,16 +248,10 @@ class ForwardProxy:
                 return await self._handler.handle(
                     client, self._own_ports[origin[2]], target, run.name
                 )
-            fitting = [
-                (base, name)
-                for there, base, name in _intercepted(run)
-                if there == origin
-                and target.startswith(base)
-                and target[len(base) :][:1] in ("", "/", "?")
-            ]
-            if fitting:
-                base, name = max(fitting, key=lambda pair: len(pair[0]))
-                return await self._handler.serve(client, run, name, base, target[len(base) :])
+            if fitting := [each for each in self._addresses(run) if each.covers(origin, target)]:
+                best = max(fitting, key=lambda each: len(each.base))
+                rest = target.removeprefix(best.base)
+                return await self._handler.serve(client, run, best.upstream, best.base, rest)
             self._admit_stranger(run, origin)
         except Failure as failure:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
@@ -267,7 +267,7 @@ class ForwardProxy:
         reply = None
         try:
             async with self._upstreams.send(
-                client.method, base, target, headers, body, self._outgoing(host)
+                client.method, base, target, headers, body, self._outgoing(origin)
             ) as answer:
                 passed = end_to_end(
                     tuple((name.lower(), value) for name, value in answer.headers.items())

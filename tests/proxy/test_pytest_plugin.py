@@ -51,3 +51,33 @@ def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(
         and 'recorded "a/b", asked "a/b!"' in said
         and len(upstream.seen) == 6
     )
+
+
+FIRECRAWL = """
+    import socket
+    from firecrawl import Firecrawl
+
+    usual = socket.getaddrinfo
+
+    def only_loopback(host, *rest, **options):
+        assert host == "127.0.0.1", f"looked up {host}"
+        return usual(host, *rest, **options)
+
+    socket.getaddrinfo = only_loopback
+    client = Firecrawl(api_key="fc-test")
+
+    def test_scrape(ragsnap):
+        assert client.scrape("https://page.example/").markdown == "frozen"
+"""
+
+
+def test_firecrawls_sdk_is_frozen_though_it_reads_no_base_url(standin, monkeypatch):
+    service = standin(lambda _: {"success": True, "data": {"markdown": "frozen"}})
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    write("ragsnap.yaml", f"upstreams: {{firecrawl: '{service.url}'}}")
+    write("test_user.py", FIRECRAWL)
+    for mode in ("record", "replay"):
+        flags = "-p", "ragsnap.proxy.pytest_plugin", f"--ragsnap-mode={mode}"
+        done = subprocess.run([sys.executable, "-m", "pytest", *flags], capture_output=True)
+        assert b"1 passed" in done.stdout, done.stdout.decode()
+    assert len(service.seen) == 1

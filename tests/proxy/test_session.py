@@ -1,11 +1,19 @@
 import importlib
 import inspect
 import os
+import socket
+import ssl
+import sys
 
+import aiohttp
 import httpx
 import pytest
+import trustme
+from firecrawl import AsyncFirecrawl, Firecrawl
 
 from ragsnap.proxy import MissError, RagsnapError, Receipt, Session
+
+PAGE = "https://page.example/"
 
 
 def test_the_public_names_are_pinned():
@@ -64,3 +72,76 @@ def test_a_session_that_saw_nothing_says_so(upstream):
         Session(mode="live", upstreams={"api": upstream.url}),
     ):
         httpx.get(upstream.url)
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    """The names that were looked up. Only `*.test` resolves, and to loopback."""
+    names, usual = [], socket.getaddrinfo
+
+    def getaddrinfo(host, *rest, **options):
+        name = host.decode() if isinstance(host, bytes) else host
+        if name != "127.0.0.1":
+            names.append(name)
+            if not name.endswith(".test"):
+                raise socket.gaierror(socket.EAI_NONAME, "this test has only loopback")
+        return usual("127.0.0.1", *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    # With aiodns installed, aiohttp would resolve names without the socket module.
+    monkeypatch.setattr("aiohttp.connector.DefaultResolver", aiohttp.ThreadedResolver)
+    return names
+
+
+@pytest.fixture
+def page(standin, looked_up):
+    """The snapshot `s` holds one page of Firecrawl's, recorded through the base URL."""
+    service = standin(lambda _: {"success": True, "data": {"markdown": "Grüße"}})
+    with Session("s", mode="record", upstreams={"firecrawl": service.url}) as session:
+        Firecrawl(api_key="fc-test", api_url=session.url("firecrawl")).scrape(PAGE)
+    return service
+
+
+@pytest.mark.parametrize("no_proxy", ["", "*", ".firecrawl.dev"])
+def test_a_client_with_the_vendors_address_replays(page, looked_up, monkeypatch, no_proxy):
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    with Session("s", set_environment=True) as session:
+        assert Firecrawl(api_key="fc-test").scrape(PAGE).markdown == "Grüße"
+    assert (session.receipt().counts["hit"], looked_up) == (1, [])
+    assert os.environ["NO_PROXY"] == no_proxy and "HTTPS_PROXY" not in os.environ
+
+
+def test_a_client_with_the_vendors_address_records_from_the_upstreams_url(page, looked_up):
+    with Session("t", mode="record", upstreams={"firecrawl": page.url}, set_environment=True):
+        assert Firecrawl(api_key="fc-test").scrape(PAGE).markdown == "Grüße"
+    assert (len(page.seen), looked_up) == (2, [])
+
+
+def test_without_the_extra_tls_only_the_hard_coded_client_fails(page, looked_up, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ragsnap.proxy.intercept.authority", None)
+    with pytest.raises(MissError, match="extra `tls`"), Session("s", set_environment=True) as s:
+        Firecrawl(api_key="fc-test", api_url=s.url("firecrawl")).scrape(PAGE)
+        Firecrawl(api_key="fc-test", max_retries=1).scrape(PAGE)
+    assert (s.receipt().counts["hit"], looked_up) == (1, [])
+
+
+async def test_a_client_that_ignores_the_proxy_is_stopped_in_replay(page, looked_up):
+    made_before = AsyncFirecrawl(api_key="fc-test", max_retries=1)
+    with pytest.raises(MissError, match=r"went around ragsnap to api\.firecrawl\.dev"):
+        async with Session("s", set_environment=True):
+            await made_before.scrape(PAGE)
+    assert looked_up == []
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_other_hosts_stay_within_reach_in_replay(page, standin, upstream, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("own.test").configure_cert(context)
+    authority.cert_pem.write_to_path("own.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", "own.pem")
+    place = f"own.test:{standin(tls=context).port}"
+    with Session("s", set_environment=True) as session:
+        Firecrawl(api_key="fc-test").scrape(PAGE)
+        for url in (upstream.url, f"http://own.test:{upstream.port}", f"https://{place}"):
+            assert httpx.get(url).status_code == 200
+    assert session.receipt().hosts == {place: "allowed"}
