@@ -245,11 +245,11 @@ class Snapshot:
             used: set[bytes] = set()
             for _, _, *hashes in spells.rows_in_order(self._db, references, [], _ORDER):
                 used.update(hashes)
-            stored = "SELECT rowid, hash FROM bodies WHERE rowid <= ?"
-            for rowid, body_hash in spells.rows_in_order(self._db, stored, [newest], ["rowid"]):
+            stored = "SELECT rowid, hash, size, data FROM bodies WHERE rowid <= ?"
+            bodies = spells.rows_in_order(self._db, stored, [newest], ["rowid"])
+            for _, body_hash, size, data in bodies:
                 if body_hash not in used:
-                    [row] = self._rows("SELECT hash, size, data FROM bodies WHERE rowid = ?", rowid)
-                    yield codec.unpack(*row)
+                    yield codec.unpack(body_hash, size, data)
 
     def id(self) -> str:
         # A file that nobody writes to needs no private copy.
