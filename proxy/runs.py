@@ -165,7 +165,10 @@ class Runs:
         """Return the run of this name. A new one follows the default run until that switches."""
         async with self._switching:
             if name not in self._runs:
-                self._runs[name] = await self._open(name, self._runs[DEFAULT].plan)
+                default = self._runs[DEFAULT]
+                if default.snapshot is not None:  # Only a switch moves on to another file.
+                    await default.snapshot.check(thorough=False)
+                self._runs[name] = await self._open(name, default.plan)
                 self._following.add(name)
             return self._runs[name]
 

@@ -13,18 +13,24 @@ class Locked(InputError):
     """Another process is writing."""
 
 
+def lock_file(snapshot: Path) -> Path:
+    real = snapshot.resolve()
+    return real.with_name(f".{real.name}.lock")
+
+
 class WriteLock:
     """Locks a hidden file beside the snapshot. The system releases it if the process dies."""
 
-    def __init__(self, snapshot: Path) -> None:
+    def __init__(self, snapshot: Path, *, wait: float = 0) -> None:
         from filelock import FileLock, Timeout
 
-        real = snapshot.resolve()
-        self._path = real.with_name(f".{real.name}.lock")
+        self._path = lock_file(snapshot)
         opened: list[int] = []
-        self._lock = FileLock(self._path, timeout=0, thread_local=False, on_acquired=opened.append)
+        self._lock = FileLock(
+            self._path, timeout=wait, thread_local=False, on_acquired=opened.append
+        )
         try:
-            real.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             while os.fstat(opened[-1]).st_nlink == 0:  # its last holder removed it as we arrived
                 self._lock.release()

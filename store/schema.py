@@ -3,13 +3,13 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
 from ..traffic import limits
-from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
+from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError, WriteFailed
 
 SUFFIX = ".ragsnap"
 APPLICATION_ID = 0x52534E50  # "RSNP"
@@ -35,6 +35,10 @@ class Busy(CheckFailed):
     """Another connection is committing."""
 
 
+class Interrupted(CheckFailed):
+    """A recorder died in mid-commit after this connection was opened. See `journal.recover`."""
+
+
 def damaged(path: Path, what: object) -> DamagedSnapshot:
     return DamagedSnapshot(f"{path} is damaged: {what}. Get a new copy of the file.")
 
@@ -50,6 +54,10 @@ def read_error(path: Path, error: Exception) -> RagsnapError:
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_BUSY"):
         return Busy(f"{path} is locked by another program. Close that program and try again.")
+    if code == "SQLITE_READONLY_ROLLBACK":
+        return Interrupted(
+            f"A recording into {path} was interrupted. Try again; that rolls its last commit back."
+        )
     if code == "SQLITE_NOTADB":
         return not_a_snapshot(path)
     if code.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
@@ -57,6 +65,20 @@ def read_error(path: Path, error: Exception) -> RagsnapError:
             f"Cannot read {path} ({error}). Check the permissions of the file and its folder."
         )
     return damaged(path, error)
+
+
+def write_error(path: Path, error: Exception) -> WriteFailed:
+    """Explain a failed write, with the mend that fits its cause."""
+    code = getattr(error, "sqlite_errorname", "")
+    if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):  # The second is a quota or a size limit.
+        mend = "Free some space."
+    elif code.startswith("SQLITE_BUSY"):
+        mend = "Close the other program that has the file open."
+    elif code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+        mend = "Check the permissions of the file and its folder."
+    else:
+        mend = "`ragsnap snapshot verify` checks the file."
+    return WriteFailed(f"Cannot write {path}: {error}. {mend}")
 
 
 READ_ERRORS = (sqlite3.Error, ValueError, TypeError, AttributeError, RecursionError)
@@ -97,6 +119,8 @@ class GuardedConnection(sqlite3.Connection):
 
 def connect(path: Path) -> sqlite3.Connection:
     """Open a file for reading, and check that it is a snapshot."""
+    from .journal import recover  # That module opens files with the help of this one.
+
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     with reading(path):
@@ -110,7 +134,7 @@ def connect(path: Path) -> sqlite3.Connection:
             factory=GuardedConnection,
         )
         try:
-            _check(db, path)
+            check(db, path)
         except BaseException:
             db.close()
             raise
@@ -123,14 +147,8 @@ def format_of(path: Path) -> int:
         return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def recover(path: Path) -> None:
-    """Roll back a commit that a kill interrupted. Only a connection that may write can do so."""
-    if Path(f"{path}-journal").exists():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(uri(path, "rw"), uri=True)) as db:
-            db.execute("PRAGMA schema_version")
-
-
-def _check(db: sqlite3.Connection, path: Path) -> None:
+def check(db: sqlite3.Connection, path: Path) -> None:
+    """Raise unless the file has the tables of a snapshot, in a format that we read."""
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise not_a_snapshot(path)
     version = db.execute("PRAGMA user_version").fetchone()[0]

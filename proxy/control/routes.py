@@ -88,8 +88,11 @@ class Control:
                 switched = await self._switch(client, name, brief=brief)
                 return switched.to_json()
             case "DELETE", ["runs", name]:
-                receipt = await self._runs.named(name).receipt(brief=brief)
-                await self._runs.end(name)
+                run = self._runs.named(name)
+                try:
+                    receipt = await run.receipt(brief=brief)
+                finally:  # A run whose file was replaced has no id to report, and must still end.
+                    await self._runs.end(name)
                 return receipt.to_json()
         raise Failure(404, "no_route", "the control API has no such route.")
 

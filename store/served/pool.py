@@ -6,6 +6,15 @@ from pathlib import Path
 from ...traffic.errors import InputError
 from ..writer import create
 from .snapshot import ServedSnapshot
+from .watch import Replaced
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    try:
+        stat = path.stat()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return stat.st_dev, stat.st_ino
 
 
 class Pool:
@@ -19,18 +28,15 @@ class Pool:
 
     async def borrow(self, path: Path, *, record: bool) -> ServedSnapshot:
         async with self._changing:
+            await self._drop_replaced(path)
             if record and not path.exists():
                 try:
                     await asyncio.to_thread(create, path)
                 except InputError:
                     if not path.exists():  # or else another process was quicker
                         raise
-            try:
-                stat = path.stat()
-            except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-            # By inode: after a `git pull`, the same name is another file.
-            file = stat.st_dev, stat.st_ino
+            # By inode, since one file may have several names.
+            file = _inode(path)
             if file not in self._open:
                 self._open[file] = await ServedSnapshot.open(path)
             snapshot = self._open[file]
@@ -42,6 +48,18 @@ class Pool:
             finally:
                 await self._tidy(snapshot)
             return snapshot
+
+    async def _drop_replaced(self, path: Path) -> None:
+        """Stop sharing files that were replaced, and free their locks for what is there now."""
+        inode = _inode(path) if path.exists() else None
+        for file, snapshot in list(self._open.items()):
+            if file != inode and snapshot.path.resolve() != path.resolve():
+                continue
+            try:
+                await snapshot.check()
+            except Replaced:
+                del self._open[file]
+                await snapshot.stop_recording()
 
     async def give_back(self, snapshot: ServedSnapshot, *, record: bool) -> None:
         async with self._changing:

@@ -11,13 +11,13 @@ from typing import Self
 import aiosqlite
 
 from ...traffic import limits
-from ...traffic.errors import WriteFailed
+from ...traffic.errors import RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
-from ..files import cannot_write
-from ..schema import BUSY_SECONDS, FORMAT_VERSION, uri
+from ..schema import BUSY_SECONDS, FORMAT_VERSION, uri, write_error
 from ..snapshot import Stored, stored_form
 from ..writer import Packed, statements
+from .watch import Watch
 
 _KNOWN_KEYS = 50_000
 
@@ -32,6 +32,7 @@ _PREPARE = """
 @dataclass(frozen=True, slots=True)
 class _Waiting:
     packed: Packed
+    stored: Stored
     committed: asyncio.Future[None]
 
 
@@ -44,12 +45,14 @@ class Recorder:
         db: aiosqlite.Connection,
         keys: set[bytes],
         turn: asyncio.Lock,
+        watch: Watch,
         before_write: Callable[[bytes], None],
     ) -> None:
         self._path = path
         self._db = db
         self._keys = keys
         self._turn = turn
+        self._watch = watch
         self._before_write = before_write
         self._has_committed = False
         self._waiting: list[_Waiting] = []
@@ -57,7 +60,7 @@ class Recorder:
 
     @classmethod
     async def open(
-        cls, path: Path, turn: asyncio.Lock, before_write: Callable[[bytes], None]
+        cls, path: Path, turn: asyncio.Lock, watch: Watch, before_write: Callable[[bytes], None]
     ) -> Self:
         """Open the file. Each commit holds `turn`, and first tells `before_write` its keys."""
         async with AsyncExitStack() as on_failure:
@@ -75,9 +78,9 @@ class Recorder:
                     "SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,)
                 )
             except sqlite3.Error as error:
-                raise cannot_write(path, error) from None
+                raise write_error(path, error) from None
             on_failure.pop_all()
-        return cls(path, db, {key for (key,) in rows}, turn, before_write)
+        return cls(path, db, {key for (key,) in rows}, turn, watch, before_write)
 
     def lacks(self, key: bytes) -> bool:
         """Tell whether the file surely lacks a key, without waiting for a commit to end."""
@@ -91,11 +94,12 @@ class Recorder:
         else:
             packed = await asyncio.to_thread(Packed, exchange, upstream)
         committed = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(packed, committed))
+        stored = stored_form(exchange, packed.answer_hash)
+        self._waiting.append(_Waiting(packed, stored, committed))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         await committed
-        return stored_form(exchange, packed.answer_hash)
+        return stored
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -103,7 +107,12 @@ class Recorder:
             async with self._turn:
                 group, self._waiting = self._waiting, []
                 try:
-                    await self._commit([each.packed for each in group])
+                    if not self._watch.untouched():
+                        await asyncio.to_thread(self._watch.compare)
+                    with self._watch.writing():
+                        await self._commit([each.packed for each in group])
+                        for each in group:
+                            self._watch.note(each.stored)
                 except Exception as error:
                     failure = error
             for each in group:
@@ -132,12 +141,12 @@ class Recorder:
                 await self._db.rollback()
             raise
 
-    def _explained(self, error: Exception) -> WriteFailed:
+    def _explained(self, error: Exception) -> RagsnapError:
+        if isinstance(error, RagsnapError):
+            return error
         if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_DBMOVED":
-            return WriteFailed(
-                f"{self._path} was moved or removed. Run `ragsnap mode record` to go on."
-            )
-        return cannot_write(self._path, error)
+            return self._watch.error()
+        return write_error(self._path, error)
 
     async def close(self) -> None:
         """Commit what is waiting, and end aiosqlite's thread, which would keep a process alive."""

@@ -1,8 +1,9 @@
 """Gives the proxy a cached view of a snapshot that never holds up the event loop for long."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -11,14 +12,17 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from ...traffic import limits
-from ...traffic.errors import InputError, WriteFailed
+from ...traffic.errors import InputError, RagsnapError, WriteFailed
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
+from ..journal import recover
 from ..lock import WriteLock
+from ..schema import Interrupted
 from ..snapshot import LAST, Snapshot, Stored
 from ..verify import screen
 from .reader import Reader
 from .recorder import Recorder
+from .watch import Watch
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -49,8 +53,10 @@ class ServedSnapshot:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._inode = path.stat().st_ino
+        self._real_path = path.resolve()
         with ExitStack() as on_failure:
+            self._watch = Watch(path)
+            on_failure.callback(self._watch.close)
             # Look-ups run on the event loop. Scans run in a thread, on a connection of their own.
             self._file = on_failure.enter_context(Snapshot(path))
             self._scanner = on_failure.enter_context(Snapshot(path))
@@ -63,6 +69,7 @@ class ServedSnapshot:
         self._reader: Reader
         self._turn = asyncio.Lock()  # Commits and the reads that must wait take turns.
         self._scanning = asyncio.Lock()
+        self._checking = asyncio.Lock()
         self._cache: LRUCache[bytes, Stored] = LRUCache(CACHE_BYTES, _cost)
         self._derived: dict[object, _Versioned[Any]] = {}
         self._id: _Versioned[str] | None = None
@@ -82,10 +89,39 @@ class ServedSnapshot:
             raise
         return snapshot
 
+    async def check(self, *, thorough: bool = True) -> None:
+        """Raise `Replaced` if the path now holds another file, or none."""
+        watch = self._watch
+        if watch.untouched(since_compared=thorough):
+            return
+        async with self._checking:
+            if watch.untouched(since_compared=thorough):
+                return
+            if not thorough and watch.another_records():
+                with suppress(Interrupted):  # Comparing rolls the commit back.
+                    if await self._reader.look_up(watch.glance):
+                        return
+            await asyncio.to_thread(watch.compare)
+
+    async def _read(self, read: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """Pass on a result or an error only if it came from the file that was opened."""
+        await self.check(thorough=False)
+        try:
+            try:
+                result = await read(*arguments)
+            except Interrupted:
+                await asyncio.to_thread(recover, self.path)
+                result = await read(*arguments)
+        except RagsnapError:
+            await self.check()
+            raise
+        await self.check(thorough=False)
+        return result
+
     async def scan(self, work: Callable[[Snapshot], T]) -> T:
         """Do slow reading in a thread."""
         async with self._scanning:
-            return await asyncio.to_thread(work, self._scanner)
+            return await self._read(asyncio.to_thread, work, self._scanner)
 
     async def derived(self, make: Callable[[Snapshot], D], use: Callable[[D], T]) -> T:
         """Use something that is derived from the file, such as an index, in a thread.
@@ -104,7 +140,7 @@ class ServedSnapshot:
 
     async def version(self) -> int:
         """Return a number that changes with the file, and drop answers that may be outdated."""
-        version = await self._reader.look_up(self._file.version)
+        version = await self._read(self._reader.look_up, self._file.version)
         if version != self._version and self._recorder is None:
             self._cache.clear()
         self._version = version
@@ -112,15 +148,18 @@ class ServedSnapshot:
 
     async def upstreams(self) -> dict[str, StoredUpstream]:
         await self.version()
-        return await self._reader.look_up(self._file.upstreams)
+        return await self._read(self._reader.look_up, self._file.upstreams)
 
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
+        # A cached answer cannot be of another file, so it need not wait for another's commit.
+        if not self._watch.untouched() and not self._watch.another_records():
+            await self.check()
         if (stored := self._cache.get(key)) is not None:
             return stored
         if self._surely_lacks(key):
             return None
-        stored = await self._reader.find(key, position)
+        stored = await self._read(self._reader.find, key, position)
         if stored is None:
             return None
         alone = position == LAST and stored.position == 0 and key not in self._sequence_owners
@@ -132,48 +171,58 @@ class ServedSnapshot:
         return self._recorder is not None and self._recorder.lacks(key)
 
     async def next_position(self, key: bytes, owner: int | None) -> int | None:
-        """Return where `keep` would put another answer to this request, if anywhere."""
+        """Return where `keep` would put a good answer to this request, if anywhere."""
+        return await self._position(key, owner, good=True)
+
+    async def _position(self, key: bytes, owner: int | None, *, good: bool) -> int | None:
         if self._surely_lacks(key):
             return 0
-        held = await self._reader.look_up(self._file.held, key)
+        held = await self._read(self._reader.look_up, self._file.held, key)
         if owner is not None and self._sequence_owners.get(key) == owner:
             return held.answers
-        return None if held.any_good else 0
+        if held.any_good or (held.answers and not good):
+            return None
+        return 0
 
     def check_recordable(self) -> None:
         """Raise if an answer could not be stored, so that the upstream need not be paid for it."""
-        if not self.path.exists() or self.path.stat().st_ino != self._inode:
+        if not self._watch.untouched():
+            self._watch.compare()  # This is slow but rare: nobody else records into the file.
+        if not (os.access(self._real_path, os.W_OK) and os.access(self._real_path.parent, os.W_OK)):
             raise WriteFailed(
-                f"{self.path} was replaced or removed. Run `ragsnap mode record` to go on."
+                f"Cannot write {self.path}. Check the permissions of the file and its folder."
             )
 
     async def keep(
         self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
     ) -> Stored | None:
-        """Store an exchange, unless its request has a good answer, and return once it is on disk.
+        """Store an exchange, and return once it is on disk, or return None if it has no place.
 
+        A good answer is never replaced, and a failure is replaced only by a success.
         With an `owner`, the answer belongs to a sequence. Only the owner of its first answer adds
         to a sequence.
         """
-        recorder, key = self._recorder, exchange.key
-        assert recorder is not None
+        key = exchange.key
         async with self._saving.setdefault(key, asyncio.Lock()):
-            position = await self.next_position(key, owner)
+            position = await self._position(key, owner, good=not exchange.provisional)
             if position is None:
                 return None
             if position:
                 exchange = replace(exchange, position=position)
-            stored = await recorder.write(exchange, upstream)
+            if self._recorder is None:  # A switch has passed the lock on to the new file.
+                raise self._watch.error()
+            stored = await self._recorder.write(exchange, upstream)
             if owner is not None:
                 self._sequence_owners[key] = owner
             self._cache.pop(key, None)
         return stored
 
     async def id(self) -> str:
+        await self.check()
         async with self._scanning:
             version = await self.version()
             if self._id is None or self._id.version != version:
-                self._id = _Versioned(version, await self._compute_id())
+                self._id = _Versioned(version, await self._read(self._compute_id))
             return self._id.value
 
     async def _compute_id(self) -> str:
@@ -203,14 +252,19 @@ class ServedSnapshot:
             )
         async with AsyncExitStack() as opened:
             opened.enter_context(WriteLock(self.path))
+            await self.check()
             await self.version()
-            self._recorder = await Recorder.open(self.path, self._turn, self._before_write)
+            self._recorder = await Recorder.open(
+                self.path, self._turn, self._watch, self._before_write
+            )
+            self._watch.recording = True
             opened.push_async_callback(self._recorder.close)
             self._recording = opened.pop_all()
 
     async def stop_recording(self) -> None:
         self._recorder = None
         await self._recording.aclose()
+        self._watch.stop_recording()
         self._sequence_owners.clear()
 
     async def close(self) -> None:
@@ -222,5 +276,6 @@ class ServedSnapshot:
             self._close_files()
 
     def _close_files(self) -> None:
+        self._watch.close()
         self._scanner.close()
         self._file.close()

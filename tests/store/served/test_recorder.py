@@ -1,5 +1,7 @@
 import asyncio
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -69,3 +71,32 @@ async def test_closing_commits_what_waits_and_ends_the_threads(here):
     assert [thread.is_alive() for thread in threads] == [False, False]
     with Snapshot(here / "s") as file:
         assert file.find(exchange("last").key) == await keeping
+
+
+@pytest.mark.parametrize("owners", [(None, None), (1, 2)], ids=["frozen", "sequence"])
+async def test_a_failure_is_replaced_only_by_a_success(recording, owners):
+    first, second = owners
+    failure = await recording.keep(exchange("q", b"id 1", status=500), SEARCH, first)
+    assert await recording.keep(exchange("q", b"id 2", status=503), SEARCH, second) is None
+    assert await recording.find(exchange("q").key) == failure
+    success = await recording.keep(exchange("q"), SEARCH, second)
+    assert await recording.find(exchange("q").key, 0) == success
+
+
+async def test_the_owner_of_a_sequence_adds_failures_to_it(recording):
+    answers = [exchange("q", status=status) for status in (500, 503, 200)]
+    assert [(await recording.keep(each, SEARCH, 1)).position for each in answers] == [0, 1, 2]
+
+
+async def test_a_locked_file_is_not_blamed_on_disk_space(here, monkeypatch):
+    monkeypatch.setattr(recorder, "BUSY_SECONDS", 0.01)
+    snapshot_of(here / "s", "old")
+    snapshot = await ServedSnapshot.open(here / "s")
+    try:
+        await snapshot.start_recording()
+        with closing(sqlite3.connect(here / "s")) as other:
+            other.executescript("BEGIN; SELECT * FROM meta")
+            with pytest.raises(WriteFailed, match=r"locked\. Close the other program"):
+                await snapshot.keep(exchange("new"), SEARCH)
+    finally:
+        await snapshot.close()
