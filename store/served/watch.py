@@ -30,7 +30,8 @@ _GOOD_LINES = """
 _FAILED_KEYS = "SELECT key FROM exchanges WHERE key >= ? AND key < ? AND provisional"
 # These tell apart two files that have the same good answers.
 _DETAILS = (
-    "SELECT hex(group_concat(recorded_at || iif(provisional, status || hex(body) || headers, '')))"
+    "SELECT hex(group_concat(recorded_at"
+    " || CASE WHEN provisional THEN status || hex(body) || headers ELSE 0 END))"
     " FROM exchanges WHERE key >= ? AND key < ?",
     "SELECT group_concat(rowid) FROM bodies WHERE hash >= ? AND hash < ?",
 )

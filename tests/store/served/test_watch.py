@@ -4,11 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 
 from ragsnap.traffic.errors import RagsnapError
 from support.command import ragsnap, serve
-from support.rig import outcome
+from support.rig import eventually, outcome
 from support.snapshots import exchange, snapshot_of
 
 FILE = Path("snapshots/s.ragsnap")
@@ -109,8 +110,9 @@ def test_the_advised_command_works_and_the_proxy_stops_cleanly(upstream):
     with serve(
         "--upstream", f"api={upstream.url}", "--mode", "record", "--snapshot", "s"
     ) as served:
+        eventually(lambda: outcome(httpx.get(f"{served.url}/api/1")) == "hit")
         FILE.unlink()
-        ragsnap("mode", "record")
+        ragsnap("mode", "record", "--proxy", served.url)
         assert FILE.exists()
         FILE.unlink()
         assert served.stop() == 0
