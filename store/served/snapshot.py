@@ -18,7 +18,7 @@ from ...traffic.upstream import StoredUpstream
 from ..journal import recover
 from ..lock import WriteLock
 from ..schema import Interrupted
-from ..snapshot import LAST, Snapshot, Stored
+from ..snapshot import LAST, Held, Snapshot, Stored
 from ..verify import screen
 from .reader import Reader
 from .recorder import Recorder
@@ -140,7 +140,7 @@ class ServedSnapshot:
 
     async def version(self) -> int:
         """Return a number that changes with the file, and drop answers that may be outdated."""
-        version = await self._read(self._reader.look_up, self._file.version)
+        version: int = await self._read(self._reader.look_up, self._file.version)
         if version != self._version and self._recorder is None:
             self._cache.clear()
         self._version = version
@@ -177,7 +177,7 @@ class ServedSnapshot:
     async def _position(self, key: bytes, owner: int | None, *, good: bool) -> int | None:
         if self._surely_lacks(key):
             return 0
-        held = await self._read(self._reader.look_up, self._file.held, key)
+        held: Held = await self._read(self._reader.look_up, self._file.held, key)
         if owner is not None and self._sequence_owners.get(key) == owner:
             return held.answers
         if held.any_good or (held.answers and not good):
