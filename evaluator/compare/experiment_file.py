@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, JsonValue, ValidationError
 
 from ...proxy.config import CONFIG_FILE, Config, load_config
 from ...proxy.yamlfile import complaint, load_one
+from ...traffic.credentials.public import public_text, public_value
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
 from ...traffic.upstream import Seconds
@@ -84,8 +85,7 @@ def load_design(
     for number, spec in enumerate(file.versions):
         for values in product(*spec.matrix.values()):
             chosen = dict(zip(spec.matrix, values, strict=True))
-            settings = [f"{name}={as_text(value)}" for name, value in chosen.items()]
-            label = " ".join([spec.name, *settings])
+            label = _label(spec, chosen)
             described = spec.model_dump(include=set(TargetSpec.model_fields), exclude_none=True)
             try:
                 target = TargetSpec.model_validate(described | {"params": spec.params | chosen})
@@ -117,6 +117,17 @@ def load_design(
         config, version = _with_own_upstreams(config, version, changed, made_by)
         placed.append(version)
     return Design(file, path.parent, config, placed, setups)
+
+
+def _label(spec: VersionSpec, chosen: dict[str, JsonValue]) -> str:
+    """Name a version by its values in the matrix, and a key by its place there, as `api_key#2`."""
+    words = [spec.name]
+    for name, value in chosen.items():
+        if public_value({name: value}) == {name: value}:
+            words.append(f"{name}={as_text(value)}")
+        else:
+            words.append(f"{name}#{spec.matrix[name].index(value) + 1}")
+    return public_text(" ".join(words))
 
 
 def _changed_by_setups(file: ExperimentFile, config: Config) -> Sequence[str]:

@@ -8,6 +8,8 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 
+from ...traffic.credentials import Secrets
+from ...traffic.credentials.public import public_text, public_value
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
@@ -61,23 +63,38 @@ def make_report(
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
 
+    # Messages, pages and exports are all made from the report, so keys are hidden here.
+    known = version.secrets(settings.secrets)
+    for result in results:
+        _hide_keys(result, known)
+    notes = {name: public_text(text, known) for name, text in version.notes.items()}
     return Report(
         format_version=FORMAT_VERSION,
         ragsnap_version=installed_version("ragsnap"),
         timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
-        label=version.label,
-        parameters={**version.notes, **version.target.params},
+        label=version.label and public_text(version.label, known),
+        parameters=public_value(notes) | version.target.public(known)["params"],
         git=_git(version.folder),
         cases_hash=cases_hash(cases),
-        configuration=_configuration(version, settings),
+        configuration=_configuration(version, settings, known),
         summary=_summary(results, settings.repeats),
-        warnings=warnings,
+        warnings=[public_text(warning, known) for warning in warnings],
         results=results,
         sources=tally.sources(version, trial.last_receipt),
     )
 
 
-def _configuration(version: Version, settings: Settings) -> Configuration:
+def _hide_keys(result: Result, known: Sequence[str]) -> None:
+    """Hide keys in what the target said. The case's own text stays, since it is asked again."""
+    result.error = result.error and public_text(result.error, known)
+    # A retrieved name is never altered on a guess: only a key that the target was given goes.
+    secrets = Secrets(known)
+    rankings: list[Result | Repeat] = [result, *result.repeats]
+    for each in rankings:
+        each.retrieved_documents = [secrets.scrub_text(name) for name in each.retrieved_documents]
+
+
+def _configuration(version: Version, settings: Settings, known: Sequence[str]) -> Configuration:
     query = {}
     if lightrag := version.target.lightrag_settings():
         query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
@@ -89,8 +106,8 @@ def _configuration(version: Version, settings: Settings) -> Configuration:
         repeats=settings.repeats,
         timeout=settings.timeout,
         concurrency=settings.concurrency,
-        target=version.target.public(),
-        proxy_path=version.proxy_path and public_url(version.proxy_path),
+        target=version.target.public(known),
+        proxy_path=version.proxy_path and public_text(public_url(version.proxy_path), known),
         aliases=dict(version.aliases),
     )
 

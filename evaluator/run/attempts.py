@@ -15,6 +15,7 @@ from typing import Any
 from ...proxy.child import ChildVariables
 from ...proxy.receipt import Problem, Receipt
 from ...proxy.runs import DEFAULT
+from ...traffic.credentials.public import public_text
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases import Case
@@ -117,6 +118,9 @@ class _Lane:
                 f"{version.target} did not load within {limit:g} s. "
                 "If importing it takes longer, raise --timeout."
             ) from None
+        except InputError as error:
+            known = version.secrets(self._settings.secrets)
+            raise InputError(public_text(str(error), known)) from None
 
     async def _target(self, trial: Trial) -> Target:
         if id(trial) not in self._targets:

@@ -9,8 +9,11 @@ from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
+from ...proxy.variables import variables
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
+from ...traffic.credentials import PLACEHOLDER
+from ...traffic.credentials.public import public_text
 from ...traffic.errors import InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
@@ -19,8 +22,9 @@ from ..metrics import METRICS, ROUNDING
 from ..reports.build import make_report
 from ..reports.model import Report, Result
 from ..targets.spec import TargetSpec, Version
+from ..targets.template import places
 from .attempts import Settings, evaluate
-from .proxy import proxy_for
+from .proxy import behind_proxy, proxy_for
 
 _log = logging.getLogger("ragsnap")
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
@@ -90,7 +94,16 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
     proxy_path = settings.proxy_path or _path_on_running_proxy(report, target)
     if not _PROXY_PATH.fullmatch(proxy_path):
         raise InputError(f"{path} does not say which upstream its target was.")
-    return Version(report.label, target, proxy_path=proxy_path)
+    return Version(report.label, _without_hidden_params(target), proxy_path=proxy_path)
+
+
+def _without_hidden_params(target: TargetSpec) -> TargetSpec:
+    """Drop the parameters whose place in the request was hidden as a key. Replay needs none."""
+    if target.http is None:
+        return target
+    used = places([target.http.url, target.http.body])
+    params = {name: value for name, value in target.params.items() if name in used}
+    return target.model_copy(update={"params": params})
 
 
 def _path_on_running_proxy(report: Report, target: TargetSpec) -> str:
@@ -112,10 +125,19 @@ async def reproduce(
     settings = Settings(
         k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60)
     )
+    settings = replace(settings, secrets=variables())
+    if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
+        recorded_as = UPSTREAM_NAME.match((chosen.proxy_path or "").removeprefix("/"))
+        config, version = behind_proxy(config, version, recorded_as[0] if recorded_as else None)
     plan = Plan("replay", snapshot, approximate=report.approximate)
     async with proxy_for([version], config, plan) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
     again = make_report(trial, cases, settings, expects_traffic=True)
+    if again.errored and PLACEHOLDER in version.target.model_dump_json():
+        _log.warning(
+            "The report hides a value of its target as a key. If the request needs that value, "
+            "name your own copy of the target with --target FILE."
+        )
     pairs = zip(report.results, again.results, strict=True)
     found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
     if not found and any(
@@ -131,6 +153,13 @@ def _differ(one: float | None, other: float | None) -> bool:
     return abs(one - other) > ROUNDING
 
 
+def _same_name(one: str, other: str) -> bool:
+    """Only one of two reports may have known a key in a document's URL, and hidden it."""
+    if PLACEHOLDER in one or PLACEHOLDER in other:
+        return public_text(one) == public_text(other)
+    return one == other
+
+
 def _deviation(old: Result, new: Result) -> str | None:
     if new.error is not None:
         what = "errored" if old.error is None else "errored again"
@@ -138,6 +167,8 @@ def _deviation(old: Result, new: Result) -> str | None:
     if old.error is not None:
         return "errored in the report, and is scored now"
     moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in METRICS if _differ(old.of(m), new.of(m))]
-    if old.retrieved_documents != new.retrieved_documents:
-        moved.insert(0, f"retrieved {old.retrieved_documents[:5]} → {new.retrieved_documents[:5]}")
+    then, now = old.retrieved_documents, new.retrieved_documents
+    if len(then) != len(now) or not all(map(_same_name, then, now)):
+        shown = [[public_text(name) for name in names[:5]] for names in (then, now)]
+        moved.insert(0, f"retrieved {shown[0]} → {shown[1]}")
     return "; ".join(moved[:3]) or None

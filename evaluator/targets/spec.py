@@ -3,19 +3,21 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from ...traffic.credentials import PLACEHOLDER, without_credentials
-from ...traffic.rules import JsonPath, Model, globs
+from ...traffic.credentials import without_credentials
+from ...traffic.credentials.public import public_text, public_value, secret_values
+from ...traffic.rules import JsonPath, Model
 from ...traffic.upstream import checked_url, unaddressed
-from .template import VARIABLE
+from .template import VARIABLE, is_only_places
 
 QueryMode = Literal["local", "global", "hybrid", "naive", "mix"]
 DEFAULT_URL = "http://localhost:9622"
@@ -66,6 +68,17 @@ def public_url(url: str) -> str:
     """Return the URL without a proxy's access key, and without credentials in the query."""
     url, _ = without_credentials(url, unaddressed(None).credentials.query)
     return re.sub(r"^(https?://[^/]+)/~[^/]*", r"\1", url)
+
+
+def _public_template(template: Any, known: Sequence[str], name: str = "") -> Any:
+    """Hide the credentials in a JSON value, and keep the places that are filled later."""
+    if isinstance(template, dict):
+        return {key: _public_template(item, known, key) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_public_template(item, known, name) for item in template]
+    if not isinstance(template, str) or is_only_places(template):
+        return template
+    return public_text(public_value({name: template})[name], known)
 
 
 class LightRagSpec(Model):
@@ -130,16 +143,31 @@ class TargetSpec(Model):
                 settings[setting] = value
         return LightRagSpec.model_validate(settings)
 
-    def public(self) -> dict[str, Any]:
-        """Return the spec without recognised credentials, since people pass reports on."""
-        data = self.model_dump(mode="json", exclude_none=True, include=set(TargetSpec.model_fields))
-        if self.url is not None:
-            data[self.kind]["url"] = public_url(self.url)
+    def secrets(self, variables: Mapping[str, str]) -> list[str]:
+        """Return the credentials that the spec holds, or takes from these variables."""
+        flags = [{flag.lstrip("-"): value} for flag, value in pairwise(self.command or ())]
+        held: list[object] = [self.params, flags]
+        named = []
         if self.http is not None:
-            secret_headers = globs(unaddressed(None).credentials.headers)
-            for name, value in self.http.headers.items():
-                if secret_headers.match(name.lower()) and not VARIABLE.search(value):
-                    data["http"]["headers"][name] = PLACEHOLDER
+            held += [self.http.headers, self.http.body]
+            for header, value in self.http.headers.items():
+                held += [{header: variables.get(name)} for name in VARIABLE.findall(value)]
+        if lightrag := self.lightrag_settings():
+            named.append(variables.get(lightrag.api_key_env, ""))
+        return [*named, *(each for each in secret_values(held) if not is_only_places(each))]
+
+    def public(self, known: Sequence[str] = ()) -> dict[str, Any]:
+        """Return the spec without recognised credentials, since people pass reports on."""
+        known = [*known, *self.secrets({})]
+        data = self.model_dump(mode="json", exclude_none=True, include=set(TargetSpec.model_fields))
+        data["params"] = _public_template(data["params"], known)
+        if self.url is not None:
+            data[self.kind]["url"] = public_text(public_url(self.url), known)
+        if self.command is not None:
+            data["command"] = [public_text(word, known) for word in self.command]
+        if self.http is not None:
+            for part in data["http"].keys() & {"headers", "body"}:
+                data["http"][part] = _public_template(data["http"][part], known)
         return data
 
     def __str__(self) -> str:
@@ -169,6 +197,11 @@ class Version:
         if first_segment := re.match(r"/([\w-]+)", self.proxy_path or ""):
             names.append(first_segment[1])
         return names
+
+    def secrets(self, variables: Mapping[str, str]) -> list[str]:
+        """Return every credential that it was given, and so could repeat in a message."""
+        given = secret_values([variables, dict(self.notes)])
+        return [*given, *self.target.secrets(variables)]
 
     def tests(self, upstream: str) -> bool:
         """Tell whether this upstream's answers are what is evaluated, and not a source."""

@@ -13,6 +13,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def is_only_places(value: object) -> bool:
+    """Tell whether a value holds nothing of its own, like `{api_key}` or `Bearer ${KEY}`."""
+    return isinstance(value, str) and re.fullmatch(r"(\w+ )?\$?\{\w+\}", value) is not None
+
+
 def places(template: object) -> set[str]:
     return set(_PLACE.findall(json.dumps(template, ensure_ascii=False)))
 
