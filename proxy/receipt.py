@@ -193,6 +193,9 @@ class _Marks:
         self.size = 0
         self.sum = 0
 
+    def __contains__(self, mark: bytes) -> bool:
+        return mark[2:] in self._packed.get(mark[:2], b"")
+
     def add(self, mark: bytes) -> bool:
         """Add a mark, and return whether it is new."""
         start, rest = mark[:2], mark[2:]
@@ -235,6 +238,9 @@ class Ledger:
             self._items.append(
                 UsedAnswer(upstream, request, mark.hex(), stored.recorded_at, stored.provisional)
             )
+
+    def has_used(self, stored: "Stored") -> bool:
+        return stored.digest[:_MARK_BYTES] in self._marks
 
     def met(self, host: str, verdict: str) -> None:
         """Note a host that is no upstream's, which was `refused`, `allowed` or `passed` through."""

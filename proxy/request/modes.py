@@ -4,7 +4,6 @@ Nothing here touches a socket. The upstream is a `Source` that the caller passes
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -22,12 +21,10 @@ from ..config import Config
 from ..receipt import Problem
 from .call import Call, Decision, Failure, as_failure
 from .misses import explain_miss
+from .surprises import RecordingWarnings
 
 T = TypeVar("T")
 P = ParamSpec("P")
-
-_log = logging.getLogger("ragsnap")
-_MOST_WARNINGS = 20
 
 
 class Fetched(NamedTuple):
@@ -48,7 +45,7 @@ class Modes:
     def __init__(self, config: Config) -> None:
         self._approximations = Approximations(config)
         self._flights: dict[tuple[object, bytes], Flight] = {}
-        self._written_to: set[str] = set()
+        self._warnings = RecordingWarnings()
 
     async def decide(self, call: Call, source: Source) -> Decision:
         try:
@@ -80,21 +77,21 @@ class Modes:
         request = call.keyed.request
         route = call.service.upstream.route(request.method, request.path)
         if route.writes(request.method):
-            self._written_to.add(call.service.name)
+            self._warnings.written_to(call.service.name)
         if call.run.plan.mode_of(call.service.name) == "live" or not route.record:
             return await _ask_live(call, source)
         if route.kind_for(request.method) == "frozen":
-            return await self._record_once(call, source)
+            return await self._record_once(call, source, route)
         return await _record_changing(call, source, route)
 
-    async def _record_once(self, call: Call, source: Source) -> Decision:
+    async def _record_once(self, call: Call, source: Source, route: Route) -> Decision:
         """Ask only if the snapshot has no good answer and no identical request is asking."""
         key = call.keyed.key
         place = call.run.snapshot, key
         while True:
             found = await call.run.last_answer(call.keys)
             if found and not found[1].provisional:
-                self._warn_if_written_to(call)
+                self._warnings.served_while_recording(call, route, found[1])
                 return _hit(call, found[0], await call.run.next_answer(*found))
             if place not in self._flights:
                 break
@@ -115,20 +112,6 @@ class Modes:
         finally:
             del self._flights[place]
             flight.set_result(result)
-
-    def _warn_if_written_to(self, call: Call) -> None:
-        name = call.service.name
-        if name not in self._written_to:
-            return
-        self._written_to.remove(name)
-        warning = (
-            f"A write has passed through to '{name}', and {call.describe()} was still answered "
-            "from the snapshot: `record` never refreshes. For fresh answers, record into a new "
-            "snapshot."
-        )
-        call.run.ledger.warnings.append(warning)
-        del call.run.ledger.warnings[:-_MOST_WARNINGS]
-        _log.warning("%s", warning)
 
 
 def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
@@ -157,6 +140,13 @@ async def _ask_and_keep(
     call: Call, source: Source, owner: int | None
 ) -> tuple[Decision, Stored | None]:
     """Return once the answer is on disk, with what was stored."""
+    snapshot = call.run.snapshot
+    assert snapshot is not None
+    try:
+        snapshot.check_recordable()
+    except RagsnapError as error:
+        message = f"'{call.service.name}' was not asked, since nothing can be recorded. {error}"
+        raise Failure(507, "not_stored", message) from None
     fetched = await source.fetch(recording=True)
     decision, judged = await _judge(call, fetched)
     if judged is Quality.REFUSED:
@@ -166,16 +156,19 @@ async def _ask_and_keep(
     redacted = await _sized(answer, redact_answer, answer, service.upstream, keyed.secrets)
     provisional = judged is Quality.PROVISIONAL
     exchange = Exchange(keyed.key, keyed.request, redacted, int(time.time()), provisional)
-    assert call.run.snapshot is not None
     try:
-        stored = await call.run.snapshot.keep(exchange, service.stored, owner)
+        stored = await snapshot.keep(exchange, service.stored, owner)
     except RagsnapError as error:
         message = f"'{service.name}' answered, but the answer was not recorded. {error}"
         raise Failure(507, "not_stored", message) from None
     if stored is None:
-        return decision, None
+        # Only a success replaces a failure, and the client should see what replay will show.
+        stored = await snapshot.find(keyed.key) if provisional and not answer.chunks else None
+        if stored is None or not stored.provisional:
+            return decision, None
+        decision = Decision(stored.answer, "live", _outage(call, stored.answer))
     call.run.ledger.used(service.name, keyed.key, stored)
-    return Decision(answer, "recorded", decision.problem), stored
+    return Decision(decision.answer, "recorded", decision.problem), stored
 
 
 async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:

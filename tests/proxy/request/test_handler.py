@@ -1,11 +1,13 @@
 import asyncio
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import yaml
 from aiohttp import web
 
 from ragsnap.traffic.errors import InputError
@@ -265,3 +267,27 @@ def test_the_files_match_rules_win_over_the_configs(start, upstream):
     second = start({"api": upstream.url}, "replay")
     assert outcome(second.get("/api/x?ts=2")) == "hit"
     assert "snapshot rekey" in second.status()["warnings"][0]
+
+
+def test_a_failure_is_not_replaced_by_another_and_every_client_sees_the_first(rig, upstream):
+    upstream.answer = lambda _: (404, {"request_id": len(upstream.seen)})
+    assert [rig.get("/api/x").json() for _ in range(2)] == [{"request_id": 1}] * 2
+    assert len(upstream.seen) == 2
+    rig.switch("replay")
+    assert rig.get("/api/x").json() == {"request_id": 1}
+
+
+def test_a_retried_model_request_gets_the_same_answer_and_one_warning(start, upstream):
+    rig = start({"openai": upstream.url})
+    answers = [rig.post("/openai/chat/completions", json={}).json() for _ in range(3)]
+    assert [answer["call"] for answer in answers] == [1, 1, 1]
+    (warning,) = rig.status()["warnings"]
+    advice = re.search(r"`routes: (.*)`", warning)[1]
+
+    rules = {"url": upstream.url, "routes": yaml.safe_load(advice)}
+    rig = start({"openai": rules}, snapshot="other")
+    for mode in ("record", "replay"):
+        rig.switch(mode)
+        answers = [rig.post("/openai/chat/completions", json={}).json() for _ in range(2)]
+        assert [answer["call"] for answer in answers] == [2, 3]
+        assert rig.status()["warnings"] == []
