@@ -121,10 +121,11 @@ class Names:
     def paths(self, members: Collection[str]) -> Iterator[str]:
         """Yield the JSONPaths of the credentials in a document that has these member names."""
         for member in members:
-            for parent in self._parents.get(folded(member), ()):
+            plain = folded(member)
+            for parent in self._parents.get(plain, ()):
                 yield f"{parent}[{json.dumps(member)}]"
             # A tool that the service calls for its client gets its headers inside the body.
-            if folded(member).endswith("headers") and member.isascii():
+            if plain.endswith("headers") and member.isascii():
                 for name in members:
                     if self._is_header(name.lower()):
                         yield f"$..[{json.dumps(member)}][{json.dumps(name)}]"
@@ -150,6 +151,14 @@ class Names:
             return hidden(match["coded_start"], unquote(as_text(match["coded"])).encode())
 
         return _URL.sub(lambda url: _PARAMETER.sub(parameter, _LOGIN.sub(login, url[0])), data)
+
+
+def may_have_credentials_in_urls(data: bytes) -> bool:
+    """Most requests have no URL with a login or a parameter, and this tells quickly."""
+    if b"%" in data and (b"%2F%2F" in data or b"%2f%2f" in data):
+        return True
+    has_marker = b"=" in data or b"@" in data or b"%" in data or b"\\u003" in data
+    return has_marker and (b"://" in data or b":\\/" in data)
 
 
 def _unescaped(value: bytes) -> str:

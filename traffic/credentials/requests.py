@@ -6,6 +6,7 @@ the very thing that is asked about, such as a cookie's value in the path, so it 
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..bodies import Body, Pairs, as_bytes, as_text, parse_body
@@ -17,6 +18,7 @@ from .names import (
     Names,
     cookie_secrets,
     header_secrets,
+    may_have_credentials_in_urls,
     without_credentials,
 )
 from .shapes import shaped
@@ -46,20 +48,21 @@ class Redactor:
 
     def redact(self, request: Request, secret_headers: Headers) -> Redacted:
         declared, body, keys = self._without_declared(request, secret_headers)
-        respelt = body.remove_respelt(self._names)
-        data = bytes(body) if respelt else declared.body
-        target = self._without_respelt_parameters(declared.target, respelt)
-        keys += _strings(respelt)
-        hide = self._names.hide_in_urls
-        redacted = _changed(declared, lambda part: hide(part, keys), target, data)
-
+        redacted = declared
+        if respelt := body.remove_respelt(self._names):
+            redacted = replace(redacted, body=bytes(body))
+            keys += _strings(respelt)
+        if "?" in redacted.target:
+            target = self._without_respelt_parameters(redacted.target, keys)
+            redacted = replace(redacted, target=target)
         text = _text_of(redacted)
+        if may_have_credentials_in_urls(text):
+            redacted = _changed(redacted, lambda part: self._names.hide_in_urls(part, keys))
+            text = _text_of(redacted)
+
         tokens = shaped(text)
-        cookies = [
-            value
-            for value, certain in _cookies(secret_headers)
-            if certain or not occurs(value, text)
-        ]
+        all_cookies = _cookies(secret_headers)
+        cookies = [value for value, certain in all_cookies if certain or not occurs(value, text)]
         secrets = secrets_among(*keys, *cookies, *tokens)
         if any(occurs(value, text) for value in secrets.values):
             api_keys = [token for token, shape in tokens.items() if shape.is_api_key]
@@ -69,10 +72,10 @@ class Redactor:
             marked = {value for value in secrets.values if occurs(value, text)} - long_keys
             secrets = Secrets(secrets.values, marked)
             redacted = _changed(redacted, secrets.scrub)
-        if redacted.body != declared.body or redacted.headers != declared.headers:
+        unchanged = redacted is declared or redacted == declared
+        if not unchanged:
             body = parse_body(redacted.headers, redacted.body)
-        doubtful = any(not certain for _, certain in _cookies(secret_headers))
-        return Redacted(redacted, body, secrets, redacted == declared and not doubtful)
+        return Redacted(redacted, body, secrets, unchanged and len(cookies) == len(all_cookies))
 
     def as_in_format_1(self, request: Request, secret_headers: Headers) -> Request:
         """Redact as snapshots of format 1 were: by exact names, and with no marks."""
@@ -99,9 +102,9 @@ class Redactor:
             body = parse_body(request.headers, data)
         return request, body, keys + in_query + _strings(in_body)
 
-    def _without_respelt_parameters(self, target: str, found: list[Any]) -> str:
-        query = target.partition("?")[2]
-        if query and (names := list(filter(self._names.in_query, Pairs(query).view()))):
+    def _without_respelt_parameters(self, target: str, found: list[str]) -> str:
+        query = Pairs(target.partition("?")[2])
+        if names := list(filter(self._names.in_query, query.view())):
             target, values = without_credentials(target, names)
             found += values
         return target
@@ -133,7 +136,7 @@ def _without_own_places(request: Request, keys: list[str], api_keys: list[str]) 
 
     request = _hidden_where(request, _SLOT, is_among(Secrets([*keys, *api_keys]).values))
     target = _hide(_PATH_SEGMENT, is_among(api_keys), as_bytes(request.target))
-    return _changed(request, bytes, as_text(target))
+    return replace(request, target=as_text(target))
 
 
 def _hidden_where(
@@ -149,20 +152,11 @@ def _hide(places: re.Pattern[bytes], wanted: Callable[[bytes], bool], data: byte
     return places.sub(hidden, data)
 
 
-def _changed(
-    request: Request,
-    change: Callable[[bytes], bytes],
-    target: str | None = None,
-    body: bytes | None = None,
-) -> Request:
+def _changed(request: Request, change: Callable[[bytes], bytes]) -> Request:
     """Apply a change to the target, to each header's value and to the body."""
-    return Request(
-        request.upstream,
-        request.method,
-        as_text(change(as_bytes(request.target if target is None else target))),
-        tuple([(name, as_text(change(as_bytes(value)))) for name, value in request.headers]),
-        change(request.body if body is None else body),
-    )
+    target = as_text(change(as_bytes(request.target)))
+    headers = tuple([(name, as_text(change(as_bytes(value)))) for name, value in request.headers])
+    return Request(request.upstream, request.method, target, headers, change(request.body))
 
 
 def _text_of(request: Request) -> bytes:

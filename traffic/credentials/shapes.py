@@ -52,16 +52,20 @@ _SHAPES = (
         is_api_key=False,
     ),
 )
+# On short text one search for all prefixes is quickest, and on long text one for each.
+_SHORT = 500
+_ANY_PREFIX = re.compile(b"|".join(shape.prefix for shape in _SHAPES))
 
 
 def shaped(data: bytes) -> dict[str, Shape]:
     """Return each string in `data` that is shaped like a key."""
-    found = {}
+    found: dict[str, Shape] = {}
+    if len(data) < _SHORT and not _ANY_PREFIX.search(data):
+        return found
     for shape in _SHAPES:
-        if shape.prefix in data:
-            for match in shape.pattern.finditer(data):
-                if not _SLUG.fullmatch(token := match[0].decode()):
-                    found[token] = shape
+        for match in shape.pattern.finditer(data):
+            if not _SLUG.fullmatch(token := match[0].decode()):
+                found[token] = shape
     return found
 
 
