@@ -8,7 +8,7 @@ from pathlib import Path
 from ..traffic.errors import InputError, RagsnapError, suggestion
 from ..traffic.messages import Exchange, iso_time
 from ..traffic.text import count
-from .schema import FORMAT_VERSION
+from .schema import format_of
 from .snapshot import Snapshot
 
 _log = logging.getLogger("ragsnap")
@@ -47,7 +47,7 @@ def summarise(snapshot: Snapshot) -> Summary:
         name=snapshot.name,
         id=snapshot_id,
         path=str(snapshot.path),
-        format=FORMAT_VERSION,
+        format=format_of(snapshot.path),
         sealed=snapshot.sealed,
         bytes=snapshot.path.stat().st_size,
         exchanges=sum(part.exchanges for part in parts),

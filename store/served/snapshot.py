@@ -153,7 +153,7 @@ class ServedSnapshot:
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
         # A cached answer cannot be of another file, so it need not wait for another's commit.
-        if not self._watch.untouched() and not self._watch.another_records():
+        if not self._watch.untouched_lately() and not self._watch.another_records():
             await self.check()
         if (stored := self._cache.get(key)) is not None:
             return stored

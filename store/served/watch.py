@@ -7,6 +7,7 @@ its inode, its rules and every good exchange that it had. Anything else is anoth
 import os
 import sqlite3
 import threading
+import time
 from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,7 +17,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError
+from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
 from ..lock import lock_file
 from ..schema import connect, reading
 from ..snapshot import Stored
@@ -37,6 +38,8 @@ _DETAILS = (
 )
 # A scan lets go of the file between these keys, so that it does not hold up a recorder.
 _BOUNDS = [*(bytes([first]) for first in range(0, 256, 8)), b"\xff" * 33]
+_QUICK_SCAN_BYTES = 64 << 20
+_STAT_SECONDS = 0.0005
 
 
 class Replaced(CheckFailed):
@@ -98,6 +101,7 @@ class Watch:
         self._name = os.fspath(path)
         self._lock_file = lock_file(path)
         self._replaced = False
+        self._found_untouched = 0.0
         self._writing = False
         self._commits = 0  # counts our own
         self._comparing = threading.Lock()
@@ -112,11 +116,27 @@ class Watch:
                 self._version = _data_version(self._db)
                 self._compared_version = _data_version(self._witness)
                 self._last_body = self._find_last_body()
-                self._known = _contents(self._db)
+                is_small = self._compared.size <= _QUICK_SCAN_BYTES
+                self._known = _contents(self._db) if is_small else None
             self._db.execute("PRAGMA busy_timeout=0")
             on_failure.pop_all()
+        self._noted = array("Q")  # the marks of our own answers since the last comparison
+        self._learning = threading.Thread(target=self._learn, name="ragsnap-watch", daemon=True)
+        self._learning.start()
+
+    def _learn(self) -> None:
+        """Scan a large file beside the first requests, so that its size does not delay them."""
+        if self._known is not None:
+            return
+        opened = self._compared
+        with self._comparing, suppress(RagsnapError), self._reading():
+            found = _contents(self._witness)
+            if self._stamp() != opened and not (self._commits or self._lock_file.exists()):
+                raise self.error()
+            self._known = found
 
     def close(self) -> None:
+        self._witness.interrupt()
         self._db.close()
         with self._comparing:
             self._witness.close()
@@ -153,6 +173,15 @@ class Watch:
         known = self._compared if since_compared else self._glanced
         return self._stamp() == known or self._writing
 
+    def untouched_lately(self) -> bool:
+        """Like `untouched`, but a busy proxy shares one system call among its cached answers."""
+        now = time.perf_counter()
+        if now - self._found_untouched > _STAT_SECONDS or self._replaced:
+            if not self.untouched():
+                return False
+            self._found_untouched = now
+        return True
+
     def another_records(self) -> bool:
         return not self.recording and self._lock_file.exists()
 
@@ -177,10 +206,13 @@ class Watch:
 
     def compare(self) -> None:
         """Check that the file holds all that it held. This scans, and may wait for a commit."""
+        self._learning.join()
         with self._comparing:
             commits, was_writing = self._commits, self._writing
             stamp, known = self._stamp(), self._known
-            marks = set(known.marks)
+            if known is None:
+                raise self.error()
+            marks = {*known.marks, *self._noted}
             with self._reading(), closing(connect(self._path)) as db:
                 version = _data_version(self._witness)
                 found = _contents(db)
@@ -198,6 +230,7 @@ class Watch:
             if not committed and found != known:
                 raise self.error()
             self._known, self._compared_version = found, version
+            del self._noted[:]
             self._glanced = self._compared = stamp
 
     @contextmanager
@@ -229,4 +262,4 @@ class Watch:
     def note(self, stored: Stored) -> None:
         """Expect an answer that we have recorded to stay in the file."""
         if not stored.provisional:
-            self._known.marks.append(_mark(stored.digest))
+            self._noted.append(_mark(stored.digest))
