@@ -220,6 +220,7 @@ class Ledger:
         self._items: list[UsedAnswer] | None = [] if itemised else None
         self._hosts: dict[str, str] = {}
         self.warnings: list[str] = []
+        self.also_sources: set[str] = set()  # models that served a source too, such as a search
 
     def count(self, upstream: str, outcome: Outcome) -> None:
         self._counts[upstream, outcome] += 1

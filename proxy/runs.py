@@ -104,6 +104,7 @@ class Run:
                 async with asyncio.timeout(_SETTLE_SECONDS):
                     await self.settled()
         snapshot_id = None if self.snapshot is None or brief else await self.snapshot.id()
+        models = [name for name, each in self.services.items() if each.upstream.model]
         return replace(
             self.ledger.receipt(),
             run=self.name,
@@ -112,7 +113,7 @@ class Run:
             mode=self.plan.mode,
             modes={name: self.plan.mode_of(name) for name in self.services},
             approximate=self.plan.approximate,
-            models=tuple(name for name, each in self.services.items() if each.upstream.model),
+            models=tuple(name for name in models if name not in self.ledger.also_sources),
             unfinished=self.in_flight,
         )
 

@@ -1,5 +1,6 @@
 """Reads users' files, and writes ours so that a half-written one never appears."""
 
+import errno
 import logging
 import os
 import secrets
@@ -70,10 +71,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def cannot_write(path: Path, cause: object) -> WriteFailed:
-    return WriteFailed(
-        f"Cannot write {path}: {cause}. Free some space or check the folder's permissions."
-    )
+def cannot_write(path: Path, error: OSError) -> WriteFailed:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    mend = "Free some space." if is_full else "Check the folder and its permissions."
+    return WriteFailed(f"Cannot write {path}: {error.strerror or error}. {mend}")
 
 
 @contextmanager
@@ -84,7 +85,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
     except OSError as error:
-        raise cannot_write(path, error.strerror or error) from None
+        raise cannot_write(path, error) from None
     finally:
         with suppress(OSError):
             scratch.unlink()

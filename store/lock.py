@@ -41,7 +41,7 @@ class WriteLock:
                 "or record into another snapshot."
             ) from None
         except OSError as error:
-            raise cannot_write(snapshot, error.strerror) from None
+            raise cannot_write(snapshot, error) from None
 
     def release(self) -> None:
         with suppress(OSError):  # Windows removes it on release instead

@@ -16,10 +16,10 @@ from ..traffic.errors import InputError, RagsnapError
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from . import codec
-from .files import cannot_write, publish, scratch_beside
+from .files import publish, scratch_beside
 from .folder import is_name
 from .reference import Reference
-from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX
+from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX, write_error
 from .snapshot import Snapshot
 from .verify import verified, verify
 
@@ -192,7 +192,7 @@ def build(
                     db.execute(sql, values)
             db.execute("COMMIT")
     except sqlite3.Error as error:
-        raise cannot_write(scratch.parent, error) from None
+        raise write_error(scratch.parent, error) from None
     with Snapshot(scratch) as snapshot:
         return snapshot.id()
 

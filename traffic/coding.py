@@ -110,8 +110,10 @@ def _to_undo(headers: Headers) -> list[str]:
 
 def without_stale_checksums(headers: Headers) -> Headers:
     """Drop the checksums that were taken of the body before it was decoded."""
-    if not _to_undo(headers):
-        return headers
+    return without_checksums(headers) if _to_undo(headers) else headers
+
+
+def without_checksums(headers: Headers) -> Headers:
     return tuple(
         (name, value)
         for name, value in headers

@@ -180,6 +180,8 @@ class Service:
         from_file: dict[str, Any] = {}
         if of_file.preset and not upstream.preset:
             from_file = of_file.model_dump(include={"error_body", "model"})
+            sources = tuple(route for route in of_file.routes if route.model is False)
+            from_file["routes"] = upstream.routes + sources
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules)

@@ -30,6 +30,7 @@ class Tally:
         self.outcomes: list[str] = []  # as replies' headers gave them, for when there is no receipt
         self.warnings: dict[str, None] = {}
         self._hosts: dict[str, str] = {}
+        self._sources: set[str] = set()  # the upstreams that were more than a model to some case
         self.silent_cases = 0
 
     @property
@@ -42,6 +43,7 @@ class Tally:
         self._items |= {item.answer: item for item in receipt.items or ()}
         self.warnings |= dict.fromkeys(receipt.warnings)
         self._hosts.update(receipt.hosts)
+        self._sources |= receipt.upstreams.keys() - receipt.models
         if not receipt.upstreams:
             self.silent_cases += 1
 
@@ -66,19 +68,19 @@ class Tally:
             provisional=sum(item.provisional for item in self._items.values()),
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
             hosts=dict(sorted(self._hosts.items())),
-            upstreams={name: self._upstream(name, version, last) for name in sorted(self.counts)},
+            upstreams={name: self._upstream(name, version) for name in sorted(self.counts)},
         )
         sources.summary = _in_words(sources, version.target, last.modes)
         return sources
 
-    def _upstream(self, name: str, version: Version, last: Receipt) -> UpstreamSources:
+    def _upstream(self, name: str, version: Version) -> UpstreamSources:
         items = [item for item in self._items.values() if item.upstream == name]
         items.sort(key=lambda item: item.request)
         oldest, newest = _dates(items)
         return UpstreamSources(
             counts=dict(self.counts[name]),
             under_test=version.tests(name),
-            model=name in last.models,
+            model=name not in self._sources,
             oldest=oldest,
             newest=newest,
             answers={item.request: item.answer for item in items},

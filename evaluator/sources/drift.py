@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
+from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Request, header
@@ -76,9 +77,13 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
     known = globs(("accept", "content-type", REPEAT_HEADER, *upstream.match_headers))
     if unknown := [name for name, _ in request.headers if not known.match(name)]:
         return f"the header {unknown[0]} is not in the local match_headers"
+    if PLACEHOLDER in request.target or PLACEHOLDER.encode() in request.body:
+        return "a credential was removed from it, so it would ask something else"
     if header(request.headers, REPEAT_HEADER):
         return "a repeat of another request"
-    if upstream.model or (route.sampled and not (route.lists_files or route.search)):
+    if upstream.is_model_call(request) or (
+        route.sampled and not (route.lists_files or route.search)
+    ):
         return "a model's answer is not drift"
     return None
 

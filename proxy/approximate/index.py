@@ -9,9 +9,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...store.files import cannot_write, publish, scratch_beside
+from ...store.files import publish, scratch_beside
 from ...store.forget import index_folder
-from ...store.schema import uri
+from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed
@@ -185,7 +185,7 @@ def open_index(snapshot: Snapshot, known: Mapping[str, Known]) -> sqlite3.Connec
         try:  # with no cache to write to, SQLite keeps a temporary file
             return _filled(sqlite3.connect("", check_same_thread=False), snapshot, known)
         except sqlite3.Error as error:
-            raise cannot_write(path, error) from None
+            raise write_error(path, error) from None
 
 
 def _opened(path: Path) -> sqlite3.Connection:

@@ -161,6 +161,9 @@ class RequestHandler:
         outcome, problem = decision.outcome, decision.problem
         key = call.keyed.key if call else b""
         run.ledger.count(service.name, outcome)
+        rules = service.upstream
+        if rules.model and call and not rules.is_model_call(call.keyed.request):
+            run.ledger.also_sources.add(service.name)
         if problem is None:
             run.ledger.answered(key)
         else:

@@ -14,7 +14,7 @@ from ...traffic import limits
 from ...traffic.credentials import redact_answer
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import Answer, Exchange, gist
-from ...traffic.quality import Quality, is_outage, quality
+from ...traffic.quality import Quality, ends_early, is_outage, quality
 from ...traffic.rules import Route
 from ..approximate.answers import Approximations
 from ..config import Config
@@ -199,6 +199,11 @@ def _outage(call: Call, failure: Answer) -> Problem | None:
     if not is_outage(call.keyed.request, failure, call.service.upstream):
         return None
     message = f"'{call.service.name}' failed with {failure.status} on {call.describe()}."
+    if ends_early(call.keyed.request, failure, call.service.upstream):
+        message += (
+            " Its stream closed before the end marker. If this service never sends one, set "
+            "`needs_stream_end: false` on the route."
+        )
     return call.problem("outage", message)
 
 

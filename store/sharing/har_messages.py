@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ...traffic import limits
-from ...traffic.coding import BadCoding, decoded
+from ...traffic.coding import BadCoding, decoded, without_stale_checksums
 from ...traffic.errors import LimitExceeded
 from ...traffic.messages import Headers, header, media_type
 
@@ -45,7 +45,7 @@ def headers_of(message: dict[str, Any]) -> Headers:
     """Return the headers that hold for the decoded body, without HTTP/2's pseudo-headers."""
     return tuple(
         (name, value)
-        for name, value in _all_headers(message)
+        for name, value in without_stale_checksums(_all_headers(message))
         if not name.startswith(":") and name != "content-encoding"
     )
 
@@ -108,6 +108,8 @@ def answer_body(response: dict[str, Any], *, by_polly: bool) -> bytes:
     content, headers = response.get("content") or {}, _all_headers(response)
     if header(headers, "content-encoding").lower() in ("", "identity"):
         return body_of(content, headers)
+    if response["status"] == 206:
+        raise Skipped("whose answer is a part of a compressed body")
     if (chunks := _joined_chunks(content.get("text") or "")) is not None:
         if (inflated := _inflated(headers, chunks)) is not None:
             return inflated

@@ -6,6 +6,7 @@ from urllib.parse import unquote_plus
 
 from .. import exact_json, jsonpath
 from ..bodies import FORM, as_text
+from ..coding import without_checksums
 from ..errors import LimitExceeded
 from ..messages import Answer, Headers, media_type
 from ..rules import Rules, globs
@@ -28,8 +29,11 @@ def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
     lasting = tuple(
         [pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)]
     )
+    body = secrets.scrub(body)
+    if body != answer.body:
+        lasting = without_checksums(lasting)
     headers = _stored_headers(lasting, declared.headers, rules.credentials.query, secrets)
-    return Answer(answer.status, headers, secrets.scrub(body), answer.chunks)
+    return Answer(answer.status, headers, body, answer.chunks)
 
 
 @lru_cache(maxsize=1024)

@@ -291,3 +291,11 @@ def test_a_retried_model_request_gets_the_same_answer_and_one_warning(start, ups
         answers = [rig.post("/openai/chat/completions", json={}).json() for _ in range(2)]
         assert [answer["call"] for answer in answers] == [2, 3]
         assert rig.status()["warnings"] == []
+
+
+def test_an_upstream_that_searched_a_vector_store_counts_as_a_source(start, upstream):
+    rig = start({"openai": upstream.url})
+    rig.post("/openai/chat/completions", json={})
+    assert rig.status()["models"] == ["openai"]
+    rig.post("/openai/vector_stores/vs_1/search", json={"query": "Urlaub"})
+    assert rig.status()["models"] == []

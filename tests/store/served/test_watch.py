@@ -33,9 +33,11 @@ def version(path, word, size=3):
 @pytest.mark.parametrize("size", [3, 400], ids=["same size", "larger"])
 @pytest.mark.parametrize("swap", [shutil.copy, os.replace, checkout])
 @pytest.mark.parametrize("asked_meanwhile", [True, False])
+@pytest.mark.parametrize("quick_scan", [0, 1 << 20], ids=["scanned later", "scanned at once"])
 def test_a_swap_fails_the_run_and_a_switch_serves_the_new_file(
-    start, here, swap, size, asked_meanwhile
+    start, here, swap, size, asked_meanwhile, quick_scan, monkeypatch
 ):
+    monkeypatch.setattr("ragsnap.store.served.watch._QUICK_SCAN_BYTES", quick_scan)
     version(FILE, "old")
     new_id = version(here / "new", "new", size)
     rig = start({}, "replay")
