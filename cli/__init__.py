@@ -1,1 +1,4 @@
-"""The commands. Each parses its flags, calls the library and prints; heavy imports wait until it runs."""
+"""The commands. Each parses its flags, calls the library and prints.
+
+Heavy imports wait until a command runs.
+"""

@@ -138,7 +138,7 @@ def _print_standings(standings: "Standings") -> None:
             click.echo(f"  {printable(line)}")
     warnings = [warning for each in standings.comparisons for warning in each.warnings]
     for warning in dict.fromkeys(warnings):
-        output.note(printable(f"Warning: {warning}"))
+        output.warn(warning)
 
 
 def _print_leaderboard(standings: "Standings") -> None:

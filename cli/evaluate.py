@@ -241,7 +241,7 @@ def _print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     report, gates = outcome.report, outcome.gates
     _print_errored(report)
     for warning in report.warnings:
-        output.note(printable(f"Warning: {warning}"))
+        output.warn(warning)
     total = len(report.results)
     facts = [
         ("version", report.label),

@@ -4,10 +4,11 @@ import json
 import logging
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import click
 
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
 
 class _Stderr(logging.Handler):
     as_json = False
+    shown: ClassVar[deque[str]] = deque(maxlen=100)
 
     def emit(self, record: logging.LogRecord) -> None:
         message = self.format(record)
+        self.shown.append(message)
         if self.as_json:
             now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             note(json.dumps({"time": now, "level": record.levelname.lower(), "message": message}))
@@ -35,11 +38,18 @@ _HANDLER = _Stderr(logging.WARNING)
 
 def log_to_stderr(*, as_json: bool = False) -> None:
     _HANDLER.as_json = as_json
+    _HANDLER.shown.clear()
     logging.getLogger("ragsnap").addHandler(_HANDLER)
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo("\n".join(map(printable, text.split("\n"))), err=True)
+
+
+def warn(text: str) -> None:
+    """Show a warning, unless the log has shown it already."""
+    if text not in _HANDLER.shown:
+        note(printable(f"Warning: {text}"))
 
 
 def print_json(value: object) -> None:
@@ -117,7 +127,7 @@ def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
         facts.append(("evidence", receipt.evidence[:12]))
     print_facts(facts, err=err)
     for warning in receipt.warnings:
-        note(f"Warning: {warning}")
+        warn(warning)
 
 
 def print_problems(problems: Iterable["Problem"], *, err: bool = False) -> None:

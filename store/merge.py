@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..traffic.credentials import redact_answer
+from ..traffic.credentials.answers import redact_answer
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, describe, iso_time

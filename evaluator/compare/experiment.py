@@ -263,13 +263,10 @@ class Experiment:
         """Start the fresh snapshot with the models' answers, so that only sources can change."""
         with Snapshot(frozen) as snapshot:
             stored = snapshot.upstreams()
-            models = {
-                name
-                for name, upstream in stored.items()
-                if self._design.config.rules_for(upstream).model
-            }
-            create(
-                fresh,
-                stored,
-                (each for each in snapshot.exchanges() if each.request.upstream in models),
+            rules = {name: self._design.config.rules_for(each) for name, each in stored.items()}
+            of_models = (
+                each
+                for each in snapshot.exchanges()
+                if rules[each.request.upstream].is_model_call(each.request)
             )
+            create(fresh, stored, of_models)

@@ -8,8 +8,8 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 
-from ...traffic.credentials import Secrets
 from ...traffic.credentials.public import public_text, public_value
+from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash

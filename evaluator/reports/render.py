@@ -100,7 +100,7 @@ def _claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
         except FileExistsError:
             moment += timedelta(seconds=1)
         except OSError as error:
-            raise cannot_write(path, error.strerror) from None
+            raise cannot_write(path, error) from None
         else:
             return path, moment
 

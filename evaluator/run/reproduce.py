@@ -12,8 +12,8 @@ from ...proxy.runs import Plan
 from ...proxy.variables import variables
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
-from ...traffic.credentials import PLACEHOLDER
 from ...traffic.credentials.public import public_text
+from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress

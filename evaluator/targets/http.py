@@ -8,7 +8,8 @@ from urllib.parse import quote
 import aiohttp
 
 from ...traffic import jsonpath
-from ...traffic.credentials import Secrets, header_secrets
+from ...traffic.credentials.names import header_secrets
+from ...traffic.credentials.values import Secrets
 from ...traffic.errors import InputError
 from ...traffic.messages import gist
 from ..cases import Case

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from ...traffic.credentials import without_credentials
+from ...traffic.credentials.names import without_credentials
 from ...traffic.credentials.public import public_text, public_value, secret_values
 from ...traffic.rules import JsonPath, Model
 from ...traffic.upstream import checked_url, unaddressed

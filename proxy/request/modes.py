@@ -11,7 +11,7 @@ from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 from ...store.snapshot import Stored
 from ...traffic import limits
-from ...traffic.credentials import redact_answer
+from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import Answer, Exchange, gist
 from ...traffic.quality import Quality, ends_early, is_outage, quality

@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...traffic.bodies import as_text
-from ...traffic.credentials import redact_answer
+from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import (

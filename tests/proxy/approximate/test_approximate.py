@@ -23,7 +23,8 @@ DE, RU, EN, OTHER = (
     "https://other.example/",
 )
 TEXTS = {
-    DE: "Die Kündigungsfristen der Verträge sind in den Häusern verschieden, und das ist nicht neu.",
+    DE: "Die Kündigungsfristen der Verträge sind in den Häusern verschieden, "
+    "und das ist nicht neu.",
     RU: "Отпуска сотрудников оплачиваются по отчётам.",
     EN: "The running costs of contracts are rising with the years.",
     OTHER: "Gardening and the weather.",

@@ -122,7 +122,8 @@ def test_a_client_with_no_copy_never_gets_a_304(rig, upstream):
 
 
 def test_repeated_headers_survive_in_order_and_hop_by_hop_ones_do_not(start):
-    head = b"Link: <b>\r\nConnection: close, X-Hop\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nLink: <a>\r\nX-Name: M\xfcller\r\n"
+    head = b"Link: <b>\r\nConnection: close, X-Hop\r\nX-Hop: 1\r\n"
+    head += b"Keep-Alive: 5\r\nLink: <a>\r\nX-Name: M\xfcller\r\n"
     with scripted(b"HTTP/1.1 200 OK\r\n" + head + b"Content-Length: 2\r\n\r\nok") as url:
         rig = start({"api": url})
         for reply in both(rig, lambda: rig.get("/api/x")):
@@ -205,7 +206,8 @@ def test_a_large_request_passes_and_one_past_the_limit_is_refused_unread(rig, up
 def test_a_client_that_expects_100_continue_gets_it(rig):
     with rig.connect() as connection:
         connection.sendall(
-            b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+            b"POST /api/x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n"
+            b"Expect: 100-continue\r\n\r\n"
         )
         assert connection.recv(999) == b"HTTP/1.1 100 Continue\r\n\r\n"
         connection.sendall(b"hi")

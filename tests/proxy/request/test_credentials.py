@@ -36,7 +36,8 @@ def test_a_basic_password_is_recognised_when_echoed(rig, upstream):
 
 
 def test_a_page_that_talks_about_keys_is_unchanged(rig, upstream):
-    page = b'{"api_key": "sk-example-0123456789", "password": "hunter2", "text": "a dummy in Europe/Berlin"}'
+    page = b'{"api_key": "sk-example-0123456789", "password": "hunter2", '
+    page += b'"text": "a dummy in Europe/Berlin"}'
     upstream.answer = lambda _: web.Response(body=page, content_type="application/json")
     rig.get("/api/x", headers={"X-API-Key": "dummy", "Cookie": "zone=Europe/Berlin"})
     assert rig.get("/api/x").content == page
