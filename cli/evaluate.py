@@ -1,9 +1,8 @@
 """`ragsnap eval`, and the command that loads a corpus for it."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from ..evaluator.run.evaluate import Outcome
     from ..evaluator.run.gates import Limit
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 _url = click.option(
     "--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]"
@@ -24,19 +22,6 @@ _url = click.option(
 _api_key = click.option(
     "--api-key", help="LightRAG's API key or a login token.  [RAGCHECKER_LIGHTRAG_API_KEY]"
 )
-
-
-def _local_target(command: F) -> F:
-    argv = click.option(
-        "--command",
-        metavar="'ARGV'",
-        help="Evaluate a command: prompt on stdin, documents on stdout.",
-    )
-    function = click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function.")
-    file = click.option(
-        "--target", type=options.PATH, help="Evaluate what this YAML file describes."
-    )
-    return argv(function(file(command)))
 
 
 @click.command("eval")
@@ -57,7 +42,7 @@ def _local_target(command: F) -> F:
     type=click.Choice(["all", "chunks"]),
     help="Which of LightRAG's files count.  [default: all]",
 )
-@_local_target
+@options.local_target
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option(
     "--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]"
@@ -274,59 +259,3 @@ def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
     with output.progress() as progress:
         added, known = run_async(loading.ingest(folder, address, key, progress))
     click.echo(f"Indexed {count(added, 'document')}; LightRAG already had {known}.")
-
-
-@click.command()
-@click.argument("report_path", metavar="REPORT.json", type=options.PATH)
-@click.option("--snapshot", metavar="S", help="[default: the one with the report's id]")
-@click.option(
-    "--experiment",
-    type=options.PATH,
-    help="Take the target from this file's version of the report's label.",
-)
-@_local_target
-@options.config
-@options.as_json
-def reproduce(
-    *,
-    report_path: Path,
-    snapshot: str | None,
-    experiment: Path | None,
-    command: str | None,
-    function: str | None,
-    target: Path | None,
-    config_path: Path | None,
-    as_json: bool,
-) -> None:
-    """Run a report's cases again in replay. Exit status 1 unless they are identical.
-
-    A command or function that the report names is never run: name your own copy of it.
-    """
-    from ..evaluator.compare.experiment_file import load_design
-    from ..evaluator.reports.model import load_report
-    from ..evaluator.run import reproduce
-    from ..evaluator.targets.factory import TargetFlags
-    from ..proxy.config import load_config
-    from ..proxy.process import run_async
-
-    report = load_report(report_path)
-    design = load_design(experiment, config_path) if experiment else None
-    config = design.config if design else load_config(config_path)
-    local = None
-    if target or command or function:
-        (local,) = TargetFlags(target, command, function).versions(report.label, {})
-    file = reproduce.snapshot_of(report, report_path, config, snapshot)
-    version = reproduce.version_of(report, report_path, design, local)
-    with output.progress() as progress:
-        deviations = run_async(reproduce.reproduce(report, version, file, config, progress))
-    if as_json:
-        output.print_json(
-            {"identical": not deviations, "cases": len(report.results), "differing": deviations}
-        )
-    elif deviations:
-        differences = count(len(deviations), "difference")
-        click.echo(f"Not identical: {differences} in {count(len(report.results), 'case')}.")
-        click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
-    else:
-        click.echo("identical")
-    raise SystemExit(1 if deviations else 0)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, proxy, sharing, sources
+from . import compare, evaluate, proxy, reproduce, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -80,7 +80,7 @@ for command in (
     sources.drift,
     compare.compare,
     compare.experiment,
-    evaluate.reproduce,
+    reproduce.reproduce,
 ):
     main.add_command(command)
 sharing.snapshot.add_command(sources.diff)

@@ -12,6 +12,9 @@ from ..traffic.errors import InputError
 if TYPE_CHECKING:
     from ..evaluator.run.gates import Limit
 
+if TYPE_CHECKING:
+    from ..evaluator.run.gates import Limit
+
 T = TypeVar("T")
 
 MODE = click.Choice(["record", "replay", "live"])
@@ -59,6 +62,7 @@ pages = click.option(
     metavar="DIR",
     help="Also write JSON, Markdown and HTML there.",
 )
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Parsed(click.ParamType[T]):
@@ -130,3 +134,14 @@ JSON_PAIR = _Parsed("pair", _json_pair)
 SHARE = _Parsed("share", _share)
 LIMIT = _Parsed("limit", _limit)
 FLOOR = _Parsed("floor", _floor)
+
+
+def local_target(command: F) -> F:
+    argv = click.option(
+        "--command",
+        metavar="'ARGV'",
+        help="Evaluate a command: prompt on stdin, documents on stdout.",
+    )
+    function = click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function.")
+    file = click.option("--target", type=PATH, help="Evaluate what this YAML file describes.")
+    return argv(function(file(command)))

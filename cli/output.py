@@ -15,7 +15,7 @@ import click
 from ..traffic.text import period, printable
 
 if TYPE_CHECKING:
-    from ..evaluator.reports.model import Saveable
+    from ..evaluator.reports.record import Saveable
     from ..proxy.receipt import Problem, Receipt
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..proxy.config import Config
 from ..traffic.text import count
-from .reports.model import Record
+from .reports.record import Record
 
 
 class Spending(Record):

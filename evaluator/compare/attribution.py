@@ -1,7 +1,8 @@
 """Two versions, then and now: how much of a change is the pipeline, and how much the web?"""
 
 from ..metrics import Metric
-from ..reports.model import Record, Report
+from ..reports.model import Report
+from ..reports.record import Record
 from ..reports.render import in_points, points
 from .pairs import difference, paired
 from .statistics import Estimate, estimate

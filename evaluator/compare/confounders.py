@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from ...traffic.messages import parse_time
 from ...traffic.text import count
 from ..metrics import Metric
-from ..reports.model import Report, UpstreamSources
+from ..reports.model import Report
+from ..reports.sources import UpstreamSources
 from .pairs import first_few, same_question, scoring_difference
 
 DAY = 86400.0

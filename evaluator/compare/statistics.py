@@ -5,7 +5,7 @@ from math import ceil, floor, fsum, sqrt
 from statistics import stdev
 from typing import Any
 
-from ..reports.model import Record
+from ..reports.record import Record
 
 ALPHA = 0.05
 FEWEST_MOVES = 6  # with five, even a unanimous result has p = 2/32

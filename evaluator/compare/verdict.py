@@ -13,7 +13,9 @@ from pydantic import Field, JsonValue
 from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..metrics import METRICS, Metric, title_in_sentence
-from ..reports.model import Record, Report, Result, Saveable, load_report
+from ..reports.load import load_report
+from ..reports.model import Report, Result
+from ..reports.record import Record, Saveable
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, doubts
 from .pairs import difference, moved_documents, paired

@@ -13,7 +13,7 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
-from ..metrics import METRICS, Judgement, distinct, judge
+from ..metrics import METRICS, distinct, judge
 from ..run.attempts import Attempt, Settings, Trial
 from ..targets.spec import Version, public_url
 from .model import (
@@ -27,6 +27,7 @@ from .model import (
     Summary,
     means,
 )
+from .names import name_warnings
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -53,13 +54,8 @@ def make_report(
         error = next((attempt.error for attempt in attempts if attempt.error), None)
         if error is None and bypassed:
             error = _BYPASSED
-        results.append(_result(case, attempts, error, settings, warnings))
-        paths = [name for name in case.expected_documents if "/" in name or "\\" in name]
-        if paths and version.target.lightrag:
-            warnings.append(
-                f"{case.id}: '{paths[0]}' can never be found, "
-                "since LightRAG's documents are base names."
-            )
+        results.append(_result(case, attempts, error, settings))
+    warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
 
@@ -112,27 +108,7 @@ def _configuration(version: Version, settings: Settings, known: Sequence[str]) -
     )
 
 
-def _doubts(case: Case, judgement: Judgement, settings: Settings) -> list[str]:
-    """Warn of expected names that may have matched the wrong document."""
-    mend = "All count as expected."
-    if settings.match == "contains":
-        mend = "Spell it out, or use --match exact."
-    warnings = []
-    for name, files in judgement.ambiguous().items():
-        warnings.append(
-            f"{case.id}: '{name}' matches {len(files)} documents ({', '.join(files[:3])}). {mend}"
-        )
-    for name, document in judgement.inside_numbers().items():
-        warnings.append(
-            f"{case.id}: '{name}' counts as found in '{document}'. "
-            "If that is wrong, use --match exact."
-        )
-    return warnings
-
-
-def _result(
-    case: Case, attempts: list[Attempt], error: str | None, settings: Settings, warnings: list[str]
-) -> Result:
+def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Settings) -> Result:
     asked = case.model_dump()
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     if error is not None:
@@ -140,7 +116,6 @@ def _result(
     judgements = [
         judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals
     ]
-    warnings += _doubts(case, judgements[0], settings)
     repeats = [
         Repeat.model_validate(
             {**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved}

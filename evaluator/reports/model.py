@@ -1,45 +1,22 @@
 """The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
-import json
 from collections.abc import Iterable
-from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, Field, JsonValue
 
-from ...store.files import read_text
-from ...traffic.errors import InputError
 from ...traffic.messages import iso_time, parse_time
 from ..cases import Case
 from ..metrics import METRICS, ROUNDING, Judgement, Match, Metric, judge
+from .record import Record, Saveable
+from .sources import Sources
 
 FORMAT_VERSION = 1
 
 Score = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
 Time = Annotated[str, AfterValidator(lambda text: iso_time(parse_time(text)))]
 Grade = Literal["good", "fair", "poor", "errored"]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        validate_by_name=True,
-        serialize_by_alias=True,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-    )
-
-    def as_json(self) -> str:
-        return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
-
-
-class Saveable(Record):
-    """A record that `render.save` can write as JSON, Markdown and HTML."""
-
-    prefix: ClassVar[str]  # of its files' names
-    template: ClassVar[str]
 
 
 def grade(score: float | None) -> Grade:
@@ -137,40 +114,6 @@ class Configuration(Record):
     aliases: dict[str, str] = Field(default_factory=dict)
 
 
-class SnapshotName(Record):
-    name: str
-    id: str
-
-
-class UpstreamSources(Record):
-    counts: dict[str, int]
-    under_test: bool = False  # its answers are what is evaluated, and not a source
-    model: bool = False
-    oldest: str | None = None
-    newest: str | None = None
-    # This maps a short hash of each request to a short hash of its answer.
-    answers: dict[str, str] = Field(default_factory=dict)
-
-
-class Sources(Record):
-    summary: list[str] = Field(default_factory=list)
-    observed: bool = False  # a receipt was read; otherwise nothing is known of the sources
-    mode: str | None = None
-    snapshot: SnapshotName | None = None
-    counts: dict[str, int] = Field(default_factory=dict)
-    oldest: str | None = None
-    newest: str | None = None
-    provisional: int = 0
-    evidence: str | None = None
-    # This says what became of each host that is no upstream's.
-    hosts: dict[str, str] = Field(default_factory=dict)
-    upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
-
-    @property
-    def approximate_share(self) -> float:
-        return self.counts.get("approximate", 0) / max(1, sum(self.counts.values()))
-
-
 class Git(Record):
     commit: str
     dirty: bool
@@ -214,30 +157,3 @@ def means(scored: Iterable[Scores]) -> dict[str, Any]:
     return {
         metric: fmean(getattr(row, metric) for row in rows) if rows else None for metric in METRICS
     }
-
-
-def load_report(path: Path) -> Report:
-    try:
-        data = json.loads(read_text(path))
-        version = data.get("formatVersion") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
-        report = Report.model_validate(data)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        detail = ""
-        if isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            location = ".".join(map(str, fault["loc"]))
-            detail = f" ({location}: {fault['msg']})"
-        raise InputError(
-            f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}."
-        ) from None
-    if not report.results or len(report.by_id()) != len(report.results):
-        raise InputError(
-            f"{path} has no results, or two with one id, so its cases cannot be paired."
-        )
-    return report

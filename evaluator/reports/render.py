@@ -16,7 +16,8 @@ from ...traffic.text import count, printable
 from ..metrics import METRICS, TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from .model import Git, Report, Saveable, grade
+from .model import Git, Report, grade
+from .record import Saveable
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 

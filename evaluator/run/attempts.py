@@ -20,7 +20,7 @@ from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases import Case
 from ..metrics import Match
-from ..reports.sources import Tally
+from ..reports.tally import Tally
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
 from ..targets.spec import Version

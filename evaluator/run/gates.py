@@ -10,7 +10,8 @@ from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..compare.pairs import first_few, moved_documents, same_question, scoring_difference
 from ..metrics import ROUNDING, Metric
-from ..reports.model import Report, Result, load_report
+from ..reports.load import load_report
+from ..reports.model import Report, Result
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ from ...traffic.rules import Route, Rules
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
 from ..metrics import distinct
-from ..reports.model import Record, Saveable
+from ..reports.record import Record, Saveable
 from ..spending import Spending
 from .rankings import overlap, rank_biased_overlap
 

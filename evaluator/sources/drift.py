@@ -17,7 +17,7 @@ from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Request, header
 from ...traffic.progress import Progress
 from ...traffic.rules import globs
-from ..reports.model import Record
+from ..reports.record import Record
 from ..spending import Spending
 from .caller import recording
 from .diff import Diff, OtherChange, diff

@@ -12,7 +12,7 @@ from ...traffic.progress import Progress
 from ...traffic.protocols.search import search_results
 from ...traffic.rules import SearchShape
 from ...traffic.urls import identity
-from ..reports.model import Record
+from ..reports.record import Record
 from .rankings import overlap, rank_biased_overlap
 
 CAVEAT = (

@@ -16,7 +16,7 @@ from ...traffic.progress import Progress
 from ...traffic.protocols.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.upstream import Service
-from ..reports.model import Record
+from ..reports.record import Record
 from ..spending import Spending
 from .caller import Caller, recording
 
