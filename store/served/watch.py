@@ -136,7 +136,8 @@ class Watch:
             self._known = found
 
     def close(self) -> None:
-        self._witness.interrupt()
+        if self._learning.is_alive():
+            self._witness.interrupt()
         self._db.close()
         with self._comparing:
             self._witness.close()
