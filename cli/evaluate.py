@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -11,10 +12,11 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..evaluator.metrics import Match
-    from ..evaluator.reports.model import Report, Summary
+    from ..evaluator.reports.model import Means, Report, Scores
     from ..evaluator.run.evaluate import Outcome
     from ..evaluator.run.gates import Limit
 
+_WIDTH = 88  # of a remark beside its name
 
 _url = click.option(
     "--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]"
@@ -30,13 +32,16 @@ _api_key = click.option(
 @_api_key
 @click.option("--query-mode", multiple=True, metavar="Q[,Q...]",
               help="local, global, hybrid, naive or mix; a report for each.  "
-                   "[RAGCHECKER_QUERY_MODE; default: hybrid]")  # fmt: skip
+                   "[RAGCHECKER_QUERY_MODES; default: hybrid]")  # fmt: skip
 @click.option(
     "--top-k",
-    type=int,
-    help="LightRAG's limit on entities and relations.  [RAGCHECKER_TOP_K; default: 10]",
+    metavar="N|server",
+    help="LightRAG's limit on entities and relations; `server` sends none.  "
+    "[RAGCHECKER_TOP_K; default: 10]",
 )
-@click.option("--chunk-top-k", type=int, help="LightRAG's limit on chunks.")
+@click.option(
+    "--chunk-top-k", metavar="N|server", help="LightRAG's limit on chunks.  [default: server]"
+)
 @click.option(
     "--documents",
     type=click.Choice(["all", "chunks"]),
@@ -63,17 +68,22 @@ _api_key = click.option(
     "--match", type=click.Choice(["contains", "exact"]), default="contains", show_default=True
 )
 @click.option(
+    "--metric",
+    metavar="METRIC",
+    help="What the reports grade cases by.  [default: the first that a gate names, or f1]",
+)
+@click.option(
     "--repeats",
     type=click.IntRange(1, 1000),
-    default=1,
-    show_default=True,
-    help="Attempts at each case.",
+    help="Attempts at each case.  [RAGCHECKER_RUNS_PER_TESTCASE; default: 1]",
 )
 @options.concurrency
 @click.option(
     "--timeout", type=options.DURATION, default="300s", show_default=True, help="For one attempt."
 )
-@click.option("--label", help="A name for this version, shown in comparisons.")
+@click.option(
+    "--label", help="A name for this version, shown in comparisons.  [RAGCHECKER_RUN_LABEL]"
+)
 @click.option(
     "--param",
     "params",
@@ -110,8 +120,8 @@ def eval_(
     url: str | None,
     api_key: str | None,
     query_mode: tuple[str, ...],
-    top_k: int | None,
-    chunk_top_k: int | None,
+    top_k: str | None,
+    chunk_top_k: str | None,
     documents: str | None,
     command: str | None,
     function: str | None,
@@ -125,7 +135,8 @@ def eval_(
     watch_proxy: bool,
     k: int,
     match: "Match",
-    repeats: int,
+    metric: str | None,
+    repeats: int | None,
     concurrency: int,
     timeout: float,
     label: str | None,
@@ -146,7 +157,7 @@ def eval_(
     """
     from ..evaluator.reports import exports
     from ..evaluator.run.attempts import Settings
-    from ..evaluator.run.evaluate import EvalRequest, SourceFlags, run_evaluation
+    from ..evaluator.run.evaluate import EvalRequest, SourceFlags, graded_metric, run_evaluation
     from ..evaluator.run.gates import Gates
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
 
@@ -171,9 +182,9 @@ def eval_(
             upstreams=upstreams,
             proxy_url=proxy_url,
         ),
-        settings=Settings(
-            k=k, match=match, repeats=repeats, timeout=timeout, concurrency=concurrency
-        ),
+        settings=Settings(k=k, match=match, timeout=timeout, concurrency=concurrency),
+        repeats=repeats,
+        metric=graded_metric(metric, [*fail_under, *max_drop]),
         gates=Gates.from_flags(fail_under, baseline, max_drop),
         output=output_path,
         config=config_path,
@@ -209,21 +220,26 @@ def _print_errored(report: "Report") -> None:
         output.note(printable(f"  {which}: {cause}"))
 
 
-def _means_text(summary: "Summary") -> str:
+def _means_text(summary: "Means", spread: "Scores | None" = None) -> str:
     from ..evaluator.metrics import METRICS, TITLES
     from ..evaluator.reports.render import score
 
     means = []
     for metric in METRICS:
         text = f"{TITLES[metric]} {score(summary.of(metric))}"
-        if summary.spread:
-            text += f" ± {score(summary.spread.of(metric))}"
+        if spread:
+            text += f" ± {score(spread.of(metric))}"
         means.append(text)
     return "  ".join(means)
 
 
 def _print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
-    report, gates = outcome.report, outcome.gates
+    from ..evaluator.reports.reading import WHY_CHUNKS_DIFFER, ceiling_in_words
+    from ..evaluator.reports.render import latency
+
+    report, gates, summary = outcome.report, outcome.gates, outcome.report.summary
+    for caution in report.cautions:
+        click.secho(printable(f"Caution: {caution}"), bold=True, err=to_stderr)
     _print_errored(report)
     for warning in report.warnings:
         output.warn(warning)
@@ -231,8 +247,15 @@ def _print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     facts = [
         ("version", report.label),
         ("cases", f"{total - len(report.errored):,} of {total:,} scored"),
-        ("scores", _means_text(report.summary)),
+        ("scores", _means_text(summary, summary.spread)),
     ]
+    if summary.over_chunks:
+        facts.append(("chunks", _means_text(summary.over_chunks)))
+        facts += [("", line) for line in wrap(WHY_CHUNKS_DIFFER, _WIDTH)]
+    for number, line in enumerate(wrap(ceiling_in_words(report) or "", _WIDTH)):
+        facts.append(("ceiling" if number == 0 else "", line))
+    if median := latency(summary):
+        facts.append(("latency", f"median {median}"))
     if report.sources:
         for number, line in enumerate(report.sources.summary):
             facts.append(("sources" if number == 0 else "", line))

@@ -7,19 +7,24 @@ from datetime import datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
+from typing import Any
 
 from ...traffic.credentials.public import public_text, public_value
 from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
-from ..metrics import METRICS, distinct, judge
+from ..metrics import METRICS, Metric, distinct, judge
 from ..run.attempts import Attempt, Settings, Trial
+from ..targets.base import Retrieved
 from ..targets.spec import Version, public_url
 from .model import (
+    DEFAULT_METRIC,
     FORMAT_VERSION,
+    ChunkScores,
     Configuration,
     Git,
+    Means,
     Repeat,
     Report,
     Result,
@@ -28,6 +33,8 @@ from .model import (
     means,
 )
 from .names import name_warnings
+from .reading import ceiling, history_warnings, timing
+from .sources import Sources
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -38,7 +45,12 @@ _MOST_WARNINGS = 20
 
 
 def make_report(
-    trial: Trial, cases: Sequence[Case], settings: Settings, *, expects_traffic: bool
+    trial: Trial,
+    cases: Sequence[Case],
+    settings: Settings,
+    *,
+    expects_traffic: bool,
+    metric: Metric = DEFAULT_METRIC,
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
     version, tally = trial.version, trial.tally
@@ -58,6 +70,10 @@ def make_report(
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
+    if version.target.lightrag:
+        warnings += history_warnings(cases)
+    sources = tally.sources(version, trial.last_receipt)
+    summary = _summary(results, settings, metric, sources)
 
     # Messages, pages and exports are all made from the report, so keys are hidden here.
     known = version.secrets(settings.secrets)
@@ -72,11 +88,11 @@ def make_report(
         parameters=public_value(notes) | version.target.public(known)["params"],
         git=_git(version.folder),
         cases_hash=cases_hash(cases),
-        configuration=_configuration(version, settings, known),
-        summary=_summary(results, settings.repeats),
+        configuration=_configuration(version, settings, metric, known),
+        summary=summary,
         warnings=[public_text(warning, known) for warning in warnings],
         results=results,
-        sources=tally.sources(version, trial.last_receipt),
+        sources=sources,
     )
 
 
@@ -85,12 +101,16 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
     result.error = result.error and public_text(result.error, known)
     # A retrieved name is never altered on a guess: only a key that the target was given goes.
     secrets = Secrets(known)
-    rankings: list[Result | Repeat] = [result, *result.repeats]
+    rankings: list[Result | Repeat | ChunkScores] = [result, *result.repeats]
+    if result.over_chunks:
+        rankings.append(result.over_chunks)
     for each in rankings:
         each.retrieved_documents = [secrets.scrub_text(name) for name in each.retrieved_documents]
 
 
-def _configuration(version: Version, settings: Settings, known: Sequence[str]) -> Configuration:
+def _configuration(
+    version: Version, settings: Settings, metric: Metric, known: Sequence[str]
+) -> Configuration:
     query = {}
     if lightrag := version.target.lightrag_settings():
         query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
@@ -99,6 +119,7 @@ def _configuration(version: Version, settings: Settings, known: Sequence[str]) -
         test_cases_path=settings.cases_path,
         k=settings.k,
         match=settings.match,
+        metric=metric,
         repeats=settings.repeats,
         timeout=settings.timeout,
         concurrency=settings.concurrency,
@@ -123,17 +144,32 @@ def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Se
         for judgement in judgements
     ]
     times = [moment for attempt in attempts for moment in attempt.source_times]
+    details = asdict(retrievals[0])
+    del details["documents"], details["chunk_documents"]
     return Result(
         sources_recorded=(iso_time(min(times)), iso_time(max(times))) if times else None,
         **asked,
         **means(repeats),
-        **{name: value for name, value in asdict(retrievals[0]).items() if name != "documents"},
+        **details,
         retrieved_documents=repeats[0].retrieved_documents,
         ranks=judgements[0].ranks,
         latency_ms=round(1000 * fmean(attempt.seconds for attempt in attempts), 2),
         repeats=repeats if len(repeats) > 1 else [],
         spread=_spread(repeats),
+        over_chunks=_over_chunks(case, retrievals, settings),
     )
+
+
+def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:
+    judgements = [
+        judge(case.expected_documents, distinct(each.chunk_documents), settings.match)
+        for each in retrievals
+        if each.chunk_documents is not None
+    ]
+    if not judgements:
+        return None
+    repeats = [Scores.model_validate(judgement.scores(settings.k)) for judgement in judgements]
+    return ChunkScores(**means(repeats), retrieved_documents=list(judgements[0].retrieved))
 
 
 def _spread(rows: Sequence[Scores]) -> Scores | None:
@@ -144,18 +180,29 @@ def _spread(rows: Sequence[Scores]) -> Scores | None:
     )
 
 
-def _summary(results: list[Result], repeats: int) -> Summary:
+def _averages(rows: Sequence[Scores]) -> dict[str, Any]:
+    return {f"avg_{metric}": mean for metric, mean in means(rows).items()}
+
+
+def _summary(
+    results: list[Result], settings: Settings, metric: Metric, sources: Sources
+) -> Summary:
+    repeats = settings.repeats
     scored = [result for result in results if result.error is None]
     spread = None
     if scored and repeats > 1:
         rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
         spread = _spread([Scores(**each) for each in rounds])
+    over_chunks = [result.over_chunks for result in scored if result.over_chunks]
     return Summary(
-        **{f"avg_{metric}": mean for metric, mean in means(scored).items()},
+        **_averages(scored),
         total_test_cases=len(results),
         errored_test_cases=len(results) - len(scored),
         median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
+        latency_of=timing(sources) if scored else None,
         spread=spread,
+        over_chunks=Means(**_averages(over_chunks)) if over_chunks else None,
+        ceiling=ceiling(scored, metric, settings.match),
     )
 
 

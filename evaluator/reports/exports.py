@@ -32,6 +32,7 @@ def _suite(outcome: Outcome) -> xml.Element:
         errors=str(len(report.errored)),
         failures=str(sum(not check.passed for check in gates.checks)),
     )
+    suite.append(_properties(report))
     suite.extend([_case(result, name) for result in report.results])
     for check in gates.checks:
         case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
@@ -39,8 +40,18 @@ def _suite(outcome: Outcome) -> xml.Element:
             failure = xml.SubElement(case, "failure", message=check.message)
             failure.text = "\n".join(gates.notes)
     sources = report.sources.summary if report.sources else []
-    xml.SubElement(suite, "system-out").text = "\n".join(sources)
+    xml.SubElement(suite, "system-out").text = "\n".join([*report.cautions, *sources])
     return suite
+
+
+def _properties(report: Report) -> xml.Element:
+    """State what to know before reading the cases. Only properties may stand above them."""
+    properties = xml.Element("properties")
+    for caution in report.cautions:
+        xml.SubElement(properties, "property", name="caution", value=caution)
+    if report.summary.latency_of:
+        xml.SubElement(properties, "property", name="latencyOf", value=report.summary.latency_of)
+    return properties
 
 
 def _case(result: Result, suite_name: str) -> xml.Element:

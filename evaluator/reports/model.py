@@ -17,14 +17,19 @@ FORMAT_VERSION = 1
 Score = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
 Time = Annotated[str, AfterValidator(lambda text: iso_time(parse_time(text)))]
 Grade = Literal["good", "fair", "poor", "errored"]
+Timing = Literal["recording", "replay", "live", "mixed"]
+
+GOOD = 0.8
+FAIR = 0.5
+DEFAULT_METRIC: Metric = "f1"
 
 
 def grade(score: float | None) -> Grade:
     if score is None:
         return "errored"
-    if score >= 0.8 - ROUNDING:
+    if score >= GOOD - ROUNDING:
         return "good"
-    if score >= 0.5 - ROUNDING:
+    if score >= FAIR - ROUNDING:
         return "fair"
     return "poor"
 
@@ -44,6 +49,12 @@ class Scores(Record):
 
 
 class Repeat(Scores):
+    retrieved_documents: list[str]
+
+
+class ChunkScores(Scores):
+    """A case's scores over the files of LightRAG's chunks alone."""
+
     retrieved_documents: list[str]
 
 
@@ -70,6 +81,7 @@ class Result(Scores, _Asked):
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)
     spread: Scores | None = None  # the standard deviation over the repeats
+    over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
 
     def case(self) -> Case:
         return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
@@ -78,7 +90,7 @@ class Result(Scores, _Asked):
         return judge(self.expected_documents, self.retrieved_documents, match)
 
 
-class Summary(Record):
+class Means(Record):
     """Means over the cases that were scored."""
 
     avg_recall: Score = None
@@ -88,24 +100,38 @@ class Summary(Record):
     avg_ndcg: Score = None
     avg_average_precision: Score = None
     avg_hit: Score = None
-    total_test_cases: int = 0
-    errored_test_cases: int = 0
-    median_latency_ms: float | None = None
-    spread: Scores | None = None  # the standard deviation of the mean over the repeats
 
     def of(self, metric: Metric) -> float | None:
         score: float | None = getattr(self, f"avg_{metric}")
         return score
 
 
+class Ceiling(Record):
+    """The best that the report's metric could be, with as many documents retrieved."""
+
+    mean: float
+    capped_test_cases: int  # those that cannot be good
+
+
+class Summary(Means):
+    total_test_cases: int = 0
+    errored_test_cases: int = 0
+    median_latency_ms: float | None = None
+    latency_of: Timing | None = None
+    spread: Scores | None = None  # the standard deviation of the mean over the repeats
+    over_chunks: Means | None = None
+    ceiling: Ceiling | None = None
+
+
 class Configuration(Record):
     query_mode: str | None = None
-    top_k: int | None = None
+    top_k: int | Literal["server"] | None = None
     test_cases_path: str | None = None
     chunk_top_k: int | None = None
     documents: str | None = None
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
+    metric: Metric = DEFAULT_METRIC  # what cases are graded by; it changes no score
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     timeout: float | None = None
     concurrency: int | None = None
@@ -139,6 +165,10 @@ class Report(Saveable):
     @property
     def errored(self) -> list[Result]:
         return [result for result in self.results if result.error is not None]
+
+    @property
+    def cautions(self) -> list[str]:
+        return self.sources.cautions if self.sources else []
 
     @property
     def approximate(self) -> bool:

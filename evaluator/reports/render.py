@@ -16,7 +16,8 @@ from ...traffic.text import count, printable
 from ..metrics import METRICS, TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from .model import Git, Report, grade
+from . import reading
+from .model import FAIR, GOOD, Git, Report, Summary, grade
 from .record import Saveable
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
@@ -35,6 +36,13 @@ def markdown_text(value: object) -> str:
 
 def score(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
+
+
+def latency(summary: Summary) -> str | None:
+    """Show the median latency, which means nothing without what it is of."""
+    if summary.median_latency_ms is None or summary.latency_of is None:
+        return None
+    return f"{summary.median_latency_ms:,.0f} ms {reading.TIMING_WORDS[summary.latency_of]}"
 
 
 def in_points(value: float) -> float:
@@ -68,10 +76,21 @@ def _templates(kind: str) -> Environment:
         "score": score,
         "points": points,
         "grade": grade,
+        "latency": latency,
+        "title_of": TITLES.get,
         "count": count,
         "pairs": pairs,
     }
-    environment.globals |= {"METRICS": METRICS, "TITLES": TITLES, "facts_of": _facts}
+    environment.globals |= {
+        "METRICS": METRICS,
+        "TITLES": TITLES,
+        "GOOD": GOOD,
+        "FAIR": FAIR,
+        "TIMING_WORDS": reading.TIMING_WORDS,
+        "WHY_CHUNKS_DIFFER": reading.WHY_CHUNKS_DIFFER,
+        "ceiling_of": reading.ceiling_in_words,
+        "facts_of": _facts,
+    }
     return environment
 
 

@@ -1,5 +1,6 @@
 """`ragsnap eval`: from what was asked, laid over RAGChecker's variables, to saved reports."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,16 +14,20 @@ from ...proxy.variables import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases import Case, load_cases
+from ..metrics import Metric, metric_named
 from ..reports import render
 from ..reports.build import make_report
-from ..reports.model import Report
+from ..reports.model import DEFAULT_METRIC, Report
 from ..targets.factory import TargetFlags
 from ..targets.spec import Version
+from . import ragchecker
 from .attempts import Settings, evaluate
-from .gates import GateResults, Gates
+from .gates import GateResults, Gates, Limit
 from .proxy import connected
 
-API_KEY_VARIABLE = "RAGCHECKER_LIGHTRAG_API_KEY"
+API_KEY_VARIABLE = ragchecker.API_KEY
+
+_log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,6 +73,8 @@ class EvalRequest:
     notes: Mapping[str, str]
     sources: SourceFlags
     settings: Settings
+    repeats: int | None
+    metric: Metric
     gates: Gates
     output: Path | None
     config: Path | None
@@ -87,30 +94,46 @@ class Outcome:
 
 
 def cases_path(given: Path | None) -> Path:
-    return given or Path(variables().get("RAGCHECKER_TESTCASES_PATH", "testcases/testcases.yaml"))
+    return given or Path(variables().get(ragchecker.CASES, "testcases/testcases.yaml"))
 
 
 def output_path(given: Path | None) -> Path:
-    return given or Path(variables().get("RAGCHECKER_OUTPUT_PATH", "reports"))
+    return given or Path(variables().get(ragchecker.OUTPUT, "reports"))
 
 
 def secrets(api_key: str | None = None) -> dict[str, str]:
     return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
 
 
+def graded_metric(named: str | None, limits: Sequence[Limit]) -> Metric:
+    """Choose what cases are graded by: the metric that was named, or else the first gate's."""
+    if named is not None:
+        return metric_named(named)
+    return next((limit.metric for limit in limits if limit.metric), DEFAULT_METRIC)
+
+
 def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
     """Score each version and save its report. All input is checked before any quota is spent."""
-    versions = request.target.versions(request.label, request.notes)
+    label = variables().get(ragchecker.LABEL) if request.label is None else request.label
+    versions = request.target.versions(label, request.notes)
+    unused = list(ragchecker.unused_variables(request.target, versions[0].target))
+    for warning in unused:
+        _log.warning(warning)
     config = load_config(request.config, upstreams=request.sources.upstreams)
     plan = request.sources.own_plan(config)
     path = cases_path(request.cases)
     cases = load_cases(path)
-    settings = replace(request.settings, cases_path=str(path), secrets=secrets(request.api_key))
+    settings = replace(
+        request.settings,
+        cases_path=str(path),
+        repeats=request.repeats or ragchecker.repeats(),
+        secrets=secrets(request.api_key),
+    )
     folder = render.writable(output_path(request.output))
 
-    reports = run_async(
-        _reports(cases, versions, settings, config, plan, request.sources.proxy_url, progress)
-    )
+    reports = run_async(_reports(cases, versions, settings, config, plan, request, progress))
+    for report in reports:
+        report.warnings += unused
     return [
         Outcome(report, request.gates.check(report), render.save(report, folder))
         for report in reports
@@ -123,13 +146,16 @@ async def _reports(
     settings: Settings,
     config: Config,
     plan: Plan | None,
-    proxy_url: str | None,
+    request: EvalRequest,
     progress: Progress,
 ) -> list[Report]:
+    proxy_url = request.sources.proxy_url
     connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
     async with connection as (link, placed):
         trials = await evaluate(cases, placed, link, settings, progress)
     return [
-        make_report(trial, cases, settings, expects_traffic=link.expects_traffic)
+        make_report(
+            trial, cases, settings, expects_traffic=link.expects_traffic, metric=request.metric
+        )
         for trial in trials
     ]

@@ -25,6 +25,7 @@ class Retrieved:
     chunk_count: int = 0
     high_level_keywords: tuple[str, ...] = ()
     low_level_keywords: tuple[str, ...] = ()
+    chunk_documents: list[str] | None = None  # those of the chunks, where `documents` has all files
 
 
 @dataclass(frozen=True, slots=True)

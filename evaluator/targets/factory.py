@@ -1,5 +1,6 @@
 """From the description of a target to one that can be asked."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,11 +16,19 @@ from .lightrag import LightRagTarget
 from .process import CommandTarget, FunctionTarget
 from .spec import LightRagSpec, TargetSpec, Version
 
-_VARIABLES = {
-    "url": "RAGCHECKER_LIGHTRAG_URL",
-    "query_mode": "RAGCHECKER_QUERY_MODE",
-    "top_k": "RAGCHECKER_TOP_K",
-}
+
+def setting_variables() -> dict[str, str]:
+    """Name the variable of each of LightRAG's settings.
+
+    The query mode has two. The environment wins over `.env`, and within either the plural wins.
+    """
+    names = ("RAGCHECKER_QUERY_MODES", "RAGCHECKER_QUERY_MODE")
+    present = [name for place in (os.environ, variables()) for name in names if place.get(name)]
+    return {
+        "url": "RAGCHECKER_LIGHTRAG_URL",
+        "query_mode": present[0] if present else names[0],
+        "top_k": "RAGCHECKER_TOP_K",
+    }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,8 +36,8 @@ class LightRagFlags:
     """LightRAG's settings as the command line gave them, unchecked. None means not given."""
 
     url: str | None = None
-    top_k: int | None = None
-    chunk_top_k: int | None = None
+    top_k: int | str | None = None
+    chunk_top_k: int | str | None = None
     documents: str | None = None
     query_mode: str | None = None  # one, or several with commas between them
 
@@ -44,9 +53,10 @@ def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
     """Lay the flags over RAGChecker's variables, and return one spec for each query mode."""
     found = variables()
     given = flags.given()
-    inherited = {name: found[key] for name, key in _VARIABLES.items() if key in found}
+    names = setting_variables()
+    inherited = {name: found[key] for name, key in names.items() if key in found}
     values = {**inherited, **given}
-    modes = str(values.get("query_mode", "hybrid")).replace(",", " ").split() or [""]
+    modes = str(values.get("query_mode", "hybrid")).lower().replace(",", " ").split() or [""]
     try:
         return [
             LightRagSpec.model_validate(values | {"query_mode": mode})
@@ -55,7 +65,7 @@ def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
     except ValidationError as error:
         fault = error.errors()[0]
         setting = str(fault["loc"][0])
-        source = _flag(setting) if setting in given else _VARIABLES[setting]
+        source = _flag(setting) if setting in given else names[setting]
         raise InputError(f"{source}: {problem_of(fault)}") from None
 
 

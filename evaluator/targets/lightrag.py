@@ -50,7 +50,9 @@ class LightRagTarget(Target):
         self._request = {
             name: value for name, value in params.items() if name not in LightRagSpec.model_fields
         }
-        self._request |= {"mode": spec.query_mode, "top_k": spec.top_k}
+        self._request["mode"] = spec.query_mode
+        if spec.top_k != "server":
+            self._request["top_k"] = spec.top_k
         if spec.chunk_top_k is not None:
             self._request["chunk_top_k"] = spec.chunk_top_k
 
@@ -63,8 +65,10 @@ class LightRagTarget(Target):
             data = lightrag.retrieval(answer)
         except ValueError as error:
             raise CaseError(str(error)) from None
+        chunks_only = self._spec.documents == "chunks"
         return Retrieved(
-            documents=data.files(chunks_only=self._spec.documents == "chunks"),
+            documents=data.files(chunks_only=chunks_only),
+            chunk_documents=None if chunks_only else data.files(chunks_only=True),
             entity_count=len(data.entities),
             relationship_count=len(data.relationships),
             chunk_count=len(data.chunks),

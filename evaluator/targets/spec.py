@@ -11,7 +11,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from ...traffic.credentials.names import without_credentials
 from ...traffic.credentials.public import public_text, public_value, secret_values
@@ -51,6 +60,18 @@ def _lower_case(value: object) -> str:
     return str(value).strip().lower()
 
 
+def _count_or_server(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Give one complaint, where each side of the union would give its own."""
+    try:
+        return validate(_lower_case(value) if isinstance(value, str) else value)
+    except ValidationError:
+        raise ValueError("expected a whole number from 1 to 1000, or 'server'") from None
+
+
+def _server_as_unset(value: object) -> object:
+    return None if _lower_case(value) == "server" else value
+
+
 def _url_as_settings(value: object) -> object:
     return {"url": value} if isinstance(value, str) else value
 
@@ -84,8 +105,9 @@ def _public_template(template: Any, known: Sequence[str], name: str = "") -> Any
 class LightRagSpec(Model):
     url: Annotated[str, AfterValidator(checked_url)] | None = None
     query_mode: Annotated[QueryMode, BeforeValidator(_lower_case)] = "hybrid"
-    top_k: _Count = 10
-    chunk_top_k: _Count | None = None
+    # With `server`, the request leaves the limit to the server's own setting.
+    top_k: Annotated[_Count | Literal["server"], WrapValidator(_count_or_server)] = 10
+    chunk_top_k: Annotated[_Count | None, BeforeValidator(_server_as_unset)] = None
     documents: Literal["all", "chunks"] = "all"
     api_key_env: str = "RAGCHECKER_LIGHTRAG_API_KEY"
 
@@ -142,6 +164,13 @@ class TargetSpec(Model):
             if setting in LightRagSpec.model_fields and setting != "url":
                 settings[setting] = value
         return LightRagSpec.model_validate(settings)
+
+    def key_variables(self) -> list[str]:
+        """Name the variables that the spec takes keys from."""
+        if self.http is not None:
+            return VARIABLE.findall(" ".join(self.http.headers.values()))
+        lightrag = self.lightrag_settings()
+        return [lightrag.api_key_env] if lightrag else []
 
     def secrets(self, variables: Mapping[str, str]) -> list[str]:
         """Return the credentials that the spec holds, or takes from these variables."""

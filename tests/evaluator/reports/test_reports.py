@@ -6,7 +6,9 @@ import pytest
 import pytrec_eval
 from markdown_it import MarkdownIt
 
-from support.pipelines import evaluated, lightrag_answer, newest, write
+from ragsnap.evaluator.reports.tally import Tally
+from support.command import ragsnap
+from support.pipelines import evaluated, lightrag_answer, newest, write, write_cases
 
 pytestmark = pytest.mark.usefixtures("cases")
 
@@ -44,3 +46,92 @@ def test_users_text_stays_text_in_every_report():
         .get("name")
         .startswith("</title><script>")
     )
+
+
+def pages():
+    return [newest(pattern).read_text(encoding="utf-8") for pattern in ("*.md", "*.html")]
+
+
+def test_a_caution_stands_above_the_scores_in_every_form(lightrag, monkeypatch):
+    stated = Tally.sources
+
+    def with_caution(*arguments, **named):
+        return stated(*arguments, **named).model_copy(update={"cautions": ["Mind <this>."]})
+
+    monkeypatch.setattr(Tally, "sources", with_caution)
+    out = ragsnap("eval", "cases.yaml", "--url", lightrag.url, "--junit", "junit.xml").out
+    markdown, html = pages()
+    assert out.startswith("Caution: Mind <this>.\n")
+    assert markdown.splitlines()[2] == "> **Caution:** Mind &lt;this&gt;."
+    assert "Mind &lt;this&gt;." in html.partition("</h1>\n")[2].splitlines()[0]
+    suite = ElementTree.parse("junit.xml").find("testsuite")
+    assert suite[0][0].attrib == {"name": "caution", "value": "Mind <this>."}
+    assert suite.find("system-out").text.startswith("Mind <this>.")
+
+
+def test_latency_says_what_it_is_of(lightrag):
+    def timed(*flags):
+        return evaluated("--url", lightrag.url, *flags)["summary"]["latencyOf"]
+
+    assert timed() == "live"
+    assert timed("--snapshot", "s", "--mode", "record") == "recording"
+    assert all("while recording" in page for page in pages())
+    assert timed("--snapshot", "s") == "replay"
+    assert all("ms in replay" in page for page in pages())
+    write_cases({"eins": ["a.pdf"], "neu": ["a.pdf"]})
+    assert timed("--snapshot", "s", "--mode", "record") == "mixed"
+
+
+@pytest.fixture
+def one_of_five(lightrag):
+    write_cases({"q": ["a.pdf"]})
+    lightrag.answer = lambda _: lightrag_answer("a.pdf", "v.pdf", "w.pdf", "x.pdf", "y.pdf")
+    return "--url", lightrag.url
+
+
+def test_a_metric_that_cannot_reach_good_says_so(one_of_five):
+    ceiling = evaluated(*one_of_five)["summary"]["ceiling"]
+    assert ceiling == {"mean": pytest.approx(1 / 3), "cappedTestCases": 1}
+    out = ragsnap("eval", "cases.yaml", *one_of_five).out
+    assert all("In 1 of 1 case, F1 cannot reach" in page for page in [out, *pages()])
+
+
+@pytest.mark.parametrize("printed", ["[]", '["https://a.org/1", "https://b.org/1"]'])
+def test_an_empty_ranking_and_a_domain_have_no_ceiling(printed):
+    write_cases({printed: ["a.org"]})
+    assert evaluated("--command", "cat")["summary"]["ceiling"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "metric"),
+    [
+        (["--metric", "recall"], "recall"),
+        (["--fail-under", "ndcg=0.5"], "ndcg"),
+        (["--metric", "AP", "--fail-under", "f1=0.1"], "average_precision"),
+    ],
+)
+def test_cases_are_graded_by_the_chosen_metric(one_of_five, flags, metric):
+    assert evaluated(*one_of_five, *flags)["configuration"]["metric"] == metric
+    markdown, html = pages()
+    assert "✅" in markdown and "❌" not in markdown and "cannot reach" not in markdown
+    assert "<b>1</b> good" in html and "card good" in html and 'poor"' not in html
+
+
+def test_scores_over_all_files_come_with_those_over_the_chunks(lightrag):
+    answer = lightrag_answer("a.pdf")
+    answer["data"]["entities"] = [{"file_path": "b.pdf<SEP>c.pdf"}]
+    lightrag.answer = lambda _: answer
+    chunks = evaluated("--url", lightrag.url, "--documents", "chunks")["summary"]
+    both = evaluated("--url", lightrag.url, "--repeats", 2)
+    assert (both["summary"]["avgRecall"], chunks["avgRecall"]) == (1, 0.25)
+    assert both["summary"]["overChunks"].items() <= chunks.items() and not chunks["overChunks"]
+    assert both["results"][0]["overChunks"]["retrievedDocuments"] == ["a.pdf"]
+    out = ragsnap("eval", "cases.yaml", "--url", lightrag.url).out
+    assert all("0.250" in page and "an entity or a" in page for page in [out, *pages()])
+
+
+def test_a_history_is_warned_of_for_lightrag_only(lightrag):
+    write("cases.yaml", "- {id: a, prompt: und dann?, expected_documents: c.pdf, history: [erst]}")
+    (warning,) = evaluated("--url", lightrag.url)["warnings"]
+    assert warning.startswith("a: LightRAG does not use history for retrieval")
+    assert evaluated("--command", "echo c.pdf")["warnings"] == []
