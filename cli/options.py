@@ -1,6 +1,7 @@
 """Flags that several commands share, and the types of flags' values."""
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,13 +13,11 @@ from ..traffic.errors import InputError
 if TYPE_CHECKING:
     from ..evaluator.run.gates import Limit
 
-if TYPE_CHECKING:
-    from ..evaluator.run.gates import Limit
-
 T = TypeVar("T")
 
 MODE = click.Choice(["record", "replay", "live"])
 PATH = click.Path(path_type=Path)
+FILE = click.Path(path_type=Path, dir_okay=False)
 
 config = click.option(
     "--config", "config_path", type=PATH, help="The config file.  [default: ragsnap.yaml]"
@@ -82,7 +81,16 @@ class _Parsed(click.ParamType[T]):
 def _seconds(text: str) -> float:
     from ..traffic.upstream import seconds
 
-    return seconds(text)
+    value = seconds(text)
+    if not math.isfinite(value):
+        raise ValueError("that is too long. Give a duration such as 30s, 5m, 2h or 1d.")
+    return value
+
+
+def _some_seconds(text: str) -> float:
+    if value := _seconds(text):
+        return value
+    raise ValueError(f"'{text}' leaves no time at all. Give a duration above 0, such as 30s or 5m.")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -96,9 +104,11 @@ def _json_pair(text: str) -> tuple[str, Any]:
     """Read the value as JSON if it is JSON, and otherwise as text."""
     name, value = _pair(text)
     try:
-        return name, json.loads(value)
+        parsed = json.loads(value)
+        json.dumps(parsed, allow_nan=False)  # Python reads NaN and Infinity, which are not JSON.
     except ValueError:
         return name, value
+    return name, parsed
 
 
 def _share(text: str) -> float:
@@ -128,7 +138,8 @@ def _floor(text: str) -> "Limit":
     return _limit(text)
 
 
-DURATION = _Parsed("duration", _seconds)
+DURATION = _Parsed("duration", _some_seconds)
+DURATION_OR_ZERO = _Parsed("duration", _seconds)
 PAIR = _Parsed("pair", _pair)
 JSON_PAIR = _Parsed("pair", _json_pair)
 SHARE = _Parsed("share", _share)
@@ -145,3 +156,26 @@ def local_target(command: F) -> F:
     function = click.option("--function", metavar="MODULE:NAME", help="Evaluate a Python function.")
     file = click.option("--target", type=PATH, help="Evaluate what this YAML file describes.")
     return argv(function(file(command)))
+
+
+def pipeline_requests(command: F) -> F:
+    """Add the flags that say how a pipeline spells its searches and its reads of pages."""
+    search_param = click.option(
+        "--search-param",
+        type=JSON_PAIR,
+        multiple=True,
+        metavar="K=V",
+        help="As the pipeline sends it. V may be JSON; null omits K.",
+    )
+    read_param = click.option(
+        "--read-param",
+        type=JSON_PAIR,
+        multiple=True,
+        metavar="K=V",
+        help="The same, for reading a page.",
+    )
+    search_path = click.option(
+        "--search-path", metavar="PATH", help="Where the preset knows several, such as /v1/search."
+    )
+    read_path = click.option("--read-path", metavar="PATH", help="The same, for reading a page.")
+    return search_param(read_param(search_path(read_path(command))))

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from ..evaluator.reports.record import Saveable
     from ..proxy.receipt import Problem, Receipt
 
+# Where stderr is no terminal, progress is a plain line after each of these waits.
+_FIRST_WAIT_SECONDS = 10.0
+_LATER_WAIT_SECONDS = 20.0
+
 
 class _Stderr(logging.Handler):
     as_json = False
@@ -27,10 +32,14 @@ class _Stderr(logging.Handler):
         message = self.format(record)
         self.shown.append(message)
         if self.as_json:
-            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-            note(json.dumps({"time": now, "level": record.levelname.lower(), "message": message}))
+            note(_json_line(record.levelname.lower(), message))
         else:
             note(f"{record.levelname.title()}: {message}")
+
+
+def _json_line(level: str, message: str) -> str:
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return json.dumps({"time": now, "level": level, "message": message})
 
 
 _HANDLER = _Stderr(logging.WARNING)
@@ -146,10 +155,11 @@ def print_problems(problems: Iterable["Problem"], *, err: bool = False) -> None:
 def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Yield a function that takes a stage, how much of it is done, and its total.
 
-    The bars show only on a terminal.
+    A terminal shows bars. A file or a pipe gets a plain line now and then.
     """
     if not sys.stderr.isatty():
-        yield lambda *_: None
+        with _progress_lines(in_bytes=in_bytes) as remember:
+            yield remember
         return
     from rich import progress as bars
     from rich.console import Console
@@ -172,6 +182,37 @@ def progress(*, in_bytes: bool = False) -> Iterator[Callable[[str, int, int], No
             display.update(stages[stage], completed=done, total=total)
 
         yield advance
+
+
+@contextmanager
+def _progress_lines(*, in_bytes: bool) -> Iterator[Callable[[str, int, int], None]]:
+    """Print from a thread, so that a step which takes minutes is not silent either."""
+    began, ended = time.monotonic(), threading.Event()
+    amount = size if in_bytes else "{:,}".format
+    state = "Working"
+
+    def remember(stage: str, done: int, total: int) -> None:
+        nonlocal state
+        state = f"{stage}: {amount(done)}"
+        if total:
+            state += f" of {amount(total)}"
+
+    def keep_printing() -> None:
+        wait = _FIRST_WAIT_SECONDS
+        while not ended.wait(wait):
+            wait = _LATER_WAIT_SECONDS
+            minutes, seconds = divmod(round(time.monotonic() - began), 60)
+            line = f"{state} ({minutes}:{seconds:02} elapsed)"
+            with suppress(OSError):  # A closed pipe must not disturb the work.
+                note(_json_line("info", line) if _HANDLER.as_json else line)
+
+    printer = threading.Thread(target=keep_printing, name="progress", daemon=True)
+    printer.start()
+    try:
+        yield remember
+    finally:
+        ended.set()
+        printer.join()
 
 
 def save_pages(record: "Saveable", folder: Path | None) -> None:

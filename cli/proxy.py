@@ -117,6 +117,12 @@ def _print_addresses(proxy: "Proxy") -> None:
         output.print_table(
             ("upstream", "base URL for its clients", "mode", "in front of", "preset"), rows
         )
+    for name, service in run.services.items():
+        if service.upstream.preset == "lightrag" and name not in proxy.own_urls:
+            click.echo(
+                f"LightRAG's web UI shows a false login page under /{name}. To use it through "
+                "ragsnap, give the upstream its own `port` in the config, such as `port: 9630`."
+            )
     if settings := proxy.addresses().interception(run.name, "ACCESS_KEY" if key else None):
         click.echo("For clients with hard-coded addresses, set these in their shell alone:")
         pairs = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]

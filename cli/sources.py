@@ -29,24 +29,7 @@ _SHOWN = 10
     help="Pages to read for each query.",
 )
 @click.option("--reader", metavar="NAME[=URL]", help="Another upstream that reads the pages.")
-@click.option(
-    "--search-param",
-    type=options.JSON_PAIR,
-    multiple=True,
-    metavar="K=V",
-    help="As the pipeline sends it. V may be JSON; null omits K.",
-)
-@click.option(
-    "--read-param",
-    type=options.JSON_PAIR,
-    multiple=True,
-    metavar="K=V",
-    help="The same, for reading a page.",
-)
-@click.option(
-    "--search-path", metavar="PATH", help="Where the preset knows several, such as /v1/search."
-)
-@click.option("--read-path", metavar="PATH")
+@options.pipeline_requests
 @options.max_calls
 @options.dry_run
 @options.concurrency
