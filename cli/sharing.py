@@ -1,7 +1,7 @@
 """`ragsnap snapshot ...`: moving snapshots about, and making new ones from old."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -80,12 +80,18 @@ def export(
 @snapshot.command("import")
 @click.argument("source", metavar="PATH|URL")
 @click.option("--name", help="[default: the name it was exported under]")
+@options.pipeline_requests
 @options.upstreams
 @options.config
 @options.as_json
 def import_(
+    *,
     source: str,
     name: str | None,
+    search_param: tuple[tuple[str, Any], ...],
+    read_param: tuple[tuple[str, Any], ...],
+    search_path: str | None,
+    read_path: str | None,
     upstreams: tuple[str, ...],
     config_path: Path | None,
     as_json: bool,
@@ -93,13 +99,24 @@ def import_(
     """Check a snapshot, jsonl, HAR or pages-json file, and copy it into the folder.
 
     It never overwrites a snapshot. A HAR's requests are assigned to upstreams by their URLs.
+    pages-json holds no requests: the --search and --read flags say what your script sends.
     """
     from ..proxy.config import load_config
     from ..store.sharing import transfer
+    from ..store.sharing.pages_json import Spelling
 
     config = load_config(config_path, upstreams=upstreams)
+    spelling = Spelling(search_path, read_path, dict(search_param), dict(read_param))
     with output.progress(in_bytes=True) as progress:
-        written = transfer.import_(source, name, config.folder, config.upstreams, progress)
+        written = transfer.import_(
+            source,
+            name,
+            config.folder,
+            config.upstreams,
+            progress,
+            spelling=spelling,
+            say=output.note,
+        )
     _print_written(written, "Imported", as_json=as_json)
 
 

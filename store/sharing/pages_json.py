@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,16 @@ from ..writer import Contents
 _log = logging.getLogger("ragsnap")
 _UPSTREAM, _PRESET = "search", "srezai"
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """How the script that wrote the file spelled its requests, which the file does not say."""
+
+    search_path: str | None = None
+    read_path: str | None = None
+    search_params: Mapping[str, Any] = field(default_factory=dict)
+    read_params: Mapping[str, Any] = field(default_factory=dict)
 
 
 class _Result(BaseModel):
@@ -89,15 +100,32 @@ def _texts_by_url(file: _File) -> dict[str, set[str]]:
     return texts
 
 
-def imported(data: Any, source: Path) -> Contents:
+def _in_words(examples: list[Request], texts: Mapping[str, set[str]]) -> str:
+    lines = [f"The snapshot answers these requests to the upstream '{_UPSTREAM}':"]
+    lines += [f"  {each.method} {each.target} {each.body.decode()}" for each in examples]
+    if empty := sum(not any(versions) for versions in texts.values()):
+        lines.append(f"Reading a page that was saved without content gets a 404 ({empty:,} such).")
+    if varying := sum(len(versions) > 1 for versions in texts.values()):
+        lines.append(f"Reading a page that has several texts gets the longest ({varying:,} such).")
+    lines.append(
+        "If your script sends others, import the file under another --name, with --search-path, "
+        "--search-param, --read-path and --read-param."
+    )
+    return "\n".join(lines)
+
+
+def imported(data: Any, source: Path, spelling: Spelling, say: Callable[[str], None]) -> Contents:
     """Turn the file into the exchanges that an upstream with the srezai preset would have had.
 
-    Each search asks for as many results as the longest list has.
+    Unless the spelling says otherwise, each search asks for as many results as the longest list
+    has. `say` is told which requests the exchanges answer.
     """
+    if "query" in spelling.search_params or "url" in spelling.read_params:
+        raise InputError("Each `query` and `url` comes from the file. Leave that parameter out.")
     file = _parsed(data, source)
     rules = unaddressed(_PRESET)
-    search = endpoint(_UPSTREAM, rules, None, "search")
-    read = endpoint(_UPSTREAM, rules, None, "read", "/api/v1/read")
+    search = endpoint(_UPSTREAM, rules, None, "search", spelling.search_path)
+    read = endpoint(_UPSTREAM, rules, None, "read", spelling.read_path, search.full_path)
     assert search.route.search and read.route.read
     matcher = Matcher(rules.matching())
     exchanges: dict[bytes, Exchange] = {}
@@ -115,7 +143,7 @@ def imported(data: Any, source: Path) -> Contents:
             answer = read_answer(read.route.read, Page(url, text=text))
         else:
             answer = json_answer(no_content, 404)
-        add(read.read(url, {}), answer)
+        add(read.read(url, spelling.read_params), answer)
 
     longest = max((len(entry.results) for entry in file.queries), default=0)
     for entry in file.queries:
@@ -125,9 +153,14 @@ def imported(data: Any, source: Path) -> Contents:
             inline = result.content if len(texts[result.url]) > 1 else None
             pages.append(Page(result.url, result.title, result.snippet, inline))
         answer = search_answer(search.route.search, entry.query, pages)
-        if not add(search.search(entry.query, longest, {}), answer):
+        if not add(search.search(entry.query, longest, spelling.search_params), answer):
             raise InputError(
                 f"{source} has the query '{entry.query}' twice, with different results. Remove one."
             )
+    examples = [
+        search.search("QUERY", longest, spelling.search_params),
+        read.read("URL", spelling.read_params),
+    ]
+    say(_in_words([matcher.identify(request).request for request in examples], texts))
     upstream = StoredUpstream(_UPSTREAM, _PRESET, matcher.rules)
     return Contents({_UPSTREAM: upstream}, exchanges.values())

@@ -34,6 +34,7 @@ STDOUT = "-"
 _log = logging.getLogger("ragsnap")
 _SQLITE = b"SQLite format 3\0"
 _MOST_LEAKS = 20
+_USUAL_SPELLING = pages_json.Spelling()
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class _Import:
     name: str | None
     folder: Folder
     local: Mapping[str, Upstream]
+    spelling: pages_json.Spelling
+    say: Callable[[str], None]
 
     @cached_property
     def start(self) -> bytes:
@@ -135,14 +138,27 @@ def export(
 
 
 def import_(
-    source: str, name: str | None, folder: Folder, local: Mapping[str, Upstream], progress: Progress
+    source: str,
+    name: str | None,
+    folder: Folder,
+    local: Mapping[str, Upstream],
+    progress: Progress,
+    *,
+    spelling: pages_json.Spelling = _USUAL_SPELLING,
+    say: Callable[[str], None] = _log.info,
 ) -> Written:
     """Copy a file or a URL into the folder. Its content says which format it has."""
     where, pin = Reference.parse(_without_file_scheme(source))
     file_name = remotes.file_name(where) if Reference(where).is_url else Path(where).name
     with _fetched(where, folder, progress) as path:
-        job = _Import(path, file_name, pin, name, folder, local)
-        return _format_by_content(job).read(job)
+        job = _Import(path, file_name, pin, name, folder, local, spelling, say)
+        form = _format_by_content(job)
+        if spelling != _USUAL_SPELLING and form is not FORMATS["pages-json"]:
+            raise InputError(
+                f"{file_name} holds its own requests. Leave out --search-path, --search-param, "
+                "--read-path and --read-param, which are for pages-json."
+            )
+        return form.read(job)
 
 
 def _format_by_suffix(target: str) -> Format:
@@ -238,8 +254,11 @@ def _read_har(job: _Import) -> Written:
 
 
 def _read_pages(job: _Import) -> Written:
-    contents = pages_json.imported(job.json, job.path)
-    return arrive(job.place(), contents.upstreams, contents.exchanges, pin=job.pin)
+    notes: list[str] = []  # They hold only once the snapshot is in place.
+    contents = pages_json.imported(job.json, job.path, job.spelling, notes.append)
+    written = arrive(job.place(), contents.upstreams, contents.exchanges, pin=job.pin)
+    job.say("\n".join(notes))
+    return written
 
 
 # Formats are detected in this order. Those that need only the file's first bytes come first.

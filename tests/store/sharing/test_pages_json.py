@@ -1,7 +1,9 @@
 import json
 from pathlib import Path
 
-from support.command import ragsnap
+import httpx
+
+from support.command import ragsnap, serve
 from support.pipelines import write
 
 A, B, C = (f"https://{name}.example/" for name in "abc")
@@ -42,3 +44,28 @@ def test_a_query_that_was_searched_twice_is_exported_once_and_the_other_is_named
     [query] = json.loads(Path("back.json").read_bytes())["queries"]
     assert [result["url"] for result in query["results"]] == [A, B]
     ragsnap("snapshot", "import", "back.json")
+
+
+def test_an_import_replays_the_script_that_wrote_the_file():
+    result = {"url": A, "title": "Ü", "snippet": "я", "content": "Größe"}
+    saved = {"created": "2026-03-01", "queries": [{"query": "ü", "results": [result]}]}
+    file = write("snapshot_ab12.json", json.dumps(saved))
+    usual = ragsnap("snapshot", "import", file, "--name", "usual").err
+    assert 'POST /api/v1/search {"query": "QUERY", "num": 1}' in usual
+
+    flags = ["--search-path", "/v1/search", "--search-param", "num=5"]
+    flags += ["--read-param", "max_chars=4000"]
+    said = ragsnap("snapshot", "import", file, *flags).err
+    assert 'POST /v1/read_url {"url": "URL", "max_chars": 4000}' in said
+    with serve("--snapshot", "snapshot_ab12") as proxy:
+        base = f"{proxy.url}/search/v1"
+        [found] = httpx.post(f"{base}/search", json={"query": "ü", "num": 5}).json()["results"]
+        page = httpx.post(f"{base}/read_url", json={"url": A, "max_chars": 4000}).json()
+    assert found | {"content": page["text"]} == result
+    ragsnap("snapshot", "export", "snapshot_ab12", "-o", "back.json")
+    assert json.loads(Path("back.json").read_bytes()) == saved
+
+    refused = ragsnap("snapshot", "import", "snapshots/usual.ragsnap", *flags, status=2)
+    assert "holds its own requests" in refused.err
+    refused = ragsnap("snapshot", "import", file, "--read-param", "url=x", status=2)
+    assert "comes from the file" in refused.err
