@@ -17,6 +17,9 @@ _accept = click.option(
     "--accept", multiple=True, type=click.Choice(["live", "approximate"]),
     help="Give a verdict although the sources were of this kind.",
 )  # fmt: skip
+_junit = click.option(
+    "--junit", type=options.FILE, help="Also write the verdicts to this file, as JUnit XML."
+)
 
 
 @click.command()
@@ -27,16 +30,19 @@ _accept = click.option(
     show_default=True,
     help="recall, precision, f1, mrr, ndcg, ap or hit.",
 )
-@click.option("--max-skew", type=options.DURATION, default="1d", show_default=True,
+@click.option("--max-skew", type=options.DURATION_OR_ZERO, default="1d", show_default=True,
               help="How far apart the versions' sources may have been recorded.")  # fmt: skip
 @_accept
+@_junit
 @options.pages
 @options.as_json
 def compare(
+    *,
     reports: tuple[Path, ...],
     metric: str,
     max_skew: float,
     accept: tuple[str, ...],
+    junit: Path | None,
     output_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -45,21 +51,28 @@ def compare(
     Exit status 1 if a verdict is worse, confounded or invalid.
     """
     from ..evaluator.compare import verdict
+    from ..evaluator.compare.junit import noting_errors, write_verdicts
     from ..evaluator.metrics import metric_named
 
-    standings = verdict.compare(
-        verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept
-    )
+    with noting_errors(junit):
+        standings = verdict.compare(
+            verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept
+        )
     if as_json:
         output.print_json(standings.flattened())
     else:
         _print_standings(standings)
     output.save_pages(standings, output_path)
+    if junit:
+        write_verdicts(junit, standings)
     raise SystemExit(1 if standings.failed else 0)
 
 
 @click.command()
 @click.argument("file", type=options.PATH)
+@click.option(
+    "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: the file's]"
+)
 @click.option("--record", is_flag=True, help="Record what the snapshot lacks, then seal it.")
 @click.option(
     "--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift."
@@ -68,18 +81,22 @@ def compare(
 @options.approximate
 @options.max_calls
 @_accept
+@_junit
 @options.upstreams
 @options.output
 @options.config
 @options.as_json
 def experiment(
+    *,
     file: Path,
+    snapshot: str | None,
     record: bool,
     live: bool,
     into: str | None,
     approximate: bool,
     max_calls: int | None,
     accept: tuple[str, ...],
+    junit: Path | None,
     upstreams: tuple[str, ...],
     output_path: Path | None,
     config_path: Path | None,
@@ -91,6 +108,7 @@ def experiment(
     """
     from ..evaluator.compare.experiment import Experiment, Steps
     from ..evaluator.compare.experiment_file import load_design
+    from ..evaluator.compare.junit import noting_errors, write_verdicts
     from ..evaluator.reports.render import writable
     from ..evaluator.run import evaluate as asked
     from ..proxy.process import run_async
@@ -101,9 +119,9 @@ def experiment(
         raise InputError(
             "--approximate only replays: --record and --live get a real answer to every request."
         )
-    design = load_design(file, config_path, upstreams)
-    steps = Steps(record, live, into, max_calls, accept, approximate)
-    with output.progress() as progress:
+    steps = Steps(record, live, into, max_calls, accept, approximate, snapshot)
+    with noting_errors(junit), output.progress() as progress:
+        design = load_design(file, config_path, upstreams)
         planned = Experiment(design, steps, asked.secrets(), progress)
         with output.resumable(lambda: planned.resume_with):
             findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
@@ -116,9 +134,11 @@ def experiment(
             print_attribution(found)
     for problem in findings.problems:
         output.note(printable(problem))
-    snapshot = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
-    output.note(f"\nSnapshot {snapshot}; {findings.spending.in_words()}.")
+    used = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
+    output.note(f"\nSnapshot {used}; {findings.spending.in_words()}.")
     output.note(f"Report: {page} (and .json, .md)")
+    if junit:
+        write_verdicts(junit, findings, findings.problems)
     raise SystemExit(1 if findings.failed else 0)
 
 

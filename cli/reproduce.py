@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..traffic.errors import InputError
 from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    pass
+    from ..evaluator.reports.model import Report
+    from ..evaluator.run.reproduce import Deviation
 
 
 @click.command()
@@ -36,7 +38,8 @@ def reproduce(
 ) -> None:
     """Run a report's cases again in replay. Exit status 1 unless they are identical.
 
-    A command or function that the report names is never run: name your own copy of it.
+    An experiment's report stands for those of all its versions. A command or function that a
+    report names is never run: name your own copy of it.
     """
     from ..evaluator.compare.experiment_file import load_design
     from ..evaluator.reports.load import load_report
@@ -45,24 +48,55 @@ def reproduce(
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
-    report = load_report(report_path)
+    versions = reproduce.versions_in(report_path)
+    reports = versions or {report_path: load_report(report_path)}
     design = load_design(experiment, config_path) if experiment else None
     config = design.config if design else load_config(config_path)
     local = None
     if target or command or function:
-        (local,) = TargetFlags(target, command, function).versions(report.label, {})
-    file = reproduce.snapshot_of(report, report_path, config, snapshot)
-    version = reproduce.version_of(report, report_path, design, local)
+        if versions:
+            raise InputError(
+                f"{report_path} is an experiment's report, and each version has its own target. "
+                "Name the experiment's file with --experiment FILE."
+            )
+        (local,) = TargetFlags(target, command, function).versions(reports[report_path].label, {})
+    # The versions of an experiment share their snapshot.
+    file = reproduce.snapshot_of(
+        next(iter(reports.values())), report_path, config, snapshot, design
+    )
+    chosen = {
+        path: reproduce.version_of(each, path, design, local) for path, each in reports.items()
+    }
+    found: dict[Path, list[Deviation]] = {}
     with output.progress() as progress:
-        deviations = run_async(reproduce.reproduce(report, version, file, config, progress))
-    if as_json:
-        output.print_json(
-            {"identical": not deviations, "cases": len(report.results), "differing": deviations}
-        )
-    elif deviations:
-        differences = count(len(deviations), "difference")
-        click.echo(f"Not identical: {differences} in {count(len(report.results), 'case')}.")
-        click.echo("\n".join(printable(f"  {each.id}: {each.what}") for each in deviations))
+        for path, report in reports.items():
+            found[path] = run_async(
+                reproduce.reproduce(report, chosen[path], file, config, progress)
+            )
+
+    identical = not any(found.values())
+    if as_json and versions:
+        each = [
+            {"label": report.label, **_as_json(report, found[path])}
+            for path, report in reports.items()
+        ]
+        output.print_json({"identical": identical, "versions": each})
+    elif as_json:
+        output.print_json(_as_json(reports[report_path], found[report_path]))
     else:
-        click.echo("identical")
-    raise SystemExit(1 if deviations else 0)
+        for path, report in reports.items():
+            _print_deviations(f"{report.label}: " if versions else "", report, found[path])
+    raise SystemExit(0 if identical else 1)
+
+
+def _as_json(report: "Report", deviations: list["Deviation"]) -> dict[str, object]:
+    return {"identical": not deviations, "cases": len(report.results), "differing": deviations}
+
+
+def _print_deviations(prefix: str, report: "Report", deviations: list["Deviation"]) -> None:
+    lines = [f"{prefix}identical"]
+    if deviations:
+        differences = count(len(deviations), "difference")
+        lines = [f"{prefix}Not identical: {differences} in {count(len(report.results), 'case')}."]
+        lines += [f"  {each.id}: {each.what}" for each in deviations]
+    click.echo("\n".join(map(printable, lines)))

@@ -27,12 +27,25 @@ class UnknownSnapshot(InputError):
     def __init__(self, fact: str, suggestion: str = "", advice: str = "") -> None:
         super().__init__(f"{fact} {suggestion or advice}".strip())
         self.fact = fact
-        self.suggestion = suggestion  # a near name, or the names there are; empty if there is none
+        self.suggestion = suggestion  # its exports, a near name or the names there are, if any
         self.advice = advice  # how to record it, which is said only if there is no suggestion
 
 
 def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None and len(text.encode()) < 200
+
+
+def _offer(exports: list[Path]) -> str:
+    """Return the sentences that point at exported files, in place of a missing snapshot."""
+    if len(exports) == 1:
+        return (
+            f"{exports[0]} is an export of it: give that path in place of the name, "
+            "or copy it in with `ragsnap snapshot import`."
+        )
+    return (
+        f"These are exports of it: {', '.join(map(str, exports))}. Give the path of one in place "
+        "of the name, or copy it in with `ragsnap snapshot import`."
+    )
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,22 @@ class Folder:
             )
         return next(iter(matches.values()), None)
 
+    def exports(self, text: str, *elsewhere: Path) -> list[Path]:
+        """Return the files that `snapshot export` made of the snapshot of this name, one per id.
+
+        They are looked for in this folder, `elsewhere` and in the working folder.
+        """
+        reference = Reference.parse(text)
+        name = normalize("NFC", reference.where).removesuffix(SUFFIX)
+        by_id: dict[str, Path] = {}
+        for place in (self.path, *elsewhere, Path()):
+            for file in Folder(place).files():
+                found = id_in_name(file.name)
+                is_named = normalize("NFC", file.stem) == f"{name}-{found}"
+                if found and is_named and found.startswith(reference.pin[:12]):
+                    by_id.setdefault(found, file)
+        return list(by_id.values())
+
     def _ids(self) -> Iterator[tuple[Path, str]]:
         # Sealed files come last, so that `with_id` takes one over its working copy.
         for file in sorted(self.files(), key=lambda file: bool(id_in_name(file.name))):
@@ -124,6 +153,8 @@ class Folder:
     def _unknown(self, reference: Reference) -> UnknownSnapshot:
         wanted = reference.where
         near = suggestion(Path(wanted).stem, [file.stem for file in self.files()])
+        if exports := self.exports(str(reference)):
+            near = _offer(exports)
         if reference.is_path:
             return UnknownSnapshot(f"There is no snapshot file {wanted}.", near)
         advice = f"Record one with `ragsnap serve --mode record --snapshot {wanted}`."

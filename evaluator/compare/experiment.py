@@ -11,6 +11,8 @@ from ...proxy.process import run_to_end
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.folder import UnknownSnapshot
+from ...store.reference import Reference
+from ...store.sharing.remotes import id_in_name
 from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
@@ -33,6 +35,10 @@ from .verdict import Standings, compare
 _log = logging.getLogger("ragsnap")
 _REUSED = (
     "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
+)
+_ANEW = (
+    "'%s' is recorded from nothing. To pay only for what its export lacks, stop and first run "
+    "`ragsnap snapshot import` on %s."
 )
 _STOPPING = ("refused", "max_calls", "not_stored")
 
@@ -64,6 +70,7 @@ class Steps:
     max_calls: int | None = None
     accept: tuple[str, ...] = ()
     approximate: bool = False
+    snapshot: str | None = None  # in place of the one that the file names
 
 
 class Experiment:
@@ -156,14 +163,43 @@ class Experiment:
         return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
-        wanted, folder = self._design.file.snapshot, self._design.config.folder
-        if (beside := self._design.folder / wanted).is_file():
-            wanted = str(beside)
+        """Find the snapshot, or else the file that was exported from it."""
+        design, record = self._design, self._steps.record
+        wanted, folder = self._steps.snapshot, design.config.folder
+        if wanted is None:
+            beside = design.folder / design.file.snapshot
+            wanted = str(beside) if beside.is_file() else design.file.snapshot
+        exports = folder.exports(wanted, design.folder, design.folder / "snapshots")
         try:
-            return folder.find(wanted, may_be_new=self._steps.record)
+            path = folder.find(wanted, may_be_new=record, progress=self._progress)
         except UnknownSnapshot as error:
-            advice = f"{error.suggestion} `--record` records it.".lstrip()
-            raise InputError(f"{error.fact} {advice}") from None
+            if not exports:
+                advice = "`--record` records it, and `--snapshot` names another."
+                raise InputError(
+                    " ".join(filter(None, [error.fact, error.suggestion, advice]))
+                ) from None
+            return self._only_export(exports, Reference.parse(wanted).pin, error.fact)
+        if exports and not path.exists():
+            _log.warning(_ANEW, wanted, " or ".join(map(str, exports)))
+        return path
+
+    def _only_export(self, exports: list[Path], pin: str, missing: str) -> Path:
+        files = ", ".join(map(str, exports))
+        if self._steps.record:
+            raise InputError(
+                f"{missing} To record into an export of it ({files}), "
+                "first copy that in with `ragsnap snapshot import`."
+            )
+        if len(exports) > 1:
+            raise InputError(
+                f"{missing} It has several exports: {files}. Choose one with --snapshot FILE."
+            )
+        (export,) = exports
+        with Snapshot(export) as snapshot:
+            for expected in (id_in_name(export.name), pin):
+                Reference(str(export), expected).check(snapshot.id())
+        _log.warning("%s Its export %s is used.", missing, export)
+        return export
 
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]

@@ -3,24 +3,28 @@
 import logging
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from statistics import fmean
 
 from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
 from ...proxy.variables import variables
+from ...store.files import read_text
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ...traffic.credentials.public import public_text
 from ...traffic.credentials.values import PLACEHOLDER
-from ...traffic.errors import InputError, suggestion
+from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
 from ..compare.experiment_file import Design
 from ..metrics import METRICS, ROUNDING
 from ..reports.build import make_report
+from ..reports.load import load_report
 from ..reports.model import Report, Result
+from ..reports.record import Record
 from ..targets.spec import TargetSpec, Version
 from ..targets.template import places
 from .attempts import Settings, evaluate
@@ -38,7 +42,69 @@ class Deviation:
     what: str
 
 
-def snapshot_of(report: Report, path: Path, config: Config, given: str | None) -> Path:
+class _Listed(Record):
+    label: str
+    path: str | None = None
+    means: dict[str, float | None]
+
+
+class _Overview(Record):
+    """What the report of `compare` or `experiment` says of the reports behind it."""
+
+    versions: list[_Listed]
+    snapshot_id: str | None = None  # Only an experiment's has one.
+    live_snapshot: str | None = None
+
+
+def versions_in(path: Path) -> dict[Path, Report] | None:
+    """Load the report of each version of an experiment. Return None for any other report."""
+    try:
+        overview = _Overview.model_validate_json(read_text(path))
+    except ValidationError:
+        return None
+    if overview.snapshot_id is None or not overview.versions:
+        files = ", ".join(listed.path or listed.label for listed in overview.versions)
+        raise InputError(
+            f"{path} is a comparison, whose reports may each have a snapshot and a target of "
+            f"their own. Reproduce them one by one, and then `compare` them again: {files}"
+        )
+    if overview.live_snapshot:
+        _log.warning(
+            "Only the scores on the frozen sources are replayed. For those on %s, reproduce the "
+            "reports that --live wrote, one by one.",
+            overview.live_snapshot,
+        )
+    reports = {}
+    for listed in overview.versions:
+        # An experiment writes its reports into one folder. This reads either kind of slash.
+        file = path.parent / PureWindowsPath(listed.path or "").name
+        if not file.is_file():
+            raise InputError(
+                f"The report of {listed.label}, {file.name}, is not beside {path}. Copy it there."
+            )
+        reports[file] = load_report(file)
+        if not _is_listed(reports[file], listed, overview.snapshot_id):
+            raise CheckFailed(
+                f"{file} does not have the snapshot and the scores that {path} gives for "
+                f"{listed.label}. One of the two was edited or replaced."
+            )
+    return reports
+
+
+def _is_listed(report: Report, listed: _Listed, snapshot_id: str) -> bool:
+    for metric in METRICS:
+        scores = [score for result in report.results if (score := result.of(metric)) is not None]
+        if metric in listed.means and _differ(
+            listed.means[metric], fmean(scores) if scores else None
+        ):
+            return False
+    made_on = report.sources.snapshot if report.sources else None
+    return made_on is not None and made_on.id == snapshot_id
+
+
+def snapshot_of(
+    report: Report, path: Path, config: Config, given: str | None, design: Design | None = None
+) -> Path:
     """Find the snapshot that a report was made on, unless the user has given one."""
     wanted = report.sources.snapshot if report.sources and report.sources.mode != "live" else None
     if wanted is None:
@@ -53,10 +119,10 @@ def snapshot_of(report: Report, path: Path, config: Config, given: str | None) -
                     "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
                 )
         return found
-    places = dict.fromkeys(
-        [config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"]
-    )
-    for folder in places:
+    folders = [config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"]
+    if design is not None:
+        folders.append(design.folder)
+    for folder in dict.fromkeys(folders):
         if found_here := Folder(folder).with_id(wanted.id):
             return found_here
     raise InputError(
@@ -89,7 +155,8 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
     if not target.is_recorded:
         raise InputError(
             f"The report's target is {target}, and ragsnap never runs what a report names. Name "
-            "your own copy of it with --experiment FILE, --target FILE, --function or --command."
+            "your own copy of it with --experiment FILE or, for a single version's report, with "
+            "--target FILE, --function or --command."
         )
     proxy_path = settings.proxy_path or _path_on_running_proxy(report, target)
     if not _PROXY_PATH.fullmatch(proxy_path):

@@ -1,6 +1,8 @@
 import json
+import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -204,3 +206,42 @@ def test_a_setup_never_lends_its_state_to_another_version(standin):
     write_cases({f"Frage {n}": ["good"] for n in range(9)})
     for state in ("good", "edited"):
         assert "old has no `setup`" in experiment(versions(state), "--record", status=2).err
+
+
+@pytest.mark.parametrize("place", [".", "snapshots"])
+def test_an_experiment_finds_a_teammates_export(service, place):
+    recorded = experiment(MATRIX, "--record").json
+    name = f"{recorded['snapshot']}.ragsnap"
+    Path("snapshots/s.ragsnap").unlink()
+    Path("snapshots", name).rename(Path(place, name))
+    replayed = experiment(MATRIX)
+    assert f"{name} is used" in replayed.err
+    assert replayed.json["snapshotId"] == recorded["snapshotId"]
+    assert f"{name} is an export" in ragsnap("snapshot", "show", "s", status=2).err
+
+    shutil.copy(Path(place, name), other := "s-0123456789ab.ragsnap")
+    asked = experiment(MATRIX, status=2).err
+    assert name in asked and other in asked and "--snapshot" in asked
+    assert experiment(MATRIX, "--snapshot", Path(place, name)).json["delta"] == 1
+    assert experiment(MATRIX, snapshot=f"s@{recorded['snapshotId']}").json["delta"] == 1
+    assert "pinned id" in experiment(MATRIX, snapshot="s@0123", status=1).err
+    assert len(service.seen) == 16
+    assert "recorded from nothing" in experiment(MATRIX, "--record").err
+
+
+def test_junit_agrees_with_the_exit_status(service):
+    def faults():
+        suite = ElementTree.parse("ci/junit.xml").find("testsuite")
+        return int(suite.get("failures")), int(suite.get("errors"))
+
+    junit = ("--junit", "ci/junit.xml")
+    experiment(MATRIX, "--record", "--max-calls", 1, *junit, status=1)
+    assert faults() == (0, 1)
+    plain, loud = (each["path"] for each in experiment(MATRIX, "--record", *junit).json["versions"])
+    assert faults() == (0, 0)
+    ragsnap("compare", loud, plain, *junit, status=1)
+    assert faults() == (1, 0)
+    ragsnap("compare", plain, loud, "--max-skew", "1h", *junit)
+    assert faults() == (0, 0)
+    experiment([MATRIX[0] | {"matrix": {"suffix": ["!", ""]}}], *junit, status=1)
+    assert faults() == (1, 0)

@@ -61,3 +61,34 @@ def test_what_a_report_names_is_never_run(standin, monkeypatch):
     write("e.yaml", json.dumps({"cases": "unused", "snapshot": "unused", "versions": versions}))
     assert ragsnap("reproduce", "report.json", "--experiment", "e.yaml").out == "identical\n"
     assert not Path("ran").exists()
+
+
+def test_an_experiments_report_replays_every_version_wherever_it_was_moved(standin):
+    configured(standin)
+    write_cases({"eins": ["site.example"]})
+    write("pipeline.py", SEARCHING)
+    write("other.py", SEARCHING)
+    versions = [{"name": name, "function": f"{name}:retrieve"} for name in ("pipeline", "other")]
+    write("e.yaml", json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": versions}))
+    ragsnap("experiment", "e.yaml", "--record")
+    Path("reports").rename("moved")
+    report = newest("experiment*.json", "moved")
+    again = ("reproduce", report, "--experiment", "e.yaml")
+    assert ragsnap(*again).out == "pipeline: identical\nother: identical\n"
+    for flags in ((), ("--function", "pipeline:retrieve")):
+        assert "--experiment FILE" in ragsnap("reproduce", report, *flags, status=2).err
+
+    write("other.py", "def retrieve(prompt): return ['elsewhere']")
+    found = ragsnap(*again, "--json", status=1).json
+    assert [each["identical"] for each in (found, *found["versions"])] == [False, True, False]
+
+    ragsnap("compare", "moved", "-o", "compared")
+    refusal = ragsnap("reproduce", newest("compare*.json", "compared"), status=2).err
+    assert "one by one" in refusal and "ragcheck_" in refusal
+
+    edited = json.loads(report.read_bytes())
+    edited["versions"][0]["means"]["recall"] = 0.123
+    write(report, json.dumps(edited))
+    assert "edited or replaced" in ragsnap(*again, status=1).err
+    min(Path("moved").glob("ragcheck*.json")).unlink()
+    assert "is not beside" in ragsnap(*again, status=2).err

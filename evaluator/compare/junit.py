@@ -1,0 +1,61 @@
+"""Verdicts as JUnit XML, which has a failure or an error just when the exit status is not 0."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree import ElementTree as xml
+
+from ...store.files import write_text
+from ...traffic.errors import RagsnapError
+from ...traffic.text import printable
+from .verdict import Comparison, Standings
+
+
+def write_verdicts(path: Path, standings: Standings, problems: Sequence[str] = ()) -> None:
+    """Write a test for each comparison, and a failed one if `--live` met problems."""
+    cases = [_verdict(comparison) for comparison in standings.comparisons]
+    if problems:
+        live = xml.Element("testcase", classname="ragsnap", name="today's sources")
+        xml.SubElement(live, "failure", message=printable(problems[0])).text = _lines(problems)
+        cases.append(live)
+    _write(path, cases)
+
+
+@contextmanager
+def noting_errors(path: Path | None) -> Iterator[None]:
+    """Write an error that ends the command, so that CI does not show an earlier run's verdicts."""
+    try:
+        yield
+    except RagsnapError as error:
+        if path is not None:
+            case = xml.Element("testcase", classname="ragsnap", name="comparison")
+            xml.SubElement(case, "error", message=printable(str(error)))
+            _write(path, [case])
+        raise
+
+
+def _verdict(comparison: Comparison) -> xml.Element:
+    name = printable(f"{comparison.second} against {comparison.first}")
+    case = xml.Element("testcase", classname=f"ragsnap.{comparison.metric}", name=name)
+    if comparison.failed:
+        message = printable(comparison.claim)
+        failure = xml.SubElement(case, "failure", type=comparison.verdict, message=message)
+        failure.text = _lines(comparison.reasons)
+    said = [f"{comparison.verdict}: {comparison.claim}", *comparison.warnings]
+    xml.SubElement(case, "system-out").text = _lines(said)
+    return case
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def _write(path: Path, cases: list[xml.Element]) -> None:
+    root = xml.Element("testsuites")
+    suite = xml.SubElement(root, "testsuite", name="ragsnap", tests=str(len(cases)))
+    suite.extend(cases)
+    suite.set("errors", str(len(suite.findall("*/error"))))
+    suite.set("failures", str(len(suite.findall("*/failure"))))
+    xml.indent(root)
+    text = xml.tostring(root, encoding="unicode")
+    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
