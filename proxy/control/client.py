@@ -87,5 +87,6 @@ class ControlClient:
 
 def _refusal(status: int, error: str) -> RagsnapError:
     message = error.removeprefix("ragsnap: ")
-    sentence = message[:1].upper() + message[1:]
+    # Only a message with that prefix starts in lower case. Another may start with a path.
+    sentence = message if message == error else message[:1].upper() + message[1:]
     return CheckFailed(sentence) if status == HTTPStatus.CONFLICT else InputError(sentence)

@@ -9,7 +9,9 @@ from ..bodies import FORM, as_text
 from ..coding import without_checksums
 from ..errors import LimitExceeded
 from ..messages import Answer, Headers, media_type
+from ..quality import is_event_stream
 from ..rules import Rules, globs
+from .fragments import without_split_secrets
 from .names import without_credentials
 from .values import PLACEHOLDER, Secrets, spellings
 
@@ -30,6 +32,8 @@ def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
         [pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)]
     )
     body = secrets.scrub(body)
+    if secrets.values and is_event_stream(answer.headers):
+        body = without_split_secrets(body, secrets)
     if body != answer.body:
         lasting = without_checksums(lasting)
     headers = _stored_headers(lasting, declared.headers, rules.credentials.query, secrets)

@@ -42,6 +42,22 @@ _PARAMETER = re.compile(
     rb"(?P<coded>(?:(?!%26|%23|%20)[\w.~%-])+)",
     re.IGNORECASE,
 )
+# In any text, such as JSON inside a string: a label, some punctuation, and a random-looking value.
+_LABEL_ENDS = (b"key", b"_token", b"_secret", b"bearer")
+_LABELLED = re.compile(
+    rb"(?:api[-_]?key|access_token|refresh_token|client_secret|bearer)"
+    rb"(?:[\\\"':={\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)|value){1,16}+"
+    rb"(?P<value>(?=[\w-]{0,64}[0-9])[\w-]{16,})"
+)
+
+
+def labelled(data: bytes) -> list[str]:
+    """Return the values that follow a credential's name, in a place that no rule describes."""
+    lower = data.lower()
+    if not any(map(lower.__contains__, _LABEL_ENDS)):
+        return []
+    spans = [found.span("value") for found in _LABELLED.finditer(lower)]
+    return [data[start:end].decode() for start, end in spans]
 
 
 def header_secrets(name: str, value: str) -> list[str]:

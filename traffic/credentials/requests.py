@@ -18,6 +18,7 @@ from .names import (
     Names,
     cookie_secrets,
     header_secrets,
+    labelled,
     may_have_credentials_in_urls,
     without_credentials,
 )
@@ -63,7 +64,7 @@ class Redactor:
         tokens = shaped(text)
         all_cookies = _cookies(secret_headers)
         cookies = [value for value, certain in all_cookies if certain or not occurs(value, text)]
-        secrets = secrets_among(*keys, *cookies, *tokens)
+        secrets = secrets_among(*keys, *cookies, *tokens, *labelled(text))
         if any(occurs(value, text) for value in secrets.values):
             api_keys = [token for token, shape in tokens.items() if shape.is_api_key]
             redacted = _without_own_places(redacted, keys, api_keys)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from hashlib import sha256
 
@@ -81,9 +81,18 @@ class Secrets:
     def scrub(self, data: bytes) -> bytes:
         for value in self.values:
             if _anchor(value) in data:
-                replacement = mark(value) if value in self.marked else PLACEHOLDER
-                data = spellings(value).sub(replacement.encode(), data)
+                data = spellings(value).sub(self._replacement(value), data)
         return data
+
+    def places(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
+        """Yield where each secret starts and ends, and what would take its place."""
+        for value in self.values:
+            if _anchor(value) in data:
+                for found in spellings(value).finditer(data):
+                    yield found.start(), found.end(), self._replacement(value)
+
+    def _replacement(self, value: str) -> bytes:
+        return (mark(value) if value in self.marked else PLACEHOLDER).encode()
 
     def scrub_text(self, text: str) -> str:
         return as_text(self.scrub(as_bytes(text))) if self.values else text

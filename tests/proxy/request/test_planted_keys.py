@@ -1,6 +1,7 @@
 """Wherever a key is planted it is kept out, and keeping it out never makes two requests one."""
 
 import json
+import re
 import string
 from urllib.parse import quote
 
@@ -42,6 +43,12 @@ PLANTED = {
     "login in JSON": {"json": {"url": LOGIN}},
     "login in the path": {"path": LOGIN},
     "login in a form": {"data": {"url": LOGIN}},
+    "JSON in a string": {"json": {"arguments": json.dumps({"api_key": CORE})}},
+    "JSON in a form": {"data": {"payload": json.dumps({"api_key": CORE})}},
+    "listed header": {"json": {"headers": [{"name": "Authorization", "value": f"Bearer {CORE}"}]}},
+    "wrapped": {"json": {"api_key": {"value": CORE}}},
+    "bracketed": {"params": {"auth[api_key]": CORE}},
+    "URL in a URL": {"json": {"url": f"https://a.example/?next=b%2F%3Fapi_key%3D{CORE}"}},
     "Google's parameter": {"params": {"key": GOOGLE}},
     "shape in a prompt": {"json": {"prompt": f"Mein Schlüssel:\nsk-proj-{CORE}abcd"}},
     "shape in the path": {"path": f"fc-{CORE.encode().hex()}/sk-{CORE}abcdef/mcp"},
@@ -91,6 +98,17 @@ def test_an_oauth_token_is_not_stored(rig, upstream, kind, body):
     upstream.answer = lambda _: web.Response(text=body % CORE, content_type=kind)
     assert rig.post("/api/token").text == body % CORE
     assert rig.post("/api/token").text == body % "RAGSNAP_REDACTED"
+
+
+def test_a_key_that_a_model_echoes_in_fragments_is_not_stored(rig, upstream):
+    key = f"sk-proj-{CORE}abcd"
+    deltas = ["Ihr Schlüssel: sk-", "proj-Zq7x01", "23456789Wvab", "cd.", " Ende"]
+    events = "".join(f"data: {json.dumps({'id': 'c1', 'delta': each})}\n\n" for each in deltas)
+    upstream.answer = lambda _: web.Response(text=events, content_type="text/event-stream")
+    assert rig.post("/api/chat", json={"prompt": key}).text == events
+    replayed = rig.post("/api/chat", json={"prompt": key}).text.split("data: ")[1:]
+    said = "".join(json.loads(event)["delta"] for event in replayed)
+    assert re.fullmatch(r"Ihr Schlüssel: RAGSNAP_REDACTED_\w{16}\. Ende", said)
 
 
 def test_a_key_that_is_known_by_its_shape_replays_with_a_dummy(rig):
