@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import JsonValue
+
 from ..cases import clean
 from ..metrics import Match, Metric, folded
 from ..reports.model import Report, Result
+from ..reports.ragchecker import NestedReport
+
+# Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
+_OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases"}
+_OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
 
 
 def first_few(ids: Sequence[str]) -> str:
@@ -27,12 +34,80 @@ def same_question(one: Result, other: Result) -> bool:
 
 def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
     """Say why the two reports' scores do not mean the same, or return None if they do."""
-    a, b = one.configuration, other.configuration
-    if a.match != b.match:
-        return f"One report was scored with --match {a.match} and the other with --match {b.match}."
-    if metric == "ndcg" and a.k != b.k:
-        return f"One report has nDCG at {a.k} and the other at {b.k}."
+    return (
+        _other_tool(one, other, metric)
+        or _other_setting(one, other, metric)
+        or _other_part_of_the_answer(one, other)
+    )
+
+
+def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
+    """Say what a reader must know of the scores, though it does not forbid a comparison."""
+    notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
+    if bool(_documents(one)) != bool(_documents(other)):
+        notes.append(
+            f"LightRAG was scored with --documents {_documents(one) or _documents(other)}. "
+            "Make sure that the other target returns the same kind of documents."
+        )
+    return list(dict.fromkeys(notes))
+
+
+def _other_tool(one: Report, other: Report, metric: Metric) -> str | None:
+    nested = [each for each in (one, other) if isinstance(each, NestedReport)]
+    if len(nested) != 1 or metric == "recall":
+        return None
+    return (
+        f"{nested[0].origin(metric)} The other report's is computed differently: only recall "
+        "means the same in both. Use --metric recall, or in a gate --max-drop recall=0.02."
+    )
+
+
+def _other_setting(one: Report, other: Report, metric: Metric) -> str | None:
+    ours, theirs = _scoring(one), _scoring(other)
+    if metric != "ndcg":
+        del ours["k"]
+    if None in (ours["documents"], theirs["documents"]):
+        del ours["documents"]  # only LightRAG has this setting
+    for name, value in ours.items():
+        if value == theirs[name]:
+            continue
+        if name == "k":
+            return f"One report has nDCG at {value} and the other at {theirs[name]}."
+        return (
+            f"One report was scored {_with_flag(name, value)} "
+            f"and the other {_with_flag(name, theirs[name])}."
+        )
     return None
+
+
+def _scoring(report: Report) -> dict[str, JsonValue]:
+    """Return the settings that scores depend on. One that an old report lacks is at its default."""
+    scoring = report.configuration.model_dump(by_alias=False, exclude=_OF_THE_VERSION | _OF_THE_RUN)
+    return scoring | {"documents": _documents(report)}
+
+
+def _documents(report: Report) -> str | None:
+    if report.format_version == 0:  # RAGChecker has no such setting, and counts them all
+        return report.configuration.documents or "all"
+    return report.configuration.documents
+
+
+def _with_flag(setting: str, value: JsonValue) -> str:
+    flag = "--" + setting.replace("_", "-")
+    return f"without {flag}" if value is None else f"with {flag} {value}"
+
+
+def _other_part_of_the_answer(one: Report, other: Report) -> str | None:
+    """Two paths into the answers of one HTTP endpoint differ as `chunks` and `all` do."""
+    a, b = ((each.configuration.target or {}).get("http") for each in (one, other))
+    if not isinstance(a, dict) or not isinstance(b, dict):
+        return None
+    if a.get("url") != b.get("url") or a.get("documents") == b.get("documents"):
+        return None
+    return (
+        f"One report was scored on {a.get('documents')} of the target's answers "
+        f"and the other on {b.get('documents')}."
+    )
 
 
 @dataclass(frozen=True, slots=True)

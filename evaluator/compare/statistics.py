@@ -1,14 +1,14 @@
 """What paired differences between scores allow one to say. See docs/comparing.md."""
 
 from collections.abc import Callable, Iterator, Sequence
-from math import ceil, floor, fsum, sqrt
-from statistics import stdev
+from math import ceil, floor, fsum
+from statistics import fmean
 from typing import Any
 
 from ..reports.record import Record
 
 ALPHA = 0.05
-FEWEST_MOVES = 6  # with five, even a unanimous result has p = 2/32
+POWER = 0.8
 
 _SEED = 2026
 _RESAMPLES = 9999
@@ -28,11 +28,7 @@ def estimate(differences: Sequence[float], bound: float = 1.0) -> Estimate:
     Unlike a t-interval, this one agrees with the test on a dozen cases that are mostly ties.
     `bound` is the largest difference that is possible.
     """
-    import numpy as np
-
-    # Sorted, so that the order of the cases does not reach the result.
-    values = np.sort(np.round(np.asarray(differences, dtype=float), 12))
-    moved = values[values != 0]  # a tie is the same under either sign
+    values = _ordered(differences)
 
     # Flipping a subset rejects a shift exactly when its mean lies beyond the shift (Hartigan 1969).
     means = _subset_means(values)
@@ -42,7 +38,14 @@ def estimate(differences: Sequence[float], bound: float = 1.0) -> Estimate:
     else:
         low, high = -bound, bound
     delta = round(fsum(differences) / len(values), 12) + 0.0  # the addition turns -0.0 into 0.0
-    return Estimate(delta=delta, low=low, high=high, p=_p_value(moved))
+    return Estimate(delta=delta, low=low, high=high, p=p_value(differences))
+
+
+def _ordered(differences: Sequence[float]) -> Any:
+    """Sort the differences, so that the order of the cases does not reach the result."""
+    import numpy as np
+
+    return np.sort(np.round(np.asarray(differences, dtype=float), 12))
 
 
 def _subset_means(values: Any) -> Any:
@@ -83,12 +86,15 @@ def _coins() -> Callable[[int, int], Any]:
     return toss
 
 
-def _p_value(moved: Any) -> float:
+def p_value(differences: Sequence[float]) -> float:
+    """Test by flipping signs whether the mean difference could be zero."""
     from scipy import stats
 
     def total(sample: Any, axis: int) -> Any:
         return sample.sum(axis).round(9)  # so that a third and a third tie with two thirds
 
+    values = _ordered(differences)
+    moved = values[values != 0]  # a tie is the same under either sign
     if len(moved) < 2:
         return 1.0
     if 2 ** len(moved) <= _RESAMPLES:
@@ -109,20 +115,50 @@ def _p_value(moved: Any) -> float:
     return float(sampled.pvalue)
 
 
-def detectable(differences: Sequence[float]) -> float:
-    """Estimate the smallest true change that these cases would show four times in five."""
-    from scipy.stats import t
+def fewest_moves(comparisons: int = 1) -> int:
+    """Return how many cases must move for a verdict, if all move the same way: six or more."""
+    moves = 1
+    while comparisons * 2 / 2**moves >= ALPHA:
+        moves += 1
+    return moves
 
-    number = len(differences)
-    if number < FEWEST_MOVES:
+
+def detectable(differences: Sequence[float], comparisons: int = 1) -> float:
+    """Return the smallest true change that gets a verdict four times in five, or 1 if none does.
+
+    A change is hardest to show when it falls on few cases, which each go from 0 to 1 or
+    back. The figure is for such a change, on top of noise as large as these differences, and
+    at the level that Holm's method sets when none of the other comparisons is significant.
+    """
+    from scipy.optimize import brentq
+
+    cases = len(differences)
+    if cases < fewest_moves(comparisons):
         return 1.0
-    standard_errors = float(t.ppf(1 - ALPHA / 2, number - 1) + t.ppf(0.8, number - 1))
-    size = standard_errors * stdev(differences) / sqrt(number)
-    moves = sum(value != 0 for value in differences)
-    if moves < FEWEST_MOVES:
-        # So few moves say little of the noise: this share of all cases could move unseen.
-        size = max(size, 1 - ALPHA ** (1 / number))
-    return min(size, 1.0)
+    noise = fmean(value**2 for value in differences)
+    power = _power(cases, noise, ALPHA / comparisons)
+    return float(brentq(lambda change: power(change) - POWER, 1e-9, 1, xtol=1e-6))
+
+
+def _power(cases: int, noise: float, level: float) -> Callable[[float], float]:
+    """Return the chance of a verdict as a function of the true change, for scores of 0 or 1.
+
+    On such scores the randomisation test is the sign test, so the chance is a binomial sum.
+    `noise` is the share of cases that move, up or down, between equal versions.
+    """
+    import numpy as np
+    from scipy.stats import binom
+
+    moves = np.arange(1, cases + 1)
+    most_losses = binom.ppf(level / 2, moves, 0.5) - 1  # that still leave a verdict
+
+    def power(change: float) -> float:
+        moving = min(1.0, noise + change)
+        losing = (moving - change) / 2
+        verdicts = binom.cdf(most_losses, moves, losing / moving)
+        return float(binom.pmf(moves, cases, moving) @ verdicts)
+
+    return power
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

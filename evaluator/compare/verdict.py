@@ -4,6 +4,8 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -13,13 +15,13 @@ from pydantic import Field, JsonValue
 from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..metrics import METRICS, Metric, title_in_sentence
-from ..reports.load import load_report
+from ..reports.load import load_versions
 from ..reports.model import Report, Result
 from ..reports.record import Record, Saveable
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, doubts
-from .pairs import difference, moved_documents, paired
-from .statistics import ALPHA, FEWEST_MOVES, detectable, estimate, holm
+from .pairs import difference, moved_documents, paired, scoring_notes
+from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
 
@@ -102,34 +104,89 @@ class Standings(Saveable):
         return json.dumps(self.flattened(), indent=2, ensure_ascii=False) + "\n"
 
 
+@dataclass(frozen=True, slots=True)
+class _File:
+    path: Path
+    reports: list[Report]  # one for each query mode
+
+    @property
+    def written(self) -> datetime | None:
+        try:
+            return datetime.fromisoformat(self.reports[0].timestamp)
+        except ValueError:
+            return None
+
+    @property
+    def instant(self) -> datetime:
+        """A time without a zone is read as UTC, and a file without a time comes last."""
+        moment = self.written or datetime.max
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    def versions(self) -> list[Labelled]:
+        versions = []
+        for report in self.reports:
+            label = report.label or self.path.stem
+            if len(self.reports) > 1 or self.path.suffix.startswith(".json#"):
+                label = f"{label} {report.configuration.query_mode}"
+            versions.append(Labelled(label, report, str(self.path)))
+        return versions
+
+
 def load_reports(paths: Sequence[Path]) -> list[Labelled]:
     """Load and label the reports. A folder gives those inside it, oldest first."""
-    found: list[tuple[Path, Report]] = []
+    files: list[_File] = []
     for path in paths:
-        if not path.is_dir():
-            found.append((path, load_report(path)))
-            continue
-        inside = []
-        for file in sorted(path.rglob("*.json")):
-            if file.name.startswith((".", *_OTHER_PAGES)):
-                continue
-            if any(file.samefile(known) for known, _ in found):
-                continue
-            try:
-                inside.append((file, load_report(file)))
-            except InputError as error:
-                _log.warning("Left out: %s", error)
-        found += sorted(inside, key=lambda pair: pair[1].timestamp)
+        if path.is_dir():
+            files += _oldest_first(_inside(path, files))
+        else:
+            files.append(_File(path, load_versions(path)))
+    found = [version for file in files for version in file.versions()]
     if len(found) < 2:
         raise InputError(
             "A comparison needs two reports or more. Name their JSON files, or a folder of them."
         )
-    labels = [report.label or path.stem for path, report in found]
-    shared = {label for label, times in Counter(labels).items() if times > 1}
+    if len(found) > len(files):
+        _log.warning(
+            "Each query mode in a report counts as a version, and all are compared with %s. "
+            "To choose one mode of a report, name it as in 'REPORT.json#hybrid'.",
+            found[0].label,
+        )
+    times = Counter(version.label for version in found)
     return [
-        Labelled(f"{label} (#{number})" if label in shared else label, report, str(path))
-        for number, (label, (path, report)) in enumerate(zip(labels, found, strict=True), 1)
+        replace(version, label=f"{version.label} (#{number})")
+        if times[version.label] > 1
+        else version
+        for number, version in enumerate(found, 1)
     ]
+
+
+def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
+    named = [file.path for file in known if file.path.exists()]
+    files = []
+    for path in sorted(folder.rglob("*.json")):
+        if path.name.startswith((".", *_OTHER_PAGES)) or any(map(path.samefile, named)):
+            continue
+        try:
+            files.append(_File(path, load_versions(path)))
+        except InputError as error:
+            _log.warning("Left out: %s", error)
+    return files
+
+
+def _oldest_first(files: Sequence[_File]) -> list[_File]:
+    """Sort by the instant, and warn wherever the order rests on less than that."""
+    ordered = sorted(files, key=lambda file: file.instant)
+    mend = "To choose the baseline, name it before the folder."
+    any_zone = any(file.written and file.written.tzinfo for file in files)
+    for file in ordered:
+        if file.written is None:
+            _log.warning("%s has no readable timestamp, so it comes last. %s", file.path, mend)
+        elif any_zone and file.written.tzinfo is None:
+            _log.warning("%s has no time zone, so it is read as UTC. %s", file.path, mend)
+    if len(ordered) > 1 and ordered[0].written and ordered[0].instant == ordered[1].instant:
+        first, second = ordered[0].path, ordered[1].path
+        _log.warning("%s and %s are equally old, so they go by name. %s", first, second, mend)
+    return ordered
 
 
 def compare(
@@ -145,15 +202,16 @@ def compare(
         ):
             raise InputError(
                 f"{side.label} has no {metric} scores. "
-                "RAGChecker's reports have recall, precision and f1."
+                "Choose another with --metric; every report has recall."
             )
     first, *others = reports
-    comparisons = [_measured(first, other, metric) for other in others]
+    comparisons = [_measured(first, other, metric, len(others)) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         if comparison.p is not None:
             comparison.p = p
-        _judge(comparison, doubts(first, other, metric, max_skew, accept))
+        _judge(comparison, doubts(first, other, metric, max_skew, accept), len(others))
+        comparison.warnings += scoring_notes(first.report, other.report, metric)
     return Standings(
         metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons
     )
@@ -180,7 +238,7 @@ def _entrant(side: Labelled) -> Entrant:
     )
 
 
-def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
+def _measured(first: Labelled, second: Labelled, metric: Metric, comparisons: int) -> Comparison:
     names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
     pairs = paired(first.report, second.report, metric)
     if not pairs:
@@ -192,7 +250,7 @@ def _measured(first: Labelled, second: Labelled, metric: Metric) -> Comparison:
     return Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
-        detectable=detectable(differences),
+        detectable=detectable(differences, comparisons),
         cases=len(pairs),
         wins=sum(value > 0 for value in differences),
         ties=differences.count(0),
@@ -215,7 +273,7 @@ def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
     )
 
 
-def _judge(comparison: Comparison, found: Doubts) -> None:
+def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
     """Fill in the verdict, and the claim that it allows."""
     comparison.warnings = found.warnings
     comparison.approximate = found.approximate
@@ -243,14 +301,15 @@ def _judge(comparison: Comparison, found: Doubts) -> None:
     else:
         comparison.verdict = "inconclusive"
         cases = count(comparison.cases, "case")
-        comparison.claim = (
-            f"{cases} cannot tell {second} from {first} ({size}); {_reach(comparison)}."
-        )
+        reach = _reach(comparison, comparisons)
+        comparison.claim = f"{cases} cannot tell {second} from {first} ({size}); {reach}."
 
 
-def _reach(comparison: Comparison) -> str:
+def _reach(comparison: Comparison, comparisons: int) -> str:
     """Say what an inconclusive comparison could have shown."""
-    if comparison.cases < FEWEST_MOVES:
-        return f"that takes at least {FEWEST_MOVES} cases, however large the change"
+    among = f"among {comparisons} comparisons, " if comparisons > 1 else ""
+    needed = fewest_moves(comparisons)
+    if comparison.cases < needed:
+        return f"{among}that takes at least {needed} cases, however large the change"
     smallest = 100 * (comparison.detectable or 0)
-    return f"they could have shown a change of about {smallest:.1f} points"
+    return f"{among}they could have shown a change of about {smallest:.1f} points"

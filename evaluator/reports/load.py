@@ -7,16 +7,48 @@ from pydantic import ValidationError
 
 from ...store.files import read_text
 from ...traffic.errors import InputError
+from . import ragchecker
 from .model import FORMAT_VERSION, Report
 
 
 def load_report(path: Path) -> Report:
+    """Load the report of one version."""
+    first, *others = load_versions(path)
+    if others:
+        raise InputError(
+            f"{path} holds the query modes {_modes([first, *others])}. "
+            f"Choose one, as in '{path}#{first.configuration.query_mode}'."
+        )
+    return first
+
+
+def load_versions(path: Path) -> list[Report]:
+    """Load a report for each query mode in the file. `report.json#hybrid` names one of them."""
+    name, _, mode = path.name.rpartition("#")
+    if not name or path.exists():
+        return _read(path)
+    file = path.parent / name
+    reports = _read(file)
+    chosen = [report for report in reports if report.configuration.query_mode == mode]
+    if not chosen:
+        raise InputError(f"{file} has no query mode '{mode}'. It has: {_modes(reports)}.")
+    return chosen
+
+
+def _modes(reports: list[Report]) -> str:
+    return ", ".join(report.configuration.query_mode or "none" for report in reports)
+
+
+def _read(path: Path) -> list[Report]:
     try:
         data = json.loads(read_text(path))
         version = data.get("formatVersion") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
-        report = Report.model_validate(data)
+        if ragchecker.is_nested(data):
+            reports = ragchecker.by_mode(data)
+        else:
+            reports = [Report.model_validate(data)]
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
@@ -30,8 +62,8 @@ def load_report(path: Path) -> Report:
         raise InputError(
             f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}."
         ) from None
-    if not report.results or len(report.by_id()) != len(report.results):
+    if any(not each.results or len(each.by_id()) != len(each.results) for each in reports):
         raise InputError(
             f"{path} has no results, or two with one id, so its cases cannot be paired."
         )
-    return report
+    return reports

@@ -1,10 +1,12 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from ragsnap.evaluator.compare.statistics import ALPHA, detectable, estimate, holm
+from ragsnap.evaluator.compare.statistics import ALPHA, detectable, estimate, holm, p_value
 
-TRIALS = 1000
+SHORT_AND_LONG = [200, pytest.param(1000, marks=pytest.mark.stress)]
 
 
 def differences(random, cases, gain):
@@ -13,17 +15,72 @@ def differences(random, cases, gain):
     return list((random.binomial(3, ease + gain) - random.binomial(3, ease)) / 3)
 
 
+@cache
+def _p_of_sorted(values):
+    return p_value(values)
+
+
+def has_verdict(values, comparisons=1):
+    """Run the test as `compare` does, when the other comparisons show nothing."""
+    p = _p_of_sorted(tuple(sorted(value for value in values if value)))
+    return holm([p] + [1.0] * (comparisons - 1))[0] < ALPHA
+
+
+@pytest.mark.parametrize("trials", SHORT_AND_LONG)
 @pytest.mark.parametrize("cases", [12, 100])
-def test_equal_versions_are_seldom_called_different(cases):
+def test_equal_versions_are_seldom_called_different(cases, trials):
     random = np.random.default_rng(cases)
-    found = [estimate(differences(random, cases, 0)) for _ in range(TRIALS)]
-    assert sum(each.p < ALPHA for each in found) <= 0.065 * TRIALS
+    assert sum(has_verdict(differences(random, cases, 0)) for _ in range(trials)) <= 0.065 * trials
 
 
-def test_the_interval_covers_the_true_delta():
+@pytest.mark.parametrize("trials", SHORT_AND_LONG)
+def test_the_interval_covers_the_true_delta(trials):
     random = np.random.default_rng(1)
-    found = [estimate(differences(random, 100, 0.05)) for _ in range(TRIALS)]
-    assert sum(each.low <= 0.05 <= each.high for each in found) >= 0.92 * TRIALS
+    found = [estimate(differences(random, 100, 0.05)) for _ in range(trials)]
+    assert sum(each.low <= 0.05 <= each.high for each in found) >= 0.92 * trials
+
+
+def changed(random, cases, change, documents, noise):
+    """Draw changes in recall with the mean `change`, which falls on whole cases.
+
+    In each other case, each document is gained or lost by chance with the probability `noise`.
+    """
+    chance = random.choice([-1, 0, 1], (cases, documents), p=[noise / 2, 1 - noise, noise / 2])
+    return np.where(random.random(cases) < change, 1.0, chance.mean(axis=1))
+
+
+def share_shown(cases, documents, noise, comparisons, trials, scale=1.0):
+    """Take the figure from two equal versions, then see how often such a change gets a verdict."""
+    random = np.random.default_rng([cases, documents, comparisons])
+    shown = 0
+    for _ in range(trials // 10):
+        figure = detectable(changed(random, cases, 0, documents, noise), comparisons)
+        for _ in range(10):
+            values = changed(random, cases, scale * figure, documents, noise)
+            shown += has_verdict(values, comparisons)
+    return shown / trials
+
+
+@pytest.mark.parametrize("cases", [12, 32, 100])
+@pytest.mark.parametrize(
+    ("documents", "noise", "comparisons"), [(1, 0, 1), (1, 0.2, 4), (3, 0.2, 1)]
+)
+def test_a_change_that_could_have_been_shown_is_shown(cases, documents, noise, comparisons):
+    assert share_shown(cases, documents, noise, comparisons, trials=200) >= 0.75
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("cases", [12, 32, 100])
+@pytest.mark.parametrize(("documents", "noise"), [(1, 0), (1, 0.1), (1, 0.4), (3, 0.1), (3, 0.4)])
+@pytest.mark.parametrize("comparisons", [1, 4])
+def test_it_is_shown_under_any_noise(cases, documents, noise, comparisons):
+    assert share_shown(cases, documents, noise, comparisons, trials=1000) >= 0.75
+
+
+@pytest.mark.parametrize("cases", [12, 32, 100])
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_a_change_a_quarter_smaller_is_missed_too_often(cases, noise):
+    assert share_shown(cases, 1, noise, 1, trials=100, scale=0.75) < 0.75
 
 
 def test_on_smooth_data_it_agrees_with_the_t_test_in_any_order():
@@ -48,7 +105,8 @@ def test_sums_that_are_equal_on_paper_tie():
 
 def test_few_cases_or_few_moves_claim_little():
     assert (estimate([0.5] * 3).low, estimate([0.5]).high, detectable([0.5] * 3)) == (-1, 1, 1)
-    assert detectable([0.0] * 100) == pytest.approx(0.03, abs=0.001)
+    assert detectable([0.0] * 6) < 1 == detectable([0.0] * 6, comparisons=2)
+    assert stats.binom.sf(5, 100, detectable([0.0] * 100)) == pytest.approx(0.8, abs=0.001)
 
 
 def test_holm_steps_down():
