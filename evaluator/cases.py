@@ -1,22 +1,30 @@
-"""Test cases, from YAML, from CSV, or from a folder of such files."""
+"""Test cases, from a file in one of several formats, or from a folder of such files."""
 
 import json
-from collections.abc import Iterable, Iterator
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BeforeValidator
 
-from ..proxy.yamlfile import AliasBudget, complaint, load_yaml
+from ..proxy.yamlfile import AliasBudget, Document, Location, load_yaml
 from ..store.files import read_text
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
-from .cases_csv import read_rows, split_names
+from ..traffic.text import printable
+from .cases_cells import read_names, read_turns
+from .cases_csv import read_rows
+from .cases_json import NotJson, load_json, load_json_lines
 
-TABLE_SUFFIXES = (".csv", ".tsv")
-CASE_SUFFIXES = (".yaml", ".yml", ".json", *TABLE_SUFFIXES)
+_log = logging.getLogger("ragsnap")
+
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _INVISIBLE = " \t\n\xa0\u200b\u200e\u200f\u202f\ufeff"
 
 
@@ -47,10 +55,18 @@ class Turn(Model):
 
 
 def _names(value: object) -> object:
-    return split_names(value) if isinstance(value, str) else value
+    return read_names(value) if isinstance(value, str) else value
+
+
+def _turns(value: object) -> object:
+    if value is None:
+        return []
+    return read_turns(value) if isinstance(value, str) else value
 
 
 def _turn(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError('write each turn as {"role": "user", "content": "..."}')
     return {"role": "user", "content": value} if isinstance(value, str) else value
 
 
@@ -58,26 +74,93 @@ class Case(Model):
     id: Text
     prompt: Text
     expected_documents: Annotated[Several[Text], BeforeValidator(_names), AfterValidator(_some)]
-    notes: str | None = None
-    history: Several[Annotated[Turn, BeforeValidator(_turn)]] = ()
+    notes: Annotated[str, AfterValidator(clean)] | None = None
+    history: Annotated[
+        Several[Annotated[Turn, BeforeValidator(_turn)]], BeforeValidator(_turns)
+    ] = ()
 
     @property
     def turns(self) -> list[dict[str, str]]:
         return [turn.model_dump() for turn in self.history]
 
 
+@dataclass(frozen=True)
+class _Found:
+    case: Case
+    line: int
+
+
+def _cases_in(documents: Iterable[Document]) -> Iterator[_Found]:
+    """Yield the cases of documents that each hold one case or a list of them."""
+    for document in documents:
+        places: list[Location]
+        match document.value:
+            case list(values):
+                places = [(number,) for number in range(len(values))]
+            case {"cases": list(values), **rest} | {"testcases": list(values), **rest} if not rest:
+                (key,) = document.value
+                places = [(key, number) for number in range(len(values))]
+            case dict():
+                places = [()]
+            case _:
+                raise document.error(
+                    (),
+                    "expected a list of cases, each with `id`, `prompt` and `expected_documents`.",
+                )
+        for place in places:
+            yield _Found(document.validated(Case, place), document.line(place))
+
+
+def _yaml(file: Path, budget: AliasBudget) -> Iterable[_Found]:
+    return _cases_in(load_yaml(file, all_text=True, budget=budget))
+
+
+def _json(file: Path, budget: AliasBudget) -> Iterable[_Found]:
+    try:
+        return _cases_in(load_json(file))
+    except NotJson as fault:
+        # Typed JSON often has trailing commas or comments, which YAML allows.
+        try:
+            found = list(_yaml(file, budget))
+        except InputError:
+            raise fault from None
+        _log.warning("%s The file was read as YAML instead.", fault)
+        return found
+
+
+def _json_lines(file: Path, budget: AliasBudget) -> Iterable[_Found]:
+    return _cases_in(load_json_lines(file))
+
+
+def _table(file: Path, budget: AliasBudget) -> Iterable[_Found]:
+    return _cases_in(read_rows(file))
+
+
+_READERS: dict[str, Callable[[Path, AliasBudget], Iterable[_Found]]] = {
+    ".yaml": _yaml,
+    ".yml": _yaml,
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".csv": _table,
+    ".tsv": _table,
+}
+
+
 def load_cases(path: Path) -> list[Case]:
     if not path.exists():
         raise InputError(
-            f"There is no case file {path}. Name a YAML or CSV file, or a folder of them."
+            f"There is no case file {path}. Name a YAML, JSON or CSV file, or a folder of them."
         )
+    if path.suffix.lower() in _SPREADSHEETS and not path.is_dir():
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     seen: dict[str, str] = {}
     cases = []
     budget = AliasBudget()
-    for file in _files(path):
-        found = _table(file) if file.suffix.lower() in TABLE_SUFFIXES else _yaml(file, budget)
-        for line, case in found:
-            place = f"{file}, line {line}"
+    for file in _files_in(path) if path.is_dir() else [path]:
+        read = _READERS.get(file.suffix.lower(), _yaml)
+        for found in read(file, budget):
+            case, place = found.case, f"{file}, line {found.line}"
             if case.id in seen:
                 raise InputError(
                     f"{place}: the id '{case.id}' is already used in {seen[case.id]}. Rename one."
@@ -88,51 +171,57 @@ def load_cases(path: Path) -> list[Case]:
         raise InputError(
             f"{path} holds no case. A case has `id`, `prompt` and `expected_documents`."
         )
+    if all(re.fullmatch(r"\d+[.,]0+", case.id) for case in cases):
+        _log.warning(
+            "%s: ids such as '%s' are kept as written. To match a report whose ids are whole "
+            "numbers, remove the decimals.",
+            path,
+            cases[0].id,
+        )
     return cases
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-            raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
-        return [path]
-    # Editors and Office leave hidden and `~$` files beside the real ones.
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in CASE_SUFFIXES
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-    )
+def _files_in(folder: Path) -> list[Path]:
+    """Return the case files in a folder and below it, and name the others in a warning."""
+    files, others = [], []
+    for file in sorted(folder.rglob("*")):
+        name = file.relative_to(folder)
+        # Editors and Office leave hidden and `~$` files beside the real ones.
+        is_hidden = any(part.startswith((".", "~$")) for part in name.parts)
+        if is_hidden or (file.is_dir() and not file.is_symlink()):
+            continue
+        if _is_case_file(file):
+            files.append(file)
+        else:
+            others.append(name)
+    if others:
+        _log.warning(
+            "%s: left out %s. A case file has `expected_documents`, and ends in one of %s.",
+            printable(str(folder)),
+            printable(", ".join(_abridged(others))),
+            ", ".join(_READERS),
+        )
+    return files
 
 
-def _yaml(file: Path, budget: AliasBudget) -> Iterator[tuple[int, Case]]:
-    for document in load_yaml(file, all_text=True, budget=budget):
-        entries: list[tuple[tuple[str | int, ...], Any]]
-        match document.value:
-            case list(values):
-                entries = [((number,), value) for number, value in enumerate(values)]
-            case {"cases": list(values), **rest} | {"testcases": list(values), **rest} if not rest:
-                (key,) = document.value
-                entries = [((key, number), value) for number, value in enumerate(values)]
-            case dict():
-                entries = [((), document.value)]
-            case _:
-                raise document.error((), "expected a list of cases, each starting with `- id:`.")
-        for place, value in entries:
-            try:
-                yield document.line(place), Case.model_validate(value)
-            except ValidationError as error:
-                inner, message = complaint(error, Case)
-                raise document.error((*place, *inner), message) from None
+def _is_case_file(file: Path) -> bool:
+    reader = _READERS.get(file.suffix.lower())
+    if reader is _json_lines:
+        # A corpus or a log in JSON Lines often lies beside the cases.
+        return "expected_documents" in read_text(file)
+    return reader is not None
 
 
-def _table(file: Path) -> Iterator[tuple[int, Case]]:
-    for line, row in read_rows(file):
-        try:
-            yield line, Case.model_validate(row)
-        except ValidationError as error:
-            _, message = complaint(error, Case)
-            raise InputError(f"{file}, line {line}: {message}") from None
+def _abridged(files: list[Path]) -> Iterator[str]:
+    """Name each file, but a crowd of one type in one folder as `corpus/*.md (14 files)`."""
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[file.with_name(f"*{file.suffix}")].append(file.as_posix())
+    for pattern, names in kinds.items():
+        if len(names) > 5:
+            yield f"{pattern.as_posix()} ({len(names)} files)"
+        else:
+            yield from names
 
 
 def cases_hash(cases: Iterable[Case]) -> str:
@@ -145,7 +234,7 @@ def cases_hash(cases: Iterable[Case]) -> str:
 
 def load_queries(path: Path) -> list[str]:
     """Return each distinct query of a file with one a line, or the prompts of a case file."""
-    if path.is_dir() or path.suffix.lower() in CASE_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() in (*_READERS, *_SPREADSHEETS):
         queries = [case.prompt for case in load_cases(path)]
     else:
         queries = [clean(line) for line in read_text(path).split("\n") if not line.startswith("# ")]

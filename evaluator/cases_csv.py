@@ -1,19 +1,21 @@
 """Cases in a table, as spreadsheets save one."""
 
 import csv
-import json
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from difflib import get_close_matches
 from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..proxy.yamlfile import Document, Location
 from ..store.files import read_text
 from ..traffic.errors import InputError
 from ..traffic.text import printable
+from .cases_cells import is_blank, is_whole_name, read_names
 
 _log = logging.getLogger("ragsnap")
 
@@ -23,12 +25,26 @@ _STRAY_DOCUMENT = (
     "%s, line %d: '%s' is read as a note. "
     "If it is expected too, put quotes around the documents' cell."
 )
+_NO_HEADING = "%s, line %d: '%s' is not used, because its column has no heading."
 _BY_LETTERS = {column.replace("_", ""): column for column in _COLUMNS}
-_WHOLE_NAME = re.compile(r"https?://\S+|.+\.[^\W\d_]\w{1,4}")
+# Unlike `None` or `null`, these are never what someone meant to ask.
+_LOST_VALUES = {"nan", "<NA>", "#N/A", "#NAME?", "#REF!", "#VALUE!"}
+
+
+@dataclass(frozen=True)
+class Row(Document):
+    first_line: int
+
+    def line(self, location: Location) -> int:
+        return self.first_line
 
 
 def _column(heading: str) -> str:
-    return _BY_LETTERS.get(re.sub(r"[\W_]", "", heading.lower()), heading.strip())
+    letters = re.sub(r"[\W_]", "", heading.lower())
+    # pandas numbers a repeated heading: `expected_documents.1`.
+    if re.fullmatch(r"expecteddocuments\d+", letters):
+        return "expected_documents"
+    return _BY_LETTERS.get(letters, heading.strip())
 
 
 def _header(text: str, file: Path) -> tuple[int, str]:
@@ -58,30 +74,8 @@ def _columns(headings: list[str], place: str) -> list[str]:
     return columns
 
 
-def _json_list(cell: str) -> list[Any] | None:
-    try:
-        return list(json.loads(cell)) if cell.startswith("[") else None
-    except (ValueError, RecursionError):
-        return None
-
-
-def _documents(cell: str) -> list[Any]:
-    if (listed := _json_list(cell)) is not None:
-        return listed
-    names = []
-    for part in filter(None, map(str.strip, re.split(r"[;|\n]", cell))):
-        names += split_names(part)
-    return names
-
-
-def split_names(text: str) -> list[str]:
-    """Split a list of names: `a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
-    pieces = [piece.strip() for piece in re.split("[,;]", text)]
-    return pieces if all(map(_WHOLE_NAME.fullmatch, pieces)) else [text]
-
-
-def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row with its line, in the shape of a case."""
+def read_rows(file: Path) -> Iterator[Row]:
+    """Yield each row in the shape of a case."""
     text = read_text(file)
     skipped, delimiter = _header(text, file)
     rows = _rows(text, skipped, delimiter, file)
@@ -95,13 +89,18 @@ def read_rows(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 f"Put quotes around a cell that holds {delimiter!r}."
             )
         repeats_header = [_column(cell) for cell in cells[:width]] == columns[:width]
-        if repeats_header or not any(cells):
+        # A first column without a heading is the index that pandas and R write.
+        start = 0 if columns[0] else 1
+        if repeats_header or all(map(is_blank, cells[start:])):
             continue
-        case = _case(zip(columns, cells, strict=False))
+        for column, cell in zip(columns[start:], cells[start:], strict=False):
+            if cell and not column:
+                _log.warning(_NO_HEADING, file, line, printable(cell))
+        case = _case(zip(columns, cells, strict=False), f"{file}, line {line}")
         note = case.get("notes", "")
-        if len(note.split()) == 1 and _WHOLE_NAME.fullmatch(note):
+        if len(note.split()) == 1 and is_whole_name(note):
             _log.warning(_STRAY_DOCUMENT, file, line, printable(note))
-        yield line, case
+        yield Row(file, case, line)
 
 
 def _rows(text: str, skipped: int, delimiter: str, file: Path) -> Iterator[tuple[int, list[str]]]:
@@ -117,11 +116,25 @@ def _rows(text: str, skipped: int, delimiter: str, file: Path) -> Iterator[tuple
         raise InputError(f"{file}, line {line}: {error}. Check the quotes in this row.") from None
 
 
-def _case(cells: Iterator[tuple[str, str]]) -> dict[str, Any]:
-    case: dict[str, Any] = {"id": "", "prompt": "", "expected_documents": []}
+def _case(cells: Iterator[tuple[str, str]], place: str) -> dict[str, Any]:
+    case: dict[str, Any] = {"id": "", "prompt": ""}
+    documents = []
     for column, cell in cells:
         if column == "expected_documents":
-            case[column] += _documents(cell)
-        elif column in _COLUMNS and cell:
-            case[column] = (_json_list(cell) or cell) if column == "history" else cell
-    return case
+            documents.append(cell)
+        elif column in _REQUIRED:
+            if cell in _LOST_VALUES:
+                raise InputError(
+                    f"{place}: {column}: `{cell}` stands for a missing value. "
+                    "Fill it in, or remove the case."
+                )
+            case[column] = cell
+        elif column in _COLUMNS and not is_blank(cell):
+            case[column] = cell
+    # One of several columns may be blank. If all are, the error shows what the first holds.
+    filled = [cell for cell in documents if not is_blank(cell)] or documents[:1]
+    try:
+        names = [name for cell in filled for name in read_names(cell, always_split_at=";|\n")]
+    except ValueError as error:
+        raise InputError(f"{place}: expected_documents: {error}.") from None
+    return case | {"expected_documents": names}

@@ -1,6 +1,7 @@
 """Reads a user's YAML file so that every complaint can name its line."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_MAX_DEPTH = 64
+MAX_DEPTH = 64
 _ALIAS_MEGABYTES = 10
 _NODE_BYTES = 8  # what a repeated value counts beside its text
 _LINE_START = re.compile(r"^[ \xa0-]*(?:\w+:\xa0)?", re.MULTILINE)
@@ -25,13 +26,36 @@ _WORDS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
-class YamlDocument:
+class Document(ABC):
+    """A value from a user's file, which knows the lines of its parts."""
+
     path: Path
     value: Any
+
+    @abstractmethod
+    def line(self, location: Location) -> int:
+        """Return the line of the deepest part of `location` that the file has."""
+
+    def error(self, location: Location, message: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line(location)}: {message}")
+
+    def validated(self, model: type[M], location: Location = ()) -> M:
+        """Return the value, or the part of it at `location`, as a model."""
+        value = {} if self.value is None else self.value
+        for step in location:
+            value = value[step]
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            inner, message = complaint(error, model)
+            raise self.error((*location, *inner), message) from None
+
+
+@dataclass(frozen=True)
+class YamlDocument(Document):
     root: yaml.Node | None
 
     def line(self, location: Location) -> int:
-        """Return the line of the deepest part of `location` that the file has."""
         node = self.root
         line = node.start_mark.line if node else 0
         for step in location:
@@ -45,15 +69,6 @@ class YamlDocument:
                 label, node = found[0]
                 line = label.start_mark.line
         return line + 1
-
-    def error(self, location: Location, message: str) -> InputError:
-        return InputError(f"{self.path}, line {self.line(location)}: {message}")
-
-    def validated(self, model: type[M]) -> M:
-        try:
-            return model.model_validate({} if self.value is None else self.value)
-        except ValidationError as error:
-            raise self.error(*complaint(error, model)) from None
 
 
 def complaint(error: ValidationError, model: type[BaseModel]) -> tuple[Location, str]:
@@ -167,8 +182,8 @@ def _check_depth(text: str) -> None:
             depth += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
-        if depth > _MAX_DEPTH:
-            raise _Refusal(event, f"this is nested deeper than {_MAX_DEPTH} levels")
+        if depth > MAX_DEPTH:
+            raise _Refusal(event, f"this is nested deeper than {MAX_DEPTH} levels")
 
 
 class _Builder:
@@ -195,7 +210,7 @@ class _Builder:
             )
 
     def value(self, node: yaml.Node, depth: int = 0) -> Any:
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             raise _Refusal(node, "the aliases here expand without end")
         self._charge(node)
         if isinstance(node, yaml.MappingNode):

@@ -1,8 +1,10 @@
+import csv
+import json
 from pathlib import Path
 
 import pytest
 
-from ragsnap.evaluator.cases import cases_hash, load_cases
+from ragsnap.evaluator.cases import cases_hash, load_cases, load_queries
 from ragsnap.traffic.errors import InputError
 from support.command import ROOT, ragsnap
 from support.pipelines import write
@@ -116,3 +118,185 @@ def test_no_error_or_warning_about_a_case_file_steers_the_terminal():
     write("cases.csv", f"id,prompt,expected_documents,{title}\n{title},a,b\n{title},c,d\n")
     said = ragsnap("eval", "cases.csv", status=2).err
     assert said.count("\\x1b]0;title\\x07") == 2 and "\x1b" not in said
+
+
+def one_case(suffix, **cells):
+    """Write a file whose second line is a case with these cells, and load it."""
+    case = {"id": "1", "prompt": "p", "expected_documents": "a.pdf"} | cells
+    path = Path(f"c.{suffix}")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if suffix == "csv":
+            csv.writer(file).writerows([case, case.values()])
+        else:
+            file.write("\n" + json.dumps(case, ensure_ascii=False))
+    return load_cases(path)[0]
+
+
+every_format = pytest.mark.parametrize("suffix", ["csv", "yaml", "json", "jsonl"])
+URL = "https://example.org/a"
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("['a.pdf', 'b.pdf']", ["a.pdf", "b.pdf"]),
+        ("('a.pdf',)", ["a.pdf"]),
+        ("{'b.pdf', 'a.pdf'}", ["b.pdf", "a.pdf"]),
+        ("['a.pdf' 'b.pdf'\n 'c']", ["a.pdf", "b.pdf", "c"]),
+        ("array(['a', 'b'], dtype='<U1')", ["a", "b"]),
+        ("[np.str_('a'), np.int64(7), nan]", ["a", "7"]),
+        ("[007 1.10]", ["007", "1.10"]),
+        ("""["it's; a.pdf", 'x\\xa0y']""", ["it's; a.pdf", "x y"]),
+        ('["\\ud83d\\ude00\\/a", "12.0"]', ["😀/a", "12.0"]),
+        ("[a.pdf, b.pdf]", ["a.pdf", "b.pdf"]),
+        ("'a.pdf', 'b.pdf'", ["a.pdf", "b.pdf"]),
+        ("- a.pdf\n- b.pdf", ["a.pdf", "b.pdf"]),
+        ("a.pdf, b.example,", ["a.pdf", "b.example"]),
+        ("氧.md；蒸汽机.md，水.md、火.md", ["氧.md", "蒸汽机.md", "水.md", "火.md"]),
+        (f"{URL};v=1;{URL}|{URL},b", [f"{URL};v=1", URL, f"{URL},b"]),
+        (f"{URL};b.pdf", [URL, "b.pdf"]),
+        (f"{URL};v=1, b.pdf", [f"{URL};v=1", "b.pdf"]),
+        (f"{URL} {URL}b", [URL, f"{URL}b"]),
+    ],
+)
+def test_several_names_in_one_string_are_told_apart(suffix, cell, names):
+    assert list(one_case(suffix, expected_documents=cell).expected_documents) == names
+
+
+@every_format
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"{URL};v=1",
+        f"{URL}|b",
+        f"{URL}?ids=1,2|3;4",
+        f"{URL}/0,1518,00.html",
+        f"{URL};file=b.pdf",
+        "枪炮、病菌与钢铁.pdf",
+        "[Draft] plan (2).pdf",
+        "(2024)",
+        "Smith, John",
+        "1.10",
+    ],
+)
+def test_one_name_stays_whole(suffix, name):
+    assert one_case(suffix, expected_documents=name).expected_documents == (name,)
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("column", "cell", "mend"),
+    [
+        ("expected_documents", f"{URL},b.html", f'["{URL},b.html"] or ["{URL}", "b.html"]'),
+        ("expected_documents", "氧；蒸汽机", '["氧", "蒸汽机"]'),
+        ("expected_documents", "a.pdf b.pdf", '["a.pdf", "b.pdf"]'),
+        ("expected_documents", "a.pdf, pricing, 2025.csv", "as a list"),
+        ("expected_documents", "12,13", '["12", "13"]'),
+        ("expected_documents", "12.0", '["12.0"]'),
+        ("expected_documents", "nan", "Name a document"),
+        ("expected_documents", "['a.pdf' ... 'z.pdf']", "Write it as"),
+        ("expected_documents", "['a.pdf', 'b.pdf", "Write it as"),
+        ("history", "[{'role': 'user', 'content': 'x'", "Write it as"),
+    ],
+)
+def test_an_ambiguous_string_stops_with_its_line_value_and_mend(suffix, column, cell, mend):
+    with pytest.raises(InputError) as caught:
+        one_case(suffix, **{column: cell})
+    assert f"line 2: {column}: `{cell}`" in str(caught.value)
+    assert mend in str(caught.value)
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("cell", "contents"),
+    [
+        ("[]", []),
+        ("nan", []),
+        (None, []),
+        ("[urgent] Wie?", ["[urgent] Wie?"]),
+        ("['a' 'b']", ["a", "b"]),
+        ("[{'role': 'user', 'content': 'a'}, {'role': 'user', 'content': \"b's\"}]", ["a", "b's"]),
+        ("[{'role': 'user', 'content': 'a'}\n {'role': 'user', 'content': 'b'}]", ["a", "b"]),
+    ],
+)
+def test_a_history_in_one_string_is_read_as_its_turns(suffix, cell, contents):
+    assert one_case(suffix, history=cell).turns == [
+        {"role": "user", "content": content} for content in contents
+    ]
+
+
+def test_a_word_after_a_url_and_a_semicolon_is_ambiguous_only_in_a_table():
+    assert one_case("yaml", expected_documents=f"{URL};b").expected_documents == (f"{URL};b",)
+    with pytest.raises(InputError, match="could be one name or several"):
+        one_case("csv", expected_documents=f"{URL};b")
+
+
+def test_a_table_from_pandas_is_read_without_its_index_and_gaps():
+    table = (
+        ",id,prompt,expected_documents,expected_documents.1,notes\n"
+        "0,a,p,a.pdf,b.pdf,nan\n1,nan,nan,nan,nan,nan\n2,b,q,c.pdf,nan,\n"
+    )
+    cases = load_cases(Path(write("c.csv", table)))
+    assert [(case.id, case.expected_documents, case.notes) for case in cases] == [
+        ("a", ("a.pdf", "b.pdf"), None),
+        ("b", ("c.pdf",), None),
+    ]
+
+
+FIRST = '{"id": 007, "prompt": "\\ud83d\\ude00 1.0?", "expected_documents": [12], "history": NaN}'
+SECOND = '{"id": 1.10, "prompt": "a\u2028b", "expected_documents": "a.pdf"}'
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.json", f"[\n\t{FIRST},\n\t{SECOND}\n]"),
+        ("c.json", f"{FIRST}\n{SECOND}\n"),
+        ("c.jsonl", f"{FIRST}\n\n{SECOND}\n"),
+        ("c.NDJSON", f"{FIRST}\n{SECOND}"),
+        ("c.jsonl", f"[{FIRST},\n{SECOND}]"),
+    ],
+    ids=range(5),
+)
+def test_json_keeps_emoji_and_numbers_as_written(name, text):
+    path = Path(write(name, text))
+    assert [(case.id, case.expected_documents, case.turns) for case in load_cases(path)] == [
+        ("007", ("12",), []),
+        ("1.10", ("a.pdf",), []),
+    ]
+    assert load_queries(path) == ["😀 1.0?", "a\u2028b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("c.json", f"[{FIRST}\n{SECOND}]", "line 2: this is not valid JSON .*commas"),
+        ("c.json", '[{"id": 1,\n"prompt": "p",\n"id": 2}]', "line 3: 'id' is given twice"),
+        ("c.json", f'{{"cases": [{FIRST},\n{{"id": 1,\n"promt": 2}}]}}', "line 3: .*'prompt'"),
+        ("c.json", "[" * 100_000, "line 1: this is nested deeper"),
+        ("c.jsonl", f"{FIRST}\n\n{SECOND[:-1]}\n{FIRST}", "line 3: this is not valid JSON"),
+        ("c.jsonl", f"{FIRST}\n{FIRST}", "line 2: the id '007' is already used"),
+        ("c.jsonl", FIRST.replace("\\ude00", ""), "line 1: .*half of a character"),
+        ("c.csv", COMMAS.replace("Übersicht", "nan"), "line 3: prompt: `nan`"),
+    ],
+    ids=range(8),
+)
+def test_a_mistake_in_exported_data_names_its_line(name, text, message):
+    with pytest.raises(InputError, match=f"{name}, {message}"):
+        load_cases(Path(write(name, text)))
+
+
+@pytest.mark.parametrize("text", [YAML, "[{'id': 1, prompt: p, expected_documents: [a,],},] # x"])
+def test_json_that_is_valid_only_as_yaml_loads_with_a_warning(text, caplog):
+    assert load_cases(Path(write("c.json", text))) == load_cases(Path(write("c.yaml", text)))
+    assert "c.json, line 1: this is not valid JSON" in caplog.text
+
+
+def test_a_folder_names_the_files_that_it_leaves_out():
+    write("all/a.jsonl", f"{FIRST}\n{FIRST}")
+    for name in ["more.xlsx", "corpus.jsonl", ".hidden", *(f"corpus/{n}.md" for n in range(6))]:
+        write(f"all/{name}", '{"text": "x"}')
+    said = ragsnap("eval", "all", status=2).err
+    assert "left out corpus/*.md (6 files), corpus.jsonl, more.xlsx." in said
+    assert "a.jsonl, line 2" in said
