@@ -45,7 +45,7 @@ def documents(answer: Answer) -> list[Any]:
 
 
 def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
-    if answer.status in rules.refused.statuses and not _is_about_a_page(request, answer, rules):
+    if _has_refusing_status(request, answer, rules):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
     if not events and rules.failed:
@@ -58,11 +58,13 @@ def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
     return Quality.PROVISIONAL if ends_early(request, answer, rules) else Quality.GOOD
 
 
-def _is_about_a_page(request: Request, answer: Answer, rules: Rules) -> bool:
+def _has_refusing_status(request: Request, answer: Answer, rules: Rules) -> bool:
+    if answer.status not in rules.refused.statuses:
+        return False
     conditions = rules.refused.unless
     if rules.route(request.method, request.path).reads_pages:
         conditions += rules.refused.dead_page
-    return jsonpath.holds(conditions, documents(answer))
+    return not jsonpath.holds(conditions, documents(answer))
 
 
 def ends_early(request: Request, answer: Answer, rules: Rules) -> bool:
@@ -77,7 +79,13 @@ def ends_early(request: Request, answer: Answer, rules: Rules) -> bool:
 
 
 def is_outage(request: Request, failure: Answer, rules: Rules) -> bool:
-    """Say whether the service itself is down. A dead page or a 404 is part of the world."""
+    """Say whether the service gave no real answer. A dead page or a 404 is part of the world.
+
+    A refusal counts too: a snapshot may hold one that was recorded before a rule described it.
+    """
     if failure.status >= 500 and not rules.route(request.method, request.path).reads_pages:
         return True
-    return jsonpath.holds(rules.outage, documents(failure)) or ends_early(request, failure, rules)
+    if _has_refusing_status(request, failure, rules):
+        return True
+    conditions = (*rules.outage, *rules.refused.when)
+    return jsonpath.holds(conditions, documents(failure)) or ends_early(request, failure, rules)

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from aiohttp import web
 
+from ragsnap.traffic import jsonpath
 from ragsnap.traffic.messages import Answer, Request
-from ragsnap.traffic.quality import Quality, quality
+from ragsnap.traffic.quality import Quality, documents, is_outage, quality
 from ragsnap.traffic.rules import preset_names
 from ragsnap.traffic.upstream import Upstream, completed, unaddressed
 from support.data import lightrag_reply
@@ -130,3 +132,110 @@ def test_each_lightrag_workspace_has_its_own_answer(start, upstream):
     rig = start({"lightrag": upstream.url})
     replies = [rig.post("/lightrag/query", headers={"LIGHTRAG-WORKSPACE": name}) for name in "aba"]
     assert [reply.json()["call"] for reply in replies] == [1, 2, 1]
+
+
+def coded(code, **more):
+    return {"error": {"code": code, **more}}
+
+
+def anthropic(message, kind="invalid_request_error", **more):
+    return {"type": "error", "error": {"type": kind, "message": message, **more}}
+
+
+def brave_validation(*place):
+    return coded("VALIDATION", meta={"errors": [{"loc": place}]})
+
+
+TIER_CAP = anthropic("", "rate_limit_error", details={"error_code": "enforced_spend_limit_reached"})
+REFUSALS = [
+    ("anthropic", 400, anthropic("You have reached your specified API usage limits.")),
+    ("anthropic", 400, anthropic("You have reached your specified workspace API usage limits.")),
+    ("anthropic", 400, anthropic("Your credit balance is too low to access the Anthropic API.")),
+    ("anthropic", 400, anthropic("This organization has been disabled.")),
+    ("anthropic", 200, anthropic("Slow down.", "rate_limit_error")),
+    ("anthropic", 401, anthropic("invalid x-api-key", "authentication_error")),
+    ("anthropic", 429, TIER_CAP),
+    ("brave", 422, coded("SUBSCRIPTION_TOKEN_INVALID")),
+    ("brave", 422, brave_validation("header", "x-subscription-token")),
+    ("brave", 400, coded("OPTION_NOT_IN_PLAN")),
+    ("brave", 429, coded("QUOTA_LIMITED")),
+    ("brave", 429, coded("RATE_LIMITED")),
+    ("exa", 401, {"tag": "INVALID_API_KEY"}),
+    ("exa", 402, {"tag": "NO_MORE_CREDITS"}),
+    ("exa", 429, {"error": "Slow down."}),
+    ("firecrawl", 401, {"success": False, "error": "Unauthorized: Invalid token"}),
+    ("firecrawl", 402, {"success": False, "error": "Payment Required: Insufficient credits"}),
+    ("firecrawl", 429, {"success": False, "error": "Slow down."}),
+    ("jina", 401, {"name": "AuthenticationFailedError"}),
+    ("jina", 402, {"name": "InsufficientBalanceError"}),
+    ("lightrag", 403, {"detail": "Invalid API Key"}),
+    ("ollama", 401, {"error": "unauthorized"}),
+    ("openai", 400, coded("billing_hard_limit_reached")),
+    ("openai", 401, coded("invalid_api_key")),
+    ("openai", 429, coded("project_spend_limit_exceeded")),
+    ("searxng", 429, "Too Many Requests"),
+    ("serper", 400, {"message": "Not enough credits", "statusCode": 400}),
+    ("serper", 403, {"message": "Unauthorized.", "statusCode": 403}),
+    ("srezai", 401, {"error": "Wrong key.", "code": "invalid_key"}),
+    ("srezai", 402, {"error": "No funds.", "code": "insufficient_funds"}),
+    ("tavily", 432, {"detail": {"error": "Over the plan's limit."}}),
+    ("tavily", 433, {"detail": {"error": "Over the spend limit."}}),
+]
+
+
+def judged(judge, preset, status, body):
+    answer = Answer(status, (), json.dumps(body).encode())
+    return judge(Request("api", "POST", "/x"), answer, unaddressed(preset))
+
+
+@pytest.mark.parametrize(("preset", "status", "body"), REFUSALS)
+def test_each_vendors_refusals_are_recognised_live_and_in_a_snapshot(preset, status, body):
+    assert judged(quality, preset, status, body) is Quality.REFUSED
+    assert judged(is_outage, preset, status, body)
+
+
+@pytest.mark.parametrize(
+    ("preset", "status", "body"),
+    [
+        ("brave", 422, brave_validation("query", "count")),
+        ("anthropic", 400, anthropic("max_tokens: Field required")),
+        ("srezai", 403, {"error": "Blocked.", "code": "page_forbidden"}),
+    ],
+)
+def test_a_bad_request_or_a_closed_page_is_no_refusal(preset, status, body):
+    assert judged(quality, preset, status, body) is Quality.PROVISIONAL
+    assert not judged(is_outage, preset, status, body)
+
+
+@pytest.mark.parametrize(
+    ("preset", "body", "spent"),
+    [
+        ("anthropic", TIER_CAP, True),
+        ("anthropic", anthropic("Slow down.", "rate_limit_error"), False),
+        ("brave", coded("QUOTA_LIMITED"), True),
+        ("brave", coded("RATE_LIMITED"), False),
+        ("openai", coded("credit_balance_exhausted"), True),
+        ("openai", coded("organization_usage_limit_exceeded"), True),
+        ("openai", coded("rate_limit_exceeded"), False),
+    ],
+)
+def test_a_spent_quota_is_told_from_a_rate_limit(preset, body, spent):
+    refusal = Answer(429, (), json.dumps(body).encode())
+    assert jsonpath.holds(unaddressed(preset).refused.spent, documents(refusal)) is spent
+
+
+def test_a_wrong_brave_key_is_not_stored(start, upstream):
+    upstream.answer = lambda _: web.json_response(coded("SUBSCRIPTION_TOKEN_INVALID"), status=422)
+    rig = start({"brave": upstream.url})
+    assert rig.get("/brave/res/v1/web/search?q=x").status_code == 422
+    rig.switch("replay")
+    assert rig.get("/brave/res/v1/web/search?q=x").headers["X-Ragsnap"] == "miss"
+
+
+def test_a_refusal_that_a_snapshot_holds_is_a_problem_in_replay(start, upstream):
+    upstream.answer = lambda _: web.json_response(coded("SUBSCRIPTION_TOKEN_INVALID"), status=422)
+    # Without the preset, the refusal is stored as any other 422 is.
+    start({"web": upstream.url}).get("/web/res/v1/web/search?q=x")
+    later = start({"web": {"url": upstream.url, "preset": "brave"}}, "replay")
+    assert later.get("/web/res/v1/web/search?q=x").status_code == 422
+    assert [problem["code"] for problem in later.control.problems("default")] == ["outage"]

@@ -17,8 +17,15 @@ volatile:
   headers: [anthropic-organization-id]
   json: [$.id, $..usage, $.message.id, "$.content[*].id"]
 
+# Spent credit and a spend limit of your own are a 400, which only its message tells from a bad
+# request. The monthly cap of a tier is a 429. An error in a stream has no status, only a type.
 refused:
-  when: ["search(@.error.message, 'credit balance is too low')"]
+  when:
+    - "search(@.error.message, 'credit balance is too low|organization has been disabled')"
+    - "search(@.error.message, 'You have reached your .*usage limits')"
+    - "match(@.error.type, '(authentication|billing|permission|rate_limit)_error')"
+  spent:
+    - "@.error.details.error_code == 'enforced_spend_limit_reached'"
 
 outage:
   - "@.type == 'error' && match(@.error.type, 'api_error|overloaded_error')"

@@ -8,6 +8,14 @@ match_headers: [api-version, cache-control, x-loc-*]
 volatile:
   json: [$..age, $..fetched_content_timestamp, $.summarizer, $.rich.hint.callback_key, "$.locations.results[*].id"]
 
+# A wrong or missing key is a 422, as a bad parameter is. A plan that lacks an endpoint is a 400.
+refused:
+  when:
+    - "match(@.error.code, 'SUBSCRIPTION_.*|OPTION_NOT_IN_PLAN|RESOURCE_NOT_ALLOWED|RATE_LIMITED')"
+    - "@.error.meta.errors[?@.loc[1] == 'x-subscription-token']"
+    - &spent "match(@.error.code, 'QUOTA_LIMITED|USAGE_LIMIT_EXCEEDED|CREDIT_EXHAUSTED')"
+  spent: [*spent]
+
 routes:
   - path: /res/v1/web/search
     read_only: true

@@ -17,8 +17,12 @@ volatile:
   headers: [openai-organization, openai-processing-ms, openai-project]
   json: [$.id, $.created, $.created_at, $.system_fingerprint, $.usage, "$..tool_calls[*].id"]
 
+# Most of these are a 429, like the rate limit. The billing codes can be a 400.
 refused:
-  when: &spent ["@.error.code == 'insufficient_quota'"]
+  when: &spent
+    - "@.error.code == 'insufficient_quota' || @.error.type == 'insufficient_quota'"
+    - "match(@.error.code, 'billing_hard_limit_reached|billing_not_active')"
+    - "match(@.error.code, 'credit_balance_exhausted|.*_(spend|usage)_limit_exceeded')"
   spent: *spent
 
 outage:
