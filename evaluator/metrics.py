@@ -1,19 +1,19 @@
-"""When a retrieved document is the expected one, and the metrics that follow from that.
+"""The metrics of one ranking, given the names that were expected in it.
 
 Where each expected name stands for one document, the metrics equal trec_eval's.
 """
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from math import fsum, log2
 from typing import Literal, get_args
-from unicodedata import normalize
 
 from ..traffic.errors import InputError, suggestion
-from ..traffic.protocols.lightrag import base_name
-from ..traffic.urls import Address, address, identity
+from .documents import Match as Match
+from .documents import distinct as distinct
+from .documents import distinct_expected, matches, splits_a_word
+from .documents import folded as folded
+from .documents import is_domain as is_domain
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -29,75 +29,6 @@ TITLES: dict[Metric, str] = {
 
 # Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
 ROUNDING = 1e-9
-Match = Literal["contains", "exact"]
-_HOST_FIRST = re.compile(r"(?:[\w-]+\.)+([^\W\d_]{2,}|xn--[\w-]+)(?::\d+)?(?:[/?].*)?")
-_FILE_TYPES = {
-    "csv",
-    "doc",
-    "docx",
-    "htm",
-    "html",
-    "json",
-    "md",
-    "pdf",
-    "php",
-    "pptx",
-    "rst",
-    "txt",
-    "xlsx",
-    "xml",
-}
-
-
-def _loose_address(expected: str) -> Address | None:
-    """`example.org/faq` is an address even without a scheme, and `report.pdf` is not."""
-    bare = _HOST_FIRST.fullmatch(expected)
-    if bare and bare[1].lower() not in _FILE_TYPES:
-        return address(f"https://{expected}")
-    return address(expected)
-
-
-@lru_cache(maxsize=1 << 16)
-def folded(text: str) -> str:
-    return normalize("NFKC", normalize("NFKC", text).casefold())
-
-
-def distinct(documents: Iterable[str]) -> list[str]:
-    first: dict[str, str] = {}
-    for document in filter(None, map(str.strip, documents)):
-        first.setdefault(identity(document), document)
-    return list(first.values())
-
-
-def distinct_expected(names: Iterable[str]) -> list[str]:
-    first: dict[str, str] = {}
-    for name in names:
-        first.setdefault(str(address(name) or folded(name)), name)
-    return list(first.values())
-
-
-def is_domain(expected: str, document: str) -> bool:
-    wanted = _loose_address(expected)
-    return wanted is not None and not wanted.page and address(document) is not None
-
-
-def matches(expected: str, document: str, match: Match) -> bool:
-    found = _loose_address(document) if address(expected) else address(document)
-    if found is not None and (wanted := _loose_address(expected)) is not None:
-        if wanted.page:
-            return wanted == found
-        return found.host == wanted.host or found.host.endswith(f".{wanted.host}")
-    name, text = folded(expected), folded(str(found or document))
-    if match == "contains":
-        return name in text
-    return name in (text, base_name(text))
-
-
-def splits_a_number(expected: str, document: str) -> bool:
-    name, text = folded(expected), folded(document)
-    before, found, after = text.partition(name)
-    edges = (before[-1:] + name[0], name[-1] + after[:1])
-    return bool(found) and any(len(edge) == 2 and edge.isdigit() for edge in edges)
 
 
 def title_in_sentence(metric: Metric) -> str:
@@ -138,11 +69,11 @@ class Judgement:
             if len(found) > 1 and not is_domain(name, self.retrieved[found[0]])
         }
 
-    def inside_numbers(self) -> dict[str, str]:
-        """Return the names whose one match is inside a longer number, as `1.pdf` is in `11.pdf`."""
+    def inside_words(self) -> dict[str, str]:
+        """Return the names whose one match is inside a longer word or number."""
         inside = {}
         for name, found in zip(self.expected, self.places, strict=True):
-            if len(found) == 1 and splits_a_number(name, self.retrieved[found[0]]):
+            if len(found) == 1 and splits_a_word(name, self.retrieved[found[0]]):
                 inside[name] = self.retrieved[found[0]]
         return inside
 

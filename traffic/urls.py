@@ -15,11 +15,14 @@ from .errors import InputError
 
 _URL = re.compile(r"https?://\S", re.IGNORECASE)
 _TRACKING = re.compile(r"utm_\w+|fbclid|gclid|msclkid|srsltid|yclid|ysclid")
+# A single-page application chooses its page by a fragment such as `#/faq` or `#!/faq`.
+_ROUTE = re.compile(r"[^#]*#[!/]/*(?P<path>[^?#]*)\??(?P<query>[^#]*)")
+_LONGEST_LABEL = 63
 DEFAULT_LISTEN = "127.0.0.1:8790"
 
 
 class Address(NamedTuple):
-    """A URL without its scheme, `www.`, fragment, tracking parameters and last slash."""
+    """A URL without its scheme, `www.`, anchor, tracking parameters and last slash."""
 
     host: str
     page: str
@@ -37,17 +40,44 @@ def address(url: str) -> Address | None:
         port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
     except ValueError:
         return None
-    host = (parts.hostname or "").rstrip(".").removeprefix("www.")
-    with suppress(UnicodeError):
-        host = host.encode("ascii").decode("idna")
-    pairs = parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape")
-    query = "&".join(
-        f"{name}={value}" for name, value in sorted(pairs) if not _TRACKING.fullmatch(name)
-    )
-    page = unquote(parts.path, errors="surrogateescape").rstrip("/")
-    if query:
-        page += f"?{query}"
-    return Address(normalize("NFC", host) + port, normalize("NFC", page))
+    page = _page(parts.path, parts.query)
+    if (route := _ROUTE.match(url)) and (inner := _page(f"/{route['path']}", route["query"])):
+        page += f"#{inner}"
+    return Address(_host(parts.hostname or "") + port, page)
+
+
+def has_route(url: str) -> bool:
+    """Say whether the URL's fragment chooses a page, even if only the start page `#/`."""
+    return _ROUTE.match(url) is not None
+
+
+def _host(written: str) -> str:
+    """Return the host in Unicode, mapped as browsers map it (UTS 46), so that ß stays ß."""
+    host = unquote(written, errors="surrogateescape")
+    if not host.isascii():
+        import idna
+
+        with suppress(UnicodeError):
+            host = idna.uts46_remap(host, std3_rules=False)
+    labels = host.lower().rstrip(".").removeprefix("www.").split(".")
+    return normalize("NFC", ".".join(map(_label, labels)))
+
+
+def _label(label: str) -> str:
+    # The "idna" codec follows the standard of 2003, and so refuses a label that holds ß.
+    if label.startswith("xn--") and len(label) <= _LONGEST_LABEL:
+        with suppress(UnicodeError):
+            return label.removeprefix("xn--").encode("ascii").decode("punycode")
+    return label
+
+
+def _page(path: str, query: str) -> str:
+    pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
+    kept = [f"{name}={value}" for name, value in sorted(pairs) if not _TRACKING.fullmatch(name)]
+    page = unquote(path, errors="surrogateescape").rstrip("/")
+    if kept:
+        page += f"?{'&'.join(kept)}"
+    return normalize("NFC", page)
 
 
 def identity(document: str) -> str:

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -5,7 +6,8 @@ import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.evaluator.metrics import distinct, judge, matches
+from ragsnap.evaluator.documents import distinct, matches
+from ragsnap.evaluator.metrics import judge
 from support.data import cranfield
 
 
@@ -87,3 +89,67 @@ def test_two_spellings_of_a_page_are_one_document():
         "https://a.org/x/",
         "https://b.org/x",
     ]
+
+
+@pytest.mark.parametrize("match", ["contains", "exact"])
+@pytest.mark.parametrize(
+    ("expected", "document", "found"),
+    [
+        ("https://example.org/#/faq", "https://example.org/#/pricing", False),
+        ("https://example.org/#/faq", "https://blog.example.org/x", False),
+        ("https://example.org/#!/faq", "https://example.org/#!/pricing", False),
+        ("https://example.org/#!faq", "https://example.org/", False),
+        ("https://example.org/#/", "https://example.org/#/pricing", False),
+        ("https://example.org/#/", "https://example.org", True),
+        ("https://example.org/app#/a?id=1", "https://example.org/app#/a?id=2", False),
+        ("https://example.org/#/faq", "http://example.org#!/faq/?utm_source=x#top", True),
+        ("example.org#/faq", "https://example.org/#/faq", True),
+        ("example.org", "https://example.org/#/faq", True),
+        ("https://example.org/a#one", "https://example.org/a#two", True),
+        ("bericht.odt", "https://example.org/files/bericht.odt", True),
+        ("bericht.odt", "https://example.org/files/Bericht.ODT?download=1", True),
+        ("отчёт.djvu", "https://example.org/отчёт.djvu", True),
+        ("data.tar.gz", "https://example.org/data.tar.gz", True),
+        ("report.zip", "https://example.org/report.zip", True),
+        ("notes.md", "https://example.org/notes.md", True),
+        ("notes.md", "https://mynotes.md/x", False),
+        ("point.md", "https://news.point.md/x", True),
+        ("wiki.corp", "https://wiki.corp/x", True),
+        ("wiki.corp", "https://notwiki.corp/x", False),
+        ("example.shop", "https://other.org/review/example.shop", False),
+        ("example.co.za", "https://other.org/review/example.co.za", False),
+        ("пример.рф", "https://other.org/пример.рф", False),
+        ("https://straße.example/a", "https://strasse.example/a", False),
+        ("istanbul.pdf", "İstanbul.pdf", True),
+        ("İSTANBUL.pdf", "istanbul.pdf", True),
+        ("istanbul.pdf", "I\u0307stanbul.pdf", True),
+        ("ışık.tif", "docs/IŞIK.TIF", True),
+        ("DİYARBAKIR.pdf", "diyarbakır.pdf", True),
+        ("sınır.pdf", "sinir.pdf", False),
+    ],
+)
+def test_routes_file_types_and_turkish_letters(expected, document, found, match):
+    assert judge([expected], [document], match).scores(1)["recall"] == found
+
+
+@pytest.mark.parametrize(
+    "hosts",
+    [
+        "prüfer.example pr%C3%BCfer.example PR%C3%9CFER.EXAMPLE xn--prfer-lva.example"
+        " PRÜFER.example XN--PRFER-LVA.example pru\u0308fer.example"
+        " prüfer。example ｗｗｗ．prüfer.example.",
+        "straße.de xn--strae-oqa.de stra%C3%9Fe.de STRAẞE.DE",
+        "пример.рф xn--e1afmkfd.рф ПРИМЕР。РФ xn--e1afmkfd.xn--p1ai",
+        "उदाहरण.भारत xn--p1b6ci4b4b3a.xn--h2brj9c",
+    ],
+)
+def test_every_spelling_of_an_international_host_is_one_host(hosts):
+    assert len(distinct(f"https://{host}/a" for host in hosts.split())) == 1
+    for one, other in itertools.permutations(hosts.split(), 2):
+        for expected in (f"https://{one}/a", f"{one}/a", one):
+            assert matches(expected, f"https://{other}/a", "contains"), (expected, other)
+
+
+def test_routes_of_one_application_are_different_documents():
+    pages = ["https://a.org/", "https://a.org/#/faq", "https://a.org/#/pricing"]
+    assert distinct([*pages, "https://a.org/#/", "https://a.org/#top"]) == pages
