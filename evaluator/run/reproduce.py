@@ -82,8 +82,13 @@ def versions_in(path: Path) -> dict[Path, Report] | None:
             raise InputError(
                 f"The report of {listed.label}, {file.name}, is not beside {path}. Copy it there."
             )
-        reports[file] = load_report(file)
-        if not _is_listed(reports[file], listed, overview.snapshot_id):
+        report = reports[file] = load_report(file)
+        if report.sources is None or report.sources.snapshot is None:
+            raise InputError(
+                f"{listed.label} used nothing of the snapshot, so it cannot be reproduced. "
+                "Reproduce the other versions' reports one by one."
+            )
+        if report.sources.snapshot.id != overview.snapshot_id or not _has_means(report, listed):
             raise CheckFailed(
                 f"{file} does not have the snapshot and the scores that {path} gives for "
                 f"{listed.label}. One of the two was edited or replaced."
@@ -91,15 +96,14 @@ def versions_in(path: Path) -> dict[Path, Report] | None:
     return reports
 
 
-def _is_listed(report: Report, listed: _Listed, snapshot_id: str) -> bool:
+def _has_means(report: Report, listed: _Listed) -> bool:
     for metric in METRICS:
         scores = [score for result in report.results if (score := result.of(metric)) is not None]
         if metric in listed.means and _differ(
             listed.means[metric], fmean(scores) if scores else None
         ):
             return False
-    made_on = report.sources.snapshot if report.sources else None
-    return made_on is not None and made_on.id == snapshot_id
+    return True
 
 
 def snapshot_of(

@@ -82,6 +82,10 @@ def test_an_experiments_report_replays_every_version_wherever_it_was_moved(stand
     found = ragsnap(*again, "--json", status=1).json
     assert [each["identical"] for each in (found, *found["versions"])] == [False, True, False]
 
+    ragsnap("experiment", "e.yaml", "-o", "idle", status=1)
+    idle = newest("experiment*.json", "idle")
+    assert "other used nothing of the snapshot" in ragsnap("reproduce", idle, status=2).err
+
     ragsnap("compare", "moved", "-o", "compared")
     refusal = ragsnap("reproduce", newest("compare*.json", "compared"), status=2).err
     assert "one by one" in refusal and "ragcheck_" in refusal
