@@ -2,7 +2,7 @@
 
 One evaluation goes through these parts, in order:
 
-- `cases` and `cases_csv` load the questions, each with the documents that it should find.
+- `cases` and the `cases_*` readers load the questions, each with the documents that it should find.
 - `targets/` asks the pipeline: LightRAG, an HTTP endpoint, a command or a Python function.
 - `run/` sends every case to the target, each in a run of its own on a proxy, and checks the gates.
 - `metrics` scores the documents that came back, and `spending` counts the calls and their cost.

@@ -54,10 +54,6 @@ class Turn(Model):
     content: Text
 
 
-def _names(value: object) -> object:
-    return read_names(value) if isinstance(value, str) else value
-
-
 def _turns(value: object) -> object:
     if value is None:
         return []
@@ -73,7 +69,7 @@ def _turn(value: object) -> object:
 class Case(Model):
     id: Text
     prompt: Text
-    expected_documents: Annotated[Several[Text], BeforeValidator(_names), AfterValidator(_some)]
+    expected_documents: Annotated[Several[Text], AfterValidator(_some)]
     notes: Annotated[str, AfterValidator(clean)] | None = None
     history: Annotated[
         Several[Annotated[Turn, BeforeValidator(_turn)]], BeforeValidator(_turns)
@@ -108,7 +104,19 @@ def _cases_in(documents: Iterable[Document]) -> Iterator[_Found]:
                     "expected a list of cases, each with `id`, `prompt` and `expected_documents`.",
                 )
         for place in places:
+            _split_lone_string(document, place)
             yield _Found(document.validated(Case, place), document.line(place))
+
+
+def _split_lone_string(document: Document, place: Location) -> None:
+    entry = document.at(place)
+    if isinstance(entry, dict) and isinstance(text := entry.get("expected_documents"), str):
+        place = (*place, "expected_documents")
+        try:
+            names = read_names(text, f"{document.path}, line {document.line(place)}")
+        except ValueError as error:
+            raise document.error(place, f"expected_documents: {error}.") from None
+        entry["expected_documents"] = names
 
 
 def _yaml(file: Path, budget: AliasBudget) -> Iterable[_Found]:

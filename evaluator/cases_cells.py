@@ -1,10 +1,12 @@
 """Reads one piece of text, such as a table's cell, that stands for several names or turns.
 
-Text that can be read in two ways raises a ValueError, which names the value and the mend.
+Text that cannot be read raises a ValueError, and names that can be read in two ways get a warning.
+Both name the value and the mend.
 """
 
 import ast
 import json
+import logging
 import re
 import warnings
 from contextlib import suppress
@@ -12,6 +14,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..traffic.text import shorten
+
+_log = logging.getLogger("ragsnap")
 
 # What pandas, R, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "nan", "NaN", "<NA>", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL", "\\N"}
@@ -52,8 +56,25 @@ def read_turns(text: str) -> list[Any]:
     return [text]
 
 
-def read_names(text: str, always_split_at: str = "") -> list[Any]:
+def read_names(text: str, place: str, always_split_at: str = "") -> list[Any]:
     """Return the names: `a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
+    try:
+        return _certain_names(text, always_split_at)
+    except _Ambiguous as doubt:
+        if _listed(text.strip()):
+            raise  # A list with such a number has no plain reading.
+        names = re.split(f"[{re.escape(always_split_at)}]", text) if always_split_at else [text]
+        names = [name.strip() for name in names if name.strip()]
+        read_as = shorten(json.dumps(names, ensure_ascii=False), 200)
+        _log.warning("%s: expected_documents: %s. It is read as %s.", place, doubt, read_as)
+        return names
+
+
+class _Ambiguous(ValueError):
+    """The text has a second reading. The plain one stands, since a file may rely on it."""
+
+
+def _certain_names(text: str, always_split_at: str = "") -> list[Any]:
     text = text.strip()
     if text and is_blank(text):
         raise ValueError(
@@ -144,9 +165,9 @@ def _names_in(pieces: list[_Piece]) -> list[str]:
     return [joined]
 
 
-def _one_or_several(text: str, names: list[str]) -> ValueError:
+def _one_or_several(text: str, names: list[str]) -> _Ambiguous:
     one, several = (json.dumps(listed, ensure_ascii=False) for listed in ([text], names))
-    return ValueError(
+    return _Ambiguous(
         f"{_shown(text)} could be one name or several. "
         f"Write it as a list: {shorten(one, 200)} or {shorten(several, 200)}"
     )
@@ -154,7 +175,7 @@ def _one_or_several(text: str, names: list[str]) -> ValueError:
 
 def _check_number(name: str) -> None:
     if _REFORMATTED_NUMBER.fullmatch(name):
-        raise ValueError(
+        raise _Ambiguous(
             f"{_shown(name)} may be a whole number that pandas or a spreadsheet has reformatted. "
             f'Write its digits alone, or ["{shorten(name, 80)}"] if this is the name'
         )
@@ -181,7 +202,7 @@ def _listed_names(text: str) -> list[Any] | None:
             'Write it as ["a.pdf", "b.pdf"]'
         )
     if bare := re.fullmatch(r"\[([^\[\]]+)\]", text):
-        names = read_names(bare[1])
+        names = _certain_names(bare[1])
         if all(map(is_whole_name, names)):
             return names
         raise _one_or_several(text, [name.strip() for name in bare[1].split(",")])

@@ -134,7 +134,9 @@ def _case(cells: Iterator[tuple[str, str]], place: str) -> dict[str, Any]:
     # One of several columns may be blank. If all are, the error shows what the first holds.
     filled = [cell for cell in documents if not is_blank(cell)] or documents[:1]
     try:
-        names = [name for cell in filled for name in read_names(cell, always_split_at=";|\n")]
+        names = [
+            name for cell in filled for name in read_names(cell, place, always_split_at=";|\n")
+        ]
     except ValueError as error:
         raise InputError(f"{place}: expected_documents: {error}.") from None
     return case | {"expected_documents": names}

@@ -39,13 +39,16 @@ class Document(ABC):
     def error(self, location: Location, message: str) -> InputError:
         return InputError(f"{self.path}, line {self.line(location)}: {message}")
 
-    def validated(self, model: type[M], location: Location = ()) -> M:
-        """Return the value, or the part of it at `location`, as a model."""
+    def at(self, location: Location) -> Any:
         value = {} if self.value is None else self.value
         for step in location:
             value = value[step]
+        return value
+
+    def validated(self, model: type[M], location: Location = ()) -> M:
+        """Return the value, or the part of it at `location`, as a model."""
         try:
-            return model.model_validate(value)
+            return model.model_validate(self.at(location))
         except ValidationError as error:
             inner, message = complaint(error, model)
             raise self.error((*location, *inner), message) from None

@@ -188,19 +188,13 @@ def test_one_name_stays_whole(suffix, name):
 @pytest.mark.parametrize(
     ("column", "cell", "mend"),
     [
-        ("expected_documents", f"{URL},b.html", f'["{URL},b.html"] or ["{URL}", "b.html"]'),
-        ("expected_documents", "氧；蒸汽机", '["氧", "蒸汽机"]'),
-        ("expected_documents", "a.pdf b.pdf", '["a.pdf", "b.pdf"]'),
-        ("expected_documents", "a.pdf, pricing, 2025.csv", "as a list"),
-        ("expected_documents", "12,13", '["12", "13"]'),
-        ("expected_documents", "12.0", '["12.0"]'),
         ("expected_documents", "nan", "Name a document"),
         ("expected_documents", "['a.pdf' ... 'z.pdf']", "Write it as"),
         ("expected_documents", "['a.pdf', 'b.pdf", "Write it as"),
         ("history", "[{'role': 'user', 'content': 'x'", "Write it as"),
     ],
 )
-def test_an_ambiguous_string_stops_with_its_line_value_and_mend(suffix, column, cell, mend):
+def test_an_unreadable_string_stops_with_its_line_value_and_mend(suffix, column, cell, mend):
     with pytest.raises(InputError) as caught:
         one_case(suffix, **{column: cell})
     assert f"line 2: {column}: `{cell}`" in str(caught.value)
@@ -226,10 +220,28 @@ def test_a_history_in_one_string_is_read_as_its_turns(suffix, cell, contents):
     ]
 
 
-def test_a_word_after_a_url_and_a_semicolon_is_ambiguous_only_in_a_table():
+@every_format
+@pytest.mark.parametrize(
+    ("cell", "mend"),
+    [
+        (f"{URL},b.html", f'["{URL},b.html"] or ["{URL}", "b.html"]'),
+        ("氧；蒸汽机", '["氧", "蒸汽机"]'),
+        ("a.pdf b.pdf", '["a.pdf", "b.pdf"]'),
+        ("a.pdf, pricing, 2025.csv", "as a list"),
+        ("12,13", '["12", "13"]'),
+        ("12.0", '["12.0"]'),
+    ],
+)
+def test_an_ambiguous_name_is_read_as_written_with_a_warning(suffix, cell, mend, caplog):
+    assert one_case(suffix, expected_documents=cell).expected_documents == (cell,)
+    assert f"line 2: expected_documents: `{cell}`" in caplog.text and mend in caplog.text
+
+
+def test_a_word_after_a_url_and_a_semicolon_is_ambiguous_only_in_a_table(caplog):
     assert one_case("yaml", expected_documents=f"{URL};b").expected_documents == (f"{URL};b",)
-    with pytest.raises(InputError, match="could be one name or several"):
-        one_case("csv", expected_documents=f"{URL};b")
+    assert not caplog.text
+    assert one_case("csv", expected_documents=f"{URL};b").expected_documents == (URL, "b")
+    assert "could be one name or several" in caplog.text
 
 
 def test_a_table_from_pandas_is_read_without_its_index_and_gaps():
