@@ -1,11 +1,13 @@
 """The key: which requests count as the same request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Self
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from . import exact_json
 from .bodies import Body, Pairs, as_text, grouped, parse_body
@@ -14,13 +16,15 @@ from .credentials.requests import Redactor, with_other_keys
 from .credentials.values import Secrets
 from .errors import InputError
 from .messages import Headers, Request, header
-from .rules import Fields, Model, Name, Place, ReplyFields, Several, globs
+from .patterns import without_matches
+from .rules import Fields, Ignored, Model, Name, Place, ReplyFields, Several, UnorderedLines, globs
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
 REPEAT_HEADER = "x-ragsnap-repeat"
 
 # Stored though not keyed: without them a request could be neither parsed nor sent again.
 _DESCRIBING = ("accept", "content-type")
+_NOT_TEXT = ("upstream", "method", "headers", "sha256")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
@@ -28,10 +32,24 @@ class MatchRules(Model):
     """All that decides a request's key and what is redacted. It is part of a snapshot's id."""
 
     headers: Several[Name] = ()
-    ignore: Fields = Fields()
+    ignore: Ignored = Ignored()
     credentials: Fields = Fields()
     reply_credentials: ReplyFields = ReplyFields()
     sampled: Several[Place] = ()
+    clock: bool | None = None
+    unordered_lines: UnorderedLines | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unused_rules(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A rule that format 1 lacks is written only if it is set, so that old ids hold."""
+        data = {name: value for name, value in dump(self).items() if value is not None}
+        if not self.ignore.text:
+            del data["ignore"]["text"]
+        return data
+
+    def for_keys(self) -> Self:
+        """Return the rules without those that apply only once a key has been missed."""
+        return self.model_copy(update={"clock": None, "unordered_lines": None})
 
     def extended(self, other: Self) -> Self:
         """Add those of `other`'s rules that change the key of no stored request."""
@@ -123,7 +141,7 @@ class Matcher:
             query = pairs.view()
         body.remove(self.rules.ignore, secret=False)
         path = _ESCAPE.sub(lambda escape: escape[0].upper(), request.path)  # RFC 3986, 6.2.2.1
-        return {
+        view = {
             "upstream": request.upstream,
             "method": request.method,
             "path": path,
@@ -131,6 +149,24 @@ class Matcher:
             "headers": grouped(pair for pair in request.headers if self._keyed(pair[0])),
             **body.view(),
         }
+        return without_spans(view, self.rules.ignore.text)
+
+
+def with_texts(view: dict[str, Any], change: Callable[[str], Any]) -> dict[str, Any]:
+    """Apply a change to each text in a view's path, query and body."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, str):
+            return change(value)
+        if isinstance(value, dict):
+            return {name: changed(member) for name, member in value.items()}
+        return [changed(item) for item in value] if isinstance(value, list) else value
+
+    return {part: value if part in _NOT_TEXT else changed(value) for part, value in view.items()}
+
+
+def without_spans(view: dict[str, Any], patterns: tuple[str, ...]) -> dict[str, Any]:
+    return with_texts(view, lambda text: without_matches(text, patterns)) if patterns else view
 
 
 def _hashed(view: dict[str, Any]) -> bytes:

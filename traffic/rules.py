@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
-from . import jsonpath
+from . import jsonpath, patterns
 from .errors import InputError, suggestion
 from .messages import Request
 from .protocols.stream_end import checked_marker
@@ -38,6 +38,12 @@ Name = Annotated[str, AfterValidator(str.lower)]
 JsonPath = Annotated[str, AfterValidator(jsonpath.checked)]
 Condition = Annotated[str, AfterValidator(jsonpath.checked_condition)]
 Marker = Annotated[str, AfterValidator(checked_marker)]
+UnorderedLines = (
+    bool
+    | Annotated[Several[Annotated[str, Field(min_length=1, max_length=64)]], Field(max_length=16)]
+)
+"""Whether lines may come in any order. A list says so too, and names further separators."""
+
 Kind = Literal["frozen", "sequence", "probe"]
 
 
@@ -54,9 +60,9 @@ class Model(BaseModel):
 
 
 @lru_cache(maxsize=1024)
-def globs(patterns: tuple[str, ...]) -> Pattern[str]:
+def globs(several: tuple[str, ...]) -> Pattern[str]:
     """Compile several patterns, in which `*` stands for anything, into one expression."""
-    return compile_pattern("|".join(map(translate, patterns)) or "(?!)")
+    return compile_pattern("|".join(map(translate, several)) or "(?!)")
 
 
 class ReplyFields(Model):
@@ -75,6 +81,12 @@ class Fields(ReplyFields):
 
     query: Several[str] = ()
     form: Several[str] = ()
+
+
+class Ignored(Fields):
+    """What does not count for a request's key."""
+
+    text: Several[Annotated[str, AfterValidator(patterns.checked)]] = ()  # spans of any text
 
 
 class Refusals(Model):
@@ -162,7 +174,7 @@ class Route(Place):
 
 class Rules(Model):
     match_headers: Several[Name] = ()
-    ignore: Fields = Fields()
+    ignore: Ignored = Ignored()
     credentials: Fields = Fields()
     reply_credentials: ReplyFields = ReplyFields()
     volatile: ReplyFields = ReplyFields()
@@ -171,6 +183,9 @@ class Rules(Model):
     outage: Several[Condition] = ()  # failures that mean the service itself is down
     stream_end: Several[Marker] = ()
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
+    clock: bool | None = None  # "now" may differ from the recording's; by default, for a model
+    unordered_lines: UnorderedLines | None = None
+    protocol: Literal["mcp", "site"] | None = None  # if its requests are more than plain HTTP
     error_body: JsonValue = None
     routes: Several[Route] = ()
     other_routes: Kind | None = None  # the kind of a request that fits no route

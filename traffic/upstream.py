@@ -11,9 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from . import exact_json
 from .errors import suggestion
+from .inexact.outline import Leeway
 from .key import KeyedRequest, Matcher, MatchRules
 from .messages import Request
-from .rules import Fields, Place, ReplyFields, Rules, Several, preset_names, with_preset
+from .rules import Fields, Ignored, Place, ReplyFields, Rules, Several, preset_names, with_preset
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
 _UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -66,6 +67,7 @@ KeyHeader = Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")]
 
 class Upstream(Rules):
     url: BaseUrl | None = None
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # in place of `url`
     preset: Annotated[str, AfterValidator(_preset)] | None = None
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
@@ -85,9 +87,11 @@ class Upstream(Rules):
         }
         return MatchRules(
             headers=tuple(sorted(set(self.match_headers))),
-            ignore=self.ignore | Fields(),
+            ignore=self.ignore | Ignored(),
             credentials=self.credentials | Fields(),
             reply_credentials=self.reply_credentials | ReplyFields(),
+            clock=self.clock,
+            unordered_lines=self.unordered_lines or None,
             sampled=tuple(
                 Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
             ),
@@ -169,7 +173,8 @@ class Service:
         upstream = local or of_file
         own_rules = upstream.matching()
         self.stored = stored or StoredUpstream(name, upstream.preset, own_rules)
-        self.rules_differ = local is not None and own_rules != self.stored.updated_rules
+        same_keys = own_rules.for_keys() == self.stored.updated_rules.for_keys()
+        self.rules_differ = local is not None and not same_keys
 
         # The file's rules decide the key. Redaction applies both.
         rules = self.stored.rules
@@ -188,6 +193,17 @@ class Service:
         # A newer preset, or the config, may know credentials that the file's rules do not.
         self._knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers
+
+    def leeway(self, request: Request) -> Leeway:
+        """Say in what this request may differ from a recorded one. The config beats the file."""
+        local, stored = self.upstream, self.stored.rules
+        clock = stored.clock if local.clock is None else local.clock
+        if clock is None:
+            clock = local.is_model_call(request)
+        lines = stored.unordered_lines if local.unordered_lines is None else local.unordered_lines
+        if not lines:
+            return Leeway(clock)
+        return Leeway(clock, ("\n",) if lines is True else ("\n", *lines))
 
     def identify(self, request: Request, repeat: int) -> Asked:
         identity = self.matcher.identify(request, repeat)

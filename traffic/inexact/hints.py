@@ -1,0 +1,64 @@
+"""Names the setting that would have turned a miss into a hit."""
+
+import json
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from ..key import without_spans
+from .clock import Moment, doubt
+from .outline import Leeway, outline
+
+# Text that often changes from run to run, and changes nothing about what is asked.
+_USUAL_SPANS = (
+    "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    r"(/home|/Users|C:\\Users)[/\\][^/\\\s]+",
+    r"/tmp/tmp\w+",
+    r"\b[0-9a-f]{32}\b",
+    r"\b0x[0-9a-f]{6,16}\b",
+)
+_USUAL_SEPARATORS = (("\n",), ("\n", '"'), ("\n", '"', "<SEP>"))
+
+
+def hint(
+    recorded: dict[str, Any], asked: dict[str, Any], then: Moment, now: Moment, leeway: Leeway
+) -> str | None:
+    """Take two `Matcher.view`s, and the leeway that was not enough."""
+    for patterns in _useful_patterns(recorded, asked):
+        old, new = without_spans(recorded, patterns), without_spans(asked, patterns)
+        for wider in _wider(leeway):
+            before, after = outline(old, wider, then), outline(new, wider, now)
+            if before.digest == after.digest and doubt(before.dates, after.dates) is not None:
+                return _advice(patterns, leeway, wider)
+    return None
+
+
+def _useful_patterns(recorded: dict[str, Any], asked: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    """Yield the choices among the patterns that occur in the request, fewest first."""
+    occurring = [each for each in _USUAL_SPANS if without_spans(asked, (each,)) != asked]
+    for number in range(len(occurring) + 1):
+        yield from combinations(occurring, number)
+
+
+def _wider(leeway: Leeway) -> Iterator[Leeway]:
+    for separators in dict.fromkeys([leeway.separators, *_USUAL_SEPARATORS]):
+        for clock in dict.fromkeys([leeway.clock, True]):
+            yield Leeway(clock, separators)
+
+
+def _advice(patterns: tuple[str, ...], leeway: Leeway, wider: Leeway) -> str | None:
+    lines = []
+    if patterns:
+        quoted = ", ".join(f"'{pattern}'" for pattern in patterns)
+        lines.append(f"`ignore: {{text: [{quoted}]}}`")
+    if wider.clock != leeway.clock:
+        lines.append("`clock: true`")
+    if wider.separators != leeway.separators:
+        further = [each for each in wider.separators if each != "\n"]
+        lines.append(f"`unordered_lines: {json.dumps(further or True)}`")
+    if not lines:
+        return None
+    advice = f"It would match with {' and '.join(lines)} in this upstream's config"
+    if patterns:
+        return f"{advice}, once `ragsnap snapshot rekey` has applied that."
+    return f"{advice}."

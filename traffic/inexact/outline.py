@@ -1,0 +1,70 @@
+"""What remains of a request without its dates, and perhaps without the order of its lines.
+
+Requests with one outline are the only candidates for each other, so an outline is an index's key.
+"""
+
+import re
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from .. import exact_json
+from ..key import with_texts
+from .clock import Dated, Moment, readings_as_now
+from .dates import mentions
+
+
+class Leeway(NamedTuple):
+    """In what a request may differ from the recorded one."""
+
+    clock: bool
+    separators: tuple[str, ...] = ()  # the pieces between these may come in any order
+
+
+class Outline(NamedTuple):
+    digest: bytes
+    dates: tuple[Dated, ...]
+
+    @property
+    def mentions_now(self) -> bool:
+        return any(dated.as_now for dated in self.dates)
+
+
+def outline(view: dict[str, Any], leeway: Leeway, moment: Moment) -> Outline:
+    """`view` is a `Matcher.view`, and `moment` is when the request was made."""
+    dates: list[Dated] = []
+    splitter = _splitter(leeway.separators)
+
+    def outlined(text: str) -> list[Any]:
+        pieces = splitter.split(text) if splitter else [text]
+        parts = sorted(
+            (_without_dates(piece, moment) if leeway.clock else ([piece], []) for piece in pieces),
+            key=_order,
+        )
+        dates.extend(dated for _, found in parts for dated in found)
+        # In a list, no text of the request's own can pass for the place of a date.
+        return ["text", *(rest for rest, _ in parts)]
+
+    text = exact_json.dumps(with_texts(view, outlined))
+    return Outline(sha256(text.encode()).digest()[:16], tuple(dates))
+
+
+def _splitter(separators: Sequence[str]) -> re.Pattern[str] | None:
+    """The separators are pieces too, so that their number counts."""
+    return re.compile(f"({'|'.join(map(re.escape, separators))})") if separators else None
+
+
+def _order(part: tuple[list[str], list[Dated]]) -> tuple[list[str], list[str]]:
+    """Lines that differ only in their dates sort alike on any day: "now" comes first."""
+    rest, dates = part
+    return rest, ["" if dated.as_now else dated.text for dated in dates]
+
+
+def _without_dates(text: str, moment: Moment) -> tuple[list[str], list[Dated]]:
+    """Return the text between the dates, with each date's kind in its place, and the dates."""
+    rest, dates, done = [], [], 0
+    for mention in mentions(text):
+        rest += [text[done : mention.start], mention.kind]
+        dates.append(Dated(text[mention.start : mention.end], readings_as_now(mention, moment)))
+        done = mention.end
+    return [*rest, text[done:]], dates

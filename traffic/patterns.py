@@ -1,0 +1,29 @@
+"""Users' regular expressions. A snapshot may bring some, so RE2 runs them: it never backtracks."""
+
+from functools import lru_cache
+from typing import Any
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        reason = error.args[0].decode("utf-8", "replace")
+        raise ValueError(f"'{pattern}' is not a regular expression for RE2 ({reason})") from None
+
+
+def checked(pattern: str) -> str:
+    _compiled(pattern)
+    return pattern
+
+
+def without_matches(text: str, patterns: tuple[str, ...]) -> str:
+    data = text.encode("utf-8", "surrogatepass")
+    for pattern in patterns:
+        data = _compiled(pattern).sub(b"", data)
+    return data.decode("utf-8", "surrogatepass")
