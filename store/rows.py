@@ -19,6 +19,8 @@ class Stored:
     provisional: bool
     recorded_at: int
     digest: bytes  # tells this answer to this request from every other
+    milliseconds: int | None = None
+    versions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,9 @@ class Entry:
     size: int
     provisional: bool
     recorded_at: int
+    milliseconds: int | None = None
+    utc_offset: int | None = None
+    versions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

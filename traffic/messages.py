@@ -93,6 +93,10 @@ class Exchange:
     recorded_at: int
     provisional: bool = False
     position: int = 0  # within a sequence
+    # Format 1 has none of the rest, and none of it counts for a snapshot's id.
+    milliseconds: int | None = None  # how long the upstream took
+    utc_offset: int | None = None  # of the recorder's clock, in seconds
+    versions: tuple[str, ...] = ()  # marks of the pipeline versions that asked while recording
 
 
 def gist(body: bytes, width: int = 80) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, runtime_checkable
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
@@ -46,6 +46,13 @@ class _Versioned(Generic[T]):
 
     version: int
     value: T
+
+
+@runtime_checkable
+class Growing(Protocol):
+    """Something derived that keeps up with our own recording, and so need not be made again."""
+
+    def note_written(self, key: bytes) -> None: ...
 
 
 class ServedSnapshot:
@@ -132,7 +139,8 @@ class ServedSnapshot:
 
         def work(file: Snapshot) -> T:
             kept = self._derived.get(make)
-            if kept is None or kept.version != version:
+            grows = kept and self._recorder and isinstance(kept.value, Growing)
+            if kept is None or (kept.version != version and not grows):
                 kept = self._derived[make] = _Versioned(version, make(file))
             return use(kept.value)
 
@@ -214,8 +222,14 @@ class ServedSnapshot:
             stored = await self._recorder.write(exchange, upstream)
             if owner is not None:
                 self._sequence_owners[key] = owner
-            self._cache.pop(key, None)
+            self._changed(key)
         return stored
+
+    def _changed(self, key: bytes) -> None:
+        self._cache.pop(key, None)
+        for kept in list(self._derived.values()):
+            if isinstance(kept.value, Growing):
+                kept.value.note_written(key)
 
     async def id(self) -> str:
         await self.check()
@@ -258,6 +272,7 @@ class ServedSnapshot:
                 self.path, self._turn, self._watch, self._before_write
             )
             self._watch.recording = True
+            self._derived.clear()
             opened.push_async_callback(self._recorder.close)
             self._recording = opened.pop_all()
 
