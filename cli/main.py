@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, proxy, reproduce, sharing, sources
+from . import compare, evaluate, init, proxy, reproduce, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -66,7 +66,7 @@ def demo(serve: str | None) -> None:
 
 
 for command in (
-    proxy.init,
+    init.init,
     demo,
     proxy.serve,
     proxy.mode,

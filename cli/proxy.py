@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..traffic.errors import InputError
 from . import options, output
 
 if TYPE_CHECKING:
@@ -16,20 +15,6 @@ _mode = click.option("--mode", type=options.MODE, help="[default: replay]")
 _snapshot = click.option(
     "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: default]"
 )
-
-
-@click.command()
-def init() -> None:
-    """Write a ragsnap.yaml to start from."""
-    from importlib.resources import files
-
-    from ..store.files import write_text
-
-    path = Path("ragsnap.yaml")
-    if path.exists():
-        raise InputError(f"{path} already exists. Edit it, or remove it first.")
-    write_text(path, (files("ragsnap.proxy") / "starter.yaml").read_text(encoding="utf-8"))
-    click.echo(f"Wrote {path}. Name your upstreams in it, then run `ragsnap serve --mode record`.")
 
 
 @click.command()
