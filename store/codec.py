@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
@@ -17,6 +18,10 @@ from ..traffic.upstream import StoredUpstream
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
+_MARK = re.compile(r"[0-9a-f]{1,64}")
+_DAY_SECONDS = 86_400
+
+MOST_MILLISECONDS = (1 << 40) - 1
 
 
 class _Compressors(threading.local):
@@ -75,6 +80,37 @@ def check_scalars(status: int, recorded_at: int) -> None:
 def check_time(recorded_at: int) -> None:
     if type(recorded_at) is not int or not 0 <= recorded_at < 1 << 35:
         raise ValueError(f"{recorded_at!r} is not a recording time")
+
+
+def checked_milliseconds(value: object) -> int | None:
+    if value is None or (type(value) is int and 0 <= value <= MOST_MILLISECONDS):
+        return value
+    raise ValueError(f"{value!r:.40} is not a duration in milliseconds")
+
+
+def checked_offset(value: object) -> int | None:
+    if value is None or (type(value) is int and abs(value) < _DAY_SECONDS):
+        return value
+    raise ValueError(f"{value!r:.40} is not an offset from UTC in seconds")
+
+
+def checked_versions(marks: object) -> tuple[str, ...]:
+    """Return the marks of pipeline versions, sorted and each once."""
+    if not isinstance(marks, list | tuple):
+        raise ValueError(f"{marks!r:.40} is not a list of versions")
+    for mark in marks:
+        if not isinstance(mark, str) or not _MARK.fullmatch(mark):
+            raise ValueError(f"{mark!r:.40} is not the mark of a version")
+    return tuple(sorted(set(marks)))
+
+
+def dump_versions(marks: Iterable[str]) -> str | None:
+    checked = checked_versions(list(marks))
+    return json.dumps(checked, separators=(",", ":")) if checked else None
+
+
+def load_versions(text: str | None) -> tuple[str, ...]:
+    return () if text is None else checked_versions(json.loads(text))
 
 
 def pack(body: bytes, level: int) -> bytes:

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from ..traffic.errors import DamagedSnapshot, InputError, WriteFailed
 from . import codec
 from .lock import WriteLock
-from .schema import BUSY_SECONDS, READ_ERRORS, GuardedConnection, check, uri
+from .schema import BUSY_SECONDS, FORMAT_1_COLUMNS, READ_ERRORS, GuardedConnection, check, uri
 
 _log = logging.getLogger("ragsnap")
 
@@ -105,8 +105,9 @@ def _rollback_mends(file: Path, trial: Path, *, whole: bool) -> bool:
             sql = f"{rows.format('trial')} EXCEPT {rows.format('main')}"
             return db.execute(sql).fetchone() is not None
 
+        # The two may differ in format, if the commit was the one that upgraded the file.
         return (
-            lacks("SELECT * FROM {}.exchanges WHERE NOT provisional")
+            lacks(f"SELECT {FORMAT_1_COLUMNS} FROM {{}}.exchanges WHERE NOT provisional")
             and not lacks("SELECT rowid, hash FROM {}.bodies")
             and not lacks("SELECT * FROM {}.upstreams")
         )

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from ..traffic.credentials.answers import redact_answer
 from ..traffic.errors import CheckFailed
-from ..traffic.key import Matcher
+from ..traffic.key import Matcher, MatchRules
 from ..traffic.messages import Exchange, describe, iso_time
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
@@ -21,6 +21,8 @@ from .writer import Contents, Written, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20
+# These rules change no key, so a snapshot that leaves one unset can take another's.
+_LEEWAY = ("clock", "unordered_lines")
 _log = logging.getLogger("ragsnap")
 
 
@@ -47,6 +49,11 @@ class _Candidate:
     def is_good(self) -> bool:
         return any(not exchange.provisional for exchange in self.exchanges)
 
+    @property
+    def details(self) -> str:
+        """A text by which equal answers can be put in an order. Their versions have no part."""
+        return repr([replace(exchange, versions=()) for exchange in self.exchanges])
+
 
 class Conflicts(CheckFailed):
     """Some requests have different good answers. `summary` lists them, without the advice."""
@@ -70,12 +77,20 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
     if len(rivals) == 1:
         return rivals[0]
     if len({each.digests for each in rivals}) == 1:
-        return min(rivals, key=lambda each: (each.time, repr(each.exchanges)))
+        return min(rivals, key=lambda each: (each.time, each.details))
     if good and prefer is None:
         return None
     if prefer == "first":
         return rivals[0]
     return max(rivals, key=lambda each: (each.time, each.digests))
+
+
+def _with_all_versions(winner: _Candidate, group: list[_Candidate]) -> Iterator[Exchange]:
+    """Yield the winner's exchanges, with the versions of all candidates that have its answers."""
+    equals = [each for each in group if each is winner or each.digests == winner.digests]
+    for position, exchange in enumerate(winner.exchanges):
+        marks = {mark for each in equals for mark in each.exchanges[position].versions}
+        yield replace(exchange, versions=tuple(sorted(marks)))
 
 
 def _conflict_line(group: list[_Candidate]) -> str:
@@ -95,7 +110,7 @@ def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exc
             if conflicts <= _LISTED:
                 listed.append(_conflict_line(group))
         elif not conflicts:
-            yield from winner.exchanges
+            yield from _with_all_versions(winner, group)
     if conflicts:
         raise Conflicts(conflicts, listed)
 
@@ -107,12 +122,19 @@ def _shared_rules(snapshots: Sequence[Snapshot], names: Sequence[str]) -> dict[s
         for name, upstream in snapshot.upstreams().items():
             other = shared.setdefault(name, upstream)
             other_source = first_seen_in.setdefault(name, source)
-            if upstream.rules != other.rules:
-                _check_compatible(other, upstream, f"{other_source} and {source}")
+            ours = replace(upstream, rules=_with_leeway_of(other.rules, upstream.rules))
+            other = replace(other, rules=_with_leeway_of(upstream.rules, other.rules))
+            if ours.rules != other.rules:
+                _check_compatible(other, ours, f"{other_source} and {source}")
             # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
             preset = max(upstream.preset, other.preset, key=lambda preset: preset or "")
             shared[name] = StoredUpstream(name, preset, other.rules.extended(upstream.rules))
     return shared
+
+
+def _with_leeway_of(giver: MatchRules, rules: MatchRules) -> MatchRules:
+    unset = [name for name in _LEEWAY if getattr(rules, name) is None]
+    return rules.model_copy(update={name: getattr(giver, name) for name in unset})
 
 
 def _check_compatible(one: StoredUpstream, other: StoredUpstream, sources: str) -> None:

@@ -75,6 +75,9 @@ class AnswerRow(NamedTuple):
     status: int
     headers: str
     chunks: str | None
+    milliseconds: int | None
+    utc_offset: int | None
+    versions: str | None
     body_hash: bytes
     size: int | None
     data: bytes | None
@@ -113,4 +116,12 @@ def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
         f"{codec.dump_headers(answer.headers)}\n"
     )
     digest = sha256(line.encode()).digest()
-    return Stored(answer, exchange.position, exchange.provisional, exchange.recorded_at, digest)
+    return Stored(
+        answer,
+        exchange.position,
+        exchange.provisional,
+        exchange.recorded_at,
+        digest,
+        exchange.milliseconds,
+        codec.checked_versions(exchange.versions),
+    )

@@ -17,18 +17,45 @@ FORMAT_VERSION = 2  # of new files; an older file gets it when it is first recor
 BUSY_SECONDS = 60.0
 
 # A file is compared with this text, so not even its spacing may change.
-SCHEMA = (
+_COMMON_TABLES = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
     "CREATE TABLE upstreams (name TEXT PRIMARY KEY, preset TEXT, rules TEXT NOT NULL)"
     " WITHOUT ROWID",
     "CREATE TABLE bodies (hash BLOB PRIMARY KEY NOT NULL, size INTEGER NOT NULL,"
     " data BLOB NOT NULL)",
+)
+_EXCHANGES = (
     "CREATE TABLE exchanges (key BLOB NOT NULL, position INTEGER NOT NULL, upstream TEXT NOT NULL,"
     " method TEXT NOT NULL, target BLOB NOT NULL, request_headers TEXT NOT NULL,"
     " request_body BLOB NOT NULL, status INTEGER NOT NULL, headers TEXT NOT NULL,"
     " body BLOB NOT NULL, chunks TEXT, provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL,"
-    " PRIMARY KEY (key, position)) WITHOUT ROWID",
+    "{} PRIMARY KEY (key, position)) WITHOUT ROWID"
 )
+_SCHEMAS = {
+    1: (*_COMMON_TABLES, _EXCHANGES.format("")),
+    2: (
+        *_COMMON_TABLES,
+        _EXCHANGES.format(" milliseconds INTEGER, utc_offset INTEGER, versions TEXT,"),
+    ),
+}
+SCHEMA = _SCHEMAS[FORMAT_VERSION]
+
+# These turn format 1 into format 2. They rewrite no row, so a large file takes no longer.
+UPGRADE = (
+    "ALTER TABLE exchanges ADD COLUMN milliseconds INTEGER",
+    "ALTER TABLE exchanges ADD COLUMN utc_offset INTEGER",
+    "ALTER TABLE exchanges ADD COLUMN versions TEXT",
+    "PRAGMA user_version=2",
+)
+
+FORMAT_1_COLUMNS = (
+    "key, position, upstream, method, target, request_headers, request_body, status, headers,"
+    " body, chunks, provisional, recorded_at"
+)
+NOTE_COLUMNS = "milliseconds, utc_offset, versions"
+# Joined to `exchanges`, this gives a format-1 table the columns that it lacks, as nulls, and leaves
+# a format-2 table as it is. So one query reads both, even if a recorder upgrades the file under it.
+WITH_NOTES = "NATURAL LEFT JOIN (SELECT NULL AS milliseconds, NULL AS utc_offset, NULL AS versions)"
 
 
 class Busy(CheckFailed):
@@ -151,13 +178,13 @@ def check(db: sqlite3.Connection, path: Path) -> None:
     """Raise unless the file has the tables of a snapshot, in a format that we read."""
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise not_a_snapshot(path)
+    db.execute("BEGIN")  # so that no writer changes the format or the size meanwhile
     version = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path} has the newer snapshot format {version}, and this ragsnap reads up to format "
             f"{FORMAT_VERSION}. Upgrade ragsnap."
         )
-    db.execute("BEGIN")  # so that no writer changes the size meanwhile
     found = dict(
         db.execute("SELECT sql, type || ' ' || name FROM sqlite_master WHERE sql NOT NULL")
     )
@@ -167,7 +194,9 @@ def check(db: sqlite3.Connection, path: Path) -> None:
     db.execute("COMMIT")
     if cut_short:
         raise damaged(path, "its end is missing")
-    if extra := [name for sql, name in found.items() if sql not in SCHEMA]:
+    if version not in _SCHEMAS:
+        raise damaged(path, f"there is no snapshot format {version}")
+    if extra := [name for sql, name in found.items() if sql not in _SCHEMAS[version]]:
         raise damaged(path, f"it holds {extra[0]!r}, which ragsnap did not write")
-    if version < 1 or len(found) < len(SCHEMA):
+    if len(found) < len(_SCHEMAS[version]):
         raise damaged(path, "a table is missing")

@@ -12,7 +12,7 @@ from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from . import codec, spells
 from .rows import AnswerRow, Entry, Held, RequestRow, Stored, Totals, stored_form
-from .schema import READ_ERRORS, SUFFIX, connect, read_error, reading
+from .schema import NOTE_COLUMNS, READ_ERRORS, SUFFIX, WITH_NOTES, connect, read_error, reading
 
 __all__ = [
     "FIND",
@@ -32,13 +32,16 @@ _LINE = (
     "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body))"
     " || ' ' || headers || char(10)"
 )
-_ANSWER = "position, provisional, recorded_at, status, headers, chunks, body, a.size"
+_ANSWER = (
+    f"position, provisional, recorded_at, status, headers, chunks, {NOTE_COLUMNS}, body, a.size"
+)
 _REQUEST = "upstream, method, target, request_headers, request_body, r.size, r.data"
 _ORDER = ("key", "position")
 _WITH_ANSWER = "LEFT JOIN bodies a ON a.hash = body"
 _WITH_REQUEST = "LEFT JOIN bodies r ON r.hash = request_body"
 _AT_POSITION = (
-    f"FROM exchanges {_WITH_ANSWER} WHERE key = ? AND position <= ? ORDER BY position DESC LIMIT 1"
+    f"FROM exchanges {WITH_NOTES} {_WITH_ANSWER}"
+    " WHERE key = ? AND position <= ? ORDER BY position DESC LIMIT 1"
 )
 # SQLite knows the length of a blob without reading it.
 _SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} THEN a.data END"
@@ -99,6 +102,14 @@ class Snapshot:
         """Return a number that changes whenever another connection has committed."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
+    def has_notes(self) -> bool:
+        """Tell whether any exchange has a value in a column that format 1 lacks."""
+        sql = (
+            f"SELECT 1 FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?"
+            f" AND coalesce({NOTE_COLUMNS}) NOT NULL LIMIT 1"
+        )
+        return any(self._rows(sql, *bounds) for bounds in key_ranges())
+
     def meta(self) -> dict[str, str]:
         return {str(name): str(value) for name, value in self._rows("SELECT name, value FROM meta")}
 
@@ -126,7 +137,13 @@ class Snapshot:
         try:
             digest = sha256(row.line.encode()).digest()
             return Stored(
-                row.answer(), int(row.position), bool(row.provisional), row.recorded_at, digest
+                row.answer(),
+                int(row.position),
+                bool(row.provisional),
+                row.recorded_at,
+                digest,
+                codec.checked_milliseconds(row.milliseconds),
+                codec.load_versions(row.versions),
             )
         except READ_ERRORS as error:
             raise read_error(self.path, error) from None
@@ -143,10 +160,18 @@ class Snapshot:
         [(answers, any_good)] = self._rows(sql, key)
         return Held(answers, bool(any_good))
 
+    def versions(self, key: bytes) -> dict[int, tuple[str, ...]]:
+        """Return the marks of the versions that asked for each of a request's positions."""
+        rows = self._rows(
+            f"SELECT position, versions FROM exchanges {WITH_NOTES} WHERE key = ?", key
+        )
+        with reading(self.path):
+            return {position: codec.load_versions(text) for position, text in rows}
+
     def exchanges(self, key: bytes | None = None) -> Iterator[Exchange]:
         """Yield all exchanges, or those of one key, in the order of keys and positions."""
         sql = f"SELECT key, position, {_REQUEST}, {_ANSWER}, a.data"
-        sql += f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
+        sql += f" FROM exchanges {WITH_NOTES} {_WITH_REQUEST} {_WITH_ANSWER}"
         if key is None:
             rows = spells.rows_in_order(self._db, f"{sql} WHERE 1", [], _ORDER)
         else:
@@ -162,6 +187,9 @@ class Snapshot:
                     answered.recorded_at,
                     bool(answered.provisional),
                     int(answered.position),
+                    codec.checked_milliseconds(answered.milliseconds),
+                    codec.checked_offset(answered.utc_offset),
+                    codec.load_versions(answered.versions),
                 )
 
     def entries(
@@ -183,8 +211,8 @@ class Snapshot:
         self, upstream: str | None, among: tuple[bytes, bytes] | None, last_position: int
     ) -> Iterator[Entry]:
         sql = (
-            f"SELECT key, position, status, a.size, provisional, recorded_at, {_REQUEST}"
-            f" FROM exchanges {_WITH_REQUEST} {_WITH_ANSWER}"
+            f"SELECT key, position, status, a.size, provisional, recorded_at, {NOTE_COLUMNS},"
+            f" {_REQUEST} FROM exchanges {WITH_NOTES} {_WITH_REQUEST} {_WITH_ANSWER}"
             " WHERE key >= ? AND key < ? AND upstream = coalesce(?, upstream) AND position <= ?"
         )
         with reading(self.path):
@@ -192,11 +220,21 @@ class Snapshot:
             for low, high in [among] if among else key_ranges():
                 values = low, high, upstream, last_position
                 for row in spells.rows_in_order(self._db, sql, values, _ORDER):
-                    key, position, status, size, provisional, recorded_at, *asked = row
+                    key, position, status, size, provisional, recorded_at, *rest = row
+                    milliseconds, utc_offset, versions, *asked = rest
                     codec.check_scalars(status, recorded_at)
                     request = RequestRow(*asked).request()
                     yield Entry(
-                        key, position, request, status, int(size), bool(provisional), recorded_at
+                        key,
+                        position,
+                        request,
+                        status,
+                        int(size),
+                        bool(provisional),
+                        recorded_at,
+                        codec.checked_milliseconds(milliseconds),
+                        codec.checked_offset(utc_offset),
+                        codec.load_versions(versions),
                     )
 
     def key(self, prefix: str) -> bytes:

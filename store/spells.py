@@ -13,7 +13,15 @@ from typing import Any
 
 from ..traffic import limits
 from ..traffic.errors import WriteFailed
-from .schema import BUSY_SECONDS, GuardedConnection, reading, uri
+from .schema import (
+    BUSY_SECONDS,
+    FORMAT_1_COLUMNS,
+    NOTE_COLUMNS,
+    WITH_NOTES,
+    GuardedConnection,
+    reading,
+    uri,
+)
 
 SPELL_SECONDS = 0.2
 SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read whole within one spell.
@@ -21,7 +29,13 @@ SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read whole within one spell
 _PAUSE_SECONDS = 0.0005
 _BATCH_BYTES = 4 * limits.MIB
 _ROW_BYTES = 1024  # Python spends about this much on a row, beside its texts and blobs.
-_COPIED = ("meta", "upstreams", "exchanges")
+# The copy of `exchanges` always has format 2, since the file may be upgraded between two spells.
+_EXCHANGES = f"SELECT {FORMAT_1_COLUMNS}, {NOTE_COLUMNS} FROM main.exchanges {WITH_NOTES}"
+_COPIED = {
+    "meta": "SELECT * FROM main.meta",
+    "upstreams": "SELECT * FROM main.upstreams",
+    "exchanges": _EXCHANGES,
+}
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_GETTEMPPATH")
 
 
@@ -108,8 +122,8 @@ def _copy_tables(db: sqlite3.Connection) -> None:
     A longer copy has all that was there at its start, and each request as it was at one moment.
     """
     execute(db, "BEGIN")
-    for table in _COPIED:
-        execute(db, f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} WHERE 0")
+    for table, select in _COPIED.items():
+        execute(db, f"CREATE TEMP TABLE {table} AS {select} WHERE 0")
     execute(db, "CREATE INDEX temp.by_key ON exchanges (key, position)")
     execute(db, "INSERT INTO temp.meta SELECT * FROM main.meta")
     at_start = {name for (name,) in execute(db, "SELECT name FROM main.upstreams")}
@@ -119,9 +133,7 @@ def _copy_tables(db: sqlite3.Connection) -> None:
             execute(db, "COMMIT")  # A recorder that waits goes first.
             execute(db, "BEGIN")
             deadline = time.monotonic() + SPELL_SECONDS
-        execute(
-            db, f"INSERT INTO temp.exchanges SELECT * FROM main.exchanges WHERE {condition}", bounds
-        )
+        execute(db, f"INSERT INTO temp.exchanges {_EXCHANGES} WHERE {condition}", bounds)
     execute(db, "INSERT INTO temp.upstreams SELECT * FROM main.upstreams")
     execute(db, "COMMIT")
     # Rules arrive with an upstream's first exchange, and count for the id only together with it.

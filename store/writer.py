@@ -136,6 +136,9 @@ class Packed:
             codec.dump_chunks(answer.chunks),
             exchange.provisional,
             exchange.recorded_at,
+            codec.checked_milliseconds(exchange.milliseconds),
+            codec.checked_offset(exchange.utc_offset),
+            codec.dump_versions(exchange.versions),
         )
 
 

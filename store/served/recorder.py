@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,8 @@ from ...traffic import limits
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
-from ..schema import BUSY_SECONDS, FORMAT_VERSION, uri, write_error
+from .. import codec
+from ..schema import BUSY_SECONDS, FORMAT_VERSION, UPGRADE, uri, write_error
 from ..snapshot import Stored, stored_form
 from ..writer import Packed, statements
 from .watch import Watch
@@ -30,9 +31,20 @@ _PREPARE = """
 
 
 @dataclass(frozen=True, slots=True)
-class _Waiting:
+class _NewExchange:
     packed: Packed
     stored: Stored
+
+
+@dataclass(frozen=True, slots=True)
+class _NewVersions:
+    key: bytes
+    by_position: Mapping[int, str | None]  # the values of the column
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    change: _NewExchange | _NewVersions
     committed: asyncio.Future[None]
 
 
@@ -93,13 +105,21 @@ class Recorder:
             packed = Packed(exchange, upstream)
         else:
             packed = await asyncio.to_thread(Packed, exchange, upstream)
-        committed = asyncio.get_running_loop().create_future()
         stored = stored_form(exchange, packed.answer_hash)
-        self._waiting.append(_Waiting(packed, stored, committed))
+        await self._submit(_NewExchange(packed, stored))
+        return stored
+
+    async def set_versions(self, key: bytes, versions: Mapping[int, tuple[str, ...]]) -> None:
+        """Set the versions at these positions of a request, and return once they are on disk."""
+        columns = {position: codec.dump_versions(marks) for position, marks in versions.items()}
+        await self._submit(_NewVersions(key, columns))
+
+    async def _submit(self, change: _NewExchange | _NewVersions) -> None:
+        committed = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(change, committed))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         await committed
-        return stored
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -110,9 +130,7 @@ class Recorder:
                     if not self._watch.untouched():
                         await asyncio.to_thread(self._watch.compare)
                     with self._watch.writing():
-                        await self._commit([each.packed for each in group])
-                        for each in group:
-                            self._watch.note(each.stored)
+                        await self._commit([each.change for each in group])
                 except Exception as error:
                     failure = error
             for each in group:
@@ -124,22 +142,44 @@ class Recorder:
                     each.committed.set_exception(self._explained(failure))
         self._task = None
 
-    async def _commit(self, group: list[Packed]) -> None:
+    async def _commit(self, changes: list[_NewExchange | _NewVersions]) -> None:
+        exchanges = [change for change in changes if isinstance(change, _NewExchange)]
+        group = [exchange.packed for exchange in exchanges]
         for packed in group:
             self._before_write(packed.key)
             if len(self._keys) < _KNOWN_KEYS:
                 self._keys.add(packed.key)
         try:
+            if not self._has_committed:  # An older format is kept until something is recorded.
+                await self._upgrade()
             for sql, values in statements(group):
                 await self._db.execute_fetchall(sql, values)
-            if not self._has_committed:  # An older format is kept until something is recorded.
-                await self._db.execute_fetchall(f"PRAGMA user_version={FORMAT_VERSION}")
+            if versions := [change for change in changes if isinstance(change, _NewVersions)]:
+                await self._update(versions)
             await self._db.commit()
             self._has_committed = True
         except Exception:
             with suppress(sqlite3.Error):
                 await self._db.rollback()
             raise
+        for exchange in exchanges:
+            self._watch.note(exchange.stored)
+
+    async def _upgrade(self) -> None:
+        await self._db.execute_fetchall("BEGIN IMMEDIATE")  # ALTER would not begin a transaction.
+        [(found,)] = await self._db.execute_fetchall("PRAGMA user_version")
+        if found < FORMAT_VERSION:
+            for sql in UPGRADE:
+                await self._db.execute_fetchall(sql)
+
+    async def _update(self, changes: list[_NewVersions]) -> None:
+        rows = [
+            (versions, change.key, position)
+            for change in changes
+            for position, versions in change.by_position.items()
+        ]
+        sql = "UPDATE exchanges SET versions = ? WHERE key = ? AND position = ?"
+        await self._db.executemany(sql, rows)
 
     def _explained(self, error: Exception) -> RagsnapError:
         if isinstance(error, RagsnapError):

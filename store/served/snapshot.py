@@ -84,6 +84,7 @@ class ServedSnapshot:
         self._recording = AsyncExitStack()
         self._saving: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
         self._sequence_owners: dict[bytes, int] = {}
+        self._versions_added = 0
         self._before: dict[bytes, list[str]] | None = None
 
     @classmethod
@@ -167,9 +168,10 @@ class ServedSnapshot:
             return stored
         if self._surely_lacks(key):
             return None
+        versions_added = self._versions_added
         stored = await self._read(self._reader.find, key, position)
-        if stored is None:
-            return None
+        if stored is None or versions_added != self._versions_added:
+            return stored  # It may lack a version that was added meanwhile, so it is not cached.
         alone = position == LAST and stored.position == 0 and key not in self._sequence_owners
         if alone and not stored.provisional and _cost(stored) <= self._cache.maxsize:
             self._cache[key] = stored
@@ -217,6 +219,10 @@ class ServedSnapshot:
                 return None
             if position:
                 exchange = replace(exchange, position=position)
+            elif failed := await self._versions(key):
+                # The versions that got the failures have still asked for this request.
+                marks = set(exchange.versions).union(*failed.values())
+                exchange = replace(exchange, versions=tuple(marks))
             if self._recorder is None:  # A switch has passed the lock on to the new file.
                 raise self._watch.error()
             stored = await self._recorder.write(exchange, upstream)
@@ -224,6 +230,34 @@ class ServedSnapshot:
                 self._sequence_owners[key] = owner
             self._changed(key)
         return stored
+
+    async def add_version(self, key: bytes, version: str) -> None:
+        """Mark every answer to a request as asked for by a version, and return once it is on disk.
+
+        This does nothing unless the snapshot is being recorded into and holds the request.
+        """
+        cached = self._cache.get(key)
+        if cached is not None and version in cached.versions:
+            return
+        # A client that leaves must not free the lock while its mark waits for a commit.
+        await asyncio.shield(self._add_version(key, version))
+
+    async def _add_version(self, key: bytes, version: str) -> None:
+        async with self._saving.setdefault(key, asyncio.Lock()):
+            extended = {
+                position: (*marks, version)
+                for position, marks in (await self._versions(key)).items()
+                if version not in marks
+            }
+            if extended and self._recorder is not None:
+                await self._recorder.set_versions(key, extended)
+                self._versions_added += 1
+                self._changed(key)
+
+    async def _versions(self, key: bytes) -> dict[int, tuple[str, ...]]:
+        if self._surely_lacks(key):
+            return {}
+        return await self._read(self._reader.look_up, self._file.versions, key)
 
     def _changed(self, key: bytes) -> None:
         self._cache.pop(key, None)

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
 from ..lock import lock_file
-from ..schema import connect, reading
+from ..schema import WITH_NOTES, connect, reading
 from ..snapshot import Stored
 
 # These are the lines of the id, whose hashes are each answer's `Stored.digest`.
@@ -32,8 +32,9 @@ _FAILED_KEYS = "SELECT key FROM exchanges WHERE key >= ? AND key < ? AND provisi
 # These tell apart two files that have the same good answers.
 _DETAILS = (
     "SELECT hex(group_concat(recorded_at"
-    " || CASE WHEN provisional THEN status || hex(body) || headers ELSE 0 END))"
-    " FROM exchanges WHERE key >= ? AND key < ?",
+    " || CASE WHEN provisional THEN status || hex(body) || headers ELSE 0 END"
+    " || quote(milliseconds) || quote(utc_offset) || quote(versions)))"
+    f" FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?",
     "SELECT group_concat(rowid) FROM bodies WHERE hash >= ? AND hash < ?",
 )
 # A scan lets go of the file between these keys, so that it does not hold up a recorder.

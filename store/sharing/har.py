@@ -38,6 +38,7 @@ from ..writer import Contents
 from .har_export import export_lines as export_lines
 from .har_messages import Skipped, answer_body, body_of, headers_of
 from .har_secrets import SecretIndex
+from .notes import with_notes
 
 _log = logging.getLogger("ragsnap")
 _VALIDATORS = ("if-none-match", "if-modified-since")
@@ -46,6 +47,17 @@ _VALIDATORS = ("if-none-match", "if-modified-since")
 def _host(url: str) -> str:
     """Return the host and the port as they were written, without any login."""
     return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _with_timing(exchange: Exchange, entry: dict[str, Any]) -> Exchange:
+    """Add the duration and the zone from another tool's entry, where it knows them."""
+    time = entry.get("time")  # Tools write 0 or -1 for a time that they did not measure.
+    if isinstance(time, int | float) and 0 < time <= codec.MOST_MILLISECONDS:
+        exchange = replace(exchange, milliseconds=round(time))
+    # Many tools write UTC wherever they run, so only another zone tells of the recorder's clock.
+    if offset := datetime.fromisoformat(entry["startedDateTime"]).utcoffset():
+        exchange = replace(exchange, utc_offset=int(offset.total_seconds()))
+    return exchange
 
 
 class _Foreign(Skipped):
@@ -153,6 +165,10 @@ class _Importer:
         exchange = Exchange(
             identity.key, identity.request, answer, recorded_at, judged is Quality.PROVISIONAL
         )
+        if "_ragsnap" in entry:
+            exchange = with_notes(exchange, entry["_ragsnap"])
+        else:
+            exchange = _with_timing(exchange, entry)
         held = self.exchanges.setdefault(identity.key, [])
         exported_position = entry.get("_ragsnap", {}).get("position")
         if route.kind_for(request.method) == "sequence" or exported_position:

@@ -13,6 +13,7 @@ from ...traffic.upstream import Upstream
 from ..snapshot import Snapshot
 from ..verify import verified
 from .har_messages import charset
+from .notes import notes_of
 
 
 def _content(headers: Headers, body: bytes) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
     query = parse_qsl(request.target.partition("?")[2], keep_blank_values=True)
     return {
         "startedDateTime": iso_time(exchange.recorded_at),
-        "time": 0,
+        "time": exchange.milliseconds or 0,
         "request": {
             "method": request.method,
             "url": base + request.target,
@@ -68,8 +69,12 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
             **common(answer.headers, answer.body),
         },
         "cache": {},
-        "timings": {"send": 0, "wait": 0, "receive": 0},
-        "_ragsnap": {"upstream": request.upstream, "position": exchange.position},
+        "timings": {"send": 0, "wait": exchange.milliseconds or 0, "receive": 0},
+        "_ragsnap": {
+            "upstream": request.upstream,
+            "position": exchange.position,
+            **notes_of(exchange),
+        },
     }
 
 

@@ -18,6 +18,7 @@ from ..schema import FORMAT_VERSION
 from ..snapshot import Snapshot
 from ..verify import consistent, verified
 from ..writer import Written, arrive
+from .notes import notes_of, with_notes
 
 # Editors and `splitlines` take these for line ends.
 _ESCAPES = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
@@ -42,8 +43,15 @@ def _dump_body(body: bytes) -> dict[str, str]:
         return {"base64": base64.b64encode(body).decode()}
 
 
+def _format_needed(snapshot: Snapshot) -> int:
+    """Return the oldest format that holds it all, so that a copy of an old file has its text."""
+    rules = [upstream.rules for upstream in snapshot.upstreams().values()]
+    has_new_rules = any(each.ignore.text or each != each.for_keys() for each in rules)
+    return 2 if has_new_rules or snapshot.has_notes() else 1
+
+
 def export_lines(snapshot: Snapshot) -> Iterator[str]:
-    yield _line({"ragsnap": FORMAT_VERSION, "id": snapshot.id()})
+    yield _line({"ragsnap": _format_needed(snapshot), "id": snapshot.id()})
     for upstream in snapshot.upstreams().values():
         yield _line(
             {
@@ -64,6 +72,7 @@ def export_lines(snapshot: Snapshot) -> Iterator[str]:
             "position": exchange.position,
             "provisional": exchange.provisional,
             "recorded_at": iso_time(exchange.recorded_at),
+            **notes_of(exchange),
         })  # fmt: skip
 
 
@@ -131,7 +140,7 @@ def import_jsonl(source: Path, into: Path, pin: str) -> Written:
                     name, codec.load_upstream(name, fields["preset"], json.dumps(fields["rules"]))
                 )
             else:
-                yield _exchange(fields)
+                yield with_notes(_exchange(fields), fields)
 
     def check(found: str) -> None:
         if found != head.get("id", found):

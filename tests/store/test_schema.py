@@ -5,21 +5,21 @@ from ragsnap.store.served import recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic.errors import WriteFailed
-from support.rig import sql
+from support.format_1 import downgrade
 from support.snapshots import SEARCH, exchange, snapshot_of
 
 
 def test_a_new_file_is_format_2_and_the_format_is_not_in_the_id(here):
     snapshot_id = snapshot_of(here / "s", "a")
     assert format_of(here / "s") == 2
-    sql(here / "s", "PRAGMA user_version=1")
+    downgrade(here / "s")
     with Snapshot(here / "s") as snapshot:
         assert (format_of(here / "s"), snapshot.id()) == (1, snapshot_id)
 
 
 async def test_format_1_becomes_2_with_the_first_exchange_that_is_stored(here, monkeypatch):
     snapshot_of(path := here / "s", "old")
-    sql(path, "PRAGMA user_version=1")
+    downgrade(path)
     before = path.read_bytes()
     snapshot = await ServedSnapshot.open(path)
     try:

@@ -1,0 +1,27 @@
+"""What format 2 notes of an exchange, as the JSON members that jsonl and HAR give it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...traffic.messages import Exchange
+from .. import codec
+
+
+def notes_of(exchange: Exchange) -> dict[str, Any]:
+    """Return only what is known, so that an exchange of format 1 gains no member."""
+    notes = {
+        "milliseconds": exchange.milliseconds,
+        "utc_offset": exchange.utc_offset,
+        "versions": exchange.versions or None,
+    }
+    return {name: value for name, value in notes.items() if value is not None}
+
+
+def with_notes(exchange: Exchange, members: Mapping[str, Any]) -> Exchange:
+    return replace(
+        exchange,
+        milliseconds=codec.checked_milliseconds(members.get("milliseconds")),
+        utc_offset=codec.checked_offset(members.get("utc_offset")),
+        versions=codec.checked_versions(members.get("versions", ())),
+    )
