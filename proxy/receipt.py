@@ -5,7 +5,7 @@ little, so that `ragsnap status` feels instant.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
@@ -79,6 +79,8 @@ class UsedAnswer:
     answer: str  # the answer's mark, in hex
     recorded_at: int
     provisional: bool
+    # This maps each field of the request that does not count for the key to a hash of its value.
+    ignored: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -88,7 +90,22 @@ class UsedAnswer:
             answer=data["answer"],
             recorded_at=data["recorded_at"],
             provisional=data["provisional"],
+            ignored=data.get("ignored", {}),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class FailedAnswer:
+    """An answer, stored or live, that reports a failure."""
+
+    upstream: str
+    key: str
+    message: str
+    may_be_dead_page: bool  # if so, the service itself may be in order
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(data["upstream"], data["key"], data["message"], data["may_be_dead_page"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +130,7 @@ class Receipt:
     models: tuple[str, ...] = ()  # the upstreams that are models, and so not sources
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
+    failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
     problems: tuple[Problem, ...] = ()
     unfinished: int = 0  # requests still in flight
     warnings: tuple[str, ...] = ()
@@ -141,6 +159,7 @@ class Receipt:
         }
         if self.items is not None:
             data["items"] = [asdict(item) for item in self.items]
+            data["failures"] = [asdict(failure) for failure in self.failures]
         return data
 
     @classmethod
@@ -167,6 +186,7 @@ class Receipt:
             models=tuple(data["models"]),
             answers=data["answers"],
             items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
+            failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),
             problems=problems,
             unfinished=data.get("unfinished", 0),
             warnings=tuple(data["warnings"]),
@@ -217,28 +237,35 @@ class Ledger:
         self._oldest = self._newest = 0
         self._provisional = 0
         self._problems: dict[bytes, Problem] = {}  # by key, with the latest last
-        self._items: list[UsedAnswer] | None = [] if itemised else None
+        self._items: dict[Hashable, UsedAnswer] | None = {} if itemised else None
         self._hosts: dict[str, str] = {}
+        self.failures: list[FailedAnswer] = []
         self.warnings: list[str] = []
         self.also_sources: set[str] = set()  # models that served a source too, such as a search
 
     def count(self, upstream: str, outcome: Outcome) -> None:
         self._counts[upstream, outcome] += 1
 
-    def used(self, upstream: str, key: bytes, stored: "Stored") -> None:
-        """Note that a stored answer was served. Each one counts once."""
+    def used(
+        self, upstream: str, key: bytes, stored: "Stored", ignored: Mapping[str, str] | None = None
+    ) -> None:
+        """Note that a stored answer was served.
+
+        Each one counts once, but is listed again for a request that differs in what is ignored.
+        """
         mark = stored.digest[:_MARK_BYTES]
+        if self._items is not None:
+            request = f"{key.hex()[:16]}.{stored.position}"
+            ignored = ignored or {}
+            self._items[mark, frozenset(ignored.items())] = UsedAnswer(
+                upstream, request, mark.hex(), stored.recorded_at, stored.provisional, ignored
+            )
         if not self._marks.add(mark):
             return
         self._oldest = min(self._oldest or stored.recorded_at, stored.recorded_at)
         self._newest = max(self._newest, stored.recorded_at)
         if stored.provisional:
             self._provisional += 1
-        if self._items is not None:
-            request = f"{key.hex()[:16]}.{stored.position}"
-            self._items.append(
-                UsedAnswer(upstream, request, mark.hex(), stored.recorded_at, stored.provisional)
-            )
 
     def has_used(self, stored: "Stored") -> bool:
         return stored.digest[:_MARK_BYTES] in self._marks
@@ -283,7 +310,8 @@ class Ledger:
             evidence=evidence(self._marks.sum),
             misses=_misses(problems),
             answers=self._marks.size,
-            items=None if self._items is None else tuple(self._items),
+            items=None if self._items is None else tuple(self._items.values()),
+            failures=tuple(self.failures),
             problems=problems,
             warnings=tuple(self.warnings),
         )

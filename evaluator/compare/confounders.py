@@ -7,7 +7,7 @@ from ...traffic.messages import parse_time
 from ...traffic.text import count
 from ..metrics import Metric
 from ..reports.model import Report
-from ..reports.sources import UpstreamSources
+from ..reports.sources import Sources, UpstreamSources, listed_hosts
 from .pairs import first_few, same_question, scoring_difference
 
 DAY = 86400.0
@@ -47,6 +47,7 @@ def doubts(
             else:
                 waiver = f"--accept {doubt.kind} compares them anyway."
                 found.confounded.append(f"{doubt.words} ({waiver})")
+    found.warnings += shared_despite_differences(first, second)
     a, b = first.report, second.report
     for name, differing in _answered_differently(a, b):
         requests = count(differing, "request")
@@ -124,13 +125,45 @@ def _of_one(side: Labelled) -> Iterator[_Doubt]:
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and upstream.model:
             yield _Doubt(f"The model '{name}' was live for {label}, which adds noise.")
-        elif upstream.counts.get("live"):
-            yield _Doubt(f"'{name}' was live for {label}.", "live")
-    if passed := [host for host, verdict in sources.hosts.items() if verdict == "passed"]:
-        yield _Doubt(f"{label} reached {', '.join(passed[:3])} live, unrecorded.", "live")
+    for words in live_sources(side):
+        yield _Doubt(words, "live")
     if share := sources.approximate_share:
         words = f"{share:.0%} of the answers for {label} were approximate, so this is an estimate."
         yield _Doubt(words, "approximate")
+
+
+def live_sources(side: Labelled) -> Iterator[str]:
+    """Name the sources that the proxy saw and did not freeze."""
+    for name, upstream in _upstreams(side.report).items():
+        if upstream.counts.get("live") and not upstream.model:
+            yield f"'{name}' was live for {side.label}."
+    if side.report.sources and (hosts := side.report.sources.live_hosts):
+        yield f"{side.label} reached {listed_hosts(hosts)} live, unrecorded."
+
+
+def shared_despite_differences(first: Labelled, second: Labelled) -> Iterator[str]:
+    """Say where both got one answer to requests that differed only in what is ignored."""
+    ours = (first.report.sources or Sources()).upstreams
+    theirs = (second.report.sources or Sources()).upstreams
+    for name in sorted(ours.keys() & theirs.keys()):
+        if differing := list(_ignored_differences(ours[name], theirs[name])):
+            fields = first_few(sorted(set().union(*differing)))
+            yield (
+                f"{first.label} and {second.label} shared the answers of '{name}' to "
+                f"{count(len(differing), 'request')} that differed only in what is ignored: "
+                f"{fields}. Any effect of that is hidden; to measure it, take it out of `ignore` "
+                "and record a new snapshot."
+            )
+
+
+def _ignored_differences(one: UpstreamSources, other: UpstreamSources) -> Iterator[set[str]]:
+    """For each shared answer whose requests differed, yield the fields in which they did."""
+    if one.ignored is None or other.ignored is None:
+        return
+    for request, _ in one.answers.items() & other.answers.items():
+        ours, theirs = one.ignored.get(request, {}), other.ignored.get(request, {})
+        if fields := {name for name, _ in ours.items() ^ theirs.items()}:
+            yield fields
 
 
 def _answered_differently(a: Report, b: Report) -> Iterator[tuple[str, int]]:

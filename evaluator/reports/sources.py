@@ -4,6 +4,8 @@ from pydantic import Field
 
 from .record import Record
 
+_MOST_HOSTS = 10
+
 
 class SnapshotName(Record):
     name: str
@@ -18,6 +20,16 @@ class UpstreamSources(Record):
     newest: str | None = None
     # This maps a short hash of each request to a short hash of its answer.
     answers: dict[str, str] = Field(default_factory=dict)
+    # This maps a request to a hash of each field that `ignore` kept out of its key.
+    # It is None in a report that does not say.
+    ignored: dict[str, dict[str, str]] | None = None
+
+
+class ReplayedTarget(Record):
+    """The target's own answers came from a snapshot, so it was not tested on them."""
+
+    mode: str | None = None  # the proxy's mode for the target, if its receipt could be read
+    cases: list[str]  # those on which the target was not asked at all
 
 
 class Sources(Record):
@@ -34,7 +46,18 @@ class Sources(Record):
     # This says what became of each host that is no upstream's.
     hosts: dict[str, str] = Field(default_factory=dict)
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
+    replayed_target: ReplayedTarget | None = None
+
+    @property
+    def live_hosts(self) -> list[str]:
+        """The hosts that were reached though they are no upstream's, and so were not recorded."""
+        return [host for host, verdict in self.hosts.items() if verdict != "refused"]
 
     @property
     def approximate_share(self) -> float:
         return self.counts.get("approximate", 0) / max(1, sum(self.counts.values()))
+
+
+def listed_hosts(hosts: list[str]) -> str:
+    named = ", ".join(hosts[:_MOST_HOSTS])
+    return f"{named} and {len(hosts) - _MOST_HOSTS:,} more" if hosts[_MOST_HOSTS:] else named

@@ -1,13 +1,15 @@
 """Sums the receipts of an evaluation's cases into the report's Sources block."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
 
-from ...proxy.receipt import OUTCOMES, Receipt, UsedAnswer, evidence
+from ...proxy.receipt import OUTCOMES, FailedAnswer, Receipt, UsedAnswer, evidence
 from ...traffic.messages import iso_time
 from ...traffic.text import count, period
 from ..targets.spec import TargetSpec, Version
-from .sources import SnapshotName, Sources, UpstreamSources
+from .sources import ReplayedTarget, SnapshotName, Sources, UpstreamSources, listed_hosts
 
 _WORDS = {
     "hit": "replayed",
@@ -18,7 +20,15 @@ _WORDS = {
     "error": "failed",
 }
 _STATED_AT_ZERO = ("hit", "recorded", "live")
-_MOST_HOSTS = 10
+_ANSWERED = ("hit", "recorded", "live", "approximate")
+
+
+@dataclass(frozen=True, slots=True)
+class _Replay:
+    """An attempt that was answered from the snapshot alone."""
+
+    case: str
+    marks: frozenset[str]
 
 
 class Tally:
@@ -32,12 +42,18 @@ class Tally:
         self._hosts: dict[str, str] = {}
         self._sources: set[str] = set()  # the upstreams that were more than a model to some case
         self.silent_cases = 0
+        self._failures: dict[str, list[FailedAnswer]] = defaultdict(list)  # by upstream
+        # The hashes of the values that each ignored field had, by request and then by field.
+        self._ignored: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self.attempts: Counter[str] = Counter()  # by case
+        self._replays: list[_Replay] = []
+        self._fresh: set[str] = set()  # the marks of what these very attempts recorded
 
     @property
     def saw_traffic(self) -> bool:
         return bool(self.counts)
 
-    def add(self, receipt: Receipt) -> None:
+    def add(self, case: str, receipt: Receipt) -> None:
         for upstream, counts in receipt.upstreams.items():
             self.counts[upstream].update(counts)
         self._items |= {item.answer: item for item in receipt.items or ()}
@@ -46,11 +62,88 @@ class Tally:
         self._sources |= receipt.upstreams.keys() - receipt.models
         if not receipt.upstreams:
             self.silent_cases += 1
+        for failure in receipt.failures:
+            self._failures[failure.upstream].append(failure)
+        for item in receipt.items or ():
+            for field, value in item.ignored.items():
+                self._ignored[item.request][field].add(value)
+        marks = frozenset(item.answer for item in receipt.items or ())
+        if receipt.counts["recorded"] or receipt.counts["live"]:
+            self._fresh |= marks
+        elif receipt.counts["hit"] or receipt.counts["approximate"]:
+            self._replays.append(_Replay(case, marks))
+
+    def out_of_order(self) -> dict[str, FailedAnswer]:
+        """Return the upstreams whose every answer was a failure, each with an example.
+
+        One dead page, however often it was asked for, says nothing about the service.
+        """
+        found = {}
+        for name, failures in self._only_failures().items():
+            requests = {failure.key for failure in failures}
+            if len(requests) > 1 or not failures[0].may_be_dead_page:
+                found[name] = min(failures, key=lambda failure: failure.key)
+        return found
+
+    def _only_failures(self) -> dict[str, list[FailedAnswer]]:
+        return {
+            name: failures
+            for name, failures in sorted(self._failures.items())
+            if len(failures) == sum(self.counts[name][outcome] for outcome in _ANSWERED)
+        }
 
     def sources(self, version: Version, last: Receipt | None) -> Sources:
         """State the sources. The last receipt gives the modes and the snapshot."""
         if last is None or not self.saw_traffic:
-            return _unobserved(version.target, Counter(self.outcomes))
+            sources = _unobserved(version.target, Counter(self.outcomes))
+            sources.hosts = dict(sorted(self._hosts.items()))
+            self._note_replies_replayed(sources, version.target)
+        else:
+            sources = self._observed(version, last)
+            self._note_cases_replayed(sources, version.target, last.modes)
+        sources.cautions += self._cautions(sources)
+        return sources
+
+    def _note_cases_replayed(
+        self, sources: Sources, target: TargetSpec, modes: Mapping[str, str]
+    ) -> None:
+        # Two cases may ask the same, and then the second gets what the first has just recorded.
+        stale = Counter(each.case for each in self._replays if not each.marks & self._fresh)
+        if not target.is_recorded or not stale:
+            return
+        sources.replayed_target = ReplayedTarget(
+            mode=modes.get(next(iter(sources.upstreams))),
+            cases=sorted(case for case in stale if stale[case] == self.attempts[case]),
+        )
+        noun = "case" if self.attempts.total() == len(self.attempts) else "attempt"
+        share = f"{stale.total():,} of {count(self.attempts.total(), noun)}"
+        older = [item for item in self._items.values() if item.answer not in self._fresh]
+        sources.cautions.append(_not_tested(target, share, period(*_dates(older))))
+
+    def _note_replies_replayed(self, sources: Sources, target: TargetSpec) -> None:
+        """Without a receipt, the headers of the target's replies still tell a replay."""
+        replayed = sum(outcome in ("hit", "approximate") for outcome in self.outcomes)
+        if not target.is_recorded or not replayed:
+            return
+        was_asked = "recorded" in self.outcomes or "live" in self.outcomes
+        sources.replayed_target = ReplayedTarget(cases=[] if was_asked else sorted(self.attempts))
+        share = f"{replayed:,} of {count(len(self.outcomes), 'request')}"
+        sources.cautions.append(_not_tested(target, share, ""))
+
+    def _cautions(self, sources: Sources) -> Iterator[str]:
+        if hosts := sources.live_hosts:
+            yield (
+                f"The pipeline reached {listed_hosts(hosts)} live and unrecorded, "
+                "so the same code may score otherwise next time."
+            )
+        broken = self.out_of_order()
+        for name in self._only_failures():
+            if name in broken:
+                yield f"Every answer from '{name}' was a failure, so its cases have no score."
+            else:
+                yield f"The one request to '{name}' failed, and was scored as a dead page."
+
+    def _observed(self, version: Version, last: Receipt) -> Sources:
         snapshot = None
         if last.snapshot is not None and last.snapshot_id is not None:
             snapshot = SnapshotName(name=last.snapshot, id=last.snapshot_id)
@@ -84,7 +177,29 @@ class Tally:
             oldest=oldest,
             newest=newest,
             answers={item.request: item.answer for item in items},
+            ignored={
+                item.request: _hashed(self._ignored[item.request])
+                for item in items
+                if item.request in self._ignored
+            },
         )
+
+
+def _hashed(fields: Mapping[str, set[str]]) -> dict[str, str]:
+    """Give each field one hash for all the values that it had."""
+    return {
+        field: sha256("".join(sorted(values)).encode()).hexdigest()[:16]
+        for field, values in sorted(fields.items())
+    }
+
+
+def _not_tested(target: TargetSpec, share: str, when: str) -> str:
+    title = "LightRAG" if target.kind == "lightrag" else "The target"
+    dated = f" ({when})" if when else ""
+    return (
+        f"{title} was not tested while scoring: its own answers were replayed for {share}. "
+        f"Those scores show it as it was recorded{dated}, and no change since."
+    )
 
 
 def _dates(items: Iterable[UsedAnswer]) -> tuple[str | None, str | None]:
@@ -132,13 +247,12 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
         title = "LightRAG" if is_lightrag else f"Upstream '{name}'"
         called = any(upstream.counts[outcome] for outcome in ("recorded", "live", "error"))
         if modes.get(name) == "replay" or not called:
-            words.append(f"{title} was never contacted.")
+            # The command that scores may have just recorded it, so this speaks of scoring only.
+            words.append(f"{title} was replayed from the snapshot.")
         elif upstream.counts["live"]:
             words.append(f"{title} was live: it may answer otherwise next time.")
-    if reached := [host for host, verdict in sources.hosts.items() if verdict != "refused"]:
-        if len(reached) > _MOST_HOSTS:
-            reached = [*reached[:_MOST_HOSTS], "…"]
-        words.append(f"Also reached, live and unrecorded: {', '.join(reached)}.")
+    if hosts := sources.live_hosts:
+        words.append(f"Also reached, live and unrecorded: {listed_hosts(hosts)}.")
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
     if sources.provisional:

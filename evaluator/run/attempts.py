@@ -49,6 +49,7 @@ class Attempt:
     error: str | None = None
     problems: Sequence[Problem] = ()
     source_times: Sequence[int] = ()  # when the answers of its sources were recorded
+    upstreams: Sequence[str] = ()  # those that it asked
 
 
 @dataclass(slots=True)
@@ -95,10 +96,11 @@ class _Lane:
             error = str(failure)
         attempt = Attempt(retrieved, time.perf_counter() - began, error)
 
+        job.trial.tally.attempts[job.case.id] += 1
         receipt = await self._link.receipt(self._run, settled=not timed_out, brief=True)
         if receipt is None:
             return attempt
-        job.trial.tally.add(receipt)
+        job.trial.tally.add(job.case.id, receipt)
         if timed_out:
             return attempt
         return replace(
@@ -106,6 +108,7 @@ class _Lane:
             error=_cause(error, receipt, version),
             problems=receipt.problems,
             source_times=_source_times(receipt, version),
+            upstreams=tuple(receipt.upstreams),
         )
 
     async def _prepare(self, target: Target, version: Version) -> None:
@@ -168,6 +171,18 @@ def _cause(error: str | None, receipt: Receipt, version: Version) -> str | None:
     return f"{first.message} (and {len(others)} more)" if others else first.message
 
 
+def _error_where_out_of_order(trial: Trial) -> None:
+    """Error the attempts that used an upstream which gave nothing but failures.
+
+    This catches the refusals that no preset knows, which a pipeline may swallow and score 0 on.
+    """
+    for name, example in trial.tally.out_of_order().items():
+        error = f"every answer from '{name}' was a failure, such as {example.message}"
+        for place, attempt in trial.attempts.items():
+            if attempt.error is None and name in attempt.upstreams:
+                trial.attempts[place] = replace(attempt, error=error)
+
+
 def _source_times(receipt: Receipt, version: Version) -> list[int]:
     """List when the answers were recorded, but for those of models and of the target itself."""
     return [
@@ -226,6 +241,7 @@ async def evaluate(
         last_receipt = await link.receipt(runs[0])
     for trial in trials:
         trial.last_receipt = last_receipt
+        _error_where_out_of_order(trial)
     return trials
 
 

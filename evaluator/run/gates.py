@@ -8,6 +8,7 @@ from typing import Self
 
 from ...traffic.errors import InputError
 from ...traffic.text import count
+from ..compare.confounders import Labelled, live_sources, shared_despite_differences
 from ..compare.pairs import first_few, moved_documents, same_question, scoring_difference
 from ..metrics import ROUNDING, Metric
 from ..reports.load import load_report
@@ -68,12 +69,33 @@ class Gates:
         checks = [_floor(report, metric, floor) for metric, floor in self.floors.items()]
         against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
         checks += against.checks
+        if checks and (untested := self._untested(report)):
+            checks.append(untested)
         if report.approximate or (self.baseline and self.baseline.approximate):
             checks = [
                 replace(check, message=f"{check.message} This rests on approximate answers.")
                 for check in checks
             ]
         return GateResults(checks, against.notes)
+
+    def _untested(self, report: Report) -> Check | None:
+        """Fail where `record` served every gated case from the snapshot, and asked nothing."""
+        replayed = report.sources.replayed_target if report.sources else None
+        if replayed is None or replayed.mode == "replay":
+            return None
+        gated = {result.id for result in report.results if result.error is None}
+        if self.baseline:
+            # A new case is asked, but it has no part in the comparison.
+            gated &= self.baseline.by_id().keys()
+        if not gated or not gated.issubset(replayed.cases):
+            return None
+        message = (
+            "The target was not tested: the snapshot answered every case that the gate looks at. "
+            "Record into a new snapshot, or ask the target directly."
+        )
+        if replayed.mode is None:
+            message += " If the proxy is meant to replay, set RAGSNAP_TOKEN so that it can say so."
+        return Check("the target was tested", False, message)
 
     def _against(self, baseline: Report, report: Report) -> GateResults:
         pairs = _scored_in_both(baseline, report)
@@ -89,6 +111,9 @@ class Gates:
             which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
             checks.append(Check("baseline", False, message))
+        sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
+        doubts = [words for side in sides for words in live_sources(side)]
+        doubts += shared_despite_differences(*sides)
         for metric, allowed in self.drops.items():
             name = f"{metric} against the baseline"
             if unlike := scoring_difference(baseline, report, metric):
@@ -97,9 +122,11 @@ class Gates:
             then = fmean(old.of(metric) or 0 for old, _ in pairs)
             now = fmean(new.of(metric) or 0 for _, new in pairs)
             message = f"{metric} went from {then:.4f} to {now:.4f}; it may drop by {allowed:g}."
+            if doubts:
+                message += " The sources put this in doubt."
             checks.append(Check(name, then - now <= allowed + ROUNDING, message))
 
-        notes = []
+        notes = [f"In doubt: {words}" for words in doubts]
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         for old, new in pairs:

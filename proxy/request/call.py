@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
+from ...store.snapshot import Stored
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
-from ...traffic.messages import Answer, describe
+from ...traffic.messages import Answer, describe, gist
 from ...traffic.protocols.search import json_answer
 from ...traffic.upstream import Service
-from ..receipt import Nearest, Outcome, Problem
+from ..receipt import FailedAnswer, Nearest, Outcome, Problem
 from ..runs import Run
+from .ignored import ignored_fields
 
 
 class Call(NamedTuple):
@@ -27,6 +29,26 @@ class Call(NamedTuple):
         key = self.keyed.key.hex()
         return Problem(code, key, self.service.name, self.describe(), message, nearest)
 
+    def note_used(self, key: bytes, stored: Stored) -> None:
+        ignored = None
+        if self.run.plan.itemised:
+            ignored = ignored_fields(self.service, self.keyed.request)
+        self.run.ledger.used(self.service.name, key, stored, ignored)
+
+    def note_failure(self, answer: Answer) -> None:
+        if not self.run.plan.itemised:
+            return
+        request = self.keyed.request
+        route = self.service.upstream.route(request.method, request.path)
+        if answer.status < 400 and route.read and route.read.pages:
+            return  # One of several pages is dead, and the others may be there.
+        said = gist(self.keyed.secrets.scrub(answer.body[:4096]), 200)
+        message = self.keyed.secrets.scrub_text(f"{answer.status} on {self.describe()}: {said}")
+        may_be_dead_page = route.reads_pages or answer.status in (404, 410)
+        self.run.ledger.failures.append(
+            FailedAnswer(self.service.name, self.keyed.key.hex(), message, may_be_dead_page)
+        )
+
 
 class Decision(NamedTuple):
     """What the client gets, and what the receipt says about it."""
@@ -34,6 +56,7 @@ class Decision(NamedTuple):
     answer: Answer | None  # with None, the client's connection is cut
     outcome: Outcome
     problem: Problem | None = None
+    failed: bool = False  # the upstream's answer reports a failure, such as a dead page
 
 
 class Failure(Exception):

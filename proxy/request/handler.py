@@ -164,6 +164,8 @@ class RequestHandler:
         rules = service.upstream
         if rules.model and call and not rules.is_model_call(call.keyed.request):
             run.ledger.also_sources.add(service.name)
+        if decision.failed and call and decision.answer:
+            call.note_failure(decision.answer)
         if problem is None:
             run.ledger.answered(key)
         else:

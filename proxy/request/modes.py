@@ -115,9 +115,9 @@ class Modes:
 
 
 def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
-    call.run.ledger.used(call.service.name, key, stored)
+    call.note_used(key, stored)
     problem = _outage(call, stored.answer) if stored.provisional else None
-    return Decision(stored.answer, "hit", problem)
+    return Decision(stored.answer, "hit", problem, failed=stored.provisional)
 
 
 async def _record_changing(call: Call, source: Source, route: Route) -> Decision:
@@ -166,9 +166,9 @@ async def _ask_and_keep(
         stored = await snapshot.find(keyed.key) if provisional and not answer.chunks else None
         if stored is None or not stored.provisional:
             return decision, None
-        decision = Decision(stored.answer, "live", _outage(call, stored.answer))
-    call.run.ledger.used(service.name, keyed.key, stored)
-    return Decision(decision.answer, "recorded", decision.problem), stored
+        decision = Decision(stored.answer, "live", _outage(call, stored.answer), failed=True)
+    call.note_used(keyed.key, stored)
+    return decision._replace(outcome="recorded"), stored
 
 
 async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
@@ -184,8 +184,9 @@ async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
     judged = await _sized(answer, quality, call.keyed.request, answer, call.service.upstream)
     if judged is Quality.REFUSED:
         return Decision(answer, "error", _refusal(call, answer)), judged
-    problem = _outage(call, answer) if judged is Quality.PROVISIONAL else None
-    return Decision(answer, "live", problem), judged
+    if judged is Quality.PROVISIONAL:
+        return Decision(answer, "live", _outage(call, answer), failed=True), judged
+    return Decision(answer, "live"), judged
 
 
 def _refusal(call: Call, answer: Answer) -> Problem:

@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from support.command import ragsnap
+from support.command import ragsnap, serve
 from support.pipelines import evaluated, lightrag_answer, newest, write_cases
 
 pytestmark = pytest.mark.usefixtures("cases")
@@ -26,3 +28,35 @@ def test_dropping_cases_does_not_pass_a_baseline():
     write_cases({"eins": ["a.pdf", "b.pdf"]})
     flags = "--command", "echo a.pdf", "--baseline", newest("*.json")
     assert "1 case of the baseline (c1)" in ragsnap("eval", "cases.yaml", *flags, status=1).out
+
+
+def gated(url, *flags, status=0):
+    gate = "--baseline", min(Path("reports").glob("*.json")), "--max-drop", "0.02"
+    return ragsnap("eval", "cases.yaml", "--url", url, *flags, *gate, status=status).out
+
+
+def test_a_gate_that_asked_the_target_nothing_fails_while_recording(lightrag):
+    record = "--snapshot", "run1", "--mode", "record"
+    evaluated("--url", lightrag.url, *record, "--fail-under", "recall=0.5")
+    lightrag.answer = lambda _: lightrag_answer("x.pdf")
+    assert "FAILED   The target was not tested" in gated(lightrag.url, *record, status=1)
+    evaluated("--url", lightrag.url, *record, "--fail-under", "recall=0.5", status=1)
+    gated(lightrag.url, "--snapshot", "run1")
+    write_cases({"eins": ["a.pdf", "b.pdf"], "два": ["c.pdf"], "neu": ["x.pdf"]})
+    assert "FAILED   The target was not tested" in gated(lightrag.url, *record, status=1)
+
+
+def test_such_a_gate_fails_through_a_running_proxy_too(lightrag):
+    with serve("--upstream", f"lightrag={lightrag.url}", "--mode", "record") as served:
+        evaluated("--url", f"{served.url}/lightrag", "--fail-under", "recall=0.5")
+        for url in (f"{served.url}/lightrag", f"{served.url}/@own/lightrag"):
+            assert "FAILED   The target was not tested" in gated(url, status=1)
+
+
+def test_the_recipe_for_ci_sees_deleted_documents(lightrag):
+    evaluated("--url", lightrag.url)
+    gated(lightrag.url, "--snapshot", "build-1", "--mode", "record", "--junit", "junit.xml")
+    lightrag.answer = lambda _: lightrag_answer("x.pdf", "c.pdf")
+    build = "--snapshot", "build-2", "--mode", "record"
+    assert "c0 lost a.pdf" in gated(lightrag.url, *build, status=1)
+    assert "c0 lost a.pdf" in gated(lightrag.url, status=1)

@@ -1,0 +1,72 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from support.command import ragsnap
+from support.pipelines import evaluated, write, write_cases
+
+pytestmark = pytest.mark.usefixtures("cases")
+RECORD = "--snapshot", "s", "--mode", "record"
+PIPELINE = "--function", "pipeline:retrieve"
+
+
+def test_a_replayed_target_is_said_to_be_untested(lightrag):
+    def cautions(*flags):
+        return evaluated("--url", lightrag.url, *flags)["sources"]["cautions"]
+
+    assert cautions(*RECORD) == []
+    (caution,) = cautions("--snapshot", "s")
+    assert "LightRAG was not tested" in caution and "2 of 2 cases" in caution
+    write_cases({"eins": ["a.pdf"], "drei": ["a.pdf"], "vier": ["a.pdf"]})
+    assert "1 of 3 cases" in cautions(*RECORD)[0]
+
+
+def test_a_replayed_http_target_is_untested_too(standin):
+    service = standin(lambda _: ["a.pdf"])
+    write("t.yaml", f"http: {{url: '{service.url}/?q={{prompt}}', documents: '$[*]'}}")
+    evaluated("--target", "t.yaml", *RECORD)
+    (caution,) = evaluated("--target", "t.yaml", *RECORD)["sources"]["cautions"]
+    assert caution.startswith("The target was not tested")
+
+
+def test_two_cases_with_one_prompt_both_test_the_target(lightrag):
+    twins = [{"id": name, "prompt": "eins", "expected_documents": ["a.pdf"]} for name in "ab"]
+    write("cases.yaml", json.dumps(twins))
+    assert evaluated("--url", lightrag.url, *RECORD)["sources"]["cautions"] == []
+
+
+@pytest.mark.parametrize("status", [400, 404, 422])
+def test_an_upstream_that_only_fails_errors_its_cases(search, status):
+    search.answer = lambda _: (status, {"error": "TOKEN_INVALID"})
+    for flags in ((), RECORD, ("--snapshot", "s")):
+        for result in evaluated(*PIPELINE, *flags, status=1)["results"]:
+            assert result["error"].startswith("every answer from 'search' was a failure")
+            assert "TOKEN_INVALID" in result["error"]
+
+
+def test_one_failure_among_good_answers_is_scored(search):
+    search.answer = lambda seen: (422, {}) if seen.json["query"] == "eins" else {"results": []}
+    report = evaluated(*PIPELINE, *RECORD)
+    assert (report["summary"]["erroredTestCases"], report["sources"]["cautions"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "errored"), [("read", 502, 0), ("search", 404, 0), ("search", 422, 1)]
+)
+def test_a_lone_failure_is_scored_only_if_it_may_be_a_dead_page(search, path, status, errored):
+    write_cases({"eins": ["a.pdf"]})
+    write("pipeline.py", Path("pipeline.py").read_text().replace("v1/search", f"v1/{path}"))
+    search.answer = lambda _: (status, {"error": "dead", "code": "site_error"})
+    (caution,) = evaluated(*PIPELINE, *RECORD, status=errored)["sources"]["cautions"]
+    assert ("no score" if errored else "dead page") in caution
+
+
+def test_an_experiment_does_not_deny_the_calls_that_it_made(search):
+    version = {"name": "v", "function": "pipeline:retrieve", "matrix": {"suffix": ["", "!"]}}
+    write("e.yaml", json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": [version]}))
+    ragsnap("experiment", "e.yaml", "--record", "--live")
+    reports = [json.loads(path.read_bytes()) for path in Path().rglob("ragcheck_*.json")]
+    assert [report["sources"]["summary"][2:] for report in reports] == 4 * [
+        ["Upstream 'search' was replayed from the snapshot."]
+    ]
