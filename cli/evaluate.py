@@ -11,7 +11,7 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.metrics import Match
+    from ..evaluator.documents import Match
     from ..evaluator.reports.model import Means, Report, Scores
     from ..evaluator.run.evaluate import Outcome
     from ..evaluator.run.gates import Limit
@@ -99,7 +99,11 @@ _api_key = click.option(
     metavar="METRIC=X",
     help="Exit status 1 if the mean is lower.",
 )
-@click.option("--baseline", type=options.PATH, help="A JSON report to check against.")
+@click.option(
+    "--baseline",
+    type=options.PATH,
+    help="A JSON report to check against. REPORT.json#MODE chooses one of its query modes.",
+)
 @click.option(
     "--max-drop",
     type=options.LIMIT,

@@ -9,11 +9,7 @@ from math import fsum, log2
 from typing import Literal, get_args
 
 from ..traffic.errors import InputError, suggestion
-from .documents import Match as Match
-from .documents import distinct as distinct
-from .documents import distinct_expected, matches, splits_a_word
-from .documents import folded as folded
-from .documents import is_domain as is_domain
+from .documents import Match, distinct_expected, is_domain, matches, splits_a_word
 
 Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 METRICS: tuple[Metric, ...] = get_args(Metric)

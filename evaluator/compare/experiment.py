@@ -283,7 +283,9 @@ class Experiment:
         if not self._steps.record and not self._steps.live:
             self._count(trials)
         return [
-            make_report(trial, self._cases, self._settings, expects_traffic=True)
+            make_report(
+                trial, self._cases, self._settings, expects_traffic=True, metric=design.file.metric
+            )
             for trial in trials
         ]
 

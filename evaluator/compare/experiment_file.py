@@ -16,7 +16,8 @@ from ...traffic.credentials.public import public_text, public_value
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
 from ...traffic.upstream import Seconds
-from ..metrics import Match, Metric, metric_named
+from ..documents import Match
+from ..metrics import Metric, metric_named
 from ..reports.render import pairs
 from ..run.proxy import behind_proxy
 from ..targets.spec import Argv, TargetSpec, Version

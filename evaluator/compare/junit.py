@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree as xml
 
-from ...store.files import write_text
 from ...traffic.errors import RagsnapError
 from ...traffic.text import printable
+from ..reports.exports import write_suites
 from .verdict import Comparison, Standings
 
 
@@ -51,11 +51,8 @@ def _lines(lines: Sequence[str]) -> str:
 
 
 def _write(path: Path, cases: list[xml.Element]) -> None:
-    root = xml.Element("testsuites")
-    suite = xml.SubElement(root, "testsuite", name="ragsnap", tests=str(len(cases)))
+    suite = xml.Element("testsuite", name="ragsnap", tests=str(len(cases)))
     suite.extend(cases)
     suite.set("errors", str(len(suite.findall("*/error"))))
     suite.set("failures", str(len(suite.findall("*/failure"))))
-    xml.indent(root)
-    text = xml.tostring(root, encoding="unicode")
-    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
+    write_suites(path, [suite])

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from ..cases import clean
-from ..metrics import Match, Metric, folded
+from ..documents import Match, folded
+from ..metrics import Metric
 from ..reports.model import Report, Result
 from ..reports.ragchecker import NestedReport
 
@@ -49,6 +50,15 @@ def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
             f"LightRAG was scored with --documents {_documents(one) or _documents(other)}. "
             "Make sure that the other target returns the same kind of documents."
         )
+    if one.summary.over_chunks and other.summary.over_chunks:
+        over_all = [each.summary.of(metric) for each in (one, other)]
+        before, after = one.summary.over_chunks.of(metric), other.summary.over_chunks.of(metric)
+        if before is not None and after is not None and [before, after] != over_all:
+            notes.append(
+                f"Over the chunks alone, {metric} is {before:.3f} for {one.label or 'the first'} "
+                f"and {after:.3f} for {other.label or 'the second'}. Counting all files favours "
+                "the graph modes; --documents chunks does not."
+            )
     return list(dict.fromkeys(notes))
 
 

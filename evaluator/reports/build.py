@@ -14,7 +14,8 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
 from ...traffic.text import count
 from ..cases import Case, cases_hash
-from ..metrics import METRICS, Metric, distinct, judge
+from ..documents import distinct
+from ..metrics import METRICS, Metric, judge
 from ..run.attempts import Attempt, Settings, Trial
 from ..targets.base import Retrieved
 from ..targets.spec import Version, public_url
@@ -32,7 +33,7 @@ from .model import (
     Summary,
     means,
 )
-from .names import name_warnings
+from .names import name_warnings, never_retrieved
 from .reading import ceiling, history_warnings, timing
 from .sources import Sources
 
@@ -70,6 +71,7 @@ def make_report(
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
+    warnings[:0] = never_retrieved(results, settings.match)
     if version.target.lightrag:
         warnings += history_warnings(cases)
     sources = tally.sources(version, trial.last_receipt)

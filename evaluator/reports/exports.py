@@ -15,8 +15,12 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
     """Write an errored case as an error and a failed gate as a failure, like the exit status."""
+    write_suites(path, [_suite(outcome) for outcome in outcomes])
+
+
+def write_suites(path: Path, suites: Sequence[xml.Element]) -> None:
     root = xml.Element("testsuites")
-    root.extend([_suite(outcome) for outcome in outcomes])
+    root.extend(suites)
     xml.indent(root)
     text = _NOT_XML.sub("\ufffd", xml.tostring(root, encoding="unicode"))
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')

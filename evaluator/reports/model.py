@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field, JsonValue
 
 from ...traffic.messages import iso_time, parse_time
 from ..cases import Case
-from ..metrics import METRICS, ROUNDING, Judgement, Match, Metric, judge
+from ..documents import Match
+from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
 from .record import Record, Saveable
 from .sources import Sources
 

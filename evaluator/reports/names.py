@@ -23,8 +23,7 @@ _SERIAL = re.compile(r"\d+|(?<![^\W_])[^\W\d_]{1,2}(?![^\W_])")
 
 
 def name_warnings(results: Sequence[Result], match: Match, *, of_lightrag: bool) -> Iterator[str]:
-    """Yield the warnings about the whole case file first, since a report keeps only so many."""
-    yield from never_retrieved(results, match)
+    """Yield the warnings about single cases."""
     for result in results:
         if result.error is None:
             yield from _doubtful_matches(result, match)

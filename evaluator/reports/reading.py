@@ -5,7 +5,8 @@ from statistics import fmean
 
 from ...traffic.text import count
 from ..cases import Case
-from ..metrics import Judgement, Match, Metric, is_domain, judge, title_in_sentence
+from ..documents import Match, is_domain
+from ..metrics import Judgement, Metric, judge, title_in_sentence
 from .model import GOOD, Ceiling, Repeat, Report, Result, Timing, grade
 from .sources import Sources
 

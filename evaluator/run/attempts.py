@@ -19,7 +19,7 @@ from ...traffic.credentials.public import public_text
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases import Case
-from ..metrics import Match
+from ..documents import Match
 from ..reports.tally import Tally
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target

@@ -9,7 +9,13 @@ from typing import Self
 from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..compare.confounders import Labelled, live_sources, shared_despite_differences
-from ..compare.pairs import first_few, moved_documents, same_question, scoring_difference
+from ..compare.pairs import (
+    first_few,
+    moved_documents,
+    same_question,
+    scoring_difference,
+    scoring_notes,
+)
 from ..metrics import ROUNDING, Metric
 from ..reports.load import load_report
 from ..reports.model import Report, Result
@@ -127,6 +133,8 @@ class Gates:
             checks.append(Check(name, then - now <= allowed + ROUNDING, message))
 
         notes = [f"In doubt: {words}" for words in doubts]
+        of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
+        notes += dict.fromkeys(of_scores)
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         for old, new in pairs:

@@ -24,7 +24,7 @@ from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
-from ..metrics import distinct
+from ..documents import distinct
 from ..reports.record import Record, Saveable
 from ..spending import Spending
 from .rankings import overlap, rank_biased_overlap

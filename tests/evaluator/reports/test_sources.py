@@ -56,7 +56,10 @@ def test_one_failure_among_good_answers_is_scored(search):
 )
 def test_a_lone_failure_is_scored_only_if_it_may_be_a_dead_page(search, path, status, errored):
     write_cases({"eins": ["a.pdf"]})
-    write("pipeline.py", Path("pipeline.py").read_text().replace("v1/search", f"v1/{path}"))
+    write(
+        "pipeline.py",
+        Path("pipeline.py").read_text(encoding="utf-8").replace("v1/search", f"v1/{path}"),
+    )
     search.answer = lambda _: (status, {"error": "dead", "code": "site_error"})
     (caution,) = evaluated(*PIPELINE, *RECORD, status=errored)["sources"]["cautions"]
     assert ("no score" if errored else "dead page") in caution
