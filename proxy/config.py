@@ -141,7 +141,10 @@ def load_config(
 
     complete = {name: completed(name, upstream) for name, upstream in own.items()}
     for name, upstream in complete.items():
-        if upstream.url is None:
+        if upstream.command and upstream.protocol != "mcp":
+            message = f"upstream '{name}' has a `command`, so it needs `preset: mcp`."
+            raise document.error(("upstreams", name, "command"), message)
+        if upstream.url is None and not upstream.command:
             raise document.error(("upstreams", name), f"upstream '{name}' needs a `url`.")
     return config.model_copy(update=changes | {"upstreams": complete})
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..store.snapshot import Stored
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
+Rule = Literal["clock", "lines", "items"]  # by which a request that is not the recorded one may hit
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 _MAX_PROBLEMS = 1000
@@ -128,6 +129,7 @@ class Receipt:
     modes: Mapping[str, str] = field(default_factory=dict)  # by upstream
     approximate: bool = False
     models: tuple[str, ...] = ()  # the upstreams that are models, and so not sources
+    matched: Mapping[str, int] = field(default_factory=dict)  # hits that were not exact, by rule
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
     failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
@@ -147,6 +149,7 @@ class Receipt:
             "snapshot": None if self.snapshot is None else snapshot,
             "counts": dict(self.counts),
             "upstreams": {name: dict(counts) for name, counts in self.upstreams.items()},
+            "matched": dict(self.matched),
             "answers": self.answers,
             "provisional": self.provisional,
             "oldest": self.oldest,
@@ -184,6 +187,7 @@ class Receipt:
             modes=data["modes"],
             approximate=data["approximate"],
             models=tuple(data["models"]),
+            matched=data.get("matched", {}),
             answers=data["answers"],
             items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
             failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),
@@ -240,6 +244,7 @@ class Ledger:
         self._items: dict[Hashable, UsedAnswer] | None = {} if itemised else None
         self._hosts: dict[str, str] = {}
         self.failures: list[FailedAnswer] = []
+        self.matched: Counter[Rule] = Counter()
         self.warnings: list[str] = []
         self.also_sources: set[str] = set()  # models that served a source too, such as a search
 
@@ -309,6 +314,7 @@ class Ledger:
             provisional=self._provisional,
             evidence=evidence(self._marks.sum),
             misses=_misses(problems),
+            matched=dict(sorted(self.matched.items())),
             answers=self._marks.size,
             items=None if self._items is None else tuple(self._items.values()),
             failures=tuple(self.failures),

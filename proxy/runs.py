@@ -36,6 +36,7 @@ class Plan:
     aliases: Mapping[str, str] = field(default_factory=dict)  # upstreams that stand for others
     approximate: bool = False
     repeat: int = 0
+    version: str | None = None  # a mark of the pipeline version that is asking
     itemised: bool = False  # the receipt lists each answer
 
     def mode_of(self, upstream: str) -> Mode:

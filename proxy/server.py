@@ -17,6 +17,8 @@ from .intercept.forward import ForwardProxy
 from .intercept.guard import Guard
 from .monitoring import Observer
 from .ports import Listeners, http_server
+from .protocols.mcp import Mcp
+from .protocols.sites import Sites
 from .request.access import Gate, is_loopback
 from .request.handler import RequestHandler
 from .request.modes import Modes
@@ -51,10 +53,12 @@ class Proxy:
         self.token = options.token or secrets.token_urlsafe(24)
         self.runs = Runs(config)
         self.upstreams = UpstreamClient(config, options.max_calls)
+        modes = Modes(config)
+        self._mcp = Mcp(modes, self.upstreams, config)
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
-            Modes(config),
+            {None: modes, "mcp": self._mcp, "site": Sites(modes)},
             self.upstreams,
             Control(config, self.runs, self.token, self.addresses),
             paced=options.paced,
@@ -113,6 +117,7 @@ class Proxy:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.upstreams.close)
+            stack.push_async_callback(self._mcp.close)
             stack.push_async_callback(self.runs.close)
             stack.push_async_callback(self._stop_listening)
             self.port = await self._listeners.bind(

@@ -81,7 +81,7 @@ class _Lane:
 
     async def attempt(self, job: _Job) -> Attempt:
         version, limit = job.trial.version, self._settings.timeout
-        await self._link.restart(self._run, job.repeat, version.aliases)
+        await self._link.restart(self._run, job.repeat, version)
         target = await self._target(job.trial)
         await self._prepare(target, version)
         retrieved, error, timed_out = None, None, False

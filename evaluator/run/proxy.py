@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
@@ -34,7 +34,7 @@ class Link(ABC):
     expects_traffic: bool  # if so, a pipeline that sends nothing through the proxy is in error
 
     @abstractmethod
-    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+    async def restart(self, run: str, repeat: int, version: Version) -> None:
         """Give a run a new, itemised receipt. Its modes and snapshot stay as they are."""
 
     @abstractmethod
@@ -62,8 +62,14 @@ class OwnProxy(Link):
         self.expects_traffic = proxy.run.plan.snapshot is not None
         self.proxy = proxy
 
-    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
-        plan = replace(self.proxy.run.plan, repeat=repeat, aliases=aliases, itemised=True)
+    async def restart(self, run: str, repeat: int, version: Version) -> None:
+        plan = replace(
+            self.proxy.run.plan,
+            repeat=repeat,
+            aliases=version.aliases,
+            version=version.mark,
+            itemised=True,
+        )
         await self.proxy.runs.start(run, plan)
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
@@ -86,8 +92,9 @@ class RunningProxy(Link):
         self.expects_traffic = True
         self._control = ControlClient(url, token_for(url))
 
-    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
-        await self._control.send_on(self.session, calls.restart_itemised(run, repeat, aliases))
+    async def restart(self, run: str, repeat: int, version: Version) -> None:
+        call = calls.restart_itemised(run, repeat, version.aliases, version.mark)
+        await self._control.send_on(self.session, call)
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
         call = calls.receipt(run, settled=settled, brief=brief)
@@ -109,7 +116,7 @@ class NoProxy(Link):
         self.access_key = access_key
         self.expects_traffic = False
 
-    async def restart(self, run: str, repeat: int, aliases: Mapping[str, str]) -> None:
+    async def restart(self, run: str, repeat: int, version: Version) -> None:
         pass
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> None:

@@ -1,11 +1,13 @@
 """A target as data: in a target file, in an experiment's version, and in a report."""
 
+import json
 import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -219,6 +221,13 @@ class Version:
     proxy_path: str | None = None
     # It has a state of its own of each of these upstreams.
     aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def mark(self) -> str:
+        """Tells this version from the others in a snapshot: by its label, or else by what runs."""
+        target = self.target
+        name = self.label or [target.kind, target.function, target.command, target.params]
+        return sha256(json.dumps(name, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
     def own_upstreams(self) -> list[str]:

@@ -77,9 +77,11 @@ def switch(
     return ControlCall("PUT", _path(run), Switched.from_json, body)
 
 
-def restart_itemised(run: str, repeat: int, aliases: Mapping[str, str]) -> ControlCall[Switched]:
+def restart_itemised(
+    run: str, repeat: int, aliases: Mapping[str, str], version: str
+) -> ControlCall[Switched]:
     """Restart a run in the same modes, with a receipt that lists each answer."""
-    body = {"repeat": repeat, "aliases": dict(aliases), "itemised": True}
+    body = {"repeat": repeat, "aliases": dict(aliases), "version": version, "itemised": True}
     return ControlCall("PUT", _path(run, brief=True), Switched.from_json, body)
 
 

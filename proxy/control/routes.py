@@ -36,6 +36,7 @@ class Switch(Model):
     path: str | None = None
     aliases: dict[str, str] = Field(default_factory=dict)
     repeat: Annotated[int, Field(ge=0)] = 0
+    version: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
     itemised: bool = False
 
 
@@ -120,6 +121,7 @@ class Control:
             only=switch.only if switch.mode else {**before.only, **switch.only},
             aliases=switch.aliases,
             repeat=switch.repeat,
+            version=switch.version,
             itemised=switch.itemised,
         )
         folder = self._config.folder

@@ -8,7 +8,7 @@ from ...traffic.key import KeyedRequest
 from ...traffic.messages import Answer, describe, gist
 from ...traffic.protocols.search import json_answer
 from ...traffic.upstream import Service
-from ..receipt import FailedAnswer, Nearest, Outcome, Problem
+from ..receipt import FailedAnswer, Nearest, Outcome, Problem, Rule
 from ..runs import Run
 from .ignored import ignored_fields
 
@@ -57,6 +57,7 @@ class Decision(NamedTuple):
     outcome: Outcome
     problem: Problem | None = None
     failed: bool = False  # the upstream's answer reports a failure, such as a dead page
+    rule: Rule | None = None  # by which it was matched, if not exactly
 
 
 class Failure(Exception):

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -16,9 +18,9 @@ from ..runs import DEFAULT, Run, Runs
 from .access import Gate
 from .call import Call, CutOff, Decision, Failure, as_failure
 from .keys import Keys, Question
-from .modes import Modes
+from .modes import Decider
 from .relay import Relay, arrived_whole
-from .replies import cut_connection, error_reply, paced_reply, whole_reply
+from .replies import MATCH_HEADER, cut_connection, error_reply, paced_reply, whole_reply
 from .upstream import UpstreamClient
 
 # Mistyped names are counted together, so that they cannot grow a receipt.
@@ -38,7 +40,7 @@ class RequestHandler:
         self,
         gate: Gate,
         runs: Runs,
-        modes: Modes,
+        deciders: Mapping[str | None, Decider],
         upstreams: UpstreamClient,
         control: Control,
         *,
@@ -47,7 +49,7 @@ class RequestHandler:
     ) -> None:
         self._gate = gate
         self._runs = runs
-        self._modes = modes
+        self._deciders = deciders  # by an upstream's protocol
         self._upstreams = upstreams
         self._control = control
         self._paced = paced
@@ -127,7 +129,7 @@ class RequestHandler:
             else:
                 call = Call(run, service, asked.identity, asked.keys)
                 relay = Relay(self._upstreams, service, client, base, target, body)
-                decision = await self._modes.decide(call, relay)
+                decision = await self._deciders[service.upstream.protocol].decide(call, relay)
             reply = await self._reply(client, base, decision, relay)
         finally:
             self.working.discard(task)
@@ -145,6 +147,8 @@ class RequestHandler:
         if relay is not None and relay.stream is not None:
             # A stream's status has been sent, so any other answer comes too late.
             return await relay.stream.finish() if answer is relay.stream.answer else None
+        if decision.rule is not None:
+            answer = replace(answer, headers=(*answer.headers, (MATCH_HEADER, decision.rule)))
         if self._paced and answer.chunks:
             return await paced_reply(client, answer, base)
         return whole_reply(client, answer, decision.outcome, base)
@@ -166,6 +170,8 @@ class RequestHandler:
             run.ledger.also_sources.add(service.name)
         if decision.failed and call and decision.answer:
             call.note_failure(decision.answer)
+        if decision.rule is not None:
+            run.ledger.matched[decision.rule] += 1
         if problem is None:
             run.ledger.answered(key)
         else:

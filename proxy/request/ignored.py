@@ -23,7 +23,7 @@ def ignored_fields(service: Service, redacted: Request) -> dict[str, str]:
     if strict is None:
         return {}
     keyed = service.matcher.view(redacted)
-    fields = {}
+    fields: dict[str, str] = {}
     for part, whole in strict.view(redacted).items():
         # A form that loses its every field has no part in the view.
         rest = keyed.get(part, {})

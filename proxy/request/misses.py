@@ -1,5 +1,6 @@
 """Explains a miss by the nearest recorded request."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -7,10 +8,14 @@ from ...store.snapshot import Snapshot, key_ranges
 from ...traffic.bodies import parse_body
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
+from ...traffic.inexact.clock import Moment
+from ...traffic.inexact.hints import hint
 from ...traffic.key import Matcher
 from ...traffic.messages import Request, describe
+from ...traffic.text import count
 from ..receipt import Nearest, Problem
 from .call import Call
+from .inexact import moment_of, with_same_lines
 
 _NO_SNAPSHOT = (
     "cannot be replayed: no snapshot is chosen. Choose one with "
@@ -81,6 +86,13 @@ class _Finder:
         return recorded.nearest(request, matcher), recorded.complete
 
 
+def _advice(snapshot: Snapshot, call: Call, nearest: Nearest) -> str | None:
+    key, request, matcher = bytes.fromhex(nearest.key), call.keyed.request, call.service.matcher
+    (entry,) = snapshot.requests(among=(key, key + b"\0"))
+    views = matcher.view(entry.request), matcher.view(request)
+    return hint(*views, moment_of(entry), Moment.at(time.time()), call.service.leeway(request))
+
+
 async def explain_miss(call: Call) -> Problem:
     snapshot, request = call.run.snapshot, call.keyed.request
     earlier = call.run.ledger.problem(call.keyed.key)
@@ -105,6 +117,14 @@ async def explain_miss(call: Call) -> Problem:
             f"The nearest recorded request{among} is {nearest.key[:12]}, "
             f"and differs in {'; '.join(map(str, nearest.differences))}."
         )
+    if rivals := len(await with_same_lines(call)):
+        sentences.append(
+            f"{count(rivals, 'recorded request has', 'recorded requests have')} the same lines in "
+            "another order, but `unordered_lines` takes one only if this version recorded it and "
+            "no other."
+        )
+    elif nearest and (advice := await snapshot.scan(lambda file: _advice(file, call, nearest))):
+        sentences.append(advice)
     if call.run.plan.approximate:
         sentences.append(_NOT_APPROXIMATED)
     sentences.append("Record it in mode `record`.")

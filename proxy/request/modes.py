@@ -5,14 +5,13 @@ Nothing here touches a socket. The upstream is a `Source` that the caller passes
 
 import asyncio
 import time
-from collections.abc import Callable
 from dataclasses import asdict
-from typing import NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from ...store.snapshot import Stored
-from ...traffic import limits
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import RagsnapError
+from ...traffic.inexact.clock import Moment
 from ...traffic.messages import Answer, Exchange, gist
 from ...traffic.quality import Quality, ends_early, is_outage, quality
 from ...traffic.rules import Route
@@ -20,11 +19,10 @@ from ..approximate.answers import Approximations
 from ..config import Config
 from ..receipt import Problem
 from .call import Call, Decision, Failure, as_failure
+from .inexact import Match, clock_match, lines_match
 from .misses import explain_miss
 from .surprises import RecordingWarnings
-
-T = TypeVar("T")
-P = ParamSpec("P")
+from .threads import off_loop_if_large
 
 
 class Fetched(NamedTuple):
@@ -39,6 +37,12 @@ class Source(Protocol):
 
 Flight = asyncio.Future[Stored | Failure | None]
 """An upstream call that identical requests wait for. With None, each must ask for itself."""
+
+
+class Decider(Protocol):
+    """`Modes`, or a protocol that stands in front of it and translates."""
+
+    async def decide(self, call: Call, source: Source) -> Decision: ...
 
 
 class Modes:
@@ -66,6 +70,9 @@ class Modes:
             if stored.position:
                 stored = await call.run.next_answer(key, stored)
             return _hit(call, key, stored)
+        match = await clock_match(call) or await lines_match(call)
+        if match is not None and (decision := await _inexact_hit(call, match)):
+            return decision
         if call.run.plan.approximate and (answer := await self._approximations.answer(call)):
             return Decision(answer, "approximate")
         problem = await explain_miss(call)
@@ -88,6 +95,10 @@ class Modes:
         """Ask only if the snapshot has no good answer and no identical request is asking."""
         key = call.keyed.key
         place = call.run.snapshot, key
+        if not await call.run.last_answer(call.keys) and (match := await clock_match(call)):
+            decision = await _inexact_hit(call, match, only_good=True)
+            if decision is not None:
+                return decision
         while True:
             found = await call.run.last_answer(call.keys)
             if found and not found[1].provisional:
@@ -120,6 +131,13 @@ def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
     return Decision(stored.answer, "hit", problem, failed=stored.provisional)
 
 
+async def _inexact_hit(call: Call, match: Match, *, only_good: bool = False) -> Decision | None:
+    found = await call.run.last_answer((match.key,))
+    if found is None or (only_good and found[1].provisional):
+        return None
+    return _hit(call, match.key, await call.run.next_answer(*found))._replace(rule=match.rule)
+
+
 async def _record_changing(call: Call, source: Source, route: Route) -> Decision:
     """A sequence or a probe is always forwarded, and stored only if the snapshot has room."""
     assert call.run.snapshot is not None
@@ -147,15 +165,29 @@ async def _ask_and_keep(
     except RagsnapError as error:
         message = f"'{call.service.name}' was not asked, since nothing can be recorded. {error}"
         raise Failure(507, "not_stored", message) from None
+    began = time.monotonic()
     fetched = await source.fetch(recording=True)
+    seconds = time.monotonic() - began
     decision, judged = await _judge(call, fetched)
     if judged is Quality.REFUSED:
         return decision, None
 
     keyed, service, answer = call.keyed, call.service, fetched.answer
-    redacted = await _sized(answer, redact_answer, answer, service.upstream, keyed.secrets)
+    redacted = await off_loop_if_large(
+        len(answer.body), lambda: redact_answer(answer, service.upstream, keyed.secrets)
+    )
     provisional = judged is Quality.PROVISIONAL
-    exchange = Exchange(keyed.key, keyed.request, redacted, int(time.time()), provisional)
+    now, version = Moment.at(time.time()), call.run.plan.version
+    exchange = Exchange(
+        keyed.key,
+        keyed.request,
+        redacted,
+        int(now.seconds),
+        provisional,
+        milliseconds=round(1000 * seconds),
+        utc_offset=now.utc_offset,
+        versions=(version,) if version else (),
+    )
     try:
         stored = await snapshot.keep(exchange, service.stored, owner)
     except RagsnapError as error:
@@ -181,7 +213,9 @@ async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
         message = f"miss: '{name}' is a ragsnap proxy that cannot replay {call.describe()}."
         return Decision(answer, "miss", call.problem("miss", message)), Quality.REFUSED
 
-    judged = await _sized(answer, quality, call.keyed.request, answer, call.service.upstream)
+    judged = await off_loop_if_large(
+        len(answer.body), lambda: quality(call.keyed.request, answer, call.service.upstream)
+    )
     if judged is Quality.REFUSED:
         return Decision(answer, "error", _refusal(call, answer)), judged
     if judged is Quality.PROVISIONAL:
@@ -206,10 +240,3 @@ def _outage(call: Call, failure: Answer) -> Problem | None:
             "`needs_stream_end: false` on the route."
         )
     return call.problem("outage", message)
-
-
-async def _sized(answer: Answer, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Do the work in a thread if the answer is large, so that other clients are still served."""
-    if len(answer.body) > limits.INLINE_BYTES:
-        return await asyncio.to_thread(work, *args, **kwargs)
-    return work(*args, **kwargs)

@@ -17,6 +17,7 @@ from ..receipt import Outcome
 from .call import Failure
 
 OUTCOME_HEADER = "X-Ragsnap"
+MATCH_HEADER = "X-Ragsnap-Match"
 
 
 def _sendable(value: str) -> str:

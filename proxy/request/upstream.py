@@ -72,6 +72,16 @@ class UpstreamClient:
             method, url, headers=headers, data=body, allow_redirects=False, proxy=via
         )
 
+    async def admit(self, name: str) -> None:
+        """Count a call to this upstream, and wait until its `rate` allows it."""
+        if self._max_calls is not None and self.calls.total() >= self._max_calls:
+            raise Failure(
+                400, "max_calls", f"the limit of --max-calls {self._max_calls} is reached."
+            )
+        self.calls[name] += 1
+        if name in self._pacers:
+            await self._pacers[name].turn()
+
     async def ask(self, request: Request) -> aiohttp.ClientResponse:
         """Returns once the head of the answer is in. The caller releases it."""
         name = request.upstream
@@ -82,13 +92,7 @@ class UpstreamClient:
                 f"Start the proxy with --upstream {name}=URL."
             )
             raise Failure(400, "no_address", message)
-        if self._max_calls is not None and self.calls.total() >= self._max_calls:
-            raise Failure(
-                400, "max_calls", f"the limit of --max-calls {self._max_calls} is reached."
-            )
-        self.calls[name] += 1
-        if name in self._pacers:
-            await self._pacers[name].turn()
+        await self.admit(name)
         headers = tuple(
             pair for pair in end_to_end(request.headers) if pair[0] not in _NOT_FORWARDED
         )
