@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -39,18 +40,18 @@ def test_a_gate_that_asked_the_target_nothing_fails_while_recording(lightrag):
     record = "--snapshot", "run1", "--mode", "record"
     evaluated("--url", lightrag.url, *record, "--fail-under", "recall=0.5")
     lightrag.answer = lambda _: lightrag_answer("x.pdf")
-    assert "FAILED   The target was not tested" in gated(lightrag.url, *record, status=1)
+    assert re.search(r"FAILED +The target was not tested", gated(lightrag.url, *record, status=1))
     evaluated("--url", lightrag.url, *record, "--fail-under", "recall=0.5", status=1)
     gated(lightrag.url, "--snapshot", "run1")
     write_cases({"eins": ["a.pdf", "b.pdf"], "два": ["c.pdf"], "neu": ["x.pdf"]})
-    assert "FAILED   The target was not tested" in gated(lightrag.url, *record, status=1)
+    assert re.search(r"FAILED +The target was not tested", gated(lightrag.url, *record, status=1))
 
 
 def test_such_a_gate_fails_through_a_running_proxy_too(lightrag):
     with serve("--upstream", f"lightrag={lightrag.url}", "--mode", "record") as served:
         evaluated("--url", f"{served.url}/lightrag", "--fail-under", "recall=0.5")
         for url in (f"{served.url}/lightrag", f"{served.url}/@own/lightrag"):
-            assert "FAILED   The target was not tested" in gated(url, status=1)
+            assert re.search(r"FAILED +The target was not tested", gated(url, status=1))
 
 
 def test_the_recipe_for_ci_sees_deleted_documents(lightrag):

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from ragsnap.proxy.request.call import Call, CutOff, Failure
+from ragsnap.proxy.request.call import Call, CutOff, Decision, Failure
 from ragsnap.proxy.request.modes import Fetched, Modes
 from ragsnap.proxy.runs import DEFAULT, Plan, Runs
 from ragsnap.traffic.messages import Answer, Request
@@ -53,16 +53,16 @@ GOOD, OTHER = Answer(200, (), b"good"), Answer(200, (), b"other")
 
 
 async def test_an_answer_is_fetched_once_and_then_served(desk):
-    assert await desk.decide(Scripted(GOOD)) == (GOOD, "recorded", None)
-    assert await desk.decide() == (GOOD, "hit", None)
+    assert await desk.decide(Scripted(GOOD)) == Decision(GOOD, "recorded")
+    assert await desk.decide() == Decision(GOOD, "hit")
     await desk.switch("replay")
-    assert await desk.decide() == (GOOD, "hit", None)
+    assert await desk.decide() == Decision(GOOD, "hit")
 
 
 async def test_a_miss_is_an_answer_with_a_problem_and_asks_nobody(desk):
     await desk.decide(Scripted(GOOD), "/x?page=1")
     await desk.switch("replay")
-    answer, outcome, problem = await desk.decide(source := Scripted(OTHER), "/x?page=2")
+    answer, outcome, problem, *_ = await desk.decide(source := Scripted(OTHER), "/x?page=2")
     assert (answer.status, outcome, problem.code, source.asked) == (400, "miss", "miss", 0)
     assert [str(each) for each in problem.nearest.differences] == [
         'query.page: recorded "1", asked "2"'
@@ -72,7 +72,7 @@ async def test_a_miss_is_an_answer_with_a_problem_and_asks_nobody(desk):
 async def test_live_neither_reads_nor_writes_the_snapshot(desk):
     await desk.decide(Scripted(GOOD))
     await desk.switch("live")
-    assert await desk.decide(Scripted(OTHER)) == (OTHER, "live", None)
+    assert await desk.decide(Scripted(OTHER)) == Decision(OTHER, "live")
     await desk.switch("replay")
     assert (await desk.decide()).answer == GOOD
 
