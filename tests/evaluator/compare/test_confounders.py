@@ -77,8 +77,8 @@ def test_separate_reports_and_a_gate_name_the_ignored_field(config):
     evaluated(*FLAGS)
     assert ragsnap("compare", first, newest("*.json"), "--json").json["warnings"] == []
     other = "--function", "pipeline:other", "--snapshot", "s", "--baseline", first
-    assert "$.messages[0]" in ragsnap("eval", "cases.yaml", *other).err
-    assert "$.messages[0]" in ragsnap("compare", first, newest("ragcheck*.json")).out
+    assert "$.messages[0]" in ragsnap("eval", "cases.yaml", *other).out
+    assert "$.messages[0]" in ragsnap("compare", first, newest("ragcheck*.json")).err
 
 
 def test_pages_from_an_allowed_host_confound_a_comparison(config, standin, monkeypatch):
