@@ -50,6 +50,7 @@ class Attempt:
     problems: Sequence[Problem] = ()
     source_times: Sequence[int] = ()  # when the answers of its sources were recorded
     upstreams: Sequence[str] = ()  # those that it asked
+    passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
 
 
 @dataclass(slots=True)
@@ -101,6 +102,8 @@ class _Lane:
         if receipt is None:
             return attempt
         job.trial.tally.add(job.case.id, receipt)
+        passed = tuple(host for host, verdict in receipt.hosts.items() if verdict == "passed")
+        attempt = replace(attempt, passed_hosts=passed)
         if timed_out:
             return attempt
         return replace(
