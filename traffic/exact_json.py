@@ -9,11 +9,15 @@ import re
 from json.encoder import encode_basestring_ascii as quote
 from typing import Any, Self
 
+import orjson
+
 from . import limits
 from .errors import LimitExceeded
 
 _NUMBER = re.compile(r"(-?)(\d+)(?:\.(\d+))?(?:[eE]([-+]?\d+))?")
 _PLAIN_DIGITS = 20
+_SORTING = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False)
+_IN_ORDER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Number(float):
@@ -92,6 +96,14 @@ def survey(value: Any) -> tuple[set[str], bool]:
 
 def dumps(value: Any, *, canonical: bool = True) -> str:
     """Write compact ASCII. `canonical` sorts the members and spells equal numbers alike."""
+    try:
+        orjson.dumps(value)  # It refuses a `Number`, and is the quickest way to look for one.
+    except orjson.JSONEncodeError:
+        return _with_numbers(value, canonical)
+    return (_SORTING if canonical else _IN_ORDER).encode(value)
+
+
+def _with_numbers(value: Any, canonical: bool) -> str:
     if isinstance(value, str):
         return quote(value)
     if type(value) is int:
@@ -103,7 +115,7 @@ def dumps(value: Any, *, canonical: bool = True) -> str:
         members = [f"{quote(name)}:{dumps(value[name], canonical=canonical)}" for name in names]
         return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join([dumps(item, canonical=canonical) for item in value]) + "]"
+        return "[" + ",".join([_with_numbers(item, canonical) for item in value]) + "]"
     if isinstance(value, Number):
         return value.canonical() if canonical else value.text
     return json.dumps(value)

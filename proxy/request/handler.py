@@ -86,14 +86,10 @@ class RequestHandler:
             run_name, target = _take(target, "/@")
             if upstream is None:
                 upstream, target = _take(target, "/")
-                if (
-                    upstream in ("", "favicon.ico") and client.method == "GET"
-                ):  # a browser, and no miss
-                    raise Failure(
-                        404,
-                        "no_upstream",
-                        "a base URL ends in an upstream's name; `serve` lists them.",
-                    )
+                is_browser = upstream in ("", "favicon.ico") and client.method == "GET"
+                if is_browser:
+                    message = "a base URL ends in an upstream's name; `serve` lists them."
+                    raise Failure(404, "no_upstream", message)
             run_name = run_name or headers.get("X-Ragsnap-Run") or usual_run
             run = self._runs.get(run_name) or await self._runs.join(run_name)
         except Failure as failure:

@@ -98,11 +98,13 @@ class Modes:
         if not await call.run.last_answer(call.keys) and (match := await clock_match(call)):
             decision = await _inexact_hit(call, match, only_good=True)
             if decision is not None:
+                await _note_version(call, match.key)
                 return decision
         while True:
             found = await call.run.last_answer(call.keys)
             if found and not found[1].provisional:
                 self._warnings.served_while_recording(call, route, found[1])
+                await _note_version(call, found[0])
                 return _hit(call, found[0], await call.run.next_answer(*found))
             if place not in self._flights:
                 break
@@ -110,6 +112,7 @@ class Modes:
             if isinstance(shared, Failure):
                 raise shared
             if shared is not None:
+                await _note_version(call, key)
                 return _hit(call, key, shared)
 
         flight = self._flights[place] = asyncio.get_running_loop().create_future()
@@ -129,6 +132,13 @@ def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
     call.note_used(key, stored)
     problem = _outage(call, stored.answer) if stored.provisional else None
     return Decision(stored.answer, "hit", problem, failed=stored.provisional)
+
+
+async def _note_version(call: Call, key: bytes) -> None:
+    """A version that was served an answer while recording may have it for shuffled lines too."""
+    version, snapshot = call.run.plan.version, call.run.snapshot
+    if version and snapshot and call.service.leeway(call.keyed.request).separators:
+        await snapshot.add_version(key, version)
 
 
 async def _inexact_hit(call: Call, match: Match, *, only_good: bool = False) -> Decision | None:
