@@ -101,13 +101,17 @@ def _rollback_mends(file: Path, trial: Path, *, whole: bool) -> bool:
     with closing(_as_it_is(file)) as db:
         db.execute("ATTACH ? AS trial", (uri(trial, "ro"),))
 
-        def lacks(rows: str) -> bool:
-            sql = f"{rows.format('trial')} EXCEPT {rows.format('main')}"
+        def lacks(rows: str, one: str = "main", of_other: str = "trial") -> bool:
+            sql = f"{rows.format(of_other)} EXCEPT {rows.format(one)}"
             return db.execute(sql).fetchone() is not None
 
-        # The two may differ in format, if the commit was the one that upgraded the file.
+        exchanges = f"SELECT {FORMAT_1_COLUMNS} FROM {{}}.exchanges"
+        # So can an upgrade that reached the file without the exchange that it came with.
+        [(format_now,)] = db.execute("PRAGMA main.user_version")
+        [(format_before,)] = db.execute("PRAGMA trial.user_version")
+        only_upgraded = format_now > format_before and not lacks(exchanges, "trial", "main")
         return (
-            lacks(f"SELECT {FORMAT_1_COLUMNS} FROM {{}}.exchanges WHERE NOT provisional")
+            (only_upgraded or lacks(f"{exchanges} WHERE NOT provisional"))
             and not lacks("SELECT rowid, hash FROM {}.bodies")
             and not lacks("SELECT * FROM {}.upstreams")
         )

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from ..traffic.credentials.answers import redact_answer
 from ..traffic.errors import CheckFailed
-from ..traffic.key import Matcher, MatchRules
+from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, describe, iso_time
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
@@ -55,6 +55,13 @@ class _Candidate:
         return repr([replace(exchange, versions=()) for exchange in self.exchanges])
 
 
+class _Stated(NamedTuple):
+    """An upstream as one source has it."""
+
+    source: str
+    upstream: StoredUpstream
+
+
 class Conflicts(CheckFailed):
     """Some requests have different good answers. `summary` lists them, without the advice."""
 
@@ -82,7 +89,8 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
         return None
     if prefer == "first":
         return rivals[0]
-    return max(rivals, key=lambda each: (each.time, each.digests))
+    in_fixed_order = sorted(rivals, key=lambda each: each.details)
+    return max(in_fixed_order, key=lambda each: (each.time, each.digests))
 
 
 def _with_all_versions(winner: _Candidate, group: list[_Candidate]) -> Iterator[Exchange]:
@@ -116,36 +124,48 @@ def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exc
 
 
 def _shared_rules(snapshots: Sequence[Snapshot], names: Sequence[str]) -> dict[str, StoredUpstream]:
-    shared: dict[str, StoredUpstream] = {}
-    first_seen_in: dict[str, str] = {}
+    by_name: dict[str, list[_Stated]] = {}
     for snapshot, source in zip(snapshots, names, strict=True):
         for name, upstream in snapshot.upstreams().items():
-            other = shared.setdefault(name, upstream)
-            other_source = first_seen_in.setdefault(name, source)
-            ours = replace(upstream, rules=_with_leeway_of(other.rules, upstream.rules))
-            other = replace(other, rules=_with_leeway_of(upstream.rules, other.rules))
-            if ours.rules != other.rules:
-                _check_compatible(other, ours, f"{other_source} and {source}")
-            # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
-            preset = max(upstream.preset, other.preset, key=lambda preset: preset or "")
-            shared[name] = StoredUpstream(name, preset, other.rules.extended(upstream.rules))
-    return shared
+            by_name.setdefault(name, []).append(_Stated(source, upstream))
+    return {name: _shared_upstream(stated) for name, stated in by_name.items()}
 
 
-def _with_leeway_of(giver: MatchRules, rules: MatchRules) -> MatchRules:
-    unset = [name for name in _LEEWAY if getattr(rules, name) is None]
-    return rules.model_copy(update={name: getattr(giver, name) for name in unset})
+def _shared_upstream(stated: list[_Stated]) -> StoredUpstream:
+    first_source, shared = stated[0]
+    for source, upstream in stated:
+        if upstream.rules.for_keys() != shared.rules.for_keys():
+            _check_compatible(shared, upstream, f"{first_source} and {source}")
+        # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
+        preset = max(upstream.preset, shared.preset, key=lambda preset: preset or "")
+        shared = StoredUpstream(shared.name, preset, shared.rules.extended(upstream.rules))
+    leeway = {rule: _shared_setting(stated, rule) for rule in _LEEWAY}
+    return replace(shared, rules=shared.rules.model_copy(update=leeway))
+
+
+def _shared_setting(stated: list[_Stated], rule: str) -> object:
+    """Return the one value that a rule has wherever it is set."""
+    source_of: dict[object, str] = {}
+    for source, upstream in stated:
+        if (value := getattr(upstream.rules, rule)) is not None:
+            source_of.setdefault(value, source)
+        if len(source_of) > 1:
+            raise _rules_differ(upstream.name, " and ".join(source_of.values()), [rule])
+    return next(iter(source_of), None)
+
+
+def _rules_differ(upstream: str, sources: str, parts: list[str]) -> CheckFailed:
+    return CheckFailed(
+        f"The match rules for '{upstream}' differ between {sources}, in {', '.join(parts)}. "
+        "Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
+    )
 
 
 def _check_compatible(one: StoredUpstream, other: StoredUpstream, sources: str) -> None:
     """Two snapshots' rules may differ only in what their preset gained between the recordings."""
-    theirs = other.updated_rules
-    if differing := [part for part, value in one.updated_rules if value != getattr(theirs, part)]:
-        raise CheckFailed(
-            f"The match rules for '{one.name}' differ between {sources}, "
-            f"in {', '.join(differing)}. "
-            "Apply your config's to each with `ragsnap snapshot rekey S --into NEW`."
-        )
+    ours, theirs = one.updated_rules.for_keys(), other.updated_rules.for_keys()
+    if differing := [part for part, value in ours if value != getattr(theirs, part)]:
+        raise _rules_differ(one.name, sources, differing)
     if unstored := sorted(set(one.rules.headers) ^ set(other.rules.headers)):
         _log.warning(
             "Only one of %s stored the header %s for '%s'. The other's requests will miss if "

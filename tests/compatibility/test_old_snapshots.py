@@ -6,6 +6,7 @@ import pytest
 
 from ragsnap.evaluator import replay
 from ragsnap.proxy import Session
+from ragsnap.store.snapshot import Snapshot
 from support.command import ragsnap
 
 WORKING, SEALED = "snapshots/working.ragsnap", "exports/sealed.ragsnap"
@@ -75,3 +76,16 @@ def test_a_snapshot_can_be_recorded_into_and_merged_with_a_new_one(upstream, int
     assert_replays_what_was_recorded("both")
     with Session("both") as session:
         assert httpx.get(f"{session.url('plain')}/added", trust_env=False).text == recorded.text
+
+
+def test_the_jsonl_of_an_old_snapshot_is_what_the_old_release_wrote():
+    ragsnap("snapshot", "export", "working", "-o", "again.jsonl")
+    assert Path("again.jsonl").read_bytes() == Path("exports/working.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["sealed.ragsnap", "working.jsonl", "working.har"])
+def test_an_old_export_has_no_durations_zones_or_versions(name):
+    ragsnap("snapshot", "import", f"exports/{name}", "--name", "copy")
+    with Snapshot(Path("snapshots/copy.ragsnap")) as snapshot:
+        found = {(each.milliseconds, each.utc_offset, each.versions) for each in snapshot.entries()}
+    assert found == {(None, None, ())}

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from ragsnap.store.schema import UPGRADE, format_of
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
 from ragsnap.store.writer import Packed, statements
 from ragsnap.traffic.errors import DamagedSnapshot
+from support.format_1 import downgrade
 from support.rig import outcome
 from support.snapshots import SEARCH, exchange, snapshot_of
 
@@ -36,9 +38,12 @@ def kill_in_mid_commit():
     assert JOURNAL.exists()
 
 
-def record(*queries):
+def record(*queries, first=()):
     """Commit to the file, and return the journal of that commit."""
     with closing(sqlite3.connect(FILE)) as db:
+        db.execute("BEGIN")
+        for sql in first:
+            db.execute(sql)
         for sql, values in statements([Packed(exchange(each), SEARCH) for each in queries]):
             db.execute(sql, values)
         with JOURNAL.open("rb") as journal:
@@ -95,6 +100,20 @@ def test_a_stale_journal_is_set_aside_and_named(here, caplog, size, restored, re
     [aside] = FILE.parent.glob("*.stale")
     assert (FILE.read_bytes(), aside.read_bytes()) == (good, journal)
     assert aside.name in caplog.text and not JOURNAL.exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="reads a journal after it was deleted")
+@pytest.mark.parametrize("size", [3, 300])
+def test_an_upgrade_cut_after_any_page_leaves_one_format_or_the_other(size):
+    old_id = snapshot_of(FILE, *map(str, range(size)))
+    downgrade(FILE)
+    old = FILE.read_bytes()
+    journal = record("a", first=UPGRADE)
+    new, new_id = FILE.read_bytes(), verified_id()
+    for cut in range(0, len(new) + 1, PAGE):
+        FILE.write_bytes(torn := new[:cut] + old[cut:])
+        JOURNAL.write_bytes(journal)
+        assert (verified_id(), format_of(FILE)) == ((new_id, 2) if torn == new else (old_id, 1))
 
 
 def test_a_journal_that_mends_nothing_is_left_alone():

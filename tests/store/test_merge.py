@@ -1,8 +1,11 @@
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from ragsnap.store.writer import create
+from support import snapshots
 from support.command import ragsnap
 from support.pipelines import write
 from support.rig import everything_in, sql
@@ -80,3 +83,25 @@ def test_damage_does_not_travel_into_a_new_snapshot(command):
     sql("snapshots/bad.ragsnap", "UPDATE exchanges SET method = 'DELETE'")
     assert "damaged" in ragsnap("snapshot", *command, "--into", "new", status=1).err
     assert len(list(Path("snapshots").iterdir())) == 2
+
+
+def with_rules(name, *queries, **rules):
+    upstream = replace(snapshots.SEARCH, rules=snapshots.SEARCH.rules.model_copy(update=rules))
+    return create(Path(f"snapshots/{name}.ragsnap"), {"search": upstream}, map(exchange, queries))
+
+
+def test_a_rule_that_changes_no_key_merges_with_its_absence():
+    with_rules("a", "a")
+    with_rules("b", "b", clock=False)
+    with_rules("c", "c", unordered_lines=True)
+    union = with_rules("union", *"abc", clock=False, unordered_lines=True)
+    for order in itertools.permutations("abc"):
+        assert id_of("merge", *order, "--into", "".join(order)) == union
+
+
+def test_two_settings_of_such_a_rule_do_not_merge():
+    with_rules("a", "a")
+    with_rules("b", "b", clock=False)
+    with_rules("c", "c", clock=True)
+    refused = ragsnap("snapshot", "merge", *"abc", "--into", "m", status=1)
+    assert "between b and c, in clock" in refused.err

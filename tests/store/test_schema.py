@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
-from ragsnap.store.schema import format_of
+from ragsnap.store import spells
+from ragsnap.store.schema import UPGRADE, format_of
 from ragsnap.store.served import recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
 from ragsnap.store.snapshot import Snapshot
-from ragsnap.traffic.errors import WriteFailed
+from ragsnap.traffic.errors import DamagedSnapshot, WriteFailed
 from support.format_1 import downgrade
+from support.rig import sql
 from support.snapshots import SEARCH, exchange, snapshot_of
 
 
@@ -33,3 +37,51 @@ async def test_format_1_becomes_2_with_the_first_exchange_that_is_stored(here, m
     finally:
         await snapshot.close()
     assert format_of(path) == 2
+
+
+@pytest.mark.parametrize("version", [0, 1])
+def test_the_tables_must_be_those_of_the_stated_format(here, version):
+    snapshot_of(here / "s", "a")
+    sql(here / "s", f"PRAGMA user_version={version}")
+    with pytest.raises(DamagedSnapshot):
+        Snapshot(here / "s")
+
+
+async def test_those_who_have_a_file_open_go_on_when_it_is_upgraded(here):
+    large = exchange("large", b"x" * 2_000_000)
+    snapshot_of(path := here / "s", "old", large)
+    downgrade(path)
+    new = replace(exchange("new"), milliseconds=7, utc_offset=3600, versions=("ab",))
+    replaying, recording = await ServedSnapshot.open(path), await ServedSnapshot.open(path)
+    try:
+        with Snapshot(path) as reader, Snapshot(path) as steady, steady.steady():
+            assert len(list(reader.exchanges())) == 2
+            assert (await replaying.find(large.key)).milliseconds is None
+            await recording.start_recording()
+            await recording.keep(new, SEARCH)
+            assert reader.last(new.key) == new
+            assert len(list(steady.exchanges())) == 2
+        await replaying.check()
+        assert (await replaying.find(new.key)).versions == ("ab",)
+        assert await replaying.id() == await recording.id()
+        assert (await replaying.find(large.key)).answer == large.answer
+    finally:
+        await replaying.close()
+        await recording.close()
+
+
+def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, monkeypatch):
+    snapshot_id = snapshot_of(path := here / "s", *map(str, range(20)))
+    downgrade(path)
+    execute, waiting = spells.execute, list(UPGRADE)
+
+    def upgrading(db, statement, values=()):
+        cursor = execute(db, statement, values)
+        while statement == "COMMIT" and waiting:
+            sql(path, waiting.pop(0))
+        return cursor
+
+    monkeypatch.setattr(spells, "SPELL_SECONDS", -1)
+    monkeypatch.setattr(spells, "execute", upgrading)
+    with Snapshot(path) as snapshot, snapshot.steady():
+        assert (format_of(path), snapshot.id()) == (2, snapshot_id)
