@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from . import jsonpath, patterns
 from .errors import InputError, suggestion
 from .messages import Request
+from .protocols.jsonrpc import called_tool
 from .protocols.stream_end import checked_marker
 
 T = TypeVar("T")
@@ -172,6 +173,20 @@ class Route(Place):
         )
 
 
+class Tool(Model):
+    """Some tools of an MCP server. They share one path, so no route can tell them apart."""
+
+    name: Several[str]
+    kind: Kind = "frozen"
+    read_only: bool = False
+    reads_pages: bool = False
+
+    def as_route(self) -> Route:
+        return Route(
+            path=("*",), kind=self.kind, read_only=self.read_only, reads_pages=self.reads_pages
+        )
+
+
 class Rules(Model):
     match_headers: Several[Name] = ()
     ignore: Ignored = Ignored()
@@ -189,10 +204,24 @@ class Rules(Model):
     error_body: JsonValue = None
     routes: Several[Route] = ()
     other_routes: Kind | None = None  # the kind of a request that fits no route
+    tools: Several[Tool] = ()
 
     def route(self, method: str, path: str) -> Route:
         fitting = (route for route in self.routes if route.covers(method, path))
         return next(fitting, _any_route(self.other_routes))
+
+    def tool(self, request: Request) -> Tool | None:
+        """Return the rules of the MCP tool that a request calls, if there are any."""
+        name = called_tool(request.body) if self.tools else None
+        if name is None:
+            return None
+        return next((tool for tool in self.tools if globs(tool.name).match(name)), None)
+
+    def is_read_only(self, request: Request) -> bool:
+        """Say whether a request may be sent again. A tool that is polled may not."""
+        if tool := self.tool(request):
+            return tool.read_only and tool.kind == "frozen"
+        return self.route(request.method, request.path).read_only
 
     def is_model_call(self, request: Request) -> bool:
         """Say whether a model answers this request. If not, the answer is a source."""

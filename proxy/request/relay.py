@@ -40,73 +40,105 @@ class Relay:
         self.stream: Stream | None = None  # set once the reply has begun
 
     async def fetch(self, *, recording: bool) -> Fetched:
-        began, request = time.monotonic(), self._as_sent()
+        began, request = time.monotonic(), self.sent
         response = await self._upstreams.ask(request)
         try:
             label = response.headers.get(OUTCOME_HEADER)
             headers = answer_headers(response, request, self._service.upstream.url or "")
             if label in ("approximate", "miss") or not _is_stream(response, headers):
-                return Fetched(await self._whole(response, headers), label)
+                return Fetched(await whole_answer(self._service, response, headers), label)
             outcome: Outcome = "recorded" if recording else "live"
             reply = web.StreamResponse(
                 status=response.status, headers=reply_headers(headers, outcome, self._base)
             )
             self.stream = Stream(self._client, reply, self._service, began)
             head = Answer(response.status, headers)
-            return Fetched(await self.stream.relay(head, self._pieces(response, headers)))
+            pieces = answer_pieces(self._service, response, headers)
+            return Fetched(await self.stream.relay(head, pieces))
         finally:
             response.release()
 
-    def _as_sent(self) -> Request:
-        """The request with its credentials."""
+    @property
+    def sent(self) -> Request:
+        """The request with its credentials. It may go upstream, and nowhere else."""
         headers = tuple([(name.lower(), value) for name, value in self._client.headers.items()])
         return Request(self._service.name, self._client.method, self._target, headers, self._body)
 
-    async def _whole(self, response: aiohttp.ClientResponse, headers: Headers) -> Answer:
-        name, upstream = self._service.name, self._service.upstream
-        body = None if "content-encoding" in response.headers else arrived_whole(response.content)
-        if body is None:
-            try:
-                async with asyncio.timeout(upstream.timeout):
-                    body = b"".join([piece async for piece in self._pieces(response, headers)])
-            except TimeoutError:
-                raise too_slow(name, upstream) from None
-        answer = Answer(response.status, with_decoded_range(headers, len(body)), body)
-        is_json = media_type(headers) == "application/json"
-        if (
-            body
-            and is_json
-            and response.status != 206
-            and _is_unframed(response)
-            and not documents(answer)
-        ):
-            raise CutOff(f"the answer of '{name}' broke off inside its JSON. It was not recorded.")
-        return answer
+    def for_request(self, request: Request) -> "Errand":
+        """Return a source that fetches another request, and streams nothing to the client."""
+        return Errand(self._upstreams, self._service, request)
 
-    async def _pieces(
-        self, response: aiohttp.ClientResponse, headers: Headers
-    ) -> AsyncIterator[bytes]:
-        """Yield the decoded body as it arrives."""
-        subject = f"the answer of '{self._service.name}'"
-        too_large = f"{subject} is larger than {limits.body_limit()}. It was not recorded."
-        if response.method != "HEAD" and (response.content_length or 0) > limits.BODY_BYTES:
-            raise Failure(502, "too_large", too_large)
-        size = 0
+
+class Errand:
+    """The `Source` of a request that the proxy makes up. Its answer is fetched whole."""
+
+    def __init__(self, upstreams: UpstreamClient, service: Service, sent: Request) -> None:
+        self._upstreams, self._service = upstreams, service
+        self.sent = sent
+
+    async def fetch(self, *, recording: bool) -> Fetched:
+        response = await self._upstreams.ask(self.sent)
         try:
-            decoder = Decoder(headers)
-            async for data in response.content.iter_any():
-                for piece in decoder.feed(data):
-                    size += len(piece)
-                    if size > limits.BODY_BYTES:
-                        raise Failure(502, "too_large", too_large)
-                    yield piece
-            broken = not decoder.finished
-        except BadCoding as error:
-            raise Failure(502, "bad_coding", f"{subject} cannot be read: {error}.") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
-            broken = True
-        if broken:
-            raise CutOff(f"{subject} broke off after {size:,} bytes. It was not recorded.")
+            headers = answer_headers(response, self.sent, self._service.upstream.url or "")
+            answer = await whole_answer(self._service, response, headers)
+            return Fetched(answer, response.headers.get(OUTCOME_HEADER))
+        finally:
+            response.release()
+
+    def for_request(self, request: Request) -> "Errand":
+        return Errand(self._upstreams, self._service, request)
+
+
+async def whole_answer(
+    service: Service, response: aiohttp.ClientResponse, headers: Headers
+) -> Answer:
+    name, upstream = service.name, service.upstream
+    body = None if "content-encoding" in response.headers else arrived_whole(response.content)
+    if body is None:
+        try:
+            async with asyncio.timeout(upstream.timeout):
+                body = b"".join(
+                    [piece async for piece in answer_pieces(service, response, headers)]
+                )
+        except TimeoutError:
+            raise too_slow(name, upstream) from None
+    answer = Answer(response.status, with_decoded_range(headers, len(body)), body)
+    is_json = media_type(headers) == "application/json"
+    if (
+        body
+        and is_json
+        and response.status != 206
+        and _is_unframed(response)
+        and not documents(answer)
+    ):
+        raise CutOff(f"the answer of '{name}' broke off inside its JSON. It was not recorded.")
+    return answer
+
+
+async def answer_pieces(
+    service: Service, response: aiohttp.ClientResponse, headers: Headers
+) -> AsyncIterator[bytes]:
+    """Yield the decoded body as it arrives."""
+    subject = f"the answer of '{service.name}'"
+    too_large = f"{subject} is larger than {limits.body_limit()}. It was not recorded."
+    if response.method != "HEAD" and (response.content_length or 0) > limits.BODY_BYTES:
+        raise Failure(502, "too_large", too_large)
+    size = 0
+    try:
+        decoder = Decoder(headers)
+        async for data in response.content.iter_any():
+            for piece in decoder.feed(data):
+                size += len(piece)
+                if size > limits.BODY_BYTES:
+                    raise Failure(502, "too_large", too_large)
+                yield piece
+        broken = not decoder.finished
+    except BadCoding as error:
+        raise Failure(502, "bad_coding", f"{subject} cannot be read: {error}.") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+        broken = True
+    if broken:
+        raise CutOff(f"{subject} broke off after {size:,} bytes. It was not recorded.")
 
 
 def arrived_whole(content: aiohttp.StreamReader) -> bytes | None:
