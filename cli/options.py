@@ -27,6 +27,10 @@ upstreams = click.option(
     "--upstream", "upstreams", multiple=True, metavar="NAME=URL",
     help="Add an upstream, or change its URL. One named like a preset gets that preset.",
 )  # fmt: skip
+sites = click.option(
+    "--sites", multiple=True, metavar="PATTERN",
+    help="Record pages from these hosts too, such as '*.example.org', or '*' for all public ones.",
+)  # fmt: skip
 live = click.option(
     "--live", multiple=True, metavar="UPSTREAM", help="Keep this upstream live, whatever the mode."
 )

@@ -10,9 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from ..store.folder import Folder
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
+from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
 from ..traffic.rules import Model, Several
-from ..traffic.upstream import StoredUpstream, Upstream, completed, rules_for
+from ..traffic.upstream import Seconds, StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
+from .intercept.hosts import SitePatterns, fits
 from .variables import variables
 from .yamlfile import YamlDocument, load_one, problem_of
 
@@ -52,6 +54,21 @@ def _host_pattern(host: str) -> str:
     return host.lower()
 
 
+def _site_pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[\w*?.:-]+", pattern):
+        raise ValueError(f"'{pattern}' is not a host such as example.org, *.example.org or *")
+    if pattern.isascii():
+        return pattern.lower()
+    import idna
+
+    host, colon, port = pattern.partition(":")
+    labels = [
+        label.lower() if label.isascii() else idna.encode(label, uts46=True).decode()
+        for label in host.split(".")
+    ]
+    return ".".join(labels) + colon + port
+
+
 def _proxy_url(url: str) -> str:
     if not re.fullmatch(r"http://([^/]*@)?[^/@]+/?", url):
         raise ValueError("expected a URL such as http://proxy.example:3128")
@@ -81,6 +98,8 @@ class Config(Model):
     mode: Mode = "replay"
     access_key: Annotated[str, AfterValidator(_access_key)] | None = None
     allow_hosts: Several[Annotated[str, AfterValidator(_host_pattern)]] = ()
+    sites: Several[Annotated[str, AfterValidator(_site_pattern)]] = ()
+    site_timeout: Seconds = 60.0
     ca_file: Path | None = None
     outgoing_proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
     upstreams: _Upstreams = Field(default_factory=dict)
@@ -101,10 +120,29 @@ class Config(Model):
             update={"listen": "127.0.0.1:0", "access_key": None, "upstreams": upstreams}
         )
 
+    def records_site(self, url: str) -> bool:
+        """Say whether `sites` covers a page, by the patterns alone. `allow_hosts` wins."""
+        try:
+            _, host, port = site_of(url)
+        except InputError:
+            return False
+        if fits(self.allow_hosts, host, port):
+            return False
+        return SitePatterns(self.sites).covers(host, port)
+
+    @property
+    def page_rules(self) -> Upstream:
+        """These are the rules of the upstream that holds every page."""
+        return page_rules().model_copy(update={"timeout": self.site_timeout})
+
     def rules_for(self, stored: StoredUpstream) -> Upstream:
+        if (stored.name, stored.preset) == (SITES, PRESET):
+            return self.page_rules
         return rules_for(stored, self.upstreams)
 
     def upstream(self, name: str) -> Upstream:
+        if name == SITES and self.sites:
+            return self.page_rules
         if name not in self.upstreams:
             hint = (
                 suggestion(name, self.upstreams)
@@ -121,8 +159,12 @@ def load_config(
     listen: str | None = None,
     mode: str | None = None,
     snapshot: str | None = None,
+    sites: Iterable[str] = (),
 ) -> Config:
-    """Load the config. Flags beat variables, which beat the file. `upstreams` are `NAME=URL`."""
+    """Load the config. Flags beat variables, which beat the file.
+
+    `upstreams` are `NAME=URL`, and `sites` add to the file's.
+    """
     found = variables()
     path = path or _default_path(found)
     document = load_one(path) if path else YamlDocument(CONFIG_FILE, None, None)
@@ -132,6 +174,8 @@ def load_config(
     if config.ca_file:
         changes["ca_file"] = document.path.parent / config.ca_file.expanduser()
     changes |= _overrides({"listen": listen, "mode": mode, "snapshot": snapshot}, found)
+    added = _checked({"sites": tuple(sites)}, "--sites").sites
+    changes["sites"] = tuple(dict.fromkeys(config.sites + added))
 
     own = config.upstreams
     for pair in found.get("RAGSNAP_UPSTREAMS", "").replace(",", " ").split():
@@ -139,8 +183,16 @@ def load_config(
     for pair in upstreams:
         own = _with_upstream(own, pair, "--upstream")
 
+    if PRESET in own and own[PRESET].preset is None:  # This name alone does not bring its preset.
+        own = own | {PRESET: own[PRESET].model_copy(update={"preset": "none"})}
     complete = {name: completed(name, upstream) for name, upstream in own.items()}
     for name, upstream in complete.items():
+        if upstream.protocol == "site":
+            message = f"upstream '{name}' cannot hold pages. List their hosts under `sites`."
+            raise document.error(("upstreams", name), message)
+        if name == SITES and changes["sites"]:
+            message = f"`sites` needs the name '{SITES}' for its pages. Rename this upstream."
+            raise document.error(("upstreams", name), message)
         if upstream.command and upstream.protocol != "mcp":
             message = f"upstream '{name}' has a `command`, so it needs `preset: mcp`."
             raise document.error(("upstreams", name, "command"), message)
