@@ -3,20 +3,20 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from ..traffic.messages import Request, describe, iso_time
 from ..traffic.text import printable
 from .receipt import Outcome, Problem
 from .runs import DEFAULT
 
-_REQUESTS, _DURATION = "ragsnap_requests_total", "ragsnap_request_duration_seconds"
-# Without this list, the library would add a `_created` series beside each of them.
-_SERIES = [_REQUESTS, f"{_DURATION}_bucket", f"{_DURATION}_sum", f"{_DURATION}_count"]
+_LABELS = ("upstream", "outcome")
 _BOUNDS = (0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0)
 
 
@@ -72,32 +72,36 @@ def json_warning(message: str) -> str:
     return json.dumps({"time": iso_time(time.time()), "level": "warning", "message": message})
 
 
-class Metrics:
+class Metrics(Collector):
     """Counts and latencies of all runs."""
 
     def __init__(self) -> None:
-        self._registry = CollectorRegistry()
-        labels = ("upstream", "outcome")
-        self._requests = Counter(
-            _REQUESTS, "Requests by upstream and outcome.", labels, registry=self._registry
-        )
         self._durations = Histogram(
-            _DURATION,
+            "ragsnap_request_duration_seconds",
             "From a request's head to its answer.",
-            labels,
-            registry=self._registry,
+            _LABELS,
+            registry=None,
             buckets=_BOUNDS,
         )
         # Looking a series up by its labels takes longer than counting in it.
-        self._series = cache(self._labelled)
-
-    def _labelled(self, upstream: str, outcome: Outcome) -> tuple[Counter, Histogram]:
-        return self._requests.labels(upstream, outcome), self._durations.labels(upstream, outcome)
+        self._series = cache(self._durations.labels)
 
     def observe(self, upstream: str, outcome: Outcome, seconds: float) -> None:
-        requests, durations = self._series(upstream, outcome)
-        requests.inc()
-        durations.observe(seconds)
+        self._series(upstream, outcome).observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        """The histogram has counted the requests already."""
+        requests = CounterMetricFamily(
+            "ragsnap_requests", "Requests by upstream and outcome.", labels=_LABELS
+        )
+        (durations,) = self._durations.collect()
+        durations.samples = [s for s in durations.samples if not s.name.endswith("_created")]
+        for sample in durations.samples:
+            if sample.name.endswith("_count"):
+                requests.add_metric([sample.labels[label] for label in _LABELS], sample.value)
+        yield from (requests, durations)
 
     def text(self) -> str:
-        return generate_latest(self._registry.restricted_registry(_SERIES)).decode()
+        registry = CollectorRegistry()
+        registry.register(self)
+        return generate_latest(registry).decode()

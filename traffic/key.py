@@ -24,7 +24,7 @@ REPEAT_HEADER = "x-ragsnap-repeat"
 
 # Stored though not keyed: without them a request could be neither parsed nor sent again.
 _DESCRIBING = ("accept", "content-type")
-_NOT_TEXT = ("upstream", "method", "headers", "sha256")
+_NOT_TEXT = ("upstream", "method", "headers", "sha256", "parts")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
@@ -162,7 +162,15 @@ def with_texts(view: dict[str, Any], change: Callable[[str], Any]) -> dict[str, 
             return {name: changed(member) for name, member in value.items()}
         return [changed(item) for item in value] if isinstance(value, list) else value
 
-    return {part: value if part in _NOT_TEXT else changed(value) for part, value in view.items()}
+    def changed_part(part: dict[str, Any]) -> dict[str, Any]:
+        return {name: item if name == "sha256" else changed(item) for name, item in part.items()}
+
+    result = {name: part if name in _NOT_TEXT else changed(part) for name, part in view.items()}
+    if "parts" in view:
+        result["parts"] = {
+            name: list(map(changed_part, each)) for name, each in view["parts"].items()
+        }
+    return result
 
 
 def without_spans(view: dict[str, Any], patterns: tuple[str, ...]) -> dict[str, Any]:

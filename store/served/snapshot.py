@@ -113,7 +113,8 @@ class ServedSnapshot:
 
     async def _read(self, read: Callable[..., Awaitable[T]], *arguments: object) -> T:
         """Pass on a result or an error only if it came from the file that was opened."""
-        await self.check(thorough=False)
+        if not self._watch.untouched_lately():
+            await self.check(thorough=False)
         try:
             try:
                 result = await read(*arguments)
@@ -123,7 +124,8 @@ class ServedSnapshot:
         except RagsnapError:
             await self.check()
             raise
-        await self.check(thorough=False)
+        if not self._watch.untouched():
+            await self.check(thorough=False)
         return result
 
     async def scan(self, work: Callable[[Snapshot], T]) -> T:

@@ -18,7 +18,7 @@ def recorded_and_replayed(standin, here, fill, cases, **settings):
         recorded = evaluated("--url", url, *flags, "--mode", "record", cases=cases)
     replayed = evaluated("--url", url, *flags, cases=cases)
     assert scores(replayed) == scores(recorded)
-    assert "LightRAG was never contacted." in replayed["sources"]["summary"]
+    assert "LightRAG was replayed from the snapshot." in replayed["sources"]["summary"]
     return replayed["summary"]
 
 

@@ -207,3 +207,15 @@ def test_the_key_is_as_the_format_page_describes_it():
 def test_a_body_that_redaction_turns_into_json_keeps_its_key():
     identity = identify(b'{"q": 1, "api_key": "caf\xe9"}')
     assert PLAIN.key(identity.request) == identity.key
+
+
+def test_ignored_text_does_not_reach_the_hash_of_a_large_upload():
+    matcher = Matcher(Upstream.model_validate({"ignore": {"text": "[0-9a-f]{32}"}}).matching())
+
+    def key(content):
+        body, kind = upload("b", ('name="file"', content))
+        body = body if isinstance(body, bytes) else body.encode()
+        return matcher.identify(Request("api", "POST", "/", (("content-type", kind),), body)).key
+
+    assert key("x" * 70_000) != key("y" * 70_000)
+    assert key("id " + "a" * 32) == key("id " + "b" * 32)

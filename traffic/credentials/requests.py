@@ -22,7 +22,7 @@ from .names import (
     may_have_credentials_in_urls,
     without_credentials,
 )
-from .shapes import shaped
+from .shapes import around_long_words, shaped
 from .values import MARK, PLACEHOLDER, Secrets, occurs, secrets_among, spellings
 
 # A parameter or JSON member with a suggestive name, and its value.
@@ -61,10 +61,11 @@ class Redactor:
             redacted = _changed(redacted, lambda part: self._names.hide_in_urls(part, keys))
             text = _text_of(redacted)
 
-        tokens = shaped(text)
+        suspect = around_long_words(text)
+        tokens = shaped(suspect)
         all_cookies = _cookies(secret_headers)
         cookies = [value for value, certain in all_cookies if certain or not occurs(value, text)]
-        secrets = secrets_among(*keys, *cookies, *tokens, *labelled(text))
+        secrets = secrets_among(*keys, *cookies, *tokens, *labelled(suspect))
         if any(occurs(value, text) for value in secrets.values):
             api_keys = [token for token, shape in tokens.items() if shape.is_api_key]
             redacted = _without_own_places(redacted, keys, api_keys)

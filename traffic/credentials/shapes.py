@@ -54,7 +54,28 @@ _SHAPES = (
 )
 # On short text one search for all prefixes is quickest, and on long text one for each.
 _SHORT = 500
+_LONG_WORD = b"w" * 15  # the length of the shortest key
+_LEAD = 100
+_WORD_OR_SPACE = re.sub(rb"[^w]", b" ", re.sub(rb"[\w.-]", b"w", bytes(range(256))))
 _ANY_PREFIX = re.compile(b"|".join(shape.prefix for shape in _SHAPES))
+
+
+def around_long_words(data: bytes) -> bytes:
+    """Cut a long text down to the places where a key could be, with what leads up to them.
+
+    Prose has few words as long as a key, and finding those is several times quicker than a search
+    for every shape.
+    """
+    if len(data) < _SHORT or b"-----BEGIN " in data:
+        return data
+    words = data.translate(_WORD_OR_SPACE) + b" "
+    pieces, end = [], 0
+    while (start := words.find(_LONG_WORD, end)) >= 0:
+        if start - _LEAD > end:
+            pieces.append(b"\n")
+        start, end = max(start - _LEAD, end), words.find(b" ", start)
+        pieces.append(data[start:end])
+    return b"".join(pieces)
 
 
 def shaped(data: bytes) -> dict[str, Shape]:
@@ -92,6 +113,6 @@ def leaks(exchange: Exchange) -> Iterator[Leak]:
     }
     for place, data in places.items():
         where = f"{shorten(request.upstream, 64)}, in {place}"
-        examples = {shape: token for token, shape in shaped(data).items()}
+        examples = {shape: token for token, shape in shaped(around_long_words(data)).items()}
         for shape, token in examples.items():
             yield Leak(exchange.key.hex(), where, shape.kind, token[: len(shape.prefix) + 3])

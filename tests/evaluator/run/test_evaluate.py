@@ -98,8 +98,8 @@ def test_replay_gives_the_recorded_scores_and_says_so(lightrag):
         == ragsnap("snapshot", "show", "s", "--json").json["id"]
     )
     assert replayed["sources"]["evidence"] == recorded["sources"]["evidence"]
-    assert "LightRAG was never contacted." in replayed["sources"]["summary"]
-    assert "LightRAG was never contacted." not in recorded["sources"]["summary"]
+    assert "LightRAG was replayed from the snapshot." in replayed["sources"]["summary"]
+    assert "LightRAG was replayed from the snapshot." not in recorded["sources"]["summary"]
     assert "$.top_k: recorded 10, asked 5" in missed["results"][0]["error"]
     assert missed["summary"]["avgRecall"] is None and len(list(Path("reports").iterdir())) == 9
 

@@ -51,6 +51,9 @@ PLANTED = {
     "URL in a URL": {"json": {"url": f"https://a.example/?next=b%2F%3Fapi_key%3D{CORE}"}},
     "Google's parameter": {"params": {"key": GOOGLE}},
     "shape in a prompt": {"json": {"prompt": f"Mein Schlüssel:\nsk-proj-{CORE}abcd"}},
+    "late in a long prompt": {
+        "json": {"prompt": "Ein Wort. " * 200 + f"sk-{CORE}abcd, api_key={CORE}"}
+    },
     "shape in the path": {"path": f"fc-{CORE.encode().hex()}/sk-{CORE}abcdef/mcp"},
     "session cookie": {"path": f"a;jsessionid={CORE}", "headers": {"Cookie": f"JSESSIONID={CORE}"}},
 }
