@@ -130,6 +130,8 @@ def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
         facts.append(("not exact", counts_text(receipt.matched)))
     for host, verdict in receipt.hosts.items():
         facts.append(("other host", f"{host} ({verdict})"))
+    for stray in receipt.strays:
+        facts.append(("around proxy", f"{stray}, live"))
     if receipt.answers:
         used = f"{receipt.answers:,} from the snapshot"
         if receipt.provisional:

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from ..traffic.errors import InputError
 from ..traffic.text import count
 from .control.discovery import announced
 from .logstream import never_blocking
-from .receipt import Receipt
+from .receipt import Bypasses, Receipt
 from .server import Proxy
 from .variables import variables
 
@@ -207,11 +207,25 @@ class CommandResult:
         return 0
 
 
+def inherited_environment() -> dict[str, str]:
+    """Return this process's environment for a pipeline.
+
+    Python's hash seed is fixed unless the user has set it, since the order of a set can reach a
+    prompt, which would then miss.
+    """
+    return {**os.environ, "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or "0"}
+
+
 async def run_command(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
     """Start the proxy, and run a command whose environment points at it."""
+    from .strays import watching
+
     allow_many_connections()
-    async with proxy:
-        environment = os.environ | proxy.addresses().variables(proxy.run).with_keys(variables())
+    bypasses = Bypasses()
+    async with proxy, watching(proxy.config.allow_hosts) as watch:
+        pointers = proxy.addresses().variables(proxy.run)
+        environment = inherited_environment() | pointers.with_keys(variables())
+        await watch.expect([proxy.url, *proxy.own_urls.values(), *pointers.settings.values()])
 
         def pass_on(number: int) -> None:
             if number != signal.SIGINT or not _in_foreground():
@@ -224,8 +238,17 @@ async def run_command(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
                 raise InputError(
                     f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell."
                 ) from None
-            status = await asyncio.to_thread(child.wait)
+            with watch.following(child.pid, bypasses):
+                status = await asyncio.to_thread(child.wait)
         receipt = await proxy.run.receipt(settled=True)
+    for warning in bypasses.warnings:
+        _log.warning("%s", warning)
+    receipt = replace(
+        receipt,
+        hosts={**bypasses.hosts, **receipt.hosts},
+        strays=bypasses.strays,
+        warnings=(*receipt.warnings, *bypasses.warnings),
+    )
     if status < 0:  # A signal killed it, which a shell reports as 128 plus the signal's number.
         status = 128 - status
     return CommandResult(status, receipt)

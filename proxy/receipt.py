@@ -5,7 +5,7 @@ little, so that `ragsnap status` feels instant.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
@@ -22,6 +22,7 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 _MAX_PROBLEMS = 1000
 _MAX_HOSTS = 1000
+_NAMED_STRAYS = 10
 _MARK_BYTES = 15  # An answer's mark is the start of its digest.
 
 
@@ -109,6 +110,67 @@ class FailedAnswer:
         return cls(data["upstream"], data["key"], data["message"], data["may_be_dead_page"])
 
 
+@dataclass(frozen=True, slots=True, order=True)
+class Stray:
+    """A place that a pipeline connected to without going through the proxy."""
+
+    address: str
+    port: int
+    program: str
+
+    @property
+    def place(self) -> str:
+        host = f"[{self.address}]" if ":" in self.address else self.address
+        return f"{host}:{self.port}"
+
+    def __str__(self) -> str:
+        return f"{self.place} ({self.program})"
+
+
+class Bypasses:
+    """What the watch over one pipeline's processes has found."""
+
+    def __init__(self) -> None:
+        self._allowed: dict[Stray, bool] = {}  # for each, whether `allow_hosts` names it
+        self.denied = False  # the system did not show the connections of some process
+
+    def lacks(self, stray: Stray) -> bool:
+        return stray not in self._allowed and len(self._allowed) < _MAX_HOSTS
+
+    def add(self, stray: Stray, *, allowed: bool) -> None:
+        self._allowed[stray] = allowed
+
+    @property
+    def strays(self) -> tuple[Stray, ...]:
+        return tuple(sorted(stray for stray, allowed in self._allowed.items() if not allowed))
+
+    @property
+    def hosts(self) -> dict[str, str]:
+        """Those in `allow_hosts`, as a receipt lists them."""
+        return {stray.place: "allowed" for stray, allowed in self._allowed.items() if allowed}
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        if strays := self.strays:
+            warnings.append(
+                f"The pipeline went around the proxy to {_listed(strays)}. That traffic is live: "
+                "it is neither recorded nor replayed. Have its client use HTTPS_PROXY or "
+                "RAGSNAP_<UPSTREAM>_URL, and pass those on to any process that it starts."
+            )
+        if self.denied:
+            warnings.append(
+                "The system did not show the connections of all the pipeline's processes, "
+                "so traffic that goes around the proxy may have gone unnoticed."
+            )
+        return warnings
+
+
+def _listed(strays: Sequence[Stray]) -> str:
+    named = ", ".join(map(str, strays[:_NAMED_STRAYS]))
+    return f"{named} and {len(strays) - _NAMED_STRAYS:,} more" if strays[_NAMED_STRAYS:] else named
+
+
 @dataclass(frozen=True, slots=True)
 class Receipt:
     """What one run asked for, and where the answers came from."""
@@ -130,6 +192,7 @@ class Receipt:
     approximate: bool = False
     models: tuple[str, ...] = ()  # the upstreams that are models, and so not sources
     matched: Mapping[str, int] = field(default_factory=dict)  # hits that were not exact, by rule
+    strays: tuple[Stray, ...] = ()  # known only where ragsnap started the pipeline
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
     failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
@@ -156,6 +219,7 @@ class Receipt:
             "newest": self.newest,
             "evidence": self.evidence,
             "hosts": dict(self.hosts),
+            "strays": [asdict(stray) for stray in self.strays],
             "warnings": list(self.warnings),
             "problems": [asdict(problem) for problem in self.problems],
             "unfinished": self.unfinished,
@@ -188,6 +252,10 @@ class Receipt:
             approximate=data["approximate"],
             models=tuple(data["models"]),
             matched=data.get("matched", {}),
+            strays=tuple(
+                Stray(each["address"], each["port"], each["program"])
+                for each in data.get("strays", ())
+            ),
             answers=data["answers"],
             items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
             failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),

@@ -56,6 +56,7 @@ def doubts(
             found.warnings.append(words)
         else:
             found.confounded.append(words)
+    found.warnings += _unpaired_by_inexact_hits(a, b)
     if (skew := _skew(a, b)) > max_skew:
         found.confounded.append(
             f"The versions' sources were recorded up to {_duration(skew)} apart, "
@@ -173,6 +174,28 @@ def _answered_differently(a: Report, b: Report) -> Iterator[tuple[str, int]]:
         shared = one.keys() & other.keys()
         if differing := sum(one[request] != other[request] for request in shared):
             yield name, differing
+
+
+def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
+    """Say where the versions may have asked the same and got different answers, unseen.
+
+    An inexact hit is filed under the recorded request, so answers that are paired do belong to one
+    request. But one request can be led to two recorded ones: in two snapshots, or by `lines`,
+    which prefers each version's own.
+    """
+    rules = {rule for report in (a, b) for rule in (report.sources or Sources()).matched}
+    if not _on_different_snapshots(a, b):
+        rules &= {"lines"}
+    if not rules:
+        return
+    ours, theirs = _upstreams(a), _upstreams(b)
+    for name in sorted(ours.keys() & theirs.keys()):
+        one, other = ours[name].answers.keys(), theirs[name].answers.keys()
+        if unpaired := min(len(one - other), len(other - one)):
+            yield (
+                f"Some hits were not exact ({', '.join(sorted(rules))}), so '{name}' may have "
+                f"answered up to {count(unpaired, 'request')} differently for the two versions."
+            )
 
 
 def _skew(a: Report, b: Report) -> int:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from ...proxy.receipt import Stray
 from .record import Record
 
 _MOST_HOSTS = 10
@@ -42,15 +43,23 @@ class Sources(Record):
     oldest: str | None = None
     newest: str | None = None
     provisional: int = 0
+    dead_pages: int = 0  # requests to `sites` that met one
     evidence: str | None = None
     # This says what became of each host that is no upstream's.
     hosts: dict[str, str] = Field(default_factory=dict)
+    strays: list[Stray] = Field(default_factory=list)  # connections that went around the proxy
+    matched: dict[str, int] = Field(default_factory=dict)  # hits that were not exact, by rule
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
     replayed_target: ReplayedTarget | None = None
 
     @property
     def live_hosts(self) -> list[str]:
-        """The hosts that were reached though they are no upstream's, and so were not recorded."""
+        """The hosts that were reached unrecorded, through the proxy or around it."""
+        return [*self.tunnelled_hosts, *map(str, self.strays)]
+
+    @property
+    def tunnelled_hosts(self) -> list[str]:
+        """The hosts that were let through, though they are no upstream's."""
         return [host for host, verdict in self.hosts.items() if verdict != "refused"]
 
     @property

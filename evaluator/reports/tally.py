@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
-from ...proxy.receipt import OUTCOMES, FailedAnswer, Receipt, UsedAnswer, evidence
+from ...proxy.receipt import OUTCOMES, Bypasses, FailedAnswer, Receipt, UsedAnswer, evidence
 from ...traffic.messages import iso_time
+from ...traffic.protocols.pages import SITES
 from ...traffic.text import count, period
 from ..targets.spec import TargetSpec, Version
 from .sources import ReplayedTarget, SnapshotName, Sources, UpstreamSources, listed_hosts
@@ -18,6 +19,11 @@ _WORDS = {
     "approximate": "approximate",
     "miss": "missed",
     "error": "failed",
+}
+_RULES = {
+    "clock": "with another date or time (clock)",
+    "lines": "with lines in another order (lines)",
+    "items": "in other batches (items)",
 }
 _STATED_AT_ZERO = ("hit", "recorded", "live")
 _ANSWERED = ("hit", "recorded", "live", "approximate")
@@ -40,6 +46,8 @@ class Tally:
         self.outcomes: list[str] = []  # as replies' headers gave them, for when there is no receipt
         self.warnings: dict[str, None] = {}
         self._hosts: dict[str, str] = {}
+        self.bypasses = Bypasses()
+        self._matched: Counter[str] = Counter()
         self._sources: set[str] = set()  # the upstreams that were more than a model to some case
         self.silent_cases = 0
         self._failures: dict[str, list[FailedAnswer]] = defaultdict(list)  # by upstream
@@ -59,6 +67,7 @@ class Tally:
         self._items |= {item.answer: item for item in receipt.items or ()}
         self.warnings |= dict.fromkeys(receipt.warnings)
         self._hosts.update(receipt.hosts)
+        self._matched.update(receipt.matched)
         self._sources |= receipt.upstreams.keys() - receipt.models
         if not receipt.upstreams:
             self.silent_cases += 1
@@ -76,7 +85,8 @@ class Tally:
     def out_of_order(self) -> dict[str, FailedAnswer]:
         """Return the upstreams whose every answer was a failure, each with an example.
 
-        One dead page, however often it was asked for, says nothing about the service.
+        One dead page, however often it was asked for, says nothing about the service. Nor do any
+        number of them on `sites`, which is no one service.
         """
         found = {}
         for name, failures in self._only_failures().items():
@@ -89,20 +99,24 @@ class Tally:
         return {
             name: failures
             for name, failures in sorted(self._failures.items())
-            if len(failures) == sum(self.counts[name][outcome] for outcome in _ANSWERED)
+            if name != SITES and len(failures) == _answered(self.counts[name])
         }
 
     def sources(self, version: Version, last: Receipt | None) -> Sources:
         """State the sources. The last receipt gives the modes and the snapshot."""
         if last is None or not self.saw_traffic:
             sources = _unobserved(version.target, Counter(self.outcomes))
-            sources.hosts = dict(sorted(self._hosts.items()))
+            self._note_live(sources)
             self._note_replies_replayed(sources, version.target)
         else:
             sources = self._observed(version, last)
             self._note_cases_replayed(sources, version.target, last.modes)
         sources.cautions += self._cautions(sources)
         return sources
+
+    def _note_live(self, sources: Sources) -> None:
+        sources.hosts = dict(sorted((self.bypasses.hosts | self._hosts).items()))
+        sources.strays = list(self.bypasses.strays)
 
     def _note_cases_replayed(
         self, sources: Sources, target: TargetSpec, modes: Mapping[str, str]
@@ -131,11 +145,14 @@ class Tally:
         sources.cautions.append(_not_tested(target, share, ""))
 
     def _cautions(self, sources: Sources) -> Iterator[str]:
-        if hosts := sources.live_hosts:
+        yield from self.bypasses.warnings
+        if hosts := sources.tunnelled_hosts:
             yield (
                 f"The pipeline reached {listed_hosts(hosts)} live and unrecorded, "
                 "so the same code may score otherwise next time."
             )
+        if sources.dead_pages and sources.dead_pages == _answered(self.counts[SITES]):
+            yield "Every page that the pipeline fetched was dead, so the scores rest on no page."
         broken = self.out_of_order()
         for name in self._only_failures():
             if name in broken:
@@ -159,10 +176,12 @@ class Tally:
             oldest=oldest,
             newest=newest,
             provisional=sum(item.provisional for item in self._items.values()),
+            dead_pages=len(self._failures.get(SITES, ())),
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
-            hosts=dict(sorted(self._hosts.items())),
+            matched=dict(sorted(self._matched.items())),
             upstreams={name: self._upstream(name, version) for name in sorted(self.counts)},
         )
+        self._note_live(sources)
         sources.summary = _in_words(sources, version.target, last.modes)
         return sources
 
@@ -183,6 +202,10 @@ class Tally:
                 if item.request in self._ignored
             },
         )
+
+
+def _answered(counts: Mapping[str, int]) -> int:
+    return sum(counts.get(outcome, 0) for outcome in _ANSWERED)
 
 
 def _hashed(fields: Mapping[str, set[str]]) -> dict[str, str]:
@@ -242,9 +265,14 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
         recorded = period(sources.oldest, sources.newest)
         words.append(f"Snapshot {snapshot.name} (id {snapshot.id[:12]}), recorded {recorded}.")
     words.append(f"Answers: {_tallied(sources.counts)}.")
+    if sources.matched:
+        rules = [f"{n:,} {_RULES.get(rule, rule)}" for rule, n in sources.matched.items()]
+        words.append(f"Matched inexactly: {', '.join(rules)}.")
     for name, upstream in sources.upstreams.items():
         is_lightrag = target.kind == "lightrag" and upstream.under_test
         title = "LightRAG" if is_lightrag else f"Upstream '{name}'"
+        if name == SITES:
+            title = "The web (`sites`)"
         called = any(upstream.counts[outcome] for outcome in ("recorded", "live", "error"))
         if modes.get(name) == "replay" or not called:
             # The command that scores may have just recorded it, so this speaks of scoring only.
@@ -255,6 +283,9 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
         words.append(f"Also reached, live and unrecorded: {listed_hosts(hosts)}.")
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
+    if sources.dead_pages:
+        pages = count(_answered(sources.upstreams[SITES].counts), "page")
+        words.append(f"Dead pages: {sources.dead_pages:,} of the {pages} fetched.")
     if sources.provisional:
         failures = count(sources.provisional, "answer")
         words.append(f"{failures} recorded a failure, such as a dead page.")

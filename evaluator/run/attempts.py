@@ -10,11 +10,13 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...proxy.child import ChildVariables
 from ...proxy.receipt import Problem, Receipt
 from ...proxy.runs import DEFAULT
+from ...proxy.strays import Watch, watching
 from ...traffic.credentials.public import public_text
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
@@ -24,7 +26,7 @@ from ..reports.tally import Tally
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
 from ..targets.spec import Version
-from .proxy import Link
+from .proxy import Link, OwnProxy
 
 _LOADING_SECONDS = 300.0
 
@@ -73,7 +75,10 @@ class _Job:
 class _Lane:
     """Takes one attempt at a time, and keeps a run and its targets between them."""
 
-    def __init__(self, link: Link, settings: Settings, run: str, stack: AsyncExitStack) -> None:
+    def __init__(
+        self, link: Link, settings: Settings, run: str, stack: AsyncExitStack, watch: Watch
+    ) -> None:
+        self._watch = watch
         self._link = link
         self._settings = settings
         self._run = run
@@ -143,7 +148,7 @@ class _Lane:
         if link.access_key and not version.target.watch_proxy:
             headers["X-Ragsnap-Key"] = link.access_key
         is_child = version.target.url is None
-        return Surroundings(
+        around = Surroundings(
             session=link.session,
             folder=version.folder,
             url=f"{link.url}{version.proxy_path}" if version.proxy_path else version.target.url,
@@ -152,6 +157,10 @@ class _Lane:
             outcomes=trial.tally.outcomes,
             variables=await link.variables(self._run) if is_child else ChildVariables(),
         )
+        if not is_child or link.url is None:
+            return around
+        await self._watch.expect([link.url, *around.variables.settings.values()])
+        return replace(around, watched=partial(self._watch.following, found=trial.tally.bypasses))
 
     async def leave(self) -> None:
         if self._run != DEFAULT:
@@ -236,8 +245,12 @@ async def evaluate(
         prefix = f"eval-{secrets.token_hex(4)}"
         runs = [f"{prefix}-{number}" for number in range(min(settings.concurrency, total))]
     progress(stage, 0, total)
-    async with AsyncExitStack() as stack:
-        lanes = [_Lane(link, settings, run, stack) for run in runs]
+    allow_hosts = link.proxy.config.allow_hosts if isinstance(link, OwnProxy) else ()
+    # The watch ends first, so that its last look finds the functions' processes still running.
+    async with AsyncExitStack() as stack, watching(allow_hosts) as watch:
+        if isinstance(link, OwnProxy):
+            await watch.expect(link.proxy.own_urls.values())
+        lanes = [_Lane(link, settings, run, stack, watch) for run in runs]
         for lane in lanes:
             stack.push_async_callback(lane.leave)
         await together([work(lane) for lane in lanes])

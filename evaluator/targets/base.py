@@ -1,13 +1,14 @@
 """What every target is given, and what it gives back."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
 
 from ...proxy.child import ChildVariables
+from ...proxy.process import inherited_environment
 from ..cases import Case
 
 _NAME_FIELDS = ("url", "file_path", "source", "link", "path", "name", "id")
@@ -37,10 +38,13 @@ class Surroundings:
     secrets: Mapping[str, str]  # variables for keys, which reach no report
     outcomes: list[str]  # the X-Ragsnap header of each reply
     variables: ChildVariables = field(default_factory=ChildVariables)
+    # Given a process's id, this watches it for connections that go around the proxy.
+    watched: Callable[[int], AbstractContextManager[object]] = nullcontext
 
     def environment(self) -> dict[str, str]:
         """Return the environment for a process of the target's."""
-        return {**os.environ, "PYTHONIOENCODING": "utf-8", **self.variables.with_keys(self.secrets)}
+        own = {"PYTHONIOENCODING": "utf-8", **self.variables.with_keys(self.secrets)}
+        return inherited_environment() | own
 
 
 class Target:

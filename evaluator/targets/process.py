@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +25,19 @@ _PIPE = asyncio.subprocess.PIPE
 
 
 class _Child:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, around: Surroundings) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.process = process
         self.stdin = process.stdin
         self.stdout = process.stdout
         self._errors = b""
+        self._watched = ExitStack()
+        self._watched.enter_context(around.watched(process.pid))
         self._listening = asyncio.create_task(self._listen(process.stderr))
 
     @classmethod
     async def start(
-        cls, argv: Sequence[str], folder: Path, environment: Mapping[str, str]
+        cls, argv: Sequence[str], around: Surroundings, environment: Mapping[str, str]
     ) -> "_Child":
         try:
             process = await asyncio.create_subprocess_exec(
@@ -43,7 +45,7 @@ class _Child:
                 stdin=_PIPE,
                 stdout=_PIPE,
                 stderr=_PIPE,
-                cwd=folder,
+                cwd=around.folder,
                 env=environment,
                 limit=limits.BODY_BYTES,
                 start_new_session=os.name == "posix",
@@ -54,7 +56,7 @@ class _Child:
             ) from None
         except (OSError, ValueError) as error:
             raise CaseError(f"cannot run '{argv[0]}': {error}") from None
-        return cls(process)
+        return cls(process, around)
 
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
         while piece := await stderr.read(1 << 16):
@@ -75,6 +77,7 @@ class _Child:
 
     async def stop(self) -> None:
         """Kill the process, and whatever it has started."""
+        self._watched.close()
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
                 self.process.kill()
@@ -89,12 +92,12 @@ class CommandTarget(Target):
         self, argv: Sequence[str], params: Mapping[str, Any], around: Surroundings
     ) -> None:
         self._argv = [fill_text(argument, params) for argument in argv]
-        self._folder = around.folder
+        self._around = around
         self._environment = around.environment() | param_variables(params)
 
     async def retrieve(self, case: Case) -> Retrieved:
         about = {"RAGSNAP_CASE_ID": case.id, "RAGSNAP_HISTORY": json.dumps(case.turns)}
-        child = await _Child.start(self._argv, self._folder, self._environment | about)
+        child = await _Child.start(self._argv, self._around, self._environment | about)
         try:
             _, printed = await asyncio.gather(self._feed(child, case.prompt), self._read(child))
             if await child.process.wait() != 0:
@@ -147,7 +150,7 @@ class FunctionTarget(Target):
         if self._worker is None:
             # -P, or this folder's http.py would hide the standard library's.
             argv = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), self._name]
-            self._worker = await _Child.start(argv, self._around.folder, self._around.environment())
+            self._worker = await _Child.start(argv, self._around, self._around.environment())
             try:
                 await self._exchange(self._params)
             except CaseError as error:

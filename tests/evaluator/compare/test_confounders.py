@@ -95,3 +95,41 @@ def test_pages_from_an_allowed_host_confound_a_comparison(config, standin, monke
     found = ragsnap(*both, status=1).json
     assert found["verdict"] == "confounded" and host in found["reasons"][0]
     assert ragsnap(*both, "--accept", "live", status=None).json["verdict"] == "worse"
+
+
+SHUFFLED = """
+    import json, os, urllib.request
+
+    def retrieve(prompt):
+        body = {"messages": [{"role": "user", "content": "\\n".join(os.environ["ORDER"])}]}
+        url = os.environ["RAGSNAP_OPENAI_URL"] + "/chat/completions"
+        headers = {"Content-Type": "application/json"}
+        urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
+        return ["a.pdf"]
+"""
+
+
+def test_inexact_hits_are_stated_and_neither_invent_nor_hide_a_difference(upstream, monkeypatch):
+    openai = {"url": upstream.url, "unordered_lines": True}
+    write("ragsnap.yaml", json.dumps({"upstreams": {"openai": openai}}))
+    write("pipeline.py", SHUFFLED)
+    write_cases({"q": ["a.pdf"]})
+
+    def report(order, snapshot, mode="replay"):
+        monkeypatch.setenv("ORDER", order)
+        evaluated("--function", "pipeline:retrieve", "--snapshot", snapshot, "--mode", mode)
+        return newest("ragcheck*.json")
+
+    def differences(*reports):
+        warnings = ragsnap("compare", *reports, "--json", status=None).json["warnings"]
+        return [warning for warning in warnings if "differently" in warning]
+
+    exact, inexact = report("abc", "s", "record"), report("cba", "s")
+    sources = json.loads(inexact.read_bytes())["sources"]
+    assert sources["matched"] == {"lines": 1}
+    assert "Matched inexactly: 1 with lines in another order (lines)." in sources["summary"]
+    assert differences(exact, inexact) == []
+    (found,) = differences(inexact, report("abc", "same-order", "record"))
+    assert found.startswith("'openai' answered 1 request differently")
+    (unseen,) = differences(inexact, report("cba", "other-order", "record"))
+    assert "may have answered up to 1 request differently" in unseen
