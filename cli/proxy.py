@@ -19,6 +19,7 @@ _snapshot = click.option(
 
 @click.command()
 @options.upstreams
+@options.sites
 @click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:8790]")
 @_mode
 @_snapshot
@@ -44,6 +45,7 @@ _snapshot = click.option(
 @options.config
 def serve(
     upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
     listen: str | None,
     mode: str | None,
     snapshot: str | None,
@@ -70,19 +72,28 @@ def serve(
 
     output.log_to_stderr(as_json=log_format == "json")
     config = load_config(
-        config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot
+        config_path, upstreams=upstreams, listen=listen, mode=mode, snapshot=snapshot, sites=sites
     )
     token = variables().get("RAGSNAP_TOKEN")
     log_line = monitoring.json_line if log_format == "json" else monitoring.text_line
     observer = None if quiet else log_line
     chosen = Options(
-        open=open_, paced=pace == "recorded", intercept=intercept, token=token, observer=observer
+        open=open_,
+        paced=pace == "recorded",
+        intercept=intercept or bool(config.sites),
+        token=token,
+        observer=observer,
     )
     with output.progress(in_bytes=True) as progress:
         proxy = Proxy(config, first_plan(config, live, progress, approximate=approximate), chosen)
     wording = monitoring.json_warning if log_format == "json" else text_warning
     with never_blocking("stdout"), never_blocking("stderr", wording):
         run_async(serve_until_stopped(proxy, _print_addresses, token_known=token is not None))
+
+
+def _program(command: tuple[str, ...] | None) -> str:
+    """Name a command without its arguments, which may hold a key."""
+    return f"the command {command[0]}" if command else ""
 
 
 def _print_addresses(proxy: "Proxy") -> None:
@@ -95,7 +106,11 @@ def _print_addresses(proxy: "Proxy") -> None:
         url = f"{proxy.url}{key}/{name}"
         if name in proxy.own_urls:
             url += f" or {proxy.own_urls[name]}{key}"
-        source = service.upstream.url or "(only in the snapshot)"
+        source = service.upstream.url or _program(service.upstream.command)
+        if service.upstream.protocol == "site":
+            url = "(through --intercept)"
+            source = ", ".join(proxy.config.sites)
+        source = source or "(only in the snapshot)"
         preset = service.upstream.preset or "none"
         rows.append((name, url, run.plan.mode_of(name), source, preset))
     if rows:
@@ -119,6 +134,7 @@ def _print_addresses(proxy: "Proxy") -> None:
 @_mode
 @_snapshot
 @options.upstreams
+@options.sites
 @options.live
 @options.approximate
 @click.option("--verbose", "-v", is_flag=True, help="Log each request.")
@@ -134,6 +150,7 @@ def run(
     mode: str | None,
     snapshot: str | None,
     upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
     live: tuple[str, ...],
     approximate: bool,
     verbose: bool,
@@ -151,7 +168,9 @@ def run(
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
 
-    config = load_config(config_path, upstreams=upstreams, mode=mode, snapshot=snapshot)
+    config = load_config(
+        config_path, upstreams=upstreams, mode=mode, snapshot=snapshot, sites=sites
+    )
     plan = first_plan(config, live, approximate=approximate)
     chosen = Options(intercept=True, observer=monitoring.text_line if verbose else None)
     result = run_async(run_command(Proxy.private(config, plan, chosen), command))
@@ -164,7 +183,7 @@ def run(
         output.note(
             "Error: the command sent nothing to an upstream through the proxy, so nothing was "
             "frozen. If its client ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its "
-            "base URL."
+            "base URL. For pages from any site, add --sites '*'."
         )
     raise SystemExit(result.exit_status)
 

@@ -96,6 +96,8 @@ class Addresses:
         keys: dict[str, bool] = {}
         for name, service in run.services.items():
             upstream = service.upstream
+            if upstream.protocol == "site":  # Pages keep their own addresses.
+                continue
             for variable in (url_variable(name), *upstream.base_url_env):
                 urls.setdefault(variable, self.base_url(run, name))
             # Upstreams may share a key, and then a dummy will do only if all of them replay.

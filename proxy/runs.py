@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..store.served.snapshot import ServedSnapshot
 from ..store.snapshot import Snapshot, Stored
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
+from ..traffic.protocols.pages import PRESET, SITES
 from ..traffic.text import count
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
@@ -62,6 +63,11 @@ class Run:
         self.in_flight = 0
         self._idle: asyncio.Event | None = None
         self._positions: dict[bytes, int] = {}
+
+    @property
+    def has_pages(self) -> bool:
+        """Whether the config has `sites`, or the snapshot holds pages."""
+        return SITES in self.services and self.services[SITES].upstream.protocol == "site"
 
     async def last_answer(self, keys: tuple[bytes, ...]) -> tuple[bytes, Stored] | None:
         if self.snapshot is not None:
@@ -151,6 +157,7 @@ class Runs:
         self._services: dict[tuple[str, StoredUpstream | None], Service] = {}
         self._retiring: dict[asyncio.Task[None], Run] = {}
         self._switching = asyncio.Lock()
+        self.on_start: Callable[[Run], None] | None = None
 
     def get(self, name: str) -> Run | None:
         return self._runs.get(name)
@@ -185,6 +192,8 @@ class Runs:
             old = [self._runs.pop(each) for each in ending if each in self._runs]
             self._following -= ending
             self._runs[name] = run
+            if self.on_start is not None:
+                self.on_start(run)
         for each in old:
             await self._retire(each)
         return run
@@ -240,14 +249,17 @@ class Runs:
         for upstream, mode in plan.only.items():
             if mode != "replay" or plan.snapshot is None:
                 self._config.upstream(upstream)
-        if plan.mode != "replay" and not self._config.upstreams:
+        if plan.mode != "replay" and not self._config.upstreams and not self._config.sites:
             raise InputError(
                 f"Mode {plan.mode} needs an upstream. Start the proxy with --upstream NAME=URL, "
-                "or name one in ragsnap.yaml (`ragsnap init` writes that file)."
+                "or name one in ragsnap.yaml (`ragsnap init` writes that file). "
+                "For pages from any site, add --sites '*'."
             )
 
     def _bind(self, stored: dict[str, StoredUpstream]) -> dict[str, Service]:
         local = self._config.upstreams
+        if self._config.sites or (SITES in stored and stored[SITES].preset == PRESET):
+            local = {SITES: self._config.page_rules} | local
         services = {}
         for name in local | stored:
             known = name, stored.get(name)

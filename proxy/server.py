@@ -32,6 +32,7 @@ class Options:
     paced: bool = False
     intercept: bool = False  # also act as HTTP_PROXY and HTTPS_PROXY
     guard: bool = False  # do that only for the upstreams' addresses on other machines
+    intercept_pages: bool = False  # intercept if the first run has sites or recorded pages
     token: str | None = None
     max_calls: int | None = None
     observer: Observer | None = None
@@ -58,7 +59,7 @@ class Proxy:
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
-            {None: modes, "mcp": self._mcp, "site": Sites(modes)},
+            {None: modes, "mcp": self._mcp, "site": Sites(modes, config)},
             self.upstreams,
             Control(config, self.runs, self.token, self.addresses),
             paced=options.paced,
@@ -99,6 +100,11 @@ class Proxy:
     def run(self) -> Run:
         return self.runs.named(DEFAULT)
 
+    @property
+    def intercepts(self) -> bool:
+        """Whether the started proxy is HTTP_PROXY and HTTPS_PROXY for every host."""
+        return self._options.intercept or (self._options.intercept_pages and self.run.has_pages)
+
     def addresses(self) -> Addresses:
         return Addresses(
             self.url,
@@ -128,7 +134,7 @@ class Proxy:
             await self.runs.start(DEFAULT, self._plan)
             for name, service in self.run.services.items():  # a preset may ask for one, too
                 await self._bind_own_port(name, service.upstream.port)
-            if self._options.intercept:
+            if self.intercepts:
                 await self._intercept()
             elif self._options.guard and (remote := guarded(self.run, self.config.allow_hosts)):
                 self._guard = Guard(remote)
@@ -159,6 +165,7 @@ class Proxy:
         )
         self._forward = forward
         await forward.create_authority()
+        self.runs.on_start = forward.prepare_for_pages
 
     async def _stop_listening(self) -> None:
         self._listeners.stop_accepting()

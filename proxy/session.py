@@ -92,7 +92,8 @@ class Session:
     `upstreams` adds to or overrides the config's URLs, and those in `live` are never frozen. With
     `set_environment`, the variables of `environment()` are set in this process meanwhile, and a
     client with an upstream's address hard-coded is frozen too. `intercept` does the same, and in
-    replay also refuses every other host.
+    replay also refuses every other host. `sites` are patterns of hosts whose pages are recorded;
+    they, or a snapshot that holds pages, turn `intercept` on.
     """
 
     def __init__(
@@ -103,6 +104,7 @@ class Session:
         config: str | os.PathLike[str] | None = None,
         upstreams: Mapping[str, str] | None = None,
         live: Iterable[str] = (),
+        sites: Iterable[str] = (),
         set_environment: bool = False,
         intercept: bool = False,
         allow_misses: bool = False,
@@ -112,11 +114,15 @@ class Session:
         pairs = [f"{name}={url}" for name, url in (upstreams or {}).items()]
         name = None if snapshot is None else os.fspath(snapshot)
         self._config = load_config(
-            Path(config) if config else None, upstreams=pairs, mode=mode, snapshot=name
+            Path(config) if config else None,
+            upstreams=pairs,
+            mode=mode,
+            snapshot=name,
+            sites=(sites,) if isinstance(sites, str) else sites,
         )
         self._live = (live,) if isinstance(live, str) else tuple(live)
-        self._options = Options(intercept=intercept, guard=set_environment)
-        self._set_environment = set_environment or intercept
+        self._options = Options(intercept=intercept, guard=set_environment, intercept_pages=True)
+        self._set_environment = set_environment
         self._allow_misses = allow_misses
         self._stack = ExitStack()
         self._running: tuple[LoopThread, Proxy] | None = None
@@ -128,7 +134,7 @@ class Session:
             proxy = Proxy.private(self._config, plan, self._options)
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))
-            if self._set_environment:
+            if self._set_environment or proxy.intercepts:
                 stack.enter_context(_environment(self.environment()))
                 vendors = closed_vendors(proxy.run, self._config.allow_hosts)
                 stack.enter_context(unresolvable(vendors, partial(loop.soon, refuse, proxy.run)))
@@ -142,7 +148,10 @@ class Session:
         if kind is None and not any(receipt.counts.values()):
             warnings.warn(_SILENT, stacklevel=2)
         if passed := [host for host, verdict in receipt.hosts.items() if verdict == "passed"]:
-            message = f"ragsnap did not record {', '.join(passed)}, which replay will refuse."
+            message = (
+                f"ragsnap did not record {', '.join(passed)}, which replay will refuse. "
+                "To record a host's pages, name it in `sites`."
+            )
             warnings.warn(message, stacklevel=2)
         # A miss is the likely cause of an exception in the block, but not of a Ctrl-C or an exit.
         interrupted = kind is not None and not issubclass(kind, Exception)

@@ -1,6 +1,6 @@
 """The proxy as HTTP_PROXY and HTTPS_PROXY, for clients whose addresses are hard-coded.
 
-`addresses` says which of them stand for upstreams, `forward` decides what becomes of each
-connection, `tunnel` passes bytes through, and `authority` makes the throwaway certificates. `guard`
-is the narrow form for a session, which leaves other hosts alone.
+`addresses` says which of them stand for upstreams, and `hosts` which are sites. `forward` decides
+what becomes of each connection, `tunnel` passes bytes through, and `authority` makes the throwaway
+certificates. `guard` is the narrow form for a session, which leaves other hosts alone.
 """

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from ...traffic.rules import globs
 from ...traffic.upstream import Upstream
 from ...traffic.urls import origin_of
 from ..request.access import is_loopback
 from ..runs import Run
+from .hosts import fits
 
 Origin = tuple[str, str, int]  # scheme, host, port
 
@@ -36,7 +36,7 @@ class Address:
 
 
 def is_allowed(allow_hosts: Sequence[str], host: str, port: int) -> bool:
-    return any(map(globs(tuple(allow_hosts)).match, (host, f"{host}:{port}")))
+    return fits(tuple(allow_hosts), host, port)
 
 
 def _at(url: str, upstream: str) -> Iterator[Address]:

@@ -1,11 +1,11 @@
-"""A throwaway certificate authority for a few names. Its key signs once and is then dropped."""
+"""A throwaway certificate authority, whose key never leaves memory."""
 
 import os
 import secrets
 import ssl
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
@@ -16,13 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _LIFETIME = timedelta(days=90)
+_KEPT_CONTEXTS = 256
 _PEM = serialization.Encoding.PEM
-
-
-@dataclass(frozen=True, slots=True)
-class Authority:
-    context: ssl.SSLContext  # for serving the names
-    trust_file: Path  # the usual roots and this authority, for the child process
 
 
 def _names(hosts: Collection[str]) -> tuple[list[x509.GeneralName], x509.NameConstraints]:
@@ -92,32 +87,51 @@ def _usual_roots(extra: Path | None) -> bytes:
     )
 
 
-def create_authority(hosts: Collection[str], folder: Path, ca_file: Path | None) -> Authority:
-    names, constraints = _names(hosts)
-    title = f"ragsnap throwaway authority {secrets.token_hex(4)}"
-    signer, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
-    signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
-    limits = [
-        (x509.BasicConstraints(True, 0), True),
-        (constraints, True),
-        (signs_certificates, True),
-    ]
-    root = _certificate(title, signer, title, signer, limits)
-    serves = [
-        (x509.SubjectAlternativeName(names), False),
-        (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
-    ]
-    leaf = _certificate("ragsnap proxy", key, title, signer, serves)
+class Authority:
+    """Signs for these hosts alone or, with None, for any."""
 
-    # The ssl module loads keys only from files, so this one is on disk for a moment, encrypted.
-    password, chain = secrets.token_bytes(32), folder / "server.pem"
-    encryption = serialization.BestAvailableEncryption(password)
-    chain.write_bytes(leaf + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.set_alpn_protocols(["http/1.1"])
-    context.load_cert_chain(chain, password=password)
-    chain.unlink()
+    def __init__(self, hosts: Collection[str] | None, folder: Path) -> None:
+        self._hosts, self._folder = hosts, folder
+        self._title = f"ragsnap throwaway authority {secrets.token_hex(4)}"
+        self._signer = ec.generate_private_key(ec.SECP256R1())
+        self._key = ec.generate_private_key(ec.SECP256R1())  # of every server certificate
+        signs = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
+        limits: list[tuple[x509.ExtensionType, bool]] = [
+            (x509.BasicConstraints(True, 0), True),
+            (signs, True),
+        ]
+        if hosts is not None:
+            limits.append((_names(hosts)[1], True))
+        self.root = _certificate(self._title, self._signer, self._title, self._signer, limits)
+        self.context = lru_cache(_KEPT_CONTEXTS)(self._context)
 
-    trust_file = folder / "trusted.pem"
-    trust_file.write_bytes(_usual_roots(ca_file) + b"\n" + root)
-    return Authority(context, trust_file)
+    def signs_for(self, host: str) -> bool:
+        return self._hosts is None or host in self._hosts
+
+    def _context(self, host: str) -> ssl.SSLContext:
+        """Make what it takes to serve this host."""
+        serves = [
+            (x509.SubjectAlternativeName(_names([host.rstrip(".")])[0]), False),
+            (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
+        ]
+        leaf = _certificate("ragsnap proxy", self._key, self._title, self._signer, serves)
+
+        # The ssl module loads keys only from files, so the server's is on disk for a moment,
+        # encrypted. The authority's never is.
+        password, chain = secrets.token_bytes(32), self._folder / "server.pem"
+        encryption = serialization.BestAvailableEncryption(password)
+        key = self._key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption)
+        chain.write_bytes(leaf + key)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_alpn_protocols(["http/1.1"])
+        context.load_cert_chain(chain, password=password)
+        chain.unlink()
+        return context
+
+    def add_to_trust_file(self, ca_file: Path | None) -> Path:
+        """Return the file of roots for the child process: the usual ones, and ragsnap's."""
+        path = self._folder / "trusted.pem"
+        usual = b"" if path.exists() else _usual_roots(ca_file)
+        with path.open("ab") as file:
+            file.write(usual + b"\n" + self.root)
+        return path

@@ -1,28 +1,30 @@
 """Decides what becomes of each connection to the forward proxy, which listens on loopback only.
 
-A request for an upstream's address joins the same path as one through its base URL. Any other host
-is refused in replay and passed through otherwise, and the receipt names it either way. Under a
-guard, other hosts are passed through in every mode.
+A request for an upstream's address joins the same path as one through its base URL, and so does
+one for a site's page. Any other host is refused in replay and passed through otherwise, and the
+receipt names it either way. Under a guard, other hosts are passed through in every mode.
 """
 
 import asyncio
+import logging
 import re
-import ssl
 from base64 import b64decode
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import aiohttp
 from aiohttp import web
 
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import end_to_end
+from ...traffic.protocols.pages import SITES, site_url
 from ...traffic.urls import origin_of
 from ..config import Config
 from ..ports import Handler, http_server
+from ..protocols.sites import page_client
 from ..receipt import Problem
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
@@ -32,8 +34,13 @@ from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
 from .addresses import Address, Origin, intercepted, is_allowed
 from .guard import Guard
+from .hosts import is_private
 from .tunnel import Opening, dial, hand_over, splice
 
+if TYPE_CHECKING:
+    from .authority import Authority
+
+_log = logging.getLogger("ragsnap")
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _AUTHORIZATION = re.compile(rb"\r\nproxy-authorization: *([^\r]*)", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"(https?://[^/?#]*)(.*)", re.IGNORECASE)
@@ -63,7 +70,9 @@ class ForwardProxy:
         self._guard = guard
         self._folder = TemporaryDirectory(prefix="ragsnap-")
         self._tasks: set[asyncio.Task[None]] = set()
-        self._context: ssl.SSLContext | None = None
+        self._authority: Authority | None = None  # for the upstreams' hosts
+        self._site_authority: Authority | None = None
+        self._warned: set[str] = set()
         self.trust_file: Path | None = None
         # One server holds every connection, so that stopping it stops them all.
         self.server = http_server(self._plain)
@@ -72,14 +81,24 @@ class ForwardProxy:
         return list(self._guard.addresses if self._guard else intercepted(run))
 
     async def create_authority(self) -> None:
-        addresses = self._addresses(self._runs.named(DEFAULT))
-        if hosts := {address.host for address in addresses if address.scheme == "https"}:
-            # A missing extra is named when it is needed, since most clients use their base URL.
-            with suppress(ImportError):
-                from .authority import create_authority
+        run = self._runs.named(DEFAULT)
+        if hosts := {each.host for each in self._addresses(run) if each.scheme == "https"}:
+            self._authority = self._trusted_authority(hosts)
+        self.prepare_for_pages(run)
 
-                authority = create_authority(hosts, Path(self._folder.name), self._config.ca_file)
-                self._context, self.trust_file = authority.context, authority.trust_file
+    def prepare_for_pages(self, run: Run) -> None:
+        """An authority for every host exists only once a run needs it."""
+        if run.has_pages and self._site_authority is None and self._guard is None:
+            self._site_authority = self._trusted_authority(None)
+
+    def _trusted_authority(self, hosts: set[str] | None) -> "Authority | None":
+        try:
+            from .authority import Authority
+        except ImportError:  # It is named when it is needed, since most clients use their base URL.
+            return None
+        authority = Authority(hosts, Path(self._folder.name))
+        self.trust_file = authority.add_to_trust_file(self._config.ca_file)
+        return authority
 
     def protocol(self) -> asyncio.Protocol:
         return Opening(self._opened)
@@ -122,14 +141,34 @@ class ForwardProxy:
     def _is_own(self, origin: Origin) -> bool:
         return is_loopback(origin[1]) and origin[2] in self._own_ports
 
+    def _is_site(self, run: Run, origin: Origin) -> bool:
+        """In replay, a snapshot with pages answers for every host, since that dials none."""
+        _, host, port = origin
+        if not run.has_pages or self._guard or is_allowed(self._config.allow_hosts, host, port):
+            return False
+        return run.plan.mode_of(SITES) == "replay" or self._config.records_site(site_url(*origin))
+
+    def _warn_of_passing(self, host: str, place: str) -> None:
+        if place not in self._warned:
+            self._warned.add(place)
+            flag = f"--sites {place}" if is_private(host) else f"--sites {host}, or --sites '*'"
+            _log.warning(
+                "%s is passed through unrecorded, so this recording will not replay. To record "
+                "its pages, add %s. To keep it live, list it in `allow_hosts`.",
+                place,
+                flag,
+            )
+
     def _admit_stranger(self, run: Run, origin: Origin) -> None:
         _, host, port = origin
         place = f"{host}:{port}"
         allowed = self._guard is not None or is_allowed(self._config.allow_hosts, host, port)
         verdict = "allowed" if allowed else "refused" if run.plan.mode == "replay" else "passed"
         run.ledger.met(place, verdict)
+        if verdict == "passed" and run.plan.mode == "record":
+            self._warn_of_passing(host, place)
         if verdict == "refused":
-            mend = "Make it an upstream and record it, or list it in `allow_hosts`."
+            mend = "Record it with --sites or as an upstream, or list it in `allow_hosts`."
             bases = [each.base for each in self._addresses(run) if each.origin == origin]
             what = f"a path outside {bases[0]} on {place}" if bases else place
             raise refuse(
@@ -145,7 +184,7 @@ class ForwardProxy:
 
     def _passes_unread(self, run: Run, here: list[Address]) -> bool:
         """Tell whether a guard lets HTTPS pass that it cannot read without the extra `tls`."""
-        if self._guard is None or self._context is not None:
+        if self._guard is None or self._authority is not None:
             return False
         return all(
             each.scheme == "https" and run.plan.mode_of(each.upstream) != "replay" for each in here
@@ -160,6 +199,10 @@ class ForwardProxy:
             run = await self._run(authorization)
             here = [each for each in self._addresses(run) if (each.host, each.port) == (host, port)]
             schemes = {each.scheme for each in here}
+            if not here and not self._is_own(("http", host, port)):
+                # Node tunnels plain HTTP too, and only the port tells that from TLS.
+                scheme = "http" if port == 80 else "https"
+                schemes = {scheme} if self._is_site(run, (scheme, host, port)) else set()
             origin = "https" if "https" in schemes else "http", host, port
             if here and self._passes_unread(run, here):
                 run.ledger.met(f"{host}:{port}", "passed")
@@ -204,18 +247,22 @@ class ForwardProxy:
         self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler
     ) -> None:
         place = f"{origin[1]}:{origin[2]}"
-        if self._context is None:
+        authority = self._authority
+        if self._site_authority and not (authority and authority.signs_for(origin[1])):
+            authority = self._site_authority
+        if authority is None:
             raise refuse(
                 run,
                 place,
                 f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed. "
                 "Install it, or give the client the upstream's base URL.",
             )
+        context = authority.context(origin[1])
         transport.write(_ESTABLISHED)
         protocol = self._serving(handler)
         try:
             secured = await asyncio.get_running_loop().start_tls(
-                transport, protocol, self._context, server_side=True
+                transport, protocol, context, server_side=True
             )
         except OSError:
             mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
@@ -252,10 +299,22 @@ class ForwardProxy:
                 best = max(fitting, key=lambda each: len(each.base))
                 rest = target.removeprefix(best.base)
                 return await self._handler.serve(client, run, best.upstream, best.base, rest)
+            if self._is_site(run, origin):
+                return await self._serve_page(client, run, origin, target)
             self._admit_stranger(run, origin)
         except Failure as failure:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
         return await self._pass_through(client, origin, target)
+
+    async def _serve_page(
+        self, client: web.BaseRequest, run: Run, origin: Origin, target: str
+    ) -> web.StreamResponse:
+        url = f"{site_url(*origin)}/{target.removeprefix('/')}"
+        before = page_client.set(client)
+        try:
+            return await self._handler.serve(client, run, SITES, "", f"/{url}")
+        finally:
+            page_client.reset(before)
 
     async def _pass_through(
         self, client: web.BaseRequest, origin: Origin, target: str

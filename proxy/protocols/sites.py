@@ -1,12 +1,127 @@
-"""Pages from any site."""
+"""Pages from any site. Whatever goes wrong with one is a dead page: an answer, and no problem.
 
-from ..request.call import Call, Decision
-from ..request.modes import Modes, Source
+Where a site gave no answer, ragsnap makes one as a gateway would, and says why in `Proxy-Status`
+(RFC 9209). Recording and replay both act on that stored answer, so the pipeline sees the same.
+"""
+
+import asyncio
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import replace
+
+from aiohttp import web
+
+from ...traffic import limits
+from ...traffic.messages import Answer
+from ...traffic.protocols.pages import page_url
+from ..config import Config
+from ..request.call import Call, Decision, Failure
+from ..request.modes import Fetched, Modes, Source
+from ..request.relay import Relay
+
+# The forward proxy sets this. ragsnap's own requests for pages never give up, and have none.
+page_client: ContextVar[web.BaseRequest | None] = ContextVar("page_client", default=None)
+
+_LOOK_SECONDS = 0.02  # aiohttp tells no handler that its client has left, so it must look
+_ABANDONED = "abandoned"
+_CUT_IN_STREAM = "cut_in_stream"
+_CAUSES = {
+    "timeout": "the site did not answer in time.",
+    "cut_off": "the page broke off.",
+    "too_large": f"the page is larger than {limits.body_limit()}.",
+    "bad_coding": "the page's content coding cannot be read.",
+    _ABANDONED: "the client gave up waiting for the site.",
+    _CUT_IN_STREAM: "the page broke off.",
+}
+
+
+def _mark(code: str) -> tuple[str, str]:
+    return "proxy-status", f'ragsnap; details="{code}"'
+
+
+def _dead_page(code: str, cause: str | None = None) -> Fetched:
+    status = 504 if code in ("timeout", _ABANDONED) else 502
+    headers = (("content-type", "text/plain; charset=utf-8"), _mark(code))
+    return Fetched(Answer(status, headers, f"Dead page: {cause or _CAUSES[code]}\n".encode()))
+
+
+def _died_of(code: str, decision: Decision) -> bool:
+    if decision.answer is None or not decision.failed:
+        return False
+    return _mark(code) in decision.answer.headers
+
+
+def _has_left(client: web.BaseRequest | None) -> bool:
+    return client is not None and (client.transport is None or client.transport.is_closing())
+
+
+class _Page:
+    """The `Source` of a page, which has an answer even if the site has none."""
+
+    def __init__(self, source: Source, client: web.BaseRequest | None) -> None:
+        self._source, self._client = source, client
+
+    @property
+    def _is_streaming(self) -> bool:
+        return isinstance(self._source, Relay) and self._source.stream is not None
+
+    async def fetch(self, *, recording: bool) -> Fetched:
+        fetching = asyncio.ensure_future(self._fetch(recording))
+        try:
+            while not fetching.done():
+                await asyncio.wait([fetching], timeout=_LOOK_SECONDS)
+                # Stored, an answer that came too late would give replay what recording never had.
+                if _has_left(self._client) and not self._is_streaming:
+                    return _dead_page(_ABANDONED)
+            return fetching.result()
+        finally:
+            fetching.cancel()
+            await asyncio.gather(fetching, return_exceptions=True)
+
+    async def _fetch(self, recording: bool) -> Fetched:
+        try:
+            fetched = await self._source.fetch(recording=recording)
+        except Failure as failure:
+            if failure.code == "unreachable":
+                return _dead_page(failure.code, str(failure))
+            if failure.code not in _CAUSES:
+                raise
+            return _dead_page(_CUT_IN_STREAM if self._is_streaming else failure.code)
+        return Fetched(fetched.answer)  # A site's word that it is a ragsnap proxy does not count.
 
 
 class Sites:
-    def __init__(self, modes: Modes) -> None:
-        self._modes = modes
+    def __init__(self, modes: Modes, config: Config) -> None:
+        self._modes, self._config = modes, config
 
     async def decide(self, call: Call, source: Source) -> Decision:
-        return await self._modes.decide(call, source)
+        client = page_client.get()
+        page = _Page(source, client)
+        decision = await self._modes.decide(call, page)
+        is_recording = call.run.plan.mode_of(call.service.name) == "record"
+        while is_recording and decision.outcome == "hit" and _died_of(_ABANDONED, decision):
+            # It was another client, waiting for the same page, that gave up.
+            decision = await self._modes.decide(call, page)
+
+        if _died_of(_ABANDONED, decision) and client is not None:
+            await self._wait_until_gone(client)
+        if _died_of(_CUT_IN_STREAM, decision) and client is not None:
+            return decision._replace(answer=None)
+        if decision.outcome == "miss":
+            return self._with_advice(call, decision)
+        return decision
+
+    async def _wait_until_gone(self, client: web.BaseRequest) -> None:
+        """Stay silent, so that the client times out as it did while recording."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._config.site_timeout):
+                while not _has_left(client):
+                    await asyncio.sleep(_LOOK_SECONDS)
+
+    def _with_advice(self, call: Call, miss: Decision) -> Decision:
+        """Mode `record` alone would pass the page's host through."""
+        if miss.problem is None or self._config.records_site(page_url(call.keyed.request)):
+            return miss
+        advice = " That needs --sites, in which `*` leaves out this machine and private networks."
+        message = miss.problem.message.removesuffix(advice) + advice
+        return miss._replace(problem=replace(miss.problem, message=message))
