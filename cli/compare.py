@@ -83,6 +83,7 @@ def compare(
 @_accept
 @_junit
 @options.upstreams
+@options.sites
 @options.output
 @options.config
 @options.as_json
@@ -98,6 +99,7 @@ def experiment(
     accept: tuple[str, ...],
     junit: Path | None,
     upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
     output_path: Path | None,
     config_path: Path | None,
     as_json: bool,
@@ -121,7 +123,7 @@ def experiment(
         )
     steps = Steps(record, live, into, max_calls, accept, approximate, snapshot)
     with noting_errors(junit), output.progress() as progress:
-        design = load_design(file, config_path, upstreams)
+        design = load_design(file, config_path, upstreams, sites)
         planned = Experiment(design, steps, asked.secrets(), progress)
         with output.resumable(lambda: planned.resume_with):
             findings, page = run_async(planned.run(writable(asked.output_path(output_path))))

@@ -55,6 +55,7 @@ _api_key = click.option(
 @options.live
 @options.approximate
 @options.upstreams
+@options.sites
 @options.proxy_url
 @click.option(
     "--watch-proxy",
@@ -135,6 +136,7 @@ def eval_(
     live: tuple[str, ...],
     approximate: bool,
     upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
     proxy_url: str | None,
     watch_proxy: bool,
     k: int,
@@ -184,6 +186,7 @@ def eval_(
             live=live,
             approximate=approximate,
             upstreams=upstreams,
+            sites=sites,
             proxy_url=proxy_url,
         ),
         settings=Settings(k=k, match=match, timeout=timeout, concurrency=concurrency),

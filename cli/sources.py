@@ -29,6 +29,7 @@ _SHOWN = 10
     help="Pages to read for each query.",
 )
 @click.option("--reader", metavar="NAME[=URL]", help="Another upstream that reads the pages.")
+@options.sites
 @options.pipeline_requests
 @options.max_calls
 @options.dry_run
@@ -42,6 +43,7 @@ def freeze(
     snapshot: str,
     top: int,
     reader: str | None,
+    sites: tuple[str, ...],
     search_param: tuple[tuple[str, Any], ...],
     read_param: tuple[tuple[str, Any], ...],
     search_path: str | None,
@@ -56,7 +58,7 @@ def freeze(
 
     QUERIES is a text file with one on each line, or a case file. Run it again to resume. A
     pipeline that rewrites its queries will not ask these: record it with `ragsnap experiment
-    --record` instead.
+    --record` instead. With --sites, pages are read from their own sites, with no reader.
     """
     from ..evaluator.cases import load_queries
     from ..evaluator.run.evaluate import secrets
@@ -68,6 +70,7 @@ def freeze(
         upstream=upstream,
         top=top,
         reader=reader,
+        sites=sites,
         search_path=search_path,
         read_path=read_path,
         search_params=dict(search_param),
@@ -101,6 +104,9 @@ def _print_frozen(frozen: "Frozen") -> None:
     if frozen.dry_run:
         queries = count(frozen.queries, "query", "queries")
         click.echo(f"{queries}: at most {frozen.spending.in_words('to make')}.")
+        if frozen.from_sites:
+            click.echo("Each redirect that a site answers with takes one call more.")
+        _print_skipped_pages(frozen.skipped_pages)
         return
     facts = [
         ("snapshot", f"{frozen.snapshot} (id {(frozen.id or '')[:12]})"),
@@ -110,8 +116,19 @@ def _print_frozen(frozen: "Frozen") -> None:
     ]
     facts += [("failed", failure) for failure in frozen.failures[:_SHOWN]]
     output.print_facts(facts)
+    _print_skipped_pages(frozen.skipped_pages)
     if frozen.dead_pages and not frozen.pages:
-        output.note("Warning: every page is dead. Check --read-path and --read-param.")
+        suspect = "--read-path and --read-param"
+        if frozen.from_sites:
+            suspect = "the network and `outgoing_proxy`"
+        output.note(f"Warning: every page is dead. Check {suspect}.")
+
+
+def _print_skipped_pages(urls: list[str]) -> None:
+    for url in urls[:_SHOWN]:
+        click.echo(printable(f"Skipped {url}: its host is not in `sites` or --sites"))
+    if len(urls) > _SHOWN:
+        click.echo(f"Skipped {count(len(urls), 'page')} in all; --json lists them.")
 
 
 @click.command()
@@ -135,6 +152,7 @@ def _print_frozen(frozen: "Frozen") -> None:
 @options.dry_run
 @options.concurrency
 @options.upstreams
+@options.sites
 @options.pages
 @options.config
 @options.as_json
@@ -150,20 +168,22 @@ def drift(
     dry_run: bool,
     concurrency: int,
     upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
     output_path: Path | None,
     config_path: Path | None,
     as_json: bool,
 ) -> None:
     """Ask the live upstreams again, into a new snapshot, and show what changed.
 
-    Only routes that the local rules declare read-only are sent.
+    Only routes that the local rules declare read-only are sent, and only pages whose hosts the
+    config or --sites names.
     """
     from ..evaluator.run.evaluate import secrets
     from ..evaluator.sources import drift
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
-    config = load_config(config_path, upstreams=upstreams)
+    config = load_config(config_path, upstreams=upstreams, sites=sites)
     with config.folder.open(name) as snapshot, output.progress() as progress:
         chosen = drift.select(snapshot, config, sample=sample, seed=seed, only=only)
         if dry_run:

@@ -11,9 +11,11 @@ from ..traffic.messages import Exchange, Request, header
 from ..traffic.protocols.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.quality import is_outage
 from ..traffic.rules import Route
-from ..traffic.text import count
+from ..traffic.text import count, printable
 from ..traffic.upstream import Upstream, rules_for
+from .page_text import NoText, page_text
 from .snapshot import Snapshot
+from .visits import Visits
 
 T = TypeVar("T")
 
@@ -54,6 +56,8 @@ class FrozenWeb:
         }
         self._searches: list[tuple[str, bytes]] = []
         self._reads: dict[str, list[bytes]] = {}
+        self._visits = Visits(snapshot)
+        self._textless: dict[str, str] = {}  # why, by URL
         self._failed = self._unread = 0
         for entry in snapshot.requests():
             request = entry.request
@@ -96,6 +100,8 @@ class FrozenWeb:
 
     def _result(self, found: Page) -> SearchResult:
         texts = [found.text] if found.text is not None else list(self._texts(_page_name(found.url)))
+        if not any(texts) and (visited := self._visited(found)):
+            return visited
         if not texts:
             self._unread += 1
             return SearchResult(found.url, found.title, found.snippet, "", "unread")
@@ -103,6 +109,21 @@ class FrozenWeb:
         return SearchResult(
             found.url, found.title, found.snippet, content, "read" if content else "dead"
         )
+
+    def _visited(self, found: Page) -> SearchResult | None:
+        """Return the result with the main text of its page, if that was fetched from its site."""
+        visit = self._visits.to(found.url)
+        if visit.answer is None:
+            return None
+        if visit.dead:
+            return SearchResult(found.url, found.title, found.snippet, "", "dead")
+        try:
+            content, lack = page_text(visit.answer), "it has no main text"
+        except NoText as error:
+            content, lack = "", str(error)
+        if not content:
+            self._textless[found.url] = lack
+        return SearchResult(found.url, found.title, found.snippet, content, "read")
 
     def _texts(self, name: str) -> Iterator[str]:
         """Yield the text of each read of a page. That of a dead page is empty."""
@@ -122,4 +143,8 @@ class FrozenWeb:
         if self._unread:
             results = count(self._unread, "result")
             gaps.append(f"{results} have no content because their pages were never read.")
+        if self._textless:
+            url, why = min(self._textless.items())
+            pages = count(len(self._textless), "page")
+            gaps.append(f"{pages} gave no content, such as {printable(url)}: {why}.")
         return gaps

@@ -2,8 +2,9 @@
 
 import logging
 import os
+import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,18 @@ _ANEW = (
     "`ragsnap snapshot import` on %s."
 )
 _STOPPING = ("refused", "max_calls", "not_stored")
+_HOSTS_SHOWN = 5
+
+
+def _not_recorded(hosts: Sequence[str]) -> str:
+    listed = ", ".join(hosts[:_HOSTS_SHOWN])
+    if len(hosts) > _HOSTS_SHOWN:
+        listed += f" and {len(hosts) - _HOSTS_SHOWN} more"
+    return (
+        f"a case reached {listed} without being recorded, so it would not replay. "
+        "To record pages, add --sites '*', or name the hosts, as a local or private one needs: "
+        f"--sites {shlex.quote(hosts[0])}. To leave a host live, list it in `allow_hosts`."
+    )
 
 
 class Findings(Standings):
@@ -216,6 +229,8 @@ class Experiment:
             stops.extend(
                 problem.message for problem in attempt.problems if problem.code in _STOPPING
             )
+            if attempt.passed_hosts:
+                stops.append(_not_recorded(attempt.passed_hosts))
             return not stops
 
         # A set-up changes what all versions talk to, so with one they cannot take turns.
@@ -298,7 +313,10 @@ class Experiment:
         return compare(labelled, file.metric, max_skew=file.max_skew, accept=self._steps.accept)
 
     def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
-        """Start the fresh snapshot with the models' answers, so that only sources can change."""
+        """Start the fresh snapshot with the models' answers, so that only sources can change.
+
+        Each keeps its time and zone, by which the `clock` rule knows what "today" was in it.
+        """
         with Snapshot(frozen) as snapshot:
             stored = snapshot.upstreams()
             rules = {name: self._design.config.rules_for(each) for name, each in stored.items()}

@@ -8,7 +8,7 @@ from itertools import product, takewhile
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError
 
 from ...proxy.config import CONFIG_FILE, Config, load_config
 from ...proxy.yamlfile import complaint, load_one
@@ -19,7 +19,7 @@ from ...traffic.upstream import Seconds
 from ..documents import Match
 from ..metrics import Metric, metric_named
 from ..reports.render import pairs
-from ..run.proxy import behind_proxy
+from ..run.proxy import behind_proxy, check_sites_apply
 from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
 from .confounders import DAY
@@ -32,6 +32,13 @@ def _metric(name: object) -> Metric:
         return metric_named(str(name))
     except InputError as error:
         raise ValueError(error) from None
+
+
+def _sites(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return Config.model_validate({"sites": patterns}).sites
+    except ValidationError as error:
+        raise ValueError(complaint(error, Config)[1]) from None
 
 
 class VersionSpec(TargetSpec):
@@ -51,6 +58,7 @@ class ExperimentFile(Model):
     timeout: Seconds = 300.0
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
     max_skew: Seconds = DAY
+    sites: Annotated[Several[str], AfterValidator(_sites)] = ()  # beside the config's
     # These are the upstreams that a set-up alters. The default is every LightRAG.
     setup_changes: Several[str] | None = None
 
@@ -73,14 +81,17 @@ class Design:
 
 
 def load_design(
-    path: Path, config_path: Path | None = None, upstreams: tuple[str, ...] = ()
+    path: Path,
+    config_path: Path | None = None,
+    upstreams: tuple[str, ...] = (),
+    sites: tuple[str, ...] = (),
 ) -> Design:
     document = load_one(path)
     file = document.validated(ExperimentFile)
     beside = path.parent / CONFIG_FILE
     if config_path is None and beside.exists():
         config_path = beside
-    config = load_config(config_path, upstreams=upstreams)
+    config = load_config(config_path, upstreams=upstreams, sites=file.sites + sites)
     versions: list[Version] = []
     setups = {}
     for number, spec in enumerate(file.versions):
@@ -108,6 +119,9 @@ def load_design(
         raise document.error(
             ("versions",), "an experiment needs two versions or more, or a `matrix`."
         )
+
+    if sites or file.sites:
+        check_sites_apply(versions)
 
     changed = _changed_by_setups(file, config) if setups else []
     placed = []

@@ -23,7 +23,7 @@ from ..targets.spec import Version
 from . import ragchecker
 from .attempts import Settings, evaluate
 from .gates import GateResults, Gates, Limit
-from .proxy import connected
+from .proxy import check_sites_apply, connected
 
 API_KEY_VARIABLE = ragchecker.API_KEY
 
@@ -40,6 +40,7 @@ class SourceFlags:
     approximate: bool
     upstreams: tuple[str, ...]
     proxy_url: str | None
+    sites: tuple[str, ...] = ()
 
     def own_plan(self, config: Config) -> Plan | None:
         """Return the plan for a proxy of the evaluation's own, if it is to have one.
@@ -56,6 +57,11 @@ class SourceFlags:
                 raise InputError(
                     "--mode, --live and --approximate need --snapshot. "
                     "Without it, `eval` talks to the URL as it is."
+                )
+            if self.sites:
+                raise InputError(
+                    "--sites needs --snapshot, which the pages are recorded into. "
+                    "For a proxy that is already running, give --sites to `ragsnap serve`."
                 )
             return None
         chosen = {"snapshot": self.snapshot, "mode": self.mode or "replay"}
@@ -119,8 +125,11 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
     unused = list(ragchecker.unused_variables(request.target, versions[0].target))
     for warning in unused:
         _log.warning(warning)
-    config = load_config(request.config, upstreams=request.sources.upstreams)
-    plan = request.sources.own_plan(config)
+    sources = request.sources
+    config = load_config(request.config, upstreams=sources.upstreams, sites=sources.sites)
+    plan = sources.own_plan(config)
+    if sources.sites:
+        check_sites_apply(versions)
     path = cases_path(request.cases)
     cases = load_cases(path)
     settings = replace(

@@ -18,6 +18,7 @@ from ...proxy.receipt import Receipt
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
 from ...proxy.variables import variables
+from ...traffic.errors import InputError
 from ...traffic.upstream import Upstream, completed
 from ...traffic.urls import base_url, below, plain_url, split_address
 from ..targets.spec import TargetSpec, Version
@@ -269,6 +270,16 @@ async def connected(
     placed = [behind_proxy(config, version)[1] for version in versions]
     async with proxy_for(versions, with_target, plan, options) as link:
         yield link, placed
+
+
+def check_sites_apply(versions: Sequence[Version]) -> None:
+    """Refuse `sites` where no page could come to the proxy."""
+    if all(version.target.url is not None for version in versions):
+        raise InputError(
+            "--sites records the pages that a command or a function fetches, and the target is a "
+            "service. Leave it out, or start that service behind "
+            "`ragsnap serve --intercept --sites PATTERN`."
+        )
 
 
 def proxy_for(

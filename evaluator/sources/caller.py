@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TypeVar
@@ -14,8 +16,10 @@ from yarl import URL
 from ...proxy.config import Config
 from ...proxy.runs import Plan
 from ...proxy.server import Options
+from ...store.visits import MOST_REDIRECTS, Visit, redirect_target
 from ...traffic import jsonpath
 from ...traffic.messages import Answer, Request, header
+from ...traffic.protocols.pages import SITES, page_request
 from ...traffic.quality import documents
 from ..run.attempts import together
 from ..run.proxy import OwnProxy, own_proxy
@@ -27,6 +31,7 @@ _TRIES = 6
 _LONGEST_WAIT = 120.0  # a longer Retry-After is a spent quota
 _LOST_IN_A_ROW = 8  # after this many, it is the upstream that is down
 _LOST = ("timeout", "cut_off", "too_large", "bad_coding")  # these may befall one request alone
+_STOPS_PAGES = ("max_calls", "not_stored")
 
 
 class Caller:
@@ -38,6 +43,8 @@ class Caller:
         self._secrets = secrets
         self._not_before: dict[str, float] = {}
         self._lost = 0
+        self._turns: dict[Request, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._dead: dict[Request, Answer | None] = {}
         self.stopped: str | None = None  # why nothing more is asked
 
     async def each(
@@ -69,6 +76,8 @@ class Caller:
             problem = self._proxy.run.ledger.problem(key)
             code = problem.code if problem else "cut_off"
             message = problem.message if problem else "an answer broke off."
+            if name == SITES and code not in _STOPS_PAGES:
+                return None  # One site's trouble says nothing of the next.
             if code in _LOST and self._lost < _LOST_IN_A_ROW:
                 self._lost += 1
                 return None
@@ -79,6 +88,28 @@ class Caller:
             self._not_before[name] = max(self._not_before.get(name, 0), time.monotonic() + delay)
         self.stopped = self.stopped or message + self._key_hint(name, answer)
         return None
+
+    async def visit(self, url: str) -> Visit:
+        """Fetch a page from its site, and follow its redirects as far as `sites` covers them."""
+        passed: list[str] = []
+        while self._proxy.config.records_site(url):
+            answer = await self.page(page_request(url))
+            target = redirect_target(url, answer) if answer else None
+            if target is None or url in passed or len(passed) == MOST_REDIRECTS:
+                return Visit(url, answer, len(passed))
+            passed.append(url)
+            url = target
+        return Visit(url, None, len(passed))
+
+    async def page(self, request: Request) -> Answer | None:
+        """Send a request for a page, unless it has failed before: many links may lead to it."""
+        async with self._turns[request]:
+            if request in self._dead:
+                return self._dead[request]
+            answer = await self.send(request)
+            if answer is None or answer.status >= 400:
+                self._dead[request] = answer and replace(answer, body=b"")
+            return answer
 
     async def _wait_for_turn(self, name: str) -> None:
         while self.stopped is None:

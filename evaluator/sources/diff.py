@@ -1,10 +1,8 @@
 """What changed between two snapshots, in the terms of retrieval."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from difflib import SequenceMatcher
 from statistics import fmean
 from typing import Any, Literal, Self
 from urllib.parse import unquote
@@ -19,7 +17,8 @@ from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, describe, iso_time
 from ...traffic.protocols import lightrag
-from ...traffic.protocols.search import parameters, query_of, read_pages, search_results
+from ...traffic.protocols.pages import SITES, page_url
+from ...traffic.protocols.search import parameters, query_of, search_results
 from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.text import count, period, shorten
@@ -27,10 +26,8 @@ from ...traffic.urls import identity
 from ..documents import distinct
 from ..reports.record import Record, Saveable
 from ..spending import Spending
+from .page_changes import PageChange, SitePages, read_changes
 from .rankings import overlap, rank_biased_overlap
-
-_DIFF_LINES = 60
-_DIFFED_SENTENCES = 3000  # difflib is quadratic
 
 
 class Side(Record):
@@ -49,12 +46,6 @@ class RankingChange(Record):
     rbo: float
 
 
-class PageChange(Record):
-    url: str
-    change: Literal["changed", "gone", "back"]
-    diff: list[str] = Field(default_factory=list)
-
-
 class OtherChange(Record):
     request: str
     what: str
@@ -64,7 +55,10 @@ class OtherChange(Record):
 
     @classmethod
     def of(cls, request: Request, what: str, *, one_sided: bool = False) -> Self:
-        route = shorten(f"{request.method} {request.upstream}{unquote(request.path)}", 160)
+        place = f"{request.upstream}{unquote(request.path)}"
+        if request.upstream == SITES:  # Pages are grouped by their site.
+            place = "/".join(page_url(request).split("/")[:3])
+        route = shorten(f"{request.method} {place}", 160)
         return cls(request=describe(request), what=what, route=route, one_sided=one_sided)
 
 
@@ -149,6 +143,7 @@ def _diff(
         for name, new in new_upstreams.items()
         if name in old_upstreams and new.rules != old_upstreams[name].rules
     }
+    sites = SitePages(first, second)
     paired: set[bytes] = set()
     for entry in first.requests():
         if only is not None and entry.key not in only:
@@ -160,7 +155,10 @@ def _diff(
             old = list(first.exchanges(entry.key))
             if only is not None:  # The request was asked again once, so there is no sequence.
                 old, new = old[-1:], new[-1:]
-            _compare(result, old, new, rules[name])
+            if rules[name].protocol == "site":
+                _count_page(result, sites.change(old[-1], new[-1]))
+            else:
+                _compare(result, old, new, rules[name])
         elif only is None:
             result.removed += 1
             result.others.append(OtherChange.of(entry.request, "only in the first", one_sided=True))
@@ -181,6 +179,14 @@ def _diff(
     result.pages.sort(key=lambda change: (change.change != "gone", change.url))
     result.others.sort(key=lambda change: (change.one_sided, change.request))
     return result
+
+
+def _count_page(result: Diff, change: PageChange | None) -> None:
+    if change is None:
+        result.unchanged += 1
+    else:
+        result.changed += 1
+        result.pages.append(change)
 
 
 def _compare(result: Diff, old: list[Exchange], new: list[Exchange], rules: Rules) -> None:
@@ -216,7 +222,7 @@ def _compare_answers(
             result.others.append(OtherChange.of(request, outage))
             return "failed"
     route = rules.route(request.method, request.path)
-    pages = list(_page_changes(route, old, new))
+    pages = list(read_changes(route, old, new))
     result.pages += pages
     explained = bool(pages)
     then, now = _ranking(route, old), _ranking(route, new)
@@ -269,41 +275,6 @@ def _ranking_change(
         overlap=overlap(list(before), list(after)),
         rbo=rank_biased_overlap(list(before), list(after)),
     )
-
-
-def _page_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageChange]:
-    if route.read is None:
-        return
-    texts = {
-        page.url: page.text
-        for page in read_pages(route.read, old.request, new.answer, failed=new.provisional)
-    }
-    for page in read_pages(route.read, old.request, old.answer, failed=old.provisional):
-        then, now = page.text or "", texts.get(page.url) or ""
-        if then and now and then != now:
-            yield PageChange(url=page.url, change="changed", diff=_text_diff(then, now))
-        elif then != now:
-            yield PageChange(url=page.url, change="back" if now else "gone")
-
-
-def _sentences(text: str) -> list[str]:
-    return re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES]
-
-
-def _text_diff(then: str, now: str) -> list[str]:
-    """Compare sentence by sentence, since a page is often one long line."""
-    old, new = _sentences(then), _sentences(now)
-    lines = []
-    for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
-        if kind != "equal":
-            lines += [f"-{sentence}" for sentence in old[old_from:old_to]]
-            lines += [f"+{sentence}" for sentence in new[new_from:new_to]]
-    if not lines:
-        return ["… only in white space, or far down the page"]
-    shown = [shorten(line, 400) for line in lines[:_DIFF_LINES]]
-    if len(lines) > _DIFF_LINES:
-        shown.append(f"… and {len(lines) - _DIFF_LINES:,} more lines")
-    return shown
 
 
 def _lasting(exchange: Exchange, rules: Rules) -> Any:

@@ -11,15 +11,17 @@ from urllib.parse import unquote
 
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
+from ...store.visits import redirect_target
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Request, header
 from ...traffic.progress import Progress
+from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
 from ...traffic.rules import globs
 from ..reports.record import Record
 from ..spending import Spending
-from .caller import recording
+from .caller import Caller, recording
 from .diff import Diff, OtherChange, diff
 
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
@@ -63,14 +65,23 @@ def fresh_place(config: Config, then: Path, word: str, into: str | None) -> Path
     return path
 
 
+def _is_of_named_site(url: str, config: Config) -> bool:
+    """A URL that is not spelled as ragsnap records one might be read as another host's."""
+    return config.records_site(url) and url.startswith(f"{site_url(*site_of(url))}/")
+
+
 def _reason_to_skip(request: Request, config: Config) -> str | None:
     """Only the local rules count: a file from elsewhere does not say what is safe to send."""
     upstream = config.upstreams.get(request.upstream)
+    if upstream is None and request.upstream == SITES:
+        if not _is_of_named_site(page_url(request), config):
+            return "its host is not in `sites` or --sites"
+        upstream = config.page_rules
     if upstream is None:
         return f"upstream '{request.upstream}' is not in the config"
     route = upstream.route(request.method, request.path)
     odd = _DOT_SEGMENT.search(unquote(request.path)) or not _PLAIN_TARGET.fullmatch(request.target)
-    if odd or not route.read_only or request.method not in ("GET", "HEAD", "POST"):
+    if odd or not upstream.is_read_only(request) or request.method not in ("GET", "HEAD", "POST"):
         return "not declared read-only"
     if route.kind_for(request.method) != "frozen":
         return "it changes by itself"
@@ -122,13 +133,21 @@ def select(
         raise InputError(
             f"Nothing in {snapshot.name} can be asked again: {why}. "
             "Each upstream needs its URL in the config, "
-            "and a preset or routes with `read_only: true`."
+            "and a preset or routes with `read_only: true`. Pages need --sites."
         )
     # By hash, so that a larger sample contains a smaller one, and a grown snapshot keeps
     # most of its sample.
     chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
     skipped.sort(key=lambda change: (change.what, change.request))
     return Selection({key: asked[key] for key in chosen}, skipped)
+
+
+async def _visit_again(caller: Caller, request: Request) -> None:
+    """Follow a redirect too, since a page that has moved may still say the same."""
+    answer = await caller.page(request)
+    if answer and request.method == "GET":
+        if target := redirect_target(page_url(request), answer):
+            await caller.visit(target)
 
 
 async def drift(
@@ -147,7 +166,11 @@ async def drift(
 
         async def ask_again(key: bytes) -> None:
             nonlocal done
-            await caller.send(snapshot.last(key).request)
+            request = snapshot.last(key).request
+            if request.upstream == SITES:
+                await _visit_again(caller, request)
+            else:
+                await caller.send(request)
             done += 1
             progress("Asking again", done, len(selection.asked))
 

@@ -1,18 +1,20 @@
 """`ragsnap freeze`: records a search for each query, and the pages at the top of each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from ...proxy.config import Config, load_config
 from ...store.snapshot import Snapshot, Stored
+from ...store.visits import Visit, Visits
+from ...traffic.errors import InputError
 from ...traffic.messages import Answer, Request, gist
 from ...traffic.progress import Progress
+from ...traffic.protocols.pages import SITES
 from ...traffic.protocols.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.upstream import Service
@@ -35,6 +37,11 @@ class Order:
     read_path: str | None = None
     search_params: Mapping[str, Any] = field(default_factory=dict)
     read_params: Mapping[str, Any] = field(default_factory=dict)
+    sites: Sequence[str] = ()
+
+    @property
+    def names_a_reader(self) -> bool:
+        return bool(self.reader or self.read_path or self.read_params)
 
 
 class Frozen(Record):
@@ -44,10 +51,15 @@ class Frozen(Record):
     searched: int = 0  # queries with results in the snapshot
     pages: int = 0
     dead_pages: list[str] = Field(default_factory=list)
+    skipped_pages: list[str] = Field(default_factory=list)  # `sites` does not cover their hosts
     failures: list[str] = Field(default_factory=list)
     stopped: str | None = None
     dry_run: bool = False
+    from_sites: bool = False  # the pages are read from their own sites, with no reader
     spending: Spending = Field(default_factory=Spending)
+
+
+_State = Literal["held", "missing", "dead", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +69,25 @@ class _Survey:
     needed: Counter[str]  # the most calls that are needed, by upstream
     held: Counter[str]  # the answers that it already has, by upstream
     left_dead: set[str]  # pages that are not asked for again this time
+    skipped: list[str]  # pages on hosts that `sites` does not cover
+
+
+def _reads_directly(order: Order, config: Config) -> bool:
+    """--sites chooses that. The config's `sites` does only if there is no reader to prefer."""
+    if order.names_a_reader:
+        if order.sites:
+            raise InputError(
+                "--sites reads each page from its own site, and --reader, --read-path and "
+                "--read-param are for a service that reads them. Choose one way."
+            )
+        return False
+    can_read = any(route.read for route in config.upstream(order.upstream).routes)
+    if not can_read and not config.sites:
+        raise InputError(
+            f"Upstream '{order.upstream}' has no route that reads pages. Name an upstream that "
+            "does with --reader, or read them from their own sites with --sites '*'."
+        )
+    return bool(order.sites) or not can_read
 
 
 class Freezer:
@@ -64,14 +95,15 @@ class Freezer:
         self._order, self._config, self._path = order, config, path
         upstream = config.upstream(order.upstream)
         self._search = endpoint(order.upstream, upstream, upstream.url, "search", order.search_path)
-        self._read: Endpoint | None = None
-        if order.top:
+        self._read: Endpoint | None = None  # None if the pages come from their own sites
+        if order.top and not _reads_directly(order, config):
             name = order.reader or order.upstream
             reader = config.upstream(name)
             self._read = endpoint(
                 name, reader, reader.url, "read", order.read_path, self._search.full_path
             )
         self._result = Frozen(snapshot=path.stem, queries=len(order.queries))
+        self._result.from_sites = bool(order.top) and self._read is None
         self._claimed: set[str] = set()
         self._unreadable = 0
 
@@ -79,7 +111,7 @@ class Freezer:
     def of(cls, order: Order, snapshot: str, config_path: Path | None) -> Self:
         """Load the config and find the snapshot. The order's upstreams may be `NAME=URL`."""
         with_url = [given for given in (order.upstream, order.reader) if given and "=" in given]
-        config = load_config(config_path, upstreams=with_url)
+        config = load_config(config_path, upstreams=with_url, sites=order.sites)
         reader = order.reader.partition("=")[0] if order.reader else None
         named = replace(order, upstream=order.upstream.partition("=")[0], reader=reader)
         return cls(named, config, config.folder.find(snapshot, may_be_new=True))
@@ -96,22 +128,14 @@ class Freezer:
         results = search_results(self._search.route.search, answer)
         return None if results is None else [page.url for page in results[: self._order.top]]
 
-    @contextmanager
-    def _lookup(self) -> Iterator[Callable[[Request], Stored | None]]:
-        """Yield a function that finds a request's stored answer."""
-        with ExitStack() as stack:
-            file = stack.enter_context(Snapshot(self._path)) if self._path.exists() else None
-            stored = file.upstreams() if file else {}
-            services = {
-                name: Service(name, local, stored.get(name))
-                for name, local in self._config.upstreams.items()
-            }
+    def _finder(self, file: Snapshot, name: str) -> Callable[[Request], Stored | None]:
+        """Return a function that finds the stored answer to a request of this upstream."""
+        service = Service(name, self._config.upstream(name), file.upstreams().get(name))
 
-            def find(request: Request) -> Stored | None:
-                keys = services[request.upstream].identify(request, 0).keys
-                return next(filter(None, map(file.find, keys)), None) if file else None
+        def find(request: Request) -> Stored | None:
+            return next(filter(None, map(file.find, service.identify(request, 0).keys)), None)
 
-            yield find
+        return find
 
     def _survey(self) -> _Survey:
         """Count what is held and what is missing.
@@ -119,34 +143,52 @@ class Freezer:
         A dead page is asked for again only when nothing else is missing, so that resuming wastes
         no quota.
         """
-        needed: Counter[str] = Counter()
-        held: Counter[str] = Counter()
         searcher = self._search.upstream
-        reader = self._read.upstream if self._read else searcher
-        pages: dict[str, Stored | None] = {}
-        with self._lookup() as find:
-            for query in self._order.queries:
-                stored = find(self._search_request(query))
-                if stored is None or stored.provisional:
-                    needed[searcher] += 1
-                    needed[reader] += self._order.top
-                    continue
-                held[searcher] += 1
-                for url in self._top_urls(stored.answer) or ():
-                    pages[url] = find(self._read_request(url))
+        reader = self._read.upstream if self._read else SITES
+        searched = 0
+        states: dict[str, _State] = {}
+        if self._path.exists():
+            with Snapshot(self._path) as file:
+                find, urls = self._finder(file, searcher), []
+                for query in self._order.queries:
+                    stored = find(self._search_request(query))
+                    if stored is not None and not stored.provisional:
+                        searched += 1
+                        urls += self._top_urls(stored.answer) or ()
+                states = self._states(file, dict.fromkeys(urls))
 
-        rules = self._config.upstream(reader)
-        dead = set()
-        for url, page in pages.items():
-            if page and not page.provisional:
-                held[reader] += 1
-            elif page is None or is_outage(self._read_request(url), page.answer, rules):
-                needed[reader] += 1
-            else:
-                dead.add(url)
+        pages = Counter(states.values())
+        unsearched = len(self._order.queries) - searched
+        needed = Counter({searcher: unsearched})
+        needed[reader] += unsearched * self._order.top + pages["missing"]
+        held = Counter({searcher: searched})
+        held[reader] += pages["held"]
+        dead = {url for url, state in states.items() if state == "dead"}
+        skipped = [url for url, state in states.items() if state == "skipped"]
         if needed.total():
-            return _Survey(needed, held, left_dead=dead)
-        return _Survey(Counter({reader: len(dead)}), held, left_dead=set())
+            return _Survey(needed, held, dead, skipped)
+        return _Survey(Counter({reader: len(dead)}), held, set(), skipped)
+
+    def _states(self, file: Snapshot, urls: Iterable[str]) -> dict[str, _State]:
+        if self._read is None:
+            visits = Visits(file)
+            return {url: self._state_of_visit(visits.to(url)) for url in urls}
+        find = self._finder(file, self._read.upstream)
+        return {url: self._state_of_read(url, find(self._read_request(url))) for url in urls}
+
+    def _state_of_visit(self, visit: Visit) -> _State:
+        if visit.answer is None:
+            return "missing" if self._config.records_site(visit.url) else "skipped"
+        return "dead" if visit.dead else "held"
+
+    def _state_of_read(self, url: str, page: Stored | None) -> _State:
+        if page is None:
+            return "missing"
+        if not page.provisional:
+            return "held"
+        request = self._read_request(url)
+        rules = self._config.upstream(request.upstream)
+        return "missing" if is_outage(request, page.answer, rules) else "dead"
 
     def dry_run(self) -> Frozen:
         survey = self._survey()
@@ -155,7 +197,9 @@ class Freezer:
             for name in sorted(survey.needed.keys() | survey.held.keys())
         ]
         spending = Spending.of(self._config, survey.needed.total(), counts)
-        return self._result.model_copy(update={"dry_run": True, "spending": spending})
+        return self._result.model_copy(
+            update={"dry_run": True, "spending": spending, "skipped_pages": survey.skipped}
+        )
 
     async def run(
         self,
@@ -175,6 +219,8 @@ class Freezer:
                         self._claimed.add(url)
                         if url in left_dead:
                             result.dead_pages.append(url)
+                        elif self._read is None:
+                            await self._visit_one(caller, url)
                         else:
                             await self._read_one(caller, url)
                 done += 1
@@ -207,6 +253,17 @@ class Freezer:
                 "Check the upstream's URL and --search-path."
             )
         return []
+
+    async def _visit_one(self, caller: Caller, url: str) -> None:
+        visit = await caller.visit(url)
+        if visit.dead:
+            self._result.dead_pages.append(url)
+        elif visit.answer is not None:
+            self._result.pages += 1
+        elif not self._config.records_site(visit.url):
+            self._result.skipped_pages.append(visit.url)
+        elif caller.stopped is None:
+            self._result.failures.append(f"page {url}: {_said(None)}")
 
     async def _read_one(self, caller: Caller, url: str) -> None:
         assert self._read is not None and self._read.route.read is not None

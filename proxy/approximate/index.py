@@ -11,8 +11,10 @@ from typing import Any
 
 from ...store.files import publish, scratch_beside
 from ...store.forget import index_folder
+from ...store.page_text import NoText, page_text
 from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
+from ...store.visits import Visits
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
@@ -71,6 +73,7 @@ class _Builder:
         self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]
     ) -> None:
         self._db, self._snapshot, self._known = db, snapshot, known
+        self._visits = Visits(snapshot)
         self._pages: dict[str, int] = {}
         self._listed: dict[
             int, tuple[bytes, int]
@@ -142,6 +145,10 @@ class _Builder:
         assert shape is not None
         listed = result_page((result_items(shape, exchange.answer) or [])[place], shape)
         texts = [listed.snippet, listed.text or "", *self._read_texts(name)]
+        visit = self._visits.to(listed.url)
+        if visit.answer is not None and not visit.dead:
+            with suppress(NoText):
+                texts.append(page_text(visit.answer))
         return f"{listed.title} {max(texts, key=len)}"
 
     def _read_texts(self, name: str) -> Iterator[str]:
