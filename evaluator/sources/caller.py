@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TypeVar
@@ -17,7 +16,7 @@ from ...proxy.config import Config
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.visits import MOST_REDIRECTS, Visit, redirect_target
-from ...traffic import jsonpath
+from ...traffic import jsonpath, limits
 from ...traffic.messages import Answer, Request, header
 from ...traffic.protocols.pages import SITES, page_request
 from ...traffic.quality import documents
@@ -108,7 +107,7 @@ class Caller:
                 return self._dead[request]
             answer = await self.send(request)
             if answer is None or answer.status >= 400:
-                self._dead[request] = answer and replace(answer, body=b"")
+                self._dead[request] = Answer(answer.status) if answer else None
             return answer
 
     async def _wait_for_turn(self, name: str) -> None:
@@ -133,6 +132,8 @@ class Caller:
                 data=request.body or None,
                 allow_redirects=False,
                 skip_auto_headers=("Accept", "Content-Type"),
+                max_line_size=limits.LINE_BYTES,
+                max_field_size=limits.LINE_BYTES,
             ) as reply:
                 received = tuple((name.lower(), value) for name, value in reply.headers.items())
                 return Answer(reply.status, received, await reply.read())

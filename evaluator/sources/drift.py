@@ -15,7 +15,7 @@ from ...store.visits import redirect_target
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
-from ...traffic.messages import Request, header
+from ...traffic.messages import Exchange, Request, header
 from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
 from ...traffic.rules import globs
@@ -142,12 +142,13 @@ def select(
     return Selection({key: asked[key] for key in chosen}, skipped)
 
 
-async def _visit_again(caller: Caller, request: Request) -> None:
-    """Follow a redirect too, since a page that has moved may still say the same."""
-    answer = await caller.page(request)
-    if answer and request.method == "GET":
-        if target := redirect_target(page_url(request), answer):
-            await caller.visit(target)
+async def _visit_again(caller: Caller, old: Exchange) -> None:
+    """Follow a new redirect too, since a page that has moved may still say the same."""
+    url = page_url(old.request)
+    answer = await caller.page(old.request)
+    target = redirect_target(url, answer) if answer else None
+    if target is not None and target != redirect_target(url, old.answer):
+        await caller.visit(target)
 
 
 async def drift(
@@ -166,11 +167,11 @@ async def drift(
 
         async def ask_again(key: bytes) -> None:
             nonlocal done
-            request = snapshot.last(key).request
-            if request.upstream == SITES:
-                await _visit_again(caller, request)
+            old = snapshot.last(key)
+            if old.request.upstream == SITES:
+                await _visit_again(caller, old)
             else:
-                await caller.send(request)
+                await caller.send(old.request)
             done += 1
             progress("Asking again", done, len(selection.asked))
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...store.page_text import NoText, page_text
 from ...store.snapshot import Snapshot
-from ...store.visits import Visit, Visits
+from ...store.visits import Visit, Visits, redirect_target
 from ...traffic.messages import Answer, Exchange
 from ...traffic.protocols.pages import page_url
 from ...traffic.protocols.search import read_pages
@@ -35,9 +35,10 @@ class SitePages:
 
     def change(self, old: Exchange, new: Exchange) -> PageChange | None:
         url = page_url(old.request)
-        then, now = self._first.onward(url, old.answer), self._second.onward(url, new.answer)
-        if then.redirects and now.redirects and then.url == now.url:
+        target = redirect_target(url, old.answer)
+        if target is not None and target == redirect_target(url, new.answer):
             return None  # A change there is that page's own, and counts once.
+        then, now = self._first.onward(url, old.answer), self._second.onward(url, new.answer)
         if then.dead and now.dead:
             return None
         if then.dead or now.dead:

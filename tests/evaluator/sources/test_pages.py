@@ -164,6 +164,7 @@ def test_approximate_answers_rank_by_the_pages_main_text(new_site, listing, star
         (html(LEAVE, charset="windows-1251"), html(LEAVE), None, None),
         (pdf("Fees rise."), pdf("Fees rise.", made="2027"), None, None),
         ({"status": 403}, {"status": 503}, None, None),
+        (html(FEE), html(FEE) | {"headers": {"Link": "x" * 20_000}}, None, None),
         (html(FEE), moved("/same"), None, None),
         (moved("/same?visit=1"), moved("/same?visit=2"), None, None),
         (html(FEE), html(LEAVE, charset="windows-1251"), "changed", f"+{LEAVE}"),
@@ -179,9 +180,11 @@ def test_drift_and_diff_compare_what_a_page_says(site, then, now, change, said):
     site.pages.update({"/a": then, "/same": html(FEE), "/other": html(LEAVE)})
     ragsnap(*FREEZE, *SITES)
     site.pages["/a"] = now
+    site.seen.clear()
     drifted = ragsnap("drift", "s", *SITES, "--into", "later", "--json").json
     assert [page["change"] for page in drifted["pages"]] == ([change] if change else [])
     assert (drifted["changed"], drifted["others"]) == (len(drifted["pages"]), [])
+    assert "/a" in [seen.path for seen in site.seen]
     if change:
         assert said in drifted["pages"][0]["diff"][0] + drifted["pages"][0]["diff"][-1]
     assert ragsnap("snapshot", "diff", "s", "later", "--json").json["pages"] == drifted["pages"]
