@@ -1,6 +1,7 @@
 """Makes ragsnap's own requests, through a recording proxy so that only one path writes."""
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
@@ -18,13 +19,16 @@ from ...proxy.server import Options
 from ...store.visits import MOST_REDIRECTS, Visit, redirect_target
 from ...traffic import jsonpath, limits
 from ...traffic.messages import Answer, Request, header
-from ...traffic.protocols.pages import SITES, page_request
+from ...traffic.protocols.pages import SITES, page_request, page_url, site_of
 from ...traffic.quality import documents
+from ...traffic.text import printable
 from ..run.attempts import together
 from ..run.proxy import OwnProxy, own_proxy
 from ..spending import Spending
 
 T = TypeVar("T")
+
+_log = logging.getLogger("ragsnap")
 
 _TRIES = 6
 _LONGEST_WAIT = 120.0  # a longer Retry-After is a spent quota
@@ -44,6 +48,7 @@ class Caller:
         self._lost = 0
         self._turns: dict[Request, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._dead: dict[Request, Answer | None] = {}
+        self._private: set[tuple[str, str, int]] = set()
         self.stopped: str | None = None  # why nothing more is asked
 
     async def each(
@@ -76,6 +81,9 @@ class Caller:
             code = problem.code if problem else "cut_off"
             message = problem.message if problem else "an answer broke off."
             if name == SITES and code not in _STOPS_PAGES:
+                _log.warning("%s", printable(message))
+                if code == "private_address":
+                    self._private.add(site_of(page_url(request)))
                 return None  # One site's trouble says nothing of the next.
             if code in _LOST and self._lost < _LOST_IN_A_ROW:
                 self._lost += 1
@@ -88,10 +96,14 @@ class Caller:
         self.stopped = self.stopped or message + self._key_hint(name, answer)
         return None
 
+    def may_visit(self, url: str) -> bool:
+        """Say whether `sites` covers a page. A name may turn out to have a private address."""
+        return self._proxy.config.records_site(url) and site_of(url) not in self._private
+
     async def visit(self, url: str) -> Visit:
         """Fetch a page from its site, and follow its redirects as far as `sites` covers them."""
         passed: list[str] = []
-        while self._proxy.config.records_site(url):
+        while self.may_visit(url):
             answer = await self.page(page_request(url))
             target = redirect_target(url, answer) if answer else None
             if target is None or url in passed or len(passed) == MOST_REDIRECTS:

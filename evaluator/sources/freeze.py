@@ -149,7 +149,8 @@ class Freezer:
         states: dict[str, _State] = {}
         if self._path.exists():
             with Snapshot(self._path) as file:
-                find, urls = self._finder(file, searcher), []
+                find = self._finder(file, searcher)
+                urls: list[str] = []
                 for query in self._order.queries:
                     stored = find(self._search_request(query))
                     if stored is not None and not stored.provisional:
@@ -260,7 +261,7 @@ class Freezer:
             self._result.dead_pages.append(url)
         elif visit.answer is not None:
             self._result.pages += 1
-        elif not self._config.records_site(visit.url):
+        elif not caller.may_visit(visit.url):
             self._result.skipped_pages.append(visit.url)
         elif caller.stopped is None:
             self._result.failures.append(f"page {url}: {_said(None)}")

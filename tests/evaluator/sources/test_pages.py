@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from aiohttp import ThreadedResolver
 from aiohttp import web as server
 
 from ragsnap.evaluator import replay
@@ -134,6 +135,17 @@ def test_freeze_names_the_pages_that_sites_does_not_cover(new_site, listing):
     out = ragsnap(*FREEZE, "--sites", f"127.0.0.1:{site.port}").out
     assert f"Skipped {other.url}/b: its host" in out and f"Skipped {other.url}/: its host" in out
     assert other.seen == []
+
+
+def test_freeze_skips_a_name_that_turns_out_to_be_private(site, listing, monkeypatch):
+    async def resolve(_, host, port, family):
+        return [{"host": "127.0.0.1"}]
+
+    monkeypatch.setattr(ThreadedResolver, "resolve", resolve)
+    listing(url := f"http://wiki.example:{site.port}/a")
+    frozen = ragsnap(*FREEZE, "--sites", "*", "--json")
+    assert (frozen.json["skippedPages"], site.seen) == ([url], [])
+    assert "add --sites wiki.example" in frozen.err
 
 
 def test_freeze_reads_pages_one_way_only(site):
