@@ -70,7 +70,8 @@ def test_sites_that_could_have_no_effect_are_refused(site):
     assert "e.yaml" in said and "is not a host" in said
 
 
-def test_an_experiment_stops_at_the_first_case_that_would_not_replay(site):
+def test_an_experiment_stops_at_the_first_case_that_would_not_replay(site, upstream):
+    write("ragsnap.yaml", f"upstreams: {{api: '{upstream.url}'}}")
     said = experiment("--record", status=1).err
     assert f"--sites 127.0.0.1:{site.port}" in said and "`allow_hosts`" in said
     assert len(site.seen) == 1
