@@ -8,12 +8,15 @@ import asyncio
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from urllib.parse import urljoin
 
 from aiohttp import web
 
 from ...traffic import limits
-from ...traffic.messages import Answer
-from ...traffic.protocols.pages import page_url
+from ...traffic.errors import InputError, RagsnapError
+from ...traffic.key import REPEAT_HEADER
+from ...traffic.messages import Answer, header
+from ...traffic.protocols.pages import page_request, page_url
 from ..config import Config
 from ..request.call import Call, Decision, Failure
 from ..request.modes import Fetched, Modes, Source
@@ -23,6 +26,7 @@ from ..request.relay import Relay
 page_client: ContextVar[web.BaseRequest | None] = ContextVar("page_client", default=None)
 
 _LOOK_SECONDS = 0.02  # aiohttp tells no handler that its client has left, so it must look
+_LONGEST_CIRCLE = 8
 _ABANDONED = "abandoned"
 _CUT_IN_STREAM = "cut_in_stream"
 _CAUSES = {
@@ -53,6 +57,40 @@ def _died_of(code: str, decision: Decision) -> bool:
 
 def _has_left(client: web.BaseRequest | None) -> bool:
     return client is not None and (client.transport is None or client.transport.is_closing())
+
+
+async def _redirects_to_itself(call: Call) -> bool:
+    """Say whether the recorded redirects lead from this page back to it."""
+    url, keys = page_url(call.keyed.request), call.keys
+    for _ in range(_LONGEST_CIRCLE):
+        found = await call.run.last_answer(keys)
+        if found is None or not 300 <= found[1].answer.status < 400:
+            return False
+        location = header(found[1].answer.headers, "location")
+        try:
+            url = urljoin(url, location)
+            keys = call.service.identify(page_request(url), 0).keys
+        except (ValueError, InputError):
+            return False
+        if location and call.keyed.key in keys:
+            return True
+    return False
+
+
+async def _past_cookie_check(call: Call) -> Call:
+    """Give the visit after a circle of redirects a key of its own.
+
+    Many sites send a newcomer round to fetch a cookie. Cookies are not keyed, so the visit that
+    brings one would otherwise get the first redirect again, for ever.
+    """
+    mode = call.run.plan.mode_of(call.service.name)
+    if mode == "live" or not await _redirects_to_itself(call):
+        return call
+    first = call.keyed.request
+    asked = call.service.identify(replace(first, headers=(*first.headers, (REPEAT_HEADER, "1"))), 0)
+    if mode == "replay" and await call.run.last_answer(asked.keys) is None:
+        return call
+    return call._replace(keyed=replace(asked.identity, secrets=call.keyed.secrets), keys=asked.keys)
 
 
 class _Page:
@@ -95,6 +133,8 @@ class Sites:
         self._modes, self._config = modes, config
 
     async def decide(self, call: Call, source: Source) -> Decision:
+        with suppress(RagsnapError):  # `Modes` reports a snapshot that cannot be read.
+            call = await _past_cookie_check(call)
         client = page_client.get()
         page = _Page(source, client)
         decision = await self._modes.decide(call, page)

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import shlex
 import ssl
@@ -10,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 import requests
+from aiohttp import web
 
 from ragsnap.proxy import MissError, Session
 from ragsnap.traffic import limits
@@ -119,25 +119,30 @@ def test_a_page_that_breaks_off_in_a_stream_breaks_the_connection_in_replay_too(
             assert session.receipt().problems == ()
 
 
-def test_a_site_that_is_too_slow_for_ragsnap_is_a_dead_page(standin):
-    site = standin(lambda _: asyncio.Event().wait())
+def test_a_site_that_is_too_slow_for_ragsnap_is_a_dead_page(stack):
+    url = stack.enter_context(scripted(lambda connection: connection.recv(1)))
     configure({}, site_timeout="100ms")
     for session in recording(), Session("web"):
         with session:
-            assert seen_at(site.url) == (504, b"Dead page: the site did not answer in time.\n")
+            assert seen_at(url) == (504, b"Dead page: the site did not answer in time.\n")
         assert session.receipt().problems == ()
 
 
-def test_a_client_that_gave_up_times_out_in_replay_too_until_the_page_is_recorded(standin):
-    site = standin(lambda _: asyncio.Event().wait())
+def test_a_client_that_gave_up_times_out_in_replay_too_until_the_page_is_recorded(stack):
+    replies = []
+
+    def answer(connection):
+        return connection.sendall(replies[0]) if replies else connection.recv(1)
+
+    url = stack.enter_context(scripted(answer))
     for session in recording(), Session("web"):
         with session:
-            assert seen_at(site.url, timeout=(20, 0.3)) is requests.ReadTimeout
+            assert seen_at(url, timeout=(20, 0.3)) is requests.ReadTimeout
         assert (session.receipt().problems, session.receipt().provisional) == ((), 1)
-    site.answer = pages
+    replies.append(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nda")
     for session in recording(), Session("web"):
         with session:
-            assert seen_at(site.url) == (200, b"<p>Seite /</p>")
+            assert seen_at(url) == (200, b"da")
 
 
 def test_cookies_reach_the_site_and_are_neither_keyed_nor_stored(standin):
@@ -146,6 +151,30 @@ def test_cookies_reach_the_site_and_are_neither_keyed_nor_stored(standin):
         with session, requests.Session() as client:
             assert client.get(f"{site.url}/login").ok and client.get(f"{site.url}/inside").ok
     assert "planted" in site.seen[1].headers["Cookie"] and b"planted" not in everything_in(SNAPSHOT)
+
+
+@pytest.mark.parametrize("detour", ["/page", "/to?/page"])
+def test_a_page_behind_a_redirect_that_sets_a_cookie_is_reached(standin, detour):
+    def answer(seen):
+        if seen.path != "/page" or "Cookie" in seen.headers:
+            return pages(seen)
+        return web.Response(status=302, headers={"Location": detour, "Set-Cookie": "consent=1"})
+
+    site = standin(answer)
+    for session in recording(), Session("web"):
+        with session:
+            assert seen_at(f"{site.url}/page") == (200, b"<p>Seite /page</p>")
+
+
+def test_pages_survive_an_export_and_an_import(standin):
+    site = standin(pages)
+    urls = [site.url + path for path in ("/to?/old", "/pdf", "/status/403")]
+    with recording():
+        seen = [seen_at(url) for url in urls]
+    ragsnap("snapshot", "export", "web", "-o", "web.jsonl")
+    ragsnap("snapshot", "import", "web.jsonl", "--name", "copy")
+    with Session("copy"):
+        assert [seen_at(url) for url in urls] == seen
 
 
 def test_a_public_name_at_a_private_address_must_be_named(standin, monkeypatch):
