@@ -17,6 +17,7 @@ from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, describe, iso_time
 from ...traffic.protocols import lightrag
+from ...traffic.protocols.jsonrpc import called_tool
 from ...traffic.protocols.pages import SITES, page_url
 from ...traffic.protocols.search import parameters, query_of, search_results
 from ...traffic.quality import documents, is_event_stream, is_outage
@@ -58,6 +59,8 @@ class OtherChange(Record):
         place = f"{request.upstream}{unquote(request.path)}"
         if request.upstream == SITES:  # Pages are grouped by their site.
             place = "/".join(page_url(request).split("/")[:3])
+        elif tool := called_tool(request.body):
+            place += f" (tool {tool})"
         route = shorten(f"{request.method} {place}", 160)
         return cls(request=describe(request), what=what, route=route, one_sided=one_sided)
 
@@ -290,6 +293,8 @@ def _lasting(exchange: Exchange, rules: Rules) -> Any:
         values = []
     if not values:
         return answer.body.decode("utf-8", "surrogateescape")
+    if rules.protocol == "mcp":  # What comes before the response is only progress.
+        return values[-1]
     return [value for value in values if value != {}] if streamed else values[0]
 
 
