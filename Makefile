@@ -19,8 +19,9 @@ lint: .venv/.dev .venv/typing
 	$(BIN)/mypy
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
-integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed
-	bash .ci/tools chromium nginx
+integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed \
+		.venv-agents/.ready .venv-researcher/.ready .venv-mcp1/.ready .venv-mcp2/.ready
+	bash .ci/tools chromium faketime nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
 # About fifteen minutes. docs/performance.md has the method and the last figures.
@@ -82,6 +83,28 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 	$(TOOL_VENV)
 	.venv-lightrag/bin/python -m pip install --quiet 'lightrag-hku[api]==1.5.7'
 	.venv-lightrag/bin/python -m pip install --quiet --no-deps --target .venv-lightrag/vocabulary llama-index-core==0.14.26
+	touch $@
+
+.venv-agents/.ready:
+	$(TOOL_VENV)
+	.venv-agents/bin/python -m pip install --quiet langchain==1.7.1 langchain-openai==1.8.11 \
+		langchain-tavily==0.2.18 smolagents==1.26.0 markdownify==1.2.4 openai-agents==0.28.0
+	touch $@
+
+.venv-researcher/.ready:
+	$(TOOL_VENV)
+	.venv-researcher/bin/python -m pip install --quiet gpt-researcher==0.14.7
+	touch $@
+
+# The two generations of the MCP SDK.
+.venv-mcp1/.ready:
+	$(TOOL_VENV)
+	.venv-mcp1/bin/python -m pip install --quiet mcp==1.30.0
+	touch $@
+
+.venv-mcp2/.ready:
+	$(TOOL_VENV)
+	.venv-mcp2/bin/python -m pip install --quiet mcp==2.4.1
 	touch $@
 
 # An S3-compatible server, and the compose command. This needs micromamba on the PATH.
