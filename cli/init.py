@@ -1,21 +1,24 @@
 """The command that writes a starting point."""
 
-from pathlib import Path
-
 import click
 
-from ..traffic.errors import InputError
+_NEXT_STEPS = {
+    "lightrag": "Name your upstreams in it, then run `ragsnap serve --mode record`.",
+    "agent": (
+        "Put TAVILY_API_KEY and OPENAI_API_KEY in .env, "
+        "then run `ragsnap experiment experiment.yaml --record`."
+    ),
+}
 
 
 @click.command()
-def init() -> None:
-    """Write a ragsnap.yaml to start from."""
-    from importlib.resources import files
+@click.argument("kind", type=click.Choice(list(_NEXT_STEPS)), default="lightrag")
+def init(kind: str) -> None:
+    """Write a ragsnap.yaml to start from.
 
-    from ..store.files import write_text
+    By default it is for LightRAG. `init agent` writes one for a web agent, with an experiment,
+    cases and a small agent beside it. No file is overwritten.
+    """
+    from ..proxy.starter import write_starter
 
-    path = Path("ragsnap.yaml")
-    if path.exists():
-        raise InputError(f"{path} already exists. Edit it, or remove it first.")
-    write_text(path, (files("ragsnap.proxy") / "starter.yaml").read_text(encoding="utf-8"))
-    click.echo(f"Wrote {path}. Name your upstreams in it, then run `ragsnap serve --mode record`.")
+    click.echo(f"Wrote {', '.join(write_starter(kind))}. {_NEXT_STEPS[kind]}")
