@@ -192,6 +192,8 @@ class Receipt:
     approximate: bool = False
     models: tuple[str, ...] = ()  # the upstreams that are models, and so not sources
     matched: Mapping[str, int] = field(default_factory=dict)  # hits that were not exact, by rule
+    # By upstream, the items of batches that were `sent`, in how many `calls`, and those `reused`.
+    batches: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     strays: tuple[Stray, ...] = ()  # known only where ragsnap started the pipeline
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
@@ -213,6 +215,7 @@ class Receipt:
             "counts": dict(self.counts),
             "upstreams": {name: dict(counts) for name, counts in self.upstreams.items()},
             "matched": dict(self.matched),
+            "batches": {name: dict(counts) for name, counts in self.batches.items()},
             "answers": self.answers,
             "provisional": self.provisional,
             "oldest": self.oldest,
@@ -252,6 +255,7 @@ class Receipt:
             approximate=data["approximate"],
             models=tuple(data["models"]),
             matched=data.get("matched", {}),
+            batches=data.get("batches", {}),
             strays=tuple(
                 Stray(each["address"], each["port"], each["program"])
                 for each in data.get("strays", ())
@@ -311,6 +315,7 @@ class Ledger:
         self._problems: dict[bytes, Problem] = {}  # by key, with the latest last
         self._items: dict[Hashable, UsedAnswer] | None = {} if itemised else None
         self._hosts: dict[str, str] = {}
+        self._batches: dict[str, Counter[str]] = {}
         self.failures: list[FailedAnswer] = []
         self.matched: Counter[Rule] = Counter()
         self.warnings: list[str] = []
@@ -318,6 +323,11 @@ class Ledger:
 
     def count(self, upstream: str, outcome: Outcome) -> None:
         self._counts[upstream, outcome] += 1
+
+    def count_items(self, upstream: str, *, sent: int = 0, reused: int = 0) -> None:
+        """Count the items of one call to the upstream, or those that a batch took from the file."""
+        counts = self._batches.setdefault(upstream, Counter())
+        counts.update({"calls": 1 if sent else 0, "sent": sent, "reused": reused})
 
     def used(
         self, upstream: str, key: bytes, stored: "Stored", ignored: Mapping[str, str] | None = None
@@ -383,6 +393,7 @@ class Ledger:
             evidence=evidence(self._marks.sum),
             misses=_misses(problems),
             matched=dict(sorted(self.matched.items())),
+            batches={name: dict(counts) for name, counts in sorted(self._batches.items())},
             answers=self._marks.size,
             items=None if self._items is None else tuple(self._items.values()),
             failures=tuple(self.failures),

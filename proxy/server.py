@@ -17,6 +17,7 @@ from .intercept.forward import ForwardProxy
 from .intercept.guard import Guard
 from .monitoring import Observer
 from .ports import Listeners, http_server
+from .protocols.batches import Batches
 from .protocols.mcp import Mcp
 from .protocols.sites import Sites
 from .request.access import Gate, is_loopback
@@ -59,7 +60,7 @@ class Proxy:
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
-            {None: modes, "mcp": self._mcp, "site": Sites(modes, config)},
+            {None: Batches(modes), "mcp": self._mcp, "site": Sites(modes, config)},
             self.upstreams,
             Control(config, self.runs, self.token, self.addresses),
             paced=options.paced,

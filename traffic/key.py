@@ -17,7 +17,18 @@ from .credentials.values import Secrets
 from .errors import InputError
 from .messages import Headers, Request, header
 from .patterns import without_matches
-from .rules import Fields, Ignored, Model, Name, Place, ReplyFields, Several, UnorderedLines, globs
+from .rules import (
+    BatchPlace,
+    Fields,
+    Ignored,
+    Model,
+    Name,
+    Place,
+    ReplyFields,
+    Several,
+    UnorderedLines,
+    globs,
+)
 
 # Added to a sampled request after its first repeat, so that each repeat has a key of its own.
 REPEAT_HEADER = "x-ragsnap-repeat"
@@ -38,6 +49,7 @@ class MatchRules(Model):
     sampled: Several[Place] = ()
     clock: bool | None = None
     unordered_lines: UnorderedLines | None = None
+    batches: tuple[BatchPlace, ...] | None = None  # those that the preset does not describe
 
     @model_serializer(mode="wrap")
     def _without_unused_rules(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -49,7 +61,7 @@ class MatchRules(Model):
 
     def for_keys(self) -> Self:
         """Return the rules without those that apply only once a key has been missed."""
-        return self.model_copy(update={"clock": None, "unordered_lines": None})
+        return self.model_copy(update={"clock": None, "unordered_lines": None, "batches": None})
 
     def extended(self, other: Self) -> Self:
         """Add those of `other`'s rules that change the key of no stored request."""

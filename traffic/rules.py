@@ -150,9 +150,26 @@ class ReadShape(Shape):
     when_cut: dict[str, JsonValue] = Field(default_factory=dict)
 
 
+class BatchShape(Model):
+    """Where a request's items and their results are. In answers, `a.b` is `b` within `a`."""
+
+    items: Annotated[Several[str], Field(min_length=1)]  # the names that their list may have
+    results: Annotated[Several[str], Field(min_length=1)]  # lists with an entry for an item
+    # An entry belongs to the item that it repeats, or has the number of, or else the position of.
+    echo: Several[str] = ()
+    index: str | None = None
+    totals: Several[str] = ()  # numbers that add up over the items, such as tokens
+    whole_if: Several[Condition] = ()  # in such a request, an item depends on its neighbours
+
+
+class BatchPlace(Place):
+    batch: BatchShape
+
+
 class Route(Place):
     search: SearchShape | None = None
     read: ReadShape | None = None
+    batch: BatchShape | None = None
     lists_files: bool = False  # its answer has LightRAG's lists of files
     kind: Kind | None = None
     read_only: bool = False  # sending it again changes nothing upstream

@@ -14,7 +14,18 @@ from .errors import suggestion
 from .inexact.outline import Leeway
 from .key import KeyedRequest, Matcher, MatchRules
 from .messages import Request
-from .rules import Fields, Ignored, Place, ReplyFields, Rules, Several, preset_names, with_preset
+from .rules import (
+    BatchPlace,
+    BatchShape,
+    Fields,
+    Ignored,
+    Place,
+    ReplyFields,
+    Rules,
+    Several,
+    preset_names,
+    with_preset,
+)
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")
 _UNITS = {None: 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -85,6 +96,7 @@ class Upstream(Rules):
         sampled = {
             (path, tuple(sorted(r.methods))) for r in self.routes if r.sampled for path in r.path
         }
+        own_batches = [each for each in self.batches if each not in _bare(self.preset).batches]
         return MatchRules(
             headers=tuple(sorted(set(self.match_headers))),
             ignore=self.ignore | Ignored(),
@@ -92,10 +104,19 @@ class Upstream(Rules):
             reply_credentials=self.reply_credentials | ReplyFields(),
             clock=self.clock,
             unordered_lines=self.unordered_lines or None,
+            batches=tuple(own_batches) or None,
             sampled=tuple(
                 Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
             ),
         )
+
+    @property
+    def batches(self) -> list[BatchPlace]:
+        return [
+            BatchPlace(path=route.path, methods=route.methods, batch=route.batch)
+            for route in self.routes
+            if route.batch
+        ]
 
     @property
     def key_variables(self) -> set[str]:
@@ -190,6 +211,8 @@ class Service:
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules)
+        self._batches_of_file = [*(rules.batches or ()), *of_file.batches]
+        self.has_batches = bool(self._batches_of_file or upstream.batches)
         # A newer preset, or the config, may know credentials that the file's rules do not.
         self._knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers
@@ -199,11 +222,21 @@ class Service:
         local, stored = self.upstream, self.stored.rules
         clock = stored.clock if local.clock is None else local.clock
         if clock is None:
-            clock = local.is_model_call(request)
+            # The vector of a text with another date is another text's vector.
+            clock = local.is_model_call(request) and self.batch(request) is None
         lines = stored.unordered_lines if local.unordered_lines is None else local.unordered_lines
         if not lines:
             return Leeway(clock)
         return Leeway(clock, ("\n",) if lines is True else ("\n", *lines))
+
+    def batch(self, request: Request) -> BatchShape | None:
+        """Say how to take this request apart, if it is a batch. The config beats the file."""
+        method, path = request.method, request.path
+        route = self.upstream.route(method, path)
+        if "batch" in route.model_fields_set:
+            return route.batch
+        fitting = (each.batch for each in self._batches_of_file if each.covers(method, path))
+        return next(fitting, None)
 
     def identify(self, request: Request, repeat: int) -> Asked:
         identity = self.matcher.identify(request, repeat)

@@ -1,5 +1,6 @@
 """One request on its way through the proxy, and what is decided about it."""
 
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from ...store.snapshot import Stored
@@ -28,6 +29,24 @@ class Call(NamedTuple):
         message = self.keyed.secrets.scrub_text(message)
         key = self.keyed.key.hex()
         return Problem(code, key, self.service.name, self.describe(), message, nearest)
+
+    def missed(self, problem: Problem) -> "Decision":
+        miss = Failure(400, "miss", problem.message)
+        answer = miss.answer(self.service.upstream.error_body, details=asdict(problem))
+        return Decision(answer, "miss", problem)
+
+    def failed_with(self, error: "Failure | RagsnapError") -> "Decision":
+        failure = as_failure(error)
+        return failure.decision(self.service, self.problem(failure.code, str(failure)))
+
+    def check_recordable(self) -> None:
+        """Fail before the upstream is paid for an answer that could not be kept."""
+        assert self.run.snapshot is not None
+        try:
+            self.run.snapshot.check_recordable()
+        except RagsnapError as error:
+            message = f"'{self.service.name}' was not asked, since nothing can be recorded. {error}"
+            raise Failure(507, "not_stored", message) from None
 
     def note_used(self, key: bytes, stored: Stored) -> None:
         ignored = None

@@ -5,20 +5,19 @@ Nothing here touches a socket. The upstream is a `Source` that the caller passes
 
 import asyncio
 import time
-from dataclasses import asdict
 from typing import NamedTuple, Protocol
 
 from ...store.snapshot import Stored
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import RagsnapError
 from ...traffic.inexact.clock import Moment
-from ...traffic.messages import Answer, Exchange, gist
+from ...traffic.messages import Answer, Exchange, Request, gist
 from ...traffic.quality import Quality, ends_early, is_outage, quality
 from ...traffic.rules import Route
 from ..approximate.answers import Approximations
 from ..config import Config
 from ..receipt import Problem
-from .call import Call, Decision, Failure, as_failure
+from .call import Call, Decision, Failure
 from .inexact import Match, clock_match, lines_match
 from .misses import explain_miss
 from .surprises import RecordingWarnings
@@ -28,11 +27,21 @@ from .threads import off_loop_if_large
 class Fetched(NamedTuple):
     answer: Answer
     label: str | None = None  # the outcome that the upstream gave, if it is a ragsnap proxy too
+    seconds: float | None = None  # how long it took, if it was fetched beforehand
 
 
 class Source(Protocol):
     async def fetch(self, *, recording: bool) -> Fetched:
         """Send the call upstream and return its whole answer, or raise a `Failure`."""
+
+
+class ClientSource(Source, Protocol):
+    """The source of a client's own request, from which a protocol may make others."""
+
+    @property
+    def sent(self) -> Request: ...
+
+    def for_request(self, request: Request) -> Source: ...
 
 
 Flight = asyncio.Future[Stored | Failure | None]
@@ -42,7 +51,7 @@ Flight = asyncio.Future[Stored | Failure | None]
 class Decider(Protocol):
     """`Modes`, or a protocol that stands in front of it and translates."""
 
-    async def decide(self, call: Call, source: Source) -> Decision: ...
+    async def decide(self, call: Call, source: ClientSource) -> Decision: ...
 
 
 class Modes:
@@ -54,13 +63,12 @@ class Modes:
     async def decide(self, call: Call, source: Source) -> Decision:
         try:
             if call.run.plan.mode_of(call.service.name) == "replay" or not call.service.known:
-                return await self._replay(call)
+                return await self.replay(call)
             return await self._forward(call, source)
         except (Failure, RagsnapError) as error:
-            failure = as_failure(error)
-            return failure.decision(call.service, call.problem(failure.code, str(failure)))
+            return call.failed_with(error)
 
-    async def _replay(self, call: Call) -> Decision:
+    async def replay(self, call: Call) -> Decision:
         found = await call.run.last_answer(call.keys)
         if found is None:
             others = call.service.matcher.keys_with_other_credentials(call.keyed.request)
@@ -75,10 +83,7 @@ class Modes:
             return decision
         if call.run.plan.approximate and (answer := await self._approximations.answer(call)):
             return Decision(answer, "approximate")
-        problem = await explain_miss(call)
-        miss = Failure(400, "miss", problem.message)
-        answer = miss.answer(call.service.upstream.error_body, details=asdict(problem))
-        return Decision(answer, "miss", problem)
+        return call.missed(await explain_miss(call))
 
     async def _forward(self, call: Call, source: Source) -> Decision:
         request = call.keyed.request
@@ -170,14 +175,10 @@ async def _ask_and_keep(
     """Return once the answer is on disk, with what was stored."""
     snapshot = call.run.snapshot
     assert snapshot is not None
-    try:
-        snapshot.check_recordable()
-    except RagsnapError as error:
-        message = f"'{call.service.name}' was not asked, since nothing can be recorded. {error}"
-        raise Failure(507, "not_stored", message) from None
+    call.check_recordable()
     began = time.monotonic()
     fetched = await source.fetch(recording=True)
-    seconds = time.monotonic() - began
+    seconds = time.monotonic() - began if fetched.seconds is None else fetched.seconds
     decision, judged = await _judge(call, fetched)
     if judged is Quality.REFUSED:
         return decision, None

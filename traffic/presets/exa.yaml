@@ -30,6 +30,11 @@ routes:
     read_only: true
     reads_pages: true
     read: {page: urls, pages: urls, fixed: {text: true}, results: results, url: [id, url], text: text}
+    # A context is one text made of all the pages.
+    batch: {items: [urls, ids], results: [results, statuses], echo: [id, url],
+            totals: [costDollars.total, costDollars.contents.text, costDollars.contents.highlights,
+                     costDollars.contents.summary],
+            whole_if: "@.context && @.context != false && @.context != null"}
   - {path: /findSimilar, methods: [POST], read_only: true}
   - {path: /answer, methods: [POST], read_only: true, sampled: true}
   - {path: [/research/*, /agent/*], methods: [GET], kind: sequence}

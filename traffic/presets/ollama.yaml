@@ -24,6 +24,14 @@ routes:
   - {path: [/v1/messages, /v1/responses], methods: [POST], read_only: true, needs_stream_end: true}
   - {path: /api/web_search, methods: [POST], read_only: true, model: false}
   - {path: /api/web_fetch, methods: [POST], read_only: true, model: false, reads_pages: true}
-  - {path: [/api/embed, /api/embeddings, /v1/embeddings, /api/show], methods: [POST], read_only: true}
+  - path: /api/embed
+    methods: [POST]
+    read_only: true
+    batch: {items: input, results: embeddings, totals: [prompt_eval_count, total_duration]}
+  - path: /v1/embeddings
+    methods: [POST]
+    read_only: true
+    batch: {items: input, results: data, index: index, totals: [usage.prompt_tokens, usage.total_tokens]}
+  - {path: [/api/embeddings, /api/show], methods: [POST], read_only: true}
   - {path: [/, /api/ps, /api/tags, /api/version, /v1/models*], kind: probe}
   - {path: [/api/blobs/*, /api/copy, /api/create, /api/pull, /api/push], kind: sequence}

@@ -41,7 +41,13 @@ error_body: {error: {message: "{message}", type: invalid_request_error, code: "{
 routes:
   - {path: ["*/completions", "*/responses"], methods: [POST], read_only: true, sampled: true,
      needs_stream_end: true}
-  - {path: ["*/embeddings", "*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks",
+  - path: "*/embeddings"
+    methods: [POST]
+    read_only: true
+    # Jina's late chunking embeds the whole list as one text.
+    batch: {items: input, results: data, index: index, whole_if: "@.late_chunking == true",
+            totals: [usage.prompt_tokens, usage.total_tokens, usage.cost]}
+  - {path: ["*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks",
             "*/responses/compact", "*/responses/input_tokens",
             "*/audio/speech", "*/audio/transcriptions", "*/audio/translations",
             "*/images/edits", "*/images/generations", "*/images/variations",

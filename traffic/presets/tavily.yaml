@@ -31,6 +31,7 @@ routes:
     read_only: true
     reads_pages: true
     read: {page: urls, pages: urls, results: results, text: raw_content}
+    batch: {items: urls, results: [results, failed_results], echo: url, totals: usage.credits}
   - {path: [/crawl, /map], methods: [POST], read_only: true, reads_pages: true}
   - {path: [/research/*, /feedback], kind: sequence}
   - {path: /usage, kind: probe}
