@@ -29,8 +29,7 @@ def timing(sources: Sources) -> Timing:
     replayed = counts.get("hit") or counts.get("approximate")
     if not replayed:
         return "recording" if counts.get("recorded") else "live"
-    reached_hosts = any(verdict != "refused" for verdict in sources.hosts.values())
-    if counts.get("recorded") or counts.get("live") or reached_hosts:
+    if counts.get("recorded") or counts.get("live") or sources.live_hosts:
         return "mixed"
     return "replay"
 

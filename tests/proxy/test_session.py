@@ -29,7 +29,7 @@ def test_the_public_names_are_pinned():
     }
     assert [name for name in dir(Session) if name[0] != "_"] == ["environment", "receipt", "url"]
     assert " ".join(inspect.signature(Session).parameters) == (
-        "snapshot mode config upstreams live set_environment intercept allow_misses"
+        "snapshot mode config upstreams live sites set_environment intercept allow_misses"
     )
     parameters = inspect.signature(Receipt).parameters.values()
     assert " ".join(each.name for each in parameters if each.default is each.empty) == (

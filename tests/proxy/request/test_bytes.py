@@ -240,7 +240,7 @@ def test_a_range_that_covers_a_whole_coded_body_is_decoded_and_restated(rig, ups
 
 
 @pytest.mark.parametrize(
-    ("named", "body"), [("UTF-8", b"ok"), ("none", b"ok"), ("UTF-8, gzip", gzip.compress(b"ok"))]
+    ("named", "body"), [("UTF-8", b"ok"), ("none", b"ok"), ("UTF-8, gzip", gzip.compress(b"ok", mtime=0))]
 )
 def test_a_word_that_is_no_coding_is_overlooked(rig, upstream, named, body):
     upstream.answer = lambda _: web.Response(body=body, headers={"Content-Encoding": named})
@@ -251,7 +251,7 @@ def test_a_word_that_is_no_coding_is_overlooked(rig, upstream, named, body):
 @pytest.mark.parametrize("coding", ["gzip", "identity"])
 def test_a_checksum_stays_only_with_the_bytes_that_it_was_taken_of(rig, upstream, coding):
     sums = dict.fromkeys(["content-digest", "repr-digest", "digest", "content-md5"], "x")
-    body = gzip.compress(b"ok") if coding == "gzip" else b"ok"
+    body = gzip.compress(b"ok", mtime=0) if coding == "gzip" else b"ok"
     upstream.answer = lambda _: web.Response(
         body=body, headers={"Content-Encoding": coding, **sums}
     )
