@@ -240,7 +240,8 @@ def test_a_range_that_covers_a_whole_coded_body_is_decoded_and_restated(rig, ups
 
 
 @pytest.mark.parametrize(
-    ("named", "body"), [("UTF-8", b"ok"), ("none", b"ok"), ("UTF-8, gzip", gzip.compress(b"ok", mtime=0))]
+    ("named", "body"),
+    [("UTF-8", b"ok"), ("none", b"ok"), ("UTF-8, gzip", gzip.compress(b"ok", mtime=0))],
 )
 def test_a_word_that_is_no_coding_is_overlooked(rig, upstream, named, body):
     upstream.answer = lambda _: web.Response(body=body, headers={"Content-Encoding": named})
