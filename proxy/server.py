@@ -60,7 +60,7 @@ class Proxy:
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
-            {None: Batches(modes), "mcp": self._mcp, "site": Sites(modes, config)},
+            {None: modes, "batch": Batches(modes), "mcp": self._mcp, "site": Sites(modes, config)},
             self.upstreams,
             Control(config, self.runs, self.token, self.addresses),
             paced=options.paced,

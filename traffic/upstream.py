@@ -212,7 +212,8 @@ class Service:
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules)
         self._batches_of_file = [*(rules.batches or ()), *of_file.batches]
-        self.has_batches = bool(self._batches_of_file or upstream.batches)
+        has_batches = self._batches_of_file or upstream.batches
+        self.protocol: str | None = upstream.protocol or ("batch" if has_batches else None)
         # A newer preset, or the config, may know credentials that the file's rules do not.
         self._knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers

@@ -55,7 +55,7 @@ class Batches:
         self._flights: dict[tuple[object, bytes], Flight] = {}
 
     async def decide(self, call: Call, source: ClientSource) -> Decision:
-        shape = _shape_of(call) if call.service.has_batches else None
+        shape = _shape_of(call)
         if shape is None:
             return await self._modes.decide(call, source)
         try:

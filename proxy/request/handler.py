@@ -49,7 +49,7 @@ class RequestHandler:
     ) -> None:
         self._gate = gate
         self._runs = runs
-        self._deciders = deciders  # by an upstream's protocol
+        self._deciders = deciders  # by a service's protocol
         self._upstreams = upstreams
         self._control = control
         self._paced = paced
@@ -125,7 +125,7 @@ class RequestHandler:
             else:
                 call = Call(run, service, asked.identity, asked.keys)
                 relay = Relay(self._upstreams, service, client, base, target, body)
-                decision = await self._deciders[service.upstream.protocol].decide(call, relay)
+                decision = await self._deciders[service.protocol].decide(call, relay)
             reply = await self._reply(client, base, decision, relay)
         finally:
             self.working.discard(task)
