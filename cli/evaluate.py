@@ -1,4 +1,4 @@
-"""`ragsnap eval`, and the command that loads a corpus for it."""
+"""`ragsnap eval`."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 _WIDTH = 88  # of a remark beside its name
 
-_url = click.option(
+lightrag_url = click.option(
     "--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]"
 )
-_api_key = click.option(
+lightrag_key = click.option(
     "--api-key", help="LightRAG's API key or a login token.  [RAGCHECKER_LIGHTRAG_API_KEY]"
 )
 
 
 @click.command("eval")
 @click.argument("cases", required=False, type=options.PATH)
-@_url
-@_api_key
+@lightrag_url
+@lightrag_key
 @click.option("--query-mode", multiple=True, metavar="Q[,Q...]",
               help="local, global, hybrid, naive or mix; a report for each.  "
                    "[RAGCHECKER_QUERY_MODES; default: hybrid]")  # fmt: skip
@@ -270,22 +270,3 @@ def _print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     facts += [("baseline", note) for note in gates.notes]
     facts.append(("reports", f"{outcome.path.with_suffix('.html')} (and .json, .md)"))
     output.print_facts(facts, err=to_stderr)
-
-
-@click.command()
-@click.argument("folder", type=options.PATH)
-@_url
-@_api_key
-def ingest(folder: Path, url: str | None, api_key: str | None) -> None:
-    """Load a folder's .md and .txt files into LightRAG, and wait until they are indexed."""
-    from ..evaluator import ingest as loading
-    from ..evaluator.run.evaluate import API_KEY_VARIABLE, secrets
-    from ..evaluator.targets.factory import LightRagFlags, lightrag_specs
-    from ..evaluator.targets.spec import DEFAULT_URL
-    from ..proxy.process import run_async
-
-    address = lightrag_specs(LightRagFlags(url=url))[0].url or DEFAULT_URL
-    key = secrets(api_key).get(API_KEY_VARIABLE)
-    with output.progress() as progress:
-        added, known = run_async(loading.ingest(folder, address, key, progress))
-    click.echo(f"Indexed {count(added, 'document')}; LightRAG already had {known}.")

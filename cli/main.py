@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, init, proxy, reproduce, sharing, sources
+from . import compare, evaluate, ingest, init, proxy, reproduce, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -75,7 +75,7 @@ for command in (
     proxy.run,
     sharing.snapshot,
     evaluate.eval_,
-    evaluate.ingest,
+    ingest.ingest,
     sources.freeze,
     sources.drift,
     compare.compare,

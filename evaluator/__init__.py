@@ -9,7 +9,8 @@ One evaluation goes through these parts, in order:
 - `reports/` builds the report, which states its sources, and writes it in each format.
 
 `compare/` sets reports side by side, and runs experiments. `sources/` freezes searches and
-measures how far they have drifted. `demo/` shows all of this on an invented web.
+measures how far they have drifted. `ingest` and `corpus/` load a folder into LightRAG. `demo/`
+shows all of this on an invented web.
 """
 
 from ..store.searches import SearchResult

@@ -1,0 +1,6 @@
+"""The documents that LightRAG has indexed, and the folder that they come from.
+
+`files` reads the folder, `index` talks to LightRAG, and `changes` tells whether a file is what was
+indexed. From these, `plan` decides what `ragsnap ingest` does, and `outcomes` says what became of
+each file.
+"""
