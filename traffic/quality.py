@@ -8,7 +8,7 @@ import orjson
 
 from . import jsonpath
 from .messages import Answer, Headers, Request, media_type
-from .protocols import sse
+from .protocols import jsonrpc, mcp, sse
 from .protocols.stream_end import LINE_STREAMS, EndWatch
 from .rules import Rules
 
@@ -53,9 +53,16 @@ def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
         events = [answer.body[:2000].decode("utf-8", "replace")]
     if jsonpath.holds(rules.refused.when, events):
         return Quality.REFUSED
+    if rules.protocol == "mcp" and _tells_the_era(request, answer):
+        return Quality.GOOD
     if answer.status >= 400 or jsonpath.holds((*rules.failed, *rules.outage), events):
         return Quality.PROVISIONAL
     return Quality.PROVISIONAL if ends_early(request, answer, rules) else Quality.GOOD
+
+
+def _tells_the_era(request: Request, answer: Answer) -> bool:
+    """An older MCP server turns `server/discover` down, and so tells the client to shake hands."""
+    return answer.status < 500 and jsonrpc.parsed(request.body).get("method") == mcp.DISCOVER
 
 
 def _has_refusing_status(request: Request, answer: Answer, rules: Rules) -> bool:
