@@ -14,6 +14,7 @@ from ...proxy.variables import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases import Case, load_cases
+from ..corpus.expected import warn_of_unindexed
 from ..metrics import Metric, metric_named
 from ..reports import render
 from ..reports.build import make_report
@@ -162,9 +163,11 @@ async def _reports(
     connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
     async with connection as (link, placed):
         trials = await evaluate(cases, placed, link, settings, progress)
-    return [
+    reports = [
         make_report(
             trial, cases, settings, expects_traffic=link.expects_traffic, metric=request.metric
         )
         for trial in trials
     ]
+    await warn_of_unindexed(reports, trials, config, settings)
+    return reports

@@ -9,8 +9,9 @@ import pytest
 
 from ragsnap.evaluator.ingest import ingest
 from ragsnap.traffic.progress import no_progress
-from support.command import ragsnap
-from support.pipelines import lightrag_answer
+from support.command import ragsnap, serve
+from support.pipelines import evaluated, lightrag_answer, write, write_cases
+from support.standin import free_port
 
 LONG = "Der Urlaub ist rechtzeitig zu beantragen. " * 10
 
@@ -286,3 +287,59 @@ def test_the_function_returns_how_many_were_added_and_known(server):
     server.add("a.md", "A")
     put({"a.md": "A", "b.md": "B", "c.md": "C"})
     assert asyncio.run(ingest(Path("corpus"), server.url, None, no_progress)) == (2, 1)
+
+
+@pytest.fixture
+def half_indexed(server):
+    server.add("a.md", "A")
+    server.model_is_down = True
+    server.add("b.md", "B")
+    write_cases({"eins": ["a.md", "b.md"], "zwei": ["c.md"]})
+
+
+def unindexed(report):
+    return [warning for warning in report["warnings"] if "not indexed" in warning]
+
+
+def test_eval_names_what_is_not_indexed(server, half_indexed):
+    [warning] = unindexed(evaluated("--url", server.url))
+    assert "of 2 cases: 'b.md' (failed), 'c.md'." in warning
+
+
+def test_eval_asks_beside_the_snapshot_and_never_in_replay(server, half_indexed):
+    flags = "--url", server.url, "--snapshot", "s"
+    assert unindexed(evaluated(*flags, "--mode", "record"))
+    ragsnap("snapshot", "export", "s", "-o", "s.jsonl")
+    exported = Path("s.jsonl").read_text(encoding="utf-8")
+    assert "/query/data" in exported and "/documents" not in exported
+    server.seen.clear()
+    assert not unindexed(evaluated(*flags))
+    assert not server.seen
+
+
+def test_eval_says_nothing_of_an_index_that_it_did_not_score(server, half_indexed):
+    flags = "--url", server.url, "--snapshot", "s", "--mode", "record"
+    evaluated(*flags)
+    server.records.clear()
+    assert not unindexed(evaluated(*flags))
+
+
+@pytest.mark.parametrize("own_snapshot", [(), ("--snapshot", "own", "--mode", "record")])
+def test_eval_sends_no_listing_through_a_running_proxy(server, half_indexed, own_snapshot):
+    with serve("--upstream", f"lightrag={server.url}", "--snapshot", "s", "--mode", "record") as at:
+        evaluated("--url", f"{at.url}/lightrag", *own_snapshot)
+    assert {seen.path for seen in server.seen} == {"/query/data"}
+
+
+def test_eval_asks_the_upstream_of_a_running_proxy_directly(server, half_indexed):
+    upstreams = f"{{lightrag: {{url: '{server.url}'}}}}"
+    write("ragsnap.yaml", f"listen: 127.0.0.1:{free_port()}\nupstreams: {upstreams}")
+    with serve("--snapshot", "s", "--mode", "record", listen=None) as at:
+        assert unindexed(evaluated("--url", f"{at.url}/lightrag"))
+
+
+@pytest.mark.parametrize("listing", [(403, {}), (500, {}), [], {"documents": [None]}])
+def test_eval_passes_whatever_the_listing_answers(standin, listing):
+    service = standin(lambda seen: lightrag_answer() if seen.path == "/query/data" else listing)
+    write_cases({"eins": ["a.md"]})
+    assert not unindexed(evaluated("--url", service.url))

@@ -10,6 +10,7 @@ from support.command import ragsnap
 from support.data import xquad
 from support.documents import docx, pdf
 from support.lightrag import lightrag, model
+from support.pipelines import evaluated, write_cases
 
 pytestmark = pytest.mark.integration
 
@@ -109,6 +110,10 @@ def test_what_failed_is_named_by_eval_and_tried_again(standin, here):
         assert set(ingested(url, "--sync", status=1).values()) == {"failed"}
         llm.answer = model
         assert apart_from("indexed", ingested(url, "--sync", status=1)) == {"kaputt.pdf": "failed"}
+
+        write_cases({"Wie lang ist der Urlaub?": ["urlaub.md", "kaputt.pdf", "fehlt.md"]})
+        warning = evaluated("--url", url, "--snapshot", "s", "--mode", "record")["warnings"][0]
+        assert "'kaputt.pdf' (failed), 'fehlt.md'." in warning
 
         put("kaputt.pdf", pdf("Die Kantine bleibt geschlossen."))
         assert apart_from("unchanged", ingested(url, "--sync")) == {"kaputt.pdf": "indexed"}

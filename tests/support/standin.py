@@ -37,6 +37,11 @@ class StandIn:
         )
         self.tls = tls
 
+    @property
+    def queries(self):
+        """The requests to LightRAG's /query/data, without an evaluation's look at the index."""
+        return [seen for seen in self.seen if seen.path == "/query/data"]
+
     async def _handle(self, request):
         body = await request.content.read()
         self.seen.append(

@@ -29,7 +29,7 @@ def test_ragcheckers_settings_and_report_keys_work_unchanged(standin):
         "RAGCHECKER_TOP_K=3\nRAGCHECKER_OUTPUT_PATH=out\n",
     )
     ragsnap("eval")
-    assert [(seen.path, seen.json) for seen in service.seen] == [
+    assert [(seen.path, seen.json) for seen in service.queries] == [
         ("/query/data", {"query": "Who approves?", "mode": "hybrid", "top_k": 3})
     ]
     html, saved, markdown = sorted(Path("out").iterdir())
@@ -174,7 +174,7 @@ def test_each_repeat_of_a_sampled_route_is_recorded_on_its_own(lightrag):
     lightrag.answer = lambda _: lightrag_answer(next(turns))
     flags = "--url", lightrag.url, "--snapshot", "s", "--repeats", 4
     recorded = evaluated(*flags, "--mode", "record")
-    assert (recorded["summary"]["avgRecall"], len(lightrag.seen)) == (0.5, 4)
+    assert (recorded["summary"]["avgRecall"], len(lightrag.queries)) == (0.5, 4)
     assert recorded["results"][0]["spread"]["recall"] == pytest.approx(3**-0.5)
     assert scores(evaluated(*flags)) == scores(recorded)
 

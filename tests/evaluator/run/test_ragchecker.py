@@ -21,10 +21,10 @@ def test_modes_runs_and_label_come_from_variables_and_flags_win(lightrag):
     reports = evaluated("--url", lightrag.url)
     modes = ["local", "global", "hybrid", "naive", "mix"]
     assert [report["label"] for report in reports] == [f"base {mode}" for mode in modes]
-    assert len(lightrag.seen) == 2 * 5 * 3 and reports[0]["warnings"] == []
+    assert len(lightrag.queries) == 2 * 5 * 3 and reports[0]["warnings"] == []
     flags = "--query-mode", "mix", "--repeats", 1, "--label", "mine"
     assert evaluated("--url", lightrag.url, *flags)["label"] == "mine"
-    assert len(lightrag.seen) == 32
+    assert len(lightrag.queries) == 32
 
 
 def test_the_plural_wins_unless_only_the_singular_is_in_the_environment(lightrag, monkeypatch):
@@ -68,7 +68,7 @@ def test_top_k_can_be_left_to_the_server(lightrag, monkeypatch):
     evaluated("--target", "t.yaml")
     monkeypatch.setenv("RAGCHECKER_TOP_K", "server")
     evaluated("--url", lightrag.url)
-    assert [set(seen.json) for seen in lightrag.seen] == [{"query", "mode"}] * 6
+    assert [set(seen.json) for seen in lightrag.queries] == [{"query", "mode"}] * 6
 
 
 def test_a_matrix_can_leave_top_k_to_the_server(lightrag):

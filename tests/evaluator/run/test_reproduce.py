@@ -36,7 +36,9 @@ def test_a_report_and_its_snapshot_reproduce_anywhere(standin, monkeypatch):
     )
     report = evaluated("--url", lightrag.url, "--snapshot", "s", "--mode", "record", *flags)
     hand_over(monkeypatch)
-    assert ragsnap("reproduce", "report.json").out == "identical\n" and len(lightrag.seen) == 4
+    assert len(lightrag.queries) == 4
+    lightrag.seen.clear()
+    assert ragsnap("reproduce", "report.json").out == "identical\n" and not lightrag.seen
     report["results"][1]["recall"] = 1
     assert (
         "c1: recall 1.0 → 0.0"
