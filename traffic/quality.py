@@ -66,7 +66,8 @@ def _tells_the_era(request: Request, answer: Answer) -> bool:
 
 
 def _has_refusing_status(request: Request, answer: Answer, rules: Rules) -> bool:
-    if answer.status not in rules.refused.statuses:
+    # A site that turns a visitor away is a dead page.
+    if rules.protocol == "site" or answer.status not in rules.refused.statuses:
         return False
     conditions = rules.refused.unless
     if rules.route(request.method, request.path).reads_pages:

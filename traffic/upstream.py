@@ -206,6 +206,7 @@ class Service:
         from_file: dict[str, Any] = {}
         if of_file.preset and not upstream.preset:
             from_file = of_file.model_dump(include={"error_body", "model"})
+            from_file |= {"protocol": of_file.protocol, "tools": upstream.tools + of_file.tools}
             sources = tuple(route for route in of_file.routes if route.model is False)
             from_file["routes"] = upstream.routes + sources
         self.upstream = upstream.model_copy(update=from_file | secret)
@@ -213,7 +214,7 @@ class Service:
         self._file_matcher = Matcher(rules)
         self._batches_of_file = [*(rules.batches or ()), *of_file.batches]
         has_batches = self._batches_of_file or upstream.batches
-        self.protocol: str | None = upstream.protocol or ("batch" if has_batches else None)
+        self.protocol: str | None = self.upstream.protocol or ("batch" if has_batches else None)
         # A newer preset, or the config, may know credentials that the file's rules do not.
         self._knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers

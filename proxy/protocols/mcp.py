@@ -157,7 +157,7 @@ def _with_rules_of(tool: Tool, service: Service) -> Service:
 def _own(call: Call, answer: Answer) -> Decision:
     """The proxy answers by itself, in the same way in every mode."""
     is_live = call.run.plan.mode_of(call.service.name) == "live"
-    return Decision(answer, "live" if is_live else "hit")
+    return Decision(answer, "live" if is_live else "hit", counts=False)
 
 
 def _not_offered(query: Query, reason: str) -> Answer:
@@ -172,7 +172,10 @@ def _unreadable(call: Call) -> Decision:
 
 def _joined(decisions: list[Decision]) -> Decision:
     """Answer an array of queries. The receipt counts it once, as the worst of them."""
-    worst = min(decisions, key=lambda each: (not each.problem, _WORST_FIRST.index(each.outcome)))
+    worst = min(
+        decisions,
+        key=lambda each: (not each.problem, _WORST_FIRST.index(each.outcome), not each.counts),
+    )
     responses = []
     for decision in decisions:
         answer = decision.answer

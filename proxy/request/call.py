@@ -77,6 +77,7 @@ class Decision(NamedTuple):
     problem: Problem | None = None
     failed: bool = False  # the upstream's answer reports a failure, such as a dead page
     rule: Rule | None = None  # by which it was matched, if not exactly
+    counts: bool = True  # False for a protocol's own business, which no upstream would be asked
 
 
 class Failure(Exception):

@@ -130,7 +130,8 @@ class RequestHandler:
         finally:
             self.working.discard(task)
             run.leave()
-        self._account(run, service, call, decision, reply, time.perf_counter() - began)
+        if decision.counts:
+            self._account(run, service, call, decision, reply, time.perf_counter() - began)
         return cut_connection(client) if reply is None else reply
 
     async def _reply(

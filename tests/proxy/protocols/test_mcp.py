@@ -324,3 +324,16 @@ def test_a_command_that_dies_of_discovery_still_serves_the_handshake(stdio):
 def test_a_command_that_does_not_exist_is_named(proxy):
     reply = proxy(command=["./no-such-server"]).ask(call("a"))
     assert "cannot start `./no-such-server`" in reply.json()["error"]["message"]
+
+
+def test_what_the_proxy_answers_by_itself_is_not_counted(rig):
+    rig.ask(message("ping"))
+    rig.ask({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    rig.ask(call("a"))
+    assert rig.counts() == {"recorded": 1}
+
+
+def test_the_snapshot_says_that_an_upstream_with_only_a_url_speaks_mcp(start, upstream):
+    start({"tools": {"url": upstream.url, "preset": "mcp"}}).post("/tools", json=call("a", 1))
+    reply = start({"tools": upstream.url}, "replay").post("/tools", json=call("a", 7))
+    assert (reply.json()["id"], text_of(reply)) == (7, "answer 1")
