@@ -1,14 +1,11 @@
 """`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
 
 import logging
-import os
-import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...proxy.process import run_to_end
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.folder import UnknownSnapshot
@@ -22,38 +19,22 @@ from ..cases import load_cases
 from ..reports.build import make_report
 from ..reports.model import Report
 from ..reports.render import save
-from ..run.attempts import Attempt, Settings, Trial, evaluate
+from ..run.attempts import Settings, Trial, evaluate
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..spending import Spending
 from ..targets.spec import Version
-from ..targets.template import param_variables
 from .attribution import Attribution, attribute
 from .confounders import Labelled
 from .experiment_file import Design
+from .recording import Recording
 from .verdict import Standings, compare
 
 _log = logging.getLogger("ragsnap")
-_REUSED = (
-    "%s was already recorded. If its set-up now makes another state, record into a new snapshot."
-)
 _ANEW = (
     "'%s' is recorded from nothing. To pay only for what its export lacks, stop and first run "
     "`ragsnap snapshot import` on %s."
 )
-_STOPPING = ("refused", "max_calls", "not_stored")
-_HOSTS_SHOWN = 5
-
-
-def _not_recorded(hosts: Sequence[str]) -> str:
-    listed = ", ".join(hosts[:_HOSTS_SHOWN])
-    if len(hosts) > _HOSTS_SHOWN:
-        listed += f" and {len(hosts) - _HOSTS_SHOWN} more"
-    return (
-        f"a case reached {listed} without being recorded, so it would not replay. "
-        "To record pages, add --sites '*', or name the hosts, as a local or private one needs: "
-        f"--sites {shlex.quote(hosts[0])}. To leave a host live, list it in `allow_hosts`."
-    )
 
 
 class Findings(Standings):
@@ -223,67 +204,20 @@ class Experiment:
     async def _record(self, path: Path) -> Path:
         """Record every version into a snapshot, and return the path of its sealed copy."""
         design, limit = self._design, self._steps.max_calls
-        stops: list[str] = []
-
-        def go_on(attempt: Attempt) -> bool:
-            stops.extend(
-                problem.message for problem in attempt.problems if problem.code in _STOPPING
-            )
-            if attempt.passed_hosts:
-                stops.append(_not_recorded(attempt.passed_hosts))
-            return not stops
-
-        # A set-up changes what all versions talk to, so with one they cannot take turns.
-        groups = [[version] for version in design.versions] if design.setups else [design.versions]
         options = Options(max_calls=None if limit is None else limit - self._calls)
         async with proxy_for(design.versions, design.config, Plan("record", path), options) as link:
-            for group in groups:
-                await self._set_up(group[0])
-                trials = await evaluate(
-                    self._cases,
-                    group,
-                    link,
-                    self._settings,
-                    self._progress,
-                    stage="Recording",
-                    go_on=go_on,
-                )
-                self._count(trials)
-                if stops:
-                    break
-                self._warn_if_reused(trials[0])
+            recording = Recording(design, self._settings, link, path, self._progress)
+            await recording.run(self._cases)
+            self._count(recording.trials)
             self._calls += link.proxy.upstreams.calls.total()
-        if stops:
+        if recording.stop:
             raise CheckFailed(
-                f"Recording stopped: {stops[0]}\n{self._spending().in_words()}. What was recorded "
-                f"is kept: resume with {self.resume_with}, and pay only for the rest."
+                f"Recording stopped: {recording.stop}\n{self._spending().in_words()}. What was "
+                f"recorded is kept: resume with {self.resume_with}, and pay only for the rest."
             )
         design.config.snapshots.mkdir(parents=True, exist_ok=True)
         with Snapshot(path) as snapshot:
             return Path(seal(snapshot, design.config.snapshots).path)
-
-    def _warn_if_reused(self, trial: Trial) -> None:
-        """Warn if a set-up ran, and yet every answer of its version came from the snapshot."""
-        version, counts = trial.version, trial.tally.counts
-        if version.label not in self._design.setups or not version.own_upstreams:
-            return
-        if not any(counts[name]["recorded"] for name in version.own_upstreams if name in counts):
-            _log.warning(_REUSED, version.label)
-
-    async def _set_up(self, version: Version) -> None:
-        params = version.target.params
-        if not (argv := self._design.setups.get(version.label or "")):
-            return
-        try:
-            status = await run_to_end(argv, version.folder, os.environ | param_variables(params))
-        except OSError as error:
-            raise InputError(
-                f"Cannot run the set-up of {version.label}, '{argv[0]}': {error.strerror}."
-            ) from None
-        if status:
-            raise CheckFailed(
-                f"The set-up of {version.label} ended with status {status}, so it was not recorded."
-            )
 
     async def _replay(self, path: Path, stage: str) -> list[Report]:
         design = self._design

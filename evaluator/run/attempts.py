@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from ...proxy.child import ChildVariables
-from ...proxy.receipt import Problem, Receipt
+from ...proxy.receipt import Problem, Receipt, UsedAnswer
 from ...proxy.runs import DEFAULT
 from ...proxy.strays import Watch, watching
 from ...traffic.credentials.public import public_text
@@ -53,6 +53,7 @@ class Attempt:
     source_times: Sequence[int] = ()  # when the answers of its sources were recorded
     upstreams: Sequence[str] = ()  # those that it asked
     passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
+    failures: Sequence[UsedAnswer] = ()  # the provisional answers that it was given
 
 
 @dataclass(slots=True)
@@ -108,7 +109,8 @@ class _Lane:
             return attempt
         job.trial.tally.add(job.case.id, receipt)
         passed = tuple(host for host, verdict in receipt.hosts.items() if verdict == "passed")
-        attempt = replace(attempt, passed_hosts=passed)
+        failures = tuple(item for item in receipt.items or () if item.provisional)
+        attempt = replace(attempt, passed_hosts=passed, failures=failures)
         if timed_out:
             return attempt
         return replace(

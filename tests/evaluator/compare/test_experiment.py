@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.batches import Batching
 from support.command import ragsnap
 from support.data import cranfield
 from support.pipelines import SEARCHING, lightrag_answer, write, write_cases
@@ -245,3 +246,32 @@ def test_junit_agrees_with_the_exit_status(service):
     assert faults() == (0, 0)
     experiment([MATRIX[0] | {"matrix": {"suffix": ["!", ""]}}], *junit, status=1)
     assert faults() == (1, 0)
+
+
+READING = """
+    import os, httpx
+
+    def retrieve(prompt, suffix):
+        base = os.environ["RAGSNAP_TAVILY_URL"]
+        urls = ["https://right.example/", f"https://other.example/{len(suffix)}"]
+        pages = httpx.post(base + "/extract", json={"urls": urls}).json()["results"]
+        found = [page["url"] for page in pages]
+        httpx.post(base + "/search", json={"query": " ".join(found)})
+        return found
+"""
+
+
+def test_a_case_that_saw_a_failure_is_recorded_again_when_a_success_replaces_it(standin):
+    pages = Batching()
+
+    def answer(seen):
+        pages.dead = set() if pages.paid else {RIGHT}
+        return pages(seen) if seen.path == "/extract" else {"results": []}
+
+    write("ragsnap.yaml", f"upstreams: {{tavily: '{standin(answer).url}'}}")
+    write("pipeline.py", READING)
+    write_cases({"Frage": [RIGHT]})
+    recorded = experiment(MATRIX, "--record")
+    assert recorded.err.count("recording 1 case again") == 1
+    assert pages.paid.count(RIGHT) == 2 and len(pages.paid) == 4
+    assert experiment(MATRIX).json["delta"] == 0
