@@ -126,6 +126,8 @@ def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
     ]
     for name, counts in receipt.upstreams.items():
         facts.append((f"  {name}", counts_text(counts)))
+        if items := receipt.batches.get(name):
+            facts.append(("    items", f"{items['sent']:,} sent, {items['reused']:,} reused"))
     if receipt.matched:
         facts.append(("not exact", counts_text(receipt.matched)))
     for host, verdict in receipt.hosts.items():

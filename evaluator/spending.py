@@ -1,10 +1,10 @@
 """What a command cost in upstream calls, and what the snapshot saved."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..proxy.config import Config
 from ..traffic.text import count
@@ -16,10 +16,22 @@ class Spending(Record):
     saved: int = 0
     cost: dict[str, float] = Field(default_factory=dict)  # by currency
     cost_saved: dict[str, float] = Field(default_factory=dict)
+    # Of batches. One that is only partly known is a call made, and still saves items.
+    items_sent: int = 0
+    items_saved: int = 0
+
+    @model_serializer(mode="wrap")
+    def _without_unused_items(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        is_used = self.items_sent or self.items_saved
+        return {name: value for name, value in dump(self).items() if is_used or "items" not in name}
 
     @classmethod
     def of(
-        cls, config: Config, calls: int, counts: Iterable[tuple[str, Mapping[str, int]]]
+        cls,
+        config: Config,
+        calls: int,
+        counts: Iterable[tuple[str, Mapping[str, int]]],
+        batches: Collection[Mapping[str, int]] = (),
     ) -> Self:
         """`counts` are outcomes by upstream. A refused call is a call, but is not priced."""
         billed: Counter[str] = Counter()
@@ -32,11 +44,18 @@ class Spending(Record):
             saved=saved.total(),
             cost=_priced(config, billed),
             cost_saved=_priced(config, saved),
+            items_sent=sum(each.get("sent", 0) for each in batches),
+            items_saved=sum(each.get("reused", 0) for each in batches),
         )
 
     def in_words(self, verb: str = "made") -> str:
         spent = f"{count(self.calls, 'call')} {verb}{_money(self.cost)}"
-        return f"{spent}, {self.saved:,} saved{_money(self.cost_saved)}"
+        words = f"{spent}, {self.saved:,} saved{_money(self.cost_saved)}"
+        if self.items_sent or self.items_saved:
+            words += (
+                f"; in batches, {count(self.items_sent, 'item')} sent, {self.items_saved:,} saved"
+            )
+        return words
 
 
 def _priced(config: Config, calls: Counter[str]) -> dict[str, float]:

@@ -13,6 +13,7 @@ from ..traffic.credentials.answers import redact_answer
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, describe, iso_time
+from ..traffic.protocols.batch import have_same_results, is_part
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
 from .snapshot import Snapshot, stored_form
@@ -22,7 +23,7 @@ from .writer import Contents, Written, create
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20
 # These rules change no key, so a snapshot that leaves one unset can take another's.
-_LEEWAY = ("clock", "unordered_lines")
+_LEEWAY = ("clock", "unordered_lines", "batches")
 _log = logging.getLogger("ragsnap")
 
 
@@ -32,6 +33,7 @@ class _Candidate:
 
     source: str
     exchanges: list[Exchange]
+    upstream: StoredUpstream
 
     @property
     def key(self) -> bytes:
@@ -74,6 +76,16 @@ class Conflicts(CheckFailed):
         super().__init__(f"{self.summary}\nDecide with --prefer first or --prefer newest.")
 
 
+def _are_equal(rivals: list[_Candidate]) -> bool:
+    """An item that was cut from two different batches is the same if its results are."""
+    if len({each.digests for each in rivals}) == 1:
+        return True
+    answers = [exchange.answer for each in rivals for exchange in each.exchanges]
+    shapes = (each.upstream.batch(each.exchanges[0].request) for each in rivals)
+    shape = next(filter(None, shapes), None)
+    return shape is not None and any(map(is_part, answers)) and have_same_results(answers, shape)
+
+
 def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
     """Choose among the answers to one request, or return None if the user has to.
 
@@ -83,7 +95,7 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
     rivals = good or group
     if len(rivals) == 1:
         return rivals[0]
-    if len({each.digests for each in rivals}) == 1:
+    if _are_equal(rivals):
         return min(rivals, key=lambda each: (each.time, each.details))
     if good and prefer is None:
         return None
@@ -95,7 +107,7 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
 
 def _with_all_versions(winner: _Candidate, group: list[_Candidate]) -> Iterator[Exchange]:
     """Yield the winner's exchanges, with the versions of all candidates that have its answers."""
-    equals = [each for each in group if each is winner or each.digests == winner.digests]
+    equals = [each for each in group if each is winner or _are_equal([each, winner])]
     for position, exchange in enumerate(winner.exchanges):
         marks = {mark for each in equals for mark in each.exchanges[position].versions}
         yield replace(exchange, versions=tuple(sorted(marks)))
@@ -177,8 +189,10 @@ def _check_compatible(one: StoredUpstream, other: StoredUpstream, sources: str) 
 
 
 def _candidates(snapshot: Snapshot, name: str) -> Iterator[_Candidate]:
-    for _, exchanges in groupby(verified(snapshot), lambda exchange: exchange.key):
-        yield _Candidate(name, list(exchanges))
+    upstreams = snapshot.upstreams()
+    for _, group in groupby(verified(snapshot), lambda exchange: exchange.key):
+        exchanges = list(group)
+        yield _Candidate(name, exchanges, upstreams[exchanges[0].request.upstream])
 
 
 @contextmanager
@@ -241,7 +255,8 @@ def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, Upstream], prefer:
 
     def candidate(move: _Move) -> _Candidate:
         exchanges = [rekeyed(old) for old in snapshot.exchanges(move.old_key)]
-        return _Candidate(f"key {move.old_key.hex()[:12]}", exchanges)
+        upstream = upstreams[exchanges[0].request.upstream]
+        return _Candidate(f"key {move.old_key.hex()[:12]}", exchanges, upstream)
 
     with snapshot.steady():
         verify(snapshot)

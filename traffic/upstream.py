@@ -169,6 +169,14 @@ class StoredUpstream:
         """Its rules, with what its preset has gained since it was recorded."""
         return self.rules.extended(unaddressed(self.preset).matching())
 
+    @cached_property
+    def batches(self) -> list[BatchPlace]:
+        return [*(self.rules.batches or ()), *unaddressed(self.preset).batches]
+
+    def batch(self, request: Request) -> BatchShape | None:
+        fitting = (each for each in self.batches if each.covers(request.method, request.path))
+        return next((each.batch for each in fitting), None)
+
 
 def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream:
     """Return the rules to read a snapshot's upstream with: the local ones, or else its preset's."""
@@ -212,8 +220,7 @@ class Service:
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret))
         self._file_matcher = Matcher(rules)
-        self._batches_of_file = [*(rules.batches or ()), *of_file.batches]
-        has_batches = self._batches_of_file or upstream.batches
+        has_batches = self.stored.batches or upstream.batches
         self.protocol: str | None = self.upstream.protocol or ("batch" if has_batches else None)
         # A newer preset, or the config, may know credentials that the file's rules do not.
         self._knows_more = secret["credentials"] != rules.credentials
@@ -233,12 +240,8 @@ class Service:
 
     def batch(self, request: Request) -> BatchShape | None:
         """Say how to take this request apart, if it is a batch. The config beats the file."""
-        method, path = request.method, request.path
-        route = self.upstream.route(method, path)
-        if "batch" in route.model_fields_set:
-            return route.batch
-        fitting = (each.batch for each in self._batches_of_file if each.covers(method, path))
-        return next(fitting, None)
+        route = self.upstream.route(request.method, request.path)
+        return route.batch if "batch" in route.model_fields_set else self.stored.batch(request)
 
     def identify(self, request: Request, repeat: int) -> Asked:
         identity = self.matcher.identify(request, repeat)

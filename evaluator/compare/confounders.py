@@ -184,6 +184,7 @@ def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
     which prefers each version's own.
     """
     rules = {rule for report in (a, b) for rule in (report.sources or Sources()).matched}
+    rules.discard("items")  # Each item is matched exactly.
     if not _on_different_snapshots(a, b):
         rules &= {"lines"}
     if not rules:

@@ -79,6 +79,7 @@ class Experiment:
         self.resume_with = "the same command"
         self._calls = 0
         self._counts: list[tuple[str, Counter[str]]] = []
+        self._batches: list[Counter[str]] = []
 
     async def run(self, output: Path) -> tuple[Findings, Path]:
         """Return the findings and the path of their HTML page."""
@@ -197,9 +198,10 @@ class Experiment:
 
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.tally.counts.items()]
+        self._batches += [trial.tally.batch_items for trial in trials]
 
     def _spending(self) -> Spending:
-        return Spending.of(self._design.config, self._calls, self._counts)
+        return Spending.of(self._design.config, self._calls, self._counts, self._batches)
 
     async def _record(self, path: Path) -> Path:
         """Record every version into a snapshot, and return the path of its sealed copy."""

@@ -48,6 +48,7 @@ class Tally:
         self._hosts: dict[str, str] = {}
         self.bypasses = Bypasses()
         self._matched: Counter[str] = Counter()
+        self.batch_items: Counter[str] = Counter()  # as a receipt's `batches` counts them
         self._sources: set[str] = set()  # the upstreams that were more than a model to some case
         self.silent_cases = 0
         self._failures: dict[str, list[FailedAnswer]] = defaultdict(list)  # by upstream
@@ -68,6 +69,8 @@ class Tally:
         self.warnings |= dict.fromkeys(receipt.warnings)
         self._hosts.update(receipt.hosts)
         self._matched.update(receipt.matched)
+        for counts in receipt.batches.values():
+            self.batch_items.update(counts)
         self._sources |= receipt.upstreams.keys() - receipt.models
         if not receipt.upstreams:
             self.silent_cases += 1

@@ -171,8 +171,9 @@ class Caller:
         return " Name its key's variable in `api_key_env`."
 
     def spending(self) -> Spending:
-        counts = self._proxy.run.ledger.receipt().upstreams.items()
-        return Spending.of(self._proxy.config, self._proxy.upstreams.calls.total(), counts)
+        receipt, calls = self._proxy.run.ledger.receipt(), self._proxy.upstreams.calls.total()
+        counts, batches = receipt.upstreams.items(), receipt.batches.values()
+        return Spending.of(self._proxy.config, calls, counts, batches)
 
 
 def _seconds_until(retry_after: str) -> float:

@@ -283,11 +283,14 @@ def _ranking_change(
 def _lasting(exchange: Exchange, rules: Rules) -> Any:
     """Return the answer without its volatile fields."""
     answer, streamed = exchange.answer, is_event_stream(exchange.answer.headers)
+    batch = rules.route(exchange.request.method, exchange.request.path).batch
+    # An item's share of a total depends on the batch that it came in.
+    shares = [f"$.{path}" for path in batch.totals] if batch else []
     try:
         values = documents(answer) if streamed else [exact_json.loads(answer.body)]
         for value in values:
             exact_json.survey(value)
-            for path in rules.volatile.paths:
+            for path in (*rules.volatile.paths, *shares):
                 jsonpath.remove(path, value)
     except (ValueError, LimitExceeded):
         values = []

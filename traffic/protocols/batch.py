@@ -95,6 +95,13 @@ def join(answers: Sequence[Answer], items: Sequence[Any], shape: BatchShape) -> 
     return Answer(first.status, without_checksums(first.headers), orjson.dumps(reply))
 
 
+def have_same_results(answers: Sequence[Answer], shape: BatchShape) -> bool:
+    """Say whether answers for one item differ only in what came of their neighbours and calls."""
+    documents = [_document(answer, shape) for answer in answers]
+    results = [[member(document, path) or [] for path in shape.results] for document in documents]
+    return None not in documents and all(each == results[0] for each in results)
+
+
 def is_part(answer: Answer) -> bool:
     return bool(header(answer.headers, PART_OF))
 

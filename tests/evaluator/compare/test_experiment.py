@@ -274,4 +274,6 @@ def test_a_case_that_saw_a_failure_is_recorded_again_when_a_success_replaces_it(
     recorded = experiment(MATRIX, "--record")
     assert recorded.err.count("recording 1 case again") == 1
     assert pages.paid.count(RIGHT) == 2 and len(pages.paid) == 4
+    spending = recorded.json["spending"]
+    assert (spending["itemsSent"], spending["itemsSaved"]) == (4, 2)
     assert experiment(MATRIX).json["delta"] == 0
