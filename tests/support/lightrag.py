@@ -96,7 +96,7 @@ async def model(seen):
 
 @contextmanager
 def lightrag(folder, model_url, **settings):
-    """Yields its URL. `model_url` ends in /v1."""
+    """Yields its URL. `model_url` ends in /v1. A setting of None is left at LightRAG's default."""
     folder.mkdir(exist_ok=True)
     (folder / ".env").touch()
     port = free_port()
@@ -116,6 +116,7 @@ def lightrag(folder, model_url, **settings):
         "EMBEDDING_DIM": str(DIMENSIONS),
         **settings,
     }
+    environment = {name: value for name, value in environment.items() if value is not None}
     for role in ("LLM", "EMBEDDING"):
         environment |= {f"{role}_BINDING": "openai", f"{role}_BINDING_HOST": model_url}
         environment[f"{role}_BINDING_API_KEY"] = "dummy"
