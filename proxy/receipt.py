@@ -4,26 +4,19 @@ A run keeps a `Ledger` while it serves, and a `Receipt` is a frozen copy of it. 
 little, so that `ragsnap status` feels instant.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from ..traffic.difference import Difference
-from ..traffic.messages import iso_time
-
-if TYPE_CHECKING:
-    from ..store.snapshot import Stored
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
 Rule = Literal["clock", "lines", "items"]  # by which a request that is not the recorded one may hit
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
-_MAX_PROBLEMS = 1000
-_MAX_HOSTS = 1000
+MAX_HOSTS = 1000
 _NAMED_STRAYS = 10
-_MARK_BYTES = 15  # An answer's mark is the start of its digest.
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +128,7 @@ class Bypasses:
         self.denied = False  # the system did not show the connections of some process
 
     def lacks(self, stray: Stray) -> bool:
-        return stray not in self._allowed and len(self._allowed) < _MAX_HOSTS
+        return stray not in self._allowed and len(self._allowed) < MAX_HOSTS
 
     def add(self, stray: Stray, *, allowed: bool) -> None:
         self._allowed[stray] = allowed
@@ -248,7 +241,7 @@ class Receipt:
             newest=data["newest"],
             provisional=data["provisional"],
             evidence=data["evidence"],
-            misses=_misses(problems),
+            misses=misses_among(problems),
             run=data["run"],
             mode=data["mode"],
             modes=data["modes"],
@@ -269,134 +262,10 @@ class Receipt:
         )
 
 
-def _misses(problems: tuple[Problem, ...]) -> tuple[str, ...]:
+def misses_among(problems: tuple[Problem, ...]) -> tuple[str, ...]:
     return tuple(problem.message for problem in problems if problem.is_miss)
 
 
 def evidence(sum_of_marks: int) -> str:
     """Hash a set of answers. A sum is independent of order, and free to keep up to date."""
     return sha256(str(sum_of_marks).encode()).hexdigest()
-
-
-class _Marks:
-    """A set of marks, packed into one string of bytes for each pair of first bytes.
-
-    A million marks take 26 MB, against 78 MB in a plain set. Adding one takes 2.5 µs longer.
-    """
-
-    def __init__(self) -> None:
-        self._packed: dict[bytes, bytes] = {}
-        self.size = 0
-        self.sum = 0
-
-    def __contains__(self, mark: bytes) -> bool:
-        return mark[2:] in self._packed.get(mark[:2], b"")
-
-    def add(self, mark: bytes) -> bool:
-        """Add a mark, and return whether it is new."""
-        start, rest = mark[:2], mark[2:]
-        packed = self._packed.get(start, b"")
-        if rest in packed:
-            return False
-        self._packed[start] = packed + rest
-        self.size += 1
-        self.sum += int.from_bytes(mark)
-        return True
-
-
-class Ledger:
-    """A run's running count of requests, answers and problems."""
-
-    def __init__(self, *, itemised: bool = False) -> None:
-        self._counts: Counter[tuple[str, Outcome]] = Counter()
-        self._marks = _Marks()
-        self._oldest = self._newest = 0
-        self._provisional = 0
-        self._problems: dict[bytes, Problem] = {}  # by key, with the latest last
-        self._items: dict[Hashable, UsedAnswer] | None = {} if itemised else None
-        self._hosts: dict[str, str] = {}
-        self._batches: dict[str, Counter[str]] = {}
-        self.failures: list[FailedAnswer] = []
-        self.matched: Counter[Rule] = Counter()
-        self.warnings: list[str] = []
-        self.also_sources: set[str] = set()  # models that served a source too, such as a search
-
-    def count(self, upstream: str, outcome: Outcome) -> None:
-        self._counts[upstream, outcome] += 1
-
-    def count_items(self, upstream: str, *, sent: int = 0, reused: int = 0) -> None:
-        """Count the items of one call to the upstream, or those that a batch took from the file."""
-        counts = self._batches.setdefault(upstream, Counter())
-        counts.update({"calls": 1 if sent else 0, "sent": sent, "reused": reused})
-
-    def used(
-        self, upstream: str, key: bytes, stored: "Stored", ignored: Mapping[str, str] | None = None
-    ) -> None:
-        """Note that a stored answer was served.
-
-        Each one counts once, but is listed again for a request that differs in what is ignored.
-        """
-        mark = stored.digest[:_MARK_BYTES]
-        if self._items is not None:
-            request = f"{key.hex()[:16]}.{stored.position}"
-            ignored = ignored or {}
-            self._items[mark, frozenset(ignored.items())] = UsedAnswer(
-                upstream, request, mark.hex(), stored.recorded_at, stored.provisional, ignored
-            )
-        if not self._marks.add(mark):
-            return
-        self._oldest = min(self._oldest or stored.recorded_at, stored.recorded_at)
-        self._newest = max(self._newest, stored.recorded_at)
-        if stored.provisional:
-            self._provisional += 1
-
-    def has_used(self, stored: "Stored") -> bool:
-        return stored.digest[:_MARK_BYTES] in self._marks
-
-    def met(self, host: str, verdict: str) -> None:
-        """Note a host that is no upstream's, which was `refused`, `allowed` or `passed` through."""
-        if len(self._hosts) < _MAX_HOSTS:
-            self._hosts[host] = verdict
-
-    def failed(self, key: bytes, problem: Problem) -> None:
-        """Note a request that got no proper answer. Only the latest thousand are kept."""
-        if earlier := self._problems.pop(key, None):
-            problem = replace(problem, count=earlier.count + 1)
-        self._problems[key] = problem
-        if len(self._problems) > _MAX_PROBLEMS:
-            del self._problems[next(iter(self._problems))]
-
-    def answered(self, key: bytes) -> None:
-        """Forget a request's problem, since a retry that succeeds mends the failure before it."""
-        self._problems.pop(key, None)
-
-    def problem(self, key: bytes) -> Problem | None:
-        return self._problems.get(key)
-
-    def receipt(self) -> Receipt:
-        """Return the counts so far. `Run.receipt` adds the run's plan and snapshot."""
-        total: dict[str, int] = dict.fromkeys(OUTCOMES, 0)
-        by_upstream: dict[str, dict[str, int]] = {}
-        for (upstream, outcome), number in sorted(self._counts.items()):
-            total[outcome] += number
-            by_upstream.setdefault(upstream, dict.fromkeys(OUTCOMES, 0))[outcome] = number
-        problems = tuple(self._problems.values())
-        return Receipt(
-            snapshot=None,
-            snapshot_id=None,
-            counts=total,
-            upstreams=by_upstream,
-            hosts=dict(sorted(self._hosts.items())),
-            oldest=iso_time(self._oldest) if self._marks.size else None,
-            newest=iso_time(self._newest) if self._marks.size else None,
-            provisional=self._provisional,
-            evidence=evidence(self._marks.sum),
-            misses=_misses(problems),
-            matched=dict(sorted(self.matched.items())),
-            batches={name: dict(counts) for name, counts in sorted(self._batches.items())},
-            answers=self._marks.size,
-            items=None if self._items is None else tuple(self._items.values()),
-            failures=tuple(self.failures),
-            problems=problems,
-            warnings=tuple(self.warnings),
-        )

@@ -17,7 +17,8 @@ from ..traffic.protocols.pages import PRESET, SITES
 from ..traffic.text import count
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
-from .receipt import Ledger, Receipt
+from .ledger import Ledger
+from .receipt import Receipt
 
 DEFAULT = "default"
 MAX_RUNS = 10_000

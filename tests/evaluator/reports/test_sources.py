@@ -5,7 +5,8 @@ import pytest
 
 from ragsnap.evaluator.reports.tally import Tally
 from ragsnap.evaluator.targets.spec import TargetSpec, Version
-from ragsnap.proxy.receipt import FailedAnswer, Ledger
+from ragsnap.proxy.ledger import Ledger
+from ragsnap.proxy.receipt import FailedAnswer
 from ragsnap.traffic.protocols.pages import SITES
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
