@@ -2,7 +2,7 @@ import pytest
 
 from ragsnap.evaluator.metrics import judge
 from ragsnap.evaluator.reports.model import Result
-from ragsnap.evaluator.reports.names import name_warnings
+from ragsnap.evaluator.reports.names import name_warnings, never_retrieved
 
 
 def warnings_of(*cases, match="contains"):
@@ -16,7 +16,7 @@ def warnings_of(*cases, match="contains"):
         )
         for number, (expected, *retrieved) in enumerate(cases, 1)
     ]
-    return list(name_warnings(results, match, of_lightrag=False))
+    return [*never_retrieved(results, match), *name_warnings(results, match, of_lightrag=False)]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_plain_miss_or_a_name_that_another_case_retrieved_is_not_listed(name):
     assert warnings_of((name, "x.pdf"), ("zz.txt", *others)) == []
 
 
-def test_the_list_comes_before_the_warnings_of_single_cases_and_is_cut():
+def test_the_list_of_typos_is_cut():
     inside = [("1.pdf", "11.pdf")] * 30
     typos = [(f"reprot_{number}.pdf", f"report_{number}.pdf") for number in range(2000)]
     first = warnings_of(*inside, *typos)[0]

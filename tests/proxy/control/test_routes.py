@@ -15,7 +15,7 @@ def ask(rig):
     """Call a route of the run `job`, which has had one hit and the same miss twice."""
     rig.get("/api/x?q=alt")
     rig.switch("replay")
-    rig.control.send(calls.restart_itemised("job", 0, {}))
+    rig.control.send(calls.restart_itemised("job", 0, {}, "a1"))
     for query in ("alt", "neu", "neu"):
         rig.get(f"/@job/api/x?q={query}")
     token = {"Authorization": f"Bearer {rig.proxy.token}"}
