@@ -1,11 +1,14 @@
 """A report's Sources block: where the answers behind its scores came from."""
 
+from collections.abc import Mapping
+
 from pydantic import Field
 
 from ...proxy.receipt import Stray
 from .record import Record
 
 _MOST_HOSTS = 10
+_ANSWERED = ("hit", "recorded", "live", "approximate")
 
 
 class SnapshotName(Record):
@@ -42,7 +45,7 @@ class Sources(Record):
     counts: dict[str, int] = Field(default_factory=dict)
     oldest: str | None = None
     newest: str | None = None
-    provisional: int = 0
+    provisional: int = 0  # distinct stored answers that record a failure
     dead_pages: int = 0  # requests to `sites` that met one
     evidence: str | None = None
     # This says what became of each host that is no upstream's.
@@ -64,7 +67,11 @@ class Sources(Record):
 
     @property
     def approximate_share(self) -> float:
-        return self.counts.get("approximate", 0) / max(1, sum(self.counts.values()))
+        return self.counts.get("approximate", 0) / max(1, answered(self.counts))
+
+
+def answered(counts: Mapping[str, int]) -> int:
+    return sum(counts.get(outcome, 0) for outcome in _ANSWERED)
 
 
 def listed_hosts(hosts: list[str]) -> str:

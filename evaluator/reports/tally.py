@@ -10,7 +10,7 @@ from ...traffic.messages import iso_time
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count, period
 from ..targets.spec import TargetSpec, Version
-from .sources import ReplayedTarget, SnapshotName, Sources, UpstreamSources, listed_hosts
+from .sources import ReplayedTarget, SnapshotName, Sources, UpstreamSources, answered, listed_hosts
 
 _WORDS = {
     "hit": "replayed",
@@ -26,7 +26,6 @@ _RULES = {
     "items": "in other batches (items)",
 }
 _STATED_AT_ZERO = ("hit", "recorded", "live")
-_ANSWERED = ("hit", "recorded", "live", "approximate")
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +101,7 @@ class Tally:
         return {
             name: failures
             for name, failures in sorted(self._failures.items())
-            if name != SITES and len(failures) == _answered(self.counts[name])
+            if name != SITES and len(failures) == answered(self.counts[name])
         }
 
     def sources(self, version: Version, last: Receipt | None) -> Sources:
@@ -154,7 +153,7 @@ class Tally:
                 f"The pipeline reached {listed_hosts(hosts)} live and unrecorded, "
                 "so the same code may score otherwise next time."
             )
-        if sources.dead_pages and sources.dead_pages == _answered(self.counts[SITES]):
+        if sources.dead_pages and sources.dead_pages == answered(self.counts[SITES]):
             yield "Every page that the pipeline fetched was dead, so the scores rest on no page."
         broken = self.out_of_order()
         for name in self._only_failures():
@@ -205,10 +204,6 @@ class Tally:
                 if item.request in self._ignored
             },
         )
-
-
-def _answered(counts: Mapping[str, int]) -> int:
-    return sum(counts.get(outcome, 0) for outcome in _ANSWERED)
 
 
 def _hashed(fields: Mapping[str, set[str]]) -> dict[str, str]:
@@ -287,10 +282,10 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
     if sources.dead_pages:
-        pages = count(_answered(sources.upstreams[SITES].counts), "page")
-        words.append(f"Dead pages: {sources.dead_pages:,} of the {pages} fetched.")
+        asked = count(answered(sources.upstreams[SITES].counts), "request")
+        words.append(f"Dead pages: {sources.dead_pages:,} in {asked}, redirects included.")
     if sources.provisional:
-        failures = count(sources.provisional, "answer")
+        failures = count(sources.provisional, "distinct answer")
         words.append(f"{failures} recorded a failure, such as a dead page.")
     if share := sources.approximate_share:
         words.append(f"{share:.1%} of the answers were approximate, so these scores are estimates.")

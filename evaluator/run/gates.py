@@ -106,7 +106,7 @@ class Gates:
     def _against(self, baseline: Report, report: Report) -> GateResults:
         pairs = _scored_in_both(baseline, report)
         if not pairs:
-            failure = Check("baseline", False, "No scored case is the same in the baseline.")
+            failure = Check("baseline", False, _why_no_pairs(baseline, report))
             return GateResults([failure], [])
 
         checks = []
@@ -147,15 +147,38 @@ def _floor(report: Report, metric: Metric, floor: float) -> Check:
     mean = report.summary.of(metric)
     passed = mean is not None and mean >= floor - ROUNDING
     shown = "unknown" if mean is None else f"{mean:.4f}"
-    return Check(f"{metric} >= {floor:g}", passed, f"{metric} is {shown}; the floor is {floor:g}.")
+    message = f"{metric} is {shown}; the floor is {floor:g}."
+    if cause := _nothing_scored(report):
+        message = f"{cause}, so {message}"
+    return Check(f"{metric} >= {floor:g}", passed, message)
+
+
+def _nothing_scored(report: Report) -> str | None:
+    if any(result.error is None for result in report.results):
+        return None
+    return f"No case was scored ({len(report.results):,} errored)"
+
+
+def _why_no_pairs(baseline: Report, report: Report) -> str:
+    if cause := _nothing_scored(report):
+        return f"{cause}, so nothing can be compared with the baseline."
+    if same := [new.id for _, new in _same_in_both(baseline, report)]:
+        which = first_few(same)
+        return f"Every case that is the same in the baseline errored, here or there ({which})."
+    return "No case is the same in the baseline. If meant, renew the baseline."
 
 
 def _scored_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
+    pairs = _same_in_both(baseline, report)
+    return [(old, new) for old, new in pairs if old.error is None and new.error is None]
+
+
+def _same_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
     before = baseline.by_id()
     pairs = []
     for new in report.results:
         old = before.get(new.id)
-        if old and same_question(old, new) and old.error is None and new.error is None:
+        if old and same_question(old, new):
             pairs.append((old, new))
     return pairs
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from ragsnap.evaluator.reports.sources import Sources
 from ragsnap.evaluator.reports.tally import Tally
 from ragsnap.evaluator.targets.spec import TargetSpec, Version
 from ragsnap.proxy.ledger import Ledger
@@ -10,6 +11,7 @@ from ragsnap.proxy.receipt import FailedAnswer
 from ragsnap.traffic.protocols.pages import SITES
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
+from support.sites import pages
 
 pytestmark = pytest.mark.usefixtures("cases")
 RECORD = "--snapshot", "s", "--mode", "record"
@@ -90,5 +92,37 @@ def test_dead_pages_on_sites_are_counted_and_never_put_them_out_of_order(fetched
     version = Version(None, TargetSpec(function="pipeline:retrieve"), Path(), {})
     sources = tally.sources(version, ledger.receipt())
     assert tally.out_of_order() == {}
-    assert f"Dead pages: 2 of the {fetched} pages fetched." in sources.summary
+    assert f"Dead pages: 2 in {fetched} requests, redirects included." in sources.summary
     assert len(sources.cautions) == (1 if fetched == 2 else 0)
+
+
+FETCHING = """
+    import contextlib, urllib.request
+
+    def retrieve(prompt):
+        for url in {urls}:
+            with contextlib.suppress(OSError):
+                urllib.request.urlopen(url).read()
+        return ["a.pdf"]
+"""
+
+
+def sources_of_fetching(site, paths, *flags):
+    write("pipeline.py", FETCHING.format(urls=[site.url + path for path in paths]))
+    return evaluated(*PIPELINE, "--sites", "127.0.0.1", *flags)["sources"]
+
+
+def test_a_redirect_is_no_page(standin):
+    site, paths = standin(pages), ["/to?/good", "/status/404", "/status/403"]
+    for flags in (RECORD, ("--snapshot", "s")):
+        sources = sources_of_fetching(site, paths, *flags)
+        assert sources["summary"][-2:] == [
+            "Dead pages: 4 in 8 requests, redirects included.",
+            "2 distinct answers recorded a failure, such as a dead page.",
+        ]
+        assert sources["cautions"] == []
+
+
+def test_the_approximate_share_leaves_out_requests_that_got_no_answer():
+    counts = {"hit": 1, "approximate": 1, "miss": 5, "error": 1}
+    assert Sources(counts=counts).approximate_share == 0.5

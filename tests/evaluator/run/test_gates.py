@@ -61,3 +61,19 @@ def test_the_recipe_for_ci_sees_deleted_documents(lightrag):
     build = "--snapshot", "build-2", "--mode", "record"
     assert "c0 lost a.pdf" in gated(lightrag.url, *build, status=1)
     assert "c0 lost a.pdf" in gated(lightrag.url, status=1)
+
+
+def test_a_gate_says_when_no_case_was_scored(lightrag):
+    evaluated("--url", lightrag.url)
+    lightrag.answer = lambda _: (400, {"detail": "broken"})
+    said = " ".join(gated(lightrag.url, "--fail-under", "recall=0.5", status=1).split())
+    assert "No case was scored (2 errored), so nothing can be compared with the baseline." in said
+    assert "No case was scored (2 errored), so recall is unknown; the floor is 0.5." in said
+
+
+def test_a_gate_says_when_the_shared_cases_errored(lightrag):
+    evaluated("--url", lightrag.url)
+    write_cases({"eins": ["a.pdf", "b.pdf"], "neu": ["x.pdf"]})
+    lightrag.answer = lambda seen: (400, {}) if seen.json["query"] == "eins" else lightrag_answer()
+    said = " ".join(gated(lightrag.url, status=1).split())
+    assert "Every case that is the same in the baseline errored, here or there (c0)." in said
