@@ -233,6 +233,8 @@ def _means_text(summary: "Means", spread: "Scores | None" = None) -> str:
 
     means = []
     for metric in METRICS:
+        if summary.of(metric) is None:
+            continue
         text = f"{TITLES[metric]} {score(summary.of(metric))}"
         if spread:
             text += f" ± {score(spread.of(metric))}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..proxy.yamlfile import AliasBudget, Document, Location, load_yaml
 from ..store.files import read_text
@@ -25,6 +25,10 @@ from .cases_json import NotJson, load_json, load_json_lines
 _log = logging.getLogger("ragsnap")
 
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_UNLABELLED = (
+    "expected_documents: this is empty. Name at least one document, or give the case "
+    "`expected_text`, `expected_answer` or `expect_nothing: true`."
+)
 _INVISIBLE = " \t\n\xa0\u200b\u200e\u200f\u202f\ufeff"
 
 
@@ -38,12 +42,6 @@ def _text(value: object) -> object:
     if value is None or (isinstance(value, str) and not clean(value)):
         raise ValueError("this is empty. Fill it in, or remove the case")
     return clean(value) if isinstance(value, str) else value
-
-
-def _some(names: tuple[str, ...]) -> tuple[str, ...]:
-    if not names:
-        raise ValueError("this is empty. Name at least one document, or remove the case")
-    return names
 
 
 Text = Annotated[str, BeforeValidator(_text)]
@@ -69,11 +67,38 @@ def _turn(value: object) -> object:
 class Case(Model):
     id: Text
     prompt: Text
-    expected_documents: Annotated[Several[Text], AfterValidator(_some)]
+    expected_documents: Several[Text] = ()  # those that are relevant
+    # Each name whose grade is not 1. Those with 0 are judged, and are not among the expected.
+    grades: dict[Text, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    expected_text: Several[Several[Text]] = ()  # the wordings of each passage
+    expected_answer: Several[Text] = ()  # its wordings
+    expect_nothing: bool = False
+    tags: Several[Text] = ()
     notes: Annotated[str, AfterValidator(clean)] | None = None
     history: Annotated[
         Several[Annotated[Turn, BeforeValidator(_turn)]], BeforeValidator(_turns)
     ] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_grades_apart(cls, value: object) -> object:
+        if not isinstance(value, dict) or not isinstance(value.get("expected_documents"), dict):
+            return value
+        grades = {name: int(grade) for name, grade in value["expected_documents"].items()}
+        return value | {
+            "expected_documents": [name for name, grade in grades.items() if grade],
+            "grades": {name: grade for name, grade in grades.items() if grade != 1},
+        }
+
+    @property
+    def is_labelled(self) -> bool:
+        labels = self.expected_documents, self.grades, self.expected_text, self.expected_answer
+        return any(labels) or self.expect_nothing
+
+    @property
+    def judges_documents(self) -> bool:
+        """Say whether the case is scored by the names of documents, or still waits for labels."""
+        return bool(self.expected_documents or self.grades) or not self.is_labelled
 
     @property
     def turns(self) -> list[dict[str, str]]:
@@ -105,7 +130,10 @@ def _cases_in(documents: Iterable[Document]) -> Iterator[_Found]:
                 )
         for place in places:
             _split_lone_string(document, place)
-            yield _Found(document.validated(Case, place), document.line(place))
+            case = document.validated(Case, place)
+            if not case.is_labelled:
+                raise document.error((*place, "expected_documents"), _UNLABELLED)
+            yield _Found(case, document.line(place))
 
 
 def _split_lone_string(document: Document, place: Location) -> None:
@@ -233,11 +261,21 @@ def _abridged(files: list[Path]) -> Iterator[str]:
 
 
 def cases_hash(cases: Iterable[Case]) -> str:
-    """Hash what is asked and expected. Order, notes and the file's format do not count."""
-    facts = sorted(
-        json.dumps([c.id, c.prompt, sorted(c.expected_documents), c.turns]) for c in cases
-    )
+    """Hash what is asked and expected. Order, notes, tags and the file's format do not count."""
+    facts = sorted(json.dumps(_facts(case)) for case in cases)
     return sha256("\n".join(facts).encode()).hexdigest()
+
+
+def _facts(case: Case) -> list[object]:
+    facts: list[object] = [case.id, case.prompt, sorted(case.expected_documents), case.turns]
+    further = [
+        sorted(case.grades.items()),
+        sorted(map(sorted, case.expected_text)),
+        sorted(case.expected_answer),
+        case.expect_nothing,
+    ]
+    # A case with names alone keeps the hash that saved reports have for it.
+    return facts + further if any(further) else facts
 
 
 def load_queries(path: Path) -> list[str]:

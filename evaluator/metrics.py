@@ -3,7 +3,7 @@
 Where each expected name stands for one document, the metrics equal trec_eval's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum, log2
 from typing import Literal, get_args
@@ -11,7 +11,9 @@ from typing import Literal, get_args
 from ..traffic.errors import InputError, suggestion
 from .documents import Match, distinct_expected, is_domain, matches, splits_a_word
 
-Metric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
+RankingMetric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
+Metric = Literal[RankingMetric, "text_recall", "answer_correct", "abstained", "judged"]
+RANKING_METRICS: tuple[Metric, ...] = get_args(RankingMetric)
 METRICS: tuple[Metric, ...] = get_args(Metric)
 TITLES: dict[Metric, str] = {
     "recall": "Recall",
@@ -21,6 +23,10 @@ TITLES: dict[Metric, str] = {
     "ndcg": "nDCG",
     "average_precision": "AP",
     "hit": "Hit",
+    "text_recall": "Text recall",
+    "answer_correct": "Answer correct",
+    "abstained": "Abstained",
+    "judged": "Judged",
 }
 
 # Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
@@ -29,7 +35,8 @@ ROUNDING = 1e-9
 
 def title_in_sentence(metric: Metric) -> str:
     """Return the metric's title as it is written in the middle of a sentence."""
-    return metric if metric in ("recall", "precision") else TITLES[metric]
+    title = TITLES[metric]
+    return title if metric in ("f1", "mrr", "ndcg", "average_precision", "hit") else title.lower()
 
 
 def metric_named(name: str) -> Metric:
@@ -45,6 +52,8 @@ class Judgement:
     expected: list[str]
     retrieved: Sequence[str]
     places: list[list[int]]  # for each expected name, where in the ranking it matches
+    gains: list[int]  # for each expected name, its grade
+    irrelevant: set[int]  # the places of the documents that are graded 0
 
     @property
     def ranks(self) -> dict[str, int | None]:
@@ -56,6 +65,11 @@ class Judgement:
     @property
     def matching(self) -> set[int]:
         return {place for found in self.places for place in found}
+
+    def unjudged(self, k: int) -> list[int]:
+        """Return the places in the top k whose documents the case says nothing about."""
+        judged = self.matching | self.irrelevant
+        return [place for place in range(min(k, len(self.retrieved))) if place not in judged]
 
     def ambiguous(self) -> dict[str, list[str]]:
         """Return the names that match several documents, which only a domain is meant to."""
@@ -83,6 +97,8 @@ class Judgement:
 
         def seat(place: int, tried: set[int]) -> bool:
             names = [name for name, found in enumerate(self.places) if place in found]
+            # The longest name says most about a document, so its grade holds.
+            names.sort(key=lambda name: len(self.expected[name]), reverse=True)
             # Free names come first. A taken one serves if its document can move to another name.
             for name in sorted(names, key=lambda name: name in holder):
                 if name not in tried:
@@ -97,27 +113,55 @@ class Judgement:
         return holder
 
     def scores(self, k: int) -> dict[Metric, float]:
+        """Return the metrics. Where no document is relevant, `judged` is the only one."""
+        top = min(k, len(self.retrieved))
+        scores = self._ranking_scores(k) if self.expected else {}
+        scores["judged"] = (top - len(self.unjudged(k))) / top if top else 0.0
+        return scores
+
+    def _ranking_scores(self, k: int) -> dict[Metric, float]:
         wanted = len(self.expected)
         recall = sum(map(bool, self.places)) / wanted
         precision = len(self.matching) / len(self.retrieved) if self.retrieved else 0.0
-        ranks = sorted(place + 1 for place in self.credited().values())
-        ideal = fsum(1 / log2(rank + 1) for rank in range(1, min(wanted, k) + 1))
+        gain_at = {place + 1: self.gains[name] for name, place in self.credited().items()}
+        ranks = sorted(gain_at)
+        ideal = dict(enumerate(sorted(self.gains, reverse=True), 1))
         precisions = [number / rank for number, rank in enumerate(ranks, 1)]
         return {
             "recall": recall,
             "precision": precision,
             "f1": 2 * recall * precision / (recall + precision) if recall else 0.0,
             "mrr": 1 / ranks[0] if ranks else 0.0,
-            "ndcg": fsum(1 / log2(rank + 1) for rank in ranks if rank <= k) / ideal,
+            "ndcg": _discounted(gain_at, k) / _discounted(ideal, k),
             "average_precision": fsum(precisions) / wanted,
             "hit": 1.0 if ranks else 0.0,
         }
 
 
-def judge(expected: Sequence[str], retrieved: Sequence[str], match: Match) -> Judgement:
+def _discounted(gain_at: Mapping[int, int], k: int) -> float:
+    return fsum(gain / log2(rank + 1) for rank, gain in gain_at.items() if rank <= k)
+
+
+def judge(
+    expected: Sequence[str],
+    retrieved: Sequence[str],
+    match: Match,
+    grades: Mapping[str, int] | None = None,
+) -> Judgement:
+    """Find the expected names in a ranking. `grades` has the names whose grade is not 1."""
+    grades = grades or {}
+
+    def places_of(name: str) -> list[int]:
+        return [place for place, found in enumerate(retrieved) if matches(name, found, match)]
+
+    # A page that is graded 0 earns nothing, though a shorter name, such as its site's, is expected.
+    ruled_out: dict[int, int] = {}
+    for name in sorted((name for name, grade in grades.items() if grade == 0), key=len):
+        ruled_out |= dict.fromkeys(places_of(name), len(name))
     names = distinct_expected(expected)
     places = [
-        [place for place, found in enumerate(retrieved) if matches(name, found, match)]
+        [place for place in places_of(name) if len(name) >= ruled_out.get(place, 0)]
         for name in names
     ]
-    return Judgement(names, retrieved, places)
+    gains = [grades.get(name, 1) for name in names]
+    return Judgement(names, retrieved, places, gains, set(ruled_out))

@@ -2,12 +2,13 @@
 
 import subprocess
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
+
+from pydantic.alias_generators import to_camel
 
 from ...traffic.credentials.public import public_text, public_value
 from ...traffic.credentials.values import Secrets
@@ -30,11 +31,14 @@ from .model import (
     Report,
     Result,
     Scores,
+    Slice,
     Summary,
+    mean_of,
     means,
 )
 from .names import name_warnings, never_retrieved
 from .reading import ceiling, history_warnings, timing
+from .scoring import passage_starts, score, unscorable
 from .sources import Sources
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
@@ -134,27 +138,26 @@ def _configuration(
 def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Settings) -> Result:
     asked = case.model_dump()
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
+    for retrieved in retrievals:
+        error = error or unscorable(case, retrieved)
     if error is not None:
         return Result(**asked, error=error)
-    judgements = [
-        judge(case.expected_documents, distinct(r.documents), settings.match) for r in retrievals
-    ]
-    repeats = [
-        Repeat.model_validate(
-            {**judgement.scores(settings.k), "retrieved_documents": judgement.retrieved}
-        )
-        for judgement in judgements
-    ]
+    repeats = [score(case, each, settings.match, settings.k) for each in retrievals]
+    figures = means(repeats)
+    figures["retrieved_characters"] = mean_of(each.retrieved_characters for each in repeats)
+    first, documents = retrievals[0], repeats[0].retrieved_documents
     times = [moment for attempt in attempts for moment in attempt.source_times]
-    details = asdict(retrievals[0])
-    del details["documents"], details["chunk_documents"]
     return Result(
         sources_recorded=(iso_time(min(times)), iso_time(max(times))) if times else None,
         **asked,
-        **means(repeats),
-        **details,
-        retrieved_documents=repeats[0].retrieved_documents,
-        ranks=judgements[0].ranks,
+        **(dict(repeats[0]) | figures),
+        passages=passage_starts(first),
+        entity_count=first.entity_count,
+        relationship_count=first.relationship_count,
+        chunk_count=first.chunk_count,
+        high_level_keywords=list(first.high_level_keywords),
+        low_level_keywords=list(first.low_level_keywords),
+        ranks=judge(case.expected_documents, documents, settings.match, case.grades).ranks,
         latency_ms=round(1000 * fmean(attempt.seconds for attempt in attempts), 2),
         repeats=repeats if len(repeats) > 1 else [],
         spread=_spread(repeats),
@@ -164,11 +167,11 @@ def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Se
 
 def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:
     judgements = [
-        judge(case.expected_documents, distinct(each.chunk_documents), settings.match)
+        judge(case.expected_documents, distinct(each.chunk_documents), settings.match, case.grades)
         for each in retrievals
         if each.chunk_documents is not None
     ]
-    if not judgements:
+    if not judgements or not case.expected_documents:
         return None
     repeats = [Scores.model_validate(judgement.scores(settings.k)) for judgement in judgements]
     return ChunkScores(**means(repeats), retrieved_documents=list(judgements[0].retrieved))
@@ -177,13 +180,33 @@ def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) ->
 def _spread(rows: Sequence[Scores]) -> Scores | None:
     if len(rows) < 2:
         return None
+    known = [metric for metric in METRICS if rows[0].of(metric) is not None]
     return Scores.model_validate(
-        {metric: stdev(getattr(row, metric) for row in rows) for metric in METRICS}
+        {metric: stdev(getattr(row, metric) for row in rows) for metric in known}
     )
 
 
 def _averages(rows: Sequence[Scores]) -> dict[str, Any]:
     return {f"avg_{metric}": mean for metric, mean in means(rows).items()}
+
+
+def _slice(results: Sequence[Result]) -> Slice:
+    counts = {metric: sum(each.of(metric) is not None for each in results) for metric in METRICS}
+    return Slice(
+        **_averages(results),
+        total_test_cases=len(results),
+        errored_test_cases=sum(result.error is not None for result in results),
+        scored_test_cases={to_camel(metric): cases for metric, cases in counts.items() if cases},
+        avg_retrieved_characters=mean_of(result.retrieved_characters for result in results),
+    )
+
+
+def _by_tag(results: Sequence[Result]) -> dict[str, Slice]:
+    tagged: dict[str, list[Result]] = {}
+    for result in results:
+        for tag in dict.fromkeys(result.tags):
+            tagged.setdefault(tag, []).append(result)
+    return {tag: _slice(tagged[tag]) for tag in sorted(tagged)}
 
 
 def _summary(
@@ -197,9 +220,8 @@ def _summary(
         spread = _spread([Scores(**each) for each in rounds])
     over_chunks = [result.over_chunks for result in scored if result.over_chunks]
     return Summary(
-        **_averages(scored),
-        total_test_cases=len(results),
-        errored_test_cases=len(results) - len(scored),
+        **dict(_slice(results)),
+        by_tag=_by_tag(results),
         median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
         latency_of=timing(sources) if scored else None,
         spread=spread,

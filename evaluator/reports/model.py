@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
+from pydantic.alias_generators import to_camel
 
 from ...traffic.messages import iso_time, parse_time
 from ..cases import Case
@@ -43,14 +44,45 @@ class Scores(Record):
     ndcg: Score = None
     average_precision: Score = None
     hit: Score = None
+    text_recall: Score = None
+    answer_correct: Score = None
+    abstained: Score = None
+    judged: Score = None
 
     def of(self, metric: Metric) -> float | None:
         score: float | None = getattr(self, metric)
         return score
 
 
+class Excerpt(Record):
+    """An expected passage as it stands in a text."""
+
+    before: str
+    match: str
+    after: str
+
+
+class TextMatch(Record):
+    """Where one expected passage was found. Both fields are null if it was not."""
+
+    rank: int | None = None  # among the retrieved passages
+    excerpt: Excerpt | None = None
+
+
+class PassageStart(Record):
+    document: str
+    start: str
+    characters: int  # of the whole passage
+
+
 class Repeat(Scores):
-    retrieved_documents: list[str]
+    """What the target gave when it was asked once, and the scores of that."""
+
+    retrieved_documents: list[str] = Field(default_factory=list)
+    retrieved_characters: float | None = None  # null if the target gave no text
+    text_matches: list[TextMatch] = Field(default_factory=list)  # one for each expected passage
+    answer: str | None = None
+    answer_match: Excerpt | None = None
 
 
 class ChunkScores(Scores):
@@ -64,12 +96,20 @@ class _Asked(Record):
     prompt: str = ""
 
 
-class Result(Scores, _Asked):
-    """One case. Its scores are null if it is errored, and means if it was repeated."""
+class Result(Repeat, _Asked):
+    """One case. A score is null if the case is errored, or expects nothing of its kind.
+
+    If the case was repeated, its figures are means, and what it retrieved is the first repeat's.
+    """
 
     error: str | None = None
     expected_documents: list[str] = Field(default_factory=list)
-    retrieved_documents: list[str] = Field(default_factory=list)
+    grades: dict[str, int] = Field(default_factory=dict)  # those that are not 1
+    expected_text: list[list[str]] = Field(default_factory=list)
+    expected_answer: list[str] = Field(default_factory=list)
+    expect_nothing: bool = False
+    tags: list[str] = Field(default_factory=list)
+    passages: list[PassageStart] = Field(default_factory=list)
     ranks: dict[str, int | None] = Field(default_factory=dict)
     entity_count: int = 0
     relationship_count: int = 0
@@ -88,11 +128,11 @@ class Result(Scores, _Asked):
         return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
 
     def judgement(self, match: Match) -> Judgement:
-        return judge(self.expected_documents, self.retrieved_documents, match)
+        return judge(self.expected_documents, self.retrieved_documents, match, self.grades)
 
 
 class Means(Record):
-    """Means over the cases that were scored."""
+    """Each mean is over the cases that have that score."""
 
     avg_recall: Score = None
     avg_precision: Score = None
@@ -101,6 +141,10 @@ class Means(Record):
     avg_ndcg: Score = None
     avg_average_precision: Score = None
     avg_hit: Score = None
+    avg_text_recall: Score = None
+    avg_answer_correct: Score = None
+    avg_abstained: Score = None
+    avg_judged: Score = None
 
     def of(self, metric: Metric) -> float | None:
         score: float | None = getattr(self, f"avg_{metric}")
@@ -114,9 +158,24 @@ class Ceiling(Record):
     capped_test_cases: int  # those that cannot be good
 
 
-class Summary(Means):
+class Slice(Means):
+    """The figures of some cases: of all, or of those with one tag."""
+
     total_test_cases: int = 0
     errored_test_cases: int = 0
+    # How many cases each mean is over, by the metric's name as in `textRecall`.
+    scored_test_cases: dict[str, int] = Field(default_factory=dict)
+    avg_retrieved_characters: float | None = None
+
+    def cases_with(self, metric: Metric) -> int:
+        if self.of(metric) is None:
+            return 0
+        every_scored_case = self.total_test_cases - self.errored_test_cases
+        return self.scored_test_cases.get(to_camel(metric), every_scored_case)
+
+
+class Summary(Slice):
+    by_tag: dict[str, Slice] = Field(default_factory=dict)
     median_latency_ms: float | None = None
     latency_of: Timing | None = None
     spread: Scores | None = None  # the standard deviation of the mean over the repeats
@@ -179,12 +238,21 @@ class Report(Saveable):
     def tests_lightrag(self) -> bool:
         return "lightrag" in (self.configuration.target or ())
 
+    @property
+    def metrics(self) -> list[Metric]:
+        """Return the metrics that any case has a score in."""
+        return [metric for metric in METRICS if self.summary.of(metric) is not None]
+
     def by_id(self) -> dict[str, Result]:
         return {result.id: result for result in self.results}
 
 
 def means(scored: Iterable[Scores]) -> dict[str, Any]:
     rows = list(scored)
-    return {
-        metric: fmean(getattr(row, metric) for row in rows) if rows else None for metric in METRICS
-    }
+    return {metric: mean_of(row.of(metric) for row in rows) for metric in METRICS}
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    """Return the mean of the values that are not null."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

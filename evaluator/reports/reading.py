@@ -40,6 +40,8 @@ def ceiling(scored: Sequence[Result], metric: Metric, match: Match) -> Ceiling |
         return None
     best = []
     for result in scored:
+        if not result.expected_documents:
+            continue
         rankings: Sequence[Result | Repeat] = result.repeats or [result]
         judgements = [
             judge(result.expected_documents, each.retrieved_documents, match) for each in rankings

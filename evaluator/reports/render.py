@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...store.files import cannot_write, write_text
 from ...traffic.errors import InputError
 from ...traffic.text import count, printable
-from ..metrics import METRICS, TITLES
+from ..metrics import RANKING_METRICS, TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
 from . import reading
@@ -82,7 +82,7 @@ def _templates(kind: str) -> Environment:
         "pairs": pairs,
     }
     environment.globals |= {
-        "METRICS": METRICS,
+        "METRICS": RANKING_METRICS,
         "TITLES": TITLES,
         "GOOD": GOOD,
         "FAIR": FAIR,

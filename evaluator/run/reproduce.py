@@ -212,7 +212,7 @@ async def reproduce(
     pairs = zip(report.results, again.results, strict=True)
     found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
     if not found and any(
-        _differ(report.summary.of(metric), again.summary.of(metric)) for metric in METRICS
+        _differ(report.summary.of(metric), again.summary.of(metric)) for metric in report.metrics
     ):
         found.append(Deviation("summary", "its means are not those of the cases"))
     return found
@@ -237,7 +237,9 @@ def _deviation(old: Result, new: Result) -> str | None:
         return f"{what}: {new.error}"
     if old.error is not None:
         return "errored in the report, and is scored now"
-    moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in METRICS if _differ(old.of(m), new.of(m))]
+    # An older report lacks the metrics that were added since.
+    metrics = [metric for metric in METRICS if old.of(metric) is not None]
+    moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in metrics if _differ(old.of(m), new.of(m))]
     then, now = old.retrieved_documents, new.retrieved_documents
     if len(then) != len(now) or not all(map(_same_name, then, now)):
         shown = [[public_text(name) for name in names[:5]] for names in (then, now)]

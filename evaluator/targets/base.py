@@ -19,8 +19,18 @@ class CaseError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """A piece of retrieved text. Several may come from one document."""
+
+    document: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Retrieved:
     documents: list[str]
+    passages: tuple[Passage, ...] = ()
+    answer: str | None = None
     entity_count: int = 0
     relationship_count: int = 0
     chunk_count: int = 0

@@ -1,6 +1,7 @@
 import itertools
 import random
 
+import ir_measures
 import pytest
 import pytrec_eval
 from hypothesis import given
@@ -14,32 +15,56 @@ from support.data import cranfield
 def assert_equal_to_trec_eval(rankings, k):
     names = {"recall": "set_recall", "precision": "set_P", "f1": "set_F", "mrr": "recip_rank"}
     names |= {"ndcg": f"ndcg_cut_{k}", "average_precision": "map", "hit": "success_1000"}
-    qrels = {str(n): dict.fromkeys(relevant, 1) for n, (relevant, _) in enumerate(rankings)}
+    qrels = {str(n): grades for n, (grades, _) in enumerate(rankings)}
     run = {
         str(n): {d: -float(rank) for rank, d in enumerate(ranked)}
         for n, (_, ranked) in enumerate(rankings)
     }
     theirs = pytrec_eval.RelevanceEvaluator(qrels, set(names.values())).evaluate(run)
-    for number, (relevant, ranked) in enumerate(rankings):
+    judged = ir_measures.iter_calc([ir_measures.Judged @ k], qrels, run)
+    judged = {each.query_id: each.value for each in judged}
+    for number, (grades, ranked) in enumerate(rankings):
         wanted = {ours: theirs[str(number)][name] for ours, name in names.items()}
-        assert judge(relevant, ranked, "exact").scores(k) == pytest.approx(wanted, abs=1e-9, rel=0)
+        wanted["judged"] = judged[str(number)]
+        relevant = [name for name, grade in grades.items() if grade]
+        scores = judge(relevant, ranked, "exact", grades).scores(k)
+        assert scores == pytest.approx(wanted, abs=1e-9, rel=0)
 
 
 @pytest.mark.parametrize("k", [1, 5, 10])
-def test_metrics_equal_trec_evals_on_random_rankings(k):
+@pytest.mark.parametrize("scale", [[1], [0, 1, 2, 3, 10]])
+def test_metrics_equal_trec_evals_on_random_rankings(k, scale):
     pick, pool = random.Random(k), list(map(str, range(40)))
-    assert_equal_to_trec_eval(
-        [[pick.sample(pool, pick.randint(1, most)) for most in (15, 30)] for _ in range(500)], k
-    )
+    rankings = []
+    for _ in range(500):
+        first, *others = pick.sample(pool, pick.randint(1, 15))
+        grades = {first: max(scale)} | {name: pick.choice(scale) for name in others}
+        rankings.append((grades, pick.sample(pool, pick.randint(1, 30))))
+    assert_equal_to_trec_eval(rankings, k)
+
+
+def test_the_longest_name_gives_a_document_its_grade():
+    spam, good = "https://example.org/spam", "https://example.org/faq"
+    scores = judge(["example.org"], [spam, good], "contains", {spam: 0}).scores(10)
+    assert (scores["mrr"], scores["precision"], scores["judged"]) == (0.5, 0.5, 1)
+    assert judge(["a_report.pdf"], ["a_report.pdf"], "contains", {"report.pdf": 0}).ranks == {
+        "a_report.pdf": 1
+    }
+    scores = judge(["example.org", good], [good], "contains", {good: 3}).scores(1)
+    assert scores["ndcg"] == 1
+
+
+def test_a_case_with_no_relevant_document_has_no_score_but_judged():
+    assert judge([], ["a", "b"], "exact", {"a": 0}).scores(10) == {"judged": 0.5}
 
 
 def test_metrics_equal_trec_evals_on_cranfield():
     pairs = [
-        (q["relevant"], version["ranking"])
+        (dict.fromkeys(map(str, q["relevant"]), 1), list(map(str, version["ranking"])))
         for q in cranfield()
         for version in q["versions"].values()
     ]
-    assert_equal_to_trec_eval([[list(map(str, ids)) for ids in pair] for pair in pairs], 10)
+    assert_equal_to_trec_eval(pairs, 10)
 
 
 names = st.lists(st.text("ab", min_size=1, max_size=3), max_size=6, unique=True)

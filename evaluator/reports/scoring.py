@@ -1,0 +1,101 @@
+"""Scores what a target gave for one case."""
+
+from collections.abc import Sequence
+
+from ..cases import Case
+from ..documents import Match, distinct
+from ..metrics import Metric, judge
+from ..passages import Searchable, Span
+from ..targets.base import Passage, Retrieved
+from .model import Excerpt, PassageStart, Repeat, TextMatch
+
+_START_CHARACTERS = 200
+_AROUND_A_MATCH = 100
+_NO_TEXT = (
+    "the case has `expected_text`, and the target gave documents without text. "
+    'Return them as {"documents": [{"url": ..., "text": ...}]}'
+)
+_NO_ANSWER = (
+    "the case has `expected_answer`, and the target gave no answer. "
+    'Return {"documents": [...], "answer": ...}; for LightRAG, score /query'
+)
+
+
+def unscorable(case: Case, retrieved: Retrieved) -> str | None:
+    """Say what the target left out that the case asks about. Scoring that as 0 would mislead."""
+    if case.expected_text and retrieved.documents and not retrieved.passages:
+        return _NO_TEXT
+    if case.expected_answer and retrieved.answer is None:
+        return _NO_ANSWER
+    return None
+
+
+def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
+    """Give the case each score that its expectations allow."""
+    documents = distinct(retrieved.documents)
+    judgement = judge(case.expected_documents, documents, match, case.grades)
+    scores: dict[Metric, float] = {}
+    if case.judges_documents:
+        scores |= judgement.scores(k)
+    text_matches = _text_matches(case.expected_text, retrieved.passages)
+    if text_matches:
+        found = sum(each.excerpt is not None for each in text_matches)
+        scores["text_recall"] = found / len(text_matches)
+    answer_match = None
+    if case.expected_answer:
+        answer = retrieved.answer or ""
+        span = Searchable(answer).find(case.expected_answer)
+        answer_match = span and _excerpt(answer, span)
+        scores["answer_correct"] = float(span is not None)
+    if case.expect_nothing:
+        scores["abstained"] = float(not documents and not retrieved.passages)
+    return Repeat(
+        **scores,
+        retrieved_documents=documents,
+        retrieved_characters=_characters(retrieved),
+        text_matches=text_matches,
+        answer=retrieved.answer,
+        answer_match=answer_match,
+    )
+
+
+def _characters(retrieved: Retrieved) -> int | None:
+    if retrieved.documents and not retrieved.passages:
+        return None
+    return sum(len(passage.text) for passage in retrieved.passages)
+
+
+def _text_matches(
+    expected: Sequence[Sequence[str]], passages: Sequence[Passage]
+) -> list[TextMatch]:
+    """Find each expected passage in the first retrieved one that holds all of it."""
+    if not expected:
+        return []
+    texts = [Searchable(passage.text) for passage in passages]
+
+    def first_match(wordings: Sequence[str]) -> TextMatch:
+        for rank, text in enumerate(texts, 1):
+            if span := text.find(wordings):
+                return TextMatch(rank=rank, excerpt=_excerpt(text.text, span))
+        return TextMatch()
+
+    return [first_match(wordings) for wordings in expected]
+
+
+def _excerpt(text: str, span: Span) -> Excerpt:
+    return Excerpt(
+        before=text[max(span.start - _AROUND_A_MATCH, 0) : span.start],
+        match=text[span.start : span.end],
+        after=text[span.end : span.end + _AROUND_A_MATCH],
+    )
+
+
+def passage_starts(retrieved: Retrieved) -> list[PassageStart]:
+    return [
+        PassageStart(
+            document=passage.document,
+            start=passage.text[:_START_CHARACTERS],
+            characters=len(passage.text),
+        )
+        for passage in retrieved.passages
+    ]
