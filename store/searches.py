@@ -1,6 +1,7 @@
 """A snapshot seen as queries with their results and pages."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 from urllib.parse import unquote
@@ -8,6 +9,7 @@ from urllib.parse import unquote
 from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Exchange, Request, header
+from ..traffic.protocols.pages import SITES
 from ..traffic.protocols.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.quality import is_outage
 from ..traffic.rules import Route
@@ -59,6 +61,7 @@ class FrozenWeb:
         self._visits = Visits(snapshot)
         self._textless: dict[str, str] = {}  # why, by URL
         self._failed = self._unread = 0
+        self.other_requests: Counter[str] = Counter()  # neither searches nor reads, by upstream
         for entry in snapshot.requests():
             request = entry.request
             if header(request.headers, REPEAT_HEADER) or request.upstream not in self._rules:
@@ -66,9 +69,11 @@ class FrozenWeb:
             route = self._rules[request.upstream].route(request.method, request.path)
             if route.search and (query := query_of(route.search, request)) is not None:
                 self._searches.append((query, entry.key))
-            if route.read:
-                for url in urls_of(route.read, request):
+            elif route.read and (urls := urls_of(route.read, request)):
+                for url in urls:
                     self._reads.setdefault(_page_name(url), []).append(entry.key)
+            elif request.upstream != SITES:
+                self.other_requests[request.upstream] += 1
         if not self._searches:
             raise InputError(
                 f"{snapshot.name} holds no search that a preset describes. "
@@ -133,6 +138,10 @@ class FrozenWeb:
             if shape and not self._is_outage(read):
                 pages = read_pages(shape, read.request, read.answer, failed=read.provisional)
                 yield from (page.text or "" for page in pages if _page_name(page.url) == name)
+
+    def read_besides(self, urls: Iterable[str]) -> list[str]:
+        """Return the pages that a reader was asked for, and that are not among these."""
+        return sorted(self._reads.keys() - map(_page_name, urls))
 
     def gaps(self) -> list[str]:
         """Say what a score on these results would otherwise hide. Call it after iterating."""

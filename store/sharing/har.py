@@ -28,6 +28,7 @@ from ...traffic.messages import (
     parse_time,
     portable_headers,
 )
+from ...traffic.protocols.batch import have_same_results
 from ...traffic.quality import Quality, quality
 from ...traffic.rules import preset_names
 from ...traffic.text import count, printable
@@ -35,10 +36,11 @@ from ...traffic.upstream import Service, Upstream, completed, unaddressed
 from ...traffic.urls import below
 from .. import codec
 from ..writer import Contents
+from .har_batches import batch_items
 from .har_export import export_lines as export_lines
 from .har_messages import Skipped, answer_body, body_of, headers_of
 from .har_secrets import SecretIndex
-from .notes import with_notes
+from .notes import with_notes, with_timing
 
 _log = logging.getLogger("ragsnap")
 _VALIDATORS = ("if-none-match", "if-modified-since")
@@ -49,19 +51,12 @@ def _host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def _with_timing(exchange: Exchange, entry: dict[str, Any]) -> Exchange:
-    """Add the duration and the zone from another tool's entry, where it knows them."""
-    time = entry.get("time")  # Tools write 0 or -1 for a time that they did not measure.
-    if isinstance(time, int | float) and 0 < time <= codec.MOST_MILLISECONDS:
-        exchange = replace(exchange, milliseconds=round(time))
-    # Many tools write UTC wherever they run, so only another zone tells of the recorder's clock.
-    if offset := datetime.fromisoformat(entry["startedDateTime"]).utcoffset():
-        exchange = replace(exchange, utc_offset=int(offset.total_seconds()))
-    return exchange
-
-
 class _Foreign(Skipped):
     """The entry is for no upstream. No rules say what is secret in it, so its host names it."""
+
+
+class _Caveat(Exception):
+    """An entry was imported with a loss. The message has `{}` for the number of requests."""
 
 
 class _Importer:
@@ -130,10 +125,28 @@ class _Importer:
         identity = self.services[request.upstream].identify(request, 0).identity
         self.secrets.update(identity.secrets.values)
         answer = self._answer(entry["response"], request)
-        if answer.status == 304 and "_ragsnap" not in entry:
+        if "_ragsnap" in entry:
+            self._add(entry, request, answer)
+        elif answer.status == 304:
             self._add_revalidation(entry, request, answer)
         else:
+            self._add_items(entry, request, answer)
+
+    def _add_items(self, entry: dict[str, Any], request: Request, answer: Answer) -> None:
+        items = batch_items(self.services[request.upstream], request, answer)
+        if items is None:
             self._add(entry, request, answer)
+            raise _Caveat("Kept {} whole, with items that replay only as they were asked")
+        reasons = []
+        for item in items:
+            try:
+                self._add(entry, *item, share=1 / len(items))
+            except Skipped as reason:
+                reasons.append(reason)
+        if len(reasons) == len(items):
+            raise reasons[0]
+        if reasons:
+            raise _Caveat(f"Left out part of {{}}, namely items {reasons[0]}")
 
     def _add_revalidation(self, entry: dict[str, Any], request: Request, answer: Answer) -> None:
         """Keep a 304 for a client that has a copy, and the browser's copy for one that has none."""
@@ -148,7 +161,9 @@ class _Importer:
                 headers += (("content-type", kind),)
             self._add(entry, replace(request, headers=plain), Answer(200, headers, answer.body))
 
-    def _add(self, entry: dict[str, Any], request: Request, answer: Answer) -> None:
+    def _add(
+        self, entry: dict[str, Any], request: Request, answer: Answer, share: float = 1
+    ) -> None:
         service = self.services[request.upstream]
         rules = service.upstream
         route = rules.route(request.method, request.path)
@@ -168,7 +183,7 @@ class _Importer:
         if "_ragsnap" in entry:
             exchange = with_notes(exchange, entry["_ragsnap"])
         else:
-            exchange = _with_timing(exchange, entry)
+            exchange = with_timing(exchange, entry, share)
         held = self.exchanges.setdefault(identity.key, [])
         exported_position = entry.get("_ragsnap", {}).get("position")
         if route.kind_for(request.method) == "sequence" or exported_position:
@@ -176,7 +191,9 @@ class _Importer:
         elif not held or held[0].provisional:
             self.exchanges[identity.key] = [exchange]
         elif held[0].answer.body != answer.body:
-            raise Skipped("that had a good answer already, which is kept")
+            shape = service.batch(request)
+            if not (shape and have_same_results([held[0].answer, answer], shape)):
+                raise Skipped("that had a good answer already, which is kept")
 
     def finished(self, index: SecretIndex) -> Iterator[Exchange]:
         """Yield the exchanges, redacted once more with the credentials of all requests.
@@ -230,14 +247,14 @@ def _named(request: dict[str, Any], index: SecretIndex) -> str:
     return index.within(name).scrub_text(name)
 
 
-def _warn(why: str, numbers: list[int], entries: list[Any], index: SecretIndex) -> None:
+def _warn(words: str, numbers: list[int], entries: list[Any], index: SecretIndex) -> None:
     names = [f"{_named(entries[n]['request'], index)} (log.entries[{n}])" for n in numbers]
     listed = "\n  ".join(map(printable, names))
-    _log.warning("Left out %s %s:\n  %s", count(len(numbers), "request"), why, listed)
+    _log.warning("%s:\n  %s", words.replace("{}", count(len(numbers), "request"), 1), listed)
 
 
 def imported(data: Any, source: Path, local: Mapping[str, Upstream]) -> Contents:
-    skipped: dict[str, list[int]] = defaultdict(list)
+    losses: dict[str, list[int]] = defaultdict(list)
     foreign: Counter[str] = Counter()
     place = "log"
     try:
@@ -254,10 +271,12 @@ def imported(data: Any, source: Path, local: Mapping[str, Upstream]) -> Contents
             except _Foreign as reason:
                 foreign[str(reason)] += 1
             except Skipped as reason:
-                skipped[str(reason)].append(number)
+                losses[f"Left out {{}} {reason}"].append(number)
+            except _Caveat as caveat:
+                losses[str(caveat)].append(number)
         index = SecretIndex(importer.secrets)
-        for why, numbers in skipped.items():
-            _warn(why, numbers, data["log"]["entries"], index)
+        for words, numbers in losses.items():
+            _warn(words, numbers, data["log"]["entries"], index)
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else type(error).__name__
         raise InputError(

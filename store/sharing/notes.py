@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from ...traffic.messages import Exchange
@@ -25,3 +26,17 @@ def with_notes(exchange: Exchange, members: Mapping[str, Any]) -> Exchange:
         utc_offset=codec.checked_offset(members.get("utc_offset")),
         versions=codec.checked_versions(members.get("versions", ())),
     )
+
+
+def with_timing(exchange: Exchange, entry: dict[str, Any], share: float) -> Exchange:
+    """Add the duration and the zone from another tool's entry, where it knows them.
+
+    An item of a batch took only its `share` of the time.
+    """
+    time = entry.get("time")  # Tools write 0 or -1 for a time that they did not measure.
+    if isinstance(time, int | float) and 0 < time <= codec.MOST_MILLISECONDS:
+        exchange = replace(exchange, milliseconds=round(time * share))
+    # Many tools write UTC wherever they run, so only another zone tells of the recorder's clock.
+    if offset := datetime.fromisoformat(entry["startedDateTime"]).utcoffset():
+        exchange = replace(exchange, utc_offset=int(offset.total_seconds()))
+    return exchange

@@ -73,7 +73,9 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
     separator = "\n"
+    exported: set[str] = set()
     for query, results in _one_per_query(web):
+        exported.update(result.url for result in results)
         listed = [{name: result[name] for name in _Result.model_fields} for result in results]
         entry = {"query": query, "results": listed}
         yield separator + json.dumps(entry, ensure_ascii=False, indent=1)
@@ -81,6 +83,17 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
     yield "\n]}\n"
     for gap in web.gaps():
         _log.warning("%s", gap)
+    for what in _left_out(web, exported):
+        _log.warning("Left out %s. The other formats keep everything.", what)
+
+
+def _left_out(web: FrozenWeb, exported: set[str]) -> Iterator[str]:
+    if unlisted := web.read_besides(exported):
+        pages = count(len(unlisted), "page")
+        yield f"{pages} that no exported search lists, such as {printable(unlisted[0])}"
+    for upstream, number in sorted(web.other_requests.items()):
+        requests = count(number, "request")
+        yield f"{requests} to '{upstream}': pages-json holds only searches and their pages"
 
 
 def _parsed(data: Any, source: Path) -> _File:
