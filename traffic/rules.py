@@ -143,7 +143,7 @@ class SearchShape(Shape):
 
 class ReadShape(Shape):
     page: str = "url"  # the parameter that names one page, or `{path}` if the URL is the target
-    pages: str | None = None  # the parameter that names several
+    pages: Several[str] | None = None  # the parameter that names several, under any of its names
     length: Several[str] = ()
     results: Several[str] = ()  # where the answer's pages are, if it is not itself the page
     # These members are set in a page that is cut to a smaller length.

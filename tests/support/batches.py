@@ -26,7 +26,7 @@ class Batching:
 
     def __call__(self, seen):
         asked = seen.json
-        items = listed(asked.get("input") or asked.get("urls"))
+        items = listed(asked.get("input") or asked.get("urls") or asked.get("ids"))
         self.paid += items
         return getattr(self, seen.path.rpartition("/")[2])(asked, items)
 

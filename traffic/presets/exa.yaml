@@ -29,7 +29,8 @@ routes:
     methods: [POST]
     read_only: true
     reads_pages: true
-    read: {page: urls, pages: urls, fixed: {text: true}, results: results, url: [id, url], text: text}
+    read: {page: urls, pages: [urls, ids], fixed: {text: true}, results: results,
+           url: [id, url], text: text}
     # A context is one text made of all the pages.
     batch: {items: [urls, ids], results: [results, statuses], echo: [id, url],
             totals: [costDollars.total, costDollars.contents.text, costDollars.contents.highlights,

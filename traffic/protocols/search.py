@@ -67,7 +67,7 @@ class Endpoint:
                 shape, extra, quote(url.partition("#")[0], safe="%/:?&=@+,;!$'()*~")
             )
         return self.request(
-            shape, {shape.page: [url] if shape.page == shape.pages else url, **extra}
+            shape, {shape.page: [url] if shape.page in (shape.pages or ()) else url, **extra}
         )
 
 
@@ -179,7 +179,8 @@ def urls_of(shape: ReadShape, request: Request) -> list[str]:
         is_escaped = "%3A" in request.target[:12].upper()  # as in https%3A
         return [unquote(url) if is_escaped else url]
     asked = parameters(request)
-    urls = asked.get(shape.page) or asked.get(shape.pages or "url") or []
+    names = shape.page, *(shape.pages or ("url",))
+    urls: Any = next((asked[name] for name in names if asked.get(name)), [])
     return [url for url in (urls if isinstance(urls, list) else [urls]) if isinstance(url, str)]
 
 
