@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import click
 
-from ..traffic.text import period, printable
+from ..traffic.text import count, period, printable
 
 if TYPE_CHECKING:
     from ..evaluator.reports.record import Saveable
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 # Where stderr is no terminal, progress is a plain line after each of these waits.
 _FIRST_WAIT_SECONDS = 10.0
 _LATER_WAIT_SECONDS = 20.0
+
+_HOW_MATCHED = {
+    "clock": "matched by the clock",
+    "lines": "matched with lines in another order",
+    "items": "answered item by item",
+}
 
 
 class _Stderr(logging.Handler):
@@ -107,6 +113,13 @@ def counts_text(counts: Mapping[str, int]) -> str:
     return ", ".join(parts) or "no requests"
 
 
+def _matched_text(matched: Mapping[str, int]) -> str:
+    return ", ".join(
+        f"{count(number, 'request')} {_HOW_MATCHED.get(rule, rule)}"
+        for rule, number in matched.items()
+    )
+
+
 def modes_text(receipt: "Receipt") -> str:
     others = [f"{name}: {mode}" for name, mode in receipt.modes.items() if mode != receipt.mode]
     return f"{receipt.mode} ({', '.join(others)})" if others else receipt.mode
@@ -129,7 +142,7 @@ def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
         if items := receipt.batches.get(name):
             facts.append(("    items", f"{items['sent']:,} sent, {items['reused']:,} reused"))
     if receipt.matched:
-        facts.append(("not exact", counts_text(receipt.matched)))
+        facts.append(("not exact", _matched_text(receipt.matched)))
     for host, verdict in receipt.hosts.items():
         facts.append(("other host", f"{host} ({verdict})"))
     for stray in receipt.strays:
@@ -150,8 +163,12 @@ def print_problems(problems: Iterable["Problem"], *, err: bool = False) -> None:
         times = f" ({problem.count} times)" if problem.count > 1 else ""
         lines = [f"{problem.code}{times}: {problem.request}"]
         if nearest := problem.nearest:
+            if problem.item:
+                lines.append(f"  {problem.item}")
             lines.append(f"  nearest: {nearest.key[:12]} {nearest.request}")
             lines += [f"  {difference}" for difference in nearest.differences]
+            if problem.advice:
+                lines.append(f"  {problem.advice}")
         else:
             lines.append(f"  {problem.message}")
         click.echo("\n".join(map(printable, lines)), err=err)

@@ -179,12 +179,19 @@ def run(
     else:
         output.print_problems(result.receipt.problems[:20], err=True)
         output.print_receipt(result.receipt, err=True)
-    if result.sent_nothing:
+    if result.sent_nothing and result.status != 0:
+        output.note(
+            f"Error: the command ended with status {result.status} before sending anything to an "
+            "upstream. Its own output may say why."
+        )
+    elif result.sent_nothing:
         output.note(
             "Error: the command sent nothing to an upstream through the proxy, so nothing was "
             "frozen. If its client ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its "
             "base URL. For pages from any site, add --sites '*'."
         )
+    if result.discarded:
+        output.note(f"Nothing was recorded, so snapshot {result.receipt.snapshot} was not kept.")
     raise SystemExit(result.exit_status)
 
 

@@ -47,6 +47,8 @@ def text_line(event: Event) -> None:
     if problem := event.problem:
         near = problem.nearest
         cause = "; ".join(map(str, near.differences[:2])) if near else problem.message
+        if near and problem.item:
+            cause = f"{problem.item}; {cause}"
         line += f"  -> {printable(cause)}"
     print(line, file=sys.stderr)
 

@@ -15,11 +15,14 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-from ..traffic.errors import InputError
+from ..store.lock import WriteLock
+from ..store.snapshot import Snapshot
+from ..traffic.errors import InputError, RagsnapError
 from ..traffic.text import count
 from .control.discovery import announced
 from .logstream import never_blocking
 from .receipt import Bypasses, Receipt
+from .runs import Run
 from .server import Proxy
 from .variables import variables
 
@@ -190,6 +193,7 @@ class CommandResult:
 
     status: int  # the command's own, as a shell gives it
     receipt: Receipt
+    discarded: bool = False  # the run failed, and the empty snapshot that it had made is gone
 
     @property
     def sent_nothing(self) -> bool:
@@ -218,11 +222,40 @@ def inherited_environment() -> dict[str, str]:
 
 async def run_command(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
     """Start the proxy, and run a command whose environment points at it."""
+    allow_many_connections()
+    run, result = None, None
+    try:
+        async with proxy:
+            run = proxy.run
+            result = await _run_behind(proxy, argv)
+    finally:
+        # Left behind, an empty snapshot would pass for a recording.
+        has_failed = result is None or result.exit_status != 0
+        discarded = has_failed and run is not None and _discard_if_empty(run)
+    if discarded:
+        return replace(result, receipt=replace(result.receipt, snapshot_id=None), discarded=True)
+    return result
+
+
+def _discard_if_empty(run: Run) -> bool:
+    """Remove the snapshot that an ended run has made, unless anyone has recorded into it."""
+    if not run.made_snapshot or run.snapshot is None:
+        return False
+    path = run.snapshot.path
+    with suppress(RagsnapError, OSError), WriteLock(path):
+        with Snapshot(path) as snapshot:
+            if snapshot.count():
+                return False
+        path.unlink()
+        return True
+    return False
+
+
+async def _run_behind(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
     from .strays import watching
 
-    allow_many_connections()
     bypasses = Bypasses()
-    async with proxy, watching(proxy.config.allow_hosts) as watch:
+    async with watching(proxy.config.allow_hosts) as watch:
         pointers = proxy.addresses().variables(proxy.run)
         environment = inherited_environment() | pointers.with_keys(variables())
         await watch.expect([proxy.url, *proxy.own_urls.values(), *pointers.settings.values()])

@@ -47,6 +47,9 @@ class Problem:
     message: str
     nearest: Nearest | None = None
     count: int = 1  # how often the request failed
+    # The message holds these too. They are for lists, which show `nearest` in its place.
+    item: str | None = None  # which item of a batch missed
+    advice: str | None = None  # what would mend this miss in particular
 
     @property
     def is_miss(self) -> bool:
@@ -62,6 +65,8 @@ class Problem:
             message=data["message"],
             nearest=Nearest.from_json(data["nearest"]) if data["nearest"] else None,
             count=data["count"],
+            item=data.get("item"),
+            advice=data.get("advice"),
         )
 
 

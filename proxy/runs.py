@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -59,6 +60,8 @@ class Run:
         self.services = services | {
             name: services[to] for name, to in plan.aliases.items() if to in services
         }
+        self.made_snapshot = False  # whether the file was created for this run
+        self.rekey_command = ""  # which writes a copy of the snapshot under the config's rules
         self.serial = next(_serials)
         self.ledger = Ledger(itemised=plan.itemised)
         self.in_flight = 0
@@ -228,6 +231,7 @@ class Runs:
             plan = replace(plan, snapshot=self._config.folder.place(DEFAULT))
         if plan.snapshot is None:
             return Run(name, plan, None, self._bind({}))
+        is_new = not plan.snapshot.exists()
         snapshot = await self._pool.borrow(plan.snapshot, record=plan.records)
         try:
             run = Run(name, plan, snapshot, self._bind(await snapshot.upstreams()))
@@ -236,12 +240,16 @@ class Runs:
         except BaseException:
             await self._pool.give_back(snapshot, record=plan.records)
             raise
+        run.made_snapshot = is_new
+        in_folder = snapshot.path.parent == self._config.folder.path
+        reference = snapshot.name if in_folder else str(snapshot.path)
+        run.rekey_command = f"ragsnap snapshot rekey {shlex.quote(reference)} --into NEW"
         for service in run.services.values():
             if service.rules_differ:
                 run.ledger.warnings.append(
                     f"The match rules for '{service.name}' differ between the config and snapshot "
                     f"{snapshot.name}. The snapshot's are used; "
-                    f"`ragsnap snapshot rekey {snapshot.name} --into NEW` applies the config's."
+                    f"`{run.rekey_command}` applies the config's."
                 )
         return run
 

@@ -102,9 +102,21 @@ class Exchange:
 def gist(body: bytes, width: int = 80) -> str:
     """Sum up a request's body in a few readable words."""
     try:
-        return shorten(json.dumps(json.loads(body), ensure_ascii=False), width) if body else ""
+        return shorten(_in_words(json.loads(body)), width) if body else ""
     except (ValueError, RecursionError):
         return shorten(" ".join(body[: 4 * width].decode("utf-8", "replace").split()), width)
+
+
+def _in_words(document: object) -> str:
+    """Leave out the envelope of a JSON-RPC request, which would fill the line by itself."""
+    match document:
+        case {"jsonrpc": _, "method": "tools/call", "params": {"name": str(name)} as params}:
+            words, shown = f"tools/call {name} ", params.get("arguments", {})
+        case {"jsonrpc": _, "method": str(method), "params": dict(params)}:
+            words, shown = f"{method} ", {key: params[key] for key in params if key != "_meta"}
+        case _:
+            words, shown = "", document
+    return words + json.dumps(shown, ensure_ascii=False)
 
 
 def describe(redacted: Request) -> str:

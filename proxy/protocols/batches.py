@@ -11,7 +11,7 @@ from ...traffic.messages import Answer, header
 from ...traffic.protocols.batch import Batch, is_part, join, split, without_mark
 from ...traffic.rules import BatchShape
 from ...traffic.text import shorten
-from ..receipt import Outcome
+from ..receipt import Nearest, Outcome
 from ..request.call import Call, Decision, Failure
 from ..request.modes import ClientSource, Fetched, Modes
 from ..request.threads import off_loop_if_large
@@ -235,6 +235,19 @@ def _miss(items: _Items, number: int, decision: Decision) -> Decision:
     assert decision.problem is not None
     item = items.batch.items[number]
     shown = shorten(item if isinstance(item, str) else exact_json.dumps(item), 200)
-    message = f"miss: item {number + 1} of {len(items.calls)} is unknown: '{shown}'. By itself, "
-    message += decision.problem.message.removeprefix("miss: ")
-    return items.call.missed(items.call.problem("miss", message, decision.problem.nearest))
+    unknown = f"item {number + 1} of {len(items.calls)} is unknown: '{shown}'"
+    alone = decision.problem
+    message = f"miss: {unknown}. By itself, {alone.message.removeprefix('miss: ')}"
+    nearest = alone.nearest and _renumbered(alone.nearest, items.batch, number)
+    problem = items.call.problem("miss", message, nearest)
+    unknown = items.call.keyed.secrets.scrub_text(unknown)
+    return items.call.missed(replace(problem, item=unknown, advice=alone.advice))
+
+
+def _renumbered(nearest: Nearest, batch: Batch, number: int) -> Nearest:
+    """Give an item its place in the batch. It was compared as the first of a batch of one."""
+    alone, in_batch = f"$.{batch.name}[0]", f"$.{batch.name}[{number}]"
+    differences = [
+        replace(each, field=each.field.replace(alone, in_batch, 1)) for each in nearest.differences
+    ]
+    return replace(nearest, differences=differences)

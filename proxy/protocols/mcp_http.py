@@ -12,6 +12,8 @@ import aiohttp
 from ...traffic.messages import UPSTREAM_BASE, Answer, Headers, Request, gist, header, media_type
 from ...traffic.protocols import jsonrpc, mcp, sse
 from ...traffic.protocols.mcp import Query
+from ...traffic.quality import Quality, quality
+from ...traffic.text import shorten
 from ...traffic.upstream import Service
 from ..request.call import CutOff, Failure
 from ..request.modes import Fetched
@@ -22,6 +24,7 @@ from ..request.upstream import UpstreamClient, answer_headers, too_slow
 _MAX_SESSIONS = 1000  # Beyond this, the oldest is left to expire.
 _FAREWELL_SECONDS = 2
 _RESUME_MILLISECONDS = 1000
+_NO_SUCH_ADDRESS = (404, 405, 410, 501)  # A plain file server answers a POST with 501.
 _FORMATS = {"accept": f"application/json, {sse.MEDIA_TYPE}", "content-type": "application/json"}
 _OF_THE_CLIENT = (mcp.SESSION_HEADER, mcp.VERSION_HEADER, "content-encoding", "last-event-id")
 
@@ -156,13 +159,29 @@ class _Exchange:
                     raise too_slow(name, upstream) from None
                 return Fetched(Answer(200, headers, mcp.as_events(self._texts)), label)
             answer = await whole_answer(self._service, response, headers)
-        if answer.status < 400 and mcp.response_in(answer) is None:
+        if label != "miss" and self._found_no_server(query, answer):
             message = (
-                f"'{name}' answered {answer.status} with no JSON-RPC response. "
-                "Its `url` must be the server's Streamable HTTP address, which often ends in /mcp."
+                f"'{name}' answered {shorten(query.method, 60)} with status {answer.status}, and "
+                "not as an MCP server does. Its `url` must be the server's Streamable HTTP "
+                "address, which often ends in /mcp."
             )
-            raise Failure(502, "not_mcp", message)
+            # An older server may turn discovery down like this. The handshake will tell.
+            may_be_older = query.method == mcp.DISCOVER and answer.status >= 400
+            raise Failure(502, "no_discovery" if may_be_older else "not_mcp", message)
         return Fetched(answer, label)
+
+    def _found_no_server(self, query: Query, answer: Answer) -> bool:
+        """Tell a wrong address from a server's own failure, a refusal or a session that is gone."""
+        is_json_rpc = mcp.response_in(answer) is not None
+        if answer.status < 400:
+            return not is_json_rpc
+        if quality(self._request, answer, self._service.upstream) is Quality.REFUSED:
+            return False
+        is_nowhere = answer.status in _NO_SUCH_ADDRESS
+        if query.method in (mcp.INITIALIZE, mcp.DISCOVER):
+            return is_nowhere or (answer.status < 500 and not is_json_rpc)
+        in_session = header(self._request.headers, mcp.SESSION_HEADER)
+        return is_nowhere and not is_json_rpc and not in_session
 
     def _headers_of(self, response: aiohttp.ClientResponse) -> Headers:
         return answer_headers(response, self._request, self._service.upstream.url or "")

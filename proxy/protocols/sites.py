@@ -25,6 +25,9 @@ from ..request.relay import Relay
 # The forward proxy sets this. ragsnap's own requests for pages never give up, and have none.
 page_client: ContextVar[web.BaseRequest | None] = ContextVar("page_client", default=None)
 
+_NEEDS_SITES = (
+    "Recording it needs --sites, in which `*` leaves out this machine and private networks."
+)
 _LOOK_SECONDS = 0.02  # aiohttp tells no handler that its client has left, so it must look
 _LONGEST_CIRCLE = 8
 _ABANDONED = "abandoned"
@@ -162,6 +165,9 @@ class Sites:
         """Mode `record` alone would pass the page's host through."""
         if miss.problem is None or self._config.records_site(page_url(call.keyed.request)):
             return miss
-        advice = " That needs --sites, in which `*` leaves out this machine and private networks."
-        message = miss.problem.message.removesuffix(advice) + advice
-        return miss._replace(problem=replace(miss.problem, message=message))
+        problem = miss.problem
+        if problem.message.endswith(_NEEDS_SITES):  # It has missed before.
+            return miss
+        message = f"{problem.message} {_NEEDS_SITES}"
+        advice = f"{problem.advice or ''} {_NEEDS_SITES}".lstrip()
+        return miss._replace(problem=replace(problem, message=message, advice=advice))

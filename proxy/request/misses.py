@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...store.snapshot import Snapshot, key_ranges
@@ -9,7 +10,7 @@ from ...traffic.bodies import parse_body
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
 from ...traffic.inexact.clock import Moment
-from ...traffic.inexact.hints import hint
+from ...traffic.inexact.hints import Hint, hint
 from ...traffic.key import Matcher
 from ...traffic.messages import Request, describe
 from ...traffic.text import count
@@ -86,17 +87,40 @@ class _Finder:
         return recorded.nearest(request, matcher), recorded.complete
 
 
-def _advice(snapshot: Snapshot, call: Call, nearest: Nearest) -> str | None:
-    key, request, matcher = bytes.fromhex(nearest.key), call.keyed.request, call.service.matcher
+def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
+    key, request, service = bytes.fromhex(nearest.key), call.keyed.request, call.service
     (entry,) = snapshot.requests(among=(key, key + b"\0"))
-    views = matcher.view(entry.request), matcher.view(request)
-    return hint(*views, moment_of(entry), Moment.at(time.time()), call.service.leeway(request))
+
+    def under(matcher: Matcher) -> Hint | None:
+        views = matcher.view(entry.request), matcher.view(request)
+        return hint(*views, moment_of(entry), Moment.at(time.time()), service.leeway(request))
+
+    found = under(service.matcher)
+    if service.rules_differ and (found is None or found.needs_rekey):
+        # A rekey applies the config's rules, which may already have what it takes.
+        found = under(Matcher(service.upstream.matching()))
+        return found and found._replace(needs_rekey=True)
+    return found
+
+
+async def _mend(call: Call, nearest: Nearest | None) -> str | None:
+    """Say how the nearest answer could be had without recording, if it can."""
+    if nearest is None or call.run.snapshot is None:
+        return None
+    found = await call.run.snapshot.scan(lambda file: _hint(file, call, nearest))
+    if found is None:
+        return None
+    rekey = f"run `{call.run.rekey_command}`, and then use `--snapshot NEW`."
+    if not found.settings:
+        return f"The snapshot lacks your config's rules: {rekey}" if found.needs_rekey else None
+    advice = f"It would match with {' and '.join(found.settings)} in this upstream's config."
+    return f"{advice} With that added, {rekey}" if found.needs_rekey else advice
 
 
 async def explain_miss(call: Call) -> Problem:
     snapshot, request = call.run.snapshot, call.keyed.request
     earlier = call.run.ledger.problem(call.keyed.key)
-    if earlier is not None and earlier.code == "miss":
+    if earlier is not None and earlier.code == "miss" and earlier.item is None:
         return earlier
     if not call.service.known:
         hint = suggestion(request.upstream, call.run.services)
@@ -117,15 +141,19 @@ async def explain_miss(call: Call) -> Problem:
             f"The nearest recorded request{among} is {nearest.key[:12]}, "
             f"and differs in {'; '.join(map(str, nearest.differences))}."
         )
+    advice, mend = [], None
     if rivals := len(await with_same_lines(call)):
-        sentences.append(
+        advice.append(
             f"{count(rivals, 'recorded request has', 'recorded requests have')} the same lines in "
             "another order, but `unordered_lines` takes one only if this version recorded it and "
             "no other."
         )
-    elif nearest and (advice := await snapshot.scan(lambda file: _advice(file, call, nearest))):
-        sentences.append(advice)
+    elif mend := await _mend(call, nearest):
+        advice.append(mend)
     if call.run.plan.approximate:
-        sentences.append(_NOT_APPROXIMATED)
-    sentences.append("Record it in mode `record`.")
-    return call.problem("miss", " ".join(sentences), nearest)
+        advice.append(_NOT_APPROXIMATED)
+    sentences += advice
+    if mend is None:
+        sentences.append("Record it in mode `record`.")
+    problem = call.problem("miss", " ".join(sentences), nearest)
+    return replace(problem, advice=" ".join(advice) or None)

@@ -68,7 +68,8 @@ def ask(instruction: str, text: str) -> str:
 def post(upstream: str, path: str, body: dict[str, Any]) -> Any:
     # ragsnap sets the URL. It also sets the key: yours from .env, or a dummy in replay.
     url = os.environ[f"RAGSNAP_{upstream}_URL"] + path
-    key = os.environ[f"{upstream}_API_KEY"]
-    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json"}
+    if key := os.environ.get(f"{upstream}_API_KEY"):  # A local model needs none.
+        headers["Authorization"] = f"Bearer {key}"
     with urlopen(Request(url, json.dumps(body).encode(), headers)) as reply:
         return json.load(reply)

@@ -43,9 +43,11 @@ def test_the_agent_that_init_writes_gets_to_a_verdict(loop, tls, monkeypatch):
         monkeypatch.setenv("RAGSNAP_UPSTREAMS", f"tavily={web.search.url} openai={web.model.url}")
         # The town knows nothing of the questions that init writes.
         assert experiment("--record")["verdict"] == "inconclusive"
+        write(".env", "TAVILY_API_KEY=key-of-the-search\n")  # A local model needs no key.
         write("cases.yaml", json.dumps(web.cases()))
         assert experiment("--record")["verdict"] == "better"
     assert web.model.seen[0].headers["Authorization"] == "Bearer key-of-the-model"
+    assert "Authorization" not in web.model.seen[-1].headers
     Path(".env").unlink()
     replayed = experiment()
     assert (replayed["verdict"], replayed["delta"]) == ("better", 1)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..key import without_spans
 from .clock import Moment, doubt
@@ -20,16 +20,23 @@ _USUAL_SPANS = (
 _USUAL_SEPARATORS = (("\n",), ("\n", '"'), ("\n", '"', "<SEP>"))
 
 
+class Hint(NamedTuple):
+    """What it takes for two requests to match."""
+
+    settings: tuple[str, ...]  # lines for the upstream's config
+    needs_rekey: bool
+
+
 def hint(
     recorded: dict[str, Any], asked: dict[str, Any], then: Moment, now: Moment, leeway: Leeway
-) -> str | None:
+) -> Hint | None:
     """Take two `Matcher.view`s, and the leeway that was not enough."""
     for patterns in _useful_patterns(recorded, asked):
         old, new = without_spans(recorded, patterns), without_spans(asked, patterns)
         for wider in _wider(leeway):
             before, after = outline(old, wider, then), outline(new, wider, now)
             if before.digest == after.digest and doubt(before.dates, after.dates) is not None:
-                return _advice(patterns, leeway, wider)
+                return Hint(_settings(patterns, leeway, wider), needs_rekey=bool(patterns))
     return None
 
 
@@ -46,7 +53,7 @@ def _wider(leeway: Leeway) -> Iterator[Leeway]:
             yield Leeway(clock, separators)
 
 
-def _advice(patterns: tuple[str, ...], leeway: Leeway, wider: Leeway) -> str | None:
+def _settings(patterns: tuple[str, ...], leeway: Leeway, wider: Leeway) -> tuple[str, ...]:
     lines = []
     if patterns:
         quoted = ", ".join(f"'{pattern}'" for pattern in patterns)
@@ -56,9 +63,4 @@ def _advice(patterns: tuple[str, ...], leeway: Leeway, wider: Leeway) -> str | N
     if wider.separators != leeway.separators:
         further = [each for each in wider.separators if each != "\n"]
         lines.append(f"`unordered_lines: {json.dumps(further or True)}`")
-    if not lines:
-        return None
-    advice = f"It would match with {' and '.join(lines)} in this upstream's config"
-    if patterns:
-        return f"{advice}, once `ragsnap snapshot rekey` has applied that."
-    return f"{advice}."
+    return tuple(lines)

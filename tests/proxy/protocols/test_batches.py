@@ -7,6 +7,8 @@ import httpx
 import openai
 import pytest
 
+from ragsnap.cli import output
+from ragsnap.proxy.receipt import Problem, Receipt
 from support.batches import Batching, vector
 from support.rig import everything_in, outcome
 
@@ -72,6 +74,24 @@ def test_one_unknown_item_is_a_miss_that_names_it(rig):
     reply = embed(rig, ["zwei", "дрей", "eins"])
     assert outcome(reply) == "miss"
     assert "item 2 of 3 is unknown: 'дрей'" in reply.json()["error"]["message"]
+
+
+def test_the_list_of_misses_names_the_item_and_its_place(rig, capsys):
+    embed(rig, ["eins"])
+    rig.switch("replay")
+    for items in (["neu"], ["neu"], ["eins", "neu"]):
+        assert embed(rig, items).json()["error"]["message"].count("is unknown") == 1
+    output.print_problems(map(Problem.from_json, rig.control.problems("default")))
+    *_, item, _, difference = capsys.readouterr().out.splitlines()
+    assert item == "  item 2 of 2 is unknown: 'neu'"
+    assert difference == '  $.input[1]: recorded "eins", asked "neu"'
+
+
+def test_the_receipt_says_that_it_counts_requests(rig, capsys):
+    for items in (["a", "b", "c"], ["c", "b", "a"], ["b", "a"]):
+        embed(rig, items)
+    output.print_receipt(Receipt.from_json(rig.status()))
+    assert "2 requests answered item by item" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from aiohttp import web
 from ragsnap.traffic.protocols import sse
 from support.command import ragsnap
 from support.pipelines import write
-from support.rig import eventually, everything_in, outcome
+from support.rig import eventually, everything_in, outcome, sql
 from support.standin import begin_stream, dead_url
 
 KEY = "key-0123456789abcdef"
@@ -133,6 +133,8 @@ def test_a_miss_is_an_error_for_the_client_and_a_miss_in_the_receipt(rig):
     assert [(each.status_code, each.json()["id"]) for each in replies] == [(200, 5), (200, 6)]
     assert "arguments.query" in replies[0].json()["error"]["message"]
     assert rig.counts() == {"miss": 2}
+    (problem,) = rig.control.problems("default")
+    assert problem["request"] == 'POST mcp tools/call search {"query": "b"}'
     assert [problem["count"] for problem in rig.control.problems("default")] == [2]
 
 
@@ -221,6 +223,41 @@ def test_a_dead_server_is_an_error_that_the_client_shows(proxy):
 def test_a_page_that_is_not_mcp_is_not_recorded(proxy, standin):
     reply = proxy(url=standin(lambda _: web.Response(text="<p>")).url).ask(call("a"))
     assert outcome(reply) == "error" and "Streamable HTTP" in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        (404, {"detail": "Not Found"}),
+        (404, {"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": "Not Found"}}),
+        (405, {"detail": "Method Not Allowed"}),
+        (422, {"detail": "Field required"}),
+    ],
+)
+def test_a_wrong_url_is_an_error_and_nothing_is_stored(proxy, standin, answer):
+    rig = proxy(url=standin(lambda _: answer).url)
+    assert rig.ask(message("server/discover", _meta=STATELESS)).json()["error"]["code"] == -32601
+    for asked in (message("initialize", **HELLO), call("a")):
+        said = rig.ask(asked).json()["error"]["message"]
+        assert f"status {answer[0]}" in said and "/mcp" in said
+    assert rig.counts() == {"error": 2}
+    assert sql(rig.file, "SELECT * FROM exchanges") == []
+
+
+def test_a_wrong_url_is_an_error_without_a_handshake_too(proxy, standin):
+    rig = proxy(url=standin(lambda _: (404, {"detail": "Not Found"})).url)
+    assert "status 404" in rig.ask(call("a", _meta=STATELESS)).json()["error"]["message"]
+
+
+def test_a_session_that_is_gone_is_no_wrong_url(proxy, standin, server):
+    def answer(seen):
+        reply = server(seen)
+        return web.Response(status=404, text="Gone") if isinstance(reply, tuple) else reply
+
+    rig = proxy(url=standin(answer).url)
+    rig.ask(call("a"))
+    server.sessions.clear()
+    assert text_of(rig.ask(call("b"))) == "answer 2"
 
 
 def test_a_refusal_keeps_its_status(proxy, standin):

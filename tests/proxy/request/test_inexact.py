@@ -4,6 +4,8 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from ragsnap.cli import output
+from ragsnap.proxy.receipt import Problem
 from ragsnap.traffic.upstream import Upstream
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
@@ -92,16 +94,43 @@ def test_lines_may_be_shuffled_in_replay_if_that_leaves_no_choice(aged):
         ("In /home/anna/x", "In /Users/boris/x", "`ignore: {text: ['(/home|"),
     ],
 )
-def test_a_miss_gives_the_config_line_and_the_line_works(model, upstream, recorded, asked, line):
+def test_a_miss_gives_the_config_line_and_the_line_works(
+    model, upstream, capsys, recorded, asked, line
+):
     rig = model()
     ask(rig, recorded)
     rig.switch("replay")
     message = ask(rig, asked).json()["error"]["message"]
-    assert line in message
+    assert line in message and "Record it" not in message
+    assert ("rekey s --into NEW" in message) == line.startswith("`ignore")
+    output.print_problems(map(Problem.from_json, rig.control.problems("default")))
+    assert line in capsys.readouterr().out
     setting = message.partition("It would match with `")[2].partition("`")[0]
     write("ragsnap.yaml", f"upstreams:\n  openai:\n    url: {upstream.url}\n    {setting}\n")
     ragsnap("snapshot", "rekey", "s", "--into", "mended")
     assert outcome(ask(model("replay", "mended"), asked)) == "hit"
+
+
+def test_a_rule_that_the_config_has_is_not_advised_again(model):
+    rig = model()
+    ask(rig, f"a\nCall {UUIDS[0]}")
+    rig = model("replay", ignore={"text": "[0-9a-f-]{36}"})
+
+    def advice(prompt):
+        return ask(rig, prompt).json()["ragsnap"]["advice"]
+
+    rekey = "run `ragsnap snapshot rekey s --into NEW`, and then use `--snapshot NEW`."
+    assert advice(f"a\nCall {UUIDS[1]}") == f"The snapshot lacks your config's rules: {rekey}"
+    shuffled = advice(f"Call {UUIDS[1]}\na")
+    assert "unordered_lines" in shuffled and "ignore" not in shuffled and rekey in shuffled
+    assert advice("Another question") is None
+
+
+def test_the_rekey_command_names_a_snapshot_elsewhere_by_its_path(model, here):
+    rig = model(snapshot="./my copy.ragsnap")
+    ask(rig, UUIDS[0])
+    rig.switch("replay")
+    assert "my copy.ragsnap' --into NEW" in ask(rig, UUIDS[1]).text
 
 
 def test_a_pattern_cannot_backtrack(model):
