@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, ingest, init, proxy, reproduce, sharing, sources
+from . import compare, evaluate, experiment, ingest, init, proxy, reproduce, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -58,7 +58,7 @@ def demo(serve: str | None) -> None:
     folder = story.unused_folder()
     findings, page = run_async(story.tell(folder, click.echo))
     for found in findings.attributions:
-        compare.print_attribution(found)
+        experiment.print_attribution(found)
     click.echo(f"\nVerdict: {findings.comparisons[0].verdict}")
     click.echo(f"Report:  {page}")
     click.echo(f"Next:    cd {folder} && ragsnap experiment experiment.yaml")
@@ -79,7 +79,7 @@ for command in (
     sources.freeze,
     sources.drift,
     compare.compare,
-    compare.experiment,
+    experiment.experiment,
     reproduce.reproduce,
 ):
     main.add_command(command)

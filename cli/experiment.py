@@ -1,0 +1,111 @@
+"""`ragsnap experiment`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..traffic.errors import InputError
+from ..traffic.text import printable
+from . import options, output
+from .compare import accept_option, junit_option, print_standings
+
+if TYPE_CHECKING:
+    from ..evaluator.compare.attribution import Attribution
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: the file's]"
+)
+@click.option("--record", is_flag=True, help="Record what the snapshot lacks, then seal it.")
+@click.option(
+    "--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift."
+)
+@click.option("--into", metavar="S", help="The fresh snapshot of --live; name it again to resume.")
+@options.approximate
+@options.max_calls
+@accept_option
+@junit_option
+@options.upstreams
+@options.sites
+@options.output
+@options.config
+@options.as_json
+def experiment(
+    *,
+    file: Path,
+    snapshot: str | None,
+    record: bool,
+    live: bool,
+    into: str | None,
+    approximate: bool,
+    max_calls: int | None,
+    accept: tuple[str, ...],
+    junit: Path | None,
+    upstreams: tuple[str, ...],
+    sites: tuple[str, ...],
+    output_path: Path | None,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Score the versions that a YAML file names, all on one snapshot.
+
+    With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
+    """
+    from ..evaluator.compare.experiment import Experiment, Steps
+    from ..evaluator.compare.experiment_file import load_design
+    from ..evaluator.compare.junit import noting_errors, write_verdicts
+    from ..evaluator.reports.render import writable
+    from ..evaluator.run import evaluate as asked
+    from ..proxy.process import run_async
+
+    if into and not live:
+        raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")
+    if approximate and (record or live):
+        raise InputError(
+            "--approximate only replays: --record and --live get a real answer to every request."
+        )
+    steps = Steps(record, live, into, max_calls, accept, approximate, snapshot)
+    with noting_errors(junit), output.progress() as progress:
+        design = load_design(file, config_path, upstreams, sites)
+        planned = Experiment(design, steps, asked.secrets(), progress)
+        with output.resumable(lambda: planned.resume_with):
+            findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
+    if as_json:
+        output.print_json(findings.flattened())
+    else:
+        print_standings(findings)
+        for found in findings.attributions:
+            click.echo()
+            print_attribution(found)
+    for problem in findings.problems:
+        output.note(printable(problem))
+    used = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
+    output.note(f"\nSnapshot {used}; {findings.spending.in_words()}.")
+    output.note(f"Report: {page} (and .json, .md)")
+    if junit:
+        write_verdicts(junit, findings, findings.problems)
+    raise SystemExit(1 if findings.failed else 0)
+
+
+def print_attribution(found: "Attribution") -> None:
+    from ..evaluator.reports.render import points, score
+
+    scores = [
+        (found.first, found.first_then, found.first_now),
+        (found.second, found.second_then, found.second_now),
+    ]
+    output.print_table(
+        ("", ">then", ">now"), [(name, score(then), score(now)) for name, then, now in scores]
+    )
+    click.echo()
+    output.print_table(
+        ("", ">points", ">95% interval", ""),
+        [
+            (name, points(effect.delta), f"{points(effect.low)} to {points(effect.high)}", what)
+            for name, what, effect in found.effects()
+        ],
+    )
+    click.echo(f"\n{printable(found.claim)}")
