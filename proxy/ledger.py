@@ -62,6 +62,7 @@ class Ledger:
         self._hosts: dict[str, str] = {}
         self._batches: dict[str, Counter[str]] = {}
         self.failures: list[FailedAnswer] = []
+        self.redirects = 0
         self.matched: Counter[Rule] = Counter()
         self.warnings: list[str] = []
         self.also_sources: set[str] = set()  # models that served a source too, such as a search
@@ -142,6 +143,7 @@ class Ledger:
             answers=self._marks.size,
             items=None if self._items is None else tuple(self._items.values()),
             failures=tuple(self.failures),
+            redirects=self.redirects,
             problems=problems,
             warnings=tuple(self.warnings),
         )

@@ -196,6 +196,7 @@ class Receipt:
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
     failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
+    redirects: int = 0  # how often a site sent the client on to another URL
     problems: tuple[Problem, ...] = ()
     unfinished: int = 0  # requests still in flight
     warnings: tuple[str, ...] = ()
@@ -216,6 +217,7 @@ class Receipt:
             "batches": {name: dict(counts) for name, counts in self.batches.items()},
             "answers": self.answers,
             "provisional": self.provisional,
+            "redirects": self.redirects,
             "oldest": self.oldest,
             "newest": self.newest,
             "evidence": self.evidence,
@@ -261,6 +263,7 @@ class Receipt:
             answers=data["answers"],
             items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
             failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),
+            redirects=data.get("redirects", 0),
             problems=problems,
             unfinished=data.get("unfinished", 0),
             warnings=tuple(data["warnings"]),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from ...proxy.receipt import Stray
+from ...traffic.protocols.pages import SITES
 from .record import Record
 
 _MOST_HOSTS = 10
@@ -47,6 +48,7 @@ class Sources(Record):
     newest: str | None = None
     provisional: int = 0  # distinct stored answers that record a failure
     dead_pages: int = 0  # requests to `sites` that met one
+    redirects: int = 0  # requests to `sites` that were sent on, and so are no page
     evidence: str | None = None
     # This says what became of each host that is no upstream's.
     hosts: dict[str, str] = Field(default_factory=dict)
@@ -68,6 +70,11 @@ class Sources(Record):
     @property
     def approximate_share(self) -> float:
         return self.counts.get("approximate", 0) / max(1, answered(self.counts))
+
+    @property
+    def pages_fetched(self) -> int:
+        sites = self.upstreams.get(SITES)
+        return answered(sites.counts) - self.redirects if sites else 0
 
 
 def answered(counts: Mapping[str, int]) -> int:

@@ -50,6 +50,7 @@ class Tally:
         self.batch_items: Counter[str] = Counter()  # as a receipt's `batches` counts them
         self._sources: set[str] = set()  # the upstreams that were more than a model to some case
         self.silent_cases = 0
+        self._redirects = 0
         self._failures: dict[str, list[FailedAnswer]] = defaultdict(list)  # by upstream
         # The hashes of the values that each ignored field had, by request and then by field.
         self._ignored: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -73,6 +74,7 @@ class Tally:
         self._sources |= receipt.upstreams.keys() - receipt.models
         if not receipt.upstreams:
             self.silent_cases += 1
+        self._redirects += receipt.redirects
         for failure in receipt.failures:
             self._failures[failure.upstream].append(failure)
         for item in receipt.items or ():
@@ -153,7 +155,7 @@ class Tally:
                 f"The pipeline reached {listed_hosts(hosts)} live and unrecorded, "
                 "so the same code may score otherwise next time."
             )
-        if sources.dead_pages and sources.dead_pages == answered(self.counts[SITES]):
+        if sources.dead_pages and sources.dead_pages == sources.pages_fetched:
             yield "Every page that the pipeline fetched was dead, so the scores rest on no page."
         broken = self.out_of_order()
         for name in self._only_failures():
@@ -179,6 +181,7 @@ class Tally:
             newest=newest,
             provisional=sum(item.provisional for item in self._items.values()),
             dead_pages=len(self._failures.get(SITES, ())),
+            redirects=self._redirects,
             evidence=evidence(sum(int(mark, 16) for mark in self._items)),
             matched=dict(sorted(self._matched.items())),
             upstreams={name: self._upstream(name, version) for name in sorted(self.counts)},
@@ -282,8 +285,11 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
     if sources.oldest and sources.newest and sources.oldest[:10] != sources.newest[:10]:
         words.append("The answers are from different days, so they mix states of the sources.")
     if sources.dead_pages:
-        asked = count(answered(sources.upstreams[SITES].counts), "request")
-        words.append(f"Dead pages: {sources.dead_pages:,} in {asked}, redirects included.")
+        pages = count(sources.pages_fetched, "page")
+        how = "counting repeats"
+        if sources.redirects:
+            how += f" but not {count(sources.redirects, 'redirect')}"
+        words.append(f"Dead pages: {sources.dead_pages:,} of the {pages} fetched, {how}.")
     if sources.provisional:
         failures = count(sources.provisional, "distinct answer")
         words.append(f"{failures} recorded a failure, such as a dead page.")

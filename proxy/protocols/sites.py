@@ -12,6 +12,7 @@ from urllib.parse import urljoin
 
 from aiohttp import web
 
+from ...store.visits import redirect_target
 from ...traffic import limits
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.key import REPEAT_HEADER
@@ -56,6 +57,12 @@ def _died_of(code: str, decision: Decision) -> bool:
     if decision.answer is None or not decision.failed:
         return False
     return _mark(code) in decision.answer.headers
+
+
+def _is_redirect(call: Call, decision: Decision) -> bool:
+    if decision.answer is None or decision.failed:
+        return False
+    return redirect_target(page_url(call.keyed.request), decision.answer) is not None
 
 
 def _has_left(client: web.BaseRequest | None) -> bool:
@@ -152,6 +159,8 @@ class Sites:
             return decision._replace(answer=None)
         if decision.outcome == "miss":
             return self._with_advice(call, decision)
+        if _is_redirect(call, decision):
+            call.run.ledger.redirects += 1
         return decision
 
     async def _wait_until_gone(self, client: web.BaseRequest) -> None:

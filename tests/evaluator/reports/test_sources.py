@@ -92,7 +92,7 @@ def test_dead_pages_on_sites_are_counted_and_never_put_them_out_of_order(fetched
     version = Version(None, TargetSpec(function="pipeline:retrieve"), Path(), {})
     sources = tally.sources(version, ledger.receipt())
     assert tally.out_of_order() == {}
-    assert f"Dead pages: 2 in {fetched} requests, redirects included." in sources.summary
+    assert f"Dead pages: 2 of the {fetched} pages fetched, counting repeats." in sources.summary
     assert len(sources.cautions) == (1 if fetched == 2 else 0)
 
 
@@ -117,10 +117,15 @@ def test_a_redirect_is_no_page(standin):
     for flags in (RECORD, ("--snapshot", "s")):
         sources = sources_of_fetching(site, paths, *flags)
         assert sources["summary"][-2:] == [
-            "Dead pages: 4 in 8 requests, redirects included.",
+            "Dead pages: 4 of the 6 pages fetched, counting repeats but not 2 redirects.",
             "2 distinct answers recorded a failure, such as a dead page.",
         ]
         assert sources["cautions"] == []
+
+
+def test_a_redirect_does_not_hide_that_every_page_was_dead(standin):
+    sources = sources_of_fetching(standin(pages), ["/to?/status/404"], *RECORD)
+    assert sources["cautions"][0].startswith("Every page that the pipeline fetched was dead")
 
 
 def test_the_approximate_share_leaves_out_requests_that_got_no_answer():

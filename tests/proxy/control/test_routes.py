@@ -6,7 +6,7 @@ from ragsnap.proxy.control import calls
 RECEIPT_KEYS = {
     *("run", "mode", "modes", "approximate", "models", "snapshot", "counts", "upstreams"),
     *("answers", "provisional", "oldest", "newest", "evidence", "hosts", "warnings"),
-    *("problems", "unfinished", "matched", "batches", "strays", "failures"),
+    *("problems", "unfinished", "matched", "batches", "strays", "redirects"),
 }
 
 
@@ -26,7 +26,7 @@ def ask(rig):
 
 def test_every_route_gives_a_receipt_with_the_same_keys(ask):
     receipt = ask("GET")
-    assert receipt.keys() == RECEIPT_KEYS | {"items"}
+    assert receipt.keys() == RECEIPT_KEYS | {"items", "failures"}
     assert ask("GET", "/settled") == receipt
     assert ask("GET", "/problems") == {"problems": receipt["problems"]}
     assert ask("PUT").keys() == RECEIPT_KEYS | {"notes", "ended"}
