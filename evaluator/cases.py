@@ -29,6 +29,7 @@ _UNLABELLED = (
     "expected_documents: this is empty. Name at least one document, or give the case "
     "`expected_text`, `expected_answer` or `expect_nothing: true`."
 )
+_CASE_KEY = re.compile(r"""(?:^|[{,])[ \t-]*["']?(id|prompt|expect\w+)["']? *:""", re.MULTILINE)
 _INVISIBLE = " \t\n\xa0\u200b\u200e\u200f\u202f\ufeff"
 
 
@@ -109,6 +110,7 @@ class Case(Model):
 class _Found:
     case: Case
     line: int
+    unlabelled: InputError | None = None  # raised if the caller needs expectations
 
 
 def _cases_in(documents: Iterable[Document]) -> Iterator[_Found]:
@@ -131,9 +133,10 @@ def _cases_in(documents: Iterable[Document]) -> Iterator[_Found]:
         for place in places:
             _split_lone_string(document, place)
             case = document.validated(Case, place)
+            fault = None
             if not case.is_labelled:
-                raise document.error((*place, "expected_documents"), _UNLABELLED)
-            yield _Found(case, document.line(place))
+                fault = document.error((*place, "expected_documents"), _UNLABELLED)
+            yield _Found(case, document.line(place), fault)
 
 
 def _split_lone_string(document: Document, place: Location) -> None:
@@ -172,6 +175,24 @@ def _table(file: Path, budget: AliasBudget) -> Iterable[_Found]:
     return _cases_in(read_rows(file))
 
 
+def _queries_or_yaml(file: Path, budget: AliasBudget) -> Iterable[_Found]:
+    """Read one query from each line, unless the text has the keys of a case."""
+    text = read_text(file)
+    if len(set(_CASE_KEY.findall(text))) > 1:
+        return _yaml(file, budget)
+    found: dict[str, _Found] = {}
+    for line, query in enumerate(text.split("\n"), 1):
+        if query.startswith("# ") or not (query := clean(query)):
+            continue
+        if query in found:
+            _log.warning("%s, line %d repeats line %d: asked once.", file, line, found[query].line)
+            continue
+        # The id depends on the query alone, so judgements outlive edits to the file.
+        case = Case(id=f"q-{sha256(query.encode()).hexdigest()[:10]}", prompt=query)
+        found[query] = _Found(case, line)
+    return found.values()
+
+
 _READERS: dict[str, Callable[[Path, AliasBudget], Iterable[_Found]]] = {
     ".yaml": _yaml,
     ".yml": _yaml,
@@ -183,7 +204,8 @@ _READERS: dict[str, Callable[[Path, AliasBudget], Iterable[_Found]]] = {
 }
 
 
-def load_cases(path: Path) -> list[Case]:
+def load_cases(path: Path, *, unlabelled: bool = False) -> list[Case]:
+    """Load a file or folder. With `unlabelled`, a case needs no more than its query."""
     if not path.exists():
         raise InputError(
             f"There is no case file {path}. Name a YAML, JSON or CSV file, or a folder of them."
@@ -194,8 +216,10 @@ def load_cases(path: Path) -> list[Case]:
     cases = []
     budget = AliasBudget()
     for file in _files_in(path) if path.is_dir() else [path]:
-        read = _READERS.get(file.suffix.lower(), _yaml)
+        read = _READERS.get(file.suffix.lower(), _queries_or_yaml if unlabelled else _yaml)
         for found in read(file, budget):
+            if found.unlabelled and not unlabelled:
+                raise found.unlabelled
             case, place = found.case, f"{file}, line {found.line}"
             if case.id in seen:
                 raise InputError(
@@ -281,7 +305,7 @@ def _facts(case: Case) -> list[object]:
 def load_queries(path: Path) -> list[str]:
     """Return each distinct query of a file with one a line, or the prompts of a case file."""
     if path.is_dir() or path.suffix.lower() in (*_READERS, *_SPREADSHEETS):
-        queries = [case.prompt for case in load_cases(path)]
+        queries = [case.prompt for case in load_cases(path, unlabelled=True)]
     else:
         queries = [clean(line) for line in read_text(path).split("\n") if not line.startswith("# ")]
     if not any(queries):

@@ -69,7 +69,7 @@ def _columns(headings: list[str], place: str) -> list[str]:
             raise InputError(f"{place}: unknown column '{column}'. Did you mean '{nearest[0]}'?")
         else:
             _log.warning("%s: the column '%s' is not used.", place, printable(column))
-    if missing := [column for column in _REQUIRED if column in absent]:
+    if missing := [column for column in ("id", "prompt") if column in absent]:
         raise InputError(f"{place}: the column '{missing[0]}' is missing.")
     return columns
 

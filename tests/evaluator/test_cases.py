@@ -312,3 +312,29 @@ def test_a_folder_names_the_files_that_it_leaves_out():
     said = ragsnap("eval", "all", status=2).err
     assert "left out corpus/*.md (6 files), corpus.jsonl, more.xlsx." in said
     assert "a.jsonl, line 2" in said
+
+
+def test_bare_queries_keep_their_ids_when_lines_are_added_or_moved(caplog):
+    def ids(text):
+        cases = load_cases(Path(write("q.txt", text)), unlabelled=True)
+        assert not any(case.is_labelled for case in cases)
+        return {case.prompt: case.id for case in cases}
+
+    before = ids("# Fragen\nWer: ich?\n\nЧто это?\n")
+    after = ids("id: 5\nЧто это? \nWer: ich?\nWer: ich?\n")
+    assert list(before) == ["Wer: ich?", "Что это?"]
+    assert before.items() < after.items()
+    assert "line 4 repeats line 3" in caplog.text
+
+
+def test_yaml_cases_in_a_text_file_are_not_taken_for_queries():
+    assert load_cases(Path(write("c.txt", YAML)), unlabelled=True) == load_cases(Path("c.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("c.yaml", "- {id: a, prompt: p}"), ("c.csv", "id,prompt\na,p")]
+)
+def test_a_case_without_expectations_loads_only_on_request(name, text):
+    assert [case.id for case in load_cases(Path(write(name, text)), unlabelled=True)] == ["a"]
+    with pytest.raises(InputError, match="expected_documents: this is empty"):
+        load_cases(Path(name))
