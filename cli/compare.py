@@ -24,9 +24,8 @@ junit_option = click.option(
 @click.argument("reports", nargs=-1, required=True, type=options.PATH)
 @click.option(
     "--metric",
-    default="recall",
-    show_default=True,
-    help="recall, precision, f1, mrr, ndcg, ap or hit.",
+    help="recall, precision, f1, mrr, ndcg, ap, hit, text_recall, answer_correct, abstained or "
+    "judged.  [default: recall, or else the first that a case has]",
 )
 @click.option("--max-skew", type=options.DURATION_OR_ZERO, default="1d", show_default=True,
               help="How far apart the versions' sources may have been recorded.")  # fmt: skip
@@ -37,7 +36,7 @@ junit_option = click.option(
 def compare(
     *,
     reports: tuple[Path, ...],
-    metric: str,
+    metric: str | None,
     max_skew: float,
     accept: tuple[str, ...],
     junit: Path | None,
@@ -49,13 +48,13 @@ def compare(
     Exit status 1 if a verdict is worse, confounded or invalid.
     """
     from ..evaluator.compare import verdict
+    from ..evaluator.compare.files import load_reports
     from ..evaluator.compare.junit import noting_errors, write_verdicts
     from ..evaluator.metrics import metric_named
 
     with noting_errors(junit):
-        standings = verdict.compare(
-            verdict.load_reports(reports), metric_named(metric), max_skew=max_skew, accept=accept
-        )
+        wanted = None if metric is None else metric_named(metric)
+        standings = verdict.compare(load_reports(reports), wanted, max_skew=max_skew, accept=accept)
     if as_json:
         output.print_json(standings.flattened())
     else:
@@ -78,6 +77,8 @@ def print_standings(standings: "Standings") -> None:
                 f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
                 for mover in comparison.movers[:5]
             ]
+            if comparison.moved > len(details):
+                details.append(f"and {comparison.moved - len(details):,} more")
         for line in details:
             click.echo(f"  {printable(line)}")
     warnings = [warning for each in standings.comparisons for warning in each.warnings]

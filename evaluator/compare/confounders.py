@@ -1,14 +1,15 @@
 """Whether a difference between two reports can be laid at the pipeline's door."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
 from ...traffic.text import count
-from ..metrics import Metric
+from ..metrics import METRICS, Metric
 from ..reports.model import Report
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
-from .pairs import first_few, same_question, scoring_difference
+from .pairs import can_have, default_metric, first_few, same_question, scoring_difference
 
 DAY = 86400.0
 
@@ -34,6 +35,27 @@ class _Doubt:
     kind: str | None = None  # the value of --accept that waives it; None for a mere warning
 
 
+def chosen_metric(reports: Sequence[Labelled], wanted: Metric | None) -> Metric:
+    """Return the metric to compare by, having checked that every report has it."""
+    metric = wanted or default_metric([each for side in reports for each in side.report.results])
+    for side in reports:
+        if not has_metric(side.report, metric):
+            others = ", ".join(each for each in METRICS if has_metric(side.report, each))
+            raise InputError(
+                f"{side.label} has no {metric} scores. Choose another with --metric, "
+                f"or `metric` in an experiment. It has: {others or 'none'}."
+            )
+    return metric
+
+
+def has_metric(report: Report, metric: Metric) -> bool:
+    """Tell whether some case can have the metric, and each such case has it unless it errored."""
+    able = [result for result in report.results if can_have(result, metric)]
+    return bool(able) and all(
+        each.error is not None or each.of(metric) is not None for each in able
+    )
+
+
 def doubts(
     first: Labelled, second: Labelled, metric: Metric, max_skew: float, accept: Collection[str]
 ) -> Doubts:
@@ -47,6 +69,7 @@ def doubts(
             else:
                 waiver = f"--accept {doubt.kind} compares them anyway."
                 found.confounded.append(f"{doubt.words} ({waiver})")
+    found.warnings += _beside_the_metric(first, second, metric)
     found.warnings += shared_despite_differences(first, second)
     a, b = first.report, second.report
     for name, differing in _answered_differently(a, b):
@@ -95,17 +118,34 @@ def _on_different_snapshots(a: Report, b: Report) -> bool:
 
 
 def _invalid(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
+    yield from _faults(first, second, _bearing_on(metric, first, second))
+    if unlike := scoring_difference(first.report, second.report, metric):
+        yield unlike
+
+
+def _beside_the_metric(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
+    """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
+    every = first.report.by_id().keys() | second.report.by_id().keys()
+    for fault in _faults(first, second, every - _bearing_on(metric, first, second)):
+        yield f"Among the cases that cannot have {metric}, and so are not compared: {fault}"
+
+
+def _bearing_on(metric: Metric, *sides: Labelled) -> set[str]:
+    return {each.id for side in sides for each in side.report.results if can_have(each, metric)}
+
+
+def _faults(first: Labelled, second: Labelled, ids: set[str]) -> Iterator[str]:
+    """Say which of these cases errored, or are not the same in both reports."""
     for side in (first, second):
-        if errored := side.report.errored:
+        if errored := [result for result in side.report.errored if result.id in ids]:
             cases = count(len(errored), "errored case")
             yield f"{side.label} has {cases}, such as {errored[0].id}: {errored[0].error}"
     a, b = first.report.by_id(), second.report.by_id()
-    if unpaired := sorted(a.keys() ^ b.keys()):
+    if unpaired := sorted((a.keys() ^ b.keys()) & ids):
         yield f"The cases differ: only one report has {first_few(unpaired)}."
-    if changed := [name for name in a if name in b and not same_question(a[name], b[name])]:
-        yield f"The cases differ: {', '.join(changed[:5])} asked or expected something else."
-    if unlike := scoring_difference(first.report, second.report, metric):
-        yield unlike
+    shared = [name for name in a if name in b and name in ids]
+    if changed := [name for name in shared if not same_question(a[name], b[name])]:
+        yield f"The cases differ: {first_few(changed)} asked or expected something else."
 
 
 def _upstreams(report: Report) -> dict[str, UpstreamSources]:
@@ -216,6 +256,13 @@ def _skew(a: Report, b: Report) -> int:
 
 def _retrieved(report: Report) -> object:
     return {
-        r.id: (r.retrieved_documents, r.entity_count, r.relationship_count, r.chunk_count)
+        r.id: (
+            r.retrieved_documents,
+            r.entity_count,
+            r.relationship_count,
+            r.chunk_count,
+            r.retrieved_characters,
+            r.answer,
+        )
         for r in report.results
     }

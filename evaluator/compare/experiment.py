@@ -26,7 +26,7 @@ from ..spending import Spending
 from ..targets.spec import Version
 from .attribution import Attribution, attribute
 from .confounders import Labelled
-from .experiment_file import Design
+from .experiment_file import Design, metric_for
 from .recording import Recording
 from .verdict import Standings, compare
 
@@ -74,6 +74,7 @@ class Experiment:
         self._design, self._steps, self._progress = design, steps, progress
         file = design.file
         self._cases = load_cases(design.folder / file.cases)
+        self._metric = metric_for(self._cases, file.metric)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
         self._settings = Settings(file.cases, secrets=secrets, **chosen)
         self.resume_with = "the same command"
@@ -130,7 +131,7 @@ class Experiment:
         self, standings: Standings, then: list[Report], now: list[Report]
     ) -> list[Attribution]:
         """Split each version's difference from the first into its own and the sources' share."""
-        metric = self._design.file.metric
+        metric = self._metric
         return [
             attribute((then[0], then[number]), (now[0], now[number]), comparison, metric)
             for number, comparison in enumerate(standings.comparisons, 1)
@@ -235,7 +236,7 @@ class Experiment:
             self._count(trials)
         return [
             make_report(
-                trial, self._cases, self._settings, expects_traffic=True, metric=design.file.metric
+                trial, self._cases, self._settings, expects_traffic=True, metric=self._metric
             )
             for trial in trials
         ]
@@ -246,7 +247,7 @@ class Experiment:
             saved = save(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
             labelled.append(Labelled(report.label or "", report, str(saved)))
         file = self._design.file
-        return compare(labelled, file.metric, max_skew=file.max_skew, accept=self._steps.accept)
+        return compare(labelled, self._metric, max_skew=file.max_skew, accept=self._steps.accept)
 
     def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
         """Start the fresh snapshot with the models' answers, so that only sources can change.

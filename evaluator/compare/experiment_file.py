@@ -16,6 +16,7 @@ from ...traffic.credentials.public import public_text, public_value
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
 from ...traffic.upstream import Seconds
+from ..cases import Case
 from ..documents import Match
 from ..metrics import Metric, metric_named
 from ..reports.render import pairs
@@ -23,6 +24,7 @@ from ..run.proxy import behind_proxy, check_sites_apply
 from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
 from .confounders import DAY
+from .pairs import can_have, default_metric
 
 _MOST_VERSIONS = 200
 
@@ -51,7 +53,7 @@ class ExperimentFile(Model):
     cases: str
     snapshot: str
     versions: list[VersionSpec]
-    metric: Annotated[Metric, BeforeValidator(_metric)] = "recall"
+    metric: Annotated[Metric, BeforeValidator(_metric)] | None = None
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -132,6 +134,17 @@ def load_design(
         config, version = _with_own_upstreams(config, version, changed, made_by)
         placed.append(version)
     return Design(file, path.parent, config, placed, setups)
+
+
+def metric_for(cases: Sequence[Case], wanted: Metric | None) -> Metric:
+    """Choose the metric. One that no case can have is refused before any quota is spent."""
+    metric = wanted or default_metric(cases)
+    if not any(can_have(case, metric) for case in cases):
+        raise InputError(
+            f"No case expects what {metric} scores. In the experiment's file, "
+            f"leave `metric` out or set it to {default_metric(cases)}."
+        )
+    return metric
 
 
 def _label(spec: VersionSpec, chosen: dict[str, JsonValue]) -> str:

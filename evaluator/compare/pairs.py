@@ -1,19 +1,26 @@
 """Whether two results are of one case, and what changed between them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from pydantic import JsonValue
 
-from ..cases import clean
+from ..cases import Case, clean
 from ..documents import Match, folded
-from ..metrics import Metric
+from ..metrics import METRICS, TITLES, Metric
+from ..passages import plain_words
 from ..reports.model import Report, Result
 from ..reports.ragchecker import NestedReport
 
 # Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
 _OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases"}
 _OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
+_OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
+_CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
+_MUCH_MORE_TEXT = 1.25
+
+Pair = tuple[Result, Result]
 
 
 def first_few(ids: Sequence[str]) -> str:
@@ -22,15 +29,51 @@ def first_few(ids: Sequence[str]) -> str:
     return f"{listed}, …" if len(ids) > 5 else listed
 
 
-def same_question(one: Result, other: Result) -> bool:
-    def asked(result: Result) -> object:
-        return (
-            clean(result.prompt),
-            {folded(clean(name)) for name in result.expected_documents},
-            result.history,
-        )
+def can_have(case: Case | Result, metric: Metric) -> bool:
+    """Tell whether the case's expectations allow a score in the metric, errored or not."""
+    if isinstance(case, Result) and case.of(metric) is not None:
+        return True
+    match metric:
+        case "text_recall":
+            return bool(case.expected_text)
+        case "answer_correct":
+            return bool(case.expected_answer)
+        case "abstained":
+            return case.expect_nothing
+        case "judged":
+            others = case.expected_text or case.expected_answer or case.expect_nothing
+            return bool(case.expected_documents or case.grades) or not others
+        case _:
+            return bool(case.expected_documents)
 
-    return asked(one) == asked(other)
+
+def default_metric(cases: Sequence[Case | Result]) -> Metric:
+    """Return recall, or if no case can have that, the first metric that some case can."""
+    possible = (metric for metric in METRICS if any(can_have(case, metric) for case in cases))
+    return next(possible, "recall")
+
+
+def question(result: Result, metric: Metric | None = None) -> Hashable:
+    """Return what a case asks and expects. With a metric, only what bears on that one counts."""
+    grades = dict.fromkeys(result.expected_documents, 1) | result.grades
+    documents = frozenset((folded(clean(name)), grade) for name, grade in grades.items())
+    expected: dict[Metric, Hashable] = {
+        "text_recall": frozenset(map(_wordings, result.expected_text)),
+        "answer_correct": _wordings(result.expected_answer),
+        "abstained": result.expect_nothing,
+    }
+    turns = tuple(frozenset(turn.items()) for turn in result.history)
+    if metric is None:
+        return clean(result.prompt), turns, documents, *expected.values()
+    return clean(result.prompt), turns, expected.get(metric, documents)
+
+
+def _wordings(wordings: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(plain_words, wordings))
+
+
+def same_question(one: Result, other: Result) -> bool:
+    return question(one) == question(other)
 
 
 def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
@@ -38,14 +81,14 @@ def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None
     return (
         _other_tool(one, other, metric)
         or _other_setting(one, other, metric)
-        or _other_part_of_the_answer(one, other)
+        or _other_part_of_the_answer(one, other, metric)
     )
 
 
 def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
     """Say what a reader must know of the scores, though it does not forbid a comparison."""
     notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
-    if bool(_documents(one)) != bool(_documents(other)):
+    if metric not in _OF_TEXT and bool(_documents(one)) != bool(_documents(other)):
         notes.append(
             f"LightRAG was scored with --documents {_documents(one) or _documents(other)}. "
             "Make sure that the other target returns the same kind of documents."
@@ -74,15 +117,17 @@ def _other_tool(one: Report, other: Report, metric: Metric) -> str | None:
 
 def _other_setting(one: Report, other: Report, metric: Metric) -> str | None:
     ours, theirs = _scoring(one), _scoring(other)
-    if metric != "ndcg":
+    if metric not in _CUT_AT_K:
         del ours["k"]
-    if None in (ours["documents"], theirs["documents"]):
+    if metric in (*_OF_TEXT, "abstained"):
+        del ours["match"]
+    if metric in _OF_TEXT or None in (ours["documents"], theirs["documents"]):
         del ours["documents"]  # only LightRAG has this setting
     for name, value in ours.items():
         if value == theirs[name]:
             continue
         if name == "k":
-            return f"One report has nDCG at {value} and the other at {theirs[name]}."
+            return f"One report has {TITLES[metric]} at {value} and the other at {theirs[name]}."
         return (
             f"One report was scored {_with_flag(name, value)} "
             f"and the other {_with_flag(name, theirs[name])}."
@@ -107,10 +152,10 @@ def _with_flag(setting: str, value: JsonValue) -> str:
     return f"without {flag}" if value is None else f"with {flag} {value}"
 
 
-def _other_part_of_the_answer(one: Report, other: Report) -> str | None:
+def _other_part_of_the_answer(one: Report, other: Report, metric: Metric) -> str | None:
     """Two paths into the answers of one HTTP endpoint differ as `chunks` and `all` do."""
     a, b = ((each.configuration.target or {}).get("http") for each in (one, other))
-    if not isinstance(a, dict) or not isinstance(b, dict):
+    if metric in _OF_TEXT or not isinstance(a, dict) or not isinstance(b, dict):
         return None
     if a.get("url") != b.get("url") or a.get("documents") == b.get("documents"):
         return None
@@ -149,7 +194,7 @@ def moved_documents(old: Result, new: Result, match: Match) -> Moves:
     )
 
 
-def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, Result]]:
+def paired(first: Report, second: Report, metric: Metric) -> list[Pair]:
     theirs = second.by_id()
     pairs = []
     for old in first.results:
@@ -159,5 +204,30 @@ def paired(first: Report, second: Report, metric: Metric) -> list[tuple[Result, 
     return pairs
 
 
+def score_of(result: Result, metric: Metric) -> float:
+    """Return the score of a case that is known to have one, as each that `paired` returns does."""
+    score = result.of(metric)
+    if score is None:
+        raise ValueError(f"The case {result.id} has no {metric}.")
+    return score
+
+
 def difference(old: Result, new: Result, metric: Metric) -> float:
-    return round((new.of(metric) or 0) - (old.of(metric) or 0), 12)
+    return round(score_of(new, metric) - score_of(old, metric), 12)
+
+
+def text_sizes(pairs: Sequence[Pair]) -> tuple[float, float] | None:
+    """Return the characters that each side retrieved for a case, if all cases say."""
+    before = [old.retrieved_characters for old, _ in pairs if old.retrieved_characters is not None]
+    after = [new.retrieved_characters for _, new in pairs if new.retrieved_characters is not None]
+    if not pairs or not len(before) == len(after) == len(pairs):
+        return None
+    return fmean(before), fmean(after)
+
+
+def more_text(characters: float, others: float) -> str | None:
+    """Say how much more text one side retrieved than the other, if it is much more."""
+    if not others or characters < _MUCH_MORE_TEXT * others:
+        return None
+    sizes = f"{characters:,.0f} characters a case against {others:,.0f}"
+    return f"{characters / others:.1f} times as much text ({sizes})"

@@ -12,6 +12,7 @@ POWER = 0.8
 
 _SEED = 2026
 _RESAMPLES = 9999
+_RESAMPLES_A_TEST = 200
 _CELLS = 2_000_000  # of one batch of resamples
 
 
@@ -86,8 +87,11 @@ def _coins() -> Callable[[int, int], Any]:
     return toss
 
 
-def p_value(differences: Sequence[float]) -> float:
-    """Test by flipping signs whether the mean difference could be zero."""
+def p_value(differences: Sequence[float], among: int = 1) -> float:
+    """Test by flipping signs whether the mean difference could be zero.
+
+    `among` is the number of tests that p will be corrected for.
+    """
     from scipy import stats
 
     def total(sample: Any, axis: int) -> Any:
@@ -111,8 +115,14 @@ def p_value(differences: Sequence[float]) -> float:
         return moved * signs
 
     batch = max(1, _CELLS // len(moved))
-    sampled = stats.monte_carlo_test(moved, flipped, total, n_resamples=_RESAMPLES, batch=batch)
-    return float(sampled.pvalue)
+
+    def sampled(resamples: int) -> float:
+        found = stats.monte_carlo_test(moved, flipped, total, n_resamples=resamples, batch=batch)
+        return float(found.pvalue)
+
+    # No sampled p is below 2 / resamples, which hundreds of tests would correct to over ALPHA.
+    p, enough = sampled(_RESAMPLES), _RESAMPLES_A_TEST * among
+    return sampled(enough) if enough > _RESAMPLES and p < 10 / _RESAMPLES else p
 
 
 def fewest_moves(comparisons: int = 1) -> int:

@@ -1,41 +1,24 @@
 """`ragsnap compare`: each report against the first, case by case."""
 
 import json
-import logging
-from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
-from statistics import fmean
+from math import inf
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from ...traffic.errors import InputError
 from ...traffic.text import count
 from ..metrics import METRICS, Metric, title_in_sentence
-from ..reports.load import load_versions
-from ..reports.model import Report, Result
+from ..reports.model import mean_of
 from ..reports.record import Record, Saveable
 from ..reports.render import points
-from .confounders import DAY, Doubts, Labelled, doubts
-from .pairs import difference, moved_documents, paired, scoring_notes
+from .confounders import DAY, Doubts, Labelled, chosen_metric, doubts
+from .movers import Mover, movers
+from .pairs import difference, more_text, paired, scoring_notes, text_sizes
 from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
+from .tags import TagDelta, by_tag, judge_tags
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
-
-_log = logging.getLogger("ragsnap")
-_MOST_MOVERS = 10
-_OTHER_PAGES = ("compare_", "diff_", "drift_", "experiment_")
-
-
-class Mover(Record):
-    id: str
-    prompt: str
-    before: float
-    after: float
-    documents: str
 
 
 class Comparison(Record):
@@ -51,13 +34,25 @@ class Comparison(Record):
     p_uncorrected: float | None = None
     detectable: float | None = None
     approximate: bool = False
-    cases: int = 0
+    cases: int = 0  # those that both reports scored in the metric
+    total_cases: int = 0
     wins: int = 0
     ties: int = 0
     losses: int = 0
+    characters: tuple[float, float] | None = None  # retrieved for a case, by first and second
     reasons: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     movers: list[Mover] = Field(default_factory=list)
+    by_tag: dict[str, TagDelta] = Field(default_factory=dict)
+
+    @property
+    def sound(self) -> bool:
+        """Tell whether the difference, large or small, can be credited to the versions."""
+        return self.verdict not in ("confounded", "invalid")
+
+    @property
+    def moved(self) -> int:
+        return self.wins + self.losses
 
     @property
     def failed(self) -> bool:
@@ -92,7 +87,12 @@ class Standings(Saveable):
 
     def leaderboard(self) -> list[tuple[Entrant, Comparison | None]]:
         rows = zip(self.versions, [None, *self.comparisons], strict=True)
-        return sorted(rows, key=lambda row: -(row[0].means[self.metric] or 0))
+
+        def place(row: tuple[Entrant, Comparison | None]) -> float:
+            mean = row[0].means[self.metric]
+            return inf if mean is None else -mean
+
+        return sorted(rows, key=place)
 
     def flattened(self) -> dict[str, Any]:
         """With two versions, the one comparison's keys are at the top too."""
@@ -104,106 +104,14 @@ class Standings(Saveable):
         return json.dumps(self.flattened(), indent=2, ensure_ascii=False) + "\n"
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    path: Path
-    reports: list[Report]  # one for each query mode
-
-    @property
-    def written(self) -> datetime | None:
-        try:
-            return datetime.fromisoformat(self.reports[0].timestamp)
-        except ValueError:
-            return None
-
-    @property
-    def instant(self) -> datetime:
-        """A time without a zone is read as UTC, and a file without a time comes last."""
-        moment = self.written or datetime.max
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-    def versions(self) -> list[Labelled]:
-        versions = []
-        for report in self.reports:
-            label = report.label or self.path.stem
-            if len(self.reports) > 1 or self.path.suffix.startswith(".json#"):
-                label = f"{label} {report.configuration.query_mode}"
-            versions.append(Labelled(label, report, str(self.path)))
-        return versions
-
-
-def load_reports(paths: Sequence[Path]) -> list[Labelled]:
-    """Load and label the reports. A folder gives those inside it, oldest first."""
-    files: list[_File] = []
-    for path in paths:
-        if path.is_dir():
-            files += _oldest_first(_inside(path, files))
-        else:
-            files.append(_File(path, load_versions(path)))
-    found = [version for file in files for version in file.versions()]
-    if len(found) < 2:
-        raise InputError(
-            "A comparison needs two reports or more. Name their JSON files, or a folder of them."
-        )
-    if len(found) > len(files):
-        _log.warning(
-            "Each query mode in a report counts as a version, and all are compared with %s. "
-            "To choose one mode of a report, name it as in 'REPORT.json#hybrid'.",
-            found[0].label,
-        )
-    times = Counter(version.label for version in found)
-    return [
-        replace(version, label=f"{version.label} (#{number})")
-        if times[version.label] > 1
-        else version
-        for number, version in enumerate(found, 1)
-    ]
-
-
-def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
-    named = [file.path for file in known if file.path.exists()]
-    files = []
-    for path in sorted(folder.rglob("*.json")):
-        if path.name.startswith((".", *_OTHER_PAGES)) or any(map(path.samefile, named)):
-            continue
-        try:
-            files.append(_File(path, load_versions(path)))
-        except InputError as error:
-            _log.warning("Left out: %s", error)
-    return files
-
-
-def _oldest_first(files: Sequence[_File]) -> list[_File]:
-    """Sort by the instant, and warn wherever the order rests on less than that."""
-    ordered = sorted(files, key=lambda file: file.instant)
-    mend = "To choose the baseline, name it before the folder."
-    any_zone = any(file.written and file.written.tzinfo for file in files)
-    for file in ordered:
-        if file.written is None:
-            _log.warning("%s has no readable timestamp, so it comes last. %s", file.path, mend)
-        elif any_zone and file.written.tzinfo is None:
-            _log.warning("%s has no time zone, so it is read as UTC. %s", file.path, mend)
-    if len(ordered) > 1 and ordered[0].written and ordered[0].instant == ordered[1].instant:
-        first, second = ordered[0].path, ordered[1].path
-        _log.warning("%s and %s are equally old, so they go by name. %s", first, second, mend)
-    return ordered
-
-
 def compare(
     reports: Sequence[Labelled],
-    metric: Metric,
+    metric: Metric | None = None,
     *,
     max_skew: float = DAY,
     accept: Collection[str] = (),
 ) -> Standings:
-    for side in reports:
-        if any(
-            result.error is None and result.of(metric) is None for result in side.report.results
-        ):
-            raise InputError(
-                f"{side.label} has no {metric} scores. "
-                "Choose another with --metric; every report has recall."
-            )
+    metric = chosen_metric(reports, metric)
     first, *others = reports
     comparisons = [_measured(first, other, metric, len(others)) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
@@ -212,6 +120,7 @@ def compare(
             comparison.p = p
         _judge(comparison, doubts(first, other, metric, max_skew, accept), len(others))
         comparison.warnings += scoring_notes(first.report, other.report, metric)
+    judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
     return Standings(
         metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons
     )
@@ -219,10 +128,9 @@ def compare(
 
 def _entrant(side: Labelled) -> Entrant:
     report = side.report
-    means: dict[str, float | None] = {}
-    for metric in METRICS:
-        scores = [score for result in report.results if (score := result.of(metric)) is not None]
-        means[metric] = fmean(scores) if scores else None
+    means: dict[str, float | None] = {
+        metric: mean_of(result.of(metric) for result in report.results) for metric in METRICS
+    }
     sources = ["Unknown: the report has no Sources block."]
     if report.sources:
         sources = report.sources.summary
@@ -240,13 +148,12 @@ def _entrant(side: Labelled) -> Entrant:
 
 def _measured(first: Labelled, second: Labelled, metric: Metric, comparisons: int) -> Comparison:
     names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
+    names["total_cases"] = len(first.report.by_id() | second.report.by_id())
     pairs = paired(first.report, second.report, metric)
     if not pairs:
         return Comparison(**names)
     differences = [difference(old, new, metric) for old, new in pairs]
     found = estimate(differences)
-    moved = [(old, new) for old, new in pairs if difference(old, new, metric)]
-    moved.sort(key=lambda pair: abs(difference(pair[0], pair[1], metric)), reverse=True)
     return Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
@@ -255,21 +162,9 @@ def _measured(first: Labelled, second: Labelled, metric: Metric, comparisons: in
         wins=sum(value > 0 for value in differences),
         ties=differences.count(0),
         losses=sum(value < 0 for value in differences),
-        movers=[_mover(old, new, metric, second.report) for old, new in moved[:_MOST_MOVERS]],
-    )
-
-
-def _mover(old: Result, new: Result, metric: Metric, report: Report) -> Mover:
-    documents = str(moved_documents(old, new, report.configuration.match))
-    before, after = len(old.retrieved_documents), len(new.retrieved_documents)
-    if not documents and before != after:
-        documents = f"retrieved {before} → {after} documents"
-    return Mover(
-        id=new.id,
-        prompt=new.prompt,
-        before=old.of(metric) or 0,
-        after=new.of(metric) or 0,
-        documents=documents or "in later repeats",
+        characters=text_sizes(pairs),
+        movers=movers(pairs, metric, second.report.configuration.match),
+        by_tag=by_tag(pairs, metric, comparisons),
     )
 
 
@@ -286,6 +181,8 @@ def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
         return
     first, second = comparison.first, comparison.second
     title = title_in_sentence(comparison.metric)
+    if comparison.cases < comparison.total_cases:
+        title += f", on the {comparison.cases:,} of {comparison.total_cases:,} cases that have it"
     size = f"{points(comparison.delta)} points of {title}; 95% interval {comparison.interval}"
     if comparison.approximate:
         size = f"an estimated {size}"
@@ -298,11 +195,24 @@ def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
     elif comparison.p < ALPHA:
         comparison.verdict = "better" if comparison.delta > 0 else "worse"
         comparison.claim = f"{second} is {comparison.verdict} than {first} ({size})."
+        comparison.claim += _paid_in_text(comparison)
     else:
         comparison.verdict = "inconclusive"
         cases = count(comparison.cases, "case")
         reach = _reach(comparison, comparisons)
         comparison.claim = f"{cases} cannot tell {second} from {first} ({size}); {reach}."
+
+
+def _paid_in_text(comparison: Comparison) -> str:
+    """Say so if the version with the higher text recall retrieved much more text."""
+    if comparison.metric != "text_recall" or comparison.characters is None:
+        return ""
+    first, second = comparison.characters
+    if comparison.verdict == "better":
+        winner, words = comparison.second, more_text(second, first)
+    else:
+        winner, words = comparison.first, more_text(first, second)
+    return f" But {winner} retrieved {words}, and more text holds more passages." if words else ""
 
 
 def _reach(comparison: Comparison, comparisons: int) -> str:

@@ -1,0 +1,101 @@
+"""Finds, labels and orders the reports that `ragsnap compare` is given."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...traffic.errors import InputError
+from ..reports.load import load_versions
+from ..reports.model import Report
+from .confounders import Labelled
+
+_log = logging.getLogger("ragsnap")
+_OTHER_PAGES = ("compare_", "diff_", "drift_", "experiment_", "trend_")
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    path: Path
+    reports: list[Report]  # one for each query mode
+
+    @property
+    def written(self) -> datetime | None:
+        try:
+            return datetime.fromisoformat(self.reports[0].timestamp)
+        except ValueError:
+            return None
+
+    @property
+    def instant(self) -> datetime:
+        """A time without a zone is read as UTC, and a file without a time comes last."""
+        moment = self.written or datetime.max
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    def versions(self) -> list[Labelled]:
+        versions = []
+        for report in self.reports:
+            label = report.label or self.path.stem
+            if len(self.reports) > 1 or self.path.suffix.startswith(".json#"):
+                label = f"{label} {report.configuration.query_mode}"
+            versions.append(Labelled(label, report, str(self.path)))
+        return versions
+
+
+def load_reports(paths: Sequence[Path]) -> list[Labelled]:
+    """Load and label the reports. A folder gives those inside it, oldest first."""
+    files: list[_File] = []
+    for path in paths:
+        if path.is_dir():
+            files += _oldest_first(_inside(path, files))
+        else:
+            files.append(_File(path, load_versions(path)))
+    found = [version for file in files for version in file.versions()]
+    if len(found) < 2:
+        raise InputError(
+            "A comparison needs two reports or more. Name their JSON files, or a folder of them."
+        )
+    if len(found) > len(files):
+        _log.warning(
+            "Each query mode in a report counts as a version, and all are compared with %s. "
+            "To choose one mode of a report, name it as in 'REPORT.json#hybrid'.",
+            found[0].label,
+        )
+    times = Counter(version.label for version in found)
+    return [
+        replace(version, label=f"{version.label} (#{number})")
+        if times[version.label] > 1
+        else version
+        for number, version in enumerate(found, 1)
+    ]
+
+
+def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
+    named = [file.path for file in known if file.path.exists()]
+    files = []
+    for path in sorted(folder.rglob("*.json")):
+        if path.name.startswith((".", *_OTHER_PAGES)) or any(map(path.samefile, named)):
+            continue
+        try:
+            files.append(_File(path, load_versions(path)))
+        except InputError as error:
+            _log.warning("Left out: %s", error)
+    return files
+
+
+def _oldest_first(files: Sequence[_File]) -> list[_File]:
+    """Sort by the instant, and warn wherever the order rests on less than that."""
+    ordered = sorted(files, key=lambda file: file.instant)
+    mend = "To choose the baseline, name it before the folder."
+    any_zone = any(file.written and file.written.tzinfo for file in files)
+    for file in ordered:
+        if file.written is None:
+            _log.warning("%s has no readable timestamp, so it comes last. %s", file.path, mend)
+        elif any_zone and file.written.tzinfo is None:
+            _log.warning("%s has no time zone, so it is read as UTC. %s", file.path, mend)
+    if len(ordered) > 1 and ordered[0].written and ordered[0].instant == ordered[1].instant:
+        first, second = ordered[0].path, ordered[1].path
+        _log.warning("%s and %s are equally old, so they go by name. %s", first, second, mend)
+    return ordered

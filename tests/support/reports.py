@@ -1,0 +1,32 @@
+"""Reports that are scored from what a target would have given, with no run."""
+
+from ragsnap.evaluator.cases import Case
+from ragsnap.evaluator.compare.confounders import Labelled
+from ragsnap.evaluator.reports.model import Report, Result
+from ragsnap.evaluator.reports.scoring import score
+from ragsnap.evaluator.targets.base import Passage, Retrieved
+
+
+def result(name, text="", *, document="a.pdf", answer=None, error=None, **expected):
+    """One case, for which the target gave one passage."""
+    case = Case(id=name, prompt=f"Frage {name}", **expected)
+    asked = case.model_dump(mode="json")
+    if error:
+        return Result(**asked, error=error)
+    given = Retrieved([document], passages=[Passage(document, text)], answer=answer)
+    return Result(**asked, **dict(score(case, given, "contains", 10)))
+
+
+def version(label, results, **fields):
+    return Labelled(label, Report(format_version=1, label=label, results=results, **fields))
+
+
+def scoring(label, recalls, tags=None, **fields):
+    """A version whose cases c0, c1, ... have these recalls."""
+    results = [
+        Result(
+            id=f"c{n}", recall=recall, expected_documents=["a.pdf"], tags=tags[n] if tags else []
+        )
+        for n, recall in enumerate(recalls)
+    ]
+    return version(label, results, **fields)
