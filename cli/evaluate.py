@@ -42,6 +42,12 @@ lightrag_key = click.option(
     type=click.Choice(["all", "chunks"]),
     help="Which of LightRAG's files count.  [default: all]",
 )
+@click.option(
+    "--endpoint",
+    metavar="query/data|query",
+    help="Which of LightRAG's routes is scored. `query` also has the answer, which costs an LLM "
+    "call.  [default: query/data]",
+)
 @options.local_target
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option(
@@ -58,7 +64,11 @@ lightrag_key = click.option(
     help="The target gets its sources through the proxy's default run.",
 )
 @click.option(
-    "--k", type=click.IntRange(1), default=10, show_default=True, help="The cut-off of nDCG."
+    "--k",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    help="The cut-off of nDCG and judged.",
 )
 @click.option(
     "--match", type=click.Choice(["contains", "exact"]), default="contains", show_default=True
@@ -66,7 +76,8 @@ lightrag_key = click.option(
 @click.option(
     "--metric",
     metavar="METRIC",
-    help="What the reports grade cases by.  [default: the first that a gate names, or f1]",
+    help="What the reports grade cases by, such as recall, ndcg, text_recall or answer_correct.  "
+    "[default: the first that a gate names, or f1, or else one that the cases can have]",
 )
 @click.option(
     "--repeats",
@@ -105,7 +116,8 @@ lightrag_key = click.option(
     type=options.LIMIT,
     multiple=True,
     metavar="[METRIC=]X",
-    help="How far below the baseline a mean may be.",
+    help="How far below the baseline a mean may be. With no metric: recall, precision, f1, "
+    "text_recall, answer_correct and abstained, wherever cases have them.",
 )
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")
 @click.option(
@@ -123,6 +135,7 @@ def eval_(
     top_k: str | None,
     chunk_top_k: str | None,
     documents: str | None,
+    endpoint: str | None,
     command: str | None,
     function: str | None,
     target: Path | None,
@@ -151,7 +164,7 @@ def eval_(
     config_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Score the documents that a pipeline retrieves for each case.
+    """Score the documents, the text and the answer that a pipeline gives for each case.
 
     CASES is a YAML or CSV file, or a folder of them [RAGCHECKER_TESTCASES_PATH; default:
     testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
@@ -167,6 +180,7 @@ def eval_(
         top_k=top_k,
         chunk_top_k=chunk_top_k,
         documents=documents,
+        endpoint=endpoint,
         query_mode=",".join(query_mode) or None,
     )
     request = EvalRequest(

@@ -21,7 +21,6 @@ from ..run.attempts import Attempt, Settings, Trial
 from ..targets.base import Retrieved
 from ..targets.spec import Version, public_url
 from .model import (
-    DEFAULT_METRIC,
     FORMAT_VERSION,
     ChunkScores,
     Configuration,
@@ -38,7 +37,7 @@ from .model import (
 )
 from .names import name_warnings, never_retrieved
 from .reading import ceiling, history_warnings, timing
-from .scoring import passage_starts, score, unscorable
+from .scoring import default_metric, passage_starts, score, unscorable
 from .sources import Sources
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
@@ -55,9 +54,10 @@ def make_report(
     settings: Settings,
     *,
     expects_traffic: bool,
-    metric: Metric = DEFAULT_METRIC,
+    metric: Metric | None = None,
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
+    metric = metric or default_metric(cases)
     version, tally = trial.version, trial.tally
     bypassed = expects_traffic and not tally.saw_traffic
     warnings = list(tally.warnings)
@@ -120,6 +120,8 @@ def _configuration(
     query = {}
     if lightrag := version.target.lightrag_settings():
         query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
+        if lightrag.endpoint == "query":
+            query |= {"endpoint": "query", "documents": "chunks"}
     return Configuration(
         **query,
         test_cases_path=settings.cases_path,

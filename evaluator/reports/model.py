@@ -189,6 +189,7 @@ class Configuration(Record):
     test_cases_path: str | None = None
     chunk_top_k: int | None = None
     documents: str | None = None
+    endpoint: Literal["query"] | None = None  # null unless LightRAG's /query was scored
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     metric: Metric = DEFAULT_METRIC  # what cases are graded by; it changes no score

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ..cases import Case
 from ..documents import Match, distinct
-from ..metrics import Metric, judge
+from ..metrics import METRICS, RANKING_METRICS, Metric, judge
 from ..passages import Searchable, Span
 from ..targets.base import Passage, Retrieved
-from .model import Excerpt, PassageStart, Repeat, TextMatch
+from .model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
 
 _START_CHARACTERS = 200
 _AROUND_A_MATCH = 100
@@ -17,12 +17,43 @@ _NO_TEXT = (
 )
 _NO_ANSWER = (
     "the case has `expected_answer`, and the target gave no answer. "
-    'Return {"documents": [...], "answer": ...}; for LightRAG, score /query'
+    'Return {"documents": [...], "answer": ...}; for LightRAG, use --endpoint query'
 )
+_NO_DOCUMENTS = (
+    "the case is about what is retrieved, and the target gave an answer alone. "
+    'Return {"documents": [...], "answer": ...}'
+)
+NEEDS: dict[Metric, str] = {
+    **dict.fromkeys([*RANKING_METRICS, "judged"], "`expected_documents`"),
+    "text_recall": "`expected_text`",
+    "answer_correct": "`expected_answer`",
+    "abstained": "`expect_nothing`",
+}
+
+
+def possible_metrics(cases: Sequence[Case]) -> list[Metric]:
+    """Return the metrics that at least one of the cases can have."""
+    possible = {
+        **dict.fromkeys(RANKING_METRICS, any(case.expected_documents for case in cases)),
+        "text_recall": any(case.expected_text for case in cases),
+        "answer_correct": any(case.expected_answer for case in cases),
+        "abstained": any(case.expect_nothing for case in cases),
+        "judged": any(case.judges_documents for case in cases),
+    }
+    return [metric for metric in METRICS if possible[metric]]
+
+
+def default_metric(cases: Sequence[Case]) -> Metric:
+    """Return F1 or, if no case can have it, the first metric that one can have."""
+    possible = possible_metrics(cases)
+    return DEFAULT_METRIC if DEFAULT_METRIC in possible or not possible else possible[0]
 
 
 def unscorable(case: Case, retrieved: Retrieved) -> str | None:
     """Say what the target left out that the case asks about. Scoring that as 0 would mislead."""
+    about_retrieval = case.judges_documents or case.expected_text or case.expect_nothing
+    if about_retrieval and not retrieved.lists_documents:
+        return _NO_DOCUMENTS
     if case.expected_text and retrieved.documents and not retrieved.passages:
         return _NO_TEXT
     if case.expected_answer and retrieved.answer is None:
@@ -43,7 +74,8 @@ def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
         scores["text_recall"] = found / len(text_matches)
     answer_match = None
     if case.expected_answer:
-        answer = retrieved.answer or ""
+        # Models set words in bold, which must not part the words of an expected answer.
+        answer = (retrieved.answer or "").replace("**", "")
         span = Searchable(answer).find(case.expected_answer)
         answer_match = span and _excerpt(answer, span)
         scores["answer_correct"] = float(span is not None)
@@ -60,7 +92,7 @@ def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
 
 
 def _characters(retrieved: Retrieved) -> int | None:
-    if retrieved.documents and not retrieved.passages:
+    if not retrieved.passages and (retrieved.documents or not retrieved.lists_documents):
         return None
     return sum(len(passage.text) for passage in retrieved.passages)
 

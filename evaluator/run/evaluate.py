@@ -18,10 +18,10 @@ from ..corpus.expected import warn_of_unindexed
 from ..metrics import Metric, metric_named
 from ..reports import render
 from ..reports.build import make_report
-from ..reports.model import DEFAULT_METRIC, Report
+from ..reports.model import Report
 from ..targets.factory import TargetFlags
 from ..targets.spec import Version
-from . import ragchecker
+from . import preflight, ragchecker
 from .attempts import Settings, evaluate
 from .gates import GateResults, Gates, Limit
 from .proxy import check_sites_apply, connected
@@ -81,7 +81,7 @@ class EvalRequest:
     sources: SourceFlags
     settings: Settings
     repeats: int | None
-    metric: Metric
+    metric: Metric | None
     gates: Gates
     output: Path | None
     config: Path | None
@@ -112,11 +112,14 @@ def secrets(api_key: str | None = None) -> dict[str, str]:
     return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
 
 
-def graded_metric(named: str | None, limits: Sequence[Limit]) -> Metric:
-    """Choose what cases are graded by: the metric that was named, or else the first gate's."""
+def graded_metric(named: str | None, limits: Sequence[Limit]) -> Metric | None:
+    """Choose what cases are graded by: the metric that was named, or else the first gate's.
+
+    None leaves the choice to the cases.
+    """
     if named is not None:
         return metric_named(named)
-    return next((limit.metric for limit in limits if limit.metric), DEFAULT_METRIC)
+    return next((limit.metric for limit in limits if limit.metric), None)
 
 
 def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
@@ -133,6 +136,7 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
         check_sites_apply(versions)
     path = cases_path(request.cases)
     cases = load_cases(path)
+    preflight.check(cases, versions, request.metric, request.gates)
     settings = replace(
         request.settings,
         cases_path=str(path),

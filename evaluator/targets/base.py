@@ -11,8 +11,6 @@ from ...proxy.child import ChildVariables
 from ...proxy.process import inherited_environment
 from ..cases import Case
 
-_NAME_FIELDS = ("url", "file_path", "source", "link", "path", "name", "id")
-
 
 class CaseError(Exception):
     """The target gave no ranking. The case is errored, and never scored."""
@@ -31,6 +29,7 @@ class Retrieved:
     documents: list[str]
     passages: tuple[Passage, ...] = ()
     answer: str | None = None
+    lists_documents: bool = True  # false for an answer alone, which is not "nothing was found"
     entity_count: int = 0
     relationship_count: int = 0
     chunk_count: int = 0
@@ -71,21 +70,3 @@ class Target:
 
     async def close(self) -> None:
         pass
-
-
-def document_names(value: object) -> list[str]:
-    """Read a ranking from a list of names, or of objects that have one."""
-    if not isinstance(value, list):
-        got = "nothing" if value is None else repr(value)[:80]
-        raise CaseError(f"expected a list of documents, and got {got}")
-    return [_name_of(document) for document in value]
-
-
-def _name_of(document: object) -> str:
-    name = document
-    if isinstance(document, dict):
-        name = next((document[key] for key in _NAME_FIELDS if key in document), None)
-    if not isinstance(name, str | int) or isinstance(name, bool):
-        fields = ", ".join(_NAME_FIELDS)
-        raise CaseError(f"a document is a name, or an object with {fields}; got {document!r:.80}")
-    return str(name)

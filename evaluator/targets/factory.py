@@ -39,6 +39,7 @@ class LightRagFlags:
     top_k: int | str | None = None
     chunk_top_k: int | str | None = None
     documents: str | None = None
+    endpoint: str | None = None
     query_mode: str | None = None  # one, or several with commas between them
 
     def given(self) -> dict[str, str | int]:
@@ -58,7 +59,7 @@ def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
     values = {**inherited, **given}
     modes = str(values.get("query_mode", "hybrid")).lower().replace(",", " ").split() or [""]
     try:
-        return [
+        specs = [
             LightRagSpec.model_validate(values | {"query_mode": mode})
             for mode in dict.fromkeys(modes)
         ]
@@ -67,6 +68,11 @@ def lightrag_specs(flags: LightRagFlags) -> list[LightRagSpec]:
         setting = str(fault["loc"][0])
         source = _flag(setting) if setting in given else names[setting]
         raise InputError(f"{source}: {problem_of(fault)}") from None
+    if flags.documents == "all" and specs[0].endpoint == "query":
+        raise InputError(
+            "--documents all needs /query/data: /query names only the files of its chunks."
+        )
+    return specs
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
-"""Any HTTP service: a request template, and a JSONPath to the documents."""
+"""Any HTTP service: a request template, and JSONPaths to the documents, text and answer."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +14,8 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.errors import InputError
 from ...traffic.messages import gist
 from ..cases import Case
-from .base import CaseError, Retrieved, Surroundings, Target, document_names
+from .base import CaseError, Retrieved, Surroundings, Target
+from .results import passages, read_result
 from .spec import HttpSpec
 from .template import VARIABLE, fill_json, fill_text, places
 
@@ -83,15 +85,47 @@ class HttpTarget(Target):
         values = {**self._params, "prompt": case.prompt, "id": case.id, "history": case.turns}
         url = fill_text(self._around.url or spec.url, values, lambda text: quote(text, safe=""))
         method = spec.method or ("GET" if spec.body is None else "POST")
-        answer = await ask(
+        reply = await ask(
             self._around, method, url, self._headers, json=fill_json(spec.body, values)
         )
-        found = jsonpath.find(spec.documents, answer)
-        if not found and not jsonpath.ends_in_empty_list(spec.documents, answer):
+        return _read_reply(spec, reply)
+
+
+def _read_reply(spec: HttpSpec, reply: Any) -> Retrieved:
+    documents = None
+    if spec.documents is not None:
+        documents = _items(spec.documents, reply)
+        if not documents and not _is_empty_list(spec.documents, reply):
             # An error inside a 200, or a wrong path, must not pass as "nothing was retrieved".
-            excerpt = gist(json.dumps(answer).encode(), 200)
-            raise CaseError(f"{spec.documents} finds nothing in the answer {excerpt}")
-        if len(found) == 1 and isinstance(found[0], list):
-            # The path names the list itself, and not its items.
-            return Retrieved(document_names(found[0]))
-        return Retrieved(document_names(found))
+            raise _nothing_at(spec.documents, reply)
+    answer = None
+    if spec.answer is not None:
+        found = jsonpath.find(spec.answer, reply)
+        if len(found) > 1:
+            raise CaseError(f"{spec.answer} finds {len(found)} answers. Make it name one")
+        answer = found[0] if found else None
+        if answer is None and documents is None:
+            raise _nothing_at(spec.answer, reply)
+    retrieved = read_result({"documents": documents, "answer": answer})
+    if spec.text is None:
+        return retrieved
+    texts = jsonpath.find(spec.text, reply)
+    if len(texts) != len(retrieved.documents):
+        texts = _items(spec.text, reply)
+    # Where the counts differ, the text still counts, but whose it is cannot be told.
+    names = retrieved.documents if len(texts) == len(retrieved.documents) else [""] * len(texts)
+    return replace(retrieved, passages=passages(names, texts))
+
+
+def _items(path: str, reply: Any) -> list[Any]:
+    """Return the items of a list, whether the path names them or the list itself."""
+    found = jsonpath.find(path, reply)
+    return found[0] if len(found) == 1 and isinstance(found[0], list) else found
+
+
+def _is_empty_list(path: str, reply: Any) -> bool:
+    return jsonpath.find(path, reply) == [[]] or jsonpath.ends_in_empty_list(path, reply)
+
+
+def _nothing_at(path: str, reply: Any) -> CaseError:
+    return CaseError(f"{path} finds nothing in the answer {gist(json.dumps(reply).encode(), 200)}")

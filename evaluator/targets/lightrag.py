@@ -1,4 +1,4 @@
-"""LightRAG, through POST /query/data."""
+"""LightRAG, through POST /query/data or, for its answer too, POST /query."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 from ...traffic.protocols import lightrag
 from ..cases import Case
-from .base import CaseError, Retrieved, Surroundings, Target
+from .base import CaseError, Passage, Retrieved, Surroundings, Target
 from .http import HttpError, ask
 from .spec import DEFAULT_URL, LightRagSpec
 
@@ -55,20 +55,25 @@ class LightRagTarget(Target):
             self._request["top_k"] = spec.top_k
         if spec.chunk_top_k is not None:
             self._request["chunk_top_k"] = spec.chunk_top_k
+        if spec.endpoint == "query":
+            self._request |= {"include_references": True, "include_chunk_content": True}
 
     async def retrieve(self, case: Case) -> Retrieved:
         request = {"query": case.prompt, **self._request}
         if case.history:
             request["conversation_history"] = case.turns
-        answer = await self._client.ask("POST", "/query/data", json=request)
+        reply = await self._client.ask("POST", f"/{self._spec.endpoint}", json=request)
+        with_answer = self._spec.endpoint == "query"
         try:
-            data = lightrag.retrieval(answer)
+            data = lightrag.answered(reply) if with_answer else lightrag.retrieval(reply)
         except ValueError as error:
             raise CaseError(str(error)) from None
-        chunks_only = self._spec.documents == "chunks"
+        chunks_only = self._spec.documents == "chunks" and not with_answer
         return Retrieved(
             documents=data.files(chunks_only=chunks_only),
-            chunk_documents=None if chunks_only else data.files(chunks_only=True),
+            passages=tuple(Passage(file, text) for file, text in data.passages),
+            answer=data.answer,
+            chunk_documents=None if chunks_only or with_answer else data.files(chunks_only=True),
             entity_count=len(data.entities),
             relationship_count=len(data.relationships),
             chunk_count=len(data.chunks),

@@ -18,7 +18,8 @@ from ...traffic import limits
 from ...traffic.errors import InputError
 from ...traffic.text import shorten
 from ..cases import Case
-from .base import CaseError, Retrieved, Surroundings, Target, document_names
+from .base import CaseError, Retrieved, Surroundings, Target
+from .results import NAME_FIELDS, TEXT_FIELDS, read_result
 from .template import fill_text, param_variables
 
 _PIPE = asyncio.subprocess.PIPE
@@ -104,7 +105,7 @@ class CommandTarget(Target):
                 raise CaseError(f"the command failed: {await child.failure()}")
         finally:
             await child.stop()
-        return Retrieved(_parse_output(printed))
+        return read_result(_parse_output(printed))
 
     @staticmethod
     async def _feed(child: _Child, prompt: str) -> None:
@@ -120,20 +121,20 @@ class CommandTarget(Target):
         raise CaseError(f"the command printed more than {limits.body_limit()}")
 
 
-def _parse_output(printed: bytes) -> list[str]:
+def _parse_output(printed: bytes) -> object:
     try:
         text = printed.decode("utf-8-sig").strip()
     except UnicodeDecodeError:
         raise CaseError("the command's output is not UTF-8") from None
     if text.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
-            return document_names(json.loads(text))
+            return json.loads(text)
     lines = [line.strip() for line in text.split("\n")]
     for line in lines:
         # Read as a name, such a line would give scores that look right and are not.
-        if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]"):
+        if line.startswith(('["', "['", "[{", '{"', "{'")) or line in ("[", "[]", "{"):
             raise CaseError(
-                "print one document a line, or one JSON list and nothing else; "
+                "print one document a line, or one JSON value and nothing else; "
                 f"got {shorten(line, 80)}"
             )
     return lines
@@ -150,6 +151,7 @@ class FunctionTarget(Target):
         if self._worker is None:
             # -P, or this folder's http.py would hide the standard library's.
             argv = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), self._name]
+            argv += [*NAME_FIELDS, *TEXT_FIELDS]
             self._worker = await _Child.start(argv, self._around, self._around.environment())
             try:
                 await self._exchange(self._params)
@@ -158,7 +160,7 @@ class FunctionTarget(Target):
 
     async def retrieve(self, case: Case) -> Retrieved:
         result = await self._exchange({"prompt": case.prompt, "history": case.turns})
-        return Retrieved(document_names(result))
+        return read_result(result)
 
     async def _exchange(self, message: object) -> object:
         worker = self._worker

@@ -62,6 +62,10 @@ def _lower_case(value: object) -> str:
     return str(value).strip().lower()
 
 
+def _route(value: object) -> str:
+    return _lower_case(value).strip("/")
+
+
 def _count_or_server(value: object, validate: ValidatorFunctionWrapHandler) -> object:
     """Give one complaint, where each side of the union would give its own."""
     try:
@@ -111,6 +115,7 @@ class LightRagSpec(Model):
     top_k: Annotated[_Count | Literal["server"], WrapValidator(_count_or_server)] = 10
     chunk_top_k: Annotated[_Count | None, BeforeValidator(_server_as_unset)] = None
     documents: Literal["all", "chunks"] = "all"
+    endpoint: Annotated[Literal["query/data", "query"], BeforeValidator(_route)] = "query/data"
     api_key_env: str = "RAGCHECKER_LIGHTRAG_API_KEY"
 
 
@@ -119,7 +124,15 @@ class HttpSpec(Model):
     method: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     body: JsonValue = None
-    documents: JsonPath
+    documents: JsonPath | None = None
+    text: JsonPath | None = None
+    answer: JsonPath | None = None
+
+    @model_validator(mode="after")
+    def _gives_something(self) -> Self:
+        if self.documents is None and (self.answer is None or self.text is not None):
+            raise ValueError("`documents` is missing. Give a JSONPath such as $.results[*].url")
+        return self
 
 
 class TargetSpec(Model):

@@ -1,7 +1,8 @@
 """Runs a function target in a process of its own.
 
-It imports nothing of ragsnap, so that it starts quickly. The first line of its input holds the
-parameters, and each further line a case. Each line gets one line of JSON back.
+It imports nothing of ragsnap, so that it starts quickly. Its arguments are the function and the
+fields to read of a document. The first line of its input holds the parameters, and each further
+line a case. Each line gets one line of JSON back.
 """
 
 import asyncio
@@ -11,9 +12,10 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import AsyncIterable, Callable, Iterable, Set
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 
 def _load(name: str, params: dict[str, Any]) -> Callable[..., Any]:
@@ -35,18 +37,60 @@ async def _awaited(result: Any) -> Any:
     return await result
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Set):
+def _field(record: Any, name: str) -> Any:
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
+
+
+def _plain_result(result: Any, fields: Sequence[str]) -> Any:
+    """Keep of a result what is scored, as JSON. It may be made of objects of any class."""
+    documents, answer = _field(result, "documents"), _field(result, "answer")
+    if documents is None and answer is None:
+        return _plain_ranking(result, fields)
+    return {"documents": _plain_ranking(documents, fields), "answer": _plain(answer)}
+
+
+def _plain_ranking(documents: Any, fields: Sequence[str]) -> Any:
+    if isinstance(documents, Set):
         raise TypeError("a set has no order: return the documents as a list, best first")
+    if not isinstance(documents, Iterable) or isinstance(documents, str | bytes | Mapping):
+        return _plain(documents)
+    return [_plain_document(document, fields) for document in documents]
+
+
+def _plain_document(document: Any, fields: Sequence[str]) -> Any:
+    if isinstance(document, str | os.PathLike):
+        return _plain(document)
+    record = _plain_record(document, fields)
+    if metadata := _plain_record(_field(document, "metadata"), fields):
+        record["metadata"] = metadata
+        if hasattr(document, "page_content"):  # LangChain's id is the chunk's, not the file's.
+            record.pop("id", None)
+    return record or _plain(document)
+
+
+def _plain_record(record: Any, fields: Sequence[str]) -> dict[str, Any]:
+    return {
+        name: str(value) if name == "url" else _plain(value)
+        for name in fields
+        if (value := _field(record, name)) is not None
+    }
+
+
+def _plain(value: Any) -> Any:
+    """What has no form in JSON is described, so that an error can say what it was."""
+    if value is None or isinstance(value, str | int | float):
+        return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if hasattr(value, "url"):
-        return str(value.url)
+    if isinstance(value, UUID):
+        return str(value)
     if hasattr(value, "tolist"):  # NumPy
-        return value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
-    raise TypeError(f"a document is a name or a URL, and not a {type(value).__name__}")
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {"keys": [str(name) for name in value]}
+    return {"type": type(value).__name__}
 
 
 def _is_users_code(filename: str) -> bool:
@@ -85,7 +129,7 @@ class _Function:
         return result
 
 
-def main(name: str) -> None:
+def main(name: str, fields: Sequence[str]) -> None:
     # The function may print and read as it likes, so the conversation leaves the standard streams.
     requests = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
@@ -94,7 +138,7 @@ def main(name: str) -> None:
 
     def answer(work: Callable[[Any], Any], argument: Any) -> None:
         try:
-            reply = json.dumps({"result": work(argument)}, default=_plain)
+            reply = json.dumps({"result": work(argument)})
         except Exception as error:
             reply = json.dumps({"error": _describe(error)})
         replies.write(reply.encode() + b"\n")
@@ -103,8 +147,8 @@ def main(name: str) -> None:
     function = _Function(params=json.loads(requests.readline()))
     answer(function.load, name)
     for line in requests:
-        answer(function.call, json.loads(line))
+        answer(lambda case: _plain_result(function.call(case), fields), json.loads(line))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], sys.argv[2:])

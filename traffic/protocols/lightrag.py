@@ -1,13 +1,19 @@
-"""Reads LightRAG's answer to /query/data, in the shapes of versions 1.4.8 to 1.5."""
+"""Reads LightRAG's answers to /query/data and /query, in the shapes of versions 1.4.8 to 1.5."""
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from ..text import shorten
 
 _LISTS = ("chunks", "references", "entities", "relationships")
+_NOTHING_FOUND = "[no-context]"
+# /query says this, with status 200, when a model behind it has failed.
+_FAILED = "No relevant context found for the query."
+_CITED_FILE = re.compile(r"\s*([-*+]\s*)?\[\^?\d+\].*|\s*")
+_CITATION = re.compile(r" ?\[\^?\d+(, ?\d+)*\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +26,8 @@ class Retrieval:
     relationships: list[str]
     high_level: tuple[str, ...]
     low_level: tuple[str, ...]
+    passages: tuple[tuple[str, str], ...] = ()  # the file and the text of each chunk
+    answer: str | None = None
 
     def files(self, *, chunks_only: bool = False) -> list[str]:
         """Return the distinct base names. Chunks come first, since only they are ranked."""
@@ -56,8 +64,59 @@ def retrieval(answer: Any) -> Retrieval:
                 },
                 high_level=tuple(map(str, keywords.get("high_level") or ())),
                 low_level=tuple(map(str, keywords.get("low_level") or ())),
+                passages=_passages(data.get("chunks") or ()),
             )
     except (AttributeError, TypeError):
         pass
     shown = shorten(json.dumps(answer, ensure_ascii=False), 200)
     raise ValueError(f"this is not LightRAG's /query/data: {shown}")
+
+
+def _passages(items: Iterable[Any]) -> tuple[tuple[str, str], ...]:
+    """Read chunks, or references, whose content is a list with a text for each chunk."""
+    found = []
+    for item in items:
+        content = item.get("content")
+        for text in content if isinstance(content, list) else [content]:
+            if isinstance(text, str) and text:
+                found.append((base_name(str(item.get("file_path") or "")), text))
+    return tuple(found)
+
+
+def answered(reply: Any) -> Retrieval:
+    """Read a reply of /query. Its references are in order of their chunk count, not of rank."""
+    match reply:
+        case {"response": str(response)} if response == _FAILED:
+            raise ValueError(
+                f"LightRAG says '{_FAILED}', as it does when its LLM or its embedding model "
+                "has failed. See its log"
+            )
+        case {"response": str(response)} if response.rstrip().endswith(_NOTHING_FOUND) and (
+            not reply.get("references")
+        ):
+            return Retrieval([], [], [], [], (), (), answer="")
+        case {"response": str(response), "references": list(references)} if all(
+            isinstance(each, dict) for each in references
+        ):
+            files = [str(each.get("file_path") or "") for each in references]
+            passages = _passages(references)
+            # With only_need_context, the response is the context, and no answer.
+            answer = None if reply.get("llm_generated") is False else _without_citations(response)
+            chunks = [file for file, _ in passages]
+            return Retrieval(chunks, files, [], [], (), (), passages, answer)
+    shown = shorten(json.dumps(reply, ensure_ascii=False), 200)
+    raise ValueError(f"this is not LightRAG's /query with references (1.4.9 and later): {shown}")
+
+
+def _without_citations(response: str) -> str:
+    """Drop the list of cited files and each `[1]`, or a title or a number would pass as the answer.
+
+    The list is known by its form, since its heading is often translated.
+    """
+    lines = response.rstrip().split("\n")
+    end = len(lines)
+    while end > 1 and _CITED_FILE.fullmatch(lines[end - 1]):
+        end -= 1
+    if 1 < end < len(lines) and lines[end - 1].startswith("#"):
+        end -= 1
+    return _CITATION.sub("", "\n".join(lines[:end])).strip()
