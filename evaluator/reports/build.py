@@ -37,7 +37,7 @@ from .model import (
 )
 from .names import name_warnings, never_retrieved
 from .reading import ceiling, history_warnings, timing
-from .scoring import default_metric, passage_starts, score, unscorable
+from .scoring import metric_to_grade, passage_starts, score, unscorable
 from .sources import Sources
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
@@ -57,7 +57,7 @@ def make_report(
     metric: Metric | None = None,
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
-    metric = metric or default_metric(cases)
+    metric = metric or metric_to_grade(cases)
     version, tally = trial.version, trial.tally
     bypassed = expects_traffic and not tally.saw_traffic
     warnings = list(tally.warnings)

@@ -124,6 +124,12 @@ class Result(Repeat, _Asked):
     spread: Scores | None = None  # the standard deviation over the repeats
     over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
 
+    @property
+    def missing_text(self) -> list[list[str]]:
+        """Return the wordings of each expected passage that was looked for and not found."""
+        matches = zip(self.expected_text, self.text_matches, strict=False)
+        return [wordings for wordings, found in matches if found.excerpt is None]
+
     def case(self) -> Case:
         return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..cases import Case
+from ..compare.pairs import can_have
 from ..documents import Match, distinct
 from ..metrics import METRICS, RANKING_METRICS, Metric, judge
 from ..passages import Searchable, Span
@@ -33,17 +34,10 @@ NEEDS: dict[Metric, str] = {
 
 def possible_metrics(cases: Sequence[Case]) -> list[Metric]:
     """Return the metrics that at least one of the cases can have."""
-    possible = {
-        **dict.fromkeys(RANKING_METRICS, any(case.expected_documents for case in cases)),
-        "text_recall": any(case.expected_text for case in cases),
-        "answer_correct": any(case.expected_answer for case in cases),
-        "abstained": any(case.expect_nothing for case in cases),
-        "judged": any(case.judges_documents for case in cases),
-    }
-    return [metric for metric in METRICS if possible[metric]]
+    return [metric for metric in METRICS if any(can_have(case, metric) for case in cases)]
 
 
-def default_metric(cases: Sequence[Case]) -> Metric:
+def metric_to_grade(cases: Sequence[Case]) -> Metric:
     """Return F1 or, if no case can have it, the first metric that one can have."""
     possible = possible_metrics(cases)
     return DEFAULT_METRIC if DEFAULT_METRIC in possible or not possible else possible[0]

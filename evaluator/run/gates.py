@@ -1,29 +1,45 @@
 """Checks for CI: floors, and drops against a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Self
 
 from ...traffic.errors import InputError
-from ...traffic.text import count
+from ...traffic.text import count, shorten
 from ..compare.confounders import Labelled, live_sources, shared_despite_differences
 from ..compare.pairs import (
     first_few,
+    more_text,
     moved_documents,
+    paired,
     same_question,
+    score_of,
     scoring_difference,
     scoring_notes,
+    text_sizes,
 )
+from ..documents import Match
 from ..metrics import ROUNDING, Metric
+from ..passages import plain_words
 from ..reports.load import load_report
 from ..reports.model import Report, Result
+
+# What a limit without a metric holds for, wherever cases have it.
+_GUARDED: tuple[Metric, ...] = (
+    "recall",
+    "precision",
+    "f1",
+    "text_recall",
+    "answer_correct",
+    "abstained",
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """A floor or an allowed drop. With no metric, it holds for recall, precision and F1."""
+    """A floor or an allowed drop. With no metric, it holds for each of the main ones."""
 
     metric: Metric | None
     value: float
@@ -48,31 +64,33 @@ class GateResults:
 
 @dataclass(frozen=True, slots=True)
 class Gates:
-    floors: dict[Metric, float] = field(default_factory=dict)
+    floors: Sequence[Limit] = ()
     baseline: Report | None = None
     drops: dict[Metric, float] = field(default_factory=dict)
+    named: Sequence[Metric] = ()  # the metrics that a flag asks for by name
 
     @classmethod
     def from_flags(
         cls, fail_under: Sequence[Limit], baseline: Path | None, max_drop: Sequence[Limit]
     ) -> Self:
         """Load and check the gates before the evaluation, so that a mistake costs no quota."""
-        floors = _by_metric(fail_under)
+        named = [limit.metric for limit in (*fail_under, *max_drop) if limit.metric]
         if baseline is None:
             if max_drop:
                 raise InputError("--max-drop needs --baseline REPORT.json.")
-            return cls(floors)
+            return cls(fail_under, named=named)
         report = load_report(baseline)
-        drops = _by_metric(max_drop or [Limit(None, 0.0)])
+        drops = _by_metric(max_drop or [Limit(None, 0.0)], report)
         for metric in drops:
             if all(result.of(metric) is None for result in report.results):
                 raise InputError(
                     f"{baseline} has no {metric} scores. Choose another baseline or metric."
                 )
-        return cls(floors, report, drops)
+        return cls(fail_under, report, drops, named)
 
     def check(self, report: Report) -> GateResults:
-        checks = [_floor(report, metric, floor) for metric, floor in self.floors.items()]
+        floors = _by_metric(self.floors, report)
+        checks = [_floor(report, metric, floor) for metric, floor in floors.items()]
         against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
         checks += against.checks
         if checks and (untested := self._untested(report)):
@@ -121,16 +139,7 @@ class Gates:
         doubts = [words for side in sides for words in live_sources(side)]
         doubts += shared_despite_differences(*sides)
         for metric, allowed in self.drops.items():
-            name = f"{metric} against the baseline"
-            if unlike := scoring_difference(baseline, report, metric):
-                checks.append(Check(name, False, unlike))
-                continue
-            then = fmean(old.of(metric) or 0 for old, _ in pairs)
-            now = fmean(new.of(metric) or 0 for _, new in pairs)
-            message = f"{metric} went from {then:.4f} to {now:.4f}; it may drop by {allowed:g}."
-            if doubts:
-                message += " The sources put this in doubt."
-            checks.append(Check(name, then - now <= allowed + ROUNDING, message))
+            checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(doubts)))
 
         notes = [f"In doubt: {words}" for words in doubts]
         of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
@@ -138,9 +147,45 @@ class Gates:
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         for old, new in pairs:
-            if lost := moved_documents(old, new, report.configuration.match).lost:
+            if lost := list(_lost(old, new, report.configuration.match)):
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)
+
+
+def _drop(
+    baseline: Report, report: Report, metric: Metric, allowed: float, *, in_doubt: bool
+) -> Check:
+    name = f"{metric} against the baseline"
+    if unlike := scoring_difference(baseline, report, metric):
+        return Check(name, False, unlike)
+    pairs = paired(baseline, report, metric)
+    if not pairs:
+        return Check(name, False, f"No case has {metric} both here and in the baseline.")
+    then = fmean(score_of(old, metric) for old, _ in pairs)
+    now = fmean(score_of(new, metric) for _, new in pairs)
+    over = ""
+    if len(pairs) < len(report.results) - len(report.errored):
+        over = f" over {count(len(pairs), 'case')}"
+    message = f"{metric} went from {then:.4f} to {now:.4f}{over}; it may drop by {allowed:g}."
+    sizes = text_sizes(pairs) if metric == "text_recall" else None
+    if sizes and (more := more_text(sizes[1], sizes[0])):
+        message += f" It took {more}."
+    if in_doubt:
+        message += " The sources put this in doubt."
+    return Check(name, then - now <= allowed + ROUNDING, message)
+
+
+def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
+    """Name what a case had in the baseline, and has no more."""
+    yield from moved_documents(old, new, match).lost
+    missed_before = {plain_words(each) for wordings in old.missing_text for each in wordings}
+    for wordings in new.missing_text:
+        if plain_words(wordings[0]) not in missed_before:
+            yield f"the passage '{shorten(wordings[0], 60)}'"
+    if old.answer_match and not new.answer_match:
+        yield "its answer"
+    if old.abstained == 1 and new.abstained != 1:
+        yield "its empty result"
 
 
 def _floor(report: Report, metric: Metric, floor: float) -> Check:
@@ -148,6 +193,9 @@ def _floor(report: Report, metric: Metric, floor: float) -> Check:
     passed = mean is not None and mean >= floor - ROUNDING
     shown = "unknown" if mean is None else f"{mean:.4f}"
     message = f"{metric} is {shown}; the floor is {floor:g}."
+    cases, scored = report.summary.cases_with(metric), len(report.results) - len(report.errored)
+    if 0 < cases < scored:
+        message += f" It is over {count(cases, 'case')}."
     if cause := _nothing_scored(report):
         message = f"{cause}, so {message}"
     return Check(f"{metric} >= {floor:g}", passed, message)
@@ -183,10 +231,16 @@ def _same_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result
     return pairs
 
 
-def _by_metric(limits: Sequence[Limit]) -> dict[Metric, float]:
+def _by_metric(limits: Sequence[Limit], report: Report) -> dict[Metric, float]:
     """Where two limits name one metric, the later one holds."""
+    scored = [
+        metric
+        for metric in _GUARDED
+        if any(result.of(metric) is not None for result in report.results)
+    ]
     values: dict[Metric, float] = {}
     for limit in limits:
-        metrics: list[Metric] = [limit.metric] if limit.metric else ["recall", "precision", "f1"]
+        # With no score at all, a limit holds for recall, so that it cannot pass on nothing.
+        metrics = [limit.metric] if limit.metric else scored or _GUARDED[:1]
         values |= dict.fromkeys(metrics, limit.value)
     return values

@@ -14,7 +14,7 @@ from .gates import Gates
 def check(
     cases: Sequence[Case], versions: Sequence[Version], metric: Metric | None, gates: Gates
 ) -> None:
-    check_metrics(cases, [metric] if metric else [])
+    check_metrics(cases, [metric, *gates.named] if metric else gates.named)
     for version in versions:
         check_target(cases, version.target)
 

@@ -65,6 +65,7 @@ def retrieval(answer: Any) -> Retrieval:
                 high_level=tuple(map(str, keywords.get("high_level") or ())),
                 low_level=tuple(map(str, keywords.get("low_level") or ())),
                 passages=_passages(data.get("chunks") or ()),
+                answer=None,
             )
     except (AttributeError, TypeError):
         pass

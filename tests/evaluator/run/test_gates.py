@@ -1,10 +1,11 @@
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from support.command import ragsnap, serve
-from support.pipelines import evaluated, lightrag_answer, newest, write_cases
+from support.pipelines import evaluated, lightrag_answer, newest, write, write_cases
 
 pytestmark = pytest.mark.usefixtures("cases")
 
@@ -77,3 +78,42 @@ def test_a_gate_says_when_the_shared_cases_errored(lightrag):
     lightrag.answer = lambda seen: (400, {}) if seen.json["query"] == "eins" else lightrag_answer()
     said = " ".join(gated(lightrag.url, status=1).split())
     assert "Every case that is the same in the baseline errored, here or there (c0)." in said
+
+
+def mixed_cases(*ids):
+    expectations = {
+        "name": {"expected_documents": ["a.pdf"]},
+        "text": {"expected_text": ["30 Tage"]},
+        "answer": {"expected_answer": "Berlin"},
+    }
+    write("cases.yaml", json.dumps([{"id": i, "prompt": i, **expectations[i]} for i in ids]))
+
+
+def returning(text, answer):
+    write(
+        "out.json", json.dumps({"documents": [{"name": "a.pdf", "text": text}], "answer": answer})
+    )
+    return "eval", "cases.yaml", "--command", "cat out.json"
+
+
+@pytest.mark.parametrize("ids", [("text", "answer"), ("name", "text", "answer")])
+def test_a_bare_baseline_guards_passages_and_answers_over_their_own_cases(ids):
+    mixed_cases(*ids)
+    ragsnap(*returning("30 Tage", "Berlin"))
+    gate = "--baseline", newest("*.json"), "--max-drop", "0.6"
+    ragsnap(*returning("30 Tage", "Berlin"), *gate)
+    said = ragsnap(*returning("20 Tage", "Berlin"), *gate, status=1).out
+    assert re.search(r"FAILED +text_recall went from 1.0000 to 0.0000 over 1 case", said)
+    assert "text lost the passage '30 Tage'" in said
+    assert "answer lost its answer" in ragsnap(*returning("30 Tage", "Bonn"), *gate, status=1).out
+
+
+def test_no_gate_passes_by_checking_nothing():
+    mixed_cases("text")
+    flags = returning("30 Tage", "Berlin")
+    assert "No case can have recall" in ragsnap(*flags, "--fail-under", "recall=0", status=2).err
+    ragsnap(*flags)
+    unlabelled = json.loads(newest("*.json").read_text())
+    unlabelled["results"][0]["textRecall"] = None
+    write("baseline.json", json.dumps(unlabelled))
+    assert "has no recall scores" in ragsnap(*flags, "--baseline", "baseline.json", status=2).err
