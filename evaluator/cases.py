@@ -18,9 +18,9 @@ from ..store.files import read_text
 from ..traffic.errors import InputError
 from ..traffic.rules import Model, Several
 from ..traffic.text import printable
-from .cases_cells import read_names, read_turns
-from .cases_csv import read_rows
-from .cases_json import NotJson, load_json, load_json_lines
+from .casefiles.cells import read_names, read_turns
+from .casefiles.jsonfile import NotJson, load_json, load_json_lines
+from .casefiles.tables import read_rows
 
 _log = logging.getLogger("ragsnap")
 

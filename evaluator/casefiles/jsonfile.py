@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..proxy.yamlfile import MAX_DEPTH, Document, Location
-from ..store.files import read_text
-from ..traffic.errors import InputError
-from ..traffic.text import shorten
+from ...proxy.yamlfile import MAX_DEPTH, Document, Location
+from ...store.files import read_text
+from ...traffic.errors import InputError
+from ...traffic.text import shorten
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\w.+-]+|\S|\n')
 _TEXT = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?|true|false|-?Infinity")

@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..proxy.yamlfile import Document, Location
-from ..store.files import read_text
-from ..traffic.errors import InputError
-from ..traffic.text import printable
-from .cases_cells import is_blank, is_whole_name, read_names
+from ...proxy.yamlfile import Document, Location
+from ...store.files import read_text
+from ...traffic.errors import InputError
+from ...traffic.text import printable
+from .cells import is_blank, is_whole_name, read_names
 
 _log = logging.getLogger("ragsnap")
 

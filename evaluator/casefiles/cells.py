@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..traffic.text import shorten
+from ...traffic.text import shorten
 
 _log = logging.getLogger("ragsnap")
 

@@ -1,0 +1,1 @@
+"""Reads the files in which users keep their cases."""
