@@ -79,6 +79,8 @@ class Case(Model):
     history: Annotated[
         Several[Annotated[Turn, BeforeValidator(_turn)]], BeforeValidator(_turns)
     ] = ()
+    # The names are ids. A report keeps this as its `match`, so that all its readers follow it.
+    names_are_ids: bool = False
 
     @model_validator(mode="before")
     @classmethod

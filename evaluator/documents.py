@@ -12,7 +12,8 @@ from ..traffic.urls import Address, address, has_route, identity
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
-Match = Literal["contains", "exact"]
+# `id` is for the ids of a BEIR test set: two match only if they are the same string.
+Match = Literal["contains", "exact", "id"]
 
 # Any letter or mark of another script may be in a host.
 _LABEL = r"(?:[\w-]|[^\x00-\x7f\s])+"
@@ -84,6 +85,8 @@ def is_domain(expected: str, document: str) -> bool:
 
 
 def matches(expected: str, document: str, match: Match) -> bool:
+    if match == "id":
+        return expected == document
     is_url = address(expected) is not None
     found = loose_address(document) if is_url else address(document)
     if found is None:

@@ -94,11 +94,14 @@ class Judgement:
         exceeds 1. The result maps the index of a name to the place of its document.
         """
         holder: dict[int, int] = {}
+        names_at: dict[int, list[int]] = {}
+        for name, found in enumerate(self.places):
+            for place in found:
+                names_at.setdefault(place, []).append(name)
 
         def seat(place: int, tried: set[int]) -> bool:
-            names = [name for name, found in enumerate(self.places) if place in found]
             # The longest name says most about a document, so its grade holds.
-            names.sort(key=lambda name: len(self.expected[name]), reverse=True)
+            names = sorted(names_at[place], key=lambda name: len(self.expected[name]), reverse=True)
             # Free names come first. A taken one serves if its document can move to another name.
             for name in sorted(names, key=lambda name: name in holder):
                 if name not in tried:
@@ -151,14 +154,19 @@ def judge(
     """Find the expected names in a ranking. `grades` has the names whose grade is not 1."""
     grades = grades or {}
 
+    # A query of a BEIR test set may have thousands of ids, so they are looked up.
+    by_id = {document: [place] for place, document in enumerate(retrieved)}
+
     def places_of(name: str) -> list[int]:
+        if match == "id":
+            return by_id.get(name, [])
         return [place for place, found in enumerate(retrieved) if matches(name, found, match)]
 
     # A page that is graded 0 earns nothing, though a shorter name, such as its site's, is expected.
     ruled_out: dict[int, int] = {}
     for name in sorted((name for name, grade in grades.items() if grade == 0), key=len):
         ruled_out |= dict.fromkeys(places_of(name), len(name))
-    names = distinct_expected(expected)
+    names = list(dict.fromkeys(expected)) if match == "id" else distinct_expected(expected)
     places = [
         [place for place in places_of(name) if len(name) >= ruled_out.get(place, 0)]
         for name in names

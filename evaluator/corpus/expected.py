@@ -36,7 +36,7 @@ async def warn_of_unindexed(
     if documents is None or _is_another_index(reports, documents):
         return
     for report, names in zip(reports, missed, strict=True):
-        if warning := _warning(names, documents, settings.match):
+        if warning := _warning(names, documents, report.configuration.match):
             report.warnings.insert(0, warning)
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -58,6 +59,8 @@ def make_report(
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
     metric = metric or metric_to_grade(cases)
+    if any(case.names_are_ids for case in cases):
+        settings = replace(settings, match="id")
     version, tally = trial.version, trial.tally
     bypassed = expects_traffic and not tally.saw_traffic
     warnings = list(tally.warnings)

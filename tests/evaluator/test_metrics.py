@@ -178,3 +178,10 @@ def test_every_spelling_of_an_international_host_is_one_host(hosts):
 def test_routes_of_one_application_are_different_documents():
     pages = ["https://a.org/", "https://a.org/#/faq", "https://a.org/#/pricing"]
     assert distinct([*pages, "https://a.org/#/", "https://a.org/#top"]) == pages
+
+
+def test_an_id_matches_only_the_same_string():
+    retrieved = ["11", "MED-101", "AC/DC", "Red_Meat", "Red_meat", "1"]
+    judgement = judge(["1", "MED-10", "DC", "Red_meat", "RED_MEAT"], retrieved, "id", {"11": 0})
+    assert judgement.ranks == {"1": 6, "MED-10": None, "DC": None, "Red_meat": 5, "RED_MEAT": None}
+    assert judgement.unjudged(10) == [1, 2, 3]
