@@ -1,0 +1,202 @@
+"""The tables in an Excel workbook, with each cell as the text that was most likely typed."""
+
+import logging
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from zipfile import ZipFile
+
+from openpyxl import Workbook, load_workbook
+from openpyxl.cell import Cell
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.worksheet.worksheet import Worksheet
+
+from ...traffic.errors import InputError
+from ...traffic.text import printable, shorten
+from .rows import MOST_TITLE_ROWS, IsColumn, Row, Table, is_header
+
+_log = logging.getLogger("ragsnap")
+
+_MOST_MEGABYTES = 100
+_MOST_MERGED_CELLS = 200_000
+_MERGE = re.compile(rb"""mergeCell\s+ref\s*=\s*["']([^"']+)""")
+_EXACT_DIGITS = 15  # Excel rounds a number to so many
+_PLAIN_FORMAT = re.compile(r"general|@|0+", re.IGNORECASE)
+_RETYPE = "format the column as Text and type it again"
+
+
+def read_sheets(file: Path, is_column: IsColumn) -> list[Table]:
+    """Return the table of each visible sheet that has a header, and name the other sheets."""
+    # openpyxl gives either the formulas or their results.
+    values, formulas = _load(file, data_only=True), _load(file, data_only=False)
+    tables = []
+    for each in values.worksheets:
+        sheet = _Sheet(file, each, formulas[each.title])
+        if sheet.is_empty:
+            continue
+        if each.sheet_state != "visible":
+            _log.warning("%s: left out, because it is hidden.", sheet.name)
+        elif table := sheet.table(is_column):
+            tables.append(table)
+        else:
+            _log.warning("%s: left out, because no row of it names the columns.", sheet.name)
+    if len(tables) > 1:
+        starts = [table.header.place.removeprefix(f"{file}, ") for table in tables]
+        _log.warning("%s: read %d tables, from %s.", file, len(tables), " and ".join(starts))
+    return tables
+
+
+def has_table(file: Path, is_column: IsColumn) -> bool:
+    try:
+        sheets = _load(file, data_only=True).worksheets
+    except InputError:
+        return False
+    return any(_Sheet(file, each, each).header_row(is_column) for each in sheets)
+
+
+def _load(file: Path, *, data_only: bool) -> Workbook:
+    with _reading(file):
+        _check_size(file)
+        return load_workbook(file, data_only=data_only, keep_links=False)
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        # openpyxl warns of styles and extensions that it drops, none of which is a cell's value.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # A damaged file fails in the zip, the XML or openpyxl's model.
+        raise InputError(
+            f"Cannot read {file} as an Excel workbook ({printable(shorten(str(error), 100))}). "
+            "Save it again as .xlsx, without a password."
+        ) from None
+
+
+def _check_size(file: Path) -> None:
+    """Refuse a small file that would fill the memory: openpyxl builds each cell of a merge."""
+    with ZipFile(file) as archive:
+        parts = archive.infolist()
+        if sum(part.file_size for part in parts) > _MOST_MEGABYTES * 1_000_000:
+            raise InputError(f"{file} unpacks to over {_MOST_MEGABYTES} MB. Save its table as CSV.")
+        merges = [ref.decode() for part in parts for ref in _MERGE.findall(archive.read(part))]
+    sizes = [CellRange(ref).size for ref in merges]
+    if sum(size["rows"] * size["columns"] for size in sizes) > _MOST_MERGED_CELLS:
+        raise InputError(f"{file} merges over {_MOST_MERGED_CELLS:,} cells. Unmerge them.")
+
+
+class _Sheet:
+    def __init__(self, file: Path, values: Worksheet, formulas: Worksheet) -> None:
+        self.name = f"{file}, sheet '{printable(values.title)}'"
+        self._merges = values.merged_cells.ranges
+        self._cells: dict[int, dict[int, Cell]] = defaultdict(dict)
+        # `iter_rows` would make a cell for each gap, up to the last one that has a colour.
+        for (row, column), cell in sorted(formulas._cells.items()):
+            if cell.value is not None:
+                self._cells[row][column] = values[cell.coordinate]
+        self.is_empty = not self._cells
+
+    def header_row(self, is_column: IsColumn) -> int | None:
+        for number in list(self._cells)[:MOST_TITLE_ROWS]:
+            if is_header(map(_text, self._cells[number].values()), is_column):
+                return number
+        return None
+
+    def table(self, is_column: IsColumn) -> Table | None:
+        top = self.header_row(is_column)
+        if top is None:
+            return None
+        self._spread_merges(top)
+        header, *rows = [self._row(number) for number in sorted(self._cells) if number >= top]
+        for column, heading in enumerate(header.cells, 1):
+            if is_column(heading):
+                below = (cells for number, cells in self._cells.items() if number > top)
+                self._check([cells[column] for cells in below if column in cells])
+        return Table(header, rows)
+
+    def _spread_merges(self, top: int) -> None:
+        """Give a merged cell to each row that it spans, and a merged heading to each column."""
+        for merge in self._merges:
+            cell = self._cells.get(merge.min_row, {}).get(merge.min_col)
+            if cell is None or merge.min_row < top:
+                continue
+            if merge.min_row == top:
+                self._cells[top] |= dict.fromkeys(range(merge.min_col, merge.max_col + 1), cell)
+            else:
+                for number in range(merge.min_row, merge.max_row + 1):
+                    self._cells[number][merge.min_col] = cell
+
+    def _row(self, number: int) -> Row:
+        cells = self._cells[number]
+        texts = [""] * max(cells)
+        for column, cell in cells.items():
+            texts[column - 1] = _text(cell)
+        merged = frozenset(column - 1 for column, cell in cells.items() if cell.row != number)
+        return Row(f"{self.name}, row {number}", number, texts, merged=merged)
+
+    def _check(self, column: list[Cell]) -> None:
+        """Refuse the cells whose value is lost, and warn of those whose spelling is."""
+        for cell in column:
+            if fault := _fault(cell):
+                raise InputError(f"{self.name}, row {cell.row}: {cell.coordinate} {fault}.")
+        if respelt := [cell for cell in column if _may_be_respelt(cell)]:
+            first, others = respelt[0], len(respelt) - 1
+            _log.warning(
+                "%s, row %d: %s is stored as a %s, and is read as `%s`%s. "
+                "If it is written otherwise, %s.",
+                self.name,
+                first.row,
+                first.coordinate,
+                "date or time" if first.is_date else "number",
+                _text(first),
+                f" (like {others:,} more in its column)" if others else "",
+                _RETYPE,
+            )
+
+
+def _fault(cell: Cell) -> str | None:
+    # A formula whose saved result is the empty text has no value either, but has another type.
+    if cell.value is None and cell.data_type == "n":
+        return "is a formula with no saved result. Open the file in a spreadsheet and save it"
+    if cell.data_type == "e" and cell.value != "#N/A":
+        return f"holds the error {printable(str(cell.value))}. Mend its formula"
+    if isinstance(cell.value, int | float) and abs(cell.value) >= 10**_EXACT_DIGITS:
+        return f"is a number so long that Excel drops its last digits: {_RETYPE}"
+    return None
+
+
+def _may_be_respelt(cell: Cell) -> bool:
+    """Say whether the cell could have been typed in several ways, as `3,5` or `1.5.2024`."""
+    if cell.value is None or isinstance(cell.value, str | bool):
+        return False
+    is_whole = isinstance(cell.value, int | float) and cell.value % 1 == 0
+    return not (is_whole and _PLAIN_FORMAT.fullmatch(cell.number_format))
+
+
+def _text(cell: Cell) -> str:
+    match cell.value:
+        case None:
+            return ""
+        case bool(truth):
+            return str(truth).upper()
+        case int(number) | float(number):
+            return _number(number, cell.number_format)
+        case datetime() as moment:
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+        case other:
+            return unescape(str(other)).replace("\r\n", "\n").strip()
+
+
+def _number(number: float, shown_as: str) -> str:
+    if shown_as.endswith("%"):
+        return f"{number * 100:.{_EXACT_DIGITS}g}%"
+    digits = f"{number:.{_EXACT_DIGITS}g}"
+    # The format `000` shows 7 as 007.
+    return digits.zfill(len(shown_as)) if set(shown_as) == {"0"} else digits
