@@ -32,6 +32,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", lower.replace("i\u0307", "i"))
 
 
+def as_id(name: str) -> str:
+    """Return the one Unicode form in which cases keep their names."""
+    return unicodedata.normalize("NFC", name)
+
+
 def distinct(documents: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for document in filter(None, map(str.strip, documents)):
@@ -39,10 +44,15 @@ def distinct(documents: Iterable[str]) -> list[str]:
     return list(first.values())
 
 
+def expected_key(name: str) -> str:
+    """Return a key that is equal for two spellings of one expected name."""
+    return str(address(name) or folded(name))
+
+
 def distinct_expected(names: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for name in names:
-        first.setdefault(str(address(name) or folded(name)), name)
+        first.setdefault(expected_key(name), name)
     return list(first.values())
 
 
@@ -86,7 +96,7 @@ def is_domain(expected: str, document: str) -> bool:
 
 def matches(expected: str, document: str, match: Match) -> bool:
     if match == "id":
-        return expected == document
+        return as_id(expected) == as_id(document)
     is_url = address(expected) is not None
     found = loose_address(document) if is_url else address(document)
     if found is None:

@@ -9,7 +9,7 @@ from math import fsum, log2
 from typing import Literal, get_args
 
 from ..traffic.errors import InputError, suggestion
-from .documents import Match, distinct_expected, is_domain, matches, splits_a_word
+from .documents import Match, as_id, distinct_expected, is_domain, matches, splits_a_word
 
 RankingMetric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 Metric = Literal[RankingMetric, "text_recall", "answer_correct", "abstained", "judged"]
@@ -155,11 +155,11 @@ def judge(
     grades = grades or {}
 
     # A query of a BEIR test set may have thousands of ids, so they are looked up.
-    by_id = {document: [place] for place, document in enumerate(retrieved)}
+    by_id = {as_id(document): [place] for place, document in enumerate(retrieved)}
 
     def places_of(name: str) -> list[int]:
         if match == "id":
-            return by_id.get(name, [])
+            return by_id.get(as_id(name), [])
         return [place for place, found in enumerate(retrieved) if matches(name, found, match)]
 
     # A page that is graded 0 earns nothing, though a shorter name, such as its site's, is expected.

@@ -1,19 +1,17 @@
-"""Reads one piece of text, such as a table's cell, that stands for several names or turns.
+"""Reads one text, such as a table's cell, that stands for several names, passages or turns.
 
 Text that cannot be read raises a ValueError, and names that can be read in two ways get a warning.
 Both name the value and the mend.
 """
 
-import ast
 import json
 import logging
 import re
-import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...traffic.text import shorten
+from .literals import TOKEN, read_list
 
 _log = logging.getLogger("ragsnap")
 
@@ -27,9 +25,10 @@ _REFORMATTED_NUMBER = re.compile(r"\d+[.,]0+|\d+\.|\d([.,]\d+)?[eE]\+\d+")
 _BULLET = re.compile(r"^[-*•] +", re.MULTILINE)
 
 _OPENS_LIST = re.compile(r"""(\w*\()?[\[({][\s\[({]*(np\.\w+\()?['"]|c\(['"]""")
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\w.+-]+|\S""", re.DOTALL)
-_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?")
-_WRAPPERS = {"array", "list", "set", "frozenset", "np.str_", "np.int64", "np.int32", "np.float64"}
+_OPENS_MAPPING = re.compile(r"""\{\s*("[^"]*"|'[^']*'|\d+)\s*:""")
+_IN_BRACKETS = re.compile(r"\[[^\[\]]*\]|\[\s*\[.*\]", re.DOTALL)
+_ENDS_IN_GRADE = re.compile(r"(\.[a-z]\w{1,4} ?[:=(] ?|: | = )\d[)}]?$")
+_GRADES = '{"a.pdf": 2, "b.pdf": 1}'
 
 
 def is_blank(text: str) -> bool:
@@ -46,7 +45,7 @@ def read_turns(text: str) -> list[Any]:
     text = text.strip()
     if is_blank(text):
         return []
-    if (listed := _listed(text)) is not None:
+    if (listed := read_list(text)) is not None:
         return listed
     if _OPENS_LIST.match(text):
         raise ValueError(
@@ -56,12 +55,61 @@ def read_turns(text: str) -> list[Any]:
     return [text]
 
 
-def read_names(text: str, place: str, always_split_at: str = "") -> list[Any]:
+def read_passages(text: str) -> list[Any]:
+    """Return the items of a list of quoted texts. Any other text is one passage, never cut."""
+    if text == "[]":
+        return []
+    if is_quoted_list(text):
+        return read_list(text) or []
+    if _OPENS_LIST.match(text) or _IN_BRACKETS.fullmatch(text):
+        raise ValueError(
+            f"{_shown(text)} looks like a list, but cannot be read as one. Put straight quotes "
+            'around each text, as in ["one", "another"], or ["[1]"] if the brackets belong to it'
+        )
+    return [text]
+
+
+def is_quoted_list(text: str) -> bool:
+    return bool(_OPENS_LIST.match(text) and read_list(text))
+
+
+def read_tags(text: str) -> list[str]:
+    if is_blank(text):
+        return []
+    listed = read_list(text.strip())
+    if listed is not None and all(isinstance(tag, str) for tag in listed):
+        return listed
+    return _SEPARATORS.split(text[1:-1] if _IN_BRACKETS.fullmatch(text) else text)[::2]
+
+
+def read_documents(text: str, place: str, always_split_at: str = "") -> list[Any] | dict[str, Any]:
+    """Return a mapping such as `{"a.pdf": 2}`, or else the names."""
+    if _OPENS_MAPPING.match(text.strip()):
+        match read_list(text.strip()):
+            case [dict(grades)]:
+                return grades
+        raise ValueError(
+            f"{_shown(text)} starts like names with grades, but cannot be read as such. "
+            f"Write it as {_GRADES}, with each name once"
+        )
+    names = _names(text, place, always_split_at)
+    # `a.pdf=2` stays a name, since a name may well end like that, as `/page?v=2` does.
+    if not is_quoted_list(text.strip()) and any(map(_ENDS_IN_GRADE.search, names)):
+        _log.warning(
+            "%s: expected_documents: %s is read as names alone. To give grades, write %s.",
+            place,
+            _shown(text),
+            _GRADES,
+        )
+    return names
+
+
+def _names(text: str, place: str, always_split_at: str) -> list[Any]:
     """Return the names: `a.pdf, b.pdf` is two documents, and `pricing, 2025.csv` is one."""
     try:
         return _certain_names(text, always_split_at)
     except _Ambiguous as doubt:
-        if _listed(text.strip()):
+        if read_list(text.strip()):
             raise  # A list with such a number has no plain reading.
         names = re.split(f"[{re.escape(always_split_at)}]", text) if always_split_at else [text]
         names = [name.strip() for name in names if name.strip()]
@@ -187,13 +235,13 @@ def _shown(text: str) -> str:
 
 def _listed_names(text: str) -> list[Any] | None:
     """Return the names of a list in brackets or in quotes, or None if the text is no list."""
-    listed = _listed(text)
+    listed = read_list(text)
     if listed is None and text.startswith(("'", '"')):
-        quoted = _listed(f"[{text}]")
+        quoted = read_list(f"[{text}]")
         if quoted and all(isinstance(name, str) and is_whole_name(name) for name in quoted):
             listed = quoted
     if listed is not None and all(isinstance(name, str) for name in listed):
-        for token in _TOKEN.findall(text):
+        for token in TOKEN.findall(text):
             _check_number(token)
         return listed
     if listed is not None or _OPENS_LIST.match(text):
@@ -207,54 +255,3 @@ def _listed_names(text: str) -> list[Any] | None:
             return names
         raise _one_or_several(text, [name.strip() for name in bare[1].split(",")])
     return None
-
-
-def _listed(text: str) -> list[Any] | None:
-    """Return the items of a list as JSON, Python or NumPy prints one. Nothing is evaluated."""
-    if not text.endswith(("]", ")", "}")):
-        return None
-    try:
-        with warnings.catch_warnings(action="error"):
-            value = _value(ast.parse(_as_python(text), mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    if isinstance(value, dict):
-        return [value] if value else []
-    if not isinstance(value, list):
-        return None
-    return [item for item in value if item is not None]
-
-
-def _as_python(text: str) -> str:
-    """Put numbers in quotes, so that they stay as written, and add the commas that NumPy omits."""
-    tokens = [""]
-    for token in _TOKEN.findall(text):
-        if _NUMBER.fullmatch(token):
-            token = repr(token)
-        elif token.startswith('"'):
-            # JSON has escapes that Python reads otherwise, such as `\/` and surrogate pairs.
-            with suppress(ValueError):
-                token = ascii(json.loads(token, strict=False))
-        if token.startswith(("'", '"', "{")) and tokens[-1].endswith(("'", '"', "}")):
-            tokens.append(",")
-        tokens.append(token)
-    return " ".join(tokens).strip()
-
-
-def _value(node: ast.expr | None) -> Any:
-    match node:
-        case ast.Constant(value=str() | None):
-            return node.value
-        case ast.Name(id="nan" | "NaN" | "null"):
-            return None
-        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            return [_value(item) for item in items]
-        case ast.Dict(keys=keys, values=values):
-            pairs = {str(_value(k)): _value(v) for k, v in zip(keys, values, strict=True)}
-            if len(pairs) == len(keys):
-                return pairs
-        case ast.Call(func=ast.Name(id="c"), args=items):  # R's vector
-            return [_value(item) for item in items]
-        case ast.Call(func=function, args=items) if ast.unparse(function) in _WRAPPERS:
-            return _value(items[0]) if items else []
-    raise ValueError("not a plain value")
