@@ -1,5 +1,6 @@
 """Prints what `ragsnap eval` found."""
 
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ from ..traffic.text import count, printable
 from . import output
 
 if TYPE_CHECKING:
+    from ..evaluator.metrics import Metric
+    from ..evaluator.reports.layout import Layout
     from ..evaluator.reports.model import Means, Report, Scores
     from ..evaluator.run.evaluate import Outcome
 
@@ -30,22 +33,69 @@ def _print_errored(report: "Report") -> None:
         output.note(printable(f"  {which}: {cause}"))
 
 
-def _means_text(summary: "Means", spread: "Scores | None" = None) -> str:
-    from ..evaluator.metrics import METRICS, TITLES
-    from ..evaluator.reports.render import score
+def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | None" = None) -> str:
+    from ..evaluator.metrics import TITLES
+    from ..evaluator.reports.layout import score
 
-    means = []
-    for metric in METRICS:
-        if summary.of(metric) is None:
+    texts = []
+    for metric in metrics:
+        if means.of(metric) is None:
             continue
-        text = f"{TITLES[metric]} {score(summary.of(metric))}"
+        text = f"{TITLES[metric]} {score(means.of(metric))}"
         if spread:
             text += f" ± {score(spread.of(metric))}"
-        means.append(text)
-    return "  ".join(means)
+        texts.append(text)
+    return "  ".join(texts)
+
+
+def _score_lines(layout: "Layout") -> Iterator[str]:
+    """Yield a line for the metrics of the ranking, and one for each other metric."""
+    from ..evaluator.metrics import RANKING_METRICS
+
+    report, summary = layout.report, layout.report.summary
+    if ranking := _means_text(summary, RANKING_METRICS, summary.spread):
+        yield f"{ranking}  {layout.over('recall')}".strip()
+    remarks = {"text_recall": layout.text_size, "judged": f"of the top {report.configuration.k}"}
+    for metric in report.metrics:
+        if metric not in RANKING_METRICS:
+            mean = _means_text(summary, [metric], summary.spread)
+            yield " ".join(filter(None, [mean, remarks.get(metric), layout.over(metric)]))
+
+
+def _tag_lines(layout: "Layout") -> Iterator[str]:
+    from ..evaluator.metrics import TITLES
+    from ..evaluator.reports.layout import whole
+
+    by_tag, columns = layout.report.summary.by_tag, layout.tag_columns
+    if not by_tag:
+        return
+    rows = [["tag", "cases", *(TITLES[metric] for metric in columns), "characters"]]
+    for tag, figures in by_tag.items():
+        means = [layout.mean_of(figures, metric) for metric in columns]
+        rows.append([tag, layout.size_of(figures), *means, whole(figures.avg_retrieved_characters)])
+    if "text_recall" not in columns:
+        rows = [row[:-1] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    if layout.brackets:
+        yield layout.brackets
+
+
+def _under(name: str, lines: Iterable[str]) -> list[tuple[str, str]]:
+    return [(name if number == 0 else "", line) for number, line in enumerate(lines)]
+
+
+def _cases_text(report: "Report") -> str:
+    total = len(report.results)
+    unlabelled = sum(each.error is None and not each.is_labelled for each in report.results)
+    text = f"{total - len(report.errored) - unlabelled:,} of {total:,} scored"
+    return f"{text}, {unlabelled:,} without a label" if unlabelled else text
 
 
 def print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
+    from ..evaluator.metrics import RANKING_METRICS
+    from ..evaluator.reports.layout import Layout
     from ..evaluator.reports.reading import WHY_CHUNKS_DIFFER, ceiling_in_words
     from ..evaluator.reports.render import latency
 
@@ -55,22 +105,18 @@ def print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     _print_errored(report)
     for warning in report.warnings:
         output.warn(warning)
-    total = len(report.results)
-    facts = [
-        ("version", report.label),
-        ("cases", f"{total - len(report.errored):,} of {total:,} scored"),
-        ("scores", _means_text(summary, summary.spread)),
-    ]
+    layout = Layout(report)
+    facts = [("version", report.label), ("cases", _cases_text(report))]
+    facts += _under("scores", _score_lines(layout))
     if summary.over_chunks:
-        facts.append(("chunks", _means_text(summary.over_chunks)))
-        facts += [("", line) for line in wrap(WHY_CHUNKS_DIFFER, _WIDTH)]
-    for number, line in enumerate(wrap(ceiling_in_words(report) or "", _WIDTH)):
-        facts.append(("ceiling" if number == 0 else "", line))
+        over_chunks = _means_text(summary.over_chunks, RANKING_METRICS)
+        facts += _under("chunks", [over_chunks, *wrap(WHY_CHUNKS_DIFFER, _WIDTH)])
+    facts += _under("by tag", _tag_lines(layout))
+    facts += _under("ceiling", wrap(ceiling_in_words(report) or "", _WIDTH))
     if median := latency(summary):
         facts.append(("latency", f"median {median}"))
     if report.sources:
-        for number, line in enumerate(report.sources.summary):
-            facts.append(("sources" if number == 0 else "", line))
+        facts += _under("sources", report.sources.summary)
     facts += [("passed" if check.passed else "FAILED", check.message) for check in gates.checks]
     facts += [("baseline", note) for note in gates.notes]
     facts.append(("reports", f"{outcome.path.with_suffix('.html')} (and .json, .md)"))

@@ -37,7 +37,7 @@ from .model import (
     means,
 )
 from .names import name_warnings, never_retrieved
-from .reading import ceiling, history_warnings, timing
+from .reading import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
 from .scoring import metric_to_grade, passage_starts, score, unscorable
 from .sources import Sources
 
@@ -66,6 +66,8 @@ def make_report(
     warnings = list(tally.warnings)
     if tally.saw_traffic and tally.silent_cases:
         warnings.append(f"{count(tally.silent_cases, 'attempt')} sent nothing through the proxy.")
+    known = version.secrets(settings.secrets)
+    secrets = Secrets(known)
     results = []
     for case in cases:
         attempts = [
@@ -74,18 +76,20 @@ def make_report(
         error = next((attempt.error for attempt in attempts if attempt.error), None)
         if error is None and bypassed:
             error = _BYPASSED
-        results.append(_result(case, attempts, error, settings))
+        results.append(_result(case, attempts, error, settings, secrets))
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
     warnings[:0] = never_retrieved(results, settings.match)
-    if version.target.lightrag:
+    warnings[:0] = label_warnings(cases)
+    if lightrag := version.target.lightrag_settings():
         warnings += history_warnings(cases)
+        if lightrag.endpoint == "query":
+            warnings += endpoint_warnings(cases)
     sources = tally.sources(version, trial.last_receipt)
     summary = _summary(results, settings, metric, sources)
 
     # Messages, pages and exports are all made from the report, so keys are hidden here.
-    known = version.secrets(settings.secrets)
     for result in results:
         _hide_keys(result, known)
     notes = {name: public_text(text, known) for name, text in version.notes.items()}
@@ -140,23 +144,26 @@ def _configuration(
     )
 
 
-def _result(case: Case, attempts: list[Attempt], error: str | None, settings: Settings) -> Result:
+def _result(
+    case: Case, attempts: list[Attempt], error: str | None, settings: Settings, secrets: Secrets
+) -> Result:
     asked = case.model_dump()
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     for retrieved in retrievals:
         error = error or unscorable(case, retrieved)
     if error is not None:
         return Result(**asked, error=error)
-    repeats = [score(case, each, settings.match, settings.k) for each in retrievals]
+    repeats = [score(case, each, settings.match, settings.k, secrets) for each in retrievals]
     figures = means(repeats)
-    figures["retrieved_characters"] = mean_of(each.retrieved_characters for each in repeats)
+    sizes = [each.retrieved_characters for each in repeats]
+    figures["retrieved_characters"] = None if None in sizes else mean_of(sizes)
     first, documents = retrievals[0], repeats[0].retrieved_documents
     times = [moment for attempt in attempts for moment in attempt.source_times]
     return Result(
         sources_recorded=(iso_time(min(times)), iso_time(max(times))) if times else None,
         **asked,
         **(dict(repeats[0]) | figures),
-        passages=passage_starts(first),
+        passages=passage_starts(first, secrets),
         entity_count=first.entity_count,
         relationship_count=first.relationship_count,
         chunk_count=first.chunk_count,
@@ -202,8 +209,18 @@ def _slice(results: Sequence[Result]) -> Slice:
         total_test_cases=len(results),
         errored_test_cases=sum(result.error is not None for result in results),
         scored_test_cases={to_camel(metric): cases for metric, cases in counts.items() if cases},
-        avg_retrieved_characters=mean_of(result.retrieved_characters for result in results),
+        avg_retrieved_characters=_characters(results),
     )
+
+
+def _characters(results: Sequence[Result]) -> float | None:
+    """Average over the cases of text recall, which the figure stands beside, or else over all.
+
+    If a case's text is unknown, so is the mean: the rest may be just those that found nothing.
+    """
+    sizes = [each.retrieved_characters for each in results if each.text_recall is not None]
+    sizes = sizes or [each.retrieved_characters for each in results if each.error is None]
+    return None if None in sizes else mean_of(sizes)
 
 
 def _by_tag(results: Sequence[Result]) -> dict[str, Slice]:

@@ -1,14 +1,18 @@
 """Reports in the formats of other tools: JUnit XML for CI, and TREC files for trec_eval."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree as xml
 
+from pydantic.alias_generators import to_camel
+
 from ...store.files import write_text
+from ..metrics import METRICS, title_in_sentence
 from ..run.evaluate import Outcome
-from .model import Report, Result
+from .layout import score, shortfalls
+from .model import Report, Result, Slice
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -55,7 +59,21 @@ def _properties(report: Report) -> xml.Element:
         xml.SubElement(properties, "property", name="caution", value=caution)
     if report.summary.latency_of:
         xml.SubElement(properties, "property", name="latencyOf", value=report.summary.latency_of)
+    slices = {f"byTag.{tag}.": figures for tag, figures in report.summary.by_tag.items()}
+    for prefix, figures in ({"": report.summary} | slices).items():
+        for name, value in _figures(figures):
+            xml.SubElement(properties, "property", name=prefix + name, value=str(value))
     return properties
+
+
+def _figures(figures: Slice) -> Iterator[tuple[str, float]]:
+    """Yield each mean and its number of cases, named as in the JSON report."""
+    for metric in METRICS:
+        if (mean := figures.of(metric)) is not None:
+            yield to_camel(f"avg_{metric}"), mean
+            yield f"scoredTestCases.{to_camel(metric)}", figures.cases_with(metric)
+    if figures.avg_retrieved_characters is not None:
+        yield "avgRetrievedCharacters", figures.avg_retrieved_characters
 
 
 def _case(result: Result, suite_name: str) -> xml.Element:
@@ -65,10 +83,9 @@ def _case(result: Result, suite_name: str) -> xml.Element:
     if result.error is not None:
         xml.SubElement(case, "error", message=result.error)
     else:
-        lines.append(
-            f"recall {result.recall:.3f}, precision {result.precision:.3f}, F1 {result.f1:.3f}"
-        )
-        lines += [f"missing: {name}" for name, rank in result.ranks.items() if rank is None]
+        scored = [metric for metric in METRICS if result.of(metric) is not None]
+        lines.append(", ".join(f"{title_in_sentence(m)} {score(result.of(m))}" for m in scored))
+        lines += [f"missing: {what}" for what in shortfalls(result)]
     xml.SubElement(case, "system-out").text = "\n".join(lines)
     return case
 
@@ -81,7 +98,8 @@ def _word(text: str) -> str:
 def write_trec(stem: Path, report: Report) -> None:
     """Write a run and a qrels file, without the errored cases.
 
-    The qrels name the document that each expected name stood for.
+    The qrels name the document that each expected name stood for. They leave out a case with no
+    relevant document, which trec_eval would count as 0, and which has no such score here.
     """
     tag = _word(report.label or "ragsnap")
     run, qrels = [], []
@@ -103,6 +121,9 @@ def write_trec(stem: Path, report: Report) -> None:
                 relevant = f"missing:{name}"
             else:
                 relevant = name
-            qrels.append(f"{query} 0 {relevant} 1\n")
+            qrels.append(f"{query} 0 {relevant} {judgement.gains[number]}\n")
+        if judgement.expected:
+            irrelevant = sorted(judgement.irrelevant - judgement.matching)
+            qrels += [f"{query} 0 {documents[place]} 0\n" for place in irrelevant]
     write_text(stem.with_suffix(".run"), "".join(run))
     write_text(stem.with_suffix(".qrels"), "".join(qrels))

@@ -125,6 +125,11 @@ class Result(Repeat, _Asked):
     over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
 
     @property
+    def is_labelled(self) -> bool:
+        labels = self.expected_documents, self.grades, self.expected_text, self.expected_answer
+        return any(labels) or self.expect_nothing
+
+    @property
     def missing_text(self) -> list[list[str]]:
         """Return the wordings of each expected passage that was looked for and not found."""
         matches = zip(self.expected_text, self.text_matches, strict=False)

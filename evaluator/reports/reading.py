@@ -71,7 +71,7 @@ def ceiling_in_words(report: Report) -> str | None:
     limit, metric = report.summary.ceiling, report.configuration.metric
     if limit is None:
         return None
-    scored = count(len(report.results) - len(report.errored), "case")
+    scored = count(report.summary.cases_with(metric), "case")
     other = "ndcg" if metric == "recall" else "recall"
     return (
         f"In {limit.capped_test_cases:,} of {scored}, {title_in_sentence(metric)} cannot reach "
@@ -83,10 +83,31 @@ def ceiling_in_words(report: Report) -> str | None:
 
 def history_warnings(cases: Sequence[Case]) -> Iterator[str]:
     """Warn of the cases whose history LightRAG will not search with."""
-    ids = [case.id for case in cases if case.history]
-    if ids:
-        which = ids[0] if len(ids) == 1 else f"{ids[0]} and {len(ids) - 1:,} more"
+    if which := _which([case for case in cases if case.history]):
         yield (
             f"{which}: LightRAG does not use history for retrieval, so only the prompt counts. "
             "Write a prompt that stands alone."
         )
+
+
+def label_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    if which := _which([case for case in cases if not case.is_labelled]):
+        yield (
+            f"{which}: no label, so no score. To label what was retrieved, run "
+            "`ragsnap pool REPORT.json -o FILE.csv` on this report."
+        )
+
+
+def endpoint_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """Warn of what LightRAG's /query does to the metrics that depend on order."""
+    if any(case.expected_documents for case in cases):
+        yield (
+            "LightRAG's /query lists files by how many chunks they gave, not by rank. "
+            "For MRR, nDCG and AP of its ranking, score /query/data."
+        )
+
+
+def _which(cases: Sequence[Case]) -> str | None:
+    if len(cases) > 1:
+        return f"{cases[0].id} and {len(cases) - 1:,} more"
+    return cases[0].id if cases else None

@@ -13,12 +13,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...store.files import cannot_write, write_text
 from ...traffic.errors import InputError
 from ...traffic.text import count, printable
-from ..metrics import RANKING_METRICS, TITLES
+from ..metrics import TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
 from . import reading
+from .layout import Layout, shortfalls, whole
+from .layout import score as score
 from .model import FAIR, GOOD, Git, Report, Summary, grade
 from .record import Saveable
+from .scoring import AROUND_A_MATCH
 
 _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
 
@@ -32,10 +35,6 @@ def markdown_text(value: object) -> str:
         .replace("<", "&lt;")
         .replace(">", "&gt;")
     )
-
-
-def score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"
 
 
 def latency(summary: Summary) -> str | None:
@@ -74,6 +73,8 @@ def _templates(kind: str) -> Environment:
     )
     environment.filters |= {
         "score": score,
+        "whole": whole,
+        "shortfalls": shortfalls,
         "points": points,
         "grade": grade,
         "latency": latency,
@@ -82,13 +83,14 @@ def _templates(kind: str) -> Environment:
         "pairs": pairs,
     }
     environment.globals |= {
-        "METRICS": RANKING_METRICS,
         "TITLES": TITLES,
+        "AROUND_A_MATCH": AROUND_A_MATCH,
         "GOOD": GOOD,
         "FAIR": FAIR,
         "TIMING_WORDS": reading.TIMING_WORDS,
         "WHY_CHUNKS_DIFFER": reading.WHY_CHUNKS_DIFFER,
         "ceiling_of": reading.ceiling_in_words,
+        "layout_of": Layout,
         "facts_of": _facts,
     }
     return environment
@@ -148,6 +150,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     settings = report.configuration
     facts = {
         "Target": TargetSpec.model_validate(settings.target) if settings.target else None,
+        "Endpoint": settings.endpoint and f"/{settings.endpoint}",
         "Query mode": settings.query_mode,
         "top_k": settings.top_k,
         "chunk_top_k": settings.chunk_top_k,

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
+from ...traffic.credentials.values import PLACEHOLDER, Secrets
 from ..cases import Case
 from ..compare.pairs import can_have
 from ..documents import Match, distinct
 from ..metrics import METRICS, RANKING_METRICS, Metric, judge
-from ..passages import Searchable, Span
+from ..passages import Searchable
 from ..targets.base import Passage, Retrieved
 from .model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
 
+_NO_SECRETS = Secrets()
 _START_CHARACTERS = 200
-_AROUND_A_MATCH = 100
+AROUND_A_MATCH = 100
 _NO_TEXT = (
     "the case has `expected_text`, and the target gave documents without text. "
     'Return them as {"documents": [{"url": ..., "text": ...}]}'
@@ -48,21 +50,26 @@ def unscorable(case: Case, retrieved: Retrieved) -> str | None:
     about_retrieval = case.judges_documents or case.expected_text or case.expect_nothing
     if about_retrieval and not retrieved.lists_documents:
         return _NO_DOCUMENTS
-    if case.expected_text and retrieved.documents and not retrieved.passages:
+    if case.expected_text and retrieved.lacks_text:
         return _NO_TEXT
     if case.expected_answer and retrieved.answer is None:
         return _NO_ANSWER
     return None
 
 
-def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
-    """Give the case each score that its expectations allow."""
+def score(
+    case: Case, retrieved: Retrieved, match: Match, k: int, secrets: Secrets = _NO_SECRETS
+) -> Repeat:
+    """Give the case each score that its expectations allow.
+
+    The secrets change no score. They are hidden in the text that is kept, before it is cut.
+    """
     documents = distinct(retrieved.documents)
     judgement = judge(case.expected_documents, documents, match, case.grades)
     scores: dict[Metric, float] = {}
     if case.judges_documents:
         scores |= judgement.scores(k)
-    text_matches = _text_matches(case.expected_text, retrieved.passages)
+    text_matches = _text_matches(case.expected_text, retrieved.passages, secrets)
     if text_matches:
         found = sum(each.excerpt is not None for each in text_matches)
         scores["text_recall"] = found / len(text_matches)
@@ -70,9 +77,8 @@ def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
     if case.expected_answer:
         # Models set words in bold, which must not part the words of an expected answer.
         answer = (retrieved.answer or "").replace("**", "")
-        span = Searchable(answer).find(case.expected_answer)
-        answer_match = span and _excerpt(answer, span)
-        scores["answer_correct"] = float(span is not None)
+        answer_match = _excerpt(Searchable(answer), case.expected_answer, secrets)
+        scores["answer_correct"] = float(answer_match is not None)
     if case.expect_nothing:
         scores["abstained"] = float(not documents and not retrieved.passages)
     return Repeat(
@@ -80,19 +86,19 @@ def score(case: Case, retrieved: Retrieved, match: Match, k: int) -> Repeat:
         retrieved_documents=documents,
         retrieved_characters=_characters(retrieved),
         text_matches=text_matches,
-        answer=retrieved.answer,
+        answer=retrieved.answer and secrets.scrub_text(retrieved.answer),
         answer_match=answer_match,
     )
 
 
 def _characters(retrieved: Retrieved) -> int | None:
-    if not retrieved.passages and (retrieved.documents or not retrieved.lists_documents):
+    if retrieved.lacks_text:
         return None
     return sum(len(passage.text) for passage in retrieved.passages)
 
 
 def _text_matches(
-    expected: Sequence[Sequence[str]], passages: Sequence[Passage]
+    expected: Sequence[Sequence[str]], passages: Sequence[Passage], secrets: Secrets
 ) -> list[TextMatch]:
     """Find each expected passage in the first retrieved one that holds all of it."""
     if not expected:
@@ -101,26 +107,34 @@ def _text_matches(
 
     def first_match(wordings: Sequence[str]) -> TextMatch:
         for rank, text in enumerate(texts, 1):
-            if span := text.find(wordings):
-                return TextMatch(rank=rank, excerpt=_excerpt(text.text, span))
+            if excerpt := _excerpt(text, wordings, secrets):
+                return TextMatch(rank=rank, excerpt=excerpt)
         return TextMatch()
 
     return [first_match(wordings) for wordings in expected]
 
 
-def _excerpt(text: str, span: Span) -> Excerpt:
+def _excerpt(searched: Searchable, wordings: Sequence[str], secrets: Secrets) -> Excerpt | None:
+    span = searched.find(wordings)
+    if span is None:
+        return None
+    text = secrets.scrub_text(searched.text)
+    if text != searched.text:
+        span = Searchable(text).find(wordings)
+    if span is None:  # The match is part of a secret.
+        return Excerpt(before="", match=PLACEHOLDER, after="")
     return Excerpt(
-        before=text[max(span.start - _AROUND_A_MATCH, 0) : span.start],
+        before=text[max(span.start - AROUND_A_MATCH, 0) : span.start],
         match=text[span.start : span.end],
-        after=text[span.end : span.end + _AROUND_A_MATCH],
+        after=text[span.end : span.end + AROUND_A_MATCH],
     )
 
 
-def passage_starts(retrieved: Retrieved) -> list[PassageStart]:
+def passage_starts(retrieved: Retrieved, secrets: Secrets) -> list[PassageStart]:
     return [
         PassageStart(
-            document=passage.document,
-            start=passage.text[:_START_CHARACTERS],
+            document=secrets.scrub_text(passage.document),
+            start=secrets.scrub_text(passage.text)[:_START_CHARACTERS],
             characters=len(passage.text),
         )
         for passage in retrieved.passages

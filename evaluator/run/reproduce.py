@@ -23,7 +23,7 @@ from ..compare.experiment_file import Design
 from ..metrics import METRICS, ROUNDING
 from ..reports.build import make_report
 from ..reports.load import load_report
-from ..reports.model import Report, Result
+from ..reports.model import Report, Result, Slice
 from ..reports.record import Record
 from ..targets.spec import TargetSpec, Version
 from ..targets.template import places
@@ -211,8 +211,11 @@ async def reproduce(
         )
     pairs = zip(report.results, again.results, strict=True)
     found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
+    slices: list[tuple[Slice, Slice]] = [(report.summary, again.summary)]
+    for tag, figures in report.summary.by_tag.items():
+        slices.append((figures, again.summary.by_tag.get(tag, Slice())))
     if not found and any(
-        _differ(report.summary.of(metric), again.summary.of(metric)) for metric in report.metrics
+        _differ(old.of(metric), new.of(metric)) for old, new in slices for metric in report.metrics
     ):
         found.append(Deviation("summary", "its means are not those of the cases"))
     return found
@@ -244,4 +247,24 @@ def _deviation(old: Result, new: Result) -> str | None:
     if len(then) != len(now) or not all(map(_same_name, then, now)):
         shown = [[public_text(name) for name in names[:5]] for names in (then, now)]
         moved.insert(0, f"retrieved {shown[0]} → {shown[1]}")
+    if old.retrieved_characters is not None and _differ(
+        old.retrieved_characters, new.retrieved_characters
+    ):
+        moved.append(f"characters {old.retrieved_characters} → {new.retrieved_characters}")
+    elif old.passages and not _same_text(_starts(old), _starts(new)):
+        moved.append("the retrieved text differs")
+    if old.answer is not None and not _same_text(old.answer, new.answer or ""):
+        moved.append("the answer differs")
     return "; ".join(moved[:3]) or None
+
+
+def _starts(result: Result) -> str:
+    return "\n".join(passage.start for passage in result.passages)
+
+
+def _same_text(one: str, other: str) -> bool:
+    """Only one of two reports may have known a key. Then they are compared up to its place."""
+    if (PLACEHOLDER in one) == (PLACEHOLDER in other):
+        return one == other
+    hidden, plain = (one, other) if PLACEHOLDER in one else (other, one)
+    return plain.startswith(hidden.partition(PLACEHOLDER)[0])

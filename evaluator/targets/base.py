@@ -37,6 +37,12 @@ class Retrieved:
     low_level_keywords: tuple[str, ...] = ()
     chunk_documents: list[str] | None = None  # those of the chunks, where `documents` has all files
 
+    @property
+    def lacks_text(self) -> bool:
+        """Tell whether text was left out. A file that only an entity names has none to give."""
+        with_text = self.documents if self.chunk_documents is None else self.chunk_documents
+        return not self.passages and (bool(with_text) or not self.lists_documents)
+
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:

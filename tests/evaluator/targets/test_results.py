@@ -147,3 +147,21 @@ def test_a_metric_that_no_case_can_have_is_refused_before_anything_is_asked(upst
     flags = "--url", upstream.url, "--metric", "text_recall"
     assert "needs `expected_text`" in ragsnap("eval", "cases.yaml", *flags, status=2).err
     assert not upstream.seen
+
+
+def test_lightrag_with_entities_and_no_chunk_retrieved_no_text(upstream):
+    write_prompts("Frage", expecting={"expected_text": ["30 Tage"]})
+    upstream.answer = lambda _: {"data": {"chunks": [], "entities": [{"file_path": "a.pdf"}]}}
+    summary = evaluated("--url", upstream.url)["summary"]
+    assert summary["avgTextRecall"] == summary["avgRetrievedCharacters"] == 0
+
+
+def test_the_two_endpoints_of_lightrag_are_not_taken_for_scored_alike(upstream):
+    write_prompts("Frage", expecting={"expected_documents": ["a.pdf"]})
+    files = [{"file_path": "a.pdf"}]
+    upstream.answer = lambda _: {"data": {"chunks": files}, "response": "x", "references": files}
+    flags = "--url", upstream.url
+    write("baseline.json", json.dumps(evaluated(*flags, "--documents", "chunks")))
+    gate = "--baseline", "baseline.json", "--max-drop", "mrr=1"
+    said = ragsnap("eval", "cases.yaml", *flags, "--endpoint", "query", *gate, status=1).out
+    assert "with --endpoint query" in said
