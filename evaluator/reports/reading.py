@@ -40,14 +40,14 @@ def ceiling(scored: Sequence[Result], metric: Metric, match: Match) -> Ceiling |
         return None
     best = []
     for result in scored:
-        if not result.expected_documents:
+        if (reached := result.of(metric)) is None:
             continue
         rankings: Sequence[Result | Repeat] = result.repeats or [result]
         judgements = [
             judge(result.expected_documents, each.retrieved_documents, match) for each in rankings
         ]
         bound = fmean(_best_score(judgement, metric) for judgement in judgements)
-        best.append(max(bound, result.of(metric) or 0))
+        best.append(max(bound, reached))
     capped = sum(grade(score) != "good" for score in best)
     return Ceiling(mean=fmean(best), capped_test_cases=capped) if capped else None
 

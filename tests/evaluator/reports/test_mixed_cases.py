@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 import pytest
 import pytrec_eval
 
+from ragsnap.evaluator.reports.layout import Layout
+from ragsnap.evaluator.reports.model import Configuration, Report, Result
+from ragsnap.evaluator.reports.reading import label_warnings
 from support.command import ragsnap
 from support.pipelines import evaluated, newest, write
 
@@ -51,6 +54,14 @@ def test_every_form_gives_each_metric_with_its_number_of_cases():
     stated = {each.get("name"): each.get("value") for each in junit.iter("property")}
     assert (stated["avgTextRecall"], stated["scoredTestCases.textRecall"]) == ("0.5", "1")
     assert "text recall 0.500" in junit.find(".//testcase[@name='text']/system-out").text
+
+
+def test_a_case_without_a_label_is_sent_to_pool_and_not_graded():
+    bare = Result(id="bare", prompt="Frage", judged=0)
+    (warning,) = label_warnings([bare.case()])
+    assert warning.startswith("bare: no label") and "ragsnap pool" in warning
+    report = Report(results=[bare], configuration=Configuration(metric="judged"))
+    assert Layout(report).tones == ["ungraded"]
 
 
 def test_qrels_carry_the_grades():
