@@ -1,15 +1,21 @@
 """`ragsnap compare`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..traffic.text import printable
+from ..traffic.errors import InputError
+from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
+    from ..evaluator.compare.sweep import Sweep
+    from ..evaluator.compare.trend import Trend
     from ..evaluator.compare.verdict import Comparison, Standings
+
+_MOST_MOVERS = 5
 
 accept_option = click.option(
     "--accept", multiple=True, type=click.Choice(["live", "approximate"]),
@@ -27,6 +33,9 @@ junit_option = click.option(
     help="recall, precision, f1, mrr, ndcg, ap, hit, text_recall, answer_correct, abstained or "
     "judged.  [default: recall, or else the first that a case has]",
 )
+@click.option(
+    "--trend", is_flag=True, help="Follow the metric over time: each report against the one before."
+)
 @click.option("--max-skew", type=options.DURATION_OR_ZERO, default="1d", show_default=True,
               help="How far apart the versions' sources may have been recorded.")  # fmt: skip
 @accept_option
@@ -37,6 +46,7 @@ def compare(
     *,
     reports: tuple[Path, ...],
     metric: str | None,
+    trend: bool,
     max_skew: float,
     accept: tuple[str, ...],
     junit: Path | None,
@@ -45,16 +55,23 @@ def compare(
 ) -> None:
     """Compare JSON reports, or a folder of them, with the first.
 
-    Exit status 1 if a verdict is worse, confounded or invalid.
+    Exit status 1 if a verdict is worse, confounded or invalid. --trend only reports.
     """
     from ..evaluator.compare import verdict
-    from ..evaluator.compare.files import load_reports
+    from ..evaluator.compare.files import load_history, load_reports
     from ..evaluator.compare.junit import noting_errors, write_verdicts
+    from ..evaluator.compare.trend import trend as over_time
     from ..evaluator.metrics import metric_named
 
+    if trend and junit:
+        raise InputError("--trend passes and fails nothing, so it has no --junit. Leave one out.")
     with noting_errors(junit):
         wanted = None if metric is None else metric_named(metric)
-        standings = verdict.compare(load_reports(reports), wanted, max_skew=max_skew, accept=accept)
+        settings: dict[str, Any] = {"max_skew": max_skew, "accept": accept, "pages": output_path}
+        if trend:
+            _show_trend(over_time(load_history(reports), wanted, **settings), output_path, as_json)
+            return
+        standings = verdict.compare(load_reports(reports), wanted, **settings)
     if as_json:
         output.print_json(standings.flattened())
     else:
@@ -65,51 +82,157 @@ def compare(
     raise SystemExit(1 if standings.failed else 0)
 
 
-def print_standings(standings: "Standings") -> None:
-    from ..evaluator.reports.render import score
+def _show_trend(trend: "Trend", output_path: Path | None, as_json: bool) -> None:
+    if as_json:
+        output.print_json(trend.model_dump())
+    else:
+        _print_trend(trend)
+    output.save_pages(trend, output_path)
 
+
+def _print_trend(trend: "Trend") -> None:
+    from ..evaluator.reports.render import points, score
+
+    rows = []
+    for number, point in enumerate(trend.points, 1):
+        step = point.step
+        change = [points(step.delta), step.interval, step.verdict] if step else ["", "", ""]
+        marks = ", ".join(dict.fromkeys(mark.kind for mark in point.marks))
+        rows.append(
+            [number, point.when, point.label, score(point.mean), point.share, *change, marks]
+        )
+    figures = [f">{trend.metric}", ">cases", ">points", ">95% interval"]
+    output.print_table([">#", "time (UTC)", "report", *figures, "verdict", ""], rows)
+    click.echo(f"\n{trend.summary}")
+    for number, point in enumerate(trend.points, 1):
+        for mark in point.marks:
+            click.echo(f"  #{number}  {printable(mark.words)}")
+    for warning in trend.warnings:
+        output.warn(warning)
+
+
+def print_standings(standings: "Standings") -> None:
     _print_leaderboard(standings)
-    for comparison in standings.comparisons:
-        click.echo(f"\n{printable(comparison.claim)}")
-        details = comparison.reasons
-        if not details and len(standings.comparisons) == 1:
-            details = [
-                f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
-                for mover in comparison.movers[:5]
-            ]
-            if comparison.moved > len(details):
-                details.append(f"and {comparison.moved - len(details):,} more")
-        for line in details:
-            click.echo(f"  {printable(line)}")
+    if standings.summary:
+        click.echo(f"\n{printable(standings.summary)}")
+        _print_lines(dict.fromkeys(line for each in standings.comparisons for line in each.reasons))
+    else:
+        for comparison in standings.comparisons:
+            click.echo(f"\n{printable(comparison.claim)}")
+            _print_lines(comparison.reasons)
+            if not comparison.reasons and len(standings.comparisons) == 1:
+                _print_movers(comparison)
+    if standings.sweep:
+        _print_sweep(standings.sweep, standings.metric)
+    _print_tags(standings)
     warnings = [warning for each in standings.comparisons for warning in each.warnings]
     for warning in dict.fromkeys(warnings):
         output.warn(warning)
 
 
+def _print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(f"  {printable(line)}")
+
+
+def _print_movers(comparison: "Comparison") -> None:
+    from ..evaluator.reports.render import score
+
+    lines = [
+        f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
+        for mover in comparison.movers[:_MOST_MOVERS]
+    ]
+    if comparison.moved > len(lines):
+        lines.append(f"and {comparison.moved - len(lines):,} more")
+    _print_lines(lines)
+
+
+def _print_tags(standings: "Standings") -> None:
+    from ..evaluator.reports.render import points
+
+    for comparison in standings.featured:
+        rows = [
+            [name, tag.cases, points(tag.delta), tag.interval, tag.shown_p, tag.in_words]
+            for name, tag in comparison.by_tag.items()
+        ]
+        if rows:
+            click.echo(f"\n{printable(comparison.second)}, by tag:")
+            headings = ["tag", ">cases", ">points", ">95% interval", ">p (Holm)", "verdict"]
+            output.print_table(headings, rows)
+    if standings.worse_in_a_tag:
+        click.echo()
+    for line in standings.worse_in_a_tag:
+        click.echo(printable(line))
+
+
+def _print_sweep(sweep: "Sweep", metric: str) -> None:
+    from ..evaluator.reports.render import points, score
+
+    rows = [
+        [
+            effect.parameter,
+            points(effect.delta),
+            effect.interval,
+            f"{effect.p:.4f}",
+            effect.verdict,
+            ", ".join(f"{level.value}: {score(level.mean)}" for level in effect.levels),
+        ]
+        for effect in sweep.effects
+    ]
+    if rows:
+        click.echo(
+            f"\nEach parameter's best value against its worst, on {count(sweep.cases, 'case')}:"
+        )
+        headings = [
+            "parameter",
+            ">points",
+            ">95% interval",
+            ">p",
+            "verdict",
+            f"{metric} at each value",
+        ]
+        output.print_table(headings, rows)
+    if sweep.remarks:
+        click.echo()
+    for remark in sweep.remarks:
+        click.echo(printable(remark))
+
+
 def _print_leaderboard(standings: "Standings") -> None:
     from ..evaluator.reports.render import pairs, score
 
+    several = len(standings.comparisons) > 1
+    beside = standings.beside if several else []
+    sized = standings.has_text and (several or standings.metric == "text_recall")
     headings = [
         "version",
         f">{standings.metric}",
         ">points",
         ">95% interval",
-        ">p (Holm)" if len(standings.comparisons) > 1 else ">p",
+        ">p (Holm)" if several else ">p",
         ">won/tied/lost",
         "verdict",
-        "parameters" if any(version.parameters for version in standings.versions) else "",
+        *(f">{metric}" for metric in beside),
     ]
-    rows = [
-        [
+    if sized:
+        headings.append(">characters")
+    with_parameters = any(version.unnamed_parameters for version in standings.versions)
+    headings.append("parameters" if with_parameters else "")
+    rows = []
+    for version, comparison in standings.leaderboard():
+        row = [
             version.label,
             score(version.means[standings.metric]),
             *_figures(comparison),
             comparison.verdict if comparison else "baseline",
-            pairs(version.parameters),
+            *(score(version.beside(metric)) for metric in beside),
         ]
-        for version, comparison in standings.leaderboard()
-    ]
+        if sized:
+            row.append(version.characters)
+        rows.append([*row, pairs(version.unnamed_parameters)])
     output.print_table(headings, rows)
+    if beside:
+        click.echo(standings.bases)
 
 
 def _figures(comparison: "Comparison | None") -> list[str]:

@@ -123,6 +123,20 @@ def _invalid(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]
         yield unlike
 
 
+def comparable(one: Labelled, other: Labelled, metric: Metric) -> bool:
+    """Tell whether the mean of `one` is whole, and over the cases of `other`, scored alike."""
+    ours, theirs = (
+        {each.id: each for each in side.report.results if can_have(each, metric)}
+        for side in (one, other)
+    )
+    if ours.keys() != theirs.keys() or scoring_difference(one.report, other.report, metric):
+        return False
+    return all(
+        result.of(metric) is not None and same_question(result, theirs[name])
+        for name, result in ours.items()
+    )
+
+
 def _beside_the_metric(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
     """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
     every = first.report.by_id().keys() | second.report.by_id().keys()

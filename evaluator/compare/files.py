@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from pathlib import Path
 
 from ...traffic.errors import InputError
@@ -16,6 +16,21 @@ _log = logging.getLogger("ragsnap")
 _OTHER_PAGES = ("compare_", "diff_", "drift_", "experiment_", "trend_")
 
 
+def time_of(timestamp: str) -> datetime | None:
+    """Read a report's time, with its zone if it has one."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
+        return None
+    return moment if MINYEAR < moment.year < MAXYEAR else None  # Those would overflow in UTC.
+
+
+def instant(timestamp: str) -> datetime:
+    """A time without a zone is read as UTC, and one that cannot be read comes last."""
+    moment = time_of(timestamp) or datetime.max
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 @dataclass(frozen=True, slots=True)
 class _File:
     path: Path
@@ -23,16 +38,11 @@ class _File:
 
     @property
     def written(self) -> datetime | None:
-        try:
-            return datetime.fromisoformat(self.reports[0].timestamp)
-        except ValueError:
-            return None
+        return time_of(self.reports[0].timestamp)
 
     @property
     def instant(self) -> datetime:
-        """A time without a zone is read as UTC, and a file without a time comes last."""
-        moment = self.written or datetime.max
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return instant(self.reports[0].timestamp)
 
     def versions(self) -> list[Labelled]:
         versions = []
@@ -49,7 +59,8 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
     files: list[_File] = []
     for path in paths:
         if path.is_dir():
-            files += _oldest_first(_inside(path, files))
+            mend = "To choose the baseline, name it before the folder."
+            files += _oldest_first(_inside(path, files), mend)
         else:
             files.append(_File(path, load_versions(path)))
     found = [version for file in files for version in file.versions()]
@@ -72,6 +83,26 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
     ]
 
 
+def load_history(paths: Sequence[Path]) -> list[Labelled]:
+    """Load the reports of a trend, oldest first, wherever they were named."""
+    files: list[_File] = []
+    for path in paths:
+        files += _inside(path, files) if path.is_dir() else [_File(path, load_versions(path))]
+    if len(files) < 2:
+        raise InputError(
+            "A trend needs two reports or more. Name their JSON files, or a folder of them."
+        )
+    for file in files:
+        if len(file.reports) > 1:
+            mode = file.reports[0].configuration.query_mode
+            raise InputError(
+                f"{file.path} holds several query modes, and a trend follows one. "
+                f"Name each report with its mode, as in '{file.path}#{mode}'."
+            )
+    ordered = _oldest_first(files, "To place it, correct `timestamp` in the file.")
+    return [version for file in ordered for version in file.versions()]
+
+
 def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
     named = [file.path for file in known if file.path.exists()]
     files = []
@@ -85,10 +116,9 @@ def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
     return files
 
 
-def _oldest_first(files: Sequence[_File]) -> list[_File]:
+def _oldest_first(files: Sequence[_File], mend: str) -> list[_File]:
     """Sort by the instant, and warn wherever the order rests on less than that."""
     ordered = sorted(files, key=lambda file: file.instant)
-    mend = "To choose the baseline, name it before the folder."
     any_zone = any(file.written and file.written.tzinfo for file in files)
     for file in ordered:
         if file.written is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import fmean
 
 from pydantic import JsonValue
@@ -19,6 +20,16 @@ _OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
 _OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
 _CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
 _MUCH_MORE_TEXT = 1.25
+
+_as_written = attrgetter(
+    "prompt",
+    "history",
+    "expected_documents",
+    "grades",
+    "expected_text",
+    "expected_answer",
+    "expect_nothing",
+)
 
 Pair = tuple[Result, Result]
 
@@ -73,7 +84,7 @@ def _wordings(wordings: Sequence[str]) -> frozenset[str]:
 
 
 def same_question(one: Result, other: Result) -> bool:
-    return question(one) == question(other)
+    return _as_written(one) == _as_written(other) or question(one) == question(other)
 
 
 def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
@@ -155,13 +166,14 @@ def _with_flag(setting: str, value: JsonValue) -> str:
 def _other_part_of_the_answer(one: Report, other: Report, metric: Metric) -> str | None:
     """Two paths into the answers of one HTTP endpoint differ as `chunks` and `all` do."""
     a, b = ((each.configuration.target or {}).get("http") for each in (one, other))
-    if metric in _OF_TEXT or not isinstance(a, dict) or not isinstance(b, dict):
+    if not isinstance(a, dict) or not isinstance(b, dict):
         return None
-    if a.get("url") != b.get("url") or a.get("documents") == b.get("documents"):
+    part = {"text_recall": "text", "answer_correct": "answer"}.get(metric, "documents")
+    if a.get("url") != b.get("url") or a.get(part) == b.get(part):
         return None
     return (
-        f"One report was scored on {a.get('documents')} of the target's answers "
-        f"and the other on {b.get('documents')}."
+        f"One report was scored on {a.get(part)} of the target's answers "
+        f"and the other on {b.get(part)}."
     )
 
 

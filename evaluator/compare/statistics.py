@@ -23,23 +23,25 @@ class Estimate(Record):
     p: float
 
 
-def estimate(differences: Sequence[float], bound: float = 1.0) -> Estimate:
+def estimate(differences: Sequence[float], bound: float = 1.0, among: int = 1) -> Estimate:
     """Return the mean, its sign-flip randomisation test, and the 95% interval that inverts it.
 
     Unlike a t-interval, this one agrees with the test on a dozen cases that are mostly ties.
-    `bound` is the largest difference that is possible.
+    `bound` is the largest difference that is possible. If this is one of `among` estimates, p and
+    the interval are corrected so that all hold at once (Bonferroni).
     """
     values = _ordered(differences)
 
     # Flipping a subset rejects a shift exactly when its mean lies beyond the shift (Hartigan 1969).
-    means = _subset_means(values)
-    outside = floor(ALPHA / 2 * (len(means) + 1))
+    means = _subset_means(values, max(_RESAMPLES, _RESAMPLES_A_TEST * among))
+    outside = floor(ALPHA / among / 2 * (len(means) + 1))
     if outside:
         low, high = float(means[outside - 1]), float(means[-outside])
     else:
         low, high = -bound, bound
     delta = round(fsum(differences) / len(values), 12) + 0.0  # the addition turns -0.0 into 0.0
-    return Estimate(delta=delta, low=low, high=high, p=p_value(differences))
+    p = min(1.0, among * p_value(differences, among))
+    return Estimate(delta=delta, low=low, high=high, p=p)
 
 
 def _ordered(differences: Sequence[float]) -> Any:
@@ -49,29 +51,29 @@ def _ordered(differences: Sequence[float]) -> Any:
     return np.sort(np.round(np.asarray(differences, dtype=float), 12))
 
 
-def _subset_means(values: Any) -> Any:
+def _subset_means(values: Any, resamples: int) -> Any:
     """Return the means of the non-empty subsets of the values, in ascending order."""
     import numpy as np
 
     means = []
-    for batch in _subsets(len(values)):
+    for batch in _subsets(len(values), resamples):
         filled = batch[batch.any(axis=1)]
         means.append(np.einsum("ij,j->i", filled, values) / filled.sum(axis=1))
     return np.sort(np.concatenate(means)).round(12)
 
 
-def _subsets(number: int) -> Iterator[Any]:
+def _subsets(number: int, resamples: int) -> Iterator[Any]:
     """Yield matrices with a subset in each row: all subsets if they are few, or else a sample."""
     import numpy as np
 
-    if 2**number <= _RESAMPLES + 1:
+    if 2**number <= resamples + 1:
         # Row n holds the binary digits of n.
         yield (np.arange(1, 2**number)[:, None] >> np.arange(number)) & 1
         return
     toss = _coins()
     batch = max(1, _CELLS // number)
-    for start in range(0, _RESAMPLES, batch):
-        yield toss(min(batch, _RESAMPLES - start), number)
+    for start in range(0, resamples, batch):
+        yield toss(min(batch, resamples - start), number)
 
 
 def _coins() -> Callable[[int, int], Any]:

@@ -28,9 +28,13 @@ class TagDelta(Record):
 
     @property
     def interval(self) -> str:
-        if self.cases < fewest_moves():
+        if self.cases < fewest_moves() or self.verdict == "too small":
             return "–"
         return f"{points(self.low)} to {points(self.high)}"
+
+    @property
+    def shown_p(self) -> str:
+        return "–" if self.p is None else f"{self.p:.4f}"
 
     @property
     def in_words(self) -> str:

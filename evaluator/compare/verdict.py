@@ -1,24 +1,30 @@
 """`ragsnap compare`: each report against the first, case by case."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from math import inf
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, get_args
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from ...traffic.text import count
-from ..metrics import METRICS, Metric, title_in_sentence
-from ..reports.model import mean_of
+from ..metrics import Metric, title_in_sentence
 from ..reports.record import Record, Saveable
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, chosen_metric, doubts
+from .leaderboard import Entrant, entrant, metrics_beside
 from .movers import Mover, movers
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
 from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
+from .sweep import Sweep, sweep
 from .tags import TagDelta, by_tag, judge_tags
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
+
+_MOST_CLAIMS = 2  # More comparisons than these are summed up.
 
 
 class Comparison(Record):
@@ -65,14 +71,6 @@ class Comparison(Record):
         return f"{points(self.low)} to {points(self.high)}"
 
 
-class Entrant(Record):
-    label: str
-    path: str | None
-    parameters: dict[str, JsonValue]
-    means: dict[str, float | None]
-    sources: list[str]
-
-
 class Standings(Saveable):
     prefix = "compare"  # a subclass sets its own, as in `prefix = "experiment"`
     template = "compare"
@@ -80,10 +78,59 @@ class Standings(Saveable):
     metric: Metric
     versions: list[Entrant]
     comparisons: list[Comparison]  # of each later version with the first
+    sweep: Sweep | None = None
 
     @property
     def failed(self) -> bool:
         return any(comparison.failed for comparison in self.comparisons)
+
+    @property
+    def beside(self) -> list[Metric]:
+        return metrics_beside(self.metric, self.versions)
+
+    @property
+    def has_text(self) -> bool:
+        return any(version.avg_retrieved_characters for version in self.versions)
+
+    @property
+    def bases(self) -> str:
+        """Say how many cases each column of the leaderboard is over."""
+        metrics: dict[int, list[str]] = {}
+        for metric in (self.metric, *self.beside):
+            cases = max(version.cases.get(metric, 0) for version in self.versions)
+            metrics.setdefault(cases, []).append(title_in_sentence(metric))
+        parts = [f"{', '.join(names)} over {count(n, 'case')}" for n, names in metrics.items()]
+        return f"Means: {'; '.join(parts)}."
+
+    @property
+    def summary(self) -> str | None:
+        """Sum up many comparisons: how many got each verdict, and the claim of the highest."""
+        if len(self.comparisons) <= _MOST_CLAIMS:
+            return None
+        verdicts = Counter(each.verdict for each in self.comparisons)
+        tally = [f"{verdicts[each]} {each}" for each in get_args(Verdict) if verdicts[each]]
+        summary = (
+            f"{len(self.comparisons)} versions against {self.versions[0].label}: "
+            f"{', '.join(tally)}."
+        )
+        return " ".join([summary, *(f"The highest: {each.claim}" for each in self.featured)])
+
+    @property
+    def featured(self) -> list[Comparison]:
+        """Return the comparisons to show in full: all of a few, or the highest of many."""
+        if len(self.comparisons) <= _MOST_CLAIMS:
+            return self.comparisons
+        return [each for _, each in self.leaderboard() if each and each.sound][:1]
+
+    @property
+    def worse_in_a_tag(self) -> list[str]:
+        """Name each loss in a tag that the version's own verdict does not show."""
+        return [
+            f"{each.second} is worse on the tag {name} ({points(tag.delta)} points)."
+            for each in self.comparisons
+            for name, tag in each.by_tag.items()
+            if tag.verdict == "worse" and each.verdict != "worse"
+        ]
 
     def leaderboard(self) -> list[tuple[Entrant, Comparison | None]]:
         rows = zip(self.versions, [None, *self.comparisons], strict=True)
@@ -110,7 +157,9 @@ def compare(
     *,
     max_skew: float = DAY,
     accept: Collection[str] = (),
+    pages: Path | None = None,
 ) -> Standings:
+    """Compare each report with the first. Links to the reports start from the folder `pages`."""
     metric = chosen_metric(reports, metric)
     first, *others = reports
     comparisons = [_measured(first, other, metric, len(others)) for other in others]
@@ -122,27 +171,12 @@ def compare(
         comparison.warnings += scoring_notes(first.report, other.report, metric)
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
     return Standings(
-        metric=metric, versions=[_entrant(side) for side in reports], comparisons=comparisons
-    )
-
-
-def _entrant(side: Labelled) -> Entrant:
-    report = side.report
-    means: dict[str, float | None] = {
-        metric: mean_of(result.of(metric) for result in report.results) for metric in METRICS
-    }
-    sources = ["Unknown: the report has no Sources block."]
-    if report.sources:
-        sources = report.sources.summary
-    settings = report.configuration.model_dump(
-        include={"query_mode", "top_k", "chunk_top_k"}, exclude_none=True, by_alias=False
-    )
-    return Entrant(
-        label=side.label,
-        path=side.path,
-        parameters=settings | report.parameters,
-        means=means,
-        sources=sources,
+        metric=metric,
+        versions=[entrant(side, first, pages) for side in reports],
+        comparisons=comparisons,
+        sweep=sweep(
+            reports, metric, partial(doubts, metric=metric, max_skew=max_skew, accept=accept)
+        ),
     )
 
 

@@ -6,6 +6,8 @@ from ragsnap.evaluator.reports.model import Report, Result
 from ragsnap.evaluator.reports.scoring import score
 from ragsnap.evaluator.targets.base import Passage, Retrieved
 
+from .pipelines import write
+
 
 def result(name, text="", *, document="a.pdf", answer=None, error=None, **expected):
     """One case, for which the target gave one passage."""
@@ -30,3 +32,13 @@ def scoring(label, recalls, tags=None, **fields):
         for n, recall in enumerate(recalls)
     ]
     return version(label, results, **fields)
+
+
+def saved(versions, folder):
+    """Write each version's JSON, and empty files in place of its pages."""
+    files = []
+    for number, each in enumerate(versions):
+        files.append(write(f"{folder}/{number:02}.json", each.report.as_json()))
+        for kind in ("html", "md"):
+            write(f"{folder}/{number:02}.{kind}", "")
+    return files
