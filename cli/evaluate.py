@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from . import options, output
+from .pool import judgements_option, unlabelled_option
 from .scores import print_outcome
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ lightrag_key = click.option(
     "call.  [default: query/data]",
 )
 @options.local_target
+@judgements_option
+@unlabelled_option
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option(
     "--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]"
@@ -139,6 +142,8 @@ def eval_(
     command: str | None,
     function: str | None,
     target: Path | None,
+    judgements: Path | None,
+    unlabelled: bool,
     snapshot: str | None,
     mode: Literal["record", "replay"] | None,
     live: tuple[str, ...],
@@ -185,6 +190,8 @@ def eval_(
     )
     request = EvalRequest(
         cases=cases,
+        judgements=judgements,
+        unlabelled=unlabelled,
         target=TargetFlags(target, command, function, watch_proxy, lightrag),
         api_key=api_key,
         label=label,

@@ -9,6 +9,7 @@ from ..traffic.errors import InputError
 from ..traffic.text import printable
 from . import options, output
 from .compare import accept_option, junit_option, print_standings
+from .pool import judgements_option, unlabelled_option
 
 if TYPE_CHECKING:
     from ..evaluator.compare.attribution import Attribution
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     "--live", is_flag=True, help="Also record into a fresh snapshot, and tell pipeline from drift."
 )
 @click.option("--into", metavar="S", help="The fresh snapshot of --live; name it again to resume.")
+@click.option(
+    "--now", metavar="S", help="As --live, but only replay this snapshot that --live recorded."
+)
+@judgements_option
+@unlabelled_option
 @options.approximate
 @options.max_calls
 @accept_option
@@ -40,6 +46,9 @@ def experiment(
     record: bool,
     live: bool,
     into: str | None,
+    now: str | None,
+    judgements: Path | None,
+    unlabelled: bool,
     approximate: bool,
     max_calls: int | None,
     accept: tuple[str, ...],
@@ -63,11 +72,24 @@ def experiment(
 
     if into and not live:
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")
+    if now and live:
+        raise InputError("--now replays what --live recorded earlier. Give only one of the two.")
     if approximate and (record or live):
         raise InputError(
             "--approximate only replays: --record and --live get a real answer to every request."
         )
-    steps = Steps(record, live, into, max_calls, accept, approximate, snapshot)
+    steps = Steps(
+        record=record,
+        live=live,
+        into=into,
+        now=now,
+        max_calls=max_calls,
+        accept=accept,
+        approximate=approximate,
+        snapshot=snapshot,
+        judgements=judgements,
+        unlabelled=unlabelled,
+    )
     with noting_errors(junit), output.progress() as progress:
         design = load_design(file, config_path, upstreams, sites)
         planned = Experiment(design, steps, asked.secrets(), progress)
@@ -84,6 +106,8 @@ def experiment(
         output.note(printable(problem))
     used = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
     output.note(f"\nSnapshot {used}; {findings.spending.in_words()}.")
+    if live and findings.live_snapshot:
+        output.note(f"To score today's sources again for free: --now {findings.live_snapshot}")
     output.note(f"Report: {page} (and .json, .md)")
     if junit:
         write_verdicts(junit, findings, findings.problems)
@@ -93,13 +117,10 @@ def experiment(
 def print_attribution(found: "Attribution") -> None:
     from ..evaluator.reports.render import points, score
 
-    scores = [
-        (found.first, found.first_then, found.first_now),
-        (found.second, found.second_then, found.second_now),
-    ]
-    output.print_table(
-        ("", ">then", ">now"), [(name, score(then), score(now)) for name, then, now in scores]
-    )
+    headings = ["", ">then", ">now"]
+    if found.judged:
+        headings += [">judged then", ">judged now"]
+    output.print_table(headings, [(name, *map(score, figures)) for name, figures in found.rows()])
     click.echo()
     output.print_table(
         ("", ">points", ">95% interval", ""),

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, experiment, ingest, init, proxy, reproduce, sharing, sources
+from . import compare, evaluate, experiment, ingest, init, pool, proxy, reproduce, sharing, sources
 from .output import log_to_stderr, note
 
 
@@ -61,7 +61,8 @@ def demo(serve: str | None) -> None:
         experiment.print_attribution(found)
     click.echo(f"\nVerdict: {findings.comparisons[0].verdict}")
     click.echo(f"Report:  {page}")
-    click.echo(f"Next:    cd {folder} && ragsnap experiment experiment.yaml")
+    again = f"ragsnap experiment experiment.yaml --judgements {story.JUDGEMENTS}"
+    click.echo(f"Next:    cd {folder} && {again}")
     raise SystemExit(1 if findings.failed else 0)
 
 
@@ -80,6 +81,7 @@ for command in (
     sources.drift,
     compare.compare,
     experiment.experiment,
+    pool.pool,
     reproduce.reproduce,
 ):
     main.add_command(command)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # `id` is for the ids of a BEIR test set: two match only if they are the same string.
 Match = Literal["contains", "exact", "id"]
 
+EXACT = "exact:"  # before a name, this stands for that very document and no other
+
 # Any letter or mark of another script may be in a host.
 _LABEL = r"(?:[\w-]|[^\x00-\x7f\s])+"
 _HOST = re.compile(rf"(?:{_LABEL}\.)+(?P<suffix>(?=\D){_LABEL})(?::\d+)?")
@@ -46,7 +48,7 @@ def distinct(documents: Iterable[str]) -> list[str]:
 
 def expected_key(name: str) -> str:
     """Return a key that is equal for two spellings of one expected name."""
-    return str(address(name) or folded(name))
+    return name if name.startswith(EXACT) else str(address(name) or folded(name))
 
 
 def distinct_expected(names: Iterable[str]) -> list[str]:
@@ -54,6 +56,18 @@ def distinct_expected(names: Iterable[str]) -> list[str]:
     for name in names:
         first.setdefault(expected_key(name), name)
     return list(first.values())
+
+
+@lru_cache(maxsize=1 << 16)
+def page_key(document: str, match: Match) -> str:
+    """Return what is equal for two spellings of a document, also after a spreadsheet's saving."""
+    return as_id(document) if match == "id" else identity(" ".join(document.split()))
+
+
+def exact_name(document: str, match: Match) -> str:
+    """Return a name that matches no other document, as `1.pdf` or a site's start page would."""
+    found = address(document)
+    return document if match == "id" or (found and found.page) else f"{EXACT}{document}"
 
 
 @lru_cache(maxsize=1 << 16)
@@ -97,6 +111,8 @@ def is_domain(expected: str, document: str) -> bool:
 def matches(expected: str, document: str, match: Match) -> bool:
     if match == "id":
         return as_id(expected) == as_id(document)
+    if expected.startswith(EXACT):
+        return page_key(expected.removeprefix(EXACT), match) == page_key(document, match)
     is_url = address(expected) is not None
     found = loose_address(document) if is_url else address(document)
     if found is None:

@@ -20,7 +20,10 @@ EXPECTATIONS = ("expected_documents", "expected_text", "expected_answer", "expec
 KEYS = ("id", "prompt", *EXPECTATIONS, "tags", "notes", "history")
 HOW_TO_GRADE = 'Write grades in `expected_documents`, as in {"a.pdf": 2, "b.pdf": 0}.'
 
-_OTHER_EXPECTATIONS = "give the case `expected_text`, `expected_answer` or `expect_nothing: true`."
+_FIRST_LABELS = "If you have only queries, run them with --unlabelled, and then `ragsnap pool`."
+_OTHER_EXPECTATIONS = (
+    f"give the case `expected_text`, `expected_answer` or `expect_nothing: true`. {_FIRST_LABELS}"
+)
 _READERS: dict[str, Callable[[Any], object]] = {
     "expected_text": expectations.passages,
     "expected_answer": expectations.wordings,
@@ -56,7 +59,7 @@ def cases_in(documents: Iterable[Document]) -> Iterator[Found]:
                 raise document.error(
                     (),
                     "expected a list of cases, each with `id`, `prompt` and what is expected, "
-                    "such as `expected_documents`.",
+                    f"such as `expected_documents`. {_FIRST_LABELS}",
                 )
         for place in places:
             yield case_of(_entry(document, place))

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.folder import UnknownSnapshot
@@ -15,7 +17,7 @@ from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
-from ..cases import load_cases
+from ..judgements.labels import labelled_cases
 from ..reports.build import make_report
 from ..reports.model import Report
 from ..reports.render import save
@@ -45,6 +47,7 @@ class Findings(Standings):
     snapshot: str
     snapshot_id: str
     live_snapshot: str | None = None
+    live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
     attributions: list[Attribution]
     problems: list[str]  # why there is no attribution, though one was asked for
     spending: Spending
@@ -65,6 +68,9 @@ class Steps:
     accept: tuple[str, ...] = ()
     approximate: bool = False
     snapshot: str | None = None  # in place of the one that the file names
+    now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
+    judgements: Path | None = None
+    unlabelled: bool = False
 
 
 class Experiment:
@@ -73,8 +79,12 @@ class Experiment:
     ) -> None:
         self._design, self._steps, self._progress = design, steps, progress
         file = design.file
-        self._cases = load_cases(design.folder / file.cases)
-        self._metric = metric_for(self._cases, file.metric)
+        self._labelling = labelled_cases(
+            design.folder / file.cases, file.match, steps.judgements, unlabelled=steps.unlabelled
+        )
+        self._cases = self._labelling.cases
+        has_labels = any(case.is_labelled for case in self._cases)
+        self._metric = metric_for(self._cases, file.metric if has_labels else None)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
         self._settings = Settings(file.cases, secrets=secrets, **chosen)
         self.resume_with = "the same command"
@@ -86,6 +96,7 @@ class Experiment:
         """Return the findings and the path of their HTML page."""
         steps = self._steps
         frozen = self._frozen()
+        fresh = self._recorded_later(frozen)
         if unprepared := self._design.unprepared():
             await self._check_not_recorded_again(unprepared, frozen)
         if steps.record:
@@ -94,15 +105,15 @@ class Experiment:
         standings = self._compare(then, output, "")
         attributions: list[Attribution] = []
         problems: list[str] = []
-        fresh = None
-        if steps.live and any(report.errored for report in then):
-            problems.append(
-                "Nothing was recorded live, because cases errored on the frozen sources."
-            )
-        elif steps.live:
-            fresh = await self._record_today(frozen)
+        live_reports: list[str] = []
+        if (steps.live or fresh) and any(report.errored for report in then):
+            undone = "recorded live" if steps.live else "scored on the later sources"
+            problems.append(f"Nothing was {undone}, because cases errored on the frozen sources.")
+        elif steps.live or fresh:
+            fresh = fresh or await self._record_today(frozen)
             now = await self._replay(fresh, "Scoring on today's sources")
             later = self._compare(now, output, " (now)")
+            live_reports = [version.path for version in later.versions if version.path]
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
             if not problems:
                 attributions = self._attribute(standings, then, now)
@@ -114,11 +125,20 @@ class Experiment:
             snapshot=frozen.stem,
             snapshot_id=snapshot_id,
             live_snapshot=fresh.stem if fresh else None,
+            live_reports=live_reports,
             attributions=attributions,
             problems=problems,
             spending=self._spending(),
         )
         return findings, save(findings, output).with_suffix(".html")
+
+    def _recorded_later(self, frozen: Path) -> Path | None:
+        if self._steps.now is None:
+            return None
+        later = self._design.config.folder.find(self._steps.now, progress=self._progress)
+        if frozen.exists() and later.samefile(frozen):
+            raise InputError("--now names the frozen snapshot. Name the one that --live recorded.")
+        return later
 
     async def _record_today(self, frozen: Path) -> Path:
         fresh = fresh_place(self._design.config, frozen, "live", self._steps.into)
@@ -234,12 +254,13 @@ class Experiment:
             )
         if not self._steps.record and not self._steps.live:
             self._count(trials)
-        return [
+        reports = [
             make_report(
                 trial, self._cases, self._settings, expects_traffic=True, metric=self._metric
             )
             for trial in trials
         ]
+        return [self._labelling.state_in(report) for report in reports]
 
     def _compare(self, reports: list[Report], output: Path, suffix: str) -> Standings:
         labelled = []

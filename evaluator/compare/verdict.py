@@ -21,6 +21,7 @@ from .pairs import difference, more_text, paired, scoring_notes, text_sizes
 from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
 from .sweep import Sweep, sweep
 from .tags import TagDelta, by_tag, judge_tags
+from .unjudged import Unjudged, unjudged
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
 
@@ -46,6 +47,7 @@ class Comparison(Record):
     ties: int = 0
     losses: int = 0
     characters: tuple[float, float] | None = None  # retrieved for a case, by first and second
+    unjudged: Unjudged | None = None  # null if no unjudged page can move the difference
     reasons: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     movers: list[Mover] = Field(default_factory=list)
@@ -169,6 +171,9 @@ def compare(
             comparison.p = p
         _judge(comparison, doubts(first, other, metric, max_skew, accept), len(others))
         comparison.warnings += scoring_notes(first.report, other.report, metric)
+        if comparison.sound and (found := unjudged(first.report, other.report, metric)):
+            comparison.unjudged = found
+            comparison.claim += f" {found.in_words()}"
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
     return Standings(
         metric=metric,

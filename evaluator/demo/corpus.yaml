@@ -1,9 +1,11 @@
 # An invented county. Every town has one official page on each topic, and chatter that competes with it.
+# `passage` is the part of a page's text that its cases expect.
 towns: [Aldermoor, Brackwater, Cinderby, Dunmarsh, Elverton, Foxhollow, Greywick]
 
 topics:
   parking:
     title: Resident parking permits
+    passage: Residents of {town} apply for a parking permit
     text: Residents of {town} apply for a parking permit at the town hall. A permit covers one vehicle for a year.
     questions:
       - How do I apply for a parking permit in {town}?
@@ -11,6 +13,7 @@ topics:
       - What does a resident pay to park a vehicle in {town}?
   waste:
     title: Waste collection calendar
+    passage: waste in {town} is collected on Tuesdays
     text: Household waste in {town} is collected on Tuesdays. Recycling and garden waste go every second Friday.
     questions:
       - When is household waste collected in {town}?
@@ -18,6 +21,7 @@ topics:
       - Does anyone in {town} take away garden cuttings?
   library:
     title: Library opening hours
+    passage: The {town} library opens at nine
     text: The {town} library opens at nine and lends up to twelve titles. Membership is free for children.
     questions:
       - What are the opening hours of the {town} library?
@@ -25,6 +29,7 @@ topics:
       - Is membership free for children who read in {town}?
   pool:
     title: Swimming pool timetable
+    passage: The {town} swimming pool has lane sessions
     text: The {town} swimming pool has lane sessions each morning and lessons for beginners on Saturdays.
     questions:
       - Is there a timetable for the swimming pool in {town}?
@@ -32,6 +37,7 @@ topics:
       - Somewhere in {town} to do a few laps before work?
   dogs:
     title: Dog licence fees
+    passage: dog kept in {town} needs a licence
     text: Every dog kept in {town} needs a licence. The annual fee is halved for pensioners.
     questions:
       - How much is a dog licence in {town}?
@@ -39,6 +45,7 @@ topics:
       - Do pensioners in {town} pay less for a pet?
   ferry:
     title: Ferry departures and fares
+    passage: ferry leaves {town} quay hourly
     text: The ferry leaves {town} quay hourly. Fares are paid on board, and bicycles travel free.
     questions:
       - When does the ferry leave {town}?

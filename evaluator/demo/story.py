@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,12 +12,16 @@ from ...store.files import write_text
 from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
 from ..compare.experiment import Experiment, Findings, Steps
-from ..compare.experiment_file import load_design
+from ..compare.experiment_file import Design, load_design
+from ..judgements.pool import pool
+from ..judgements.sheet import Sheet
+from ..metrics import Metric
 from ..reports.render import score
 from ..sources.drift import drift, select
 from .web import Engine, corpus, official_url, serving
 
 PORT = 8791
+JUDGEMENTS = "judgements.csv"
 
 
 def unused_folder() -> Path:
@@ -41,6 +46,7 @@ def _write_starter(folder: Path) -> int:
             "id": f"{town.lower()}-{topic}-{number}",
             "prompt": question.format(town=town),
             "expected_documents": [official_url(town, topic)],
+            "expected_text": [page["passage"].format(town=town)],
         }
         for town in data["towns"]
         for topic, page in data["topics"].items()
@@ -51,10 +57,21 @@ def _write_starter(folder: Path) -> int:
     return len(cases)
 
 
-def _scores(findings: Findings) -> str:
-    return ", ".join(
-        f"{version.label} {score(version.means[findings.metric])}" for version in findings.versions
-    )
+def _scores(findings: Findings, metric: Metric = "recall") -> str:
+    return ", ".join(f"{each.label} {score(each.means[metric])}" for each in findings.versions)
+
+
+def _grade_the_pool(design: Design, experiment: Path) -> int:
+    """Stand in for a judge, and return the number of pages.
+
+    Only a question's official page answers it, and its case names that. So all others get a 0.
+    """
+    path = design.folder / JUDGEMENTS
+    pooled = pool([experiment], path, design.config)
+    sheet = Sheet.open(path)
+    sheet.grade([replace(entry, grade="0") for entry in sheet.entries()])
+    sheet.save()
+    return pooled.added
 
 
 async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path]:
@@ -71,6 +88,7 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path
         recorded, _ = await Experiment(design, Steps(record=True), {}, no_progress).run(reports)
         say(f"1. Record  {recorded.spending.in_words()}; snapshot id {recorded.snapshot_id[:12]}")
         say(f"           recall: {_scores(recorded)}")
+        say(f"           expected passages found: {_scores(recorded, 'text_recall')}")
 
         engine.crawl(month_later=True)
         with design.config.folder.open(design.file.snapshot) as snapshot:
@@ -82,7 +100,16 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path
 
         findings, page = await Experiment(design, Steps(live=True), {}, no_progress).run(reports)
         say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")
-        say(f"4. Live    Both versions once more, on today's web: {findings.spending.in_words()}\n")
+        say(f"4. Live    Both versions once more, on today's web: {findings.spending.in_words()}")
+
+    pages = _grade_the_pool(design, page.with_suffix(".json"))
+    for found in findings.attributions:
+        if found.unjudged:
+            doubt = f"the gain anywhere from {found.unjudged.pipeline}"
+            say(f"5. Judge   {pages} unjudged pages could put {doubt} points.")
+    steps = Steps(now=findings.live_snapshot, judgements=folder / JUDGEMENTS)
+    findings, page = await Experiment(design, steps, {}, no_progress).run(reports)
+    say(f"           Graded in {JUDGEMENTS} and scored again: {findings.spending.in_words()}\n")
     return findings, page
 
 

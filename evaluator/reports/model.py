@@ -217,6 +217,14 @@ class Git(Record):
     dirty: bool
 
 
+class JudgementsUsed(Record):
+    """The file of `--judgements`. Its grades are in the results, among the expected names."""
+
+    path: str
+    hash: str  # of the grades that were used, however the file was saved
+    grades: int
+
+
 class Report(Saveable):
     prefix = "ragcheck"
     template = "report"
@@ -228,6 +236,7 @@ class Report(Saveable):
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     git: Git | None = None
     cases_hash: str | None = None
+    judgements: JudgementsUsed | None = None
     configuration: Configuration = Field(default_factory=Configuration)
     summary: Summary = Field(default_factory=Summary)
     warnings: list[str] = Field(default_factory=list)

@@ -13,8 +13,9 @@ from ...proxy.server import Options
 from ...proxy.variables import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
-from ..cases import Case, load_cases
+from ..cases import Case
 from ..corpus.expected import warn_of_unindexed
+from ..judgements.labels import labelled_cases
 from ..metrics import Metric, metric_named
 from ..reports import render
 from ..reports.build import make_report
@@ -85,6 +86,8 @@ class EvalRequest:
     gates: Gates
     output: Path | None
     config: Path | None
+    judgements: Path | None = None
+    unlabelled: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +138,10 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
     if sources.sites:
         check_sites_apply(versions)
     path = cases_path(request.cases)
-    cases = load_cases(path)
+    labelling = labelled_cases(
+        path, request.settings.match, request.judgements, unlabelled=request.unlabelled
+    )
+    cases = labelling.cases
     preflight.check(cases, versions, request.metric, request.gates)
     settings = replace(
         request.settings,
@@ -148,6 +154,7 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Outcome]:
     reports = run_async(_reports(cases, versions, settings, config, plan, request, progress))
     for report in reports:
         report.warnings += unused
+        labelling.state_in(report)
     return [
         Outcome(report, request.gates.check(report), render.save(report, folder))
         for report in reports

@@ -2,7 +2,7 @@
 # `ragsnap demo --serve then` and add --record; or start it with `--serve later` and add --live.
 cases: cases.yaml
 snapshot: web
-metric: recall
+metric: recall    # or text_recall, which goes by the cases' passages and needs no judgements
 concurrency: 2
 versions:
   - {name: keywords, function: "pipelines:keywords"}

@@ -39,24 +39,25 @@ def _ask(path: str, **body: object) -> Any:
         return json.load(reply)
 
 
-def _retrieve(words: list[str]) -> list[str]:
+def _retrieve(words: list[str]) -> dict[str, Any]:
     pages = []
     for result in _ask("/api/v1/search", query=" ".join(words), num=3)["results"]:
         try:
-            pages.append(_ask("/api/v1/read", url=result["url"])["url"])
+            page = _ask("/api/v1/read", url=result["url"])
         except HTTPError:  # a dead page
             continue
-    return pages
+        pages.append({"url": page["url"], "text": page["markdown"]})
+    return {"documents": pages}
 
 
 def _keywords(question: str) -> list[str]:
     return [word for word in re.findall(r"\w+", question.lower()) if word not in FILLER]
 
 
-def keywords(question: str) -> list[str]:
+def keywords(question: str) -> dict[str, Any]:
     return _retrieve(_keywords(question))
 
 
-def glossary(question: str) -> list[str]:
+def glossary(question: str) -> dict[str, Any]:
     """Also puts the town hall's words in place of everyday ones."""
     return _retrieve([OFFICIAL_WORDS.get(word, word) for word in _keywords(question)])

@@ -186,7 +186,8 @@ def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standi
     assert (
         found["pipeline"]["delta"] == 0 < found["drift"]["low"] and found["naive"] == found["drift"]
     )
-    assert "smaller than the drift" in found["claim"]
+    # Most of what these searches find has no judgement, so the labels could explain the drift.
+    assert "unjudged pages" in found["claim"] and "smaller than the drift" not in found["claim"]
 
 
 def test_a_setup_never_lends_its_state_to_another_version(standin):

@@ -11,5 +11,8 @@ def test_the_demo_tells_the_readmes_story_and_leaves_a_starting_point(here, monk
     assert timestamp.sub("", told) in timestamp.sub("", readme)
     assert (here / re.search(r"Report: +(\S+)", told)[1]).exists()
     monkeypatch.chdir("ragsnap-demo")
-    again = ragsnap("experiment", "experiment.yaml", "--json").json
+    again = ragsnap(
+        "experiment", "experiment.yaml", "--judgements", "judgements.csv", "--json"
+    ).json
+    assert again["unjudged"] is None
     assert f"claim {100 * again['delta']:+.1f} points" in told and again["spending"]["calls"] == 0

@@ -1,0 +1,171 @@
+"""`ragsnap pool`: the pages in some reports that nobody has judged, as rows to grade."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from math import fsum, log2
+from pathlib import Path
+
+from ...proxy.config import Config
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError
+from ...traffic.text import count, printable
+from ...traffic.urls import identity
+from ..compare.pairs import first_few
+from ..compare.unjudged import judges_pages, rankings_of
+from ..documents import page_key
+from ..metrics import judge
+from ..reports.model import Result
+from ..reports.record import Record
+from ..run.reproduce import snapshot_of
+from .reports import Saved, find_reports
+from .sheet import Entry, Sheet
+from .texts import Kind, Text, best_text, frozen_texts
+
+_log = logging.getLogger("ragsnap")
+
+
+class Pooled(Record):
+    path: str
+    reports: int
+    added: int  # rows
+    ungraded: int  # rows of the whole file
+    graded: int
+
+
+@dataclass(slots=True)
+class _Page:
+    case: Result
+    key: str
+    spellings: set[str] = field(default_factory=set)
+    texts: set[Text] = field(default_factory=set)
+    weights: dict[int, float] = field(default_factory=dict)  # by report; a top rank weighs most
+
+    def priority(self, reports: int) -> tuple[float, float, bytes]:
+        """Put first the pages on which the reports differ most, and shuffle among equals."""
+        least = min(self.weights.values()) if len(self.weights) == reports else 0.0
+        most = max(self.weights.values())
+        # Each page matters less to a case that expects many.
+        decisive = (most - least) / (len(self.case.expected_documents) + 1)
+        lot = sha256(ascii((self.case.id, self.key)).encode()).digest()
+        return -round(decisive, 9), -round(most, 9), lot
+
+    def entry(self) -> Entry:
+        case = self.case
+        history = " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in case.history)
+        text = best_text(self.texts, case.prompt)
+        return Entry(case.id, min(self.spellings), case.prompt, text, history)
+
+
+def pool(
+    paths: Sequence[Path],
+    output: Path,
+    config: Config,
+    *,
+    snapshots: Sequence[str] = (),
+    delimiter: str | None = None,
+) -> Pooled:
+    """Add the unjudged pages to a judgements file. The rows that it has stay as they are."""
+    sheet = Sheet.open(output)
+    reports = find_reports(paths)
+    pages = list(_unjudged_pages(reports))
+    names = {name for page in pages for name in page.spellings}
+    for path in _snapshots(reports, config, snapshots) if pages else []:
+        with Snapshot(path) as snapshot:
+            texts = frozen_texts(snapshot, config.upstreams, names)
+        for page in pages:
+            page.texts |= texts.get(identity(min(page.spellings)), set())
+    pages.sort(key=lambda page: page.priority(len(reports)))
+    added = sheet.add(page.entry() for page in pages)
+    if added or delimiter or not output.exists():
+        sheet.save(delimiter)
+    rows = sheet.entries()
+    graded = sum(bool(row.grade) for row in rows)
+    ungraded = len(rows) - graded
+    return Pooled(
+        path=str(output), reports=len(reports), added=added, ungraded=ungraded, graded=graded
+    )
+
+
+def _snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str]) -> Iterator[Path]:
+    yield from map(config.folder.find, named)
+    by_id = {
+        each.report.sources.snapshot.id: each
+        for each in reports
+        if each.report.sources and each.report.sources.snapshot
+    }
+    for snapshot_id, each in by_id.items():
+        try:
+            yield snapshot_of(each.report, each.path, config, None)
+        except InputError:
+            if not named:
+                _log.warning(
+                    "The snapshot of %s (id %s) is not here, or has grown since, so its pages' "
+                    "texts are missing. Name it with --snapshot.",
+                    each.path,
+                    printable(snapshot_id[:12]),
+                )
+
+
+def _unjudged_pages(reports: Sequence[Saved]) -> Iterator[_Page]:
+    by_case: dict[str, list[tuple[int, Result]]] = defaultdict(list)
+    for number, each in enumerate(reports):
+        for result in each.report.results:
+            if judges_pages(result):
+                by_case[result.id].append((number, result))
+        _name_left_out(each)
+    for results in by_case.values():
+        _check_one_question(results, reports)
+        yield from _pages_of_case(results, reports)
+
+
+def _name_left_out(saved: Saved) -> None:
+    results = saved.report.results
+    reasons = {
+        "errored": [each.id for each in saved.report.errored],
+        "scored without the names of pages": [
+            each.id for each in results if each.error is None and not judges_pages(each)
+        ],
+    }
+    for reason, ids in reasons.items():
+        if ids:
+            cases, listed = count(len(ids), "case"), printable(first_few(ids))
+            _log.warning("%s: left out %s, %s: %s.", saved.path, cases, reason, listed)
+
+
+def _check_one_question(results: Sequence[tuple[int, Result]], reports: Sequence[Saved]) -> None:
+    first, case = results[0]
+    for number, other in results:
+        if (other.prompt, other.history) != (case.prompt, case.history):
+            raise InputError(
+                f"The case '{printable(case.id)}' asks one question in {reports[first].path} and "
+                f"another in {reports[number].path}. Pool only reports on the same questions."
+            )
+
+
+def _pages_of_case(results: Sequence[tuple[int, Result]], reports: Sequence[Saved]) -> list[_Page]:
+    # A later report may have been scored with more labels, so what any of them judges is judged.
+    labels = {ascii((each.expected_documents, each.grades)): each for _, each in results}.values()
+    fullest = max(labels, key=lambda each: len(each.expected_documents))
+    pages: dict[str, _Page] = {}
+    for number, result in results:
+        match = reports[number].report.configuration.match
+        rankings = rankings_of(result)
+        shares: dict[str, list[float]] = defaultdict(list)
+        for documents in rankings:
+            places = set(range(len(documents)))
+            for each in labels:
+                judgement = judge(each.expected_documents, documents, match, each.grades)
+                places.intersection_update(judgement.unjudged(len(documents)))
+            for place in places:
+                key = page_key(documents[place], match)
+                pages.setdefault(key, _Page(fullest, key)).spellings.add(documents[place])
+                shares[key].append(1 / log2(place + 2))
+        for key, found in shares.items():
+            pages[key].weights[number] = fsum(found) / len(rankings)
+        for passage in result.passages:
+            if page := pages.get(page_key(passage.document, match)):
+                page.texts.add(Text(Kind.PASSAGE, passage.start))
+    return list(pages.values())

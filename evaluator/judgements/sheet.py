@@ -1,0 +1,180 @@
+"""The table in which people grade pages: a row for each case and document."""
+
+import csv
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Self
+
+from ...store.files import read_text, write_text
+from ...traffic.errors import InputError
+from ..casefiles.rows import Table, read_tables
+from ..cases import clean
+from ..documents import page_key
+from .cells import guarded, one_line, unguarded
+
+HIGHEST_GRADE = 1000
+
+_COLUMNS = ("case", "prompt", "document", "grade", "text")
+_REQUIRED = ("case", "document", "grade")
+_OTHER_HEADINGS = {
+    "case": ("id", "caseid", "queryid"),
+    "prompt": ("question", "query"),
+    "document": ("url", "docid", "corpusid"),
+    "grade": ("relevance", "score"),
+}
+_MEANING = {other: column for column, others in _OTHER_HEADINGS.items() for other in others}
+_editing = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A row, as it is meant. The file may spell it with guards against spreadsheets."""
+
+    case: str
+    document: str
+    prompt: str = ""
+    text: str = ""
+    history: str = ""
+    grade: str = ""
+    place: str = ""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.case, page_key(self.document, "exact")
+
+    def cells(self) -> dict[str, str]:
+        prose = {"prompt": self.prompt, "text": self.text, "history": self.history}
+        cells = {name: one_line(text) for name, text in prose.items()}
+        cells |= {"case": self.case, "document": self.document}
+        return {name: guarded(text) for name, text in cells.items()} | {"grade": self.grade}
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def _is_column(heading: str) -> bool:
+    return _letters(heading) in (*_COLUMNS, "history", *_MEANING)
+
+
+def _columns(headings: Sequence[str], place: str) -> list[str]:
+    """Name each column. Our own heading wins, so a user's `score` may stand beside `grade`."""
+    written = [_letters(heading) for heading in headings]
+    columns = [name if _MEANING.get(name, name) in written else _MEANING[name] for name in written]
+    for column in _REQUIRED:
+        if columns.count(column) != 1:
+            fault = "is there twice" if column in columns else "is missing"
+            raise InputError(
+                f"{place}: the column '{column}' {fault}. "
+                f"A judgements file has the columns {', '.join(_REQUIRED)}, each once."
+            )
+    return columns
+
+
+def _tables(path: Path) -> list[Table]:
+    tables = read_tables(path, _is_column)
+    if not tables:
+        raise InputError(
+            f"{path}, line 1: no header names the columns {', '.join(_REQUIRED)}, "
+            "so this is no judgements file. Name another file, or add the header."
+        )
+    return tables
+
+
+def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> Entry:
+    named = {column: unguarded(clean(cell)) for column, cell in zip(columns, cells, strict=False)}
+    fields = {name: named.get(name, "") for name in ("case", "document", "prompt", "grade")}
+    return Entry(**fields, place=place)
+
+
+def read_entries(path: Path) -> Iterator[Entry]:
+    """Yield the rows of a CSV or a workbook, without their texts."""
+    for table in _tables(path):
+        headings = table.header.cells
+        columns = _columns(headings, table.header.place)
+        for row in table.rows:
+            if any(row.cells[len(columns) :]) and table.delimiter:
+                raise InputError(
+                    f"{row.place}: this row has more cells than the header. "
+                    f"Put quotes around a cell that holds {table.delimiter!r}."
+                )
+            entry = _entry(columns, row.cells, row.place)
+            if (entry.case or entry.document or entry.grade) and row.cells != headings:
+                yield entry
+
+
+class Sheet:
+    """A judgements CSV that is being edited. Its title, rows and further columns all stay."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._title, self._delimiter = "", ","
+        self._headings, self._columns = list(_COLUMNS), list(_COLUMNS)
+        self._rows: list[list[str]] = []
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Read the file, or begin an empty sheet if there is none."""
+        if path.suffix.lower() != ".csv":
+            raise InputError(f"Judgements are written as CSV, so {path} must end in .csv.")
+        sheet = cls(path)
+        if path.exists() and path.stat().st_size:
+            (table,) = _tables(path)
+            if not table.header.place.endswith(", line 1"):
+                title = read_text(path).partition(table.header.source)[0]
+                sheet._title = "" if title.startswith("sep=") else title
+            sheet._delimiter = table.delimiter or ","
+            sheet._headings = table.header.cells
+            sheet._columns = _columns(table.header.cells, table.header.place)
+            sheet._rows = [row.cells for row in table.rows if any(row.cells)]
+        return sheet
+
+    def entries(self) -> list[Entry]:
+        return [_entry(self._columns, cells) for cells in self._rows]
+
+    def add(self, entries: Iterable[Entry]) -> int:
+        """Append those that have no row yet, and return their number."""
+        known = {entry.key for entry in self.entries()}
+        new = [entry for entry in entries if entry.key not in known]
+        if "history" not in self._columns and any(entry.history for entry in new):
+            self._headings.append("history")
+            self._columns.append("history")
+        for cells in map(Entry.cells, new):
+            self._rows.append([cells.get(column, "") for column in self._columns])
+        return len(new)
+
+    def grade(self, entries: Sequence[Entry]) -> None:
+        """Give each entry's grade to the rows of its page, or else add a row."""
+        grades = {entry.key: entry.grade for entry in entries}
+        place = self._columns.index("grade")
+        for cells, there in zip(self._rows, self.entries(), strict=True):
+            if there.key in grades:
+                cells += [""] * (place + 1 - len(cells))
+                cells[place] = grades[there.key]
+        self.add(entries)
+
+    def save(self, delimiter: str | None = None) -> None:
+        text = StringIO()
+        writer = csv.writer(text, delimiter=delimiter or self._delimiter, quoting=csv.QUOTE_ALL)
+        for cells in (self._headings, *self._rows):
+            writer.writerow(cells + [""] * (len(self._headings) - len(cells)))
+        # Without a byte order mark, Excel reads UTF-8 in the system's code page.
+        write_text(self._path, f"\ufeff{self._title}{text.getvalue()}")
+
+
+def set_grade(path: Path, case: str, document: str, grade: int | None, *, prompt: str = "") -> None:
+    """Set one grade in a judgements CSV, or clear it with None. The file changes in one step.
+
+    A file or a row that is not there yet is added, with the prompt.
+    """
+    if grade is not None and not 0 <= grade <= HIGHEST_GRADE:
+        raise InputError(f"{grade} is not a grade. Give a whole number from 0 to {HIGHEST_GRADE}.")
+    written = "" if grade is None else str(grade)
+    with _editing:
+        sheet = Sheet.open(path)
+        sheet.grade([Entry(clean(case), clean(document), prompt, grade=written)])
+        sheet.save()

@@ -1,0 +1,101 @@
+"""What a pooled page said, as the snapshot of its report has it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+
+from ...store.page_text import NoText, page_text
+from ...store.snapshot import Snapshot
+from ...store.visits import Visits
+from ...traffic.messages import Exchange
+from ...traffic.protocols.lightrag import base_name
+from ...traffic.protocols.search import member, parameters, read_pages, search_results
+from ...traffic.quality import documents
+from ...traffic.rules import Route
+from ...traffic.upstream import Upstream, rules_for
+from ...traffic.urls import address, identity
+
+
+class Kind(IntEnum):
+    """Where a text is from. A later kind says more about its page."""
+
+    PASSAGE = 1
+    SNIPPET = 2
+    CHUNK = 3
+    PAGE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    kind: Kind
+    text: str
+    query: str | None = None  # for a chunk, the question that it was retrieved for
+
+
+_LEADS = {Kind.PASSAGE: "[Start of the retrieved text] ", Kind.SNIPPET: "[Search snippet] "}
+_NO_TEXT = "[No text was recorded for this document. Open it to judge it.]"
+
+
+def best_text(texts: Collection[Text], prompt: str) -> str:
+    """Choose what to show a judge. The choice never depends on the order of the reports."""
+    usable = [each for each in texts if each.text.strip() and each.query in (None, prompt)]
+    if not usable:
+        return _NO_TEXT
+    kind = max(each.kind for each in usable)
+    found = sorted({each.text.strip() for each in usable if each.kind == kind})
+    if kind == Kind.PAGE:
+        return max(found, key=len)
+    whole = [text for text in found if not any(text in other for other in found if other != text)]
+    return _LEADS.get(kind, "") + " […] ".join(whole)
+
+
+def frozen_texts(
+    snapshot: Snapshot, local: Mapping[str, Upstream], names: Collection[str]
+) -> dict[str, set[Text]]:
+    """Return the texts that a snapshot has of these documents, by the identity of each."""
+    wanted = set(map(identity, names))
+    found: dict[str, set[Text]] = defaultdict(set)
+    rules = {name: rules_for(stored, local) for name, stored in snapshot.upstreams().items()}
+    for entry in snapshot.requests():
+        request = entry.request
+        if request.upstream not in rules:
+            continue
+        route = rules[request.upstream].route(request.method, request.path)
+        if route.search or route.read or request.path.endswith("/query/data"):
+            for name, text in _texts_in(snapshot.last(entry.key), route):
+                if identity(name) in wanted:
+                    found[identity(name)].add(text)
+    visits = Visits(snapshot)
+    for url in filter(address, names):
+        visit = visits.to(url)
+        if visit.answer is not None and not visit.dead:
+            with suppress(NoText):  # The cell then says what it holds instead.
+                found[identity(url)].add(Text(Kind.PAGE, page_text(visit.answer)))
+    return found
+
+
+def _texts_in(exchange: Exchange, route: Route) -> list[tuple[str, Text]]:
+    request, answer = exchange.request, exchange.answer
+    if route.search:
+        pages = search_results(route.search, answer) or []
+    elif route.read:
+        pages = read_pages(route.read, request, answer, failed=exchange.provisional)
+    else:
+        return _chunks(exchange)
+    texts = [(page.url, Text(Kind.PAGE, page.text)) for page in pages if page.text]
+    return texts + [(page.url, Text(Kind.SNIPPET, page.snippet)) for page in pages]
+
+
+def _chunks(exchange: Exchange) -> list[tuple[str, Text]]:
+    """Return the chunks in an answer of LightRAG's, which before 1.4.9 has no envelope."""
+    query = str(parameters(exchange.request).get("query"))
+    answer = next(iter(documents(exchange.answer)), None)
+    chunks = member(answer, "data.chunks") or member(answer, "chunks")
+    texts = []
+    for chunk in chunks if isinstance(chunks, list) else []:
+        path, content = member(chunk, "file_path"), member(chunk, "content")
+        if isinstance(path, str) and isinstance(content, str):
+            texts.append((base_name(path), Text(Kind.CHUNK, content, query)))
+    return texts
