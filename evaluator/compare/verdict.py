@@ -175,13 +175,14 @@ def compare(
             comparison.unjudged = found
             comparison.claim += f" {found.in_words()}"
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
+    swept = sweep(reports, metric, partial(doubts, metric=metric, max_skew=max_skew, accept=accept))
+    if swept and swept.effects and any(each.unjudged for each in comparisons):
+        swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
     return Standings(
         metric=metric,
         versions=[entrant(side, first, pages) for side in reports],
         comparisons=comparisons,
-        sweep=sweep(
-            reports, metric, partial(doubts, metric=metric, max_skew=max_skew, accept=accept)
-        ),
+        sweep=swept,
     )
 
 
@@ -260,5 +261,6 @@ def _reach(comparison: Comparison, comparisons: int) -> str:
     needed = fewest_moves(comparisons)
     if comparison.cases < needed:
         return f"{among}that takes at least {needed} cases, however large the change"
-    smallest = 100 * (comparison.detectable or 0)
+    assert comparison.detectable is not None  # Any comparison with paired cases has it.
+    smallest = 100 * comparison.detectable
     return f"{among}they could have shown a change of about {smallest:.1f} points"

@@ -101,6 +101,15 @@ def test_an_errored_version_leaves_no_effect():
     assert standings.versions[5].beside("recall") is None and "1 invalid" in standings.summary
 
 
+def test_effects_say_that_they_rest_on_unjudged_pages():
+    def finding(name):
+        results = [result(f"c{n}", document=name, expected_documents=["a.pdf"]) for n in range(9)]
+        return version(name, results, parameters={"index": name})
+
+    found = compare([finding("x.pdf"), finding("y.pdf"), finding("a.pdf")]).sweep
+    assert "nobody has judged" in found.notes[-1]
+
+
 def test_the_size_of_the_context_stands_beside_a_gain_in_text_recall():
     def with_text(size):
         text = "30 Tage".ljust(size, ".") if size > 100 else "." * size
