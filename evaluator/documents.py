@@ -104,8 +104,10 @@ def _is_at(expected: str, wanted: Address, found: Address) -> bool:
 
 def is_domain(expected: str, document: str) -> bool:
     """Say whether the name matches the document as the whole site that it lies on."""
-    wanted, found = loose_address(expected), address(document)
-    return bool(wanted and found and not wanted.page and _is_at(expected, wanted, found))
+    if (found := address(document)) is None:
+        return False
+    wanted = loose_address(expected)
+    return bool(wanted and not wanted.page and _is_at(expected, wanted, found))
 
 
 def matches(expected: str, document: str, match: Match) -> bool:
