@@ -32,6 +32,7 @@ _NO_HEADING = "%s: '%s' is not used, because its column has no heading."
 _BY_LETTERS = {column.replace("_", ""): column for column in KEYS}
 # Unlike `None` or `null`, these are never what someone meant to ask.
 _LOST_VALUES = {"nan", "<NA>", "#N/A", "#NAME?", "#REF!", "#VALUE!"}
+_REFORMATTED = re.compile(r"-?\d+\.0|-?\d([.,]\d+)?[eE]\+\d+")
 
 _Cells = dict[str, list[str]]  # a case's cells, by their column
 
@@ -180,6 +181,12 @@ def _documents(cells: list[str], place: str) -> object:
 def _passages(column: str, cells: list[str], place: str) -> list[Any]:
     passages = []
     for cell in filter(None, cells):
+        if _REFORMATTED.fullmatch(cell):
+            _log.warning(
+                "%s: %s: `%s` is looked for as it stands, but pandas or a spreadsheet may have "
+                'reformatted it. Write its digits alone, or ["%s"] if this is the text.',
+                *(place, column, cell, cell),
+            )
         if not is_blank(cell):
             passages += read_passages(cell)
         elif cell not in _LOST_VALUES:

@@ -166,3 +166,13 @@ def test_a_folder_finds_json_lines_that_expect_only_text():
     write("all/a.jsonl", '{"id": 1, "prompt": "p", "expected_text": "x"}')
     write("all/log.jsonl", '{"question": "p", "expected_answer": "x"}')
     assert [case.id for case in load_cases(Path("all"))] == ["1"]
+
+
+def test_an_answer_that_pandas_may_have_reformatted_stays_as_typed_with_a_warning(caplog):
+    assert from_csv("expected_answer", "28.0").expected_answer == ("28.0",)
+    assert 'or ["28.0"] if this is the text' in caplog.text
+
+
+def test_braces_without_quotes_stay_a_name_with_a_warning(caplog):
+    assert from_csv("expected_documents", "{1001: 2}").expected_documents == ("{1001: 2}",)
+    assert "To give grades" in caplog.text
