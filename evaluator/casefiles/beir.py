@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
 
 from ...store.files import read_text
@@ -160,7 +161,7 @@ def _qrels(file: Path) -> dict[str, _Judged]:
 def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is neither empty nor the header, which some files lack."""
     # BEIR writes with `csv`, which puts quotes around an id that holds one.
-    reader = csv.reader(read_text(file).split("\n"), delimiter="\t", strict=True)
+    reader = csv.reader(StringIO(read_text(file)), delimiter="\t", strict=True)
     try:
         for row in reader:
             cells = [clean(cell) for cell in row]
