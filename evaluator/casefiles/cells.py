@@ -25,7 +25,7 @@ _REFORMATTED_NUMBER = re.compile(r"\d+[.,]0+|\d+\.|\d([.,]\d+)?[eE]\+\d+")
 _BULLET = re.compile(r"^[-*•] +", re.MULTILINE)
 
 _OPENS_LIST = re.compile(r"""(\w*\()?[\[({][\s\[({]*(np\.\w+\()?['"]|c\(['"]""")
-_OPENS_MAPPING = re.compile(r"""\{\s*("[^"]*"|'[^']*')\s*:""")
+_OPENS_MAPPING = re.compile(r"""\{\s*("[^"]*"|'[^']*')\s*:|\{(\d++: \d++(\.0)?(, |\}$))++$""")
 _IN_BRACKETS = re.compile(r"\[[^\[\]]*\]|\[\s*\[.*\]", re.DOTALL)
 _ENDS_IN_GRADE = re.compile(r"(\.[a-z]\w{1,4} ?[:=(] ?|: | = )\d[)}]?$")
 _GRADES = '{"a.pdf": 2, "b.pdf": 1}'

@@ -173,6 +173,7 @@ def test_an_answer_that_pandas_may_have_reformatted_stays_as_typed_with_a_warnin
     assert 'or ["28.0"] if this is the text' in caplog.text
 
 
-def test_braces_without_quotes_stay_a_name_with_a_warning(caplog):
-    assert from_csv("expected_documents", "{1001: 2}").expected_documents == ("{1001: 2}",)
+def test_braces_without_quotes_hold_grades_only_as_python_prints_numbers(caplog):
+    assert from_csv("expected_documents", '"{1001: 2, 7: 0}"').grades == {"1001": 2, "7": 0}
+    assert from_csv("expected_documents", "{a.pdf: 2}").expected_documents == ("{a.pdf: 2}",)
     assert "To give grades" in caplog.text
