@@ -74,6 +74,8 @@ def experiment(
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")
     if now and live:
         raise InputError("--now replays what --live recorded earlier. Give only one of the two.")
+    if approximate and now:
+        raise InputError("--approximate would blur the drift that --now measures. Leave it out.")
     if approximate and (record or live):
         raise InputError(
             "--approximate only replays: --record and --live get a real answer to every request."

@@ -145,6 +145,6 @@ def unjudged(first: Report, second: Report, metric: Metric) -> Unjudged | None:
 def warning(pages: int, ranges: str) -> str:
     """Complete a claim, given a clause that says where its figures could lie."""
     return (
-        f"{count(pages, 'unjudged page')} could put {ranges}; "
-        f"`ragsnap pool` lists {'it' if pages == 1 else 'them'} for grading."
+        f"Once graded, {count(pages, 'unjudged page')} could put {ranges}; "
+        f"`ragsnap pool` lists {'it' if pages == 1 else 'them'}."
     )

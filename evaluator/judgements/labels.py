@@ -101,7 +101,7 @@ def _name_unused(rows: Sequence[Grade], ids: set[str], path: Path) -> None:
         )
     if blank := [row for row in rows if row.grade is None]:
         _log.warning(
-            "%s: the first of %s without a grade. Such a page stays unjudged.",
+            "%s: no grade (%s in all). Such a page stays unjudged.",
             blank[0].place,
             count(len(blank), "row"),
         )

@@ -19,8 +19,7 @@ from ..documents import page_key
 from ..metrics import judge
 from ..reports.model import Result
 from ..reports.record import Record
-from ..run.reproduce import snapshot_of
-from .reports import Saved, find_reports
+from .reports import Saved, find_reports, find_snapshots
 from .sheet import Entry, Sheet
 from .texts import Kind, Text, best_text, frozen_texts
 
@@ -72,7 +71,7 @@ def pool(
     reports = find_reports(paths)
     pages = list(_unjudged_pages(reports))
     names = {name for page in pages for name in page.spellings}
-    for path in _snapshots(reports, config, snapshots) if pages else []:
+    for path in find_snapshots(reports, config, snapshots) if pages else []:
         with Snapshot(path) as snapshot:
             texts = frozen_texts(snapshot, config.upstreams, names)
         for page in pages:
@@ -87,26 +86,6 @@ def pool(
     return Pooled(
         path=str(output), reports=len(reports), added=added, ungraded=ungraded, graded=graded
     )
-
-
-def _snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str]) -> Iterator[Path]:
-    yield from map(config.folder.find, named)
-    by_id = {
-        each.report.sources.snapshot.id: each
-        for each in reports
-        if each.report.sources and each.report.sources.snapshot
-    }
-    for snapshot_id, each in by_id.items():
-        try:
-            yield snapshot_of(each.report, each.path, config, None)
-        except InputError:
-            if not named:
-                _log.warning(
-                    "The snapshot of %s (id %s) is not here, or has grown since, so its pages' "
-                    "texts are missing. Name it with --snapshot.",
-                    each.path,
-                    printable(snapshot_id[:12]),
-                )
 
 
 def _unjudged_pages(reports: Sequence[Saved]) -> Iterator[_Page]:

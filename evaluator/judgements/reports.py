@@ -1,4 +1,4 @@
-"""Finds the reports behind what a user names: a report, an experiment, a comparison, a folder."""
+"""Finds the reports behind a named file or folder, and the snapshots behind those."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,14 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import Field, ValidationError
 
+from ...proxy.config import Config
 from ...store.files import read_text
 from ...traffic.errors import InputError
+from ...traffic.text import printable
 from ..reports.load import load_versions
 from ..reports.model import Report
 from ..reports.record import Record
+from ..run.reproduce import snapshot_of
 
 _log = logging.getLogger("ragsnap")
 _OTHER_PAGES = (".", "compare_", "diff_", "drift_", "experiment_", "trend_")
@@ -68,3 +71,27 @@ def _named_by(path: Path) -> Iterator[tuple[Path, list[Report]]]:
                 "Copy it there, or name the versions' reports themselves."
             )
         yield file, load_versions(file)
+
+
+def find_snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str]) -> list[Path]:
+    """Return the snapshots that the user names, and those that the reports were made on."""
+    found = [config.folder.find(name) for name in named]
+    by_name = {path.stem: path for path in config.folder.files()}
+    used = {}
+    for each in reports:
+        if each.report.sources and (snapshot := each.report.sources.snapshot):
+            used[snapshot.name, snapshot.id] = each
+    for (name, _), each in used.items():
+        try:
+            found.append(snapshot_of(each.report, each.path, config, None))
+        except InputError:
+            # Recording a second version changes the id, and keeps every good answer.
+            if name in by_name:
+                found.append(by_name[name])
+                fact = "has changed since. Texts are taken from it as it is now"
+            elif named:
+                continue
+            else:
+                fact = "is not here, so texts may be missing. Name it with --snapshot"
+            _log.warning("The snapshot '%s' of %s %s.", printable(name), each.path, fact)
+    return list(dict.fromkeys(found))

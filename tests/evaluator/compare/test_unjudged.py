@@ -88,8 +88,8 @@ def test_pages_that_both_versions_rank_alike_leave_a_tie_a_tie(metric):
 def test_a_shared_page_shrinks_a_gain_in_recall_and_text_recall_needs_no_warning():
     old, new = report([{"a": 1}], [[["x"]]]), report([{"a": 1}], [[["x", "a"]]])
     assert unjudged(old, new, "recall").in_words() == (
-        "1 unjudged page could put the difference anywhere from +50.0 to +100.0; "
-        "`ragsnap pool` lists it for grading."
+        "Once graded, 1 unjudged page could put the difference anywhere from +50.0 to +100.0; "
+        "`ragsnap pool` lists it."
     )
     assert unjudged(old, new, "text_recall") is None
 

@@ -92,7 +92,7 @@ def test_what_is_left_out_is_named_and_what_the_case_has_counts_once(caplog):
     found = graded(f"{HEADER}c0,,right.pdf,1\nc9,,a,1\nc1,,a,\n")
     assert found.cases[0].expected_documents == ("right.pdf",)
     assert "line 3: left out 1 grade for cases that the case file lacks: c9" in caplog.text
-    assert "line 4: the first of 1 row without a grade" in caplog.text
+    assert "line 4: no grade (1 row in all)" in caplog.text
 
 
 def test_names_that_a_spreadsheet_would_change_are_guarded_and_come_back():

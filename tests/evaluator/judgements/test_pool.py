@@ -6,7 +6,7 @@ import pytest
 
 from ragsnap.evaluator.judgements.sheet import set_grade
 from support.command import ragsnap
-from support.pipelines import evaluated, lightrag_answer, newest, write, write_cases
+from support.pipelines import SEARCHING, evaluated, lightrag_answer, newest, write, write_cases
 from support.web import configured
 
 READING = """
@@ -138,3 +138,16 @@ def test_pooling_again_keeps_grades_notes_and_any_other_file(two_reports):
     write("budget.csv", "a,b\n1,2\n")
     assert "no judgements file" in ragsnap("pool", "reports", "-o", "budget.csv", status=2).err
     assert Path("budget.csv").read_text(encoding="utf-8") == "a,b\n1,2\n"
+
+
+def test_texts_come_from_a_snapshot_that_has_grown_since(standin):
+    result = {"url": "https://a.example/", "content": "Ein Auszug"}
+    configured(standin, lambda _: {"results": [result]})
+    write("pipeline.py", SEARCHING)
+    for prompt, folder in (("Erste", "first"), ("Zweite", "second")):
+        write_cases({prompt: ["https://right.example/"]})
+        flags = "--function", "pipeline:retrieve", "--output", folder
+        evaluated(*flags, "--snapshot", "s", "--mode", "record")
+    assert "has changed since" in ragsnap("pool", "first").err
+    assert [row["text"] for row in rows_of()] == ["[Search snippet] Ein Auszug"]
+    assert "asks one question in" in ragsnap("pool", "first", "second", status=2).err
