@@ -111,6 +111,8 @@ def experiment(
     if live and findings.live_snapshot:
         output.note(f"To score today's sources again for free: --now {findings.live_snapshot}")
     output.note(f"Report: {page} (and .json, .md)")
+    if unlabelled:
+        output.note(f"To label what was retrieved: ragsnap pool {page.with_suffix('.json')}")
     if junit:
         write_verdicts(junit, findings, findings.problems)
     raise SystemExit(1 if findings.failed else 0)

@@ -14,7 +14,7 @@ from ..documents import EXACT
 from .sheet import HIGHEST_GRADE, read_entries
 
 # `2,0` is a 2 that a German spreadsheet saved. `1,000` could be either, and is refused.
-_GRADE = re.compile(r"\+?([0-9]{1,4})(?:[.,]0{1,2})?")
+_GRADE = re.compile(r"\+?([0-9]{1,4})(?:[.,]0{1,2})?(?:[Ee]\+00)?")
 _QREL = re.compile(r"(\S+)\s+(?:Q?[0-9.]+\s+)?(\S+)\s+(-?[0-9]{1,4})")
 _BEIR_HEADER = ["query-id", "corpus-id", "score"]
 _TABLES = (".csv", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")

@@ -54,12 +54,6 @@ def labelled_cases(
             count(len(waiting), "case"),
             printable(first_few(waiting)),
         )
-    elif unlabelled and waiting:
-        _log.warning(
-            "No labels yet for %s. Give the report's JSON to `ragsnap pool`, grade its pages, "
-            "and score again with --judgements.",
-            count(len(waiting), "case"),
-        )
     return found
 
 

@@ -30,7 +30,7 @@ def graded(text=None, name="j.csv", encoding="utf-8"):
     [
         ("Grade;Document;Prompt;Case\r\n0;b;;c0\r\n;c;;c0\r\n2,0;a b;Größe?;c0", "j.csv", "cp1252"),
         (f"{HEADER}c0,,a b,2\nc1,Размер?,x,\nc0,,b,0\nc0,,b,0.0", "j.csv", "cp1251"),
-        ("case\tdocument\tgrade\nc0\ta b\t2\nc0\tb\t0\n", "j.txt", "utf-16"),
+        ("case\tdocument\tgrade\nc0\ta b\t2E+00\nc0\tb\t0\n", "j.txt", "utf-16"),
         ("c0 0 a%20b 2\nc0 Q0 b -1\n", "j.qrels", "utf-8"),
         ("query-id\tcorpus-id\tscore\nc0\ta%20b\t2\nc0\tb\t0\n", "test.tsv", "utf-8"),
     ],
