@@ -14,6 +14,7 @@ from .receipt import (
     Problem,
     Receipt,
     Rule,
+    Step,
     UsedAnswer,
     evidence,
     misses_among,
@@ -62,6 +63,7 @@ class Ledger:
         self._hosts: dict[str, str] = {}
         self._batches: dict[str, Counter[str]] = {}
         self.failures: list[FailedAnswer] = []
+        self.steps: list[tuple[float, Step]] = []  # each with the time at which it was asked
         self.redirects = 0
         self.matched: Counter[Rule] = Counter()
         self.warnings: list[str] = []
@@ -143,6 +145,7 @@ class Ledger:
             answers=self._marks.size,
             items=None if self._items is None else tuple(self._items.values()),
             failures=tuple(self.failures),
+            steps=tuple(step for _, step in sorted(self.steps, key=lambda pair: pair[0])),
             redirects=self.redirects,
             problems=problems,
             warnings=tuple(self.warnings),

@@ -5,7 +5,7 @@ little, so that `ragsnap status` feels instant.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields
 from hashlib import sha256
 from typing import Any, Literal, Self, get_args
 
@@ -108,6 +108,32 @@ class FailedAnswer:
         return cls(data["upstream"], data["key"], data["message"], data["may_be_dead_page"])
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """One request of a run, and what it took."""
+
+    upstream: str
+    key: str  # under which its answer is stored, or else the request's own
+    outcome: Outcome
+    ms: int | None  # what the upstream took, even in replay. Format 1 does not have it.
+    request: str
+    status: int | None
+    position: int  # of the answer in a sequence
+    items: tuple[str, ...]  # the keys of a batch's items, which are stored in its place
+    match: Rule | None
+    model: bool
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None  # the upstream's `price`, whether it was paid now or saved
+    currency: str | None
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        known: dict[str, Any] = {each.name: data[each.name] for each in fields(cls)}
+        known["items"] = tuple(known["items"])
+        return cls(**known)
+
+
 @dataclass(frozen=True, slots=True, order=True)
 class Stray:
     """A place that a pipeline connected to without going through the proxy."""
@@ -196,6 +222,7 @@ class Receipt:
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
     failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
+    steps: tuple[Step, ...] = ()  # in the order in which they were asked, if it is itemised
     redirects: int = 0  # how often a site sent the client on to another URL
     problems: tuple[Problem, ...] = ()
     unfinished: int = 0  # requests still in flight
@@ -230,6 +257,7 @@ class Receipt:
         if self.items is not None:
             data["items"] = [asdict(item) for item in self.items]
             data["failures"] = [asdict(failure) for failure in self.failures]
+            data["steps"] = [asdict(step) for step in self.steps]
         return data
 
     @classmethod
@@ -263,6 +291,7 @@ class Receipt:
             answers=data["answers"],
             items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
             failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),
+            steps=tuple(map(Step.from_json, data.get("steps", ()))),
             redirects=data.get("redirects", 0),
             problems=problems,
             unfinished=data.get("unfinished", 0),

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from ...proxy.child import ChildVariables
-from ...proxy.receipt import Problem, Receipt, UsedAnswer
+from ...proxy.receipt import Problem, Receipt, Step, UsedAnswer
 from ...proxy.runs import DEFAULT
 from ...proxy.strays import Watch, watching
 from ...traffic.credentials.public import public_text
@@ -54,6 +54,7 @@ class Attempt:
     upstreams: Sequence[str] = ()  # those that it asked
     passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
     failures: Sequence[UsedAnswer] = ()  # the provisional answers that it was given
+    steps: Sequence[Step] = ()
 
 
 @dataclass(slots=True)
@@ -110,7 +111,7 @@ class _Lane:
         job.trial.tally.add(job.case.id, receipt)
         passed = tuple(host for host, verdict in receipt.hosts.items() if verdict == "passed")
         failures = tuple(item for item in receipt.items or () if item.provisional)
-        attempt = replace(attempt, passed_hosts=passed, failures=failures)
+        attempt = replace(attempt, passed_hosts=passed, failures=failures, steps=receipt.steps)
         if timed_out:
             return attempt
         return replace(

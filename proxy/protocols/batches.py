@@ -228,7 +228,9 @@ async def _reply(items: _Items, decisions: dict[bytes, Decision]) -> Decision | 
     if rule is None and "hit" in outcomes and not is_as_asked:
         rule = "items"
     problem = next((decision.problem for decision in in_order if decision.problem), None)
-    return Decision(answer, outcome, problem, all(each.failed for each in in_order), rule)
+    failed = all(each.failed for each in in_order)
+    stored = tuple(kept for each in in_order for kept in each.stored)
+    return Decision(answer, outcome, problem, failed, rule, stored=stored)
 
 
 def _miss(items: _Items, number: int, decision: Decision) -> Decision:

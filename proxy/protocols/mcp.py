@@ -186,4 +186,5 @@ def _joined(decisions: list[Decision]) -> Decision:
     return worst._replace(
         answer=mcp.as_json(f"[{','.join(responses)}]"),
         failed=any(decision.failed for decision in decisions),
+        stored=tuple(kept for decision in decisions for kept in decision.stored),
     )

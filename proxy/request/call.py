@@ -69,6 +69,14 @@ class Call(NamedTuple):
         )
 
 
+class Kept(NamedTuple):
+    """Where in the snapshot an answer is, and how long its upstream took."""
+
+    key: bytes
+    position: int
+    milliseconds: int | None
+
+
 class Decision(NamedTuple):
     """What the client gets, and what the receipt says about it."""
 
@@ -78,6 +86,7 @@ class Decision(NamedTuple):
     failed: bool = False  # the upstream's answer reports a failure, such as a dead page
     rule: Rule | None = None  # by which it was matched, if not exactly
     counts: bool = True  # False for a protocol's own business, which no upstream would be asked
+    stored: tuple[Kept, ...] = ()  # what the answer is made of: one, or one for each item
 
 
 class Failure(Exception):

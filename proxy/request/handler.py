@@ -21,6 +21,7 @@ from .keys import Keys, Question
 from .modes import Decider
 from .relay import Relay, arrived_whole
 from .replies import MATCH_HEADER, cut_connection, error_reply, paced_reply, whole_reply
+from .steps import step_of
 from .upstream import UpstreamClient
 
 # Mistyped names are counted together, so that they cannot grow a receipt.
@@ -131,7 +132,7 @@ class RequestHandler:
             self.working.discard(task)
             run.leave()
         if decision.counts:
-            self._account(run, service, call, decision, reply, time.perf_counter() - began)
+            self._account(run, service, call, decision, reply, began)
         return cut_connection(client) if reply is None else reply
 
     async def _reply(
@@ -157,8 +158,9 @@ class RequestHandler:
         call: Call | None,
         decision: Decision,
         reply: web.StreamResponse | None,
-        seconds: float,
+        began: float,
     ) -> None:
+        seconds = time.perf_counter() - began
         outcome, problem = decision.outcome, decision.problem
         key = call.keyed.key if call else b""
         run.ledger.count(service.name, outcome)
@@ -167,6 +169,8 @@ class RequestHandler:
             run.ledger.also_sources.add(service.name)
         if decision.failed and call and decision.answer:
             call.note_failure(decision.answer)
+        if run.plan.itemised and call:
+            run.ledger.steps.append((began, step_of(call, decision, seconds)))
         if decision.rule is not None:
             run.ledger.matched[decision.rule] += 1
         if problem is None:

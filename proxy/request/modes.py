@@ -17,7 +17,7 @@ from ...traffic.rules import Route
 from ..approximate.answers import Approximations
 from ..config import Config
 from ..receipt import Problem
-from .call import Call, Decision, Failure
+from .call import Call, Decision, Failure, Kept
 from .inexact import Match, clock_match, lines_match
 from .misses import explain_miss
 from .surprises import RecordingWarnings
@@ -136,7 +136,8 @@ class Modes:
 def _hit(call: Call, key: bytes, stored: Stored) -> Decision:
     call.note_used(key, stored)
     problem = _outage(call, stored.answer) if stored.provisional else None
-    return Decision(stored.answer, "hit", problem, failed=stored.provisional)
+    kept = Kept(key, stored.position, stored.milliseconds)
+    return Decision(stored.answer, "hit", problem, failed=stored.provisional, stored=(kept,))
 
 
 async def _note_version(call: Call, key: bytes) -> None:
@@ -211,7 +212,8 @@ async def _ask_and_keep(
             return decision, None
         decision = Decision(stored.answer, "live", _outage(call, stored.answer), failed=True)
     call.note_used(keyed.key, stored)
-    return decision._replace(outcome="recorded"), stored
+    kept = Kept(keyed.key, stored.position, stored.milliseconds)
+    return decision._replace(outcome="recorded", stored=(kept,)), stored
 
 
 async def _judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
