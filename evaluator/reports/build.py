@@ -40,6 +40,7 @@ from .names import name_warnings, never_retrieved
 from .reading import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
 from .scoring import metric_to_grade, passage_starts, score, unscorable
 from .sources import Sources
+from .steps import Step
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -112,6 +113,8 @@ def make_report(
 def _hide_keys(result: Result, known: Sequence[str]) -> None:
     """Hide keys in what the target said. The case's own text stays, since it is asked again."""
     result.error = result.error and public_text(result.error, known)
+    for step in result.steps or ():
+        step.request = public_text(step.request, known)
     # A retrieved name is never altered on a guess: only a key that the target was given goes.
     secrets = Secrets(known)
     rankings: list[Result | Repeat | ChunkScores] = [result, *result.repeats]
@@ -148,6 +151,7 @@ def _result(
     case: Case, attempts: list[Attempt], error: str | None, settings: Settings, secrets: Secrets
 ) -> Result:
     asked = case.model_dump()
+    asked["steps"] = _steps(attempts)
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     for retrieved in retrievals:
         error = error or unscorable(case, retrieved)
@@ -175,6 +179,14 @@ def _result(
         spread=_spread(repeats),
         over_chunks=_over_chunks(case, retrievals, settings),
     )
+
+
+def _steps(attempts: list[Attempt]) -> list[Step] | None:
+    """Return the steps of the attempt that the result tells of: one that failed, or the first."""
+    shown = next((attempt for attempt in attempts if attempt.error), attempts[0])
+    if shown.steps is None:
+        return None
+    return [Step.model_validate(step, from_attributes=True) for step in shown.steps]
 
 
 def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:

@@ -13,6 +13,7 @@ from ..documents import Match
 from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
 from .record import Record, Saveable
 from .sources import Sources
+from .steps import Step
 
 FORMAT_VERSION = 1
 
@@ -121,6 +122,7 @@ class Result(Repeat, _Asked):
     notes: str | None = None
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)
+    steps: list[Step] | None = None  # null if no receipt was read, or the report is older
     spread: Scores | None = None  # the standard deviation over the repeats
     over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
 

@@ -54,7 +54,7 @@ class Attempt:
     upstreams: Sequence[str] = ()  # those that it asked
     passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
     failures: Sequence[UsedAnswer] = ()  # the provisional answers that it was given
-    steps: Sequence[Step] = ()
+    steps: Sequence[Step] | None = None  # None without a receipt
 
 
 @dataclass(slots=True)

@@ -32,7 +32,7 @@ def newest(pattern, folder="reports"):
 
 def scores(report):
     return [
-        {key: value for key, value in result.items() if key != "latencyMs"}
+        {key: value for key, value in result.items() if key not in ("latencyMs", "steps")}
         for result in report["results"]
     ]
 

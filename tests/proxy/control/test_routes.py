@@ -26,7 +26,7 @@ def ask(rig):
 
 def test_every_route_gives_a_receipt_with_the_same_keys(ask):
     receipt = ask("GET")
-    assert receipt.keys() == RECEIPT_KEYS | {"items", "failures"}
+    assert receipt.keys() == RECEIPT_KEYS | {"items", "failures", "steps"}
     assert ask("GET", "/settled") == receipt
     assert ask("GET", "/problems") == {"problems": receipt["problems"]}
     assert ask("PUT").keys() == RECEIPT_KEYS | {"notes", "ended"}
