@@ -60,7 +60,7 @@ def pairs(values: Mapping[str, object]) -> str:
 
 
 @cache
-def _templates(kind: str) -> Environment:
+def templates(kind: str) -> Environment:
     """Everything that a template prints is escaped, in either language."""
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -97,7 +97,7 @@ def _templates(kind: str) -> Environment:
 
 
 def render(name: str, kind: str, **values: Any) -> str:
-    return _templates(kind).get_template(f"{name}.{kind}.j2").render(values)
+    return templates(kind).get_template(f"{name}.{kind}.j2").render(values)
 
 
 def writable(folder: Path) -> Path:
