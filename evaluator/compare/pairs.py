@@ -19,6 +19,7 @@ _OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path",
 _OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
 _OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
 _CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
+_OF_ORDER: tuple[Metric, ...] = (*_CUT_AT_K, "mrr", "average_precision")
 _MUCH_MORE_TEXT = 1.25
 
 _as_written = attrgetter(
@@ -130,6 +131,8 @@ def _other_setting(one: Report, other: Report, metric: Metric) -> str | None:
     ours, theirs = _scoring(one), _scoring(other)
     if metric not in _CUT_AT_K:
         del ours["k"]
+    if metric not in _OF_ORDER:
+        del ours["endpoint"]  # /query lists the chunks' files too, but not by rank
     if metric in (*_OF_TEXT, "abstained"):
         del ours["match"]
     if metric in _OF_TEXT or None in (ours["documents"], theirs["documents"]):

@@ -55,6 +55,9 @@ def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[str]:
     case_of = _missed(results)
     if not case_of:
         return
+    if match == "id":
+        yield from _other_ids(results)
+        return
     pool = _Pool(results, match)
     missed = [name for name in case_of if _plain(name) not in pool.names]
 
@@ -68,6 +71,17 @@ def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[str]:
     typos = (name for name in missed if name in near and not pool.has(name))
     if listed := _listing(f"'{name}' in {case_of[name]} (near '{near[name]}')" for name in typos):
         yield f"No case retrieved these expected names, and each looks like a typo: {listed}."
+
+
+def _other_ids(results: Sequence[Result]) -> Iterator[str]:
+    """Ids have no typos, but a target may give them in another form, such as `184.txt`."""
+    ids = {name for each in results for name in (*each.expected_documents, *each.grades)}
+    retrieved = [name for each in results for name in each.retrieved_documents]
+    if retrieved and ids.isdisjoint(retrieved):
+        yield (
+            f"Nothing that was retrieved is an id of the test set: it has '{min(ids)}', and the "
+            f"target gave '{retrieved[0]}'. Have the target return the ids as they are."
+        )
 
 
 def _missed(results: Sequence[Result]) -> dict[str, str]:

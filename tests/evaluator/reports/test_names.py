@@ -120,3 +120,9 @@ def test_the_list_of_typos_is_cut():
     typos = [(f"reprot_{number}.pdf", f"report_{number}.pdf") for number in range(2000)]
     first = warnings_of(*inside, *typos)[0]
     assert first.count("(near") == 20 and first.endswith("and more.")
+
+
+def test_ids_are_no_typos_of_each_other_but_another_form_of_them_is_named():
+    assert warnings_of(("report", "repotr"), ("184", "184"), match="id") == []
+    [warning] = warnings_of(("184", "184.txt"), match="id")
+    assert "it has '184', and the target gave '184.txt'" in warning

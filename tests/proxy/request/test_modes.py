@@ -53,10 +53,12 @@ GOOD, OTHER = Answer(200, (), b"good"), Answer(200, (), b"other")
 
 
 async def test_an_answer_is_fetched_once_and_then_served(desk):
-    assert await desk.decide(Scripted(GOOD)) == Decision(GOOD, "recorded")
-    assert await desk.decide() == Decision(GOOD, "hit")
+    recorded = await desk.decide(Scripted(GOOD))
+    (kept,) = recorded.stored
+    assert recorded == Decision(GOOD, "recorded", stored=(kept,))
+    assert await desk.decide() == Decision(GOOD, "hit", stored=(kept,))
     await desk.switch("replay")
-    assert await desk.decide() == Decision(GOOD, "hit")
+    assert await desk.decide() == Decision(GOOD, "hit", stored=(kept,))
 
 
 async def test_a_miss_is_an_answer_with_a_problem_and_asks_nobody(desk):
