@@ -74,7 +74,7 @@ lightrag_key = click.option(
     help="The cut-off of nDCG and judged.",
 )
 @click.option(
-    "--match", type=click.Choice(["contains", "exact"]), default="contains", show_default=True
+    "--match", type=click.Choice(["contains", "exact", "id"]), default="contains", show_default=True
 )
 @click.option(
     "--metric",

@@ -22,6 +22,7 @@ from ..reports.build import make_report
 from ..reports.model import Report
 from ..reports.render import save
 from ..run.attempts import Settings, Trial, evaluate
+from ..run.preflight import check_target
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..spending import Spending
@@ -85,6 +86,8 @@ class Experiment:
         self._cases = self._labelling.cases
         has_labels = any(case.is_labelled for case in self._cases)
         self._metric = metric_for(self._cases, file.metric if has_labels else None)
+        for version in design.versions:
+            check_target(self._cases, version.target)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
         self._settings = Settings(file.cases, secrets=secrets, **chosen)
         self.resume_with = "the same command"

@@ -25,7 +25,7 @@ _REUSED = (
 )
 _AGAIN = "%s: recording %s again, since a later try replaced a failure in its sources."
 _ROUNDS = 5  # A case that is recorded again tries its dead pages again, and one may answer.
-_STOPPING = ("refused", "max_calls", "not_stored")
+_STOPPING = ("refused", "max_calls", "not_stored", "not_mcp")
 _HOSTS_SHOWN = 5
 
 

@@ -278,3 +278,11 @@ def test_a_case_that_saw_a_failure_is_recorded_again_when_a_success_replaces_it(
     spending = recorded.json["spending"]
     assert (spending["itemsSent"], spending["itemsSaved"]) == (4, 2)
     assert experiment(MATRIX).json["delta"] == 0
+
+
+def test_a_target_that_can_give_no_answer_is_refused_before_it_is_asked(upstream):
+    write("cases.yaml", "- {id: a, prompt: Wie lange, expected_answer: 30 Tage}")
+    versions = [{"name": name, "lightrag": {"url": upstream.url}} for name in "ab"]
+    write("e.yaml", json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": versions}))
+    assert "gives no answer" in ragsnap("experiment", "e.yaml", "--record", status=2).err
+    assert not upstream.seen
