@@ -7,7 +7,19 @@ from typing import Any
 import click
 
 from ..traffic.errors import RagsnapError
-from . import compare, evaluate, experiment, ingest, init, pool, proxy, reproduce, sharing, sources
+from . import (
+    compare,
+    evaluate,
+    experiment,
+    ingest,
+    init,
+    pool,
+    proxy,
+    reproduce,
+    sharing,
+    sources,
+    view,
+)
 from .output import log_to_stderr, note
 
 
@@ -80,6 +92,7 @@ for command in (
     sources.freeze,
     sources.drift,
     compare.compare,
+    view.view,
     experiment.experiment,
     pool.pool,
     reproduce.reproduce,

@@ -15,10 +15,11 @@ from ...traffic.urls import base_url, split_address
 from .guard import Guard, restrict
 from .pages import PLACE, explain_errors
 from .place import Place
+from .reports import views as reports
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = ()
+_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes,)
 
 
 def _application(place: Place, guard: Guard) -> web.Application:

@@ -1,0 +1,4 @@
+"""The area "Reports": the list, one report, a comparison, an experiment and the trend.
+
+`catalogue` says what the folder holds, `cases` filters and orders cases, and `views` shows both.
+"""

@@ -1,0 +1,162 @@
+"""What the folder of reports holds. Each file is read once, and only a few facts are kept."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from aiohttp import web
+
+from ....store.files import read_text
+from ....traffic.errors import InputError
+from ...compare.confounders import Labelled, has_metric
+from ...compare.experiment import Findings
+from ...compare.files import instant, time_of
+from ...metrics import METRICS, Metric
+from ...reports.model import Report, Summary
+from ...reports.sources import Sources
+from ..place import Place, state_of
+
+_OTHER_PAGES = ("compare_", "diff_", "drift_", "trend_")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A report without its cases."""
+
+    name: str
+    label: str
+    written: datetime | None  # in UTC
+    summary: Summary
+    metrics: list[Metric]  # those that it can be compared by
+    cases: int
+    errored: int
+    sources: Sources | None
+    mode: str | None  # its query mode, if the file holds several
+
+
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    name: str
+    written: datetime
+    findings: Findings
+    # The names of its versions' reports. A report that is gone is None.
+    then: list[str | None]
+    now: list[str | None]
+
+
+@dataclass(slots=True)
+class Catalogue:
+    reports: dict[str, Entry] = field(default_factory=dict)
+    experiments: dict[str, Experiment] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)  # each names its file and the cause
+    other_pages: list[str] = field(default_factory=list)
+
+    def newest_first(self) -> list[Entry | Experiment]:
+        """An experiment stands above its own reports, and a report without a time comes last."""
+        never = datetime.min.replace(tzinfo=UTC)
+        rows: list[Entry | Experiment] = [*self.experiments.values(), *self.reports.values()]
+        return sorted(rows, key=lambda row: row.written or never, reverse=True)
+
+
+def catalogue(place: Place) -> Catalogue:
+    files, found = place.report_files(), Catalogue()
+    findings = {}
+    for name, file in files.items():
+        if file.name.startswith(_OTHER_PAGES):
+            found.other_pages.append(name)
+            continue
+        try:
+            if file.name.startswith(f"{Findings.prefix}_"):
+                findings[name] = place.cached(("findings", state_of(file)), partial(_read, file))
+            else:
+                found.reports |= _entries(place, name, file)
+        except (InputError, OSError) as error:
+            found.unreadable.append(str(error))
+    for name, each in findings.items():
+        found.experiments[name] = _experiment(name, files[name], each, found.reports)
+    return found
+
+
+def entry_of(place: Place, name: str) -> Entry:
+    """Return a report's entry. A file of several query modes stands for the first of them."""
+    if not name:
+        raise web.HTTPBadRequest(text="The address names no report. Choose one under Reports.")
+    file = place.report_file(name)
+    file_name = name if name.endswith(file.name) else name.rpartition("#")[0]
+    entries = _entries(place, file_name, file)
+    if name == file_name:
+        return next(iter(entries.values()))
+    if name not in entries:
+        raise web.HTTPNotFound(text=f"There is no {name}. The file holds {', '.join(entries)}.")
+    return entries[name]
+
+
+def labelled(place: Place, *entries: Entry) -> list[Labelled]:
+    """Load reports for a comparison, and number those whose labels are the same."""
+    labels = [entry.label for entry in entries]
+    sides = []
+    for number, entry in enumerate(entries, 1):
+        label = entry.label if labels.count(entry.label) == 1 else f"{entry.label} (#{number})"
+        sides.append(Labelled(label, place.report(entry.name), entry.name))
+    return sides
+
+
+def states(place: Place, *entries: Entry) -> tuple[object, ...]:
+    """Return the part of a cache key that stands for these reports as they are."""
+    return tuple((entry.name, state_of(place.report_file(entry.name))) for entry in entries)
+
+
+def _entries(place: Place, name: str, file: Path) -> dict[str, Entry]:
+    def read() -> dict[str, Entry] | str:
+        try:
+            reports = place.versions(name)
+        except InputError as error:
+            return str(error)  # A large damaged file is not read again for each page.
+        entries = [_entry(name, report, of_several=len(reports) > 1) for report in reports]
+        return {entry.name: entry for entry in entries}
+
+    found = place.cached(("entries", name, state_of(file)), read)
+    if isinstance(found, str):
+        raise InputError(found)
+    return found
+
+
+def _entry(name: str, report: Report, *, of_several: bool) -> Entry:
+    label = report.label or Path(name).stem
+    mode = report.configuration.query_mode if of_several else None
+    return Entry(
+        name=f"{name}#{mode}" if mode else name,
+        label=f"{label} {mode}" if mode else label,
+        written=instant(report.timestamp) if time_of(report.timestamp) else None,
+        summary=report.summary,
+        metrics=[metric for metric in METRICS if has_metric(report, metric)],
+        cases=len(report.results),
+        errored=len(report.errored),
+        sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),
+        mode=mode,
+    )
+
+
+def _read(file: Path) -> Findings:
+    try:
+        findings = Findings.model_validate_json(read_text(file))
+    except ValueError:
+        raise InputError(f"{file} is not what `ragsnap experiment` writes.") from None
+    if not 0 < len(findings.comparisons) == len(findings.versions) - 1:
+        raise InputError(f"{file} does not compare each of its versions with the first.")
+    return findings
+
+
+def _experiment(name: str, file: Path, findings: Findings, reports: dict[str, Entry]) -> Experiment:
+    def beside(path: str | None) -> str | None:
+        """Its reports were saved in its own folder, which may have moved, even from Windows."""
+        folder, slash, _ = name.rpartition("/")
+        report = folder + slash + PureWindowsPath(path or "").name
+        return report if report in reports else None
+
+    then = [beside(version.path) for version in findings.versions]
+    now = [beside(path) for path in findings.live_reports]
+    times = [time for each in then + now if each and (time := reports[each].written)]
+    written = max(times, default=datetime.fromtimestamp(file.stat().st_mtime, UTC))
+    return Experiment(name, written, findings, then, now if len(now) == len(then) else [])
