@@ -41,6 +41,7 @@ from .reading import ceiling, endpoint_warnings, history_warnings, label_warning
 from .scoring import metric_to_grade, passage_starts, score, unscorable
 from .sources import Sources
 from .steps import Step
+from .usage import Usage
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -253,6 +254,7 @@ def _summary(
         rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
         spread = _spread([Scores(**each) for each in rounds])
     over_chunks = [result.over_chunks for result in scored if result.over_chunks]
+    steps = [result.steps for result in scored if result.steps is not None]
     return Summary(
         **dict(_slice(results)),
         by_tag=_by_tag(results),
@@ -261,6 +263,7 @@ def _summary(
         spread=spread,
         over_chunks=Means(**_averages(over_chunks)) if over_chunks else None,
         ceiling=ceiling(scored, metric, settings.match),
+        usage=Usage.of(steps, len(results), repeats, sources),
     )
 
 

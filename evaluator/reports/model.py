@@ -14,6 +14,7 @@ from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
 from .record import Record, Saveable
 from .sources import Sources
 from .steps import Step
+from .usage import Usage
 
 FORMAT_VERSION = 1
 
@@ -194,6 +195,7 @@ class Summary(Slice):
     spread: Scores | None = None  # the standard deviation of the mean over the repeats
     over_chunks: Means | None = None
     ceiling: Ceiling | None = None
+    usage: Usage | None = None  # of the cases that did not error; null if no call was seen
 
 
 class Configuration(Record):

@@ -1,0 +1,194 @@
+"""Where each expected document and passage of a case appeared, and where it was lost."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ...traffic.protocols.chat import Turn
+from ...traffic.text import count
+from ..documents import Match
+from ..metrics import judge
+from ..passages import Searchable
+from ..reports.model import Result
+from .content import Conversation, Pages, Plain, Search, ToolUse
+from .scenes import Scene
+
+Where = Literal["result", "page", "dead", "prompt", "reply", "tool", "answer"]
+
+_WORDS: dict[Where, str] = {
+    "result": "at rank {rank} of the search at step {step}",
+    "page": "read at step {step}",
+    "dead": "dead when it was read at step {step}",
+    "prompt": "in the model's prompt at step {step}",
+    "reply": "in the model's reply at step {step}",
+    "tool": "in a tool's result at step {step}",
+    "answer": "in the answer at step {step}",
+}
+_WORD = re.compile(r"""[^\s"'<>\[\]{}|`]+""")
+_FILE_NAME = re.compile(r"\w\.[^\W\d]\w{1,4}$")
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["/\\nrt])+')
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    step: int  # counted from 1
+    where: Where
+    rank: int | None = None  # among a search's results
+    document: str = ""  # the result or the page, as the step names it
+
+    def __str__(self) -> str:
+        return _WORDS[self.where].format(rank=self.rank, step=self.step)
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """What became of one expected document or passage."""
+
+    kind: Literal["document", "passage"]
+    expected: str  # the document's name, or the passage's first wording
+    rank: int | None  # in what the target returned
+    sightings: list[Sighting]  # in the order of the steps
+    lost_at: int | None  # the last step that had it, if a scored case did not return it
+    sentence: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Spot:
+    """A place where something may appear: a result, a page or a free text."""
+
+    sighting: Sighting
+    text: str
+
+
+def fates(result: Result, scenes: Sequence[Scene], match: Match) -> list[Fate]:
+    """Follow the expected documents, and then the expected passages, through a case's scenes."""
+    spots = [spot for scene in scenes for spot in _spots(scene)]
+    found = []
+    seen = _documents_seen(result, spots, match)
+    for name, rank in result.judgement(match).ranks.items():
+        found.append(_fate("document", name, rank, seen.get(name, []), result, scenes))
+    texts = [Searchable(spot.text) for spot in spots] if result.expected_text else []
+    ranks = dict(enumerate(each.rank for each in result.text_matches))
+    for number, wordings in enumerate(result.expected_text):
+        holding = zip(spots, texts, strict=True)
+        sightings = [spot.sighting for spot, text in holding if text.find(wordings)]
+        passage = next(iter(wordings), "")
+        found.append(_fate("passage", passage, ranks.get(number), sightings, result, scenes))
+    return found
+
+
+def _spots(scene: Scene) -> Iterator[_Spot]:
+    step = scene.number
+    match scene.content:
+        case Search(results=results, answer=answer):
+            for rank, page in enumerate(results, 1):
+                text = "\n".join([page.title, page.snippet, page.text or ""])
+                yield _Spot(Sighting(step, "result", rank, page.url), text)
+            if answer:
+                yield _Spot(Sighting(step, "answer"), answer)
+        case Pages(pages=pages):
+            for page in pages:
+                where: Where = "dead" if page.text is None else "page"
+                yield _Spot(Sighting(step, where, document=page.url), page.text or "")
+        case Conversation(reply=reply):
+            yield _Spot(Sighting(step, "prompt"), _said(scene.new_turns))
+            yield _Spot(Sighting(step, "reply"), _said(reply))
+        case ToolUse(result=text):
+            yield _Spot(Sighting(step, "tool"), unescaped(text))
+        case Plain(answer=text):
+            yield _Spot(Sighting(step, "answer"), unescaped(text))
+
+
+def _said(turns: Sequence[Turn]) -> str:
+    return "\n".join(unescaped(turn.text) for turn in turns)
+
+
+def unescaped(text: str) -> str:
+    """Resolve JSON's escapes, which agents leave in when they hand results to a model."""
+    return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
+
+
+def _documents_seen(result: Result, spots: list[_Spot], match: Match) -> dict[str, list[Sighting]]:
+    """Match names as the score does. A free text has a document if it names it."""
+    if not result.expected_documents:
+        return {}
+    listed = {spot.sighting.document for spot in spots} | set(result.retrieved_documents)
+    with_spaces = [name for name in listed if " " in name]
+    seen: dict[str, list[Sighting]] = {}
+    for spot in spots:
+        names = [spot.sighting.document]
+        if not spot.sighting.document:
+            names = _names_in(spot.text) + [name for name in with_spaces if name in spot.text]
+        ranks = judge(result.expected_documents, names, match, result.grades).ranks
+        for name in filter(ranks.get, ranks):
+            seen.setdefault(name, []).append(spot.sighting)
+    return seen
+
+
+def _names_in(text: str) -> list[str]:
+    """Return the URLs and file names in a text, without the punctuation around them."""
+    names = []
+    for word in _WORD.findall(text):
+        if start := re.search(r"https?://", word):
+            word = word[start.start() :]
+        word = word.lstrip("(").rstrip(".,;:!?")
+        if word.count(")") > word.count("("):
+            word = word.rpartition(")")[0]
+        if start or _FILE_NAME.search(word):
+            names.append(word)
+    return list(dict.fromkeys(names))
+
+
+def _fate(
+    kind: Literal["document", "passage"],
+    expected: str,
+    rank: int | None,
+    sightings: list[Sighting],
+    result: Result,
+    scenes: Sequence[Scene],
+) -> Fate:
+    way = _way(sightings)
+    unread = sum(scene.content is None for scene in scenes)
+    lost_at = None
+    if rank is not None:
+        sentence = f"Returned at rank {rank}" + (f"; it was {way}." if way else ".")
+    elif result.error is not None:
+        sentence = f"It was {way}, but the case errored." if way else "The case errored."
+    elif sightings and not unread:
+        lost_at = sightings[-1].step
+        ending = "never read" if _was_passed_over(sightings, scenes) else "not returned"
+        sentence = f"Lost after step {lost_at}: it was {way}, but {ending}."
+    elif unread:
+        sentence = f"Not returned, though it was {way}." if way else "Not returned."
+        sentence += f" Where it was lost is not known: {count(unread, 'step')} cannot be read."
+    elif scenes:
+        sentence = "Never found: no step has it."
+    else:
+        sentence = "Not returned, and the case has no steps that could say why."
+    return Fate(kind, expected, rank, sightings, lost_at, sentence)
+
+
+def _way(sightings: Sequence[Sighting]) -> str:
+    """Tell the first sighting of each kind, and the last step that had it."""
+    firsts: dict[Where, Sighting] = {}
+    for sighting in sightings:
+        firsts.setdefault(sighting.where, sighting)
+    told = list(firsts.values())
+    if told and sightings[-1].step > told[-1].step:
+        told.append(next(each for each in sightings if each.step == sightings[-1].step))
+    return ", then ".join(map(str, told))
+
+
+def _was_passed_over(sightings: Sequence[Sighting], scenes: Sequence[Scene]) -> bool:
+    """Say whether a search offered it, and the pipeline went on to read other pages only."""
+    read = {
+        page.url
+        for scene in scenes
+        if isinstance(scene.content, Pages)
+        for page in scene.content.pages
+    }
+    offered = {each.document for each in sightings if each.where == "result"}
+    was_read = any(each.where in ("page", "dead") for each in sightings) or offered & read
+    return bool(offered and read and not was_read)
