@@ -16,10 +16,11 @@ from .guard import Guard, restrict
 from .pages import PLACE, explain_errors
 from .place import Place
 from .reports import views as reports
+from .snapshots import exchange
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes,)
+_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, exchange.routes)
 
 
 def _application(place: Place, guard: Guard) -> web.Application:
