@@ -75,6 +75,7 @@ def demo(serve: str | None) -> None:
     click.echo(f"Report:  {page}")
     again = f"ragsnap experiment experiment.yaml --judgements {story.JUDGEMENTS}"
     click.echo(f"Next:    cd {folder} && {again}")
+    click.echo(f"See why: cd {folder} && ragsnap view")
     raise SystemExit(1 if findings.failed else 0)
 
 
