@@ -13,6 +13,7 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..store.folder import Folder
+    from ..store.search.hits import Hit
     from ..store.summary import Listed, Summary
 
 
@@ -96,7 +97,7 @@ def show(name: str, config_path: Path | None, as_json: bool) -> None:
 @options.config
 @options.as_json
 def requests(name: str, upstream: str | None, config_path: Path | None, as_json: bool) -> None:
-    """List the recorded requests with their keys."""
+    """List the requests with their keys, oldest first."""
     from ..store.summary import listing
 
     with folder_of(config_path).open(name) as file:
@@ -118,6 +119,44 @@ def _listing_row(row: "Listed") -> tuple[str, ...]:
     if row.position:
         request += f" (answer {row.position + 1})"
     return row.key[:12], status, output.size(row.bytes), request
+
+
+@snapshot.command()
+@click.argument("name", metavar="S")
+@click.argument("text")
+@click.option("--upstream", metavar="NAME", help="Only in this upstream's exchanges.")
+@options.config
+@options.as_json
+def search(
+    name: str, text: str, upstream: str | None, config_path: Path | None, as_json: bool
+) -> None:
+    """Find words in requests and answers.
+
+    Case and escapes do not count. The words must follow one another, and may be parts of longer
+    words.
+    """
+    from ..store.search import hits
+
+    with folder_of(config_path).open(name) as file, output.progress() as progress:
+        found = hits.search(file, text, upstream, progress)
+    if as_json:
+        output.print_json(found)
+    elif found:
+        for hit in found:
+            _print_hit(hit)
+        exchanges = count(len(found), "exchange")
+        output.note(f"Found in {exchanges}. `ragsnap snapshot cat {name} KEY` prints an answer.")
+    else:
+        output.note(f"No exchange in {file.name} has '{text}'.")
+
+
+def _print_hit(hit: "Hit") -> None:
+    status = f"{hit.status} provisional" if hit.provisional else str(hit.status)
+    number = f" (answer {hit.position + 1})" if hit.position else ""
+    click.echo(f"{click.style(hit.key[:12], bold=True)}  {status}  {hit.request}{number}")
+    for side, excerpt in hit.matches.items():
+        match = click.style(printable(excerpt.match), fg="red", bold=True)
+        click.echo(f"  {side:7}  {printable(excerpt.before)}{match}{printable(excerpt.after)}")
 
 
 @snapshot.command()

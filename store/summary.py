@@ -90,12 +90,16 @@ class Listed:
     recorded_at: str
 
 
-def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
-    """List the exchanges by upstream and target, with the answers of a sequence in order."""
+def check_upstream(snapshot: Snapshot, upstream: str | None) -> None:
     if upstream is not None and upstream not in (known := snapshot.upstreams()):
         raise InputError(
             f"{snapshot.name} has no upstream '{upstream}'. {suggestion(upstream, known)}"
         )
+
+
+def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
+    """List the exchanges in the order of recording, and those of one second by their keys."""
+    check_upstream(snapshot, upstream)
     with snapshot.steady():
         rows = [
             Listed(
@@ -112,7 +116,7 @@ def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
             )
             for entry in snapshot.entries(upstream)
         ]
-    return sorted(rows, key=lambda row: (row.upstream, row.target, row.body, row.key, row.position))
+    return sorted(rows, key=lambda row: row.recorded_at)
 
 
 def exchange_at(snapshot: Snapshot, key_prefix: str, number: int | None = None) -> Exchange:
