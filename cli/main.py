@@ -18,6 +18,7 @@ from . import (
     reproduce,
     sharing,
     sources,
+    trace,
     view,
 )
 from .output import log_to_stderr, note
@@ -93,6 +94,7 @@ for command in (
     sources.freeze,
     sources.drift,
     compare.compare,
+    trace.trace,
     view.view,
     experiment.experiment,
     pool.pool,

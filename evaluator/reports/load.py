@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from ...store.files import read_text
 from ...traffic.errors import InputError
+from ...traffic.text import printable
 from . import ragchecker
 from .model import FORMAT_VERSION, Report
 
@@ -39,12 +40,25 @@ def _modes(reports: list[Report]) -> str:
     return ", ".join(report.configuration.query_mode or "none" for report in reports)
 
 
+def _refuse_overview(path: Path, data: object) -> None:
+    """The JSON of an experiment lies among the reports, and is easily taken for one."""
+    match data:
+        case {"comparisons": list(), "versions": list(versions)}:
+            named = [each for each in versions if isinstance(each, dict) and each.get("path")]
+            files = [printable(f"{each['path']} ({each.get('label')})") for each in named]
+            raise InputError(
+                f"{path} is not a report of one version: it compares several. "
+                + "\n  ".join(["Name the report of one of them.", *files])
+            )
+
+
 def _read(path: Path) -> list[Report]:
     try:
         data = json.loads(read_text(path))
         version = data.get("formatVersion") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"{path} has the newer report format {version}. Upgrade ragsnap.")
+        _refuse_overview(path, data)
         if ragchecker.is_nested(data):
             reports = ragchecker.by_mode(data)
         else:

@@ -2,12 +2,20 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ...proxy.receipt import Outcome, Rule
 from .record import Record
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+def _plausible(amount: float | None) -> float | None:
+    """Some servers write -1 for a count that they do not know."""
+    return amount if amount is not None and 0 <= amount < 1 << 40 else None
+
+
+Amount = Annotated[int | None, AfterValidator(_plausible)]
 
 
 class Step(Record):
@@ -16,16 +24,16 @@ class Step(Record):
     upstream: str
     key: Key
     outcome: Outcome
-    ms: int | None = None
+    ms: Amount = None
     request: str = ""
     status: int | None = None
     position: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
     items: list[Key] = Field(default_factory=list)
     match: Rule | None = None
     model: bool = False
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost: float | None = None
+    input_tokens: Amount = None
+    output_tokens: Amount = None
+    cost: Annotated[float | None, AfterValidator(_plausible)] = None
     currency: str | None = None
 
     @property

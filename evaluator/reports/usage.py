@@ -41,16 +41,18 @@ class Usage(Record):
         if not steps:
             return None
         of_models = [step for step in steps if step.model]
+        # No prompt is empty: a server that says 0 has not counted.
+        counted = [step for step in of_models if step.input_tokens or step.output_tokens]
         return cls(
             cases=len(cases),
             cases_left_out=total - len(cases),
             repeats=repeats,
             calls=len(steps),
             model_calls=len(of_models),
-            input_tokens=_total(step.input_tokens for step in of_models),
-            output_tokens=_total(step.output_tokens for step in of_models),
+            input_tokens=_total(step.input_tokens for step in counted),
+            output_tokens=_total(step.output_tokens for step in counted),
             calls_without_tokens=sum(
-                None in (step.input_tokens, step.output_tokens) for step in of_models
+                not step.input_tokens or step.output_tokens is None for step in of_models
             ),
             cost=_cost(steps),
             # Reading a page from its own site is free.

@@ -53,6 +53,10 @@ class Fate:
     lost_at: int | None  # the last step that had it, if a scored case did not return it
     sentence: str
 
+    @property
+    def name(self) -> str:
+        return f"“{self.expected}”" if self.kind == "passage" else self.expected
+
 
 @dataclass(frozen=True, slots=True)
 class _Spot:

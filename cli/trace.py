@@ -1,0 +1,111 @@
+"""`ragsnap trace`."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..traffic.errors import InputError
+from ..traffic.text import printable, shorten
+from . import options, output
+
+if TYPE_CHECKING:
+    from ..evaluator.trace.traced import Traced
+
+_WIDEST = 120
+_STYLES: dict[str, dict[str, Any]] = {
+    "heading": {"bold": True},
+    "quiet": {"dim": True},
+    "found": {"fg": "green"},
+    "lost": {"fg": "red"},
+}
+
+
+@click.command()
+@click.argument("report", type=options.PATH)
+@click.argument("case", required=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "jsonl"]),
+    help="jsonl is a data set: a line for each case, with its steps, bodies and scores.  "
+    "[default: text]",
+)
+@click.option("--full", is_flag=True, help="Cut no text short, and list every result.")
+@click.option(
+    "--snapshot", metavar="S", help="Where the answers are.  [default: the one that holds them]"
+)
+@options.config
+@options.as_json
+def trace(
+    *,
+    report: Path,
+    case: str | None,
+    form: str | None,
+    full: bool,
+    snapshot: str | None,
+    config_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Tell what a case searched, read and asked, and where what it expected was lost.
+
+    REPORT is a JSON file of `eval`, and CASE an id in it. Without CASE, the cases are listed,
+    the worst first.
+    """
+    from ..evaluator.trace.dataset import row_of
+    from ..evaluator.trace.traced import traced
+    from ..proxy.config import load_config
+
+    if as_json and form:
+        raise InputError("--json and --format each choose a format. Give only one of the two.")
+    with traced(report, case, snapshot, load_config(config_path)) as found:
+        for caution in found.report.cautions:
+            output.note(printable(f"Caution: {caution}"))
+        rows = (row_of(each, found.report) for each in found.trajectories())
+        if form == "jsonl":
+            for row in rows:
+                click.echo(_json_text(row))
+        elif as_json:
+            click.echo(_json_text(list(rows) if case is None else next(rows), indent=2))
+        elif case is None:
+            _print_cases(found, full=full)
+            output.note(printable(f"For the story of one: ragsnap trace {report} CASE"))
+        else:
+            _print_story(found, full=full)
+
+
+def _json_text(value: object, indent: int | None = None) -> str:
+    """Keep letters readable, and escape what could steer a terminal or end a line."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    for character in set(text) - {"\n"}:
+        if printable(character) != character:
+            text = text.replace(character, f"\\u{ord(character):04x}")
+    return text
+
+
+def _print_story(found: "Traced", *, full: bool) -> None:
+    from ..evaluator.trace.story import Story
+
+    width = min(shutil.get_terminal_size((100, 0)).columns, _WIDEST)
+    for line in Story(next(found.trajectories()), width, full).lines():
+        click.secho(line.text, **_STYLES.get(line.tone, {}))
+
+
+def _print_cases(found: "Traced", *, full: bool) -> None:
+    from ..evaluator.reports.layout import score
+    from ..evaluator.trace.listing import listing
+
+    rows = [
+        [
+            each.id,
+            score(each.score),
+            each.steps,
+            each.prompt if full else shorten(each.prompt, 40),
+            each.reason if full else shorten(each.reason, 90),
+        ]
+        for each in listing(found)
+    ]
+    metric = found.report.configuration.metric
+    output.print_table(["case", f">{metric}", ">steps", "prompt", "what went wrong"], rows)
