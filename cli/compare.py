@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..evaluator.compare.sweep import Sweep
     from ..evaluator.compare.trend import Trend
     from ..evaluator.compare.verdict import Comparison, Standings
+    from ..evaluator.reports.measures import UsageTable
 
 _MOST_MOVERS = 5
 
@@ -113,12 +114,15 @@ def _print_trend(trend: "Trend") -> None:
 
 def print_standings(standings: "Standings") -> None:
     _print_leaderboard(standings)
+    _print_usage(standings.usage_table)
     if standings.summary:
         click.echo(f"\n{printable(standings.summary)}")
         _print_lines(dict.fromkeys(line for each in standings.comparisons for line in each.reasons))
     else:
         for comparison in standings.comparisons:
             click.echo(f"\n{printable(comparison.claim)}")
+            if comparison.trade_off:
+                click.echo(printable(comparison.trade_off))
             _print_lines(comparison.reasons)
             if not comparison.reasons and len(standings.comparisons) == 1:
                 _print_movers(comparison)
@@ -128,6 +132,16 @@ def print_standings(standings: "Standings") -> None:
     warnings = [warning for each in standings.comparisons for warning in each.warnings]
     for warning in dict.fromkeys(warnings):
         output.warn(warning)
+
+
+def _print_usage(table: "UsageTable") -> None:
+    if not table.columns:
+        return
+    click.echo()
+    headings = ["a case takes", *(f">{name}" for name in table.columns)]
+    output.print_table(headings, [[label, *cells] for label, cells in table.rows])
+    for remark in table.remarks:
+        click.echo(printable(remark))
 
 
 def _print_lines(lines: Iterable[str]) -> None:

@@ -96,6 +96,7 @@ def _cases_text(report: "Report") -> str:
 def print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     from ..evaluator.metrics import RANKING_METRICS
     from ..evaluator.reports.layout import Layout
+    from ..evaluator.reports.measures import in_words, remarks
     from ..evaluator.reports.reading import WHY_CHUNKS_DIFFER, ceiling_in_words
     from ..evaluator.reports.render import latency
 
@@ -115,6 +116,8 @@ def print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
     facts += _under("ceiling", wrap(ceiling_in_words(report) or "", _WIDTH))
     if median := latency(summary):
         facts.append(("latency", f"median {median}"))
+    if usage := summary.usage:
+        facts += _under("a case", [in_words(usage), *wrap(" ".join(remarks(usage)), _WIDTH)])
     if report.sources:
         facts += _under("sources", report.sources.summary)
     facts += [("passed" if check.passed else "FAILED", check.message) for check in gates.checks]

@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue
 from ..metrics import METRICS, Metric
 from ..reports.model import mean_of
 from ..reports.record import Record
+from ..reports.usage import Usage
 from ..targets.template import as_text
 from .confounders import Labelled, comparable
 from .grid import parameters_of
@@ -36,6 +37,7 @@ class Entrant(Record):
     # These means are over other cases than the first version's, or are scored in another way.
     incomparable: list[Metric] = Field(default_factory=list)
     avg_retrieved_characters: float | None = None
+    usage: Usage | None = None
 
     def beside(self, metric: Metric) -> float | None:
         """Return a mean, if it may stand beside the other versions' without a verdict."""
@@ -74,6 +76,7 @@ def entrant(side: Labelled, first: Labelled, pages: Path | None) -> Entrant:
         cases={metric: len(scores[metric]) - scores[metric].count(None) for metric in had},
         incomparable=[metric for metric in had if not comparable(side, first, metric)],
         avg_retrieved_characters=None if None in sizes else mean_of(sizes),
+        usage=report.summary.usage,
     )
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from ...traffic.text import count
 from ..metrics import Metric, title_in_sentence
+from ..reports.measures import UsageTable, ratios, ratios_in_words
 from ..reports.record import Record, Saveable
 from ..reports.render import points
 from .confounders import DAY, Doubts, Labelled, chosen_metric, doubts
@@ -47,6 +49,9 @@ class Comparison(Record):
     ties: int = 0
     losses: int = 0
     characters: tuple[float, float] | None = None  # retrieved for a case, by first and second
+    # The second's calls, tokens, cost and upstream time over the first's, where both are known.
+    usage_ratios: dict[str, float] = Field(default_factory=dict)
+    trade_off: str | None = None  # those ratios in a sentence
     unjudged: Unjudged | None = None  # null if no unjudged page can move the difference
     reasons: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
@@ -57,6 +62,10 @@ class Comparison(Record):
     def sound(self) -> bool:
         """Tell whether the difference, large or small, can be credited to the versions."""
         return self.verdict not in ("confounded", "invalid")
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.claim} {self.trade_off}" if self.trade_off else self.claim
 
     @property
     def moved(self) -> int:
@@ -95,6 +104,10 @@ class Standings(Saveable):
         return any(version.avg_retrieved_characters for version in self.versions)
 
     @property
+    def usage_table(self) -> UsageTable:
+        return UsageTable([(version.label, version.usage) for version, _ in self.leaderboard()])
+
+    @property
     def bases(self) -> str:
         """Say how many cases each column of the leaderboard is over."""
         metrics: dict[int, list[str]] = {}
@@ -115,7 +128,7 @@ class Standings(Saveable):
             f"{len(self.comparisons)} versions against {self.versions[0].label}: "
             f"{', '.join(tally)}."
         )
-        return " ".join([summary, *(f"The highest: {each.claim}" for each in self.featured)])
+        return " ".join([summary, *(f"The highest: {each.in_words}" for each in self.featured)])
 
     @property
     def featured(self) -> list[Comparison]:
@@ -170,6 +183,7 @@ def compare(
         if comparison.p is not None:
             comparison.p = p
         _judge(comparison, doubts(first, other, metric, max_skew, accept), len(others))
+        _weigh(comparison, first, other)
         comparison.warnings += scoring_notes(first.report, other.report, metric)
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found
@@ -241,6 +255,24 @@ def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
         cases = count(comparison.cases, "case")
         reach = _reach(comparison, comparisons)
         comparison.claim = f"{cases} cannot tell {second} from {first} ({size}); {reach}."
+
+
+def _weigh(comparison: Comparison, first: Labelled, second: Labelled) -> None:
+    """Say what the second version took, against the first. Only a proven change is priced."""
+    before, after = first.report.summary.usage, second.report.summary.usage
+    if not (comparison.sound and before and after):
+        return
+    if not before.cases == after.cases == comparison.total_cases:
+        return  # The means are over different cases.
+    if not (found := ratios(before, after)):
+        return
+    comparison.usage_ratios = {to_camel(name.replace(" ", "_")): found[name] for name in found}
+    words = ratios_in_words(found)
+    if comparison.verdict == "inconclusive" or comparison.delta is None:
+        comparison.trade_off = f"{comparison.second} takes {words}."
+    else:
+        estimated = "An estimated " if comparison.approximate else ""
+        comparison.trade_off = f"{estimated}{points(comparison.delta)} points for {words}."
 
 
 def _paid_in_text(comparison: Comparison) -> str:

@@ -1,5 +1,6 @@
 """Puts usage into words: a figure is exact, or at least so much, or unknown, and says which."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,19 +22,26 @@ class Measure:
     def value(self) -> float | None:
         return next(iter(self.amounts.values())) if len(self.amounts) == 1 else None
 
+    @property
+    def figure(self) -> str:
+        return " + ".join(self._shown(*each) for each in self.amounts.items()) or "unknown"
+
     def __str__(self) -> str:
-        if not self.amounts:
-            return "unknown"
-        text = " + ".join(self._shown(*each) for each in self.amounts.items())
-        return text if self.is_whole else f"at least {text}"
+        return f"at least {self.figure}" if self.amounts and not self.is_whole else self.figure
 
     def _shown(self, unit: str, amount: float) -> str:
         if self.name == "upstream time":
             return duration(amount)
         if self.name == "cost":
-            figure = f"{amount:,.2f}" if amount >= 1 else f"{amount:.6f}".rstrip("0").ljust(4, "0")
-            return f"{figure} {unit}".strip()
-        return f"{amount:,.0f}" if amount >= 100 else f"{round(amount, 1):g}"
+            return f"{_money(amount)} {unit}".strip()
+        return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+
+
+def _money(amount: float) -> str:
+    """Show cents, and of a smaller amount three digits."""
+    if amount >= 1:
+        return f"{amount:,.2f}"
+    return f"{float(f'{amount:.3g}'):.12f}".rstrip("0").ljust(4, "0")
 
 
 def duration(milliseconds: float) -> str:
@@ -93,6 +101,37 @@ def remarks(usage: Usage) -> list[str]:
         return usage.gaps
     left_out = count(usage.cases_left_out, "case")
     return [*usage.gaps, f"Left out: {left_out} with an error or without steps."]
+
+
+@dataclass(frozen=True, slots=True)
+class UsageTable:
+    """The means for a case of several versions. It has no columns if none of them saw a call."""
+
+    versions: Sequence[tuple[str, Usage | None]]  # each with its label
+
+    @property
+    def columns(self) -> list[Name]:
+        return worth_showing(*(usage for _, usage in self.versions))
+
+    @property
+    def rows(self) -> list[tuple[str, list[Measure]]]:
+        columns, rows = self.columns, []
+        for label, usage in self.versions:
+            found = measures(usage) if usage else {}
+            rows.append((label, [found.get(name, Measure(name, {}, False)) for name in columns]))
+        return rows
+
+    @property
+    def remarks(self) -> list[str]:
+        """Make each remark once, and name the versions unless it holds for all."""
+        labels: dict[str, list[str]] = {}
+        for label, usage in self.versions:
+            for remark in remarks(usage) if usage else ["No call was seen."]:
+                labels.setdefault(remark, []).append(label)
+        return [
+            remark if len(some) == len(self.versions) else f"{', '.join(some)}: {remark}"
+            for remark, some in labels.items()
+        ]
 
 
 def ratios(first: Usage, second: Usage) -> dict[Name, float]:

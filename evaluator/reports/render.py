@@ -16,7 +16,7 @@ from ...traffic.text import count, printable
 from ..metrics import TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from . import reading
+from . import measures, reading
 from .layout import Layout, shortfalls, whole
 from .layout import score as score
 from .model import FAIR, GOOD, Git, Report, Summary, grade
@@ -92,6 +92,9 @@ def templates(kind: str) -> Environment:
         "ceiling_of": reading.ceiling_in_words,
         "layout_of": Layout,
         "facts_of": _facts,
+        "measures": measures.measures,
+        "worth_showing": measures.worth_showing,
+        "usage_remarks": measures.remarks,
     }
     return environment
 
