@@ -16,11 +16,11 @@ from .guard import Guard, restrict
 from .pages import PLACE, explain_errors
 from .place import Place
 from .reports import views as reports
-from .snapshots import exchange
+from .snapshots import ROUTES as SNAPSHOTS
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, exchange.routes)
+_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, *SNAPSHOTS)
 
 
 def _application(place: Place, guard: Guard) -> web.Application:

@@ -1,0 +1,114 @@
+"""One snapshot's exchanges in the order of recording: all of them, or those with some words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from ....store.schema import damaged
+from ....store.search.hits import matches_in, not_searched
+from ....store.search.index import Index
+from ....store.search.query import Query
+from ....store.search.texts import texts_of
+from ....store.snapshot import Snapshot
+from ....store.summary import check_upstream
+from ....traffic.rules import Rules
+from ..pages import PAGE_ROWS, Paged, number_in, page
+from ..place import Place
+from .catalogue import Overview, overview_of
+from .jobs import Unfinished, outcome
+from .rows import Row
+
+routes = web.RouteTableDef()
+
+Address = tuple[bytes, int]  # a key and a position
+
+_COUNTED = 200  # hits beyond the page; to count them all would take as long as the snapshot is
+_LAST_PAGE = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class _Contents:
+    """It holds none of the recorded text, which is read for each page."""
+
+    overview: Overview
+    order: dict[str | None, list[Address]]  # for each upstream, and under None for all
+
+
+def _contents(file: Path) -> _Contents:
+    with Snapshot(file) as snapshot:
+        entries = sorted(
+            (entry.recorded_at, entry.key, entry.position, entry.request.upstream)
+            for entry in snapshot.entries()
+        )
+        order: dict[str | None, list[Address]] = {None: []}
+        for _, key, position, upstream in entries:
+            order[None].append((key, position))
+            order.setdefault(upstream, []).append(order[None][-1])
+        return _Contents(overview_of(snapshot), order)
+
+
+@routes.get("/snapshots/one")
+@page("snapshots/one")
+def show(request: web.Request, place: Place) -> dict[str, Any]:
+    name, upstream = request.query.get("snapshot", ""), request.query.get("upstream") or None
+    words = request.query.get("q", "").strip()
+    file, query = place.snapshot_file(name), Query(words) if words else None
+    values: dict[str, Any] = {"name": name, "words": words, "upstream": upstream}
+    try:
+        contents = outcome(place, "contents", [file], lambda _: _contents(file))
+    except Unfinished as unfinished:
+        return values | {"unfinished": unfinished, "overview": None}
+    counts = {each: len(addresses) for each, addresses in contents.order.items()}
+    values |= {"overview": contents.overview, "counts": counts, "has_more": False, "left_out": ""}
+    with Snapshot(file) as snapshot:
+        check_upstream(snapshot, upstream)
+        addresses = contents.order.get(upstream, [])
+        if query:
+            index = Index(file)
+            try:
+                outcome(place, "index", [file], index.update, keep=False)
+            except Unfinished as unfinished:
+                return values | {"unfinished": unfinished}
+            most = min(max(number_in(request, "page", 1), 1), _LAST_PAGE) * PAGE_ROWS + _COUNTED
+            found, binary = index.found(query, upstream, most + 1), index.binary(upstream)
+            addresses = found[:most]
+            values |= {"has_more": len(found) > most, "left_out": binary and not_searched(binary)}
+        paged = Paged.of(request, addresses)
+        rows = list(_rows(snapshot, paged.rows, place, query))
+    return values | {"paged": paged, "rows": rows, "unfinished": None}
+
+
+def _rows(
+    snapshot: Snapshot, addresses: Sequence[Address], place: Place, query: Query | None
+) -> Iterator[Row]:
+    upstreams = snapshot.upstreams()
+
+    @cache
+    def rules_of(upstream: str) -> Rules:
+        if upstream not in upstreams:
+            raise damaged(snapshot.path, f"there are no match rules for {upstream!r}")
+        return place.config.rules_for(upstreams[upstream])
+
+    @cache
+    def sequence(key: bytes) -> dict[int, Row]:
+        positions = {position for each, position in addresses if each == key}
+        rows = {
+            entry.position: Row.of(entry, rules_of(entry.request.upstream))
+            for entry in snapshot.entries(among=(key, key + b"\0"))
+            if entry.position in positions
+        }
+        if query:
+            for exchange in snapshot.exchanges(key):
+                if row := rows.get(exchange.position):
+                    matches = matches_in(texts_of(exchange), query)
+                    rows[exchange.position] = replace(row, matches=matches)
+        return rows
+
+    for key, position in addresses:
+        # A recorder may have just put a shorter sequence in the place of failures.
+        if row := sequence(key).get(position):
+            yield row

@@ -1,0 +1,63 @@
+"""The list of snapshots."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from ....store.snapshot import Snapshot, Totals
+from ....traffic.errors import RagsnapError
+from ....traffic.messages import iso_time
+from ....traffic.text import period
+from ..pages import Paged, page
+from ..place import Place, state_of
+
+routes = web.RouteTableDef()
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    id: str | None  # None if a recorder changed it while it was computed
+    sealed: bool
+    bytes: int
+    exchanges: int
+    provisional: int
+    recorded: str
+    upstreams: list[str]
+
+
+def overview_of(snapshot: Snapshot) -> Overview:
+    """Unlike `summarise`, this takes no steady copy, which would keep a recorder waiting."""
+    version = snapshot.version()
+    snapshot_id, totals = snapshot.id_as_of(snapshot.rule_lines(), {}), snapshot.totals()
+    whole = Totals.of(list(totals.values())) if totals else None
+    return Overview(
+        id=snapshot_id if snapshot.version() == version else None,
+        sealed=snapshot.sealed,
+        bytes=snapshot.path.stat().st_size,
+        exchanges=whole.exchanges if whole else 0,
+        provisional=whole.provisional if whole else 0,
+        recorded=period(iso_time(whole.oldest), iso_time(whole.newest)) if whole else "",
+        upstreams=list(totals),
+    )
+
+
+def _overview_or_problem(place: Place, file: Path) -> Overview | str:
+    def read() -> Overview:
+        with Snapshot(file) as snapshot:
+            return overview_of(snapshot)
+
+    try:
+        return place.cached(("overview", state_of(file)), read)
+    except (RagsnapError, OSError) as error:
+        return str(error)
+
+
+@routes.get("/snapshots")
+@page("snapshots/list")
+def show(request: web.Request, place: Place) -> dict[str, Any]:
+    files = place.snapshot_files()
+    paged = Paged.of(request, list(files))
+    overviews = {name: _overview_or_problem(place, files[name]) for name in paged.rows}
+    return {"paged": paged, "overviews": overviews, "names": list(files)}

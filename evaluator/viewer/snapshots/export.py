@@ -1,0 +1,61 @@
+"""The download of a sealed copy, as `ragsnap snapshot export` writes it."""
+
+import asyncio
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import quote
+
+from aiohttp import web
+
+from ....store.sharing import transfer
+from ....traffic.credentials.shapes import Leak, leaks
+from ....traffic.progress import no_progress
+from ..pages import PLACE, rendered
+from ..place import Place
+
+routes = web.RouteTableDef()
+
+_MOST_LEAKS = 20
+_PIECE_BYTES = 1 << 20
+
+
+@routes.get("/snapshots/export", allow_head=False)
+async def download(request: web.Request) -> web.StreamResponse:
+    place, name = request.app[PLACE], request.query.get("snapshot", "")
+    # The command's warning about keys would go to a terminal that nobody is looking at.
+    if request.query.get("keys") != "allow" and (
+        found := await asyncio.to_thread(_leaks, place, name)
+    ):
+        values = {"name": name, "leaks": found[:_MOST_LEAKS], "has_more": found[_MOST_LEAKS:]}
+        return rendered(request, "snapshots/keys", values)
+    with TemporaryDirectory() as folder:
+        return await _sent(request, await asyncio.to_thread(_sealed, place, name, folder))
+
+
+def _leaks(place: Place, name: str) -> list[Leak]:
+    with place.open(name) as snapshot:
+        every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange))
+        return list(islice(every_leak, _MOST_LEAKS + 1))
+
+
+def _sealed(place: Place, name: str, folder: str) -> Path:
+    with place.open(name) as snapshot:
+        written = transfer.export(
+            snapshot, folder, "ragsnap", place.config.upstreams, no_progress, allow_keys=True
+        )
+    return Path(written.path)
+
+
+async def _sent(request: web.Request, path: Path) -> web.StreamResponse:
+    """Send the file before its folder is removed, which a `FileResponse` would not."""
+    disposition = f"attachment; filename*=UTF-8''{quote(path.name, safe='')}"
+    response = web.StreamResponse(headers={"Content-Disposition": disposition})
+    response.content_type = "application/octet-stream"
+    response.content_length = (await asyncio.to_thread(path.stat)).st_size
+    with await asyncio.to_thread(path.open, "rb") as file, suppress(ConnectionError):
+        await response.prepare(request)
+        while piece := await asyncio.to_thread(file.read, _PIECE_BYTES):
+            await response.write(piece)
+    return response
