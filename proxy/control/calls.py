@@ -1,16 +1,18 @@
 """What can be asked of the control API, and how each reply is read. Nothing here is sent."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from ...store.reference import Reference
 from ..child import ChildVariables
-from ..receipt import Problem, Receipt
+from ..receipt import Outcome, Problem, Receipt, Rule
 
 T = TypeVar("T")
+
+KEPT_REQUESTS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,78 @@ class Switched:
         if before := data["ended"]:
             ended = EndedRun(before["mode"], before["counts"])
         return cls(Receipt.from_json(data), tuple(data["notes"]), ended)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finished:
+    """One request that the proxy has answered."""
+
+    number: int  # from 1, over all runs
+    time: str
+    run: str
+    upstream: str
+    request: str
+    outcome: Outcome
+    match: Rule | None
+    status: int | None  # None if the connection was cut
+    ms: float  # how long the client waited
+    file: str | None  # of the run's snapshot
+    key: str | None  # under which the answer is stored, or the first item's of a batch
+    position: int | None
+    stored: int  # how many stored answers the reply was made of
+    problem: Problem | None
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        known: dict[str, Any] = {each.name: data[each.name] for each in fields(cls)}
+        known["problem"] = Problem.from_json(data["problem"]) if data["problem"] else None
+        return cls(**known)
+
+
+@dataclass(frozen=True, slots=True)
+class Latest:
+    """The requests that finished after a cursor."""
+
+    requests: tuple[Finished, ...]  # the newest first
+    cursor: str
+    total: int  # how many finished, including those that are not listed or no longer kept
+
+    @property
+    def life(self) -> str:
+        """This differs after a restart of the proxy."""
+        return self.cursor.partition("-")[0]
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(tuple(map(Finished.from_json, data["requests"])), data["cursor"], data["total"])
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """A receipt that is cheap enough to be asked for every second."""
+
+    receipt: Receipt  # without the snapshot's id, and with some of the problems, the newest first
+    problem_count: int
+    file: str | None  # of the snapshot
+
+    def to_json(self) -> dict[str, Any]:
+        return self.receipt.to_json() | {"problem_count": self.problem_count, "file": self.file}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(Receipt.from_json(data), data["problem_count"], data["file"])
+
+
+def latest(after: str = "", *, skip: int = 0, limit: int = 50) -> ControlCall[Latest]:
+    """List the latest requests of all runs. `after` is the cursor of an earlier reply."""
+    query = urlencode({"after": after, "skip": skip, "limit": limit})
+    return ControlCall("GET", f"/_ragsnap/requests?{query}", Latest.from_json)
+
+
+def overview(run: str, *, skip: int = 0, limit: int = 50) -> ControlCall[Overview]:
+    """Get a run's receipt with one page of its problems."""
+    query = urlencode({"skip": skip, "limit": limit})
+    return ControlCall("GET", _path(run, f"/overview?{query}"), Overview.from_json)
 
 
 def receipt(run: str, *, settled: bool = False, brief: bool = False) -> ControlCall[Receipt]:

@@ -29,16 +29,19 @@ class ControlClient:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._has_answered = False
 
-    def send(self, call: ControlCall[T]) -> T:
+    def send(self, call: ControlCall[T], seconds: float = _TIMEOUT_SECONDS) -> T:
         """Send a call with the standard library, which is much quicker to import than aiohttp."""
         body = None if call.body is None else json.dumps(call.body)
         try:
             parts = urlsplit(self.url)
             connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-            with closing(connect(parts.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
+            with closing(connect(parts.netloc, timeout=seconds)) as connection:
                 connection.request(call.method, call.path, body, self._headers)
                 reply = connection.getresponse()
                 content = reply.read()
+        except TimeoutError:
+            message = f"The proxy at {self.url} did not answer in time. Is it suspended?"
+            raise CheckFailed(message) from None
         except OSError:
             raise self._no_answer() from None
         except (HTTPException, ValueError):

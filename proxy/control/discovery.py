@@ -55,9 +55,14 @@ def _notices() -> list[_Notice]:
     return found
 
 
+def all_running_here() -> list[str]:
+    """Return the URL of each proxy that runs in this folder."""
+    return [notice.urls[0] for notice in _notices() if _listens(notice.urls[0])]
+
+
 def running_here() -> str | None:
     """Return the URL of the proxy that runs in this folder, if there is one."""
-    running = [notice.urls[0] for notice in _notices() if _listens(notice.urls[0])]
+    running = all_running_here()
     if len(running) > 1:
         raise InputError(
             f"Several proxies run in this folder: {', '.join(running)}. Name one with --proxy."

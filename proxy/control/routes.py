@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Annotated, Any
 
@@ -17,9 +18,10 @@ from ..monitoring import Metrics
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply
-from ..runs import DEFAULT, Plan, Runs
+from ..runs import DEFAULT, Plan, Run, Runs
 from ..yamlfile import complaint
-from .calls import EndedRun, Switched
+from .calls import KEPT_REQUESTS, EndedRun, Overview, Switched
+from .recent import RecentRequests
 
 CONTROL_PREFIX = "/_ragsnap/"
 
@@ -48,6 +50,7 @@ class Control:
     ) -> None:
         self._config, self._runs, self._token, self._addresses = config, runs, token, addresses
         self.metrics = Metrics()
+        self.recent = RecentRequests()
 
     async def handle(self, client: web.BaseRequest, target: str) -> web.Response:
         route = target.partition("?")[0].split("/")
@@ -74,6 +77,12 @@ class Control:
     async def _dispatch(self, client: web.BaseRequest, route: list[str]) -> dict[str, Any]:
         brief = "brief" in client.query
         match client.method, route:
+            case "GET", ["requests"]:
+                after = client.query.get("after", "")
+                return asdict(self.recent.latest(after, *_window(client)))
+            case "GET", ["runs", name, "overview"]:
+                overview = await _overview(self._runs.named(name), *_window(client))
+                return overview.to_json()
             case "GET", ["runs", name]:
                 receipt = await self._runs.named(name).receipt(brief=brief)
                 return receipt.to_json()
@@ -132,6 +141,25 @@ class Control:
         if plan.snapshot is None and folder.place(DEFAULT).exists():
             return replace(plan, snapshot=folder.place(DEFAULT))
         return plan
+
+
+def _window(client: web.BaseRequest) -> tuple[int, int]:
+    """Return how many of a list's newest entries to skip, and how many to give."""
+
+    def number(name: str, default: int) -> int:
+        with suppress(ValueError):
+            if 0 <= (value := int(client.query.get(name, default))) <= KEPT_REQUESTS:
+                return value
+        raise InputError(f"`{name}` takes a number from 0 to {KEPT_REQUESTS}.")
+
+    return number("skip", 0), number("limit", 50)
+
+
+async def _overview(run: Run, skip: int, limit: int) -> Overview:
+    whole = await run.receipt(brief=True)
+    problems = whole.problems[::-1][skip : skip + limit]
+    file = str(run.plan.snapshot.absolute()) if run.plan.snapshot else None
+    return Overview(replace(whole, problems=problems, items=None), len(whole.problems), file)
 
 
 def _is_local(client: web.BaseRequest) -> bool:

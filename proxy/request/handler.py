@@ -178,12 +178,14 @@ class RequestHandler:
         else:
             run.ledger.failed(key, problem)
         self._control.metrics.observe(service.name, outcome, seconds)
+        status = None if reply is None else reply.status
+        self._control.recent.note(run, service.name, call, decision, status, seconds)
         if self._observer is not None:
             event = Event(
                 run=run.name,
                 upstream=service.name,
                 outcome=outcome,
-                status=None if reply is None else reply.status,
+                status=status,
                 seconds=seconds,
                 request=call.keyed.request if call else None,
                 key=key or None,
