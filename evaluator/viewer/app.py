@@ -15,12 +15,13 @@ from ...traffic.urls import base_url, split_address
 from .guard import Guard, restrict
 from .pages import PLACE, explain_errors
 from .place import Place
+from .proxy import views as proxy
 from .reports import views as reports
 from .snapshots import ROUTES as SNAPSHOTS
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, *SNAPSHOTS)
+_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, *SNAPSHOTS, proxy.routes)
 
 
 def _application(place: Place, guard: Guard) -> web.Application:

@@ -1,0 +1,77 @@
+// Asks for this page again each second, and merges in what has changed:
+//   #proxy       is replaced if its `data-state` differs, as when a proxy starts or stops;
+//   [data-live]  is brought up to date, except for what the reader has focused or selected;
+//   [data-list]  gains its new items at the top. With `data-most`, only those are sent.
+const button = document.getElementById("pause");
+const watch = document.getElementById("watch");
+let paused = false;
+
+function inUse(node) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
+  return selected || node.contains(document.activeElement);
+}
+
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeName === "SELECT") return updateChoices(old, fresh);
+  if (!inUse(old)) return old.replaceWith(fresh);
+  const parts = [...fresh.childNodes];
+  // A node in use waits for a later turn if its shape has changed.
+  if (parts.length !== old.childNodes.length) return;
+  [...old.childNodes].forEach((part, index) => update(part, parts[index]));
+}
+
+function updateChoices(old, fresh) {
+  const chosen = old.value;
+  old.replaceChildren(...fresh.childNodes);
+  old.value = chosen;
+}
+
+function updateList(old, fresh) {
+  const most = Number(old.dataset.most ?? 0);
+  const items = new Map([...fresh.children].map((item) => [item.id, item]));
+  const room = most - items.size;
+  for (const [index, item] of [...old.children].entries()) {
+    if (items.has(item.id)) update(item, items.get(item.id));
+    else if (index >= room && !inUse(item) && !item.querySelector("[open]")) item.remove();
+    items.delete(item.id);
+  }
+  old.prepend(...items.values());
+}
+
+async function refresh() {
+  const shown = document.getElementById("proxy");
+  const address = new URL(location);
+  address.searchParams.set("after", shown.dataset.cursor ?? "");
+  const reply = await fetch(address, { cache: "no-store" });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const fresh = page.getElementById("proxy");
+  if (paused) return;
+  if (fresh.dataset.state !== shown.dataset.state) shown.replaceWith(fresh);
+  else shown.dataset.cursor = fresh.dataset.cursor ?? "";
+  for (const part of page.querySelectorAll("[data-live], [data-list]")) {
+    const merge = "list" in part.dataset ? updateList : update;
+    merge(document.getElementById(part.id), part);
+  }
+}
+
+async function keepWatching() {
+  if (!paused && !document.hidden) {
+    const answered = await refresh().then(() => true, () => false);
+    if (!paused) say(answered ? "" : "The viewer does not answer, so this is out of date.");
+  }
+  setTimeout(keepWatching, 1000);
+}
+
+function say(text) {
+  if (watch.textContent !== text) watch.textContent = text;
+}
+
+button.hidden = false;
+button.addEventListener("click", () => {
+  paused = !paused;
+  button.textContent = paused ? "Resume" : "Pause";
+  say(paused ? "This page is paused. The proxy goes on." : "");
+});
+setTimeout(keepWatching, 1000);
