@@ -1,4 +1,5 @@
 """The area "Reports": the list, one report, a comparison, an experiment and the trend.
 
-`catalogue` says what the folder holds, `cases` filters and orders cases, and `views` shows both.
+`catalogue` says what the folder holds, `cases` filters and orders cases, `verdicts` asks
+`compare` and keeps its answers, and `views` shows them all.
 """

@@ -4,20 +4,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal, Self, get_args
+from typing import Literal, Self, cast, get_args
 
 from aiohttp import web
 
 from ...compare.confounders import chosen_metric
+from ...compare.movers import movers
 from ...compare.pairs import difference, paired, same_question
-from ...documents import folded
+from ...documents import Match, folded
 from ...metrics import METRICS, Metric, metric_named
+from ...reports.layout import Layout
 from ...reports.model import Report, Result
 from ..pages import PAGE_ROWS, link
 from ..place import Place
 from .catalogue import Entry, entry_of, labelled, states
 
-Outcome = Literal["won", "lost", "tied", "errored", "unpaired", "scored"]
+# The cases of one report have their grade as their outcome.
+Outcome = Literal["won", "lost", "tied", "good", "fair", "poor", "ungraded", "errored", "unpaired"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,12 @@ class Row:
     change: float | None = None
     note: str = ""  # why it has no change
 
+    def what_changed(self, metric: Metric, match: Match) -> str:
+        """Say what a case that was won or lost has gained or lost."""
+        if not (self.change and self.a and self.b):
+            return ""
+        return movers([(self.a, self.b)], metric, match)[0].documents
+
 
 @dataclass(frozen=True)
 class CaseList:
@@ -86,16 +95,17 @@ def metric_of(place: Place, choice: Choice) -> Metric:
     if not choice.b:
         return place.report(choice.a).configuration.metric
     entries = _entries(place, choice)
-    key = "metric", states(place, *entries)
+    key = "metric", states(*entries)
     return place.cached(key, lambda: chosen_metric(labelled(place, *entries), None))
 
 
 def case_list(place: Place, choice: Choice) -> CaseList:
     """Return the cases of `Choice.of(request.query)`. Each stage on the way is cached."""
     if choice.show not in ("", *get_args(Outcome)):
-        raise web.HTTPBadRequest(text="`show` in the address must be won, lost, tied or errored.")
+        outcomes = ", ".join(get_args(Outcome))
+        raise web.HTTPBadRequest(text=f"`show` in the address must be one of {outcomes}.")
     entries, metric = _entries(place, choice), metric_of(place, choice)
-    key = states(place, *entries), metric
+    key = states(*entries), metric
     cases = sum(entry.cases for entry in entries)
 
     def every_row() -> list[Row]:
@@ -117,9 +127,9 @@ def _entries(place: Place, choice: Choice) -> list[Entry]:
 
 
 def _alone(report: Report) -> list[Row]:
-    rows = []
+    layout, rows = Layout(report), []
     for result in report.results:
-        outcome: Outcome = "scored" if result.error is None else "errored"
+        outcome = cast(Outcome, layout.tone(result))
         rows.append(Row(result, result, None, result.tags, outcome, _text(result)))
     return rows
 

@@ -1,5 +1,6 @@
 """What the folder of reports holds. Each file is read once, and only a few facts are kept."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -9,9 +10,11 @@ from aiohttp import web
 
 from ....store.files import read_text
 from ....traffic.errors import InputError
+from ....traffic.text import count
 from ...compare.confounders import Labelled, has_metric
 from ...compare.experiment import Findings
 from ...compare.files import instant, time_of
+from ...documents import folded
 from ...metrics import METRICS, Metric
 from ...reports.model import Report, Summary
 from ...reports.sources import Sources
@@ -25,6 +28,7 @@ class Entry:
     """A report without its cases."""
 
     name: str
+    state: Hashable  # of its file
     label: str
     written: datetime | None  # in UTC
     summary: Summary
@@ -33,6 +37,13 @@ class Entry:
     errored: int
     sources: Sources | None
     mode: str | None  # its query mode, if the file holds several
+
+    @property
+    def text(self) -> str:
+        """Return what a search of the list looks in."""
+        snapshot = self.sources.snapshot if self.sources else None
+        of_sources = [snapshot.name, snapshot.id] if snapshot else []
+        return " ".join([self.label, self.name, *of_sources])
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +55,17 @@ class Experiment:
     then: list[str | None]
     now: list[str | None]
 
+    @property
+    def label(self) -> str:
+        first, *others = self.findings.versions
+        second = others[0].label if len(others) == 1 else count(len(others), "version")
+        return f"{second} against {first.label}"
+
+    @property
+    def text(self) -> str:
+        labels = [version.label for version in self.findings.versions]
+        return " ".join([*labels, self.name, self.findings.snapshot, self.findings.snapshot_id])
+
 
 @dataclass(slots=True)
 class Catalogue:
@@ -52,11 +74,16 @@ class Catalogue:
     unreadable: list[str] = field(default_factory=list)  # each names its file and the cause
     other_pages: list[str] = field(default_factory=list)
 
-    def newest_first(self) -> list[Entry | Experiment]:
+    def newest_first(self, search: str = "") -> list[Entry | Experiment]:
         """An experiment stands above its own reports, and a report without a time comes last."""
         never = datetime.min.replace(tzinfo=UTC)
         rows: list[Entry | Experiment] = [*self.experiments.values(), *self.reports.values()]
+        for word in folded(search).split():
+            rows = [row for row in rows if word in folded(row.text)]
         return sorted(rows, key=lambda row: row.written or never, reverse=True)
+
+    def experiments_with(self, *names: str) -> list[Experiment]:
+        return [each for each in self.experiments.values() if {*names} <= {*each.then, *each.now}]
 
 
 def catalogue(place: Place) -> Catalogue:
@@ -68,7 +95,7 @@ def catalogue(place: Place) -> Catalogue:
             continue
         try:
             if file.name.startswith(f"{Findings.prefix}_"):
-                findings[name] = place.cached(("findings", state_of(file)), partial(_read, file))
+                findings[name] = _findings(place, file)
             else:
                 found.reports |= _entries(place, name, file)
         except (InputError, OSError) as error:
@@ -76,6 +103,11 @@ def catalogue(place: Place) -> Catalogue:
     for name, each in findings.items():
         found.experiments[name] = _experiment(name, files[name], each, found.reports)
     return found
+
+
+def experiment_of(place: Place, name: str) -> Experiment:
+    file = place.report_file(name)
+    return _experiment(name, file, _findings(place, file), catalogue(place).reports)
 
 
 def entry_of(place: Place, name: str) -> Entry:
@@ -102,31 +134,34 @@ def labelled(place: Place, *entries: Entry) -> list[Labelled]:
     return sides
 
 
-def states(place: Place, *entries: Entry) -> tuple[object, ...]:
+def states(*entries: Entry) -> tuple[object, ...]:
     """Return the part of a cache key that stands for these reports as they are."""
-    return tuple((entry.name, state_of(place.report_file(entry.name))) for entry in entries)
+    return tuple((entry.name, entry.state) for entry in entries)
 
 
 def _entries(place: Place, name: str, file: Path) -> dict[str, Entry]:
+    state = state_of(file)
+
     def read() -> dict[str, Entry] | str:
         try:
             reports = place.versions(name)
         except InputError as error:
             return str(error)  # A large damaged file is not read again for each page.
-        entries = [_entry(name, report, of_several=len(reports) > 1) for report in reports]
+        entries = [_entry(name, state, report, of_several=len(reports) > 1) for report in reports]
         return {entry.name: entry for entry in entries}
 
-    found = place.cached(("entries", name, state_of(file)), read)
+    found = place.cached(("entries", name, state), read)
     if isinstance(found, str):
         raise InputError(found)
     return found
 
 
-def _entry(name: str, report: Report, *, of_several: bool) -> Entry:
+def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> Entry:
     label = report.label or Path(name).stem
     mode = report.configuration.query_mode if of_several else None
     return Entry(
         name=f"{name}#{mode}" if mode else name,
+        state=state,
         label=f"{label} {mode}" if mode else label,
         written=instant(report.timestamp) if time_of(report.timestamp) else None,
         summary=report.summary,
@@ -138,6 +173,10 @@ def _entry(name: str, report: Report, *, of_several: bool) -> Entry:
     )
 
 
+def _findings(place: Place, file: Path) -> Findings:
+    return place.cached(("findings", state_of(file)), partial(_read, file))
+
+
 def _read(file: Path) -> Findings:
     try:
         findings = Findings.model_validate_json(read_text(file))
@@ -145,6 +184,8 @@ def _read(file: Path) -> Findings:
         raise InputError(f"{file} is not what `ragsnap experiment` writes.") from None
     if not 0 < len(findings.comparisons) == len(findings.versions) - 1:
         raise InputError(f"{file} does not compare each of its versions with the first.")
+    if any(findings.metric not in version.means for version in findings.versions):
+        raise InputError(f"{file} lacks the {findings.metric} of a version.")
     return findings
 
 

@@ -1,13 +1,19 @@
 """The routes of the area."""
 
+import shlex
+from collections import Counter
 from typing import Any
 
 from aiohttp import web
 
-from ...metrics import METRICS
+from ...metrics import METRICS, metric_named
+from ...reports.model import Report
+from ...targets.spec import TargetSpec
 from ..pages import Paged, page
 from ..place import Place
-from .catalogue import catalogue
+from .cases import Choice, case_list, metric_of
+from .catalogue import Entry, catalogue, entry_of, experiment_of
+from .verdicts import compared, trend_of
 
 routes = web.RouteTableDef()
 
@@ -29,6 +35,104 @@ def listing(request: web.Request, place: Place) -> dict[str, Any]:
     return {
         "catalogue": found,
         "folder": place.reports,
-        "paged": Paged.of(request, found.newest_first()),
+        "paged": Paged.of(request, found.newest_first(request.query.get("q", ""))),
         "columns": [metric for metric in METRICS if metric in shown],
+        "picked": {side: found.reports.get(request.query.get(side, "")) for side in "ab"},
     }
+
+
+@routes.get("/reports/one")
+@page("reports/one")
+def one(request: web.Request, place: Place) -> dict[str, Any]:
+    choice = Choice.of({**request.query, "b": ""})
+    entry = entry_of(place, choice.a)
+    report = place.report(entry.name)
+    return _cases(request, place, choice) | {
+        "entry": entry,
+        "report": report,
+        "has_known_target": _has_known_target(report),
+        "snapshot": place.snapshot_of(entry.name),
+        "experiments": catalogue(place).experiments_with(entry.name),
+    }
+
+
+@routes.get("/reports/compare")
+@page("reports/compare")
+def comparison(request: web.Request, place: Place) -> dict[str, Any]:
+    choice = Choice.of(request.query)
+    if not choice.a or not choice.b:
+        raise web.HTTPBadRequest(text="A comparison needs two reports. Pick them under Reports.")
+    first, second = entry_of(place, choice.a), entry_of(place, choice.b)
+    metric = metric_of(place, choice)
+    found = compared(place, first, second, metric)
+    paths = [_path(place, first), _path(place, second)]
+    return _cases(request, place, choice) | {
+        "entries": [first, second],
+        "compared": found,
+        "match": place.report(second.name).configuration.match,
+        "metrics": [each for each in first.metrics if each in second.metrics],
+        "snapshots": [place.snapshot_of(first.name), place.snapshot_of(second.name)],
+        "experiments": catalogue(place).experiments_with(first.name, second.name),
+        "command": shlex.join(["ragsnap", "compare", *paths, "--metric", metric]),
+    }
+
+
+@routes.get("/reports/experiment")
+@page("reports/experiment")
+def experiment(request: web.Request, place: Place) -> dict[str, Any]:
+    found = experiment_of(place, request.query.get("report", ""))
+    # An experiment's versions have different labels.
+    places = {version.label: number for number, version in enumerate(found.findings.versions)}
+    return {
+        "experiment": found,
+        "places": places,
+        "paged": Paged.of(request, found.findings.leaderboard()),
+    }
+
+
+@routes.get("/reports/trend")
+@page("reports/trend")
+def over_time(request: web.Request, place: Place) -> dict[str, Any]:
+    found = catalogue(place)
+    every = list(found.reports.values())
+    label, metric = request.query.get("label"), request.query.get("metric")
+    if label:
+        entries = [entry for entry in every if label == _series(entry)]
+    else:
+        entries = [entry for entry in every if entry.mode is None]
+    trend = None
+    if len(entries) > 1:
+        trend = trend_of(place, entries, metric_named(metric) if metric else None)
+    return {
+        "catalogue": found,
+        "trend": trend,
+        "paged": Paged.of(request, trend.points[::-1] if trend else []),
+        "labels": sorted(name for name, n in Counter(map(_series, every)).items() if n > 1),
+        "metrics": [each for each in METRICS if any(each in entry.metrics for entry in entries)],
+        "left_out": [] if label else [entry.name for entry in every if entry.mode],
+    }
+
+
+def _cases(request: web.Request, place: Place, choice: Choice) -> dict[str, Any]:
+    cases = case_list(place, choice)
+    return {"choice": choice, "counts": cases.counts, "paged": Paged.of(request, cases.rows)}
+
+
+def _series(entry: Entry) -> str:
+    """Reports of several query modes are labelled by their file, and followed by their mode."""
+    return entry.mode or entry.label
+
+
+def _path(place: Place, entry: Entry) -> str:
+    mode = f"#{entry.mode}" if entry.mode else ""
+    return f"{place.report_file(entry.name)}{mode}"
+
+
+def _has_known_target(report: Report) -> bool:
+    """A later release, or another hand, may have written a target that cannot be described."""
+    try:
+        if report.configuration.target:
+            TargetSpec.model_validate(report.configuration.target)
+    except ValueError:
+        return False
+    return True
