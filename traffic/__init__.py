@@ -4,7 +4,7 @@
 together as an `Exchange`, the unit that a snapshot stores. They go through these steps:
 
 1. `coding` undoes compression, and `bodies` parses JSON, forms and uploads. It leans on
-   `exact_json`, which rounds no number, and on `jsonpath`.
+   `exact_json` and `vectors`, which round no number, and on `jsonpath`.
 2. `credentials` takes keys and passwords out of the request, and later out of the answer.
 3. `key` hashes what is left. Two requests with one key are the same request. On a miss,
    `difference` says how two requests differ.

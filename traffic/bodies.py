@@ -157,7 +157,7 @@ def _may_be_credential(value: Any) -> bool:
 class _Json:
     def __init__(self, data: bytes, *, declared: bool) -> None:
         self._data = data
-        self._value = exact_json.loads(data)
+        self._value = exact_json.loads_with_vectors(data)
         self._names, repeating = exact_json.survey(self._value)
         self._by_value = declared and not repeating
 
@@ -175,6 +175,8 @@ class _Json:
     def _remove(self, paths: Iterable[str], only: Callable[[Any], bool] | None) -> list[Any]:
         removed = []
         for path in paths:
+            if jsonpath.may_read_numbers(path):
+                self._value = exact_json.without_vectors(self._value)
             removed += jsonpath.remove(path, self._value, only=only)
         if removed:
             self._data = exact_json.dumps(self._value, canonical=False).encode()

@@ -45,6 +45,8 @@ class _Change(NamedTuple):
     def described(self) -> Difference:
         if isinstance(self.old, str) and isinstance(self.new, str):
             return Difference(self.field, *_spans(self.old, self.new))
+        if isinstance(self.old, exact_json.Vector) and isinstance(self.new, exact_json.Vector):
+            return Difference(self.field, *_spans(self.old.as_written(), self.new.as_written()))
         return Difference(self.field, _shown(self.old), _shown(self.new))
 
     def sizes(self) -> list[int]:
@@ -77,6 +79,8 @@ def leaves(value: Any, field: str = "") -> list[Leaf]:
         return [leaf for name, member in value.items() for leaf in leaves(member, name)]
     if isinstance(value, list) and value:
         return [leaf for item in value for leaf in leaves(item, field)]
+    if isinstance(value, exact_json.Vector):
+        return [Leaf(field, value.start())]
     return [] if value is _ABSENT else [Leaf(field, exact_json.dumps(value))]
 
 
@@ -103,7 +107,7 @@ def _walk(field: str, old: Any, new: Any) -> Iterator[_Change]:
 
 
 def _same(old: Any, new: Any) -> bool:
-    if old is _ABSENT or new is _ABSENT or isinstance(old, str):
+    if old is _ABSENT or new is _ABSENT or isinstance(old, str | exact_json.Vector):
         return bool(old == new)
     return exact_json.dumps(old) == exact_json.dumps(new)
 
@@ -139,7 +143,9 @@ def _shown(value: Any) -> str:
     if value is _ABSENT:
         return "nothing"
     text = exact_json.dumps(value, canonical=False)
-    return shorten(json.dumps(value, ensure_ascii=False) if "\\u" in text else text, 120)
+    if "\\u" in text:
+        text = json.dumps(value, ensure_ascii=False, default=lambda vector: vector.start())
+    return shorten(text, 120)
 
 
 def _spans(old: str, new: str) -> tuple[str, str]:

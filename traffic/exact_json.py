@@ -6,6 +6,9 @@ requests one key.
 
 import json
 import re
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, partial
 from json.encoder import encode_basestring_ascii as quote
 from typing import Any, Self
 
@@ -16,6 +19,10 @@ from .errors import LimitExceeded
 
 _NUMBER = re.compile(r"(-?)(\d+)(?:\.(\d+))?(?:[eE]([-+]?\d+))?")
 _PLAIN_DIGITS = 20
+_VECTOR = rb"\[\s*+-?\d[-+.,\deE\s]{200,}+\]"
+_ANY_VECTOR = re.compile(rb"\[\s*+-?\d[-+.,\deE\s]{200}")
+_STRING_OR_CUT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|' + _VECTOR)
+_PIECE_BYTES = 128 * 1024
 _SORTING = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False)
 _IN_ORDER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
@@ -23,6 +30,7 @@ _IN_ORDER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 class Number(float):
     """A float that remembers how it was written."""
 
+    __slots__ = ("text",)
     text: str
 
     def __new__(cls, text: str) -> Self:
@@ -45,6 +53,47 @@ class Number(float):
         return f"{sign}{digits}e{exponent}"
 
 
+class Vector:
+    """A long array of numbers, kept as its text. An object for each would take 15 times as much."""
+
+    def __init__(self, written: bytes) -> None:
+        self._numbers = written[1:-1].translate(None, b" \t\r\n") + b","
+
+    def start(self) -> str:
+        return f"[{self._numbers[:100].decode()}"
+
+    def as_written(self) -> str:
+        """As in any other array, the integer -0 is written 0."""
+        numbers = re.sub(rb",-0(?=,)", b",0", b"," + self._numbers)
+        return f"[{numbers[1:-1].decode()}]"
+
+    @cached_property
+    def canonical(self) -> str:
+        from .vectors import canonical  # numpy is slow to import
+
+        pieces = [canonical(piece, _PLAIN_DIGITS, _spelt) for piece in _pieces(self._numbers)]
+        return f"[{b''.join(pieces)[:-1].decode()}]"
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Vector) and other._numbers == self._numbers:
+            return True
+        return isinstance(other, Vector | list) and dumps(other) == self.canonical
+
+
+def _pieces(numbers: bytes) -> Iterator[bytes]:
+    """Cut after commas, so that no one step takes much memory or keeps other threads waiting."""
+    start = 0
+    while start < len(numbers):
+        end = numbers.find(b",", start + _PIECE_BYTES) + 1 or len(numbers)
+        yield numbers[start:end]
+        start = end
+
+
+@lru_cache(maxsize=16)  # A sparse vector is mostly one number.
+def _spelt(number: bytes) -> bytes:
+    return Number(number.decode()).canonical().encode()
+
+
 class Repeating(dict[str, Any]):
     """An object that names a member twice. It holds the last value, though servers differ."""
 
@@ -58,9 +107,10 @@ def _integer(text: str) -> int | Number:
     return int(text) if len(text) <= _PLAIN_DIGITS else Number(text)
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=Number, parse_constant=Number
+_decoder = partial(
+    json.JSONDecoder, object_pairs_hook=_object, parse_int=_integer, parse_float=Number
 )
+_DECODER = _decoder(parse_constant=Number)
 
 
 def _too_deep() -> LimitExceeded:
@@ -69,8 +119,52 @@ def _too_deep() -> LimitExceeded:
 
 def loads(data: bytes) -> Any:
     """Parse JSON, and raise ValueError for anything else."""
+    return _decoded(_DECODER, data)
+
+
+def loads_with_vectors(data: bytes) -> Any:
+    """Parse as `loads` does, but give each long array of numbers as a `Vector`."""
+    if not _ANY_VECTOR.search(data) or not json.detect_encoding(data).startswith("utf-8"):
+        return loads(data)
+    # The decoder has no hook for arrays. So each becomes a NaN, for which it has one.
+    cut: deque[Vector | Number] = deque()
+
+    def cut_out(found: re.Match[bytes]) -> bytes:
+        text = found[0]
+        if text == b"NaN":
+            cut.append(Number("NaN"))
+        elif text.startswith(b"[") and _is_valid(text):
+            cut.append(Vector(text))
+        else:
+            return text
+        return b"NaN"
+
+    decoder = _decoder(parse_constant=lambda name: cut.popleft() if name == "NaN" else Number(name))
+    return _decoded(decoder, _STRING_OR_CUT.sub(cut_out, data))
+
+
+def without_vectors(value: Any) -> Any:
+    """Return a value as `loads` would have given it."""
+    if isinstance(value, Vector):
+        return loads(value.as_written().encode())
+    if isinstance(value, dict):
+        return {name: without_vectors(member) for name, member in value.items()}
+    return [without_vectors(item) for item in value] if isinstance(value, list) else value
+
+
+def _is_valid(array: bytes) -> bool:
     try:
-        return _DECODER.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
+        # The 0 stands for the number that follows a piece's last comma.
+        for piece in _pieces(array[1:-1] + b","):
+            orjson.loads(b"[%s0]" % piece)
+    except orjson.JSONDecodeError:
+        return False
+    return True
+
+
+def _decoded(decoder: json.JSONDecoder, data: bytes) -> Any:
+    try:
+        return decoder.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
     except RecursionError:
         raise _too_deep() from None
 
@@ -97,7 +191,7 @@ def survey(value: Any) -> tuple[set[str], bool]:
 def dumps(value: Any, *, canonical: bool = True) -> str:
     """Write compact ASCII. `canonical` sorts the members and spells equal numbers alike."""
     try:
-        orjson.dumps(value)  # It refuses a `Number`, and is the quickest way to look for one.
+        orjson.dumps(value)  # The quickest way to look for a `Number` or `Vector` is its refusal.
     except orjson.JSONEncodeError:
         return _with_numbers(value, canonical)
     return (_SORTING if canonical else _IN_ORDER).encode(value)
@@ -118,4 +212,6 @@ def _with_numbers(value: Any, canonical: bool) -> str:
         return "[" + ",".join([_with_numbers(item, canonical) for item in value]) + "]"
     if isinstance(value, Number):
         return value.canonical() if canonical else value.text
+    if isinstance(value, Vector):
+        return value.canonical if canonical else value.as_written()
     return json.dumps(value)

@@ -11,6 +11,7 @@ from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
 from . import limits
 
 _LAST_NAME = re.compile(r"\.([A-Za-z_]\w*)$")
+_QUOTED_NAME = re.compile(r'\["[^"]*"\]$')
 
 
 class _Environment(JSONPathEnvironment):
@@ -51,6 +52,11 @@ def last_name(path: str) -> str | None:
     """The member name that a path ends in. A document without that name need not be searched."""
     match = _LAST_NAME.search(path)
     return match[1] if match else None
+
+
+def may_read_numbers(path: str) -> bool:
+    """Whether a path could select or test the items of an array of numbers."""
+    return "?" in path or not (last_name(path) or _QUOTED_NAME.search(path))
 
 
 def find(path: str, document: Any) -> list[Any]:

@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import unquote, urljoin, urlsplit
 
+from . import limits
 from .text import shorten
 
 Headers = tuple[tuple[str, str], ...]
@@ -101,10 +103,10 @@ class Exchange:
 
 def gist(body: bytes, width: int = 80) -> str:
     """Sum up a request's body in a few readable words."""
-    try:
-        return shorten(_in_words(json.loads(body)), width) if body else ""
-    except (ValueError, RecursionError):
-        return shorten(" ".join(body[: 4 * width].decode("utf-8", "replace").split()), width)
+    if len(body) <= limits.MIB:  # Parsing more would keep other clients waiting.
+        with suppress(ValueError, RecursionError):
+            return shorten(_in_words(json.loads(body)), width)
+    return shorten(" ".join(body[: 4 * width].decode("utf-8", "replace").split()), width)
 
 
 def _in_words(document: object) -> str:

@@ -57,6 +57,7 @@ _SHORT = 500
 _LONG_WORD = b"w" * 15  # the length of the shortest key
 _LEAD = 100
 _WORD_OR_SPACE = re.sub(rb"[^w]", b" ", re.sub(rb"[\w.-]", b"w", bytes(range(256))))
+_NUMBERS = re.compile(rb",[-.,\de\s]{200,},")
 _ANY_PREFIX = re.compile(b"|".join(shape.prefix for shape in _SHAPES))
 
 
@@ -64,7 +65,7 @@ def around_long_words(data: bytes) -> bytes:
     """Cut a long text down to the places where a key could be, with what leads up to them.
 
     Prose has few words as long as a key, and finding those is several times quicker than a search
-    for every shape.
+    for every shape. A vector has many, but only the first can follow a credential's name.
     """
     if len(data) < _SHORT or b"-----BEGIN " in data:
         return data
@@ -75,6 +76,9 @@ def around_long_words(data: bytes) -> bytes:
             pieces.append(b"\n")
         start, end = max(start - _LEAD, end), words.find(b" ", start)
         pieces.append(data[start:end])
+        if numbers := _NUMBERS.match(data, end):
+            pieces.append(b"\n")
+            end = numbers.end()
     return b"".join(pieces)
 
 

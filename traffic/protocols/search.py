@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from ..bodies import Pairs, parse_body
 from ..errors import InputError
+from ..exact_json import without_vectors
 from ..messages import Answer, Request
 from ..quality import documents
 from ..rules import ReadShape, Route, Rules, SearchShape, Shape
@@ -110,7 +111,7 @@ def parameters(request: Request) -> dict[str, Any]:
     view = parse_body(request.headers, request.body).view()
     pairs = Pairs(request.target.partition("?")[2]).view() | view.get("form", {})
     found = {name: values[0] if len(values) == 1 else values for name, values in pairs.items()}
-    return found | (view["json"] if isinstance(view.get("json"), dict) else {})
+    return found | (without_vectors(view["json"]) if isinstance(view.get("json"), dict) else {})
 
 
 def member(value: Any, path: str) -> Any:
