@@ -1,3 +1,4 @@
+import json
 import random
 
 import httpx
@@ -6,7 +7,7 @@ import pytest
 from support.command import ROOT, ragsnap
 from support.data import xquad
 from support.lightrag import index, lightrag, model
-from support.pipelines import evaluated, scores, write_cases
+from support.pipelines import evaluated, newest, scores, write_cases
 
 pytestmark = pytest.mark.integration
 
@@ -19,7 +20,31 @@ def recorded_and_replayed(standin, here, fill, cases, **settings):
     replayed = evaluated("--url", url, *flags, cases=cases)
     assert scores(replayed) == scores(recorded)
     assert "LightRAG was replayed from the snapshot." in replayed["sources"]["summary"]
+    assert replayed["summary"]["usage"] == recorded["summary"]["usage"]
+    assert_traced(replayed)
     return replayed["summary"]
+
+
+def assert_traced(report):
+    """What `trace` tells of each case is what LightRAG's raw reply holds."""
+    file = newest("*.json")
+    lines = ragsnap("trace", file, "--format", "jsonl").out.splitlines()
+    for row, result in zip(map(json.loads, lines), report["results"], strict=True):
+        (step,) = row["steps"]
+        chunks = json.loads(step["exchanges"][0]["answer"]["body"])["data"].get("chunks", [])
+        told = [page["text"] for page in step["content"]["results"] if page["text"]]
+        assert told == [chunk["content"] for chunk in chunks]
+        assert (step["content"]["query"], row["id"]) == (result["prompt"], result["id"])
+        assert row["scores"]["recall"] == result["recall"] and step["ms"] > 0
+        for fate in row["fates"]:
+            if fate["kind"] == "document":
+                assert bool(fate["sightings"]) == (fate["rank"] is not None)
+
+    best = next(result for result in report["results"] if result["mrr"] == 1)
+    story = " ".join(ragsnap("trace", file, best["id"]).out.split())
+    assert f"1. search lightrag: {best['prompt']}" in story and "★ expected document" in story
+    assert "Returned at rank 1; it was at rank 1 of the search at step 1." in story
+    assert "1 call, tokens unknown" in story
 
 
 def test_the_example_cases_score_alike_with_lightrag_stopped(standin, here):
