@@ -1,4 +1,5 @@
 import html
+import os
 import re
 import threading
 from pathlib import Path
@@ -9,6 +10,7 @@ from ragsnap.evaluator.viewer.snapshots import jobs
 from ragsnap.store.search.index import Index
 from support.browsed import NOON, chatted, extracted, saved, searched, visited
 from support.command import ragsnap
+from support.rig import outcome
 from support.viewer import client, viewer
 
 A, B = "https://a.example/", "https://b.example/"
@@ -104,6 +106,35 @@ def test_a_long_build_shows_its_progress_and_runs_once(http, monkeypatch):
     may_end.set()
     assert subjects(one(http, q="rat")) == ["Rat"]
     assert len(calls) == 1
+
+
+def test_a_recording_goes_on_in_the_middle_of_a_build_and_is_found_next(http, rig, monkeypatch):
+    rig.post("/api/one", json={"query": "Rat eins"})
+    rig.post("/api/two", json={"query": "Rat zwei"})
+    update, outcomes = Index.update, []
+
+    def record(*_):
+        # A lock that the build held here would keep this commit from ever ending.
+        outcomes.append(outcome(rig.post("/api/more", json={"query": f"Rat {len(outcomes)}"})))
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Index, "update", lambda index, _: update(index, record))
+        assert len(subjects(one(http, snapshot="s", q="rat"))) == 2
+    assert outcomes == ["recorded"] * 2
+    for words in ("", "rat"):
+        shown = subjects(one(http, snapshot="s", q=words))
+        assert sorted(shown) == ["Rat 0", "Rat 1", "Rat eins", "Rat zwei"]
+
+
+def test_a_snapshot_outside_the_folder_is_not_read(http, tmp_path_factory):
+    elsewhere = saved("web", chatted("Geheim", "Ja")).replace(
+        tmp_path_factory.mktemp("x") / "w.ragsnap"
+    )
+    for name in (str(elsewhere), os.path.relpath(elsewhere), elsewhere.as_uri()):
+        for view in ("one", "exchange", "body", "export", "diff"):
+            reply = http.get(f"/snapshots/{view}", params={"snapshot": name, "a": name, "b": name})
+            assert reply.status_code == 404
+            assert "There is no snapshot" in reply.text
 
 
 def test_a_diff_says_what_the_command_says(http):
