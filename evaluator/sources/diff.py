@@ -234,7 +234,7 @@ def _compare_answers(
         if change := _ranking_change(route, old, then, now):
             result.rankings.append(change)
             explained = True
-    what = None if explained else _other_change(old, new, rules)
+    what = None if explained else other_change(old, new, rules)
     if what:
         if then is not None and now is not None:
             what = f"the same documents; {what}"
@@ -301,7 +301,7 @@ def _lasting(exchange: Exchange, rules: Rules) -> Any:
     return [value for value in values if value != {}] if streamed else values[0]
 
 
-def _other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
+def other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
     if old.answer.status != new.answer.status:
         return f"status {old.answer.status} → {new.answer.status}"
     # An error's text often has an id in it.

@@ -12,6 +12,7 @@ from ...proxy.ports import Listeners
 from ...proxy.process import on_stop_signal
 from ...proxy.request.access import is_loopback
 from ...traffic.urls import base_url, split_address
+from .case import views as case
 from .guard import Guard, restrict
 from .pages import PLACE, explain_errors
 from .place import Place
@@ -21,7 +22,7 @@ from .snapshots import ROUTES as SNAPSHOTS
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, *SNAPSHOTS, proxy.routes)
+_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, case.routes, *SNAPSHOTS, proxy.routes)
 
 
 def _application(place: Place, guard: Guard) -> web.Application:

@@ -1,0 +1,82 @@
+"""Links from a case to the exchanges that hold its pages, with its expected passages marked."""
+
+from dataclasses import dataclass
+
+from yarl import URL
+
+from ....traffic.messages import Exchange
+from ....traffic.protocols.search import Page
+from ....traffic.urls import identity
+from ...passages import Searchable
+from ...trace.content import Pages, Search, content_of
+from ...trace.scenes import Scene
+from .sides import Side
+
+# Each byte may take three characters of an address, and the server reads 8,190 of them.
+_MARKED_BYTES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Frozen:
+    """A document as one step holds it."""
+
+    side: Side
+    scene: Scene
+    page: Page
+
+    @property
+    def text(self) -> str:
+        return self.page.text or self.page.snippet
+
+    @property
+    def link(self) -> str:
+        return exchange_link(self.side, self._exchange(), self.text)
+
+    def _exchange(self) -> Exchange:
+        """A batch is stored as one exchange for each of its pages."""
+        *others, last = self.scene.exchanges
+        for exchange in others:
+            match content_of(exchange, self.side.rules[exchange.request.upstream]):
+                case Pages(pages) | Search(_, pages) if self.page in pages:
+                    return exchange
+        return last
+
+
+class Library:
+    """The documents in one side's steps, each where most of its text is."""
+
+    def __init__(self, side: Side) -> None:
+        self._best: dict[str, Frozen] = {}
+        for scene in side.scenes:
+            match scene.content:
+                case Pages(pages) | Search(_, pages):
+                    for page in pages:
+                        found, key = Frozen(side, scene, page), identity(page.url)
+                        self._best[key] = max(self._best.get(key, found), found, key=self._worth)
+
+    def find(self, document: str) -> Frozen | None:
+        return self._best.get(identity(document))
+
+    @staticmethod
+    def _worth(found: Frozen) -> tuple[bool, bool, int]:
+        """Prefer a page that was read to a result, and of LightRAG's chunks the expected one."""
+        was_read = isinstance(found.scene.content, Pages) and bool(found.text)
+        passages = found.side.result.expected_text
+        has_passage = bool(passages) and any(map(Searchable(found.text).find, passages))
+        return was_read, has_passage, len(found.text)
+
+
+def exchange_link(side: Side, exchange: Exchange, text: str = "") -> str:
+    """Of each passage, mark the wording that the text has, or else the first."""
+    passages, searchable = list(filter(None, side.result.expected_text)), Searchable(text)
+    query = [("snapshot", side.snapshot or ""), ("key", exchange.key.hex())]
+    query.append(("position", str(exchange.position)))
+    for wordings in passages:
+        wording = next((each for each in wordings if searchable.find([each])), wordings[0])
+        query.append(("mark", _first_words(wording, _MARKED_BYTES // len(passages))))
+    return str(URL("/snapshots/exchange").with_query(query))
+
+
+def _first_words(text: str, most_bytes: int) -> str:
+    start = text.encode(errors="ignore")[:most_bytes].decode(errors="ignore")
+    return text if start == text else start.rpartition(" ")[0] or start

@@ -1,0 +1,115 @@
+"""Lines up two sides' steps, and says in plain words where and why they part."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ....traffic.protocols.pages import SITES
+from ....traffic.text import count
+from ...compare.pairs import same_question
+from ...sources.diff import other_change
+from ...trace.alignment import Call, Row, align, parting
+from .sides import Side
+
+
+@dataclass(frozen=True, slots=True)
+class Parting:
+    row: int | None  # counted from 0
+    headline: str
+    sentences: list[str]
+
+
+def aligned(a: Side, b: Side) -> list[Row]:
+    return align(a.calls, b.calls, partial(_are_alike, a, b))
+
+
+def _are_alike(a: Side, b: Side, first: Call, second: Call) -> bool:
+    """Answers are alike if they differ only in what `snapshot diff` passes over too."""
+    old, new = a.scene(first), b.scene(second)
+    if old.content is None or new.content is None:
+        return False
+    if first.step.upstream == SITES:
+        return old.content == new.content
+    rules = a.rules[first.step.upstream]
+    batches = (sorted(scene.exchanges, key=lambda each: each.key) for scene in (old, new))
+    return not any(other_change(then, now, rules) for then, now in zip(*batches, strict=True))
+
+
+def parting_of(a: Side, b: Side, rows: Sequence[Row]) -> Parting:
+    index = parting(rows)
+    if index is None:
+        headline, sentences = _never(a, b, rows)
+    else:
+        headline, sentence = _at(a, b, rows[index])
+        sentences = [sentence, *_besides(rows, index)]
+    if not same_question(a.result, b.result):
+        sentences.append("The case was edited between the two reports.")
+    return Parting(index, headline, sentences)
+
+
+def _never(a: Side, b: Side, rows: Sequence[Row]) -> tuple[str, list[str]]:
+    if unknown := sum(row.kind == "unknown" for row in rows):
+        lack = f"The answers to {count(unknown, 'request')} were not stored, and may have differed."
+        return "Both sent the same requests.", [lack]
+    headline = "Both sent the same requests and got the same answers."
+    if failed := sum(row.a.has_failed for row in rows if row.a):
+        return "Both sent the same requests.", [f"{count(failed, 'request')} failed in both."]
+    if _outcome(a) == _outcome(b):
+        return headline, ["They also returned the same documents and answer."]
+    cause = "The cause is in the pipeline, or in something that it reaches without the proxy."
+    return headline, ["Yet they returned different results.", cause]
+
+
+def _outcome(side: Side) -> object:
+    return side.result.retrieved_documents, side.result.answer, side.result.error
+
+
+def _at(a: Side, b: Side, row: Row) -> tuple[str, str]:
+    """Return the headline and the sentence for the first row that differs."""
+    if row.a is None or row.b is None:
+        side, other, call = (a, b, row.a) if row.a else (b, a, row.b)
+        assert call is not None
+        return "The pipeline asked differently.", (
+            f"At its step {call.number}, {side.label} sent {call.step.upstream} a request "
+            f"that {other.label} did not send there."
+        )
+    upstream, where = row.a.step.upstream, _where(row.a, row.b)
+    if row.kind == "asked":
+        sentence = f"At {where}, the two sent different requests to {upstream}."
+        return "The pipeline asked differently.", sentence
+    same = f"At {where}, both sent {upstream} the same request"
+    if row.kind == "failed":
+        side, call = (a, row.a) if row.a.has_failed else (b, row.b)
+        what = "missed the snapshot" if call.step.outcome == "miss" else "failed"
+        return "One of the two got no answer.", f"{same}, but it {what} for {side.label}."
+    who = _who(a, b, row.a)
+    if a.scene(row.a).content is None or b.scene(row.b).content is None:
+        return f"{who} may have answered differently.", (
+            f"{same}, and the answers' bytes differ. Without both snapshots, it is not known "
+            "whether more changed than an id or a time."
+        )
+    return f"{who} answered differently.", f"{same}, and got different answers."
+
+
+def _where(a: Call, b: Call) -> str:
+    return f"step {a.number}" if a.number == b.number else f"steps {a.number} and {b.number}"
+
+
+def _who(a: Side, b: Side, call: Call) -> str:
+    for side in (a, b):
+        known = side.report.sources and side.report.sources.upstreams.get(call.step.upstream)
+        if known and known.under_test:
+            return "The system under test"
+    return "The model" if call.step.model else "The source"
+
+
+def _besides(rows: Sequence[Row], index: int) -> Iterator[str]:
+    """Say what else may have a part in the difference."""
+    if unknown := sum(row.kind == "unknown" for row in rows[:index]):
+        yield (
+            f"Before that, the answers to {count(unknown, 'request')} were not stored, "
+            "so the cause may lie there."
+        )
+    answered = sum(row.kind == "answered" for row in rows[index + 1 :])
+    if answered and rows[index].kind != "answered":
+        yield f"Later, {count(answered, 'request')} that both sent got different answers too."

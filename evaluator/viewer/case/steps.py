@@ -1,0 +1,184 @@
+"""What is shown of a step, beside the step that it is lined up with."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ....traffic.protocols.chat import Turn
+from ....traffic.protocols.search import Page
+from ....traffic.text import count
+from ...reports.measures import duration
+from ...reports.model import Excerpt
+from ...trace.alignment import Row
+from ...trace.content import Conversation, Pages, Plain, Search, ToolUse
+from ...trace.fates import unescaped
+from ...trace.scenes import Scene
+from .excerpts import differing, expected_in
+from .frozen import Frozen, Library, exchange_link
+from .rankings import Ranking, ranking
+from .sides import Side
+
+_MOST_TEXTS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A page, a turn of a conversation or a body."""
+
+    label: str
+    text: str
+    page: Frozen | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    label: str
+    excerpt: Excerpt
+    is_changed: bool  # its mark is on what differs, and not on an expected passage
+    link: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    scene: Scene
+    verb: str
+    subject: Excerpt
+    facts: list[str]
+    link: str  # empty if the snapshot does not have it
+    has_expected: bool
+    is_last_seen: bool  # something expected is lost after this step
+    ranking: Ranking | None
+    texts: list[Shown]
+    left_out: int  # of the texts
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    side: Side
+    scene: Scene
+
+    @property
+    def title(self) -> tuple[str, str]:
+        """Return what the step does, and to what."""
+        match self.scene.content:
+            case Search(query):
+                return "search", query
+            case Pages(pages):
+                return "read", pages[0].url if len(pages) == 1 else count(len(pages), "page")
+            case Conversation(model):
+                return "model", model
+            case ToolUse(name, arguments):
+                return "tool", f"{name} {arguments}"
+        return "request", self.scene.step.request
+
+    @property
+    def results(self) -> list[str] | None:
+        content = self.scene.content
+        return [page.url for page in content.results] if isinstance(content, Search) else None
+
+    @property
+    def texts(self) -> list[Text]:
+        match self.scene.content:
+            case Search(answer=str(answer)):
+                return [Text("answer", answer)]
+            case Pages([page], note):
+                return [Text("", _page_text(page, note))]
+            case Pages(pages, note):
+                found = [Frozen(self.side, self.scene, page) for page in pages[:_MOST_TEXTS]]
+                return [Text(each.page.url, _page_text(each.page, note), each) for each in found]
+            case Conversation(reply=reply):
+                turns = [*self.scene.new_turns, *reply][-_MOST_TEXTS:]
+                return [Text(_speaker(turn), unescaped(turn.text)) for turn in turns]
+            case ToolUse(result=result):
+                return [Text("result", unescaped(result))]
+            case Plain(request, answer):
+                return [Text("request", request), Text("answer", answer)]
+        return []
+
+    @property
+    def texts_left_out(self) -> int:
+        match self.scene.content:
+            case Pages(pages):
+                return max(len(pages) - _MOST_TEXTS, 0)
+            case Conversation(reply=reply):
+                return max(len(self.scene.new_turns) + len(reply) - _MOST_TEXTS, 0)
+        return 0
+
+
+def cells(row: Row, sides: Sequence[Side], libraries: Sequence[Library]) -> list[Cell | None]:
+    """Return a cell for each side, or None for a side that has no step in this row."""
+    calls = zip(sides, (row.a, row.b), strict=False)
+    first, *rest = (_Step(side, side.scene(call)) if call else None for side, call in calls)
+    if not rest:
+        return [_cell(first, libraries[0]) if first else None]
+    (second,) = rest
+    return [
+        _cell(first, libraries[0], after=second) if first else None,
+        _cell(second, libraries[1], before=first) if second else None,
+    ]
+
+
+def _cell(
+    step: _Step, library: Library, *, before: _Step | None = None, after: _Step | None = None
+) -> Cell:
+    side, scene, other = step.side, step.scene, before or after
+    seen = [fate for fate in side.fates if any(at.step == scene.number for at in fate.sightings)]
+    verb, subject = step.title
+    ranked = None
+    if (results := step.results) is not None:
+        earlier, later = (each.results if each else None for each in (before, after))
+        ranked = ranking(results, side, library, before=earlier, after=later)
+    return Cell(
+        scene=scene,
+        verb=verb,
+        subject=differing(subject, other.title[1] if other else None),
+        facts=_facts(scene),
+        link=exchange_link(side, scene.exchanges[0]) if scene.exchanges else "",
+        has_expected=bool(seen),
+        is_last_seen=any(fate.lost_at == scene.number for fate in seen),
+        ranking=ranked,
+        texts=_excerpts(step, other),
+        left_out=step.texts_left_out,
+    )
+
+
+def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
+    """Show where a text differs from its counterpart, or else where it has what is expected."""
+    counterparts = defaultdict(list)
+    # Two different pages differ everywhere, and marking that would say nothing.
+    if other and not (step.title[0] == "read" and step.title != other.title):
+        for each in other.texts:
+            counterparts[each.label].append(each.text)
+    shown = []
+    for each in step.texts:
+        waiting = counterparts[each.label]
+        theirs = waiting.pop(0) if waiting else each.text
+        is_changed = theirs != each.text
+        if is_changed:
+            excerpt = differing(each.text, theirs)
+        else:
+            excerpt = expected_in(each.text, step.side.result.expected_text)
+        shown.append(Shown(each.label, excerpt, is_changed, each.page.link if each.page else ""))
+    return shown
+
+
+def _page_text(page: Page, note: str) -> str:
+    return "[The page is dead.]" if page.text is None else page.text or f"[{note or 'empty'}]"
+
+
+def _speaker(turn: Turn) -> str:
+    return f"calls {turn.tool}" if turn.tool else turn.role
+
+
+def _facts(scene: Scene) -> list[str]:
+    step = scene.step
+    facts = [step.upstream]
+    if step.status and step.status >= 300:
+        facts.append(f"HTTP {step.status}")
+    if step.input_tokens is not None and step.output_tokens is not None:
+        facts.append(f"{step.input_tokens:,} tokens in, {step.output_tokens:,} out")
+    if step.ms is not None:
+        facts.append(duration(step.ms))
+    if step.match:
+        facts.append(f"matched by the rule {step.match}")
+    return facts
