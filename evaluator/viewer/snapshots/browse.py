@@ -18,7 +18,7 @@ from ....store.summary import check_upstream
 from ....traffic.rules import Rules
 from ..pages import PAGE_ROWS, Paged, number_in, page
 from ..place import Place
-from .catalogue import Overview, overview_of
+from .catalogue import overview_of
 from .jobs import Unfinished, outcome
 from .rows import Row
 
@@ -30,56 +30,57 @@ _COUNTED = 200  # hits beyond the page; to count them all would take as long as 
 _LAST_PAGE = 10**9
 
 
-@dataclass(frozen=True, slots=True)
-class _Contents:
-    """It holds none of the recorded text, which is read for each page."""
-
-    overview: Overview
-    order: dict[str | None, list[Address]]  # for each upstream, and under None for all
-
-
-def _contents(file: Path) -> _Contents:
-    with Snapshot(file) as snapshot:
-        entries = sorted(
-            (entry.recorded_at, entry.key, entry.position, entry.request.upstream)
-            for entry in snapshot.entries()
-        )
-        order: dict[str | None, list[Address]] = {None: []}
-        for _, key, position, upstream in entries:
-            order[None].append((key, position))
-            order.setdefault(upstream, []).append(order[None][-1])
-        return _Contents(overview_of(snapshot), order)
-
-
 @routes.get("/snapshots/one")
 @page("snapshots/one")
 def show(request: web.Request, place: Place) -> dict[str, Any]:
     name, upstream = request.query.get("snapshot", ""), request.query.get("upstream") or None
     words = request.query.get("q", "").strip()
     file, query = place.snapshot_file(name), Query(words) if words else None
-    values: dict[str, Any] = {"name": name, "words": words, "upstream": upstream}
-    try:
-        contents = outcome(place, "contents", [file], lambda _: _contents(file))
-    except Unfinished as unfinished:
-        return values | {"unfinished": unfinished, "overview": None}
-    counts = {each: len(addresses) for each, addresses in contents.order.items()}
-    values |= {"overview": contents.overview, "counts": counts, "has_more": False, "left_out": ""}
+    overview = overview_of(place, file)
+    values = {"name": name, "words": words, "upstream": upstream, "overview": overview}
     with Snapshot(file) as snapshot:
         check_upstream(snapshot, upstream)
-        addresses = contents.order.get(upstream, [])
-        if query:
-            index = Index(file)
-            try:
-                outcome(place, "index", [file], index.update, keep=False)
-            except Unfinished as unfinished:
-                return values | {"unfinished": unfinished}
-            most = min(max(number_in(request, "page", 1), 1), _LAST_PAGE) * PAGE_ROWS + _COUNTED
-            found, binary = index.found(query, upstream, most + 1), index.binary(upstream)
-            addresses = found[:most]
-            values |= {"has_more": len(found) > most, "left_out": binary and not_searched(binary)}
-        paged = Paged.of(request, addresses)
+        try:
+            if query:
+                chosen = _found(place, file, upstream, query, number_in(request, "page", 1))
+            else:
+                order = outcome(place, "order", [file], lambda _: _order(file))
+                chosen = _Chosen(order.get(upstream, []))
+        except Unfinished as unfinished:
+            return values | {"unfinished": unfinished}
+        paged = Paged.of(request, chosen.addresses)
         rows = list(_rows(snapshot, paged.rows, place, query))
-    return values | {"paged": paged, "rows": rows, "unfinished": None}
+    return values | {"chosen": chosen, "paged": paged, "rows": rows, "unfinished": None}
+
+
+@dataclass(frozen=True, slots=True)
+class _Chosen:
+    addresses: list[Address]
+    has_more: bool = False
+    left_out: str = ""
+
+
+def _order(file: Path) -> dict[str | None, list[Address]]:
+    """Return each upstream's exchanges in the order of recording, and all of them under None."""
+    with Snapshot(file) as snapshot:
+        entries = sorted(
+            (entry.recorded_at, (entry.key, entry.position), entry.request.upstream)
+            for entry in snapshot.entries()
+        )
+    order: dict[str | None, list[Address]] = {None: []}
+    for _, address, upstream in entries:
+        order[None].append(address)
+        order.setdefault(upstream, []).append(address)
+    return order
+
+
+def _found(place: Place, file: Path, upstream: str | None, query: Query, number: int) -> _Chosen:
+    """Return the hits up to the page of this number, and some beyond it."""
+    index = Index(file)
+    outcome(place, "index", [file], index.update, keep=False)
+    most = min(max(number, 1), _LAST_PAGE) * PAGE_ROWS + _COUNTED
+    found, binary = index.found(query, upstream, most + 1), index.binary(upstream)
+    return _Chosen(found[:most], len(found) > most, not_searched(binary) if binary else "")
 
 
 def _rows(

@@ -24,10 +24,18 @@ class Overview:
     exchanges: int
     provisional: int
     recorded: str
-    upstreams: list[str]
+    upstreams: dict[str, int]  # how many exchanges each has
 
 
-def overview_of(snapshot: Snapshot) -> Overview:
+def overview_of(place: Place, file: Path) -> Overview:
+    def read() -> Overview:
+        with Snapshot(file) as snapshot:
+            return _overview(snapshot)
+
+    return place.cached(("overview", state_of(file)), read)
+
+
+def _overview(snapshot: Snapshot) -> Overview:
     """Unlike `summarise`, this takes no steady copy, which would keep a recorder waiting."""
     version = snapshot.version()
     snapshot_id, totals = snapshot.id_as_of(snapshot.rule_lines(), {}), snapshot.totals()
@@ -39,17 +47,13 @@ def overview_of(snapshot: Snapshot) -> Overview:
         exchanges=whole.exchanges if whole else 0,
         provisional=whole.provisional if whole else 0,
         recorded=period(iso_time(whole.oldest), iso_time(whole.newest)) if whole else "",
-        upstreams=list(totals),
+        upstreams={name: each.exchanges for name, each in totals.items()},
     )
 
 
 def _overview_or_problem(place: Place, file: Path) -> Overview | str:
-    def read() -> Overview:
-        with Snapshot(file) as snapshot:
-            return overview_of(snapshot)
-
     try:
-        return place.cached(("overview", state_of(file)), read)
+        return overview_of(place, file)
     except (RagsnapError, OSError) as error:
         return str(error)
 
