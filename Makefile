@@ -29,6 +29,7 @@ bench: .venv/.core .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/conversations.py
 	$(BIN)/python benchmarks/approximate.py
 
 # Installs PyTorch, which takes several GB, and downloads two embedding models.

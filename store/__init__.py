@@ -9,6 +9,7 @@ To write: `writer` builds a whole new file, which appears complete or not at all
 `merge` and `forget` all work that way. Only a recording adds to a file in place. `lock` keeps a
 second writer out, and `files` has the atomic writes.
 
+`packing/` compresses bodies, and stores what the turns of a conversation share only once.
 `served/` is what the proxy holds: a cache in front of the reader, and a recorder that commits in
 groups. `sharing/` moves snapshots to and from other formats, remote stores and git.
 """

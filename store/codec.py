@@ -2,16 +2,12 @@
 
 import json
 import re
-import threading
 from collections.abc import Iterable
 from functools import lru_cache
-from hashlib import sha256
 from itertools import chain
 
 from pydantic import ValidationError
 
-from ..traffic import limits
-from ..traffic.coding import zstd
 from ..traffic.key import MatchRules
 from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
 from ..traffic.upstream import StoredUpstream
@@ -22,16 +18,6 @@ _MARK = re.compile(r"[0-9a-f]{1,64}")
 _DAY_SECONDS = 86_400
 
 MOST_MILLISECONDS = (1 << 40) - 1
-
-
-class _Compressors(threading.local):
-    """Each thread keeps its own compressors, since making one costs a fifth of using it."""
-
-    def __init__(self) -> None:
-        self.by_level: dict[int, zstd.ZstdCompressor] = {}
-
-
-_compressors = _Compressors()
 
 
 def load_upstream(name: str, preset: str | None, rules: str) -> StoredUpstream:
@@ -111,27 +97,3 @@ def dump_versions(marks: Iterable[str]) -> str | None:
 
 def load_versions(text: str | None) -> tuple[str, ...]:
     return () if text is None else checked_versions(json.loads(text))
-
-
-def pack(body: bytes, level: int) -> bytes:
-    compressors = _compressors.by_level
-    if level not in compressors:
-        compressors[level] = zstd.ZstdCompressor(level)
-    return compressors[level].compress(body, zstd.ZstdCompressor.FLUSH_FRAME)
-
-
-def unpack(digest: bytes, size: int | None, data: bytes | None) -> bytes:
-    """Inflate a body no further than its stated size, and check its hash."""
-    if size is None or data is None:
-        raise ValueError(f"body {digest.hex()[:12]} is missing")
-    if not 0 <= size <= limits.BODY_BYTES:
-        raise ValueError(f"body {digest.hex()[:12]} inflates past {limits.body_limit()}")
-    try:
-        body = zstd.ZstdDecompressor().decompress(data, size + 1)
-    except zstd.ZstdError:
-        raise ValueError(f"body {digest.hex()[:12]} does not decompress") from None
-    if len(body) > size:
-        raise ValueError(f"body {digest.hex()[:12]} inflates past its stated size")
-    if sha256(body).digest() != digest:
-        raise ValueError(f"body {digest.hex()[:12]} does not match its hash")
-    return body

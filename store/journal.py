@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..traffic.errors import DamagedSnapshot, InputError, WriteFailed
-from . import codec
 from .lock import WriteLock
+from .packing.bodies import BODY, Body, base_hash, unpack
 from .schema import BUSY_SECONDS, FORMAT_1_COLUMNS, READ_ERRORS, GuardedConnection, check, uri
 
 _log = logging.getLogger("ragsnap")
@@ -128,8 +128,9 @@ def _is_whole(file: Path) -> bool:
             check(db, file)
             (pages,) = db.execute("PRAGMA page_count").fetchone()
             (page_size,) = db.execute("PRAGMA page_size").fetchone()
-            for row in db.execute("SELECT hash, size, data FROM bodies"):
-                codec.unpack(*row)
+            for digest, size, data in db.execute("SELECT hash, size, data FROM bodies"):
+                base = db.execute(BODY, [base_hash(data)]).fetchone()
+                unpack(digest, size, data, Body(*base) if base else None)
             return (
                 file.stat().st_size == pages * page_size
                 and db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from ..traffic.bodies import as_text
 from ..traffic.messages import Answer, Exchange, Request
 from . import codec
+from .packing.bodies import Body, unpack
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +84,10 @@ class AnswerRow(NamedTuple):
     data: bytes | None
     line: str = ""
 
-    def answer(self) -> Answer:
+    def answer(self, base: Body | None) -> Answer:
         codec.check_scalars(self.status, self.recorded_at)
         headers = codec.load_headers(self.headers)
-        body = codec.unpack(self.body_hash, self.size, self.data)
+        body = unpack(self.body_hash, self.size, self.data, base)
         return Answer(self.status, headers, body, codec.load_chunks(self.chunks))
 
 
@@ -101,9 +102,9 @@ class RequestRow(NamedTuple):
     size: int | None
     data: bytes | None
 
-    def request(self) -> Request:
+    def request(self, base: Body | None) -> Request:
         headers = codec.load_headers(self.headers)
-        body = codec.unpack(self.body_hash, self.size, self.data)
+        body = unpack(self.body_hash, self.size, self.data, base)
         return Request(self.upstream, self.method, as_text(self.target), headers, body)
 
 

@@ -11,6 +11,7 @@ from ..traffic.errors import InputError
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from . import codec, spells
+from .packing.bodies import BODY, Body, base_hash, unpack
 from .rows import AnswerRow, Entry, Held, RequestRow, Stored, Totals, stored_form
 from .schema import NOTE_COLUMNS, READ_ERRORS, SUFFIX, WITH_NOTES, connect, read_error, reading
 
@@ -125,19 +126,26 @@ class Snapshot:
     def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
         rows = self._rows(FIND, key, position)
-        return self.decode(AnswerRow(*rows[0])) if rows else None
+        if not rows:
+            return None
+        row = AnswerRow(*rows[0])
+        return self.decode(row, self._base(row.data))
 
     def peek(self, key: bytes, position: int = LAST) -> AnswerRow | None:
         """Return the row that `find` would decode, without its data if the body is large."""
         rows = self._rows(_FIND_SMALL, key, position)
         return AnswerRow(*rows[0]) if rows else None
 
-    def decode(self, row: AnswerRow) -> Stored:
+    def _base(self, data: bytes | None) -> Body | None:
+        rows = self._rows(BODY, digest) if (digest := base_hash(data)) else []
+        return Body(*rows[0]) if rows else None
+
+    def decode(self, row: AnswerRow, base: Body | None = None) -> Stored:
         """Check and inflate a row. This uses no connection, so it may run in any thread."""
         try:
             digest = sha256(row.line.encode()).digest()
             return Stored(
-                row.answer(),
+                row.answer(base),
                 int(row.position),
                 bool(row.provisional),
                 row.recorded_at,
@@ -182,8 +190,8 @@ class Snapshot:
                 asked, answered = RequestRow(*columns[:split]), AnswerRow(*columns[split:])
                 yield Exchange(
                     found,
-                    asked.request(),
-                    answered.answer(),
+                    asked.request(self._base(asked.data)),
+                    answered.answer(self._base(answered.data)),
                     answered.recorded_at,
                     bool(answered.provisional),
                     int(answered.position),
@@ -221,13 +229,13 @@ class Snapshot:
                 values = low, high, upstream, last_position
                 for row in spells.rows_in_order(self._db, sql, values, _ORDER):
                     key, position, status, size, provisional, recorded_at, *rest = row
-                    milliseconds, utc_offset, versions, *asked = rest
+                    milliseconds, utc_offset, versions, *columns = rest
                     codec.check_scalars(status, recorded_at)
-                    request = RequestRow(*asked).request()
+                    asked = RequestRow(*columns)
                     yield Entry(
                         key,
                         position,
-                        request,
+                        asked.request(self._base(asked.data)),
                         status,
                         int(size),
                         bool(provisional),
@@ -287,7 +295,7 @@ class Snapshot:
             bodies = spells.rows_in_order(self._db, stored, [newest], ["rowid"])
             for _, body_hash, size, data in bodies:
                 if body_hash not in used:
-                    yield codec.unpack(body_hash, size, data)
+                    yield unpack(body_hash, size, data, self._base(data))
 
     def id(self) -> str:
         # A file that nobody writes to needs no private copy.

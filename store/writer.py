@@ -2,13 +2,12 @@
 
 import os
 import sqlite3
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, Self
+from tempfile import TemporaryFile
+from typing import TypeVar
 
 from ..traffic import limits
 from ..traffic.bodies import as_bytes
@@ -18,16 +17,20 @@ from ..traffic.upstream import StoredUpstream
 from . import codec
 from .files import publish, scratch_beside
 from .folder import is_name
+from .packing import bases
+from .packing.bodies import Body
+from .packing.pages import filling_pages
 from .reference import Reference
 from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX, write_error
 from .snapshot import Snapshot
 from .verify import verified, verify
 
+T = TypeVar("T")
+
 QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed copy
 
 _GROUP_BYTES = 8 * limits.MIB
 
-_PAGE = 4096
 _MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
 
 # Nobody sees a new file until it is whole and synced, so it needs no journal.
@@ -50,18 +53,6 @@ class Contents:
     exchanges: Iterable[Exchange]
 
 
-class _Body(NamedTuple):
-    """A row of the table `bodies`."""
-
-    hash: bytes
-    size: int
-    data: bytes
-
-    @classmethod
-    def of(cls, body: bytes, level: int) -> Self:
-        return cls(sha256(body).digest(), len(body), codec.pack(body, level))
-
-
 def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
     """Put many rows into one statement, in place of the `{}` in `sql`.
 
@@ -77,46 +68,12 @@ def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str
         yield sql.format(",".join([one_row] * len(part))), [value for row in part for value in row]
 
 
-def _bytes_on_its_page(body: _Body) -> int:
-    """Estimate the room that a row takes on its page. The rest of it goes to overflow pages.
-
-    The rule and its constants are those of "B-tree Pages" in SQLite's file format.
-    """
-    most, least = _PAGE - 35, 489
-    size = len(body.data) + 40  # with the hash and the size
-    if size > most:
-        size = least + (size - least) % (_PAGE - 4)
-    if size > most:
-        size = least
-    return size + 12  # with the cell's header and pointer
-
-
-def _filling_pages(bodies: list[_Body]) -> list[_Body]:
-    """Order the rows so that little of each page stays empty, which saves a tenth of the file.
-
-    SQLite starts a new page when the next row does not fit, so take the largest row that does.
-    """
-    waiting = sorted(bodies, key=_bytes_on_its_page)
-    ordered = []
-    room = 0
-    while waiting:
-        fitting = bisect_right(waiting, room, key=_bytes_on_its_page)
-        if fitting:
-            body = waiting.pop(fitting - 1)
-        else:
-            body = waiting.pop()
-            room = _PAGE - 8
-        ordered.append(body)
-        room -= _bytes_on_its_page(body)
-    return ordered
-
-
 class Packed:
     """An exchange as the rows that hold it, with its bodies hashed and compressed."""
 
     def __init__(self, exchange: Exchange, upstream: StoredUpstream, level: int = QUICK) -> None:
         request, answer = exchange.request, exchange.answer
-        request_body, answer_body = _Body.of(request.body, level), _Body.of(answer.body, level)
+        request_body, answer_body = Body.of(request.body, level), Body.of(answer.body, level)
         self.key = exchange.key
         self.position = exchange.position
         self.upstream = upstream
@@ -157,20 +114,41 @@ def statements(
     yield from _with_rows("INSERT INTO exchanges VALUES {}", [each.row for each in group])
 
     bodies = list({body.hash: body for each in group for body in each.bodies}.values())
-    if fill_pages:
-        bodies = _filling_pages(bodies)
-    yield from _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", bodies)
+    yield from _inserting(bodies, fill_pages)
 
 
-def _groups(packed: Iterable[Packed]) -> Iterator[list[Packed]]:
+def _inserting(bodies: list[Body], fill_pages: bool) -> Iterator[tuple[str, list[object]]]:
+    rows = filling_pages(bodies) if fill_pages else bodies
+    return _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", rows)
+
+
+def _groups(items: Iterable[T], bodies_of: Callable[[T], list[Body]]) -> Iterator[list[T]]:
     group, size = [], 0
-    for each in packed:
+    for each in items:
         group.append(each)
-        size += sum(len(body.data) + 1024 for body in each.bodies)
+        size += sum(len(body.data) + 1024 for body in bodies_of(each))
         if size > _GROUP_BYTES:
             yield group
             group, size = [], 0
     yield group
+
+
+def _whole_file(
+    packed: Iterable[Packed], large: bases.LargeRequests, fill_pages: bool
+) -> Iterator[tuple[str, list[object]]]:
+    """Yield the statements that fill a new file. Large requests come last, on their bases."""
+
+    def without_large_request(each: Packed) -> Packed:
+        request_body, answer_body = each.bodies
+        if request_body.size >= bases.SMALLEST:
+            large.add(request_body)
+            each.bodies = [answer_body]
+        return each
+
+    for group in _groups(map(without_large_request, packed), lambda each: each.bodies):
+        yield from statements(group, fill_pages=fill_pages)
+    for bodies in _groups(large.rows(), lambda body: [body]):
+        yield from _inserting(bodies, fill_pages)
 
 
 def build(
@@ -185,14 +163,16 @@ def build(
     level = COMPACT if sealed else QUICK
     packed = (Packed(each, upstreams[each.request.upstream], level) for each in exchanges)
     try:
-        with closing(sqlite3.connect(scratch, isolation_level=None, cached_statements=0)) as db:
+        with (
+            closing(sqlite3.connect(scratch, isolation_level=None, cached_statements=0)) as db,
+            TemporaryFile(dir=scratch.parent) as spool,
+        ):
             db.executescript(_NEW_FILE)
             db.execute("INSERT INTO meta VALUES ('name', ?)", (name,))
             if sealed:
                 db.execute("INSERT INTO meta VALUES ('sealed', '1')")
-            for group in _groups(packed):
-                for sql, values in statements(group, fill_pages=sealed):
-                    db.execute(sql, values)
+            for sql, values in _whole_file(packed, bases.LargeRequests(spool), sealed):
+                db.execute(sql, values)
             db.execute("COMMIT")
     except sqlite3.Error as error:
         raise write_error(scratch.parent, error) from None

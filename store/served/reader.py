@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import aiosqlite
 
+from ..packing.bodies import BODY, Body, base_hash
 from ..schema import BUSY_SECONDS, Busy, GuardedConnection, reading, uri
 from ..snapshot import FIND, AnswerRow, Snapshot, Stored
 
@@ -20,7 +21,7 @@ _SPELL_SECONDS = 0.1
 class Reader:
     """Does small look-ups on the event loop, where they take less time than a trip to a thread.
 
-    Waiting for a busy file and fetching a large body are left to aiosqlite.
+    Waiting for a busy file and fetching a large body or a base are left to aiosqlite.
     """
 
     def __init__(self, file: Snapshot, db: aiosqlite.Connection, turn: asyncio.Lock) -> None:
@@ -60,14 +61,18 @@ class Reader:
         row = await self.look_up(self._file.peek, key, position)
         if row is None:
             return None
-        if row.data is not None:
+        if row.data is not None and base_hash(row.data) is None:
             return self._file.decode(row)
         deadline = time.monotonic() + BUSY_SECONDS
         async with self._turn:
             rows = await self._wait_for_rows(FIND, (key, position), deadline)
-        if not rows:
-            return None
-        return await asyncio.to_thread(self._file.decode, AnswerRow(*rows[0]))
+            if not rows:
+                return None
+            row, base = AnswerRow(*rows[0]), None
+            if digest := base_hash(row.data):
+                rows = await self._wait_for_rows(BODY, (digest,), deadline)
+                base = Body(*rows[0]) if rows else None
+        return await asyncio.to_thread(self._file.decode, row, base)
 
     async def _wait_for_rows(
         self, sql: str, values: tuple[object, ...], deadline: float

@@ -57,6 +57,13 @@ def verified_id():
         return snapshot.id()
 
 
+def test_a_file_whose_requests_have_bases_is_rolled_back_too():
+    lines = [f"This is line {number**9} of a long conversation." for number in range(300)]
+    snapshot_id = snapshot_of(FILE, *("\n".join(lines[:end]) for end in (280, 290, 300)))
+    kill_in_mid_commit()
+    assert verified_id() == snapshot_id
+
+
 def test_a_proxy_that_is_replaying_rolls_the_commit_back(start):
     snapshot_id = snapshot_of(FILE, *map(str, range(300)))
     rig = start({}, "replay")

@@ -11,7 +11,7 @@ import httpx
 from ragsnap.proxy.config import Config
 from ragsnap.proxy.control import calls
 from ragsnap.proxy.control.client import ControlClient
-from ragsnap.traffic.coding import zstd
+from ragsnap.store.packing.bodies import Body, base_hash, unpack
 from ragsnap.traffic.upstream import Upstream, completed
 
 
@@ -91,7 +91,8 @@ def eventually(condition, seconds=20, pause=0.02):
 def everything_in(path):
     """The file's bytes and every body in it, decompressed: where a secret could hide."""
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-        bodies = [zstd.decompress(data) for (data,) in db.execute("SELECT data FROM bodies")]
+        rows = {row[0]: Body(*row) for row in db.execute("SELECT hash, size, data FROM bodies")}
+    bodies = [unpack(*row, rows.get(base_hash(row.data))) for row in rows.values()]
     return b"\n".join([path.read_bytes(), *bodies])
 
 
