@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from ..metrics import ROUNDING
+from ..reports.model import Report, Result
 from .traced import Traced, Trajectory
 
 
@@ -14,6 +16,7 @@ class Listed:
     steps: str
     reason: str
     errored: bool
+    lacks: bool  # something that it expected
 
 
 def listing(traced: Traced) -> list[Listed]:
@@ -24,8 +27,9 @@ def listing(traced: Traced) -> list[Listed]:
             prompt=" ".join(each.result.prompt.split()),
             score=each.result.of(metric),
             steps="–" if each.result.steps is None else f"{len(each.scenes):,}",
-            reason=_reason(each),
+            reason=_reason(each) or _blemish(each.result, traced.report),
             errored=each.result.error is not None,
+            lacks=bool(_reason(each)),
         )
         for each in traced.trajectories()
     ]
@@ -33,7 +37,7 @@ def listing(traced: Traced) -> list[Listed]:
 
 
 def _place(case: Listed) -> tuple[bool, bool, float]:
-    return not case.errored, not case.reason, inf if case.score is None else case.score
+    return not case.errored, not case.lacks, inf if case.score is None else case.score
 
 
 def _reason(trajectory: Trajectory) -> str:
@@ -49,9 +53,24 @@ def _reason(trajectory: Trajectory) -> str:
             what = f"lost after step {first.lost_at}"
         elif trajectory.scenes and all(scene.content for scene in trajectory.scenes):
             what = "never found"
-        return f"{what}{f' ({more:,} more missing)' if more else ''}: {first.name}"
+        return f"{what}: {first.name}" + (f" ({more:,} more missing)" if more else "")
     if result.expected_answer and result.answer_match is None:
         return f"the answer lacks “{result.expected_answer[0]}”"
     if result.expect_nothing and result.abstained != 1:
         return "nothing was expected"
     return ""
+
+
+def _blemish(result: Result, report: Report) -> str:
+    """Say why a case that returned all it should still has less than the full score."""
+    settings = report.configuration
+    score = result.of(settings.metric)
+    if score is None or score >= 1 - ROUNDING:
+        return ""
+    if len({repeat.of(settings.metric) for repeat in result.repeats}) > 1:
+        return "the repeats differ"
+    judgement = result.judgement(settings.match)
+    if not judgement.matching:
+        return ""
+    ranks = ", ".join(f"#{place + 1}" for place in sorted(judgement.matching))
+    return f"all found, as {ranks} of {len(judgement.retrieved):,} returned"

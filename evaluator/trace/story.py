@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from textwrap import wrap
 from typing import Literal
 
 from ...traffic.protocols.chat import Turn
 from ...traffic.protocols.search import Page
 from ...traffic.text import count, printable
-from ..metrics import METRICS, TITLES
+from ..metrics import METRICS, RANKING_METRICS, TITLES
 from ..passages import Searchable
 from ..reports.layout import score
 from ..reports.measures import duration, in_words
@@ -107,6 +108,8 @@ class Story:
                 continue
             yield from self._text(f"#{rank:<2} {page.url}", 4)
             shown = " · ".join(filter(None, [page.title, page.snippet or page.text]))
+            if not text:
+                yield from self._text("listed without text", 7, "quiet")
             yield from self._text(text if self.full else shown, 7, "quiet", _SNIPPET)
             yield from marks
         if left_out:
@@ -114,8 +117,9 @@ class Story:
 
     def _page(self, scene: Scene, page: Page, note: str) -> Iterator[Line]:
         is_dead = page.text is None
-        state = "dead" if is_dead else note or count(len(page.text or ""), "character")
-        yield from self._text(f"{page.url} ({state})", 4, "lost" if is_dead else "plain")
+        state = "dead" if is_dead else note or ("" if page.text else "empty")
+        name = f"{page.url} ({state})" if state else page.url
+        yield from self._text(name, 4, "lost" if is_dead else "plain")
         yield from self._text(page.text or "", 7, "quiet", _SNIPPET)
         where: Where = "dead" if is_dead else "page"
         yield from self._marks(scene, where, page.text or "", document=page.url, indent=7)
@@ -200,7 +204,9 @@ class Story:
         if had:
             which = f" in the first of {len(result.repeats)} repeats" if result.repeats else ""
             yield Line(f"Scored{which}", "heading")
-            yield from self._text(", ".join(f"{TITLES[m]} {score(scored.of(m))}" for m in had), 4)
+            for _, group in groupby(had, key=lambda metric: metric in RANKING_METRICS):
+                figures = (f"{TITLES[metric]} {score(scored.of(metric))}" for metric in group)
+                yield from self._text(", ".join(figures), 4)
         if usage := self.trajectory.usage:
             yield Line("Took", "heading")
             yield from self._text(in_words(usage), 4)
@@ -211,14 +217,14 @@ def _title(scene: Scene) -> str:
     upstream = scene.step.upstream
     match scene.content:
         case Search(query=query):
-            return f"search {upstream}: {query}"
+            return f"search ({upstream}): {query}"
         case Pages():
-            return f"read {upstream}"
+            return f"read ({upstream})"
         case Conversation(model=model):
-            return f"model {upstream}: {model}" if model else f"model {upstream}"
+            return f"model ({upstream}): {model}" if model else f"model ({upstream})"
         case ToolUse(name=name, arguments=arguments):
-            return f"tool {upstream}: {name} {arguments}"
-    return f"{upstream}: {scene.step.request}"
+            return f"tool ({upstream}): {name} {arguments}"
+    return scene.step.request or upstream
 
 
 def _facts(scene: Scene) -> str:
@@ -229,10 +235,11 @@ def _facts(scene: Scene) -> str:
     if step.status and step.status >= 300:
         facts.append(f"HTTP {step.status}")
     if step.input_tokens is not None and step.output_tokens is not None:
-        facts.append(f"{step.input_tokens:,} tokens in, {step.output_tokens:,} out")
+        facts.append(f"{count(step.input_tokens, 'token')} in, {step.output_tokens:,} out")
     if step.ms is not None:
         facts.append(duration(step.ms))
-    facts.append(f"{step.outcome} by the rule `{step.match}`" if step.match else step.outcome)
+    outcome = "replayed" if step.outcome == "hit" else step.outcome  # Hit is also a metric.
+    facts.append(f"{outcome} by the rule `{step.match}`" if step.match else outcome)
     if step.is_stored and not step.items:
         facts.append(f"key {step.key[:12]}")
     return " · ".join(facts)

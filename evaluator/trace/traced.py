@@ -96,8 +96,11 @@ def _found(report: Report, path: Path, config: Config) -> Path | None:
     files = {file.resolve() for folder in folders for file in Folder(folder).files()}
     file = snapshot_among(sorted(files), report)
     if file is None:
-        lack = f"The answers are in {_name(report)}, which is not in {config.snapshots}, here or"
-        _log.warning(printable(f"{lack} beside the report. Name it with --snapshot."))
+        lack = (
+            f"The answers are in {_name(report)}, and no file in {config.snapshots}/, in this "
+            "folder or beside the report holds them. Give its path with --snapshot."
+        )
+        _log.warning(printable(lack))
     return file
 
 

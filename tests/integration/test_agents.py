@@ -13,7 +13,7 @@ import yaml
 
 from support.command import RAGSNAP, ROOT, ragsnap
 from support.lightrag import VENV as LIGHTRAG
-from support.pipelines import write
+from support.pipelines import newest, write
 from support.scripts import configure
 from support.town import town
 
@@ -131,6 +131,55 @@ def test_gpt_researcher_replays_long_pages_if_it_embeds_none(loop, tls):
         configure(web.upstreams(**RESEARCHER_RULES))
         recorded = record(RESEARCHER, web, **whole_pages)
     assert_replays(RESEARCHER, recorded, **whole_pages)
+
+
+# Asks an agent, and returns only one of the pages that it cites, so that the others are lost.
+ADAPTER = """
+    import json, subprocess
+
+    def ask(prompt):
+        with open("agent.json", encoding="utf-8") as file:
+            command, returned = json.load(file)
+        out = subprocess.check_output([*command, prompt], encoding="utf-8")
+        answer = out.rpartition("ANSWER ")[2].strip()
+        return {"documents": [url for url in answer.split() if url == returned], "answer": answer}
+"""
+
+
+@pytest.mark.parametrize("script", ["with_langchain.py", "with_openai_agents.py"])
+def test_trace_tells_what_an_unedited_agent_did(script, loop, tls):
+    flags = "cases.yaml", "--function", "adapter:ask", "--snapshot", "web", "--timeout", "300"
+    with town(loop, tls) as web:
+        configure(web.upstreams())
+        hall, paper = f"{web.hall.url}/parking", f"{web.paper.url}/parking"
+        closed, unknown = f"{web.closed.url}/notice", f"{web.hall.url}/towing"
+        write("adapter.py", ADAPTER)
+        write("agent.json", json.dumps([agent("agents", script)[:-1], paper], default=str))
+        case = {"id": "car", "prompt": QUESTION}
+        write("cases.yaml", json.dumps([case | {"expected_documents": [paper, hall, unknown]}]))
+        output_of("eval", *flags, "--mode", "record", "--sites", "127.0.0.1", **KEYS)
+    report = newest("*.json")
+
+    story = " ".join(output_of("trace", report, "car", "--full").split())
+    assert "2. search (tavily): parking Aldermoor" in story and f"#1 {hall}" in story
+    assert f'calls visit_webpage: {{"url": "{hall}"}}' in story and FACT in story
+    assert f"{closed} (dead)" in story and story.count("Answer from the web.") == 1
+    assert f"✗ {unknown} Never found" in story
+    # The stand-in states tokens in its chat completions, and none in the Responses API.
+    assert f"9 calls, {'6 tokens' if 'langchain' in script else 'tokens unknown'}," in story
+
+    data = output_of("trace", report, "--format", "jsonl")
+    assert not any(key in data for key in KEYS.values())
+    (row,) = map(json.loads, data.splitlines())
+    kinds = [step["content"]["kind"] for step in row["steps"]]
+    assert kinds == ["conversation", "search", "conversation", *["pages"] * 5, "conversation"]
+    asked = [step["exchanges"][0]["request"]["body"] for step in row["steps"] if step["model"]]
+    assert list(map(json.loads, asked)) == [seen.json for seen in web.model.seen]
+    assert [(each["rank"], each["lostAt"]) for each in row["fates"]] == [
+        (1, None),
+        (None, 9),
+        (None, None),
+    ]
 
 
 def start_from_init(web):

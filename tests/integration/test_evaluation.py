@@ -42,7 +42,7 @@ def assert_traced(report):
 
     best = next(result for result in report["results"] if result["mrr"] == 1)
     story = " ".join(ragsnap("trace", file, best["id"]).out.split())
-    assert f"1. search lightrag: {best['prompt']}" in story and "★ expected document" in story
+    assert f"1. search (lightrag): {best['prompt']}" in story and "★ expected document" in story
     assert "Returned at rank 1; it was at rank 1 of the search at step 1." in story
     assert "1 call, tokens unknown" in story
 

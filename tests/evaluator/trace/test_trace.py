@@ -39,7 +39,7 @@ def told(*arguments):
 
 def test_a_story_tells_each_step_and_where_what_was_expected_went(report):
     story = told(report, "lost")
-    assert '← calls search: {"query": "Wo?"}' in story and "2. search tavily: Wo?" in story
+    assert '← calls search: {"query": "Wo?"}' in story and "2. search (tavily): Wo?" in story
     assert f"#4 {PASSED_OVER} Titel · Weit weg. ★ expected document (last seen here)" in story
     assert "Lost after step 2: it was at rank 4 of the search at step 2, but never read." in story
     assert story.count("system: Kurz.") == 1 and "3 turns as before" in story
@@ -51,6 +51,7 @@ def test_a_story_tells_each_step_and_where_what_was_expected_went(report):
     assert [line.split()[0] for line in listed] == ["case", "lost", "text", "good"]
     assert listed[1].endswith(f"lost after step 2: {PASSED_OVER}")
     assert listed[2].endswith("never found: “gibt es nicht”")
+    assert listed[3].endswith("all found, as #1 of 3 returned")
 
 
 def test_the_data_set_has_the_bodies_and_no_format_can_steer_a_terminal(report):
