@@ -1,4 +1,6 @@
+import json
 import shutil
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -53,3 +55,29 @@ def test_the_report_sorts_and_opens_a_detail(visit, number, width):
     assert not found.is_visible()
     page.locator("summary").first.click()
     assert found.is_visible()
+
+
+@pytest.mark.parametrize("width", [1200, 760, 375])
+def test_long_labels_keep_apart_and_a_match_is_marked_in_its_passage(visit, width):
+    case = {"prompt": "Urlaub?", "expected_documents": ["b.pdf"], "expected_text": ["30 tage"]}
+    cases = [case | {"id": f"{'отпуск_при_неполной_занятости_' * 3}{n}"} for n in range(60)]
+    write("cases.yaml", json.dumps(cases))
+    found = [{"name": "a.pdf", "text": "Nichts."}, {"name": "b.pdf", "text": "Es gibt 30 Tage."}]
+    write("f.py", f"def retrieve(prompt): return {{'documents': {json.dumps(found)}}}")
+    spawned("eval", "cases.yaml", "--function", "f:retrieve")
+    page = visit(newest("*.html"), width)
+
+    labels = page.eval_on_selector_all(
+        ".chart span:first-child",
+        "all => all.map(e => [e.getBoundingClientRect(), e.scrollWidth <= e.clientWidth])",
+    )
+    assert len(labels) == 60 and all(is_whole for _, is_whole in labels)
+    for (one, _), (other, _) in combinations(labels, 2):
+        assert one["bottom"] <= other["top"] or one["right"] <= other["left"]
+
+    page.locator("summary").first.click()
+    passage = page.locator(".passages li").nth(1)
+    assert passage.locator("mark").inner_text() == "30 Tage"
+    assert passage.locator(".pill").inner_text() == "expected document"
+    assert page.locator(".passages li").first.locator("mark, .pill").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
