@@ -1,5 +1,6 @@
 """Links from a case to the exchanges that hold its pages, with its expected passages marked."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from yarl import URL
@@ -46,16 +47,15 @@ class Library:
     """The documents in one side's steps, each where most of its text is."""
 
     def __init__(self, side: Side) -> None:
-        self._best: dict[str, Frozen] = {}
+        self._held: dict[str, list[Frozen]] = defaultdict(list)
         for scene in side.scenes:
             match scene.content:
                 case Pages(pages) | Search(_, pages):
                     for page in pages:
-                        found, key = Frozen(side, scene, page), identity(page.url)
-                        self._best[key] = max(self._best.get(key, found), found, key=self._worth)
+                        self._held[identity(page.url)].append(Frozen(side, scene, page))
 
     def find(self, document: str) -> Frozen | None:
-        return self._best.get(identity(document))
+        return max(self._held.get(identity(document), ()), key=self._worth, default=None)
 
     @staticmethod
     def _worth(found: Frozen) -> tuple[bool, bool, int]:
@@ -68,7 +68,8 @@ class Library:
 
 def exchange_link(side: Side, exchange: Exchange, text: str = "") -> str:
     """Of each passage, mark the wording that the text has, or else the first."""
-    passages, searchable = list(filter(None, side.result.expected_text)), Searchable(text)
+    passages = list(filter(None, side.result.expected_text))
+    searchable = Searchable(text if any(len(wordings) > 1 for wordings in passages) else "")
     query = [("snapshot", side.snapshot or ""), ("key", exchange.key.hex())]
     query.append(("position", str(exchange.position)))
     for wordings in passages:

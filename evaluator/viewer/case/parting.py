@@ -55,13 +55,15 @@ def _never(a: Side, b: Side, rows: Sequence[Row]) -> tuple[str, list[str]]:
     if failed := sum(row.a.has_failed for row in rows if row.a):
         return "Both sent the same requests.", [f"{count(failed, 'request')} failed in both."]
     if _outcome(a) == _outcome(b):
-        return headline, ["They also returned the same documents and answer."]
+        return headline, ["They also returned the same documents."]
     cause = "The cause is in the pipeline, or in something that it reaches without the proxy."
     return headline, ["Yet they returned different results.", cause]
 
 
 def _outcome(side: Side) -> object:
-    return side.result.retrieved_documents, side.result.answer, side.result.error
+    return side.result.model_dump(
+        include={"retrieved_documents", "retrieved_characters", "text_matches", "answer", "error"}
+    )
 
 
 def _at(a: Side, b: Side, row: Row) -> tuple[str, str]:

@@ -1,11 +1,12 @@
 """What is shown of a step, beside the step that it is lined up with."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....traffic.protocols.chat import Turn
-from ....traffic.protocols.search import Page
+from ....traffic.protocols.search import Page, parameters
 from ....traffic.text import count
 from ...reports.measures import duration
 from ...reports.model import Excerpt
@@ -19,6 +20,7 @@ from .rankings import Ranking, ranking
 from .sides import Side
 
 _MOST_TEXTS = 12
+_TURNS = ("messages", "input", "prompt", "system", "instructions")  # are shown as turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,7 @@ class Cell:
     has_expected: bool
     is_last_seen: bool  # something expected is lost after this step
     ranking: Ranking | None
+    settings: list[Shown]  # those that differ from the other side's
     texts: list[Shown]
     left_out: int  # of the texts
 
@@ -75,6 +78,25 @@ class _Step:
     def results(self) -> list[str] | None:
         content = self.scene.content
         return [page.url for page in content.results] if isinstance(content, Search) else None
+
+    @property
+    def result_texts(self) -> dict[str, str]:
+        texts: dict[str, str] = defaultdict(str)
+        if isinstance(self.scene.content, Search):
+            for page in self.scene.content.results:
+                texts[page.url] += f"{page.title} {page.snippet} {page.text or ''} "
+        return texts
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Return the request's parameters that are not shown in another way."""
+        if not isinstance(self.scene.content, Search | Conversation):
+            return {}
+        return {
+            name: json.dumps(value, ensure_ascii=False, default=str)
+            for name, value in parameters(self.scene.exchanges[0].request).items()
+            if name not in _TURNS and value != self.title[1]
+        }
 
     @property
     def texts(self) -> list[Text]:
@@ -137,9 +159,21 @@ def _cell(
         has_expected=bool(seen),
         is_last_seen=any(fate.lost_at == scene.number for fate in seen),
         ranking=ranked,
+        settings=_other_settings(step, other) if other else [],
         texts=_excerpts(step, other),
         left_out=step.texts_left_out,
     )
+
+
+def _other_settings(step: _Step, other: _Step) -> list[Shown]:
+    if step.title[0] != other.title[0]:
+        return []
+    ours, theirs = step.settings, other.settings
+    return [
+        Shown(name, differing(ours.get(name, "not set"), theirs.get(name, "")), True, "")
+        for name in sorted(ours | theirs)
+        if ours.get(name) != theirs.get(name)
+    ]
 
 
 def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
@@ -147,10 +181,10 @@ def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
     counterparts = defaultdict(list)
     # Two different pages differ everywhere, and marking that would say nothing.
     if other and not (step.title[0] == "read" and step.title != other.title):
-        for each in other.texts:
+        for each in other.texts + _changed_results(other, step):
             counterparts[each.label].append(each.text)
     shown = []
-    for each in step.texts:
+    for each in step.texts + (_changed_results(step, other) if other else []):
         waiting = counterparts[each.label]
         theirs = waiting.pop(0) if waiting else each.text
         is_changed = theirs != each.text
@@ -160,6 +194,15 @@ def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
             excerpt = expected_in(each.text, step.side.result.expected_text)
         shown.append(Shown(each.label, excerpt, is_changed, each.page.link if each.page else ""))
     return shown
+
+
+def _changed_results(step: _Step, other: _Step) -> list[Text]:
+    """Return the results of one request whose texts changed, which no ranking would show."""
+    if step.scene.step.key != other.scene.step.key:
+        return []
+    ours, theirs = step.result_texts, other.result_texts
+    changed = [Text(url, text) for url, text in ours.items() if theirs.get(url, text) != text]
+    return sorted(changed, key=lambda each: each.label)[:_MOST_TEXTS]
 
 
 def _page_text(page: Page, note: str) -> str:
