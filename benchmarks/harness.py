@@ -13,13 +13,20 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workload import Item
+from workload import ROOT, Item
 
 HERE = Path(__file__).parent
 RAGSNAP = str(Path(sys.executable).with_name("ragsnap"))
 CONNECTIONS = 32
 # The same as in requests.lua.
 HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer benchmark-key-0123456789"}
+
+MITMPROXY_REPLAYS = (
+    "--server-replay=flows",
+    "--set=server_replay_reuse=true",
+    "--set=server_replay_extra=404",
+    "--set=connection_strategy=lazy",
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,15 @@ class Server:
     port: int
     prefix: str
     began: float
+    output: Path
+
+    def said(self, pattern: str) -> str:
+        """Wait until the server has printed something, and return the pattern's group."""
+        while not (found := re.search(pattern, self.output.read_text(encoding="utf-8"))):
+            if self.process.poll() is not None:
+                sys.exit(f"{self.process.args!r} has ended.")
+            time.sleep(0.01)
+        return found[1]
 
     def check(self, content: Iterable[Item]) -> None:
         """A figure counts only if the bodies are right."""
@@ -68,20 +84,24 @@ class Server:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
 @contextmanager
 def started(command: Sequence[object], folder: Path, prefix: str = "") -> Iterator[Server]:
     """`{port}` in the command stands for a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    began = time.perf_counter()
+    port, began = free_port(), time.perf_counter()
+    output = folder / f"output-{port}"
     argv = [str(word).replace("{port}", str(port)) for word in command]
-    with subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL) as process:
+    with output.open("wb") as file, subprocess.Popen(argv, cwd=folder, stdout=file) as process:
         try:
             while not _listens(port):
                 if process.poll() is not None or time.perf_counter() - began > 120:
                     sys.exit(f"{argv} did not start.")
                 time.sleep(0.005)
-            yield Server(process, port, prefix, began)
+            yield Server(process, port, prefix, began, output)
         finally:
             process.terminate()
 
@@ -104,6 +124,15 @@ def ragsnap(folder: Path, snapshot: Path | str, *flags: str) -> Iterator[Server]
         *flags,
     ]
     with started(command, folder, "/srezai") as server:
+        yield server
+
+
+@contextmanager
+def mitmproxy(folder: Path, upstream: str, *flags: str) -> Iterator[Server]:
+    program = ROOT / ".venv-mitmproxy/bin/mitmdump"
+    address = ["--listen-host", "127.0.0.1", "--mode", f"reverse:{upstream}@{{port}}"]
+    command = [program, "--quiet", "--set", f"confdir={folder}", *flags, *address]
+    with started(command, folder) as server:
         yield server
 
 

@@ -3,31 +3,26 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from harness import HERE, RAGSNAP, Server, heading, ragsnap, request_file, row, started, timed
-from workload import ROOT, items
+from harness import (
+    HERE,
+    MITMPROXY_REPLAYS,
+    RAGSNAP,
+    Server,
+    heading,
+    mitmproxy,
+    ragsnap,
+    request_file,
+    row,
+    started,
+    timed,
+)
+from workload import items
 
 ROUNDS, SECONDS = 5, 5
-
-
-@contextmanager
-def mitmproxy(folder: Path, upstream: str, *flags: str) -> Iterator[Server]:
-    command = [
-        ROOT / ".venv-mitmproxy/bin/mitmdump",
-        "--quiet",
-        "--listen-host",
-        "127.0.0.1",
-        "-p",
-        "{port}",
-    ]
-    with started(
-        [*command, "--set", f"confdir={folder}", "--mode", f"reverse:{upstream}", *flags], folder
-    ) as server:
-        yield server
 
 
 def one_round(
@@ -43,15 +38,7 @@ def one_round(
         server.check(items()[:100])  # also records the few that were in flight when wrk stopped
         server.check(items()[-100:])
 
-    replaying = [
-        "--server-replay",
-        "flows",
-        "--set",
-        "server_replay_reuse=true",
-        "--set",
-        "connection_strategy=lazy",
-    ]
-    with mitmproxy(folder, upstream, *replaying, "--set", "server_replay_extra=404") as server:
+    with mitmproxy(folder, upstream, *MITMPROXY_REPLAYS) as server:
         server.check(sample)
         yield "mitmproxy", server.load(requests, seconds=SECONDS)
     with ragsnap(folder, f"s{number}") as server:
