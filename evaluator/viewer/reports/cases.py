@@ -8,10 +8,11 @@ from typing import Literal, Self, cast, get_args
 
 from aiohttp import web
 
+from ....store.search.query import plain
 from ...compare.confounders import chosen_metric
 from ...compare.movers import movers
 from ...compare.pairs import difference, paired, same_question
-from ...documents import Match, folded
+from ...documents import Match
 from ...metrics import METRICS, Metric, metric_named
 from ...reports.layout import Layout
 from ...reports.model import Report, Result
@@ -171,7 +172,7 @@ def _text(*results: Result) -> str:
         parts += [each.id, each.prompt, each.error or "", each.answer or "", each.notes or ""]
         parts += [*each.tags, *each.expected_documents, *each.retrieved_documents]
         parts += [*each.expected_answer, *(text for texts in each.expected_text for text in texts)]
-    return folded("\n".join(dict.fromkeys(parts)))
+    return plain("\n".join(dict.fromkeys(parts)))
 
 
 def _ordered(rows: list[Row], choice: Choice, metric: Metric) -> list[Row]:
@@ -197,7 +198,7 @@ def _ordered(rows: list[Row], choice: Choice, metric: Metric) -> list[Row]:
 def _filtered(rows: list[Row], choice: Choice) -> CaseList:
     if choice.tag:
         rows = [row for row in rows if choice.tag in row.tags]
-    for word in folded(choice.q).split():
+    for word in plain(choice.q).split():
         rows = [row for row in rows if word in row.text]
     counts: Counter[str] = Counter([row.outcome for row in rows])
     if choice.show:

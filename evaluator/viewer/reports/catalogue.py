@@ -9,12 +9,12 @@ from pathlib import Path, PureWindowsPath
 from aiohttp import web
 
 from ....store.files import read_text
+from ....store.search.query import plain
 from ....traffic.errors import InputError
 from ....traffic.text import count
 from ...compare.confounders import Labelled, has_metric
 from ...compare.experiment import Findings
 from ...compare.files import instant, time_of
-from ...documents import folded
 from ...metrics import METRICS, Metric
 from ...reports.model import Report, Summary
 from ...reports.sources import Sources
@@ -78,8 +78,8 @@ class Catalogue:
         """An experiment stands above its own reports, and a report without a time comes last."""
         never = datetime.min.replace(tzinfo=UTC)
         rows: list[Entry | Experiment] = [*self.experiments.values(), *self.reports.values()]
-        for word in folded(search).split():
-            rows = [row for row in rows if word in folded(row.text)]
+        for word in plain(search).split():
+            rows = [row for row in rows if word in plain(row.text)]
         return sorted(rows, key=lambda row: row.written or never, reverse=True)
 
     def experiments_with(self, *names: str) -> list[Experiment]:
