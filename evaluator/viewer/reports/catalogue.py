@@ -16,6 +16,7 @@ from ...compare.confounders import Labelled, has_metric
 from ...compare.experiment import Findings
 from ...compare.files import instant, time_of
 from ...metrics import METRICS, Metric
+from ...reports.load import load_versions
 from ...reports.model import Report, Summary
 from ...reports.sources import Sources
 from ..place import Place, state_of
@@ -144,7 +145,8 @@ def _entries(place: Place, name: str, file: Path) -> dict[str, Entry]:
 
     def read() -> dict[str, Entry] | str:
         try:
-            reports = place.versions(name)
+            # Whole reports would push these entries out of the cache, in a folder of many.
+            reports = load_versions(file)
         except InputError as error:
             return str(error)  # A large damaged file is not read again for each page.
         entries = [_entry(name, state, report, of_several=len(reports) > 1) for report in reports]

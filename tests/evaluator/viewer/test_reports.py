@@ -81,7 +81,7 @@ def test_one_snapshot_rules_the_sources_out_and_a_changed_one_does_not(
     assert "Not the sources." in compared_as_by_the_command(http, "first.json", "again.json")
 
     moved = standin(lambda _: {"results": [{"url": "https://example.org/c.pdf"}]})
-    write("ragsnap.yaml", Path("ragsnap.yaml").read_text().replace(search.url, moved.url))
+    write("ragsnap.yaml", f"upstreams: {{search: {{url: '{moved.url}', preset: srezai}}}}")
     evaluate("later", "--snapshot", "later", "--mode", "record")
     page = compared_as_by_the_command(http, "first.json", "later.json")
     assert "It may be the sources. 'search' answered 2 requests differently" in page
