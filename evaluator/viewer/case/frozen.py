@@ -55,7 +55,10 @@ class Library:
                         self._held[identity(page.url)].append(Frozen(side, scene, page))
 
     def find(self, document: str) -> Frozen | None:
-        return max(self._held.get(identity(document), ()), key=self._worth, default=None)
+        held = self._held[identity(document)]
+        if len(held) > 1:  # An agent may meet one page hundreds of times, so choose only once.
+            held[:] = [max(held, key=self._worth)]
+        return held[0] if held else None
 
     @staticmethod
     def _worth(found: Frozen) -> tuple[bool, bool, int]:

@@ -49,8 +49,8 @@ def gradables(place: Place, sides: Sequence[Side], libraries: Sequence[Library])
     starts = {each.document: each.start for side in sides for each in side.result.passages}
     listed = []
     for document in documents:
-        found = next(filter(None, (each.find(document) for each in reversed(libraries))), None)
-        if found:
+        held = filter(None, (each.find(document) for each in reversed(libraries)))
+        if found := max(held, key=lambda each: bool(each.text), default=None):
             link, excerpt = found.link, expected_in(found.text, asked.expected_text)
         else:
             link, excerpt = "", start_of(starts.get(document, ""))

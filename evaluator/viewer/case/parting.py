@@ -72,14 +72,14 @@ def _at(a: Side, b: Side, row: Row) -> tuple[str, str]:
         side, other, call = (a, b, row.a) if row.a else (b, a, row.b)
         assert call is not None
         return "The pipeline asked differently.", (
-            f"At its step {call.number}, {side.label} sent {call.step.upstream} a request "
-            f"that {other.label} did not send there."
+            f"At its step {call.number}, {side.label} sent a request to {call.step.upstream} "
+            f"that {other.label} did not send at that point."
         )
     upstream, where = row.a.step.upstream, _where(row.a, row.b)
     if row.kind == "asked":
         sentence = f"At {where}, the two sent different requests to {upstream}."
         return "The pipeline asked differently.", sentence
-    same = f"At {where}, both sent {upstream} the same request"
+    same = f"At {where}, both sent the same request to {upstream}"
     if row.kind == "failed":
         side, call = (a, row.a) if row.a.has_failed else (b, row.b)
         what = "missed the snapshot" if call.step.outcome == "miss" else "failed"
@@ -90,7 +90,7 @@ def _at(a: Side, b: Side, row: Row) -> tuple[str, str]:
             f"{same}, and the answers' bytes differ. Without both snapshots, it is not known "
             "whether more changed than an id or a time."
         )
-    return f"{who} answered differently.", f"{same}, and got different answers."
+    return f"{who} answered differently.", f"{same} and got different answers."
 
 
 def _where(a: Call, b: Call) -> str:

@@ -64,8 +64,8 @@ def side_of(place: Place, name: str, label: str, case_id: str) -> Side | None:
             lacks=_lacks(place, report, result, snapshot),
         )
 
-    # The weight of its exchanges is not known before they are read, so this is a generous guess.
-    weight = 200_000 * (1 + len(result.steps or ()))
+    # The weight of its exchanges is not known before they are read, so this is a guess.
+    weight = 50_000 * (1 + len(result.steps or ()))
     return place.cached(("side", name, state, stored, label, case_id), read, weight)
 
 

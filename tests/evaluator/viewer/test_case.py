@@ -63,7 +63,7 @@ def test_another_answer_is_the_sources_doing_though_other_requests_follow(http):
     reported("old", [read(SHOP), search("rat", RAT), read(RAT)], [RAT])
     reported("new", [read(SHOP), search("rat", NEWS), read(NEWS)], [NEWS])
     page = shown(http)
-    assert "The source answered differently. At step 2, both sent tavily the same" in words(page)
+    assert "The source answered differently. At step 2, both sent the same request" in words(page)
     assert "They part here: answered differently old 2 search rat" in words(page)
 
 
@@ -148,7 +148,7 @@ def test_a_long_trajectory_is_paged_and_the_parting_is_found_on_its_page(http):
     reported("new", same, [SHOP])
     page = shown(http)
     assert page.count("same in both") == 50 and 'id="parting"' not in page
-    assert "At its step 61, old sent tavily a request that new did not" in page
+    assert "At its step 61, old sent a request to tavily that new did not" in page
     assert 'id="parting"' in http.get(address(page, "Go there")).text
 
 
