@@ -1,12 +1,13 @@
 """When an expected passage occurs in a text.
 
 Both are cut into words, numbers and signs, and the passage's must follow one another in the text.
-So white space does not count, and `Rat` is not in `Betriebsrat`, nor `5` in `3,5`.
+So white space does not count, and `Rat` is not in `Betriebsrat`, nor `5` in `3,5` or `-5`.
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 import regex
 
@@ -15,22 +16,38 @@ from .documents import folded
 # In Chinese, Japanese and Thai a word may start at any letter. Korean joins particles to its words.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}ーｰ]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{Nd}}\p{{Nl}}]--{_UNSPACED}]"
+_DASH = r"[\-\u2010-\u2013−－]"
+# A dash that touches what stands before it joins two things, as in 3-5, 3.-5. and COVID-19.
+_JOINED = r"(?:[\p{L}\p{M}\p{N}\p{Pe}\p{Pd}\p{Sc}%°]|\d\.)\p{Cf}*"
+_FRACTION = "[¼-¾⅐-⅞]"
+_RAISED = "[⁺⁻]?[⁰¹²³⁴-⁹]+"
 _TOKEN = regex.compile(
     rf"""
       (?={_UNSPACED})\X
-    | \d{{1,3}} (?: (?:\r\n|\s) \d{{3}} )+ (?:[.,]\d+)? (?!{_LETTER})  # 1 500 000
-    | {_LETTER} (?:
-          {_LETTER}+
-        | \xad [ \t]* [\r\n] \s*          # a word that is divided at the end of a line
-        | [\p{{Cf}}--\u200b]              # soft hyphens and other invisible signs
-        | (?<=\d) [.,．] (?=\d)           # 3,5
-        | (?<=\p{{L}}) \p{{No}}           # m²
-      )*+
+    | (?: {_DASH} (?<!{_JOINED}.) (?=\d|{_FRACTION}) )?                     # a minus sign
+      (?:
+          (?: \d{{1,3}} \p{{Zs}}? )? {_FRACTION}                            # 1½
+        | (?: \d{{1,3}} \p{{Zs}} )? \d [/⁄] \d{{1,3}} (?![/.,]?\d)          # 1 1/2
+        | \d{{1,3}} (?: (?:\r\n|\s) \d{{3}} )+ (?:[.,]\d+)? (?!{_LETTER})   # 1 500 000
+        | {_LETTER} (?:
+              {_LETTER}+
+            | \xad [ \t]* [\r\n] \s*      # a word that is divided at the end of a line
+            | [\p{{Cf}}--\u200b]          # soft hyphens and other invisible signs
+            | (?<=\d) [.,．] (?=\d)       # 3,5
+            | ['’] (?<=\d.) (?=\d{{3}})   # 1'500
+            | : (?<=\b\d\d?:) (?=\d\d\b)  # 9:30
+            | (?<=\p{{L}}) \p{{No}}       # m²
+          )*+
+      )
+      (?: (?<=\d) (?: {_RAISED} | \^ {_DASH}? \d+ ) )?                      # 10², 10^2
     | [^\s\p{{Cf}}]\p{{M}}*
     """,
     regex.VERBOSE | regex.VERSION1,
 )
 _UNSEEN = regex.compile(r"[\s\p{Cf}]")
+_STRESS = regex.compile(r"(?<=[аеиоуыэюяіє]\u0308?)[\u0300\u0301]")
+_NUMBER = regex.compile(rf"{_DASH}?(?:\d|{_FRACTION})")
+_EXPONENT = regex.compile(rf"(?<=\d)(?={_RAISED})")
 
 
 class Span(NamedTuple):
@@ -38,10 +55,20 @@ class Span(NamedTuple):
     end: int
 
 
+def spelling(text: str) -> str:
+    """Return a text's letters and signs, without case and white space."""
+    return folded(_UNSEEN.sub("", text)).replace("ё", "е")
+
+
 @lru_cache(maxsize=1 << 16)
 def _plain(token: str) -> tuple[str, ...]:
     """Return a token's plain form. One sign may stand for several, as `…` does for `...`."""
-    return tuple(_TOKEN.findall(folded(_UNSEEN.sub("", token)).replace("ё", "е")))
+    if _NUMBER.match(token):
+        # A number stays in one piece, and folding alone would make 102 of 10².
+        number = spelling(_EXPONENT.sub("^", token))
+        return tuple(regex.sub(_DASH, "-", number).replace("⁄", "/").split())
+    unstressed = _STRESS.sub("", normalize("NFD", folded(token)))
+    return tuple(_TOKEN.findall(spelling(unstressed)))
 
 
 def plain_words(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...proxy.yamlfile import Location
 from ...traffic.text import printable, shorten
 from ..documents import expected_key
-from ..passages import plain_words
+from ..passages import plain_words, spelling
 from .case import clean
 from .cells import is_blank, read_tags
 
@@ -72,10 +72,11 @@ def wordings(value: object, inside: Location = ()) -> list[str]:
     """Return a text, or the alternatives in a list."""
     if not isinstance(value, list):
         return [] if value is None else [_wording(value, inside)]
-    distinct: dict[str, str] = {}
+    # Wordings that are spelt differently stay though they match alike, as the hash includes them.
+    distinct: dict[tuple[str, str], str] = {}
     for number, each in enumerate(value):
         text = _wording(each, [*inside, number])
-        distinct.setdefault(plain_words(text), text)
+        distinct.setdefault((plain_words(text), spelling(text)), text)
     return list(distinct.values())
 
 

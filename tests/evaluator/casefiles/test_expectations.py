@@ -177,3 +177,11 @@ def test_braces_without_quotes_hold_grades_only_as_python_prints_numbers(caplog)
     assert from_csv("expected_documents", '"{1001: 2, 7: 0}"').grades == {"1001": 2, "7": 0}
     assert from_csv("expected_documents", "{a.pdf: 2}").expected_documents == ("{a.pdf: 2}",)
     assert "To give grades" in caplog.text
+
+
+def test_wordings_that_are_spelt_differently_all_count_for_the_hash(tmp_path):
+    wordings = ("замок", "за\u0301мок", "-5", "−5")
+    path = tmp_path / "c.yaml"
+    listed = ", ".join([*wordings, "ЗАМОК"])
+    path.write_text(f"- {{id: a, prompt: b, expected_answer: [{listed}]}}", encoding="utf-8")
+    assert load_cases(path)[0].expected_answer == wordings
