@@ -31,6 +31,7 @@ bench: .venv/.core .venv-mitmproxy/.ready
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/conversations.py
 	$(BIN)/python benchmarks/approximate.py
+	$(BIN)/python benchmarks/viewer.py
 
 # Installs PyTorch, which takes several GB, and downloads two embedding models.
 bench-unseen: .venv-engine/.ready
