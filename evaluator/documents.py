@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Match = Literal["contains", "exact", "id"]
 
 EXACT = "exact:"  # before a name, this stands for that very document and no other
+_SAME_AS = " same_as:"  # within an expected name, this leads to another name of that document
 
 # Any letter or mark of another script may be in a host.
 _LABEL = r"(?:[\w-]|[^\x00-\x7f\s])+"
@@ -46,8 +47,23 @@ def distinct(documents: Iterable[str]) -> list[str]:
     return list(first.values())
 
 
-def expected_key(name: str) -> str:
+def also_named(expected: str, other: str) -> str:
+    """Return one expected name that matches what either of the two does."""
+    return f"{expected}{_SAME_AS}{other}"
+
+
+def names_in(expected: str) -> list[str]:
+    """Return the case's own name for a document, and then those that judgements have added."""
+    return expected.split(_SAME_AS)
+
+
+def own_name(expected: str) -> str:
+    return names_in(expected)[0]
+
+
+def expected_key(expected: str) -> str:
     """Return a key that is equal for two spellings of one expected name."""
+    name = own_name(expected)
     return name if name.startswith(EXACT) else str(address(name) or folded(name))
 
 
@@ -106,11 +122,14 @@ def is_domain(expected: str, document: str) -> bool:
     """Say whether the name matches the document as the whole site that it lies on."""
     if (found := address(document)) is None:
         return False
-    wanted = loose_address(expected)
-    return bool(wanted and not wanted.page and _is_at(expected, wanted, found))
+    name = own_name(expected)
+    wanted = loose_address(name)
+    return bool(wanted and not wanted.page and _is_at(name, wanted, found))
 
 
 def matches(expected: str, document: str, match: Match) -> bool:
+    if _SAME_AS in expected:
+        return any(matches(name, document, match) for name in names_in(expected))
     if match == "id":
         return as_id(expected) == as_id(document)
     if expected.startswith(EXACT):

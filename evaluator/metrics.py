@@ -9,7 +9,16 @@ from math import fsum, log2
 from typing import Literal, get_args
 
 from ..traffic.errors import InputError, suggestion
-from .documents import Match, as_id, distinct_expected, is_domain, matches, splits_a_word
+from .documents import (
+    Match,
+    as_id,
+    distinct_expected,
+    is_domain,
+    matches,
+    names_in,
+    own_name,
+    splits_a_word,
+)
 
 RankingMetric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
 Metric = Literal[RankingMetric, "text_recall", "answer_correct", "abstained", "judged"]
@@ -76,14 +85,14 @@ class Judgement:
         return {
             name: [self.retrieved[place] for place in found]
             for name, found in zip(self.expected, self.places, strict=True)
-            if len(found) > 1 and not is_domain(name, self.retrieved[found[0]])
+            if len(found) > len(names_in(name)) and not is_domain(name, self.retrieved[found[0]])
         }
 
     def inside_words(self) -> dict[str, str]:
         """Return the names whose one match is inside a longer word or number."""
         inside = {}
         for name, found in zip(self.expected, self.places, strict=True):
-            if len(found) == 1 and splits_a_word(name, self.retrieved[found[0]]):
+            if len(found) == 1 and splits_a_word(own_name(name), self.retrieved[found[0]]):
                 inside[name] = self.retrieved[found[0]]
         return inside
 
@@ -93,6 +102,7 @@ class Judgement:
         Rank metrics count these, so a name that matches five files earns once, and no score
         exceeds 1. The result maps the index of a name to the place of its document.
         """
+        lengths = [len(own_name(name)) for name in self.expected]
         holder: dict[int, int] = {}
         names_at: dict[int, list[int]] = {}
         for name, found in enumerate(self.places):
@@ -101,7 +111,7 @@ class Judgement:
 
         def seat(place: int, tried: set[int]) -> bool:
             # The longest name says most about a document, so its grade holds.
-            names = sorted(names_at[place], key=lambda name: len(self.expected[name]), reverse=True)
+            names = sorted(names_at[place], key=lambda name: lengths[name], reverse=True)
             # Free names come first. A taken one serves if its document can move to another name.
             for name in sorted(names, key=lambda name: name in holder):
                 if name not in tried:
@@ -166,10 +176,11 @@ def judge(
     ruled_out: dict[int, int] = {}
     for name in sorted((name for name, grade in grades.items() if grade == 0), key=len):
         ruled_out |= dict.fromkeys(places_of(name), len(name))
+
+    def earning(name: str) -> list[int]:
+        return [place for place in places_of(name) if len(name) >= ruled_out.get(place, 0)]
+
     names = list(dict.fromkeys(expected)) if match == "id" else distinct_expected(expected)
-    places = [
-        [place for place in places_of(name) if len(name) >= ruled_out.get(place, 0)]
-        for name in names
-    ]
+    places = [sorted(set().union(*map(earning, names_in(name)))) for name in names]
     gains = [grades.get(name, 1) for name in names]
     return Judgement(names, retrieved, places, gains, set(ruled_out))

@@ -29,6 +29,7 @@ class Grade:
     grade: int | None  # None for a row that is still blank
     place: str
     prompt: str = ""  # the question that the judge saw, where the file says
+    same_as: str = ""  # the expected document of which this is another name
 
 
 def read_grades(path: Path) -> list[Grade]:
@@ -59,7 +60,7 @@ def _of_table(path: Path) -> Iterator[Grade]:
         grade = _grade(row.grade, row.place)
         if grade is not None:
             _check_names(row.case, row.document, row.place)
-        yield Grade(row.case, row.document, grade, row.place, row.prompt)
+        yield Grade(row.case, row.document, grade, row.place, row.prompt, row.same_as)
 
 
 def _grade(text: str, place: str) -> int | None:

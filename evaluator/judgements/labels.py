@@ -12,7 +12,7 @@ from ...traffic.errors import InputError
 from ...traffic.text import count, printable, shorten
 from ..cases import Case, clean, load_cases
 from ..compare.pairs import first_few
-from ..documents import Match, exact_name, page_key
+from ..documents import Match, also_named, exact_name, matches, page_key
 from ..metrics import judge
 from ..reports.model import JudgementsUsed, Report
 from .cells import one_line
@@ -67,10 +67,16 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
     graded, facts = [], []
     for case in cases:
         grades = _distinct(case, by_case[case.id], match)
-        graded.append(_with_grades(case, grades, match))
-        facts += [(case.id, key, each.grade) for key, each in grades.items()]
+        own = _with_grades(case, [row for row in grades.values() if not row.same_as], match)
+        graded.append(_with_names(own, [row for row in grades.values() if row.same_as], match))
+        facts += [_fact(each, match) for each in grades.values()]
     digest = sha256(json.dumps(sorted(facts)).encode()).hexdigest()
     return Labelling(graded, JudgementsUsed(path=str(path), hash=digest, grades=len(facts)))
+
+
+def _fact(row: Grade, match: Match) -> tuple[object, ...]:
+    same_as = [page_key(row.same_as, match)] if row.same_as else []
+    return row.case, page_key(row.document, match), row.grade, *same_as
 
 
 def _name_unused(rows: Sequence[Grade], ids: set[str], path: Path) -> None:
@@ -118,6 +124,11 @@ def _distinct(case: Case, rows: Sequence[Grade], match: Match) -> dict[str, Grad
                 f"{row.place}: {_about(row)}, but {first.grade} in {first.place}. "
                 "Keep one of the two."
             )
+        if _fact(first, match) != _fact(row, match):
+            raise InputError(
+                f"{row.place}: '{printable(row.document)}' has another `same_as` in "
+                f"{first.place}. Keep one of the two."
+            )
     return dict(sorted(grades.items()))
 
 
@@ -125,9 +136,9 @@ def _about(row: Grade) -> str:
     return f"'{printable(row.document)}' has the grade {row.grade} for '{printable(row.case)}'"
 
 
-def _with_grades(case: Case, grades: dict[str, Grade], match: Match) -> Case:
+def _with_grades(case: Case, rows: Sequence[Grade], match: Match) -> Case:
     added = {}
-    for row in grades.values():
+    for row in rows:
         said = _said_by(case, row.document, match)
         if said is None:
             added[exact_name(row.document, match)] = row.grade or 0
@@ -144,11 +155,56 @@ def _with_grades(case: Case, grades: dict[str, Grade], match: Match) -> Case:
     )
 
 
+def _with_names(case: Case, rows: Sequence[Grade], match: Match) -> Case:
+    """Make each row's document another name of the expected one in its `same_as`."""
+    longer = {name: name for name in case.expected_documents}
+    for row in rows:
+        name = _same_as(case, row, match)
+        if not matches(name, row.document, match):
+            longer[name] = also_named(longer[name], exact_name(row.document, match))
+    return case.model_copy(
+        update={
+            "expected_documents": tuple(map(longer.get, case.expected_documents)),
+            "grades": {longer.get(name, name): grade for name, grade in case.grades.items()},
+        }
+    )
+
+
+def _same_as(case: Case, row: Grade, match: Match) -> str:
+    """Return the expected name that the row points to, having checked that the two agree."""
+    names = case.expected_documents
+    name = row.same_as if row.same_as in names else _name_of(case, row.same_as, match)
+    if name is None:
+        raise InputError(
+            f"{row.place}: `same_as` names '{printable(row.same_as)}', which the case "
+            f"'{printable(case.id)}' does not expect. Name a relevant page that has no `same_as` "
+            "itself, or empty the cell."
+        )
+    if (grade := case.grades.get(name, 1)) != row.grade:
+        raise InputError(
+            f"{row.place}: {_about(row)}, but is the same as '{printable(row.same_as)}', which has "
+            f"{grade}. Give it {grade}, or empty `same_as` if it is another page."
+        )
+    said = _said_by(case, row.document, match)
+    if said and _name_of(case, row.document, match) != name:
+        raise InputError(
+            f"{row.place}: '{printable(row.document)}' is a page of its own in the case file, "
+            f"through {printable(said[0])}. Remove it there, or empty `same_as`."
+        )
+    return name
+
+
+def _name_of(case: Case, document: str, match: Match) -> str | None:
+    """Return the name under which the case expects the document."""
+    judgement = judge(case.expected_documents, [document], match, case.grades)
+    return next((judgement.expected[name] for name in judgement.credited()), None)
+
+
 def _said_by(case: Case, document: str, match: Match) -> tuple[str, int] | None:
     """Return what in the case itself grades the document, and that grade."""
     if case.expect_nothing:
         return "`expect_nothing`", 0
+    if name := _name_of(case, document, match):
+        return f"the name '{name}'", case.grades.get(name, 1)
     judgement = judge(case.expected_documents, [document], match, case.grades)
-    for name in judgement.credited():
-        return f"the name '{judgement.expected[name]}'", judgement.gains[name]
     return ("`expected_documents`", 0) if judgement.irrelevant else None

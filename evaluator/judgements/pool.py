@@ -15,13 +15,13 @@ from ...traffic.text import count, printable
 from ...traffic.urls import identity
 from ..compare.pairs import first_few
 from ..compare.unjudged import judges_pages, rankings_of
-from ..documents import page_key
+from ..documents import EXACT, Match, own_name, page_key
 from ..metrics import judge
 from ..reports.model import Result
 from ..reports.record import Record
 from .reports import Saved, find_reports, find_snapshots
 from .sheet import Entry, Sheet
-from .texts import Kind, Text, best_text, frozen_texts
+from .texts import Kind, Text, best_text, frozen_texts, same_text
 
 _log = logging.getLogger("ragsnap")
 
@@ -38,6 +38,7 @@ class Pooled(Record):
 class _Page:
     case: Result
     key: str
+    expected: dict[str, set[Text]]  # the texts of the documents that the case expects
     spellings: set[str] = field(default_factory=set)
     texts: set[Text] = field(default_factory=set)
     weights: dict[int, float] = field(default_factory=dict)  # by report; a top rank weighs most
@@ -51,11 +52,18 @@ class _Page:
         lot = sha256(ascii((self.case.id, self.key)).encode()).digest()
         return -round(decisive, 9), -round(most, 9), lot
 
+    def same_as(self) -> str:
+        """Return the expected document that has this page's text, if just one has."""
+        alike = [name for name, texts in self.expected.items() if same_text(self.texts, texts)]
+        return alike[0] if len(alike) == 1 else ""
+
     def entry(self) -> Entry:
         case = self.case
         history = " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in case.history)
         text = best_text(self.texts, case.prompt)
-        return Entry(case.id, min(self.spellings), case.prompt, text, history)
+        return Entry(
+            case.id, min(self.spellings), case.prompt, text, history, same_as=self.same_as()
+        )
 
 
 def pool(
@@ -70,14 +78,18 @@ def pool(
     sheet = Sheet.open(output)
     reports = find_reports(paths)
     pages = list(_unjudged_pages(reports))
-    names = {name for page in pages for name in page.spellings}
+    names = {name for page in pages for name in (*page.spellings, *page.expected)}
     for path in find_snapshots(reports, config, snapshots) if pages else []:
         with Snapshot(path) as snapshot:
             texts = frozen_texts(snapshot, config.upstreams, names)
         for page in pages:
             page.texts |= texts.get(identity(min(page.spellings)), set())
+            for name, known in page.expected.items():
+                known |= texts.get(identity(name), set())
     pages.sort(key=lambda page: page.priority(len(reports)))
-    added = sheet.add(page.entry() for page in pages)
+    entries = [page.entry() for page in pages]
+    _name_moved(entries, sheet, output)
+    added = sheet.add(entries)
     if added or delimiter or not output.exists():
         sheet.save(delimiter)
     rows = sheet.entries()
@@ -88,30 +100,53 @@ def pool(
     )
 
 
+def _name_moved(entries: Sequence[Entry], sheet: Sheet, output: Path) -> None:
+    there = {entry.key: entry for entry in sheet.entries()}
+    moved = [entry for entry in entries if entry.same_as]
+    if new := [entry for entry in moved if entry.key not in there]:
+        _log.warning(
+            "%s: `same_as` names an expected page with the same text for %s. Give such a page the "
+            "grade of the expected one, and the two count once; if they differ, empty the cell.",
+            output,
+            count(len(new), "page"),
+        )
+    if old := [entry for entry in moved if entry.key in there and not there[entry.key].same_as]:
+        _log.warning(
+            "%s already had %s with the text of an expected page and no `same_as`, such as '%s'. "
+            "If it is the same page, write '%s' in that column, or it is expected twice.",
+            output,
+            count(len(old), "row"),
+            printable(old[0].document),
+            printable(old[0].same_as),
+        )
+
+
 def _unjudged_pages(reports: Sequence[Saved]) -> Iterator[_Page]:
+    _name_left_out(reports)
     by_case: dict[str, list[tuple[int, Result]]] = defaultdict(list)
     for number, each in enumerate(reports):
         for result in each.report.results:
             if judges_pages(result):
                 by_case[result.id].append((number, result))
-        _name_left_out(each)
     for results in by_case.values():
         _check_one_question(results, reports)
         yield from _pages_of_case(results, reports)
 
 
-def _name_left_out(saved: Saved) -> None:
-    results = saved.report.results
-    reasons = {
-        "errored": [each.id for each in saved.report.errored],
-        "scored without the names of pages": [
-            each.id for each in results if each.error is None and not judges_pages(each)
-        ],
-    }
-    for reason, ids in reasons.items():
-        if ids:
+def _name_left_out(reports: Sequence[Saved]) -> None:
+    """Name each case once. One that expects nothing has no page to grade: all count against it."""
+    errored, by_text = [], []
+    for saved in reports:
+        for result in saved.report.results:
+            if result.error is not None:
+                errored.append(result.id)
+            elif not judges_pages(result) and not result.expect_nothing:
+                by_text.append(result.id)
+    reasons = {"for an error in a report": errored, "scored by text or answer alone": by_text}
+    for reason, found in reasons.items():
+        if ids := list(dict.fromkeys(found)):
             cases, listed = count(len(ids), "case"), printable(first_few(ids))
-            _log.warning("%s: left out %s, %s: %s.", saved.path, cases, reason, listed)
+            _log.warning("Left out %s %s: %s.", cases, reason, listed)
 
 
 def _check_one_question(results: Sequence[tuple[int, Result]], reports: Sequence[Saved]) -> None:
@@ -128,6 +163,7 @@ def _pages_of_case(results: Sequence[tuple[int, Result]], reports: Sequence[Save
     # A later report may have been scored with more labels, so what any of them judges is judged.
     labels = {ascii((each.expected_documents, each.grades)): each for _, each in results}.values()
     fullest = max(labels, key=lambda each: len(each.expected_documents))
+    expected = _expected_texts(results, reports)
     pages: dict[str, _Page] = {}
     for number, result in results:
         match = reports[number].report.configuration.match
@@ -140,11 +176,37 @@ def _pages_of_case(results: Sequence[tuple[int, Result]], reports: Sequence[Save
                 places.intersection_update(judgement.unjudged(len(documents)))
             for place in places:
                 key = page_key(documents[place], match)
-                pages.setdefault(key, _Page(fullest, key)).spellings.add(documents[place])
+                page = pages.setdefault(key, _Page(fullest, key, expected))
+                page.spellings.add(documents[place])
                 shares[key].append(1 / log2(place + 2))
         for key, found in shares.items():
             pages[key].weights[number] = fsum(found) / len(rankings)
-        for passage in result.passages:
-            if page := pages.get(page_key(passage.document, match)):
-                page.texts.add(Text(Kind.PASSAGE, passage.start))
+        for key in shares:
+            pages[key].texts |= _passages(result, key, match)
     return list(pages.values())
+
+
+def _expected_texts(
+    results: Sequence[tuple[int, Result]], reports: Sequence[Saved]
+) -> dict[str, set[Text]]:
+    """Return the documents that a case expects, each with what it retrieved of their text."""
+    spellings: dict[str, str] = {}
+    texts: dict[str, set[Text]] = defaultdict(set)
+    for number, result in results:
+        match = reports[number].report.configuration.match
+        own = list(map(own_name, result.expected_documents))
+        judgement = judge(own, result.retrieved_documents, match, result.grades)
+        found = [judgement.retrieved[place] for place in sorted(judgement.matching)]
+        # A snapshot may hold an expected page that this case did not retrieve.
+        for document in (*(name.removeprefix(EXACT) for name in own), *found):
+            key = page_key(document, match)
+            texts[spellings.setdefault(key, document)] |= _passages(result, key, match)
+    return texts
+
+
+def _passages(result: Result, key: str, match: Match) -> set[Text]:
+    return {
+        Text(Kind.PASSAGE, passage.start, characters=passage.characters)
+        for passage in result.passages
+        if page_key(passage.document, match) == key
+    }

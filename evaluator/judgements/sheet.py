@@ -19,12 +19,14 @@ from .cells import guarded, one_line, unguarded
 HIGHEST_GRADE = 1000
 
 _COLUMNS = ("case", "prompt", "document", "grade", "text")
+_WHERE_NEEDED = ("history", "same_as")
 _REQUIRED = ("case", "document", "grade")
 _OTHER_HEADINGS = {
     "case": ("id", "caseid", "queryid"),
     "prompt": ("question", "query"),
     "document": ("url", "docid", "corpusid"),
     "grade": ("relevance", "score"),
+    "same_as": ("sameas",),
 }
 _MEANING = {other: column for column, others in _OTHER_HEADINGS.items() for other in others}
 _editing = threading.Lock()
@@ -40,6 +42,7 @@ class Entry:
     text: str = ""
     history: str = ""
     grade: str = ""
+    same_as: str = ""  # the expected document of which this is another name
     place: str = ""
 
     @property
@@ -49,7 +52,7 @@ class Entry:
     def cells(self) -> dict[str, str]:
         prose = {"prompt": self.prompt, "text": self.text, "history": self.history}
         cells = {name: one_line(text) for name, text in prose.items()}
-        cells |= {"case": self.case, "document": self.document}
+        cells |= {"case": self.case, "document": self.document, "same_as": self.same_as}
         return {name: guarded(text) for name, text in cells.items()} | {"grade": self.grade}
 
 
@@ -58,7 +61,7 @@ def _letters(heading: str) -> str:
 
 
 def _is_column(heading: str) -> bool:
-    return _letters(heading) in (*_COLUMNS, "history", *_MEANING)
+    return _letters(heading) in (*_COLUMNS, *_WHERE_NEEDED, *_MEANING)
 
 
 def _columns(headings: Sequence[str], place: str) -> list[str]:
@@ -87,8 +90,8 @@ def _tables(path: Path) -> list[Table]:
 
 def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> Entry:
     named = {column: unguarded(clean(cell)) for column, cell in zip(columns, cells, strict=False)}
-    fields = {name: named.get(name, "") for name in ("case", "document", "prompt", "grade")}
-    return Entry(**fields, place=place)
+    read = ("case", "document", "prompt", "grade", "same_as")
+    return Entry(**{name: named.get(name, "") for name in read}, place=place)
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
@@ -139,11 +142,12 @@ class Sheet:
     def add(self, entries: Iterable[Entry]) -> int:
         """Append those that have no row yet, and return their number."""
         known = {entry.key for entry in self.entries()}
-        new = [entry for entry in entries if entry.key not in known]
-        if "history" not in self._columns and any(entry.history for entry in new):
-            self._headings.append("history")
-            self._columns.append("history")
-        for cells in map(Entry.cells, new):
+        new = [entry.cells() for entry in entries if entry.key not in known]
+        for column in _WHERE_NEEDED:
+            if column not in self._columns and any(cells[column] for cells in new):
+                self._headings.append(column)
+                self._columns.append(column)
+        for cells in new:
             self._rows.append([cells.get(column, "") for column in self._columns])
         return len(new)
 

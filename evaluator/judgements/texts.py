@@ -32,6 +32,7 @@ class Text:
     kind: Kind
     text: str
     query: str | None = None  # for a chunk, the question that it was retrieved for
+    characters: int | None = None  # for the start of a passage, the length of all of it
 
 
 _LEADS = {Kind.PASSAGE: "[Start of the retrieved text] ", Kind.SNIPPET: "[Search snippet] "}
@@ -49,6 +50,17 @@ def best_text(texts: Collection[Text], prompt: str) -> str:
         return max(found, key=len)
     whole = [text for text in found if not any(text in other for other in found if other != text)]
     return _LEADS.get(kind, "") + " […] ".join(whole)
+
+
+def same_text(ours: Collection[Text], theirs: Collection[Text]) -> bool:
+    """Say whether two documents read alike. Where both are known whole, excerpts do not count."""
+
+    def of(texts: Collection[Text], kind: Kind) -> set[Text]:
+        return {each for each in texts if each.kind == kind and each.text.strip()}
+
+    if of(ours, Kind.PAGE) and of(theirs, Kind.PAGE):
+        return not of(ours, Kind.PAGE).isdisjoint(theirs)
+    return any(of(ours, kind) and of(ours, kind) == of(theirs, kind) for kind in Kind)
 
 
 def frozen_texts(

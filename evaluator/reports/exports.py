@@ -9,6 +9,7 @@ from xml.etree import ElementTree as xml
 from pydantic.alias_generators import to_camel
 
 from ...store.files import write_text
+from ..documents import own_name
 from ..metrics import METRICS, title_in_sentence
 from ..run.evaluate import Outcome
 from .layout import score, shortfalls
@@ -114,7 +115,7 @@ def write_trec(stem: Path, report: Report) -> None:
 
         judgement = result.judgement(report.configuration.match)
         credited = judgement.credited()
-        for number, name in enumerate(map(_word, judgement.expected)):
+        for number, name in enumerate(_word(own_name(each)) for each in judgement.expected):
             if number in credited:
                 relevant = documents[credited[number]]
             elif name in documents:  # that document is credited to another name

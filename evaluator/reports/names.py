@@ -7,7 +7,7 @@ from itertools import islice
 
 from ...traffic.protocols.lightrag import base_name
 from ...traffic.urls import address, identity
-from ..documents import Match, folded, loose_address, matches
+from ..documents import Match, folded, loose_address, matches, names_in, own_name
 from .model import Result
 
 _MOST_LISTED = 20
@@ -75,7 +75,8 @@ def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[str]:
 
 def _other_ids(results: Sequence[Result]) -> Iterator[str]:
     """Ids have no typos, but a target may give them in another form, such as `184.txt`."""
-    ids = {name for each in results for name in (*each.expected_documents, *each.grades)}
+    judged = (name for each in results for name in (*each.expected_documents, *each.grades))
+    ids = {name for each in judged for name in names_in(each)}
     retrieved = [name for each in results for name in each.retrieved_documents]
     if retrieved and ids.isdisjoint(retrieved):
         yield (
@@ -91,9 +92,9 @@ def _missed(results: Sequence[Result]) -> dict[str, str]:
     for result in results:
         for name, rank in result.ranks.items():
             if rank is None:
-                missed.setdefault(name, result.id)
+                missed.setdefault(own_name(name), result.id)
             else:
-                found.add(name)
+                found.add(own_name(name))
     return {name: case for name, case in missed.items() if name not in found}
 
 

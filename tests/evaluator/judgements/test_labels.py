@@ -113,3 +113,59 @@ def test_setting_a_grade_keeps_all_other_rows():
     set_grade(path, "c1", "a", None)
     assert [each.grade for each in read_grades(path)] == [1, 3, None]
     assert '"c0";"a";"1";"да"' in path.read_text(encoding="utf-8")
+
+
+SAME_AS = "case,document,grade,Same as\n"
+
+
+def scores_of(case, *ranking, match="contains"):
+    return judge(case.expected_documents, ranking, match, case.grades).scores(10)
+
+
+@pytest.mark.parametrize("match", ["contains", "exact", "id"])
+def test_a_page_under_another_name_counts_once(match):
+    write("cases.yaml", "- {id: c0, prompt: Frage, expected_documents: {alt: 2, b: 1}}")
+    rows = "c0,neu,2,alt\nc0,новый,2,alt\nc0,alt,2,alt\nc0,x,3,\nc0,y,3,x\n"
+    plain, moved = (
+        labelled_cases(Path("cases.yaml"), match, Path(write("j.csv", SAME_AS + text))).cases[0]
+        for text in ("c0,x,3,\n", rows)
+    )
+    before = scores_of(plain, "b", "alt", "x", match=match)
+    for ranking in (["b", "alt", "x"], ["b", "neu", "y"], ["b", "новый", "x", "neu", "alt"]):
+        assert scores_of(moved, *ranking, match=match) == before
+    assert not judge(moved.expected_documents, ["alt", "neu"], match).ambiguous()
+    assert scores_of(moved, "neuer", match=match)["judged"] == 0
+
+
+def test_another_name_for_a_site_leaves_the_grades_of_its_pages_alone():
+    grades = "{a.example: 1, a.example/gut: 2, a.example/alt: 0}"
+    write("cases.yaml", f"- {{id: c0, prompt: Frage, expected_documents: {grades}}}")
+    plain = graded(f"{SAME_AS}c0,x,0,").cases[0]
+    moved = graded(f"{SAME_AS}c0,https://b.example/start,1,a.example").cases[0]
+    ranking = "https://a.example/alt", "https://a.example/gut"
+    assert scores_of(moved, *ranking) == scores_of(plain, *ranking)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("c0,a,1,wrong.pdf", "line 2: `same_as` names 'wrong.pdf', which the case 'c0' does not"),
+        ("c0,a,1,b\nc0,b,1,a", "that has no `same_as` itself"),
+        ("c0,a,0,right.pdf", "is the same as 'right.pdf', which has 1. Give it 1"),
+        ("c0,a,1,right.pdf\nc0,a,1,", "line 3: 'a' has another `same_as` in j.csv, line 2"),
+        ("c0,a,1,\nc0,right.pdf,1,a", "'right.pdf' is a page of its own in the case file"),
+    ],
+)
+def test_a_doubtful_other_name_is_refused(rows, message):
+    with pytest.raises(InputError) as caught:
+        graded(SAME_AS + rows)
+    assert message in str(caught.value)
+
+
+def test_another_name_counts_once_it_is_graded_and_is_in_the_hash():
+    path = Path(write("j.csv", f"{SAME_AS}c0,a,,right.pdf\nc0,b,0,\n"))
+    assert scores_of(graded().cases[0], "a")["judged"] == 0
+    set_grade(path, "c0", "a", 1)
+    found = graded()
+    assert scores_of(found.cases[0], "a")["recall"] == 1
+    assert found.used.hash != graded(f"{SAME_AS}c0,a,1,\nc0,b,0,\n").used.hash

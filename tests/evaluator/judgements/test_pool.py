@@ -73,16 +73,22 @@ def test_moved_pages_are_no_drift_in_text_and_none_in_recall_once_judged(standin
     assert "| judged now |" in newest("experiment_*.md").read_text(encoding="utf-8")
 
     calls, now = len(service.seen), ("--now", stale["liveSnapshot"])
-    ragsnap("pool", newest("experiment_*.json"), "-o", "judgements.csv")
+    pooled = ragsnap("pool", newest("experiment_*.json"), "-o", "judgements.csv")
+    assert "with the same text for 16 pages" in pooled.err
     (found,) = experiment("text_recall", *now)["attributions"]
     assert found["drift"]["delta"] == 0 and "unjudged" not in found["claim"]
 
     assert len(rows_of()) == 32
+    moved = {row["document"]: row["same_as"] for row in rows_of() if row["same_as"]}
+    assert moved == {
+        f"https://amt.example/neu/{n}": f"https://amt.example/alt/{n}" for n in range(16)
+    }
     fill_in(lambda row: "1,0" if "Gebühr" in row["text"] else "0")
     judged = experiment("recall", *now, "--judgements", "judgements.csv")
     (found,) = judged["attributions"]
     assert found["drift"]["delta"] == 0 and set(found["judged"].values()) == {1}
     assert "unjudged" not in found["claim"] + judged["claim"]
+    assert "+37.5 points" in stale["claim"] and "+37.5 points" in judged["claim"]
     assert "32 grades from judgements.csv" in judged["versions"][0]["sources"][-1]
     ragsnap("reproduce", judged["liveReports"][1], "--experiment", "e.yaml")
     assert ragsnap("pool", "reports", "-o", "more.csv", "--json").json["added"] == 0
@@ -151,3 +157,31 @@ def test_texts_come_from_a_snapshot_that_has_grown_since(standin):
     assert "has changed since" in ragsnap("pool", "first").err
     assert [row["text"] for row in rows_of()] == ["[Search snippet] Ein Auszug"]
     assert "asks one question in" in ragsnap("pool", "first", "second", status=2).err
+
+
+def pooled_from(cases, *rankings):
+    """Pool one report for each ranking, which maps a document to its text."""
+    write("cases.json", json.dumps([{"prompt": "Frage"} | case for case in cases]))
+    for ranking in rankings:
+        documents = [{"name": name, "text": text} for name, text in ranking.items()]
+        write("fixed.py", f"def retrieve(prompt): return {documents!r}")
+        evaluated("--function", "fixed:retrieve", cases="cases.json")
+    return ragsnap("pool", "reports")
+
+
+def test_only_a_page_that_reads_like_one_expected_page_is_pointed_out():
+    long = "Текст " * 50
+    old = {"docs/a.pdf": long, "b.pdf": "Leer", "c.pdf": "Leer"}
+    new = {"moved": long, "longer": f"{long}ещё", "either": "Leer", "graded": long}
+    write("judgements.csv", "case,document,grade\nq,graded,1\n")
+    said = pooled_from([{"id": "q", "expected_documents": ["a.pdf", "b.pdf", "c.pdf"]}], old, new)
+    pointed = {row["document"]: row["same_as"] for row in rows_of()}
+    assert pointed == {"graded": "", "moved": "docs/a.pdf", "longer": "", "either": ""}
+    assert "no `same_as`, such as 'graded'" in said.err
+
+
+def test_a_case_that_is_left_out_is_named_once_unless_it_expects_nothing():
+    cases = [{"id": "t", "expected_text": "Text"}, {"id": "n", "expect_nothing": True}]
+    said = pooled_from(cases, {"a": "Text"}, {"b": "Text"})
+    assert said.err.count("Left out") == 1
+    assert "Left out 1 case scored by text or answer alone: t." in said.err
