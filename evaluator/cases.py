@@ -3,17 +3,20 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
 from ..proxy.yamlfile import AliasBudget
 from ..traffic.errors import InputError
+from ..traffic.text import printable
 from .casefiles import beir
 from .casefiles.case import Case, Found, clean
 from .casefiles.folders import files_in
 from .casefiles.formats import READERS, query_lines, read_file
 from .casefiles.rows import refuse_other_spreadsheets
+from .passages import spelling
 
 __all__ = ["Case", "cases_hash", "clean", "load_cases", "load_queries"]
 
@@ -51,7 +54,26 @@ def load_cases(path: Path, *, unlabelled: bool = False) -> list[Case]:
             path,
             cases[0].id,
         )
+    _warn_of_like_tags(cases, seen)
     return cases
+
+
+def _warn_of_like_tags(cases: Iterable[Case], places: Mapping[str, str]) -> None:
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for case in cases:
+        for tag in case.tags:
+            known = spellings[re.sub("[-_]", "", spelling(tag))]
+            if tag in known:
+                continue
+            if known:
+                _log.warning(
+                    "%s: the tags '%s' and '%s' are scored apart. If they are one, spell them "
+                    "alike.",
+                    places[case.id],
+                    printable(tag),
+                    printable(known[0]),
+                )
+            known.append(tag)
 
 
 def _read(path: Path, unlabelled: bool) -> Iterator[Found]:

@@ -161,7 +161,9 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputEr
         "Check the indentation, and put quotes around text that holds `: ` or brackets, "
         "or starts with a symbol."
     )
-    if "\t" in source:
+    if source.startswith("```"):
+        mend = "This line is a Markdown fence. Keep only what stands between the ``` lines."
+    elif "\t" in source:
         mend = "Indent with spaces: this line has a tab."
     elif isinstance(error, _Refusal):
         mend = ""

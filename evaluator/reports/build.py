@@ -36,7 +36,7 @@ from .model import (
     mean_of,
     means,
 )
-from .names import name_warnings, never_retrieved
+from .names import name_warnings, never_retrieved, wrong_member
 from .reading import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
 from .scoring import metric_to_grade, passage_starts, score, unscorable
 from .sources import Sources
@@ -71,6 +71,7 @@ def make_report(
     known = version.secrets(settings.secrets)
     secrets = Secrets(known)
     results = []
+    given: list[tuple[Case, Retrieved]] = []
     for case in cases:
         attempts = [
             trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)
@@ -79,10 +80,12 @@ def make_report(
         if error is None and bypassed:
             error = _BYPASSED
         results.append(_result(case, attempts, error, settings, secrets))
+        given += [(case, each.retrieved) for each in attempts if each.retrieved]
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
     warnings[:0] = never_retrieved(results, settings.match)
+    warnings[:0] = wrong_member(given, settings.match)
     warnings[:0] = label_warnings(cases)
     if lightrag := version.target.lightrag_settings():
         warnings += history_warnings(cases)

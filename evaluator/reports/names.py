@@ -7,7 +7,10 @@ from itertools import islice
 
 from ...traffic.protocols.lightrag import base_name
 from ...traffic.urls import address, identity
+from ..cases import Case
 from ..documents import Match, folded, loose_address, matches, names_in, own_name
+from ..metrics import judge
+from ..targets.base import Retrieved
 from .model import Result
 
 _MOST_LISTED = 20
@@ -83,6 +86,25 @@ def _other_ids(results: Sequence[Result]) -> Iterator[str]:
             f"Nothing that was retrieved is an id of the test set: it has '{min(ids)}', and the "
             f"target gave '{retrieved[0]}'. Have the target return the ids as they are."
         )
+
+
+def wrong_member(given: Iterable[tuple[Case, Retrieved]], match: Match) -> Iterator[str]:
+    """Warn if documents with several names never match by the one that counts, but by another."""
+    warning = None
+    for case, retrieved in given:
+        others = retrieved.other_names
+        if judge(case.expected_documents, [each.document for each in others], match).matching:
+            return
+        found = judge(case.expected_documents, [each.name for each in others], match).matching
+        if found and not warning:
+            other = others[min(found)]
+            warning = (
+                f"{case.id}: '{other.document}' does not count as found, though its "
+                f"`{other.member}`, '{other.name}', is expected. Only one of a document's names "
+                f"is scored, so have the target give `{other.member}` alone."
+            )
+    if warning:
+        yield warning
 
 
 def _missed(results: Sequence[Result]) -> dict[str, str]:

@@ -25,6 +25,15 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class OtherName:
+    """A further name that the target gave for a document. It is not scored."""
+
+    document: str
+    member: str  # such as `id`
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class Retrieved:
     documents: list[str]
     passages: tuple[Passage, ...] = ()
@@ -36,6 +45,7 @@ class Retrieved:
     high_level_keywords: tuple[str, ...] = ()
     low_level_keywords: tuple[str, ...] = ()
     chunk_documents: list[str] | None = None  # those of the chunks, where `documents` has all files
+    other_names: tuple[OtherName, ...] = ()
 
     @property
     def lacks_text(self) -> bool:

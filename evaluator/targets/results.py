@@ -1,8 +1,8 @@
 """Reads what a pipeline returned: a list of documents, or `documents` beside an `answer`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from .base import CaseError, Passage, Retrieved
+from .base import CaseError, OtherName, Passage, Retrieved
 
 NAME_FIELDS = ("url", "file_path", "source", "link", "path", "name", "id")
 TEXT_FIELDS = ("text", "content", "page_content")
@@ -22,7 +22,14 @@ def _ranking(documents: object, answer: str | None) -> Retrieved:
         got = "nothing" if documents is None else repr(documents)[:80]
         raise CaseError(f"expected a list of documents, and got {got}")
     names = [_name_of(document) for document in documents]
-    return Retrieved(names, passages(names, [_text_of(each) for each in documents]), answer)
+    others = tuple(
+        OtherName(name, member, str(other))
+        for name, document in zip(names, documents, strict=True)
+        for member, other in _names_of(document)
+        if isinstance(other, str | int) and str(other) != name
+    )
+    texts = passages(names, [_text_of(each) for each in documents])
+    return Retrieved(names, texts, answer, other_names=others)
 
 
 def passages(names: Sequence[str], texts: Iterable[object]) -> tuple[Passage, ...]:
@@ -43,15 +50,24 @@ def _answer(answer: object) -> str | None:
     return str(answer)
 
 
+def _names_of(document: object) -> Iterator[tuple[str, object]]:
+    """Yield each member that names the document, with its value. The first one counts."""
+    if not isinstance(document, dict):
+        return
+    # BEIR's `_id` comes last, since a database puts its own key there.
+    places = (document, NAME_FIELDS), (document.get("metadata"), NAME_FIELDS), (document, ["_id"])
+    for record, members in places:
+        if isinstance(record, dict):
+            yield from ((each, record[each]) for each in members if record.get(each) is not None)
+
+
 def _name_of(document: object) -> str:
-    name = document
-    if isinstance(document, dict):
-        name = _first(document, NAME_FIELDS)
-        if name is None:
-            name = _first(document.get("metadata"), NAME_FIELDS)
+    name = next((name for _, name in _names_of(document)), document)
     if not isinstance(name, str | int) or isinstance(name, bool):
-        fields = ", ".join(NAME_FIELDS)
-        raise CaseError(f"a document is a name, or an object with {fields}; got {document!r:.80}")
+        fields, got = ", ".join(NAME_FIELDS), f"{document!r:.80}"
+        if isinstance(name, dict) and name is document:
+            got = f"an object with the members {list(name)!r:.200}"
+        raise CaseError(f"a document is a name, or an object with {fields} or _id; got {got}")
     return str(name)
 
 

@@ -65,6 +65,9 @@ def _plain_document(document: Any, fields: Sequence[str]) -> Any:
         record["metadata"] = metadata
         if hasattr(document, "page_content"):  # LangChain's id is the chunk's, not the file's.
             record.pop("id", None)
+    if isinstance(document, Mapping):
+        # The other keys go along without their values, so that an error can name them.
+        return dict.fromkeys(map(str, document)) | _plain_record(document, ["_id"]) | record
     return record or _plain(document)
 
 

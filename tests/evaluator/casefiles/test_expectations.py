@@ -185,3 +185,22 @@ def test_wordings_that_are_spelt_differently_all_count_for_the_hash(tmp_path):
     listed = ", ".join([*wordings, "ЗАМОК"])
     path.write_text(f"- {{id: a, prompt: b, expected_answer: [{listed}]}}", encoding="utf-8")
     assert load_cases(path)[0].expected_answer == wordings
+
+
+@pytest.mark.parametrize(
+    ("first", "other"), [("Büro", "büro"), ("Отчёт", "отчет"), ("home office", "Home-Office")]
+)
+def test_tags_that_look_like_one_are_named_once(tmp_path, caplog, first, other):
+    path = tmp_path / "c.csv"
+    rows = [f"{n},?,a.pdf,{tag}" for n, tag in enumerate([first, other, other, "Buro"])]
+    path.write_text("\n".join(["id,prompt,expected_documents,tags", *rows]), encoding="utf-8")
+    assert [case.tags for case in load_cases(path)[:2]] == [(first,), (other,)]
+    [warning] = caplog.messages
+    assert f"line 3: the tags '{other}' and '{first}' are scored apart" in warning
+
+
+def test_a_markdown_fence_is_named(tmp_path):
+    path = tmp_path / "c.yaml"
+    path.write_text("```yaml\n- {id: a, prompt: b, expected_answer: c}\n```\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 1: .* Markdown fence"):
+        load_cases(path)

@@ -165,3 +165,30 @@ def test_the_two_endpoints_of_lightrag_are_not_taken_for_scored_alike(upstream):
     gate = "--baseline", "baseline.json", "--max-drop", "mrr=1"
     said = ragsnap("eval", "cases.yaml", *flags, "--endpoint", "query", *gate, status=1).out
     assert "with --endpoint query" in said
+
+
+def report_on(*documents, status=0):
+    """Score two cases that expect 007, for a function that returns these documents."""
+    write_prompts("Erste", "Zweite", expecting={"expected_documents": ["007"]})
+    write("fixed.py", f"def retrieve(prompt): return {list(documents)!r}")
+    return evaluated("--function", "fixed:retrieve", status=status)
+
+
+def test_an_id_with_an_underscore_is_the_last_choice_of_name():
+    row = {"_id": "007", "title": "x", "text": "y"}
+    report = report_on(row, row | {"metadata": {"source": "a.pdf"}})
+    assert report["results"][0]["retrievedDocuments"] == ["007", "a.pdf"]
+
+
+def test_a_document_without_a_name_is_shown_with_all_its_members():
+    error = report_on({"text": "y" * 300, "doc_id": "007"}, status=1)["results"][0]["error"]
+    assert "got an object with the members ['text', 'doc_id']" in error
+
+
+def test_a_name_that_would_have_matched_is_pointed_out_once():
+    hidden = {"id": "007", "url": "https://a.example/x"}
+    report = report_on(hidden)
+    [warning] = report["warnings"]
+    assert report["summary"]["avgRecall"] == 0
+    assert "'https://a.example/x' does not count as found, though its `id`, '007', is" in warning
+    assert report_on(hidden, {"id": "1", "name": "007"})["warnings"] == []
