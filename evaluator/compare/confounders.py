@@ -9,7 +9,14 @@ from ...traffic.text import count
 from ..metrics import METRICS, Metric
 from ..reports.model import Report
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
-from .pairs import can_have, default_metric, first_few, same_question, scoring_difference
+from .pairs import (
+    can_have,
+    default_metric,
+    first_few,
+    judgements_difference,
+    same_question,
+    scoring_difference,
+)
 
 DAY = 86400.0
 
@@ -159,7 +166,10 @@ def _faults(first: Labelled, second: Labelled, ids: set[str]) -> Iterator[str]:
         yield f"The cases differ: only one report has {first_few(unpaired)}."
     shared = [name for name in a if name in b and name in ids]
     if changed := [name for name in shared if not same_question(a[name], b[name])]:
-        yield f"The cases differ: {first_few(changed)} asked or expected something else."
+        fault = f"The cases differ: {first_few(changed)} asked or expected something else."
+        if cause := judgements_difference(first.report, second.report):
+            fault += f" {cause} Score both with the same --judgements."
+        yield fault
 
 
 def _upstreams(report: Report) -> dict[str, UpstreamSources]:

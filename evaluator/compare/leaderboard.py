@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import Field, JsonValue
 
 from ..metrics import METRICS, Metric
-from ..reports.model import mean_of
+from ..reports.model import mean_characters, mean_of
 from ..reports.record import Record
 from ..reports.usage import Usage
 from ..targets.template import as_text
@@ -62,7 +62,6 @@ def entrant(side: Labelled, first: Labelled, pages: Path | None) -> Entrant:
     report = side.report
     scores = {metric: [result.of(metric) for result in report.results] for metric in METRICS}
     had = [metric for metric in METRICS if mean_of(scores[metric]) is not None]
-    sizes = [result.retrieved_characters for result in report.results if result.error is None]
     sources = ["Unknown: the report has no Sources block."]
     if report.sources:
         sources = report.sources.summary
@@ -75,7 +74,7 @@ def entrant(side: Labelled, first: Labelled, pages: Path | None) -> Entrant:
         page=link(side.path, pages),
         cases={metric: len(scores[metric]) - scores[metric].count(None) for metric in had},
         incomparable=[metric for metric in had if not comparable(side, first, metric)],
-        avg_retrieved_characters=None if None in sizes else mean_of(sizes),
+        avg_retrieved_characters=mean_characters(report.results),
         usage=report.summary.usage,
     )
 

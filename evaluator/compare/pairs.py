@@ -7,6 +7,7 @@ from statistics import fmean
 
 from pydantic import JsonValue
 
+from ...traffic.text import count
 from ..cases import Case, clean
 from ..documents import Match, folded
 from ..metrics import METRICS, TITLES, Metric
@@ -95,6 +96,18 @@ def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None
         or _other_setting(one, other, metric)
         or _other_part_of_the_answer(one, other, metric)
     )
+
+
+def judgements_difference(one: Report, other: Report) -> str | None:
+    """Name the judgements that make two reports expect other pages of the same case file."""
+    ours, theirs = one.judgements, other.judgements
+    if (ours and ours.hash) == (theirs and theirs.hash):
+        return None
+    before, after = (
+        f"{used.path} ({count(used.grades, 'grade')}, hash {used.hash[:12]})" if used else "none"
+        for used in (ours, theirs)
+    )
+    return f"The judgements changed from {before} to {after}."
 
 
 def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..metrics import Metric
-from ..reports.model import Result, mean_of
+from ..reports.model import Result, mean_characters, mean_of
 from ..reports.record import Record
 from ..reports.render import points
 from .confounders import Doubts, Labelled
@@ -81,7 +81,7 @@ def sweep(
     apart = [axis for axis, factor in enumerate(grid.factors) if len(factor.names) == 1]
     for axis, factor in enumerate(grid.factors):
         if axis in apart:
-            found.effects.append(_effect(factor, _averaged(scores, axis), rows, len(apart)))
+            found.effects.append(_effect(factor, _averaged(scores, axis), grid, len(apart)))
         else:
             found.not_estimated += factor.names
             found.notes.append(
@@ -144,7 +144,7 @@ def _gaps(factor: Factor) -> int:
     return comb(len(factor.values), 2)
 
 
-def _effect(factor: Factor, scores: Any, rows: list[list[Result]], factors: int) -> Effect:
+def _effect(factor: Factor, scores: Any, grid: Grid, factors: int) -> Effect:
     means = scores.mean(axis=1).round(12)
     worst, *_, best = means.argsort(kind="stable")
     tests = factors * _gaps(factor)
@@ -153,21 +153,22 @@ def _effect(factor: Factor, scores: Any, rows: list[list[Result]], factors: int)
         **dict(found),
         parameter=factor.name,
         levels=[
-            Level(value=value, mean=means[level], characters=_characters(factor, level, rows))
+            Level(value=value, mean=means[level], characters=_characters(factor, level, grid))
             for level, value in enumerate(factor.values)
         ],
         best=factor.values[best],
         worst=factor.values[worst],
         verdict="matters" if found.p < ALPHA else "inconclusive",
     )
-    if len(rows[0]) < fewest_moves(tests):
+    if scores.shape[1] < fewest_moves(tests):
         effect.verdict = "too few cases"
     return effect
 
 
-def _characters(factor: Factor, level: int, rows: list[list[Result]]) -> float | None:
-    chosen = [row for row, own in zip(rows, factor.levels, strict=True) if own == level]
-    sizes = [result.retrieved_characters for row in chosen for result in row]
+def _characters(factor: Factor, level: int, grid: Grid) -> float | None:
+    """Average the leaderboard's figure over the versions that have this level."""
+    chosen = [each for each, own in zip(grid.versions, factor.levels, strict=True) if own == level]
+    sizes = [mean_characters(each.report.results) for each in chosen]
     return None if None in sizes else mean_of(sizes)
 
 

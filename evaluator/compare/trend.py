@@ -24,6 +24,7 @@ from .pairs import (
     default_metric,
     difference,
     first_few,
+    judgements_difference,
     more_text,
     question,
     score_of,
@@ -176,7 +177,8 @@ def _stretches(entries: list[_Entry], metric: Metric) -> Iterator[tuple[list[_En
     for entry in later:
         before, marks = stretch[-1], entry.point.marks
         if changes := _changed_cases(before, entry):
-            marks.append(Mark(kind="cases", words=f"Cases: {changes}."))
+            cause = judgements_difference(before.side.report, entry.side.report) or ""
+            marks.append(Mark(kind="cases", words=f"{cause} Cases: {changes}.".strip()))
         kept = [name for name in common if entry.questions.get(name) == before.questions[name]]
         unlike = scoring_difference(before.side.report, entry.side.report, metric)
         if unlike:

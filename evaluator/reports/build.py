@@ -33,6 +33,7 @@ from .model import (
     Scores,
     Slice,
     Summary,
+    mean_characters,
     mean_of,
     means,
 )
@@ -225,18 +226,8 @@ def _slice(results: Sequence[Result]) -> Slice:
         total_test_cases=len(results),
         errored_test_cases=sum(result.error is not None for result in results),
         scored_test_cases={to_camel(metric): cases for metric, cases in counts.items() if cases},
-        avg_retrieved_characters=_characters(results),
+        avg_retrieved_characters=mean_characters(results),
     )
-
-
-def _characters(results: Sequence[Result]) -> float | None:
-    """Average over the cases of text recall, which the figure stands beside, or else over all.
-
-    If a case's text is unknown, so is the mean: the rest may be just those that found nothing.
-    """
-    sizes = [each.retrieved_characters for each in results if each.text_recall is not None]
-    sizes = sizes or [each.retrieved_characters for each in results if each.error is None]
-    return None if None in sizes else mean_of(sizes)
 
 
 def _by_tag(results: Sequence[Result]) -> dict[str, Slice]:

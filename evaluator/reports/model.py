@@ -1,6 +1,6 @@
 """The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Annotated, Any, Literal
 
@@ -275,6 +275,16 @@ class Report(Saveable):
 def means(scored: Iterable[Scores]) -> dict[str, Any]:
     rows = list(scored)
     return {metric: mean_of(row.of(metric) for row in rows) for metric in METRICS}
+
+
+def mean_characters(results: Sequence[Result]) -> float | None:
+    """Average over the cases of text recall, which the figure stands beside, or else over all.
+
+    If a case's text is unknown, so is the mean: the rest may be just those that found nothing.
+    """
+    sizes = [each.retrieved_characters for each in results if each.text_recall is not None]
+    sizes = sizes or [each.retrieved_characters for each in results if each.error is None]
+    return None if None in sizes else mean_of(sizes)
 
 
 def mean_of(values: Iterable[float | None]) -> float | None:

@@ -55,6 +55,14 @@ def test_a_gain_in_text_recall_that_came_with_much_more_text_says_so():
     assert said in only(short, long).claim and said in only(long, short).claim
 
 
+def test_the_leaderboard_counts_characters_over_the_cases_of_text_recall():
+    nothing = result("n", "x", expect_nothing=True)
+    versions = [version(f"v{n}", [*passages("x" * n), nothing]) for n in (100, 400)]
+    found = compare(versions, "text_recall")
+    sizes = tuple(each.avg_retrieved_characters for each in found.versions)
+    assert sizes == found.comparisons[0].characters == (100, 400)
+
+
 def test_a_mover_quotes_the_answer():
     right, wrong = (
         version(answer, [result("c", answer=answer, expected_answer=["30 Tage"])])

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.compare.trend import trend
-from ragsnap.evaluator.reports.model import Configuration
+from ragsnap.evaluator.compare.verdict import compare
+from ragsnap.evaluator.reports.model import Configuration, JudgementsUsed
 from ragsnap.evaluator.reports.render import render
 from ragsnap.evaluator.reports.sources import SnapshotName, Sources, UpstreamSources
 from ragsnap.traffic.errors import InputError
@@ -36,6 +37,15 @@ def test_added_removed_and_edited_cases_do_not_move_the_line():
     assert found.points[1].marks[0].words == "Cases: 2 added (c6, c7)."
     assert found.points[2].marks[0].words == "Cases: 3 removed (c5, c6, c7); 1 edited (c0)."
     assert "the 4 cases in common" in found.summary
+
+
+def test_cases_that_judgements_changed_are_put_down_to_them():
+    plain = on(1, [1, 1])
+    judged = on(2, [1, 1], judgements=JudgementsUsed(path="j.csv", hash="abc", grades=1))
+    judged.report.results[0].grades = {"exact:x": 0}
+    cause = "The judgements changed from none to j.csv (1 grade, hash abc)."
+    assert trend([plain, judged]).points[1].marks[0].words == f"{cause} Cases: 1 edited (c0)."
+    assert cause in compare([plain, judged], "recall").comparisons[0].model_dump_json()
 
 
 def test_a_step_gets_a_verdict_unless_the_sources_changed_under_it():
