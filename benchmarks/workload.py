@@ -108,14 +108,16 @@ def items() -> list[Item]:
     return [item(number) for number in range(SIZE)]
 
 
-def write_snapshot(path: Path, content: Iterable[Item]) -> None:
-    upstream = StoredUpstream("srezai", "srezai", unaddressed("srezai").matching())
-    matcher = Matcher(upstream.rules)
+def write_snapshot(
+    path: Path, content: Iterable[Item], upstream: StoredUpstream | None = None
+) -> None:
+    upstream = upstream or StoredUpstream("srezai", "srezai", unaddressed("srezai").matching())
+    name, matcher = upstream.name, Matcher(upstream.rules)
 
     def exchanges() -> Iterator[Exchange]:
         for each in content:
-            request = Request("srezai", "POST", each.path, (JSON_TYPE,), each.request)
+            request = Request(name, "POST", each.path, (JSON_TYPE,), each.request)
             answer = Answer(200, (JSON_TYPE,), each.answer)
             yield Exchange(matcher.key(request), request, answer, RECORDED_AT)
 
-    create(path, {"srezai": upstream}, exchanges())
+    create(path, {name: upstream}, exchanges())

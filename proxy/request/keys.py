@@ -1,11 +1,13 @@
 """Gives each request its key, and remembers the keys of recent ones."""
 
 import asyncio
+from dataclasses import replace
+from hashlib import sha256
 from typing import NamedTuple
 
 from ...traffic import limits
 from ...traffic.bodies import as_text
-from ...traffic.messages import UPSTREAM_NAME, Request, header
+from ...traffic.messages import UPSTREAM_NAME, Request
 from ...traffic.upstream import Asked, Service
 
 _REMEMBERED_REQUESTS = 12_000
@@ -24,11 +26,12 @@ class Question(NamedTuple):
     headers: tuple[tuple[bytes, bytes], ...]  # only those that the matcher reads
     body: bytes
 
-    def request(self) -> Request:
+    def identify(self) -> Asked:
         headers = tuple([(as_text(name).lower(), as_text(value)) for name, value in self.headers])
         mistyped = not self.service.known and UPSTREAM_NAME.fullmatch(self.name)
         upstream = self.name if mistyped else self.service.name
-        return Request(upstream, self.method, self.target, headers, self.body)
+        request = Request(upstream, self.method, self.target, headers, self.body)
+        return self.service.identify(request, self.repeat)
 
     def size(self) -> int:
         headers = sum([len(value) + _HEADER_BYTES for _, value in self.headers])
@@ -36,22 +39,43 @@ class Question(NamedTuple):
 
 
 class Keys:
-    """A small request that comes again need not be parsed and hashed again."""
+    """A request that comes again need not be parsed again.
+
+    A small body is remembered as it is, and a larger one by its hash.
+    """
 
     def __init__(self) -> None:
-        self._recent: dict[Question, Asked] = {}
+        self._recent: dict[tuple[Question, bytes] | Question, Asked] = {}
 
     def recall(self, question: Question) -> Asked | None:
         return self._recent.get(question) if len(question.body) <= _REMEMBERED_BYTES else None
 
     async def identify(self, question: Question) -> Asked:
-        request = question.request()
-        may_inflate = header(request.headers, "content-encoding")
-        if len(request.body) > limits.INLINE_BYTES or may_inflate:
-            return await asyncio.to_thread(question.service.identify, request, question.repeat)
-        asked = question.service.identify(request, question.repeat)
-        if question.size() <= _REMEMBERED_BYTES:
+        body = question.body
+        may_inflate = any(name.lower() == b"content-encoding" for name, _ in question.headers)
+        if len(body) > limits.INLINE_BYTES or may_inflate:
+            return await asyncio.to_thread(question.identify)
+        if len(body) <= _REMEMBERED_BYTES:
+            asked = question.identify()
+            self._remember(question, question.size(), asked)
+            return asked
+
+        head = question._replace(body=b"")
+        place = head, sha256(body).digest()
+        if known := self._recent.get(place):
+            return _with_body(known, body)
+        asked = question.identify()
+        if asked.identity.request.body == body:  # or a credential was taken out of it
+            self._remember(place, head.size(), _with_body(asked, b""))
+        return asked
+
+    def _remember(self, place: tuple[Question, bytes] | Question, size: int, asked: Asked) -> None:
+        if size <= _REMEMBERED_BYTES:
             if len(self._recent) >= _REMEMBERED_REQUESTS:
                 self._recent.clear()
-            self._recent[question] = asked
-        return asked
+            self._recent[place] = asked
+
+
+def _with_body(asked: Asked, body: bytes) -> Asked:
+    request = replace(asked.identity.request, body=body)
+    return Asked(replace(asked.identity, request=request), asked.keys)

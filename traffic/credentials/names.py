@@ -29,6 +29,9 @@ _SESSION_COOKIE = re.compile(r"(?i)sess|sid|token|auth|[cx]srf|jwt|key|secret|lo
 RANDOM_LENGTH = 20  # of a value that nobody would choose for a name or a number
 
 _URL = re.compile(rb"""(?::(?://|\\/\\/)|%3[Aa]%2[Ff]%2[Ff])[^\s"'<>]+""")
+# A pattern with one first character is found ten times as fast.
+_UNCODED_URL = re.compile(rb""":(?://|\\/\\/)[^\s"'<>]+""")
+_CODED_START = re.compile(rb"%3[Aa]%2[Ff]%2[Ff]")
 _LOGIN = re.compile(
     rb"^(?P<start>://|:\\/\\/)(?P<user>[^/?#@:\\]*):(?P<password>[^/?#\\]+)(?=@)"
     rb"|^(?P<coded_start>%3A%2F%2F)(?P<coded>(?:(?!%2F|%3F)[^/?#&])*%3A(?:(?!%2F|%3F)[^/?#&])+)"
@@ -166,7 +169,8 @@ class Names:
                 return hidden(match["start"], match["value"])
             return hidden(match["coded_start"], unquote(as_text(match["coded"])).encode())
 
-        return _URL.sub(lambda url: _PARAMETER.sub(parameter, _LOGIN.sub(login, url[0])), data)
+        urls = _URL if _CODED_START.search(data) else _UNCODED_URL
+        return urls.sub(lambda url: _PARAMETER.sub(parameter, _LOGIN.sub(login, url[0])), data)
 
 
 def may_have_credentials_in_urls(data: bytes) -> bool:
