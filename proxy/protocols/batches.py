@@ -3,18 +3,25 @@
 import asyncio
 import time
 from dataclasses import replace
+from threading import Lock
 from typing import NamedTuple
 
-from ...traffic import exact_json
+from cachetools import LRUCache, cached
+
+from ...traffic import exact_json, limits
 from ...traffic.errors import RagsnapError
+from ...traffic.key import KeyedRequest
 from ...traffic.messages import Answer, header
 from ...traffic.protocols.batch import Batch, is_part, join, split, without_mark
 from ...traffic.rules import BatchShape
 from ...traffic.text import shorten
+from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome
 from ..request.call import Call, Decision, Failure
 from ..request.modes import ClientSource, Fetched, Modes
 from ..request.threads import off_loop_if_large
+
+_KEPT_BYTES = 16 * limits.MIB
 
 Flight = asyncio.Future[bool]
 """An item that is being looked up or fetched. It ends with whether the item has an answer."""
@@ -196,12 +203,21 @@ def _items_of(call: Call, shape: BatchShape) -> _Items | None:
     batch = Batch.of(call.keyed.request, shape)
     if batch is None:
         return None
-    calls = []
-    for item in batch.items:
-        keyed = call.service.matcher.identify(batch.with_items([item]))
-        keyed = replace(keyed, secrets=call.keyed.secrets)
-        calls.append(Call(call.run, call.service, keyed, (keyed.key,)))
+    keyed = _keyed_items(call.service, call.keyed, batch)
+    calls = [Call(call.run, call.service, each, (each.key,)) for each in keyed]
     return _Items(call, shape, batch, calls)
+
+
+def _size(items: list[KeyedRequest]) -> int:
+    """An item is held by itself and in its batch, and Python spends some bytes beside it."""
+    return sum(2 * len(item.request.body) + 1000 for item in items)
+
+
+@cached(LRUCache(_KEPT_BYTES, _size), key=lambda service, whole, _: (service, whole), lock=Lock())
+def _keyed_items(service: Service, whole: KeyedRequest, batch: Batch) -> list[KeyedRequest]:
+    """Keying is most of a batch's cost, so it is not done again for one that comes again."""
+    keyed = (service.matcher.identify(batch.with_items([item])) for item in batch.items)
+    return [replace(each, secrets=whole.secrets) for each in keyed]
 
 
 async def _reply(items: _Items, decisions: dict[bytes, Decision]) -> Decision | None:

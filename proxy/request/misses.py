@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...store.snapshot import Snapshot, key_ranges
+from ...traffic import limits
 from ...traffic.bodies import parse_body
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
@@ -22,6 +23,11 @@ _NO_SNAPSHOT = (
     "cannot be replayed: no snapshot is chosen. Choose one with "
     "`ragsnap mode replay --snapshot NAME`, or record with `ragsnap mode record`."
 )
+_TOO_LARGE = (
+    f"It is over {limits.COMPARED_BYTES // limits.MIB} MiB, so it was not compared with the "
+    "recorded requests."
+)
+_RECORD_IT = "Record it in mode `record`."
 _NOT_APPROXIMATED = (
     "It cannot be approximated: a search needs the other parameters of a recorded one, a count "
     "up to 100 and plain domain names; a read needs a frozen URL and a smaller length."
@@ -129,10 +135,12 @@ async def explain_miss(call: Call) -> Problem:
     if snapshot is None:
         return call.problem("miss", f"miss: {call.describe()} {_NO_SNAPSHOT}")
 
+    sentences = [f"miss: {call.describe()} is not in snapshot '{snapshot.name}'."]
+    if len(request.body) > limits.COMPARED_BYTES:
+        return call.problem("miss", " ".join([*sentences, _TOO_LARGE, _RECORD_IT]))
     nearest, complete = await snapshot.derived(
         _Finder, lambda finder: finder.nearest(request, call.service.matcher)
     )
-    sentences = [f"miss: {call.describe()} is not in snapshot '{snapshot.name}'."]
     if nearest is None:
         sentences.append(f"Nothing is recorded there for '{request.upstream}'.")
     else:
@@ -154,6 +162,6 @@ async def explain_miss(call: Call) -> Problem:
         advice.append(_NOT_APPROXIMATED)
     sentences += advice
     if mend is None:
-        sentences.append("Record it in mode `record`.")
+        sentences.append(_RECORD_IT)
     problem = call.problem("miss", " ".join(sentences), nearest)
     return replace(problem, advice=" ".join(advice) or None)

@@ -71,8 +71,10 @@ class Modes:
     async def replay(self, call: Call) -> Decision:
         found = await call.run.last_answer(call.keys)
         if found is None:
-            others = call.service.matcher.keys_with_other_credentials(call.keyed.request)
-            found = await call.run.last_answer(tuple(others))
+            request = call.keyed.request
+            others = call.service.matcher.keys_with_other_credentials(request)
+            keys = await off_loop_if_large(len(request.body), lambda: tuple(others))
+            found = await call.run.last_answer(keys)
         if found is not None:
             key, stored = found
             if stored.position:

@@ -18,6 +18,7 @@ from ...traffic.difference import Leaf, leaves
 _MAX_BYTES = 96 << 20
 _MAX_CHARACTERS = 512 << 20
 _ENTRY_BYTES = 100  # what Python takes for a request's key, or for a sentence's number
+_MAX_VALUE = 1 << 20
 _MAX_SENTENCE = 64 * 1024
 _FEATURE_MASK = (1 << 24) - 1
 _SHORTLIST = 8
@@ -25,7 +26,7 @@ _WORD = re.compile(r"\w+")
 
 
 def _sentences(leaf: Leaf) -> list[str]:
-    return leaf.text.replace("\n", ".").split(".")
+    return leaf.text[:_MAX_VALUE].replace("\n", ".").split(".")
 
 
 def _features(field: str, sentence: str) -> list[int]:

@@ -29,6 +29,10 @@ from .values import MARK, PLACEHOLDER, Secrets, occurs, secrets_among, spellings
 _SLOT = re.compile(
     rf'(?P<start>(?:^|[?&]){SUGGESTIVE}=|"{SUGGESTIVE}"\s*:\s*")(?P<value>[^&"\s]+)'.encode()
 )
+# The same, but not at the very start. With these few first characters, it is found much faster.
+_LATER_SLOT = re.compile(
+    rf'(?:\?{SUGGESTIVE}=|&{SUGGESTIVE}=|"{SUGGESTIVE}"\s*:\s*")(?P<value>[^&"\s]+)'.encode()
+)
 _PATH_SEGMENT = re.compile(rb"(?P<start>/)(?P<value>[\w-]+)(?=[/?]|$)")
 _MOST_SLOTS = 8
 
@@ -121,8 +125,7 @@ def with_other_keys(redacted: Request) -> Iterator[Request]:
     unmarked = _changed(redacted, lambda part: MARK.sub(PLACEHOLDER.encode(), part))
     if unmarked != redacted:
         yield unmarked
-    values = list(dict.fromkeys(slot["value"] for slot in _SLOT.finditer(_text_of(redacted))))
-    del values[_MOST_SLOTS:]
+    values = list(dict.fromkeys(_LATER_SLOT.findall(_text_of(redacted))))[:_MOST_SLOTS]
     choices = [[value] for value in values]
     if len(values) > 1:
         choices.append(values)

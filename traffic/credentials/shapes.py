@@ -57,6 +57,7 @@ _SHORT = 500
 _LONG_WORD = b"w" * 15  # the length of the shortest key
 _LEAD = 100
 _WORD_OR_SPACE = re.sub(rb"[^w]", b" ", re.sub(rb"[\w.-]", b"w", bytes(range(256))))
+_PLAIN_WORD = re.compile(rb"[A-Z]?[a-z]++\.?")  # German has many long ones.
 _NUMBERS = re.compile(rb",[-.,\de\s]{200,},")
 _ANY_PREFIX = re.compile(b"|".join(shape.prefix for shape in _SHAPES))
 
@@ -70,15 +71,18 @@ def around_long_words(data: bytes) -> bytes:
     if len(data) < _SHORT or b"-----BEGIN " in data:
         return data
     words = data.translate(_WORD_OR_SPACE) + b" "
-    pieces, end = [], 0
+    pieces, taken, end = [], 0, 0
     while (start := words.find(_LONG_WORD, end)) >= 0:
-        if start - _LEAD > end:
+        end = words.find(b" ", start)
+        if _PLAIN_WORD.fullmatch(data, start, end):
+            continue
+        if start - _LEAD > taken:
             pieces.append(b"\n")
-        start, end = max(start - _LEAD, end), words.find(b" ", start)
-        pieces.append(data[start:end])
+        pieces.append(data[max(start - _LEAD, taken) : end])
+        taken = end
         if numbers := _NUMBERS.match(data, end):
             pieces.append(b"\n")
-            end = numbers.end()
+            taken = end = numbers.end()
     return b"".join(pieces)
 
 

@@ -41,7 +41,10 @@ _ZONE_HOURS = {
 # A spelling begins at most this many characters before its first digit.
 _LEAD = 32
 _LONGEST = 96
-_NUMBER = re.compile(r"[0-9]+")
+# The first number of any spelling: a day or an hour, a year before its month, or a packed date.
+_NUMBER = re.compile(
+    r"[0-9](?<![0-9]{2})(?:[0-9]?(?![0-9])|[0-9]{3}(?=[-/.][0-9])|[0-9]{7}(?![0-9]))"
+)
 _WORD_START = re.compile(r"(?<![^\W_])[^\W\d_]")
 
 

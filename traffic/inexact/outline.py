@@ -6,12 +6,19 @@ Requests with one outline are the only candidates for each other, so an outline 
 import re
 from collections.abc import Sequence
 from hashlib import sha256
+from operator import attrgetter
+from threading import Lock
 from typing import Any, NamedTuple
+
+from cachetools import LRUCache, cached
 
 from .. import exact_json
 from ..key import with_texts
 from .clock import Dated, Moment, readings_as_now
-from .dates import mentions
+from .dates import Mention, mentions
+
+_SHORT = 500
+_KEPT_CHARACTERS = 4_000_000
 
 
 class Leeway(NamedTuple):
@@ -60,10 +67,21 @@ def _order(part: tuple[list[str], list[Dated]]) -> tuple[list[str], list[str]]:
     return rest, ["" if dated.as_now else dated.text for dated in dates]
 
 
+class _Scan(NamedTuple):
+    characters: int
+    mentions: tuple[Mention, ...]
+
+
+@cached(LRUCache(_KEPT_CHARACTERS, attrgetter("characters")), lock=Lock())
+def _scanned(text: str) -> _Scan:
+    """Each turn of a conversation repeats the texts of those before it."""
+    return _Scan(len(text), tuple(mentions(text)))
+
+
 def _without_dates(text: str, moment: Moment) -> tuple[list[str], list[Dated]]:
     """Return the text between the dates, with each date's kind in its place, and the dates."""
     rest, dates, done = [], [], 0
-    for mention in mentions(text):
+    for mention in _scanned(text).mentions if len(text) > _SHORT else mentions(text):
         rest += [text[done : mention.start], mention.kind]
         dates.append(Dated(text[mention.start : mention.end], readings_as_now(mention, moment)))
         done = mention.end

@@ -101,3 +101,10 @@ def test_a_search_among_only_some_requests_says_so(rig, monkeypatch):
     monkeypatch.setattr(nearest, "_MAX_BYTES", 1000)
     record(rig, [{"q": word} for word in WORDS[:10]])
     assert "(of a sample)" in rig.post("/api/chat", json={"q": "new"}).text
+
+
+def test_a_huge_request_misses_without_being_compared(rig):
+    record(rig, [{"prompt": "short"}])
+    reply = rig.post("/api/chat", json={"prompt": "long " * 1_000_000})
+    assert reply.headers["X-Ragsnap"] == "miss"
+    assert "over 4 MiB, so it was not compared" in reply.json()["error"]

@@ -1,7 +1,11 @@
 """What the proxy remembers in order to be quick never changes an answer."""
 
+import json
+
+import pytest
 from aiohttp import web
 
+from ragsnap.store.snapshot import Snapshot
 from support.rig import everything_in, outcome
 
 
@@ -57,3 +61,23 @@ def test_an_http_1_0_client_gets_its_hit_and_a_closed_connection(rig, upstream):
         connection.sendall(b"GET /api/x HTTP/1.0\r\nHost: localhost\r\n\r\n")
         raw = b"".join(iter(lambda: connection.recv(1 << 16), b""))
     assert raw.startswith(b"HTTP/1.0 200") and raw.endswith(b"\r\n\r\nwhole")
+
+
+LONG = "Größe und Gewicht. " * 500
+
+
+def test_a_long_request_that_comes_again_keeps_its_own_answer_and_body(rig, upstream):
+    upstream.answer = lambda seen: {"end": seen.body[-3:].decode()}
+    for end in "abab":
+        assert rig.post("/api/x", json={"text": LONG + end}).json() == {"end": end + '"}'}
+    assert rig.counts() == {"recorded": 2, "hit": 2}
+
+
+@pytest.mark.parametrize("extra", [{}, {"api_key": "new-key-0123456789"}])
+def test_a_long_request_that_is_recorded_at_its_second_try_is_stored_as_ever(rig, upstream, extra):
+    statuses = [401, 200]
+    upstream.answer = lambda _: web.Response(status=statuses.pop(0))
+    for _ in range(2):
+        rig.post("/api/x", json={"text": LONG, **extra})
+    with Snapshot(rig.file) as file:
+        assert [json.loads(each.request.body) for each in file.requests()] == [{"text": LONG}]
