@@ -25,9 +25,11 @@ integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed \
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
 # About fifteen minutes. docs/performance.md has the method and the last figures.
-bench: .venv/.core .venv-mitmproxy/.ready
+bench: .venv/.dev .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/agents.py
+	$(BIN)/python benchmarks/matching.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/conversations.py
 	$(BIN)/python benchmarks/approximate.py
