@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from ...traffic.text import count
 from ..cases import Case, clean
-from ..documents import Match, folded
+from ..documents import Match, folded, own_name
 from ..metrics import METRICS, TITLES, Metric
 from ..passages import plain_words
 from ..reports.model import Report, Result
@@ -209,8 +209,10 @@ class Moves:
 def moved_documents(old: Result, new: Result, match: Match) -> Moves:
     # The old ranking is judged by the new names, which may differ from the old in spelling.
     old_ranking = new.model_copy(update={"retrieved_documents": old.retrieved_documents})
-    before = old_ranking.judgement(match).ranks
-    after = new.judgement(match).ranks
+    before, after = (
+        {own_name(name): rank for name, rank in each.judgement(match).ranks.items()}
+        for each in (old_ranking, new)
+    )
     return Moves(
         gained=[name for name, rank in after.items() if rank and not before[name]],
         lost=[name for name, rank in after.items() if before[name] and not rank],

@@ -89,6 +89,7 @@ def test_moved_pages_are_no_drift_in_text_and_none_in_recall_once_judged(standin
     assert found["drift"]["delta"] == 0 and set(found["judged"].values()) == {1}
     assert "unjudged" not in found["claim"] + judged["claim"]
     assert "+37.5 points" in stale["claim"] and "+37.5 points" in judged["claim"]
+    assert judged["comparisons"][0]["movers"][0]["documents"] == "gained https://amt.example/alt/0"
     assert "32 grades from judgements.csv" in judged["versions"][0]["sources"][-1]
     ragsnap("reproduce", judged["liveReports"][1], "--experiment", "e.yaml")
     assert ragsnap("pool", "reports", "-o", "more.csv", "--json").json["added"] == 0
