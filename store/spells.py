@@ -23,9 +23,10 @@ from .schema import (
     uri,
 )
 
-SPELL_SECONDS = 0.2
-SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read whole within one spell.
+SPELL_SECONDS = 0.01  # about as long as a commit takes
+SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read in one go.
 
+_SPELLS_IN_ONE_GO = 20
 _PAUSE_SECONDS = 0.0005
 _BATCH_BYTES = 4 * limits.MIB
 _ROW_BYTES = 1024  # Python spends about this much on a row, beside its texts and blobs.
@@ -117,7 +118,7 @@ def _needing_room(path: Path) -> Iterator[None]:
 
 
 def _copy_tables(db: sqlite3.Connection) -> None:
-    """Copy the file as it is at one moment, if one spell is enough for that.
+    """Copy the file as it is at one moment, if it is small enough for that.
 
     A longer copy has all that was there at its start, and each request as it was at one moment.
     """
@@ -127,7 +128,8 @@ def _copy_tables(db: sqlite3.Connection) -> None:
     execute(db, "CREATE INDEX temp.by_key ON exchanges (key, position)")
     execute(db, "INSERT INTO temp.meta SELECT * FROM main.meta")
     at_start = {name for (name,) in execute(db, "SELECT name FROM main.upstreams")}
-    deadline = time.monotonic() + SPELL_SECONDS
+    spells = _SPELLS_IN_ONE_GO if _size(db) <= SMALL_FILE_BYTES else 1
+    deadline = time.monotonic() + spells * SPELL_SECONDS
     for condition, bounds in _slices():
         if time.monotonic() > deadline:
             execute(db, "COMMIT")  # A recorder that waits goes first.
