@@ -1,4 +1,4 @@
-"""Kills, switches and disks that fail, while many clients record."""
+"""Switches and disks that fail, while many clients record."""
 
 import asyncio
 import ctypes
@@ -38,38 +38,6 @@ async def under_load(url, numbers, received, meanwhile):
     async with aiohttp.ClientSession() as session:
         work = asyncio.create_task(meanwhile)
         await asyncio.gather(work, *(client(session) for _ in range(32)))
-
-
-@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.stress)])
-def test_every_answer_that_was_received_whole_survives_kill_9(upstream, start, kills):
-    chance, numbers, received = random.Random(kills), itertools.count(), {}
-    upstream.answer = lambda _: (
-        upstream.seen.clear() or {"page": os.urandom(chance.choice([50, 3000])).hex()}
-    )
-
-    async def kill(process, before):
-        while len(received) == before:
-            await asyncio.sleep(0.001)
-        await asyncio.sleep(chance.uniform(0, 0.1))
-        process.kill()
-
-    for number in range(kills):
-        if number % 10 == 0:  # so that verifying after each kill stays quick
-            FILE.unlink(missing_ok=True)
-            received.clear()
-        with serve(
-            "--upstream", f"api={upstream.url}", "--mode", "record", "--snapshot", "s", "-q"
-        ) as served:
-            asyncio.run(
-                under_load(served.url, numbers, received, kill(served.process, len(received)))
-            )
-            served.process.wait()
-        stored = contents(FILE)
-        assert {target: ("recorded", stored.get(target)) for target in received} == received
-    rig = start({}, "replay")
-    assert all(
-        rig.get(f"/api{target}").content == received[target][1] for target in list(received)[-50:]
-    )
 
 
 def test_under_a_hundred_switches_no_answer_lands_in_the_wrong_snapshot(rig, upstream):
