@@ -1,7 +1,8 @@
 // Asks for this page again each second, and merges in what has changed:
 //   #proxy       is replaced if its `data-state` differs, as when a proxy starts or stops;
-//   [data-live]  is brought up to date, except for what the reader has focused or selected;
-//   [data-list]  gains its new items at the top. With `data-most`, only those are sent.
+//   [data-live]  changes only where it differs, so that the focus and a selection can stay;
+//   [data-list]  gains its new items at the top. With `data-most`, only those are sent, and
+//                the oldest make room unless the reader is using them.
 const button = document.getElementById("pause");
 const watch = document.getElementById("watch");
 let paused = false;
@@ -15,10 +16,9 @@ function inUse(node) {
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName === "SELECT") return updateChoices(old, fresh);
-  if (!inUse(old)) return old.replaceWith(fresh);
   const parts = [...fresh.childNodes];
-  // A node in use waits for a later turn if its shape has changed.
-  if (parts.length !== old.childNodes.length) return;
+  const alike = old.cloneNode().isEqualNode(fresh.cloneNode());
+  if (!alike || parts.length !== old.childNodes.length) return old.replaceWith(fresh);
   [...old.childNodes].forEach((part, index) => update(part, parts[index]));
 }
 
