@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import exact_json
@@ -44,24 +43,27 @@ def error(request_id: object, code: int, message: str) -> str:
     return written(id=request_id, error={"code": code, "message": message})
 
 
-class _Member(NamedTuple):
-    name: str
-    start: int  # of its value
+class _Span(NamedTuple):
+    start: int
     end: int
 
 
-def _members(text: str, position: int) -> Iterator[_Member]:
+def _members(text: str, position: int) -> dict[str, _Span]:
+    """Say where each value of an object is. Of a repeated name, parsers take the last."""
+
     def skipped(position: int) -> int:
         punctuation = _PUNCTUATION.match(text, position)
         return punctuation.end() if punctuation else position
 
+    members = {}
     while text[position := skipped(position)] != "}":
         name, position = _DECODER.raw_decode(text, position)
         start = text.index(":", position) + 1
         while text[start].isspace():
             start += 1
         _, position = _DECODER.raw_decode(text, start)
-        yield _Member(name, start, position)
+        members[name] = _Span(start, position)
+    return members
 
 
 def with_member(text: str, path: tuple[str, ...], value: object) -> str:
@@ -71,10 +73,9 @@ def with_member(text: str, path: tuple[str, ...], value: object) -> str:
     """
     spelt, start = exact_json.dumps(value, canonical=False), text.index("{")
     for name in path[:-1]:
-        start = next(member.start for member in _members(text, start) if member.name == name)
-    comma = ""
-    for member in _members(text, start):
-        if member.name == path[-1]:
-            return text[: member.start] + spelt + text[member.end :]
-        comma = ","
+        start = _members(text, start)[name].start
+    members = _members(text, start)
+    if old := members.get(path[-1]):
+        return text[: old.start] + spelt + text[old.end :]
+    comma = "," if members else ""
     return f'{text[: start + 1]}"{path[-1]}":{spelt}{comma}{text[start + 1 :]}'

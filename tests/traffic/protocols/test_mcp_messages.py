@@ -21,6 +21,12 @@ def test_setting_a_member_changes_no_other(message, value, indent):
     assert json.loads(changed) == message | {"id": value}
 
 
+def test_of_a_repeated_member_the_one_that_clients_read_is_set():
+    text = '{"id": 1, "params": null, "id": 2, "params": {"a": 1}}'
+    changed = jsonrpc.with_member(jsonrpc.with_member(text, ("id",), "x"), ("params", "a"), 5)
+    assert json.loads(changed) == {"id": "x", "params": {"a": 5}}
+
+
 def test_an_answer_keeps_its_spelling_when_it_gets_another_id():
     result = '{"id": 7, "n": 0.10000000000000000001, "t": "ё\\u00e4"}'
     text = '{"result": ' + result + ', "jsonrpc": "2.0", "id": %s}'
