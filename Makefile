@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 FOLDERS := cli evaluator proxy store traffic
 
-.PHONY: demo test lint integration package oldest newest bench bench-unseen stress docs constraints
+.PHONY: demo test lint integration package oldest newest bench bench-unseen stress fuzz docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
@@ -42,6 +42,14 @@ bench-unseen: .venv-engine/.ready
 stress: .venv/.dev
 	bash .ci/tools wrk
 	$(BIN)/pytest -m stress --timeout 1800 -n 2
+
+# What it finds is saved in build/fuzz/. tests/fuzz/run.py says how to repeat a finding.
+FUZZ := sse dates jsonrpc judgements vectors shapes
+FUZZ_SECONDS := 180
+fuzz: .venv-fuzz/.ready
+	for target in $(FUZZ); do \
+		.venv-fuzz/bin/python tests/fuzz/run.py $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 # The next three install what is committed, outside the checkout, and try it as a user would.
 
@@ -118,6 +126,11 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 .venv-mitmproxy/.ready:
 	$(TOOL_VENV)
 	.venv-mitmproxy/bin/python -m pip install --quiet mitmproxy==11.0.2
+	touch $@
+
+.venv-fuzz/.ready: pyproject.toml constraints.txt
+	$(TOOL_VENV)
+	.venv-fuzz/bin/python -m pip install --quiet -c constraints.txt -e . atheris==3.0.0
 	touch $@
 
 .venv-engine/.ready: pyproject.toml
