@@ -11,8 +11,8 @@ import httpx
 from ragsnap.proxy.config import Config
 from ragsnap.proxy.control import calls
 from ragsnap.proxy.control.client import ControlClient
-from ragsnap.store.packing.bodies import Body, base_hash, unpack
 from ragsnap.traffic.upstream import Upstream, completed
+from support.second_reader import SecondReader
 
 
 def config_of(folder, upstreams, **settings):
@@ -90,10 +90,8 @@ def eventually(condition, seconds=20, pause=0.02):
 
 def everything_in(path):
     """The file's bytes and every body in it, decompressed: where a secret could hide."""
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-        rows = {row[0]: Body(*row) for row in db.execute("SELECT hash, size, data FROM bodies")}
-    bodies = [unpack(*row, rows.get(base_hash(row.data))) for row in rows.values()]
-    return b"\n".join([path.read_bytes(), *bodies])
+    reader = SecondReader(path)
+    return b"\n".join([path.read_bytes(), *map(reader.body, reader.bodies)])
 
 
 def sql(path, statement, *values):

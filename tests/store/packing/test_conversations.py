@@ -16,6 +16,7 @@ from ragsnap.traffic.coding import zstd
 from ragsnap.traffic.errors import DamagedSnapshot
 from support.command import ragsnap
 from support.rig import everything_in, outcome, sql
+from support.second_reader import SecondReader
 from support.snapshots import SEARCH, exchange, snapshot_of
 
 FILE = Path("snapshots/s.ragsnap")
@@ -81,6 +82,12 @@ def test_200_turns_take_at_most_four_times_their_text():
     snapshot_of(FILE, *conversation(said))
     assert bytes_of(said) > 400_000
     assert FILE.stat().st_size <= 4 * bytes_of(said)
+
+
+def test_a_second_reader_reads_a_sealed_conversation():
+    reader = SecondReader(sealed(*TURNS))
+    found = {reader.key(row): reader.body(row["request_body"]) for row in reader.exchanges}
+    assert found == {each.key: each.request.body for each in TURNS}
 
 
 def test_conversations_with_one_long_system_prompt_each_find_their_own_base():

@@ -1,0 +1,83 @@
+"""A reader of snapshots that follows docs/format.md, and uses none of ragsnap's code.
+
+It computes the keys of JSON requests that have no query, no fractions and only top-level members
+to ignore.
+"""
+
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from fnmatch import fnmatchcase
+from hashlib import sha256
+
+import re2
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ON_A_BASE = bytes.fromhex("502a4d1820000000")
+
+
+class SecondReader:
+    def __init__(self, path):
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            db.row_factory = sqlite3.Row
+            assert db.execute("PRAGMA application_id").fetchone()[0] == 0x52534E50
+            assert db.execute("PRAGMA user_version").fetchone()[0] <= 2
+            self.rules = dict(db.execute("SELECT name, rules FROM upstreams ORDER BY name"))
+            self.exchanges = db.execute("SELECT * FROM exchanges ORDER BY key, position").fetchall()
+            self.bodies = {row["hash"]: row for row in db.execute("SELECT * FROM bodies")}
+
+    def has_base(self, digest):
+        return self.bodies[digest]["data"].startswith(ON_A_BASE)
+
+    def body(self, digest):
+        _, size, data = self.bodies[digest]
+        prefix = None
+        if self.has_base(digest):
+            base, data = data[8:40], data[40:]
+            assert not self.has_base(base)
+            prefix = zstd.ZstdDict(self.body(base), is_raw=True).as_prefix
+        body = zstd.decompress(data, zstd_dict=prefix)
+        assert (len(body), sha256(body).digest()) == (size, digest)
+        return body
+
+    def id(self):
+        lines = ["ragsnap 1", *(f"{name} {rules}" for name, rules in self.rules.items())]
+        for row in self.exchanges:
+            key, body = row["key"].hex(), row["body"].hex()
+            lines.append(f"{key} {row['position']} {row['status']} {body} {row['headers']}")
+        return sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
+
+    def key(self, row):
+        rules = json.loads(self.rules[row["upstream"]])
+        headers = {}
+        for name, value in json.loads(row["request_headers"]):
+            if any(fnmatchcase(name, each) for each in [*rules["headers"], "x-ragsnap-repeat"]):
+                headers.setdefault(name, []).append(value)
+        asked = json.loads(self.body(row["request_body"]))
+        kept = {name: asked[name] for name in asked if f"$.{name}" not in rules["ignore"]["json"]}
+        patterns = rules["ignore"].get("text", [])
+        keyed = {
+            "upstream": row["upstream"],
+            "method": row["method"],
+            "path": _without(patterns, row["target"].decode()),
+            "query": {},
+            "headers": headers,
+            "json": _without(patterns, kept),
+        }
+        return sha256(json.dumps(keyed, sort_keys=True, separators=(",", ":")).encode()).digest()
+
+
+def _without(patterns, value):
+    if isinstance(value, dict):
+        return {name: _without(patterns, each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without(patterns, each) for each in value]
+    if isinstance(value, str):
+        for pattern in patterns:
+            value = re2.sub(pattern, "", value)
+    return value
