@@ -4,6 +4,8 @@ NEWEST := 3.14
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 FOLDERS := cli evaluator proxy store traffic
+# The tests start hundreds of processes, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint integration package oldest newest bench bench-unseen stress fuzz docs constraints
 
