@@ -40,6 +40,7 @@ _TOKEN = regex.compile(
           )*+
       )
       (?: (?<=\d) (?: {_RAISED} | \^ {_DASH}? \d+ ) )?                      # 10², 10^2
+    | \*\*
     | [^\s\p{{Cf}}]\p{{M}}*
     """,
     regex.VERBOSE | regex.VERSION1,
@@ -63,6 +64,8 @@ def spelling(text: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def _plain(token: str) -> tuple[str, ...]:
     """Return a token's plain form. One sign may stand for several, as `…` does for `...`."""
+    if token == "**":  # Pages come as Markdown, whose bold type must not part a passage.
+        return ()
     if _NUMBER.match(token):
         # A number stays in one piece, and folding alone would make 102 of 10².
         number = spelling(_EXPONENT.sub("^", token))

@@ -121,3 +121,9 @@ def test_any_wording_will_do():
 @given(st.text())
 def test_any_text_with_words_is_found_in_itself(text):
     assert (Searchable(text).find([text]) is not None) == bool(plain_words(text))
+
+
+def test_bold_type_in_a_page_does_not_part_a_passage():
+    text = "Die Frist beträgt **sechs** Monate."
+    start, end = Searchable(text).find(["beträgt sechs Monate"])
+    assert text[start:end] == "beträgt **sechs** Monate"
