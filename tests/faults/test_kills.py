@@ -13,6 +13,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from ragsnap.proxy.config import load_config
+from ragsnap.proxy.runs import first_plan
+from ragsnap.proxy.server import Options, Proxy
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
 from ragsnap.traffic.protocols import jsonrpc, mcp, sse
@@ -46,15 +49,18 @@ def tool_server(seen):
     return web.Response(text=response, content_type="application/json")
 
 
+def settings_of(served):
+    line = next(line for line in served.process.stdout if line.startswith("export "))
+    return dict(pair.split("=", 1) for pair in shlex.split(line)[1:])
+
+
 class Clients:
     """32 at a time. Each number stands for one request, and the kinds take turns."""
 
-    def __init__(self, served, site):
-        line = next(line for line in served.process.stdout if line.startswith("export "))
-        settings = dict(pair.split("=", 1) for pair in shlex.split(line)[1:])
+    def __init__(self, url, settings, site):
         trust = ssl.create_default_context(cafile=settings["SSL_CERT_FILE"])
         self._intercepted = {"proxy": settings["HTTPS_PROXY"], "ssl": trust}
-        self._url, self._site = served.url, site.url
+        self._url, self._site = url, site.url
 
     def _request(self, session, number):
         # One item is this batch's own. It shares the others with the batches before it.
@@ -109,7 +115,7 @@ async def test_every_answer_that_was_received_whole_survives_kill_9(standin, tls
             recorded.clear()
         received, replayed = {}, {}
         with serve("--mode", "record", "--snapshot", "s", "-q") as served:
-            load = Clients(served, site).ask(numbers, received)
+            load = Clients(served.url, settings_of(served), site).ask(numbers, received)
             await asyncio.gather(load, kill(served.process, received))
             served.process.wait()
         for asked, (status, outcome, body) in received.items():
@@ -119,8 +125,10 @@ async def test_every_answer_that_was_received_whole_survives_kill_9(standin, tls
 
         with Snapshot(FILE) as snapshot:
             verify(snapshot)
-        with serve("--mode", "replay", "--snapshot", "s", "-q") as replay:
-            await Clients(replay, site).ask(iter(recorded), replayed)
+        config = load_config(None, mode="replay", snapshot="s")
+        async with Proxy.private(config, first_plan(config, ()), Options(intercept=True)) as proxy:
+            settings = proxy.addresses().interception(proxy.run.name)
+            await Clients(proxy.url, settings, site).ask(iter(recorded), replayed)
         assert replayed == recorded
         for service in (api, site, batching, tools):
             service.seen.clear()
