@@ -1,6 +1,7 @@
 """`ragsnap trace`."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,7 +72,10 @@ def trace(
             click.echo(_json_text(list(rows) if case is None else next(rows), indent=2))
         elif case is None:
             _print_cases(found, full=full)
-            output.note(printable(f"For the story of one: ragsnap trace {report} CASE"))
+            given = {"--snapshot": snapshot, "--config": config_path}
+            needed = [f"{flag}={value}" for flag, value in given.items() if value]
+            command = shlex.join(["ragsnap", "trace", str(report), "CASE", *needed])
+            output.note(printable(f"For the story of one: {command}"))
         else:
             _print_story(found, full=full)
 

@@ -240,6 +240,16 @@ def _answered_differently(a: Report, b: Report) -> Iterator[tuple[str, int]]:
             yield name, differing
 
 
+def requests_in_common(a: Report, b: Report) -> int:
+    """Count the recorded requests that both sent to a source. Only their answers are compared."""
+    ours, theirs = _upstreams(a), _upstreams(b)
+    return sum(
+        len(ours[name].answers.keys() & theirs[name].answers.keys())
+        for name in ours.keys() & theirs.keys()
+        if not ours[name].model
+    )
+
+
 def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
     """Say where the versions may have asked the same and got different answers, unseen.
 

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import Field
@@ -45,6 +46,7 @@ class Findings(Standings):
 
     prefix = "experiment"
 
+    timestamp: str = ""
     snapshot: str
     snapshot_id: str
     live_snapshot: str | None = None
@@ -125,6 +127,7 @@ class Experiment:
             snapshot_id = snapshot.id()
         findings = Findings(
             **dict(standings),
+            timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
             snapshot=frozen.stem,
             snapshot_id=snapshot_id,
             live_snapshot=fresh.stem if fresh else None,

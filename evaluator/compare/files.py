@@ -1,6 +1,7 @@
 """Finds, labels and orders the reports that `ragsnap compare` is given."""
 
 import logging
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -97,7 +98,7 @@ def load_history(paths: Sequence[Path]) -> list[Labelled]:
             mode = file.reports[0].configuration.query_mode
             raise InputError(
                 f"{file.path} holds several query modes, and a trend follows one. "
-                f"Name each report with its mode, as in '{file.path}#{mode}'."
+                f"Name each report with its mode, as in {shlex.quote(f'{file.path}#{mode}')}."
             )
     ordered = _oldest_first(files, "To place it, correct `timestamp` in the file.")
     return [version for file in ordered for version in file.versions()]

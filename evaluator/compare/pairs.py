@@ -89,6 +89,21 @@ def same_question(one: Result, other: Result) -> bool:
     return _as_written(one) == _as_written(other) or question(one) == question(other)
 
 
+def is_regraded(old: Result, new: Result, one: Report, other: Report) -> bool:
+    """Tell whether the reports' judgements differ, and the case only in its documents' grades."""
+    if same_question(old, new) or not judgements_difference(one, other):
+        return False
+    graded = {"expected_documents": new.expected_documents, "grades": new.grades}
+    return same_question(old.model_copy(update=graded), new)
+
+
+def case_difference(old: Result, new: Result, one: Report, other: Report) -> str | None:
+    """Say why two results with one id are not of one case, or return None if they are."""
+    if is_regraded(old, new, one, other):
+        return "The two reports have different judgements, and grade this case differently."
+    return None if same_question(old, new) else "The case was edited between the two reports."
+
+
 def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
     """Say why the two reports' scores do not mean the same, or return None if they do."""
     return (

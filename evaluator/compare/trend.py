@@ -15,7 +15,8 @@ from ...traffic.text import count
 from ..metrics import Metric, title_in_sentence
 from ..reports.model import Report, Result, mean_of
 from ..reports.record import Record, Saveable
-from ..reports.render import points
+from ..reports.render import points, score
+from ..reports.sources import SnapshotName
 from .confounders import DAY, Labelled, doubts, has_metric
 from .files import instant, time_of
 from .leaderboard import link
@@ -24,6 +25,7 @@ from .pairs import (
     default_metric,
     difference,
     first_few,
+    is_regraded,
     judgements_difference,
     more_text,
     question,
@@ -152,7 +154,7 @@ def trend(
             if confounders:
                 entry.point.step.verdict = "confounded"
     _judge([point.step for point in found.points if point.step])
-    found.warnings = list(_warnings(reports))
+    found.warnings = [*_warnings(reports), *_left_out(scored)]
     if metric == "text_recall":
         found.warnings += _paid_in_text(scored)
     return found
@@ -198,10 +200,16 @@ def _stretches(entries: list[_Entry], metric: Metric) -> Iterator[tuple[list[_En
 
 def _changed_cases(before: _Entry, after: _Entry) -> str:
     old, new = before.questions, after.questions
+    changed = [name for name in new if name in old and new[name] != old[name]]
+    reports = before.side.report, after.side.report
+    regraded = {
+        name for name in changed if is_regraded(before.results[name], after.results[name], *reports)
+    }
     changes = {
         "added": [name for name in new if name not in old],
         "removed": [name for name in old if name not in new],
-        "edited": [name for name in new if name in old and new[name] != old[name]],
+        "edited": [name for name in changed if name not in regraded],
+        "graded differently": [name for name in changed if name in regraded],
     }
     return "; ".join(
         f"{len(names):,} {verb} ({first_few(names)})" for verb, names in changes.items() if names
@@ -229,6 +237,28 @@ def _step(before: _Entry, entry: _Entry, metric: Metric, steps: int) -> Step:
     return step
 
 
+def _left_out(scored: list[_Entry]) -> Iterator[str]:
+    """Name the cases that the means leave out, and the mean that this moves most."""
+    names: dict[str, None] = {}
+    for entry in scored:
+        common = {result.id for result in entry.common}
+        names |= dict.fromkeys(name for name in entry.results if name not in common)
+    if not names:
+        return
+    words = (
+        f"The means leave out {count(len(names), 'case')} that not every report asks and grades "
+        f"alike ({first_few(list(names))})."
+    )
+    point = max(
+        (entry.point for entry in scored),
+        key=lambda point: abs((point.mean or 0) - (point.own_mean or 0)),
+    )
+    here, own = score(point.mean), score(point.own_mean)
+    if here != own:
+        words += f" So {point.label} has {here} here, and {own} in its own report."
+    yield words
+
+
 def _paid_in_text(scored: list[_Entry]) -> Iterator[str]:
     for before, entry in pairwise(scored):
         if entry.point.step and entry.point.step.verdict == "better":
@@ -241,14 +271,17 @@ def _mark_sources(before: _Entry, entry: _Entry, confounders: list[str]) -> None
     point = entry.point
     old, new = _snapshot(before.side.report), _snapshot(entry.side.report)
     words = list(confounders)
-    if old != new:
-        words.insert(0, f"The snapshot changed from {old} to {new}.")
+    if (old and old.id) != (new and new.id):  # A sealed copy has another name, and the same id.
+        words.insert(0, f"The snapshot changed from {_named(old)} to {_named(new)}.")
     if words:
         point.marks.append(Mark(kind="sources", words=" ".join(words)))
 
 
-def _snapshot(report: Report) -> str:
-    snapshot = report.sources.snapshot if report.sources else None
+def _snapshot(report: Report) -> SnapshotName | None:
+    return report.sources.snapshot if report.sources else None
+
+
+def _named(snapshot: SnapshotName | None) -> str:
     return f"{snapshot.name} (id {snapshot.id[:12]})" if snapshot else "none"
 
 

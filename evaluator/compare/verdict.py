@@ -12,7 +12,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from ...traffic.text import count
-from ..metrics import Metric, title_in_sentence
+from ..metrics import TITLES, Metric, title_in_sentence
 from ..reports.measures import UsageTable, ratios, ratios_in_words
 from ..reports.record import Record, Saveable
 from ..reports.render import points
@@ -106,6 +106,15 @@ class Standings(Saveable):
     @property
     def usage_table(self) -> UsageTable:
         return UsageTable([(version.label, version.usage) for version, _ in self.leaderboard()])
+
+    @property
+    def scope(self) -> str:
+        """Say which cases the means are over: each version's own, paired or not."""
+        title, paired = TITLES[self.metric], min(each.cases for each in self.comparisons)
+        if all(version.cases.get(self.metric) == paired for version in self.versions):
+            return f"{title} on {count(paired, 'paired case')}"
+        pairs = f", of which {paired:,} can be paired" if len(self.comparisons) == 1 else ""
+        return f"{title} on each version's own cases{pairs}"
 
     @property
     def bases(self) -> str:

@@ -1,6 +1,7 @@
 """Reads a JSON report, be it ragsnap's or RAGChecker's."""
 
 import json
+import shlex
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,7 +19,7 @@ def load_report(path: Path) -> Report:
     if others:
         raise InputError(
             f"{path} holds the query modes {_modes([first, *others])}. "
-            f"Choose one, as in '{path}#{first.configuration.query_mode}'."
+            f"Choose one, as in {shlex.quote(f'{path}#{first.configuration.query_mode}')}."
         )
     return first
 
@@ -64,15 +65,9 @@ def _read(path: Path) -> list[Report]:
         else:
             reports = [Report.model_validate(data)]
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
-        ) from None
+        raise InputError(_not_json(path, error)) from None
     except (ValueError, RecursionError) as error:
-        detail = ""
-        if isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            location = ".".join(map(str, fault["loc"]))
-            detail = f" ({location}: {fault['msg']})"
+        detail = f": {_fault(error)}" if isinstance(error, ValidationError) else ""
         raise InputError(
             f"{path} is not a report of `ragsnap eval` or RAGChecker{detail}."
         ) from None
@@ -81,3 +76,25 @@ def _read(path: Path) -> list[Report]:
             f"{path} has no results, or two with one id, so its cases cannot be paired."
         )
     return reports
+
+
+def _not_json(path: Path, error: json.JSONDecodeError) -> str:
+    if path.suffix != ".json":
+        return f"{path}, line {error.lineno}: this is not JSON. Name a report's .json file."
+    mend = "Restore the file, or run the evaluation again."
+    if not error.doc.strip():
+        return f"{path} is empty. {mend}"
+    return f"{path}, line {error.lineno}: the JSON is cut off or damaged here. {mend}"
+
+
+def _fault(error: ValidationError) -> str:
+    """Word the first fault without the names of classes, which the file's reader does not know."""
+    fault = error.errors()[0]
+    location = printable(".".join(map(str, fault["loc"])))
+    subject = f"`{location}`" if location else "its content"
+    match fault["type"]:
+        case "missing":
+            return f"it has no {subject}"
+        case "model_type" | "dict_type":
+            return f"{subject} should be a JSON object"
+    return f"{subject} is wrong ({fault['msg']})"

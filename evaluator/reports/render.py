@@ -1,6 +1,7 @@
 """Renders Markdown and HTML, and saves a report's three files."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cache
@@ -81,6 +82,7 @@ def templates(kind: str) -> Environment:
         "title_of": TITLES.get,
         "count": count,
         "pairs": pairs,
+        "quoted": lambda value: shlex.quote(str(value)),
     }
     environment.globals |= {
         "TITLES": TITLES,

@@ -6,7 +6,7 @@ from functools import partial
 
 from ....traffic.protocols.pages import SITES
 from ....traffic.text import count
-from ...compare.pairs import same_question
+from ...compare.pairs import case_difference
 from ...sources.diff import other_change
 from ...trace.alignment import Call, Row, align, parting
 from .sides import Side
@@ -42,8 +42,8 @@ def parting_of(a: Side, b: Side, rows: Sequence[Row]) -> Parting:
     else:
         headline, sentence = _at(a, b, rows[index])
         sentences = [sentence, *_besides(rows, index)]
-    if not same_question(a.result, b.result):
-        sentences.append("The case was edited between the two reports.")
+    if difference := case_difference(a.result, b.result, a.report, b.report):
+        sentences.append(difference)
     return Parting(index, headline, sentences)
 
 

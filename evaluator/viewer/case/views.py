@@ -15,7 +15,7 @@ from ...trace.alignment import Row
 from ..pages import PAGE_ROWS, PLACE, Paged, page
 from ..place import Place
 from ..reports.cases import Choice, case_list, metric_of
-from ..reports.catalogue import entry_of, labelled
+from ..reports.catalogue import catalogue, entry_of, labelled
 from .frozen import Library
 from .grading import gradables, grades_of, unjudged
 from .parting import aligned, parting_of
@@ -38,6 +38,7 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
     if len(sides) == 2 and rows and all(side.result.steps is not None for side in sides):
         parting = parting_of(sides[0], sides[1], rows)
     paged, cases = Paged.of(request, rows), case_list(place, choice)
+    last = choice.b or choice.a
     try:
         to_grade, grading_fault = gradables(place, sides, libraries), ""
     except InputError as error:
@@ -59,6 +60,7 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
         "to_grade": to_grade,
         "grading_fault": grading_fault,
         "judgements": place.judgements,
+        "scored_by": "experiment" if catalogue(place).experiments_with(last) else "eval",
         "in_words": in_words,
         "PAGE_ROWS": PAGE_ROWS,
     }

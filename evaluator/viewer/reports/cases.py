@@ -11,7 +11,7 @@ from aiohttp import web
 from ....store.search.query import plain
 from ...compare.confounders import chosen_metric
 from ...compare.movers import movers
-from ...compare.pairs import difference, paired, same_question
+from ...compare.pairs import case_difference, difference, paired
 from ...documents import Match
 from ...metrics import METRICS, Metric, metric_named
 from ...reports.layout import Layout
@@ -146,12 +146,14 @@ def _compared(first: Report, second: Report, metric: Metric) -> list[Row]:
         old, new, change = olds.get(case_id), news.get(case_id), changes.get(case_id)
         sides = [each for each in (old, new) if each]
         tags = case.tags if tagged_later or not pairs else sides[0].tags
-        outcome, note = _outcome(old, new, change)
+        outcome, note = _outcome(old, new, change, first, second)
         rows.append(Row(case, old, new, tags, outcome, _text(*sides), change, note))
     return rows
 
 
-def _outcome(old: Result | None, new: Result | None, change: float | None) -> tuple[Outcome, str]:
+def _outcome(
+    old: Result | None, new: Result | None, change: float | None, first: Report, second: Report
+) -> tuple[Outcome, str]:
     if change == 0:
         return "tied", ""
     if change is not None:
@@ -161,9 +163,8 @@ def _outcome(old: Result | None, new: Result | None, change: float | None) -> tu
             return "errored", result.error
     if old is None or new is None:
         return "unpaired", "Only one of the reports has this case."
-    if not same_question(old, new):
-        return "unpaired", "The case was edited between the two reports."
-    return "unpaired", "The case has no score in this metric."
+    cause = case_difference(old, new, first, second)
+    return "unpaired", cause or "The case has no score in this metric."
 
 
 def _text(*results: Result) -> str:

@@ -50,7 +50,7 @@ class Entry:
 @dataclass(frozen=True, slots=True)
 class Experiment:
     name: str
-    written: datetime
+    written: datetime | None  # in UTC
     findings: Findings
     # The names of its versions' reports. A report that is gone is None.
     then: list[str | None]
@@ -102,13 +102,13 @@ def catalogue(place: Place) -> Catalogue:
         except (InputError, OSError) as error:
             found.unreadable.append(str(error))
     for name, each in findings.items():
-        found.experiments[name] = _experiment(name, files[name], each, found.reports)
+        found.experiments[name] = _experiment(name, each, found.reports)
     return found
 
 
 def experiment_of(place: Place, name: str) -> Experiment:
     file = place.report_file(name)
-    return _experiment(name, file, _findings(place, file), catalogue(place).reports)
+    return _experiment(name, _findings(place, file), catalogue(place).reports)
 
 
 def entry_of(place: Place, name: str) -> Entry:
@@ -165,7 +165,7 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> E
         name=f"{name}#{mode}" if mode else name,
         state=state,
         label=f"{label} {mode}" if mode else label,
-        written=instant(report.timestamp) if time_of(report.timestamp) else None,
+        written=_in_utc(report.timestamp),
         summary=report.summary,
         metrics=[metric for metric in METRICS if has_metric(report, metric)],
         cases=len(report.results),
@@ -173,6 +173,10 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> E
         sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),
         mode=mode,
     )
+
+
+def _in_utc(timestamp: str) -> datetime | None:
+    return instant(timestamp) if time_of(timestamp) else None
 
 
 def _findings(place: Place, file: Path) -> Findings:
@@ -191,7 +195,7 @@ def _read(file: Path) -> Findings:
     return findings
 
 
-def _experiment(name: str, file: Path, findings: Findings, reports: dict[str, Entry]) -> Experiment:
+def _experiment(name: str, findings: Findings, reports: dict[str, Entry]) -> Experiment:
     def beside(path: str | None) -> str | None:
         """Its reports were saved in its own folder, which may have moved, even from Windows."""
         folder, slash, _ = name.rpartition("/")
@@ -200,6 +204,7 @@ def _experiment(name: str, file: Path, findings: Findings, reports: dict[str, En
 
     then = [beside(version.path) for version in findings.versions]
     now = [beside(path) for path in findings.live_reports]
-    times = [time for each in then + now if each and (time := reports[each].written)]
-    written = max(times, default=datetime.fromtimestamp(file.stat().st_mtime, UTC))
+    # An older file has no time of its own, and reports of one second are dated a second apart.
+    times = [_in_utc(findings.timestamp), *(reports[each].written for each in then + now if each)]
+    written = max(filter(None, times), default=None)
     return Experiment(name, written, findings, then, now if len(now) == len(then) else [])

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ...compare.confounders import DAY, Labelled, doubts
+from ...compare.confounders import DAY, Labelled, doubts, requests_in_common
 from ...compare.trend import Trend, trend
 from ...compare.verdict import Standings, compare
 from ...metrics import Metric
+from ...reports.measures import UsageTable
 from ...reports.model import Report
 from ..pages import link
 from ..place import Place
@@ -18,17 +19,24 @@ class Compared:
     standings: Standings
     sources: Literal["same", "differing", "unproven"]
     confounders: list[str]  # An invalid verdict does not list these among its reasons.
+    requests_in_common: int
+
+    @property
+    def usage_table(self) -> UsageTable:
+        """A stands above B, as in the scores beside it."""
+        return UsageTable([(version.label, version.usage) for version in self.standings.versions])
 
 
 def compared(place: Place, first: Entry, second: Entry, metric: Metric) -> Compared:
     def judge() -> Compared:
         a, b = labelled(place, first, second)
         standings = compare([a, b], metric)
+        in_common = requests_in_common(a.report, b.report)
         if confounders := doubts(a, b, metric, DAY, accept=()).confounded:
-            return Compared(standings, "differing", confounders)
+            return Compared(standings, "differing", confounders, in_common)
         snapshot = _frozen_in(a.report)
         is_same = snapshot is not None and snapshot == _frozen_in(b.report)
-        return Compared(standings, "same" if is_same else "unproven", [])
+        return Compared(standings, "same" if is_same else "unproven", [], in_common)
 
     return place.cached(("compared", states(first, second), metric), judge)
 

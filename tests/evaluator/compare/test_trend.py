@@ -44,7 +44,10 @@ def test_cases_that_judgements_changed_are_put_down_to_them():
     judged = on(2, [1, 1], judgements=JudgementsUsed(path="j.csv", hash="abc", grades=1))
     judged.report.results[0].grades = {"exact:x": 0}
     cause = "The judgements changed from none to j.csv (1 grade, hash abc)."
-    assert trend([plain, judged]).points[1].marks[0].words == f"{cause} Cases: 1 edited (c0)."
+    assert (
+        trend([plain, judged]).points[1].marks[0].words
+        == f"{cause} Cases: 1 graded differently (c0)."
+    )
     assert cause in compare([plain, judged], "recall").comparisons[0].model_dump_json()
 
 
@@ -59,6 +62,25 @@ def test_a_step_gets_a_verdict_unless_the_sources_changed_under_it():
     assert kinds(found) == [[], [], ["sources"]]
     gain, loss = (point.step for point in found.points[1:])
     assert (gain.verdict, gain.p, loss.verdict) == ("better", 2 * 2 / 2**8, "confounded")
+
+
+def test_a_sealed_copy_of_the_snapshot_is_no_change():
+    sealed = frozen("a", "x")
+    sealed.snapshot.name = "web-a"
+    assert kinds(trend([on(1, [1], sources=sealed), on(2, [1], sources=frozen("a", "x"))])) == [
+        [],
+        [],
+    ]
+
+
+def test_the_trend_says_why_a_mean_is_not_the_reports_own():
+    judged = on(2, [1, 1], judgements=JudgementsUsed(path="j.csv", hash="abc", grades=1))
+    judged.report.results[0].grades = {"exact:x": 0}
+    assert trend([on(1, [0, 1]), judged]).warnings[-1] == (
+        "The means leave out 1 case that not every report asks and grades alike (c0). "
+        "So day 1 has 1.000 here, and 0.500 in its own report."
+    )
+    assert "leave out" not in str(trend([on(1, [0, 1]), on(2, [1, 1])]).warnings)
 
 
 def test_other_scoring_or_no_case_in_common_starts_a_new_line():

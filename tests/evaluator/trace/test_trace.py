@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -52,6 +53,13 @@ def test_a_story_tells_each_step_and_where_what_was_expected_went(report):
     assert listed[1].endswith(f"lost after step 2: {PASSED_OVER}")
     assert listed[2].endswith("never found: “gibt es nicht”")
     assert listed[3].endswith("all found, as #1 of 3 returned")
+
+
+def test_the_hint_can_be_pasted_into_a_shell(report):
+    odd = report.rename("alt #1 & <b>отчёт's.json")
+    Path("snapshots/web.ragsnap").rename("snapshots/web 2.bin")
+    hint = ragsnap("trace", odd, "--snapshot", "snapshots/web 2.bin").err.partition("one: ")[2]
+    assert "2. search (tavily): Wo?" in told(*shlex.split(hint.replace("CASE", "lost"))[2:])
 
 
 def test_the_data_set_has_the_bodies_and_no_format_can_steer_a_terminal(report):

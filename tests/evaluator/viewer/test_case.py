@@ -205,3 +205,12 @@ def test_a_file_that_is_about_something_else_is_named_and_left_alone(http, text)
     assert "Nothing can be graded. judgements.csv, line" in shown(http, ONE)
     assert graded(http, SHOP, "2").status_code == 422
     assert JUDGEMENTS.read_text(encoding="utf-8") == text
+
+
+def test_the_grades_of_an_experiment_count_in_the_next_experiment(http):
+    shutil.copytree(ROOT / "tests/fixtures/e83bbd1/experiment", "reports")
+    for name in ("ragcheck_20261225_161958", "alone"):
+        reported(name, [], [RAT, SHOP])
+    hint = "ragsnap {} … --judgements judgements.csv"
+    assert hint.format("experiment") in shown(http, ONE, a="ragcheck_20261225_161958.json")
+    assert hint.format("eval") in shown(http, ONE, a="alone.json")

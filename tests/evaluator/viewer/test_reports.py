@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ragsnap.evaluator.reports.model import JudgementsUsed
+from ragsnap.evaluator.reports.sources import Sources, UpstreamSources
 from support.command import ragsnap
 from support.pipelines import evaluated, write
 from support.reports import result, saved, scoring, version
@@ -94,6 +96,61 @@ def test_reports_that_know_no_sources_do_not_rule_them_out(http):
     page = compared_as_by_the_command(http, "00.json", "01.json")
     assert "Better." in page
     assert "The sources cannot be ruled out." in page
+
+
+@pytest.mark.parametrize(
+    ("asked", "checked"),
+    [
+        ("q", "same answers to the 1 recorded request that both sent"),
+        ("r", "no answer was compared"),
+    ],
+)
+def test_only_what_was_checked_is_said_of_the_sources(http, asked, checked):
+    def side(label, request):
+        upstreams = {
+            "search": UpstreamSources(counts={"hit": 2}, answers={request: "x", label: "y"}),
+            "llm": UpstreamSources(counts={"hit": 1}, answers={"prompt": label}, model=True),
+        }
+        return scoring(label, [1], sources=Sources(observed=True, upstreams=upstreams))
+
+    saved([side("alt", "q"), side("neu", asked)], "reports")
+    assert checked in words(http.get("/reports/compare", params=PAIR))
+
+
+def test_a_case_that_was_only_graded_is_not_called_edited(http):
+    judged = scoring("neu", [1] * 3, judgements=JudgementsUsed(path="j.csv", hash="a", grades=1))
+    judged.report.results[0].grades = {"exact:x": 0}
+    judged.report.results[1].prompt = "Anders?"
+    saved([scoring("alt", [0] * 3), judged], "reports")
+    page = words(http.get("/reports/compare", params=PAIR))
+    assert "Recall on each version's own cases, of which 1 can be paired" in page
+    assert page.count("grade this case differently") == page.count("The case was edited") == 1
+    assert "Recall on 3 paired cases" in words(http.get("/reports/compare?a=00.json&b=00.json"))
+
+
+def test_an_experiment_has_the_time_that_its_content_says(http):
+    name = "experiment_20261225_161958.json"
+    found = json.loads((RELEASED / "experiment" / name).read_bytes())
+    write(f"reports/{name}", json.dumps(found))
+    assert "Time unknown" in words(http.get("/reports/experiment", params={"report": name}))
+    write(f"reports/{name}", json.dumps(found | {"timestamp": "2026-01-02T03:04:05+01:00"}))
+    assert "2026-01-02 02:04" in words(http.get("/reports"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "x.json is empty. Restore the file"),
+        ('{\n"results": [', "x.json, line 2: the JSON is cut off or damaged here. Restore"),
+        ("[1]", "or RAGChecker: its content should be a JSON object."),
+        ('{"name": "x"}', "or RAGChecker: it has no"),
+        ('{"results": [1]}', "should be a JSON object."),
+    ],
+)
+def test_a_damaged_report_gets_its_cause_here_and_in_the_terminal(http, text, message):
+    write("reports/x.json", text)
+    assert message in words(http.get("/reports/one?report=x.json"), 422)
+    assert message in ragsnap("trace", "reports/x.json", status=2).err
 
 
 @pytest.mark.parametrize(
