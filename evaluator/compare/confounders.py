@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
+from ...traffic.protocols.pages import SITES
 from ...traffic.text import count
 from ..metrics import METRICS, Metric
 from ..reports.model import Report
@@ -81,7 +82,7 @@ def doubts(
     a, b = first.report, second.report
     for name, differing in _answered_differently(a, b):
         requests = count(differing, "request")
-        words = f"'{name}' answered {requests} differently for the two versions."
+        words = f"{_subject(name)} answered {requests} differently for the two versions."
         if _upstreams(a)[name].model:
             found.warnings.append(words)
         else:
@@ -106,6 +107,10 @@ def doubts(
             "each state needs a snapshot of its own."
         )
     return found
+
+
+def _subject(upstream: str) -> str:
+    return "The web (`sites`)" if upstream == SITES else f"'{upstream}'"
 
 
 def _duration(seconds: int) -> str:
@@ -201,7 +206,7 @@ def live_sources(side: Labelled) -> Iterator[str]:
     """Name the sources that the proxy saw and did not freeze."""
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and not upstream.model:
-            yield f"'{name}' was live for {side.label}."
+            yield f"{_subject(name)} was live for {side.label}."
     if side.report.sources and (hosts := side.report.sources.live_hosts):
         yield f"{side.label} reached {listed_hosts(hosts)} live, unrecorded."
 

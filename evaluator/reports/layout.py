@@ -1,12 +1,16 @@
 """Which of a report's figures stand where, on the console and in the pages."""
 
+import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from ...traffic.text import count
 from ..metrics import Metric
 from .model import Report, Result, Slice, grade
 
 _MAIN: tuple[Metric, ...] = ("recall", "precision", "f1", "text_recall", "answer_correct")
+_URL = re.compile(r"https?://\S+")
+_BEYOND_ASCII = re.compile(r"(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
 
 
 def score(value: float | None) -> str:
@@ -15,6 +19,16 @@ def score(value: float | None) -> str:
 
 def whole(value: float | None) -> str:
     return "–" if value is None else f"{value:,.0f}"
+
+
+def legible(text: str) -> str:
+    """Show the letters in a text's URLs. `%2F`, and what cannot be seen, stays escaped."""
+
+    def letters(escapes: re.Match[str]) -> str:
+        decoded = unquote(escapes[0], errors="surrogateescape")
+        return decoded if decoded.isprintable() else escapes[0]
+
+    return _URL.sub(lambda url: _BEYOND_ASCII.sub(letters, url[0]), text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +132,7 @@ class Layout:
 
 def shortfalls(result: Result) -> list[str]:
     """Name what a case expected and did not get."""
-    missing = [name for name, rank in result.ranks.items() if rank is None]
+    missing = [legible(name) for name, rank in result.ranks.items() if rank is None]
     missing += [f"“{wordings[0]}”" for wordings in result.missing_text]
     if result.error is None and result.expected_answer and result.answer_match is None:
         missing.append(f"the answer “{result.expected_answer[0]}”")

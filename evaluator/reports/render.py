@@ -1,5 +1,6 @@
 """Renders Markdown and HTML, and saves a report's three files."""
 
+import html
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.filters import do_mark_safe
 
 from ...store.files import cannot_write, write_text
 from ...traffic.errors import InputError
@@ -18,7 +20,7 @@ from ..metrics import TITLES
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
 from . import measures, reading
-from .layout import Layout, shortfalls, whole
+from .layout import Layout, legible, shortfalls, whole
 from .layout import score as score
 from .model import FAIR, GOOD, Git, Report, Summary, grade
 from .record import Saveable
@@ -36,6 +38,11 @@ def markdown_text(value: object) -> str:
         .replace("<", "&lt;")
         .replace(">", "&gt;")
     )
+
+
+def with_code(message: str) -> str:
+    """Escape a message for HTML, and set what it has between backticks as code."""
+    return do_mark_safe(re.sub("`([^`\n]+)`", r"<code>\1</code>", html.escape(message)))
 
 
 def latency(summary: Summary) -> str | None:
@@ -82,6 +89,8 @@ def templates(kind: str) -> Environment:
         "title_of": TITLES.get,
         "count": count,
         "pairs": pairs,
+        "legible": legible,
+        "with_code": with_code,
         "quoted": lambda value: shlex.quote(str(value)),
     }
     environment.globals |= {

@@ -45,6 +45,7 @@ def row_of(trajectory: Trajectory, report: Report) -> dict[str, Any]:
 
 def _fate(fate: Fate) -> dict[str, Any]:
     fields = asdict(fate)
+    del fields["brief"]
     fields["lostAt"] = fields.pop("lost_at")
     return fields
 

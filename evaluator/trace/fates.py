@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...traffic.protocols.chat import Turn
+from ...traffic.protocols.search import Page
 from ...traffic.text import count
+from ...traffic.urls import identity
 from ..documents import Match
 from ..metrics import judge
 from ..passages import Searchable
+from ..reports.layout import legible
 from ..reports.model import Result
 from .content import Conversation, Pages, Plain, Search, ToolUse
 from .scenes import Scene
@@ -51,11 +54,12 @@ class Fate:
     rank: int | None  # in what the target returned
     sightings: list[Sighting]  # in the order of the steps
     lost_at: int | None  # the last step that had it, if a scored case did not return it
+    brief: str  # the sentence in a few words
     sentence: str
 
     @property
     def name(self) -> str:
-        return f"“{self.expected}”" if self.kind == "passage" else self.expected
+        return f"“{self.expected}”" if self.kind == "passage" else legible(self.expected)
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,24 +158,39 @@ def _fate(
     scenes: Sequence[Scene],
 ) -> Fate:
     way = _way(sightings)
-    unread = sum(scene.content is None for scene in scenes)
-    lost_at = None
+    unreadable = sum(scene.content is None for scene in scenes)
+    brief, lost_at = "not returned", None
     if rank is not None:
+        brief = "returned"
         sentence = f"Returned at rank {rank}" + (f"; it was {way}." if way else ".")
     elif result.error is not None:
         sentence = f"It was {way}, but the case errored." if way else "The case errored."
-    elif sightings and not unread:
-        lost_at = sightings[-1].step
-        ending = "never read" if _was_passed_over(sightings, scenes) else "not returned"
-        sentence = f"Lost after step {lost_at}: it was {way}, but {ending}."
-    elif unread:
+    elif unreadable:
         sentence = f"Not returned, though it was {way}." if way else "Not returned."
-        sentence += f" Where it was lost is not known: {count(unread, 'step')} cannot be read."
+        sentence += f" Where it was lost is not known: {count(unreadable, 'step')} cannot be read."
+    elif sightings:
+        lost_at = sightings[-1].step
+        brief, sentence = _lost(sightings, scenes)
+    elif kind == "passage" and (unseen := _unseen_pages(scenes)):
+        brief, pages = "not in what was read", count(unseen, "page was", "pages were")
+        sentence = (
+            f"Not in what was read: no step has it, but {pages} dead, or offered and not read."
+        )
     elif scenes:
-        sentence = "Never found: no step has it."
+        brief, sentence = "never found", "Never found: no step has it."
     else:
         sentence = "Not returned, and the case has no steps that could say why."
-    return Fate(kind, expected, rank, sightings, lost_at, sentence)
+    return Fate(kind, expected, rank, sightings, lost_at, brief, sentence)
+
+
+def _lost(sightings: Sequence[Sighting], scenes: Sequence[Scene]) -> tuple[str, str]:
+    """Say, briefly and in full, what became of something that a step had."""
+    way, last = _way(sightings), sightings[-1].step
+    places = {each.where for each in sightings}
+    if "dead" in places and "page" not in places:
+        return "dead page", f"Dead page: it was {way}."
+    ending = "never read" if _was_passed_over(sightings, scenes) else "not returned"
+    return f"lost after step {last}", f"Lost after step {last}: it was {way}, but {ending}."
 
 
 def _way(sightings: Sequence[Sighting]) -> str:
@@ -187,12 +206,24 @@ def _way(sightings: Sequence[Sighting]) -> str:
 
 def _was_passed_over(sightings: Sequence[Sighting], scenes: Sequence[Scene]) -> bool:
     """Say whether a search offered it, and the pipeline went on to read other pages only."""
-    read = {
-        page.url
-        for scene in scenes
-        if isinstance(scene.content, Pages)
-        for page in scene.content.pages
-    }
-    offered = {each.document for each in sightings if each.where == "result"}
-    was_read = any(each.where in ("page", "dead") for each in sightings) or offered & read
+    read = {identity(page.url) for page in _pages_read(scenes)}
+    offered = {identity(each.document) for each in sightings if each.where == "result"}
+    was_read = any(each.where == "page" for each in sightings) or offered & read
     return bool(offered and read and not was_read)
+
+
+def _unseen_pages(scenes: Sequence[Scene]) -> int:
+    """Count the pages, offered or asked for, whose text a pipeline that reads pages never got."""
+    pages = _pages_read(scenes)
+    if not pages:
+        return 0
+    for scene in scenes:
+        if isinstance(scene.content, Search):
+            pages += scene.content.results
+    seen = {identity(page.url) for page in pages if page.text is not None}
+    return len({identity(page.url) for page in pages} - seen)
+
+
+def _pages_read(scenes: Sequence[Scene]) -> list[Page]:
+    reads = (scene.content for scene in scenes if isinstance(scene.content, Pages))
+    return [page for read in reads for page in read.pages]

@@ -48,12 +48,7 @@ def _reason(trajectory: Trajectory) -> str:
     missing = [fate for fate in trajectory.fates if fate.rank is None]
     if missing:
         first, more = missing[0], len(missing) - 1
-        what = "not returned"
-        if first.lost_at:
-            what = f"lost after step {first.lost_at}"
-        elif trajectory.scenes and all(scene.content for scene in trajectory.scenes):
-            what = "never found"
-        return f"{what}: {first.name}" + (f" ({more:,} more missing)" if more else "")
+        return f"{first.brief}: {first.name}" + (f" ({more:,} more missing)" if more else "")
     if result.expected_answer and result.answer_match is None:
         return f"the answer lacks “{result.expected_answer[0]}”"
     if result.expect_nothing and result.abstained != 1:

@@ -11,13 +11,14 @@ from ...traffic.protocols.search import Page
 from ...traffic.text import count, printable
 from ..metrics import METRICS, RANKING_METRICS, TITLES
 from ..passages import Searchable
-from ..reports.layout import score
-from ..reports.measures import duration, in_words
+from ..reports.layout import legible, score
+from ..reports.measures import in_words
 from ..reports.model import Result, Scores
 from .content import Conversation, Pages, Plain, Search, ToolUse
 from .fates import Where, unescaped
 from .scenes import Scene
 from .traced import Trajectory
+from .words import facts_of, request_of, speaker, upstream_of
 
 Tone = Literal["plain", "heading", "quiet", "found", "lost"]
 
@@ -106,7 +107,7 @@ class Story:
             if rank > _MOST_RESULTS and not marks and not self.full:
                 left_out += 1
                 continue
-            yield from self._text(f"#{rank:<2} {page.url}", 4)
+            yield from self._text(f"#{rank:<2} {legible(page.url)}", 4)
             shown = " · ".join(filter(None, [page.title, page.snippet or page.text]))
             if not text:
                 yield from self._text("listed without text", 7, "quiet")
@@ -118,7 +119,7 @@ class Story:
     def _page(self, scene: Scene, page: Page, note: str) -> Iterator[Line]:
         is_dead = page.text is None
         state = "dead" if is_dead else note or ("" if page.text else "empty")
-        name = f"{page.url} ({state})" if state else page.url
+        name = legible(page.url) + (f" ({state})" if state else "")
         yield from self._text(name, 4, "lost" if is_dead else "plain")
         yield from self._text(page.text or "", 7, "quiet", _SNIPPET)
         where: Where = "dead" if is_dead else "page"
@@ -129,8 +130,7 @@ class Story:
     ) -> Iterator[Line]:
         texts = [unescaped(turn.text) for turn in turns]
         for turn, text in zip(turns, texts, strict=True):
-            who = f"calls {turn.tool}" if turn.tool else turn.role
-            yield from self._text(f"{arrow} {who}: {text}", 4, most=_TURN)
+            yield from self._text(f"{arrow} {speaker(turn)}: {text}", 4, most=_TURN)
         yield from self._marks(scene, where, "\n".join(texts))
 
     def _marks(
@@ -158,7 +158,7 @@ class Story:
             elif rank or document:
                 words = "expected document"
             else:
-                words = f"names the expected {fate.expected}"
+                words = f"names the expected {fate.name}"
             if fate.lost_at == scene.number:
                 yield from self._text(f"★ {words} (last seen here)", indent, "lost")
             else:
@@ -171,7 +171,7 @@ class Story:
             return
         yield Line("Returned", "heading")
         ranks = {fate.rank for fate in self.trajectory.fates if fate.kind == "document"}
-        for rank, name in enumerate(result.retrieved_documents, 1):
+        for rank, name in enumerate(map(legible, result.retrieved_documents), 1):
             if rank in ranks:
                 yield from self._text(f"#{rank:<2} {name} ★", 4, "found")
             else:
@@ -214,7 +214,7 @@ class Story:
 
 
 def _title(scene: Scene) -> str:
-    upstream = scene.step.upstream
+    upstream = upstream_of(scene.step)
     match scene.content:
         case Search(query=query):
             return f"search ({upstream}): {query}"
@@ -224,7 +224,7 @@ def _title(scene: Scene) -> str:
             return f"model ({upstream}): {model}" if model else f"model ({upstream})"
         case ToolUse(name=name, arguments=arguments):
             return f"tool ({upstream}): {name} {arguments}"
-    return scene.step.request or upstream
+    return request_of(scene.step) or upstream
 
 
 def _facts(scene: Scene) -> str:
@@ -232,12 +232,7 @@ def _facts(scene: Scene) -> str:
     step, facts = scene.step, []
     if isinstance(scene.content, Search):
         facts.append(count(len(scene.content.results), "result"))
-    if step.status and step.status >= 300:
-        facts.append(f"HTTP {step.status}")
-    if step.input_tokens is not None and step.output_tokens is not None:
-        facts.append(f"{count(step.input_tokens, 'token')} in, {step.output_tokens:,} out")
-    if step.ms is not None:
-        facts.append(duration(step.ms))
+    facts += facts_of(step)
     outcome = "replayed" if step.outcome == "hit" else step.outcome  # Hit is also a metric.
     facts.append(f"{outcome} by the rule `{step.match}`" if step.match else outcome)
     if step.is_stored and not step.items:

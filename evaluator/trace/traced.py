@@ -16,6 +16,7 @@ from ..reports.model import Report, Result
 from ..reports.usage import Usage
 from .fates import Fate, fates
 from .scenes import Scene, Scenes, snapshot_among
+from .words import snapshot_name, why_no_steps
 
 _log = logging.getLogger("ragsnap")
 
@@ -51,7 +52,7 @@ def traced(path: Path, case: str | None, snapshot: str | None, config: Config) -
     report = load_report(path)
     results = report.results if case is None else [_named(case, report, path)]
     if not any(result.steps for result in report.results):
-        _log.warning(printable(f"{path} has no steps: {_why_no_steps(report)}"))
+        _log.warning(printable(f"{path} has no steps: {why_no_steps(report, report.results)}"))
     file = _given(snapshot, report, config) if snapshot else _found(report, path, config)
     with Snapshot(file) if file else nullcontext() as opened:
         yield Traced(report, results, Scenes(report, opened, config.upstreams))
@@ -65,16 +66,6 @@ def _named(case: str, report: Report, path: Path) -> Result:
     return results[case]
 
 
-def _why_no_steps(report: Report) -> str:
-    if any(result.steps is not None for result in report.results):
-        return "none of its cases sent a request of its own through the proxy."
-    if report.sources is None or not report.sources.observed:
-        return "it was made without a proxy. Run `ragsnap eval` with --snapshot S --mode record."
-    if any("steps" in result.model_fields_set for result in report.results):
-        return "the proxy could not tell one case's requests from another's."
-    return "it is from an earlier ragsnap. Run `ragsnap eval` again; a replay is enough."
-
-
 def _needs_snapshot(report: Report) -> bool:
     return any(step.is_stored for result in report.results for step in result.steps or ())
 
@@ -83,9 +74,8 @@ def _given(name: str, report: Report, config: Config) -> Path:
     file = config.folder.find(name)
     Snapshot(file).close()  # A file that is no snapshot gets its own error.
     if _needs_snapshot(report) and not snapshot_among([file], report):
-        raise InputError(
-            printable(f"{file} does not hold this report's answers, which are in {_name(report)}.")
-        )
+        fault = f"{file} does not hold this report's answers, which are in {snapshot_name(report)}."
+        raise InputError(printable(fault))
     return file
 
 
@@ -97,13 +87,8 @@ def _found(report: Report, path: Path, config: Config) -> Path | None:
     file = snapshot_among(sorted(files), report)
     if file is None:
         lack = (
-            f"The answers are in {_name(report)}, and no file in {config.snapshots}/, in this "
-            "folder or beside the report holds them. Give its path with --snapshot."
+            f"The answers are in {snapshot_name(report)}, and no file in {config.snapshots}/, "
+            "in this folder or beside the report holds them. Give its path with --snapshot."
         )
         _log.warning(printable(lack))
     return file
-
-
-def _name(report: Report) -> str:
-    snapshot = report.sources and report.sources.snapshot
-    return f"the snapshot '{snapshot.name}' (id {snapshot.id[:12]})" if snapshot else "a snapshot"

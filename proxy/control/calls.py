@@ -94,19 +94,31 @@ class Latest:
 
 
 @dataclass(frozen=True, slots=True)
+class Directions:
+    base_urls: dict[str, list[str]]  # by upstream; the pages of `sites` have none
+    export: str  # the shell's line for clients with hard-coded addresses, if they are intercepted
+
+
+@dataclass(frozen=True, slots=True)
 class Overview:
     """A receipt that is cheap enough to be asked for every second."""
 
     receipt: Receipt  # without the snapshot's id, and with some of the problems, the newest first
     problem_count: int
     file: str | None  # of the snapshot
+    directions: Directions
 
     def to_json(self) -> dict[str, Any]:
-        return self.receipt.to_json() | {"problem_count": self.problem_count, "file": self.file}
+        return self.receipt.to_json() | {
+            "problem_count": self.problem_count,
+            "file": self.file,
+            "directions": asdict(self.directions),
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(Receipt.from_json(data), data["problem_count"], data["file"])
+        directions = Directions(**data["directions"])
+        return cls(Receipt.from_json(data), data["problem_count"], data["file"], directions)
 
 
 def latest(after: str = "", *, skip: int = 0, limit: int = 50) -> ControlCall[Latest]:

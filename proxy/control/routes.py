@@ -21,6 +21,7 @@ from ..request.replies import json_reply
 from ..runs import DEFAULT, Plan, Run, Runs
 from ..yamlfile import complaint
 from .calls import KEPT_REQUESTS, EndedRun, Overview, Switched
+from .directions import directions
 from .recent import RecentRequests
 
 CONTROL_PREFIX = "/_ragsnap/"
@@ -81,7 +82,8 @@ class Control:
                 after = client.query.get("after", "")
                 return asdict(self.recent.latest(after, *_window(client)))
             case "GET", ["runs", name, "overview"]:
-                overview = await _overview(self._runs.named(name), *_window(client))
+                run = self._runs.named(name)
+                overview = await _overview(run, self._addresses_for(client), *_window(client))
                 return overview.to_json()
             case "GET", ["runs", name]:
                 receipt = await self._runs.named(name).receipt(brief=brief)
@@ -155,11 +157,12 @@ def _window(client: web.BaseRequest) -> tuple[int, int]:
     return number("skip", 0), number("limit", 50)
 
 
-async def _overview(run: Run, skip: int, limit: int) -> Overview:
+async def _overview(run: Run, addresses: Addresses, skip: int, limit: int) -> Overview:
     whole = await run.receipt(brief=True)
     problems = whole.problems[::-1][skip : skip + limit]
     file = str(run.plan.snapshot.absolute()) if run.plan.snapshot else None
-    return Overview(replace(whole, problems=problems, items=None), len(whole.problems), file)
+    receipt = replace(whole, problems=problems, items=None)
+    return Overview(receipt, len(whole.problems), file, directions(addresses, run))
 
 
 def _is_local(client: web.BaseRequest) -> bool:

@@ -9,6 +9,7 @@ from ....traffic.text import count
 from ...compare.pairs import case_difference
 from ...sources.diff import other_change
 from ...trace.alignment import Call, Row, align, parting
+from ...trace.words import upstream_of
 from .sides import Side
 
 
@@ -72,10 +73,10 @@ def _at(a: Side, b: Side, row: Row) -> tuple[str, str]:
         side, other, call = (a, b, row.a) if row.a else (b, a, row.b)
         assert call is not None
         return "The pipeline asked differently.", (
-            f"At its step {call.number}, {side.label} sent a request to {call.step.upstream} "
+            f"At its step {call.number}, {side.label} sent a request to {upstream_of(call.step)} "
             f"that {other.label} did not send at that point."
         )
-    upstream, where = row.a.step.upstream, _where(row.a, row.b)
+    upstream, where = upstream_of(row.a.step), _where(row.a, row.b)
     if row.kind == "asked":
         sentence = f"At {where}, the two sent different requests to {upstream}."
         return "The pipeline asked differently.", sentence

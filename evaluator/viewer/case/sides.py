@@ -10,6 +10,7 @@ from ...reports.usage import Usage
 from ...trace.alignment import Call, calls_of
 from ...trace.fates import Fate, fates
 from ...trace.scenes import Scene, Scenes
+from ...trace.words import snapshot_name, why_no_steps
 from ..place import Place, state_of
 
 
@@ -72,23 +73,14 @@ def side_of(place: Place, name: str, label: str, case_id: str) -> Side | None:
 def _lacks(place: Place, report: Report, result: Result, snapshot: str | None) -> list[str]:
     lacks = []
     if result.steps is None:
-        lacks.append(f"The report has no steps for this case: {_why_no_steps(report, result)}")
+        lacks.append(f"The report has no steps for this case: {why_no_steps(report, [result])}")
     elif not result.steps:
         lacks.append("This case sent no request of its own through the proxy.")
-    named = report.sources and report.sources.snapshot
-    if named and not snapshot and any(step.is_stored for step in result.steps or ()):
+    if not snapshot and any(step.is_stored for step in result.steps or ()):
         lacks.append(
-            f"The answers are in the snapshot '{named.name}' (id {named.id[:12]}), which is not "
-            f"here. Copy it into {place.config.snapshots} to read them."
+            f"The answers are in {snapshot_name(report)}, which is not here. "
+            f"Copy it into {place.config.snapshots} to read them."
         )
     if result.repeats:
         lacks.append(f"The case was asked {len(result.repeats)} times. This is the first of them.")
     return lacks
-
-
-def _why_no_steps(report: Report, result: Result) -> str:
-    if report.sources is None or not report.sources.observed:
-        return "it was made without a proxy. Run `ragsnap eval` with --snapshot S --mode record."
-    if "steps" in result.model_fields_set:
-        return "the proxy could not tell its requests from another case's."
-    return "it is from an earlier ragsnap. Run `ragsnap eval` again; a replay is enough."

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....traffic.protocols.chat import Turn
 from ....traffic.protocols.search import Page, parameters
 from ....traffic.text import count
-from ...reports.measures import duration
+from ...reports.layout import legible
 from ...reports.model import Excerpt
 from ...trace.alignment import Row
 from ...trace.content import Conversation, Pages, Plain, Search, ToolUse
 from ...trace.fates import unescaped
 from ...trace.scenes import Scene
+from ...trace.words import facts_of, request_of, speaker, upstream_of
 from .excerpts import differing, expected_in
 from .frozen import Frozen, Library, exchange_link
 from .rankings import Ranking, ranking
@@ -66,13 +66,15 @@ class _Step:
         match self.scene.content:
             case Search(query):
                 return "search", query
+            case Pages([page]):
+                return "read", legible(page.url)
             case Pages(pages):
-                return "read", pages[0].url if len(pages) == 1 else count(len(pages), "page")
+                return "read", count(len(pages), "page")
             case Conversation(model):
                 return "model", model
             case ToolUse(name, arguments):
                 return "tool", f"{name} {arguments}"
-        return "request", self.scene.step.request
+        return "request", request_of(self.scene.step)
 
     @property
     def results(self) -> list[str] | None:
@@ -110,7 +112,7 @@ class _Step:
                 return [Text(each.page.url, _page_text(each.page, note), each) for each in found]
             case Conversation(reply=reply):
                 turns = [*self.scene.new_turns, *reply][-_MOST_TEXTS:]
-                return [Text(_speaker(turn), unescaped(turn.text)) for turn in turns]
+                return [Text(speaker(turn), unescaped(turn.text)) for turn in turns]
             case ToolUse(result=result):
                 return [Text("result", unescaped(result))]
             case Plain(request, answer):
@@ -209,19 +211,9 @@ def _page_text(page: Page, note: str) -> str:
     return "[The page is dead.]" if page.text is None else page.text or f"[{note or 'empty'}]"
 
 
-def _speaker(turn: Turn) -> str:
-    return f"calls {turn.tool}" if turn.tool else turn.role
-
-
 def _facts(scene: Scene) -> list[str]:
     step = scene.step
-    facts = [step.upstream]
-    if step.status and step.status >= 300:
-        facts.append(f"HTTP {step.status}")
-    if step.input_tokens is not None and step.output_tokens is not None:
-        facts.append(f"{step.input_tokens:,} tokens in, {step.output_tokens:,} out")
-    if step.ms is not None:
-        facts.append(duration(step.ms))
+    facts = [upstream_of(step), *facts_of(step)]
     if step.match:
         facts.append(f"matched by the rule {step.match}")
     return facts

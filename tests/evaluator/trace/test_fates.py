@@ -48,6 +48,25 @@ def test_a_result_that_was_passed_over_is_lost_after_its_search():
 def test_a_dead_page_is_lost_where_it_was_read():
     fate = fate_of(SEARCH, Pages([Page(WANTED)]))
     assert (fate.lost_at, [each.where for each in fate.sightings]) == (2, ["result", "dead"])
+    assert fate.sentence == (
+        "Dead page: it was at rank 2 of the search at step 1, then dead when it was read at step 2."
+    )
+    retried = fate_of(SEARCH, Pages([Page(WANTED)]), Pages([Page(WANTED, text="Мир")]))
+    assert retried.brief == "lost after step 3"
+
+
+@pytest.mark.parametrize(
+    ("read", "brief"),
+    [
+        ([Page(OTHER, text="…")], "not in what was read"),
+        ([Page(OTHER, text="…"), Page(WANTED)], "not in what was read"),
+        ([Page(OTHER, text="…"), Page(WANTED, text="…")], "never found"),
+        ([], "never found"),
+    ],
+)
+def test_the_query_is_not_blamed_for_a_passage_that_an_unread_page_may_have(read, brief):
+    fate = fate_of(SEARCH, Pages(read), expected_text=[["мир и труд"]], text_matches=[TextMatch()])
+    assert fate.brief == brief and fate.sentence.lower().startswith(brief)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_a_story_tells_each_step_and_where_what_was_expected_went(report):
     listed = ragsnap("trace", report).out.splitlines()
     assert [line.split()[0] for line in listed] == ["case", "lost", "text", "good"]
     assert listed[1].endswith(f"lost after step 2: {PASSED_OVER}")
-    assert listed[2].endswith("never found: “gibt es nicht”")
+    assert listed[2].endswith("not in what was read: “gibt es nicht”")
     assert listed[3].endswith("all found, as #1 of 3 returned")
 
 

@@ -214,3 +214,11 @@ def test_the_grades_of_an_experiment_count_in_the_next_experiment(http):
     hint = "ragsnap {} … --judgements judgements.csv"
     assert hint.format("experiment") in shown(http, ONE, a="ragcheck_20261225_161958.json")
     assert hint.format("eval") in shown(http, ONE, a="alone.json")
+
+
+def test_a_url_is_shown_in_its_letters_and_graded_as_it_was_returned(http):
+    escaped = "https://example.org/%D0%BC%D0%B8%D1%80"
+    reported("old", [searched("q", {escaped: "Мир."}), extracted(escaped, "Мир.")], [escaped])
+    page = shown(http, ONE)
+    assert "%D0" not in words(page) and words(page).count("https://example.org/мир") == 4
+    assert re.findall('name="document" value="(.*?)"', page) == [escaped]

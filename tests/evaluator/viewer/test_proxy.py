@@ -3,6 +3,7 @@ from html import unescape
 
 import pytest
 
+from ragsnap.cli.proxy import _print_addresses
 from ragsnap.proxy.control.discovery import announced
 from support.browsed import saved, searched
 from support.standin import dead_url
@@ -75,6 +76,24 @@ def test_a_miss_has_the_differing_words_marked_and_stays_text(http, proxy):
         assert "<img" not in page.text
 
 
+def test_a_miss_without_a_nearest_request_is_not_called_one_twice(http, proxy):
+    proxy.get("/other/x")
+    assert "miss GET other/x there is no upstream 'other'." in words(http.get("/proxy/misses"))
+
+
+def test_before_a_request_the_page_offers_what_serve_prints(
+    http, start, upstream, here_too, capsys
+):
+    settings = {"sites": ["127.0.0.1"], "access_key": "a-long-secret-of-this-test"}
+    rig = here_too(start({"api": upstream.url}, settings=settings, intercept=True))
+    _print_addresses(rig.proxy)
+    printed, page = capsys.readouterr().out, words(http.get("/proxy"))
+    assert f"{rig.url}/~ACCESS_KEY/api" in printed
+    assert f"base URL: api {rig.url}/~ACCESS_KEY/api For clients" in page
+    assert re.search("^export .*", printed, re.MULTILINE)[0] in page
+    assert "ragsnap-sites" not in page and settings["access_key"] not in page
+
+
 def test_a_poll_carries_only_what_is_new(http, proxy):
     cursor = re.search(r'data-cursor="(.*?)"', http.get("/proxy").text)[1]
     proxy.get("/api/x")
@@ -106,7 +125,7 @@ def test_the_switch_sets_mode_and_snapshot_and_a_reload_switches_nothing(http, p
         ({"mode": "record", "snapshot": "../out"}, "There is no snapshot"),
         ({"mode": "record", "snapshot": "other", "name": "x"}, "but not both"),
         ({"mode": "replay", "name": "absent"}, "Not switched"),
-        ({"mode": "live"}, "must be `record` or `replay`"),
+        ({"mode": "live"}, "must be record or replay"),
     ],
 )
 def test_a_bad_switch_says_why_and_changes_nothing(http, proxy, form, said):

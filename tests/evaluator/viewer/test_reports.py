@@ -26,6 +26,8 @@ def http():
 def words(reply, status=200):
     assert reply.status_code == status, reply.text
     body = reply.text.partition("<main")[2]
+    assert "`" not in body
+    body = re.sub("</?code>", "`", body)
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
