@@ -91,6 +91,9 @@ def test_one_snapshot_rules_the_sources_out_and_a_changed_one_does_not(
     assert "It may be the sources. 'search' answered 2 requests differently" in page
     assert "Confounded." in page
     assert "See what differs between the two snapshots" in page
+    worse_first = compared_as_by_the_command(http, "later.json", "first.json")
+    usage = worse_first.partition("What a case takes")[2]
+    assert usage.index("later") < usage.index("first")
 
 
 def test_reports_that_know_no_sources_do_not_rule_them_out(http):
