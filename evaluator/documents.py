@@ -18,8 +18,9 @@ Match = Literal["contains", "exact", "id"]
 EXACT = "exact:"  # before a name, this stands for that very document and no other
 _SAME_AS = " same_as:"  # within an expected name, this leads to another name of that document
 
-# Any letter or mark of another script may be in a host.
-_LABEL = r"(?:[\w-]|[^\x00-\x7f\s])+"
+# Any letter or mark of another script may be in a host. If a letter fitted both alternatives, each
+# one would double the time that it takes to refuse a name.
+_LABEL = r"(?:[A-Za-z0-9_-]|[^\x00-\x7f\s])+"
 _HOST = re.compile(rf"(?:{_LABEL}\.)+(?P<suffix>(?=\D){_LABEL})(?::\d+)?")
 _RESERVED_DOMAINS = {"example", "internal", "invalid", "local", "localhost", "test"}
 # These top-level domains end the name of a file more often than that of a site.

@@ -109,6 +109,12 @@ def test_when_a_document_is_the_expected_one(expected, document, found):
     assert matches(expected, document, "contains") is found
 
 
+def test_a_long_russian_name_is_told_from_an_address():
+    name = "Положение_о_защите_персональных_данных_работников_и_соискателей"
+    assert not matches("https://example.org/a", name, "contains")
+    assert not matches(name, "https://example.org/a", "contains")
+
+
 def test_two_spellings_of_a_page_are_one_document():
     assert distinct(["https://a.org/x/", "http://www.a.org/x#y", "https://b.org/x", " "]) == [
         "https://a.org/x/",
