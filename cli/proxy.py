@@ -1,6 +1,5 @@
 """Commands that start and steer the proxy."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,18 +96,17 @@ def _program(command: tuple[str, ...] | None) -> str:
 
 
 def _print_addresses(proxy: "Proxy") -> None:
+    from ..proxy.control.directions import directions
+
     run = proxy.run
+    ways = directions(proxy.addresses(), run)
     snapshot = f", snapshot {run.snapshot.path}" if run.snapshot else ""
     click.echo(f"ragsnap is listening on {proxy.url} in mode {run.plan.mode}{snapshot}")
-    key = "/~ACCESS_KEY" if proxy.config.access_key else ""
     rows = []
     for name, service in run.services.items():
-        url = f"{proxy.url}{key}/{name}"
-        if name in proxy.own_urls:
-            url += f" or {proxy.own_urls[name]}{key}"
+        url = " or ".join(ways.base_urls.get(name, ["(through --intercept)"]))
         source = service.upstream.url or _program(service.upstream.command)
         if service.upstream.protocol == "site":
-            url = "(through --intercept)"
             source = ", ".join(proxy.config.sites)
         source = source or "(only in the snapshot)"
         preset = service.upstream.preset or "none"
@@ -123,10 +121,9 @@ def _print_addresses(proxy: "Proxy") -> None:
                 f"LightRAG's web UI shows a false login page under /{name}. To use it through "
                 "ragsnap, give the upstream its own `port` in the config, such as `port: 9630`."
             )
-    if settings := proxy.addresses().interception(run.name, "ACCESS_KEY" if key else None):
+    if ways.export:
         click.echo("For clients with hard-coded addresses, set these in their shell alone:")
-        pairs = [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
-        click.echo(f"export {' '.join(pairs)}")
+        click.echo(ways.export)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -78,7 +78,8 @@ class RequestHandler:
                 raise Failure(
                     400,
                     "bad_target",
-                    "this port is for base URLs. For HTTP_PROXY, use --intercept.",
+                    "this port is for base URLs. For HTTP_PROXY, use --intercept and the port "
+                    "that it prints.",
                 )
             key, target = _take(address, "/~")
             if target.startswith(CONTROL_PREFIX):
