@@ -7,13 +7,16 @@ FOLDERS := cli evaluator proxy store traffic
 # The tests start hundreds of processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint integration package oldest newest bench bench-unseen stress fuzz docs constraints
+.PHONY: demo test slow lint integration package oldest newest bench bench-unseen stress fuzz docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto
+
+slow: .venv/.dev
+	$(BIN)/pytest -n auto -m 'slow and not stress and not integration'
 
 lint: .venv/.dev .venv/typing
 	$(BIN)/ruff check .

@@ -30,6 +30,7 @@ def test_one_file_in_the_way_stops_them_all(name):
     assert Path(name).read_text(encoding="utf-8") == "mine"
 
 
+@pytest.mark.slow
 def test_the_agent_that_init_writes_gets_to_a_verdict(loop, tls, monkeypatch):
     def experiment(*flags):
         return ragsnap("experiment", "experiment.yaml", "--json", *flags).json

@@ -11,6 +11,7 @@ from support.command import RAGSNAP, ragsnap
 from support.scripts import configure, python, run
 
 
+@pytest.mark.slow
 def test_the_exit_status_is_the_commands_unless_something_slipped(secure):
     run("record", "sh", "-c", 'curl -s "$RAGSNAP_API_URL/old"; exit 7', status=7)
     assert "HTTPS_PROXY" in run("record", "true", status=1).err

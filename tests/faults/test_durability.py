@@ -40,6 +40,7 @@ async def under_load(url, numbers, received, meanwhile):
         await asyncio.gather(work, *(client(session) for _ in range(32)))
 
 
+@pytest.mark.slow
 def test_under_a_hundred_switches_no_answer_lands_in_the_wrong_snapshot(rig, upstream):
     chance, asked, received = random.Random(7), {}, {}
     plans = [("record", "s")] + [

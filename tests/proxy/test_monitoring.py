@@ -49,6 +49,7 @@ def serving(upstream, **streams):
 
 
 @pytest.mark.parametrize("fault", ["full", "closed", "unread"])
+@pytest.mark.slow
 def test_a_log_that_cannot_be_written_costs_no_request(upstream, fault):
     if fault == "full" and not Path("/dev/full").exists():
         pytest.skip("this system has no /dev/full")

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.pipelines import write
 
 TESTS = """
@@ -29,6 +31,7 @@ TESTS = """
 """
 
 
+@pytest.mark.slow
 def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(
     upstream, monkeypatch
 ):

@@ -134,6 +134,7 @@ def test_a_mistake_in_an_experiment_names_its_line(text, message):
     )
 
 
+@pytest.mark.slow
 def test_on_cranfield_a_poor_rewrite_is_worse_and_new_documents_are_drift(standin):
     queries, indexed = cranfield(), [lambda number: True]
     rankings = {
@@ -211,6 +212,7 @@ def test_a_setup_never_lends_its_state_to_another_version(standin):
 
 
 @pytest.mark.parametrize("place", [".", "snapshots"])
+@pytest.mark.slow
 def test_an_experiment_finds_a_teammates_export(service, place):
     recorded = experiment(MATRIX, "--record").json
     name = f"{recorded['snapshot']}.ragsnap"

@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from support.command import ROOT, ragsnap
 
 
+@pytest.mark.slow
 def test_the_demo_tells_the_readmes_story_and_leaves_a_starting_point(here, monkeypatch):
     told = ragsnap("demo").out
     readme = (ROOT / "README.md").read_text(encoding="utf-8")

@@ -57,6 +57,7 @@ def test_a_langchain_wrapper_with_no_base_url_records_and_replays(standin, tls, 
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.slow
 def test_another_host_is_tunnelled_while_recording_and_refused_in_replay(
     secure, standin, tls, scheme
 ):

@@ -44,6 +44,7 @@ def ask_as_ragsnap(rig, url):
     return rig.get(f"/{SITES}{page_request(url).target}")
 
 
+@pytest.mark.slow
 def test_four_clients_record_pages_unedited_and_replay_with_no_flag(standin):
     plain, secure = standin(pages), standin(pages, tls=tls_for("127.0.0.1"))
     configure({}, ca_file="sites.pem")
