@@ -12,10 +12,12 @@ end
 local prepared, sent, answered, began = {}, 0, 0, nil
 
 function init(args)
-  local headers = {["Content-Type"] = "application/json", ["Authorization"] = "Bearer benchmark-key-0123456789"}
+  -- wrk.format would order the headers anew on each run, and then no request would come again.
+  local form = "POST %s%s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n"
+    .. "Authorization: Bearer benchmark-key-0123456789\r\nContent-Length: %d\r\n\r\n"
   for line in io.lines(args[1]) do
     local path, body = line:match("(%S+) (.*)")
-    prepared[#prepared + 1] = wrk.format("POST", (args[2]:gsub("/$", "")) .. path, headers, body)
+    prepared[#prepared + 1] = form:format((args[2]:gsub("/$", "")), path, wrk.host, #body) .. body
   end
   local wanted = tonumber(args[3]) * #prepared
   if wanted > 0 then
