@@ -34,7 +34,7 @@ def decode_text(data: bytes, source: str) -> str:
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=(*_CERTAIN, *_GUESSED), compat_names=False
     )
-    encoding = found["encoding"] or "utf-8"  # chardet takes "BMW" for the start of a bitmap
+    encoding = found["encoding"] or "utf-8"  # None means binary, and decoding says where
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

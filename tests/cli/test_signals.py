@@ -56,7 +56,11 @@ def waiting_pipeline(*arguments, **options):
     ],
 )
 def test_a_signal_to_eval_ends_its_pipelines(number, target):
-    with waiting_pipeline("eval", "cases.yaml", *target) as (process, lifeline):
+    def as_in_a_terminal():  # The tests themselves may run under nohup.
+        signal.signal(number, signal.SIG_DFL)
+
+    command = "eval", "cases.yaml", *target
+    with waiting_pipeline(*command, preexec_fn=as_in_a_terminal) as (process, lifeline):
         process.send_signal(number)
         assert lifeline.recv(1) == b""
         assert process.wait(60) == 128 + number

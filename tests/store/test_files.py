@@ -54,7 +54,7 @@ def test_utf_16_with_no_mark_is_read_and_named(text, encoding, caplog):
     assert "UTF-16 with no byte order mark" in caplog.text
 
 
-@pytest.mark.parametrize("text", ["Maß\n", "§ 823 BGB\n", "id: 1\nq: Tür\n"])
+@pytest.mark.parametrize("text", ["Maß\n", "BMW\nRückruf\n", "§ 823 BGB\n", "id: 1\nq: Tür\n"])
 def test_one_letter_is_enough_for_windows_1252(text):
     assert decode_text(text.encode("cp1252"), "f") == text
 
@@ -95,7 +95,7 @@ def test_a_file_that_misleads_chardet_is_never_read_in_silence(data, caplog):
 
 def test_a_file_that_cannot_be_decoded_is_refused_with_its_line():
     with pytest.raises(InputError, match=r"f, line 2: .*Save the file as UTF-8"):
-        decode_text("BMW\nRückruf\n".encode("cp1252"), "f")
+        decode_text(b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n\0\x01\x02", "f")
 
 
 def test_the_cache_folder_can_be_chosen(monkeypatch, tmp_path):
