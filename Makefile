@@ -29,7 +29,7 @@ integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed \
 	bash .ci/tools chromium faketime nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
-# About fifteen minutes. docs/performance.md has the method and the last figures.
+# About 45 minutes. docs/performance.md has the method and the last figures.
 bench: .venv/.dev .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py

@@ -133,6 +133,7 @@ def test_floods_and_slow_readers_leave_memory_bounded(stack, upstream):
         assert megabytes(served) < 300
 
 
+@pytest.mark.slow
 def test_a_thousand_connections_at_once_are_all_served(upstream):
     allow_many_connections()
 

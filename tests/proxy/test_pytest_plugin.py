@@ -74,6 +74,7 @@ FIRECRAWL = """
 """
 
 
+@pytest.mark.slow
 def test_firecrawls_sdk_is_frozen_though_it_reads_no_base_url(standin, monkeypatch):
     service = standin(lambda _: {"success": True, "data": {"markdown": "frozen"}})
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")

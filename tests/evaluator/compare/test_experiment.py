@@ -84,6 +84,7 @@ def test_each_state_that_a_setup_makes_is_recorded_apart(standin):
     assert experiment(versions).json["delta"] == 1 and not Path("index").exists()
 
 
+@pytest.mark.slow
 def test_live_holds_the_models_answers_fixed(service, standin):
     llm = standin(lambda _: {"text": f"{len(llm.seen)}"})
     write(

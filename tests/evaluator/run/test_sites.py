@@ -78,6 +78,7 @@ def test_an_experiment_stops_at_the_first_case_that_would_not_replay(site, upstr
     assert experiment("--record", *SITES).json["delta"] == 1
 
 
+@pytest.mark.slow
 def test_an_experiment_on_pages_replays_reproduces_and_tells_drift(site):
     assert experiment("--record", sites="127.0.0.1").json["delta"] == 1
     site.seen.clear()

@@ -42,6 +42,7 @@ def test_requests_httpx_and_curl_record_and_replay_unedited(secure, start):
     ]
 
 
+@pytest.mark.slow
 def test_a_langchain_wrapper_with_no_base_url_records_and_replays(standin, tls, monkeypatch):
     serper = standin(lambda _: {"organic": [{"snippet": f"Antwort {len(serper.seen)}"}]})
     configure({"serper": {"url": serper.url, "intercept": "https://google.serper.dev"}})

@@ -237,6 +237,7 @@ def test_serve_records_pages_and_replays_them_after_a_switch(standin):
         assert list(trusted.parent.iterdir()) == [trusted]
 
 
+@pytest.mark.slow
 def test_the_marker_takes_sites(standin):
     site = standin(pages)
     write(
