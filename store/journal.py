@@ -129,7 +129,8 @@ def _is_whole(file: Path) -> bool:
             (pages,) = db.execute("PRAGMA page_count").fetchone()
             (page_size,) = db.execute("PRAGMA page_size").fetchone()
             for digest, size, data in db.execute("SELECT hash, size, data FROM bodies"):
-                base = db.execute(BODY, [base_hash(data)]).fetchone()
+                built_on = base_hash(data)
+                base = db.execute(BODY, [built_on]).fetchone() if built_on else None
                 unpack(digest, size, data, Body(*base) if base else None)
             return (
                 file.stat().st_size == pages * page_size

@@ -29,7 +29,7 @@ _SESSION_COOKIE = re.compile(r"(?i)sess|sid|token|auth|[cx]srf|jwt|key|secret|lo
 RANDOM_LENGTH = 20  # of a value that nobody would choose for a name or a number
 
 _URL = re.compile(rb"""(?::(?://|\\/\\/)|%3[Aa]%2[Ff]%2[Ff])[^\s"'<>]+""")
-# A pattern with one first character is found ten times as fast.
+# A pattern with one first character is found much faster.
 _UNCODED_URL = re.compile(rb""":(?://|\\/\\/)[^\s"'<>]+""")
 _CODED_START = re.compile(rb"%3[Aa]%2[Ff]%2[Ff]")
 _LOGIN = re.compile(

@@ -26,13 +26,11 @@ from .shapes import around_long_words, shaped
 from .values import MARK, PLACEHOLDER, Secrets, occurs, secrets_among, spellings
 
 # A parameter or JSON member with a suggestive name, and its value.
-_SLOT = re.compile(
-    rf'(?P<start>(?:^|[?&]){SUGGESTIVE}=|"{SUGGESTIVE}"\s*:\s*")(?P<value>[^&"\s]+)'.encode()
-)
+_SLOT_NAME = rf'\?{SUGGESTIVE}=|&{SUGGESTIVE}=|"{SUGGESTIVE}"\s*:\s*"'
+_SLOT_VALUE = r'(?P<value>[^&"\s]+)'
+_SLOT = re.compile(f"(?P<start>^{SUGGESTIVE}=|{_SLOT_NAME}){_SLOT_VALUE}".encode())
 # The same, but not at the very start. With these few first characters, it is found much faster.
-_LATER_SLOT = re.compile(
-    rf'(?:\?{SUGGESTIVE}=|&{SUGGESTIVE}=|"{SUGGESTIVE}"\s*:\s*")(?P<value>[^&"\s]+)'.encode()
-)
+_LATER_SLOT = re.compile(f"(?:{_SLOT_NAME}){_SLOT_VALUE}".encode())
 _PATH_SEGMENT = re.compile(rb"(?P<start>/)(?P<value>[\w-]+)(?=[/?]|$)")
 _MOST_SLOTS = 8
 
