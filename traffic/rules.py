@@ -194,7 +194,7 @@ class Tool(Model):
     """Some tools of an MCP server. They share one path, so no route can tell them apart."""
 
     name: Several[str]
-    kind: Kind = "frozen"
+    kind: Kind | None = None
     read_only: bool = False
     reads_pages: bool = False
 
@@ -237,7 +237,7 @@ class Rules(Model):
     def is_read_only(self, request: Request) -> bool:
         """Say whether a request may be sent again. A tool that is polled may not."""
         if tool := self.tool(request):
-            return tool.read_only and tool.kind == "frozen"
+            return tool.read_only and tool.kind in (None, "frozen")
         return self.route(request.method, request.path).read_only
 
     def is_model_call(self, request: Request) -> bool:

@@ -90,16 +90,15 @@ async def _fitting(call: Call, leeway: Leeway) -> dict[_Candidate, int]:
     return await snapshot.derived(_Indexes, lambda indexes: indexes.fitting(call, leeway, asked))
 
 
-async def clock_match(call: Call) -> Match | None:
+async def clock_matches(call: Call) -> list[Match]:
+    """Return the recorded requests that differ only in "now", with the best first."""
     if not call.service.leeway(call.keyed.request).clock:
-        return None
+        return []
     fitting = await _fitting(call, Leeway(clock=True))
-    if not fitting:
-        return None
-    best = min(
+    ranked = sorted(
         fitting, key=lambda each: (fitting[each], each.provisional, each.recorded_at, each.key)
     )
-    return Match(best.key, "clock")
+    return [Match(each.key, "clock") for each in ranked]
 
 
 async def lines_match(call: Call) -> Match | None:

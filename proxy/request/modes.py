@@ -18,7 +18,7 @@ from ..approximate.answers import Approximations
 from ..config import Config
 from ..receipt import Problem
 from .call import Call, Decision, Failure, Kept
-from .inexact import Match, clock_match, lines_match
+from .inexact import Match, clock_matches, lines_match
 from .misses import explain_miss
 from .surprises import RecordingWarnings
 from .threads import off_loop_if_large
@@ -80,7 +80,7 @@ class Modes:
             if stored.position:
                 stored = await call.run.next_answer(key, stored)
             return _hit(call, key, stored)
-        match = await clock_match(call) or await lines_match(call)
+        match = next(iter(await clock_matches(call)), None) or await lines_match(call)
         if match is not None and (decision := await _inexact_hit(call, match)):
             return decision
         if call.run.plan.approximate and (answer := await self._approximations.answer(call)):
@@ -102,7 +102,8 @@ class Modes:
         """Ask only if the snapshot has no good answer and no identical request is asking."""
         key = call.keyed.key
         place = call.run.snapshot, key
-        if not await call.run.last_answer(call.keys) and (match := await clock_match(call)):
+        if not await call.run.last_answer(call.keys) and (matches := await clock_matches(call)):
+            match = matches[0]
             decision = await _inexact_hit(call, match, only_good=True)
             if decision is not None:
                 await _note_version(call, match.key)
