@@ -1,6 +1,6 @@
 """The schema that describes a service. A preset and an upstream in ragsnap.yaml both follow it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from fnmatch import translate
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -280,7 +280,8 @@ def _laid_over(upper: dict[str, Any], lower: dict[str, Any]) -> dict[str, Any]:
     merged = lower | upper
     for name in upper.keys() & lower.keys() - {"error_body"}:
         if name == "routes":
-            merged[name] = [*(_refined(route, lower[name]) for route in upper[name]), *lower[name]]
+            own = (each for route in upper[name] for each in _refined(route, lower[name]))
+            merged[name] = [*own, *lower[name]]
         elif isinstance(lower[name], dict):
             merged[name] = _laid_over(upper[name], lower[name])
         elif isinstance(lower[name], list):
@@ -288,11 +289,18 @@ def _laid_over(upper: dict[str, Any], lower: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _refined(route: dict[str, Any], known: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """A route that repeats a preset's path keeps what it does not restate."""
+def _refined(route: dict[str, Any], known: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A route on a path that a preset describes keeps what it does not restate."""
     mine = Route.model_validate(route)
-    for other in known:
-        theirs = Route.model_validate(other)
+    others = [(other, Route.model_validate(other)) for other in known]
+    for other, theirs in others:
         if set(mine.path) <= set(theirs.path) and mine.methods in ((), theirs.methods):
-            return {name: value for name, value in other.items() if name != "methods"} | route
-    return route
+            yield {name: value for name, value in other.items() if name != "methods"} | route
+            return
+    # Method by method, since a pattern's GET may be a read where its POST is a write.
+    for path in mine.path:
+        for other, theirs in others:
+            methods = [each for each in theirs.methods if mine.covers(each, path)]
+            if globs(theirs.path).match(path) and (methods or not theirs.methods):
+                yield other | route | {"path": path, "methods": methods or mine.methods}
+    yield route

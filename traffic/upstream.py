@@ -23,6 +23,7 @@ from .rules import (
     ReplyFields,
     Rules,
     Several,
+    globs,
     preset_names,
     with_preset,
 )
@@ -167,7 +168,11 @@ class StoredUpstream:
     @property
     def updated_rules(self) -> MatchRules:
         """Its rules, with what its preset has gained since it was recorded."""
-        return self.rules.extended(unaddressed(self.preset).matching())
+        of_preset = unaddressed(self.preset).matching()
+        # A route of the config may repeat what the preset says, which is no difference.
+        said = globs(tuple(path for place in of_preset.sampled for path in place.path))
+        own = tuple(place for place in self.rules.sampled if not all(map(said.match, place.path)))
+        return self.rules.model_copy(update={"sampled": own}).extended(of_preset)
 
     @cached_property
     def batches(self) -> list[BatchPlace]:
@@ -202,8 +207,8 @@ class Service:
         upstream = local or of_file
         own_rules = upstream.matching()
         self.stored = stored or StoredUpstream(name, upstream.preset, own_rules)
-        same_keys = own_rules.for_keys() == self.stored.updated_rules.for_keys()
-        self.rules_differ = local is not None and not same_keys
+        ours = StoredUpstream(name, upstream.preset, own_rules).updated_rules.for_keys()
+        self.rules_differ = local is not None and ours != self.stored.updated_rules.for_keys()
 
         # The file's rules decide the key. Redaction applies both.
         rules = self.stored.rules

@@ -39,12 +39,13 @@ error_body: {type: error, error: {type: invalid_request_error, message: "{messag
 
 routes:
   - {path: /v1/messages, methods: [POST], read_only: true, sampled: true, needs_stream_end: true}
-  - {path: [/v1/messages/count_tokens, /v1/complete, /v1/chat/completions], methods: [POST], read_only: true}
+  - {path: [/v1/complete, /v1/chat/completions], methods: [POST], read_only: true, sampled: true}
+  - {path: ["*/messages/count_tokens", "*/count-tokens:rawPredict"], methods: [POST], read_only: true}
   - {path: /v1/models*, kind: probe}
   # The same calls, at gateways and clouds, or where the upstream's URL ends in /v1.
-  - {path: [/messages, "*/v1/messages"], methods: [POST], read_only: true, needs_stream_end: true}
-  - {path: ["*/messages/count_tokens", "*/invoke", "*/invoke-with-response-stream", "*:rawPredict",
-            "*:streamRawPredict"], methods: [POST], read_only: true}
+  - {path: [/messages, "*/v1/messages"], methods: [POST], read_only: true, sampled: true, needs_stream_end: true}
+  - {path: ["*/invoke", "*/invoke-with-response-stream", "*:rawPredict", "*:streamRawPredict"], methods: [POST],
+     read_only: true, sampled: true}
 
 # The rest is jobs and stored objects: a POST creates one and a GET polls it.
 other_routes: sequence

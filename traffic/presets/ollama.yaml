@@ -19,9 +19,8 @@ stream_end: ["@.done == true", "@.type == 'message_stop' || @.type == 'response.
 error_body: {error: "{message}", code: "{code}"}
 
 routes:
-  - {path: [/api/chat, /api/generate, /v1/*completions], methods: [POST], read_only: true, sampled: true,
-     needs_stream_end: true}
-  - {path: [/v1/messages, /v1/responses], methods: [POST], read_only: true, needs_stream_end: true}
+  - {path: [/api/chat, /api/generate, /v1/*completions, /v1/messages, /v1/responses], methods: [POST],
+     read_only: true, sampled: true, needs_stream_end: true}
   - {path: /api/web_search, methods: [POST], read_only: true, model: false}
   - {path: /api/web_fetch, methods: [POST], read_only: true, model: false, reads_pages: true}
   - path: /api/embed

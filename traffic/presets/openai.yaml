@@ -47,10 +47,10 @@ routes:
     # Jina's late chunking embeds the whole list as one text.
     batch: {items: input, results: data, index: index, whole_if: "@.late_chunking == true",
             totals: [usage.prompt_tokens, usage.total_tokens, usage.cost]}
-  - {path: ["*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks",
-            "*/responses/compact", "*/responses/input_tokens",
-            "*/audio/speech", "*/audio/transcriptions", "*/audio/translations",
-            "*/images/edits", "*/images/generations", "*/images/variations",
+  - {path: ["*/responses/compact", "*/audio/speech", "*/audio/transcriptions", "*/audio/translations",
+            "*/images/edits", "*/images/generations", "*/images/variations"],
+     methods: [POST], read_only: true, sampled: true}
+  - {path: ["*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks", "*/responses/input_tokens",
             # Other servers add these.
             "*/classify", "*/detokenize", "*/embed", "*/pooling", "*/reranking", "*/score", "*/tokenize"],
      methods: [POST], read_only: true}
