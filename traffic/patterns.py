@@ -1,5 +1,6 @@
 """Users' regular expressions. A snapshot may bring some, so RE2 runs them: it never backtracks."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -27,3 +28,13 @@ def without_matches(text: str, patterns: tuple[str, ...]) -> str:
     for pattern in patterns:
         data = _compiled(pattern).sub(b"", data)
     return data.decode("utf-8", "surrogatepass")
+
+
+@lru_cache(maxsize=64)
+def _any_of(words: tuple[str, ...]) -> Any:
+    return _compiled("|".join(map(re.escape, words)))
+
+
+def holds_any(data: bytes, words: tuple[str, ...]) -> bool:
+    """Look for all the words in one pass."""
+    return _any_of(words).search(data) is not None

@@ -1,6 +1,7 @@
 """The schema that describes a service. A preset and an upstream in ragsnap.yaml both follow it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -8,8 +9,17 @@ from re import Pattern
 from re import compile as compile_pattern
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import orjson
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
 
 from . import jsonpath, patterns
 from .errors import InputError, suggestion
@@ -110,6 +120,33 @@ class Place(Model):
         if self.methods and method not in self.methods:
             return False
         return globs(self.path).match(path) is not None
+
+
+class Calls(Place):
+    """Requests that are known by their path, by their JSON body, or by both."""
+
+    path: Several[Annotated[str, AfterValidator(_rooted)]] = ("*",)
+    when: Several[Condition] = ()
+    words: Several[str] = ()  # a body that holds none of these is not even parsed
+
+    @model_validator(mode="after")
+    def _words_need_a_condition(self) -> Self:
+        if self.words and not self.when:
+            raise ValueError("`words` only saves time for `when`: add a condition under `when`")
+        return self
+
+
+def _is_among(request: Request, several: Iterable[Calls]) -> bool:
+    method, path = request.method, request.path
+    fitting = [each for each in several if each.covers(method, path)]
+    if any(not each.when for each in fitting):
+        return True
+    words = tuple(word for each in fitting for word in each.words or ("",))
+    if fitting and patterns.holds_any(request.body, words):
+        conditions = tuple(condition for each in fitting for condition in each.when)
+        with suppress(orjson.JSONDecodeError):
+            return jsonpath.holds(conditions, [orjson.loads(request.body)])
+    return False
 
 
 class Shape(Model):
@@ -215,7 +252,9 @@ class Rules(Model):
     outage: Several[Condition] = ()  # failures that mean the service itself is down
     stream_end: Several[Marker] = ()
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
-    clock: bool | None = None  # "now" may differ from the recording's; by default, for a model
+    hosted_search: Several[Calls] = ()  # the model searches or fetches, so it is a source after all
+    generates_text: Several[Calls] = ()
+    clock: bool | None = None  # "now" may differ from the recording's; by default, in a prompt
     unordered_lines: UnorderedLines | None = None
     protocol: Literal["mcp", "site"] | None = None  # if its requests are more than plain HTTP
     error_body: JsonValue = None
@@ -240,10 +279,25 @@ class Rules(Model):
             return tool.read_only and tool.kind in (None, "frozen")
         return self.route(request.method, request.path).read_only
 
-    def is_model_call(self, request: Request) -> bool:
-        """Say whether a model answers this request. If not, the answer is a source."""
+    def asks_model(self, request: Request) -> bool:
+        """Say whether a model answers this request, with or without sources of its own."""
         stated = self.route(request.method, request.path).model
         return self.model if stated is None else stated
+
+    def is_hosted_search(self, request: Request) -> bool:
+        """Say whether a model answers from what it searches for or fetches by itself."""
+        return self.asks_model(request) and _is_among(request, self.hosted_search)
+
+    def is_model_call(self, request: Request) -> bool:
+        """Say whether a model answers from the request alone. If not, the answer is a source."""
+        return self.asks_model(request) and not _is_among(request, self.hosted_search)
+
+    def is_text_generation(self, request: Request) -> bool:
+        route = self.route(request.method, request.path)
+        known: Iterable[Calls] = self.generates_text
+        if route.read_only and not route.sampled:  # A token count has the body of a chat.
+            known = (each for each in known if not each.when)
+        return self.asks_model(request) and _is_among(request, known)
 
 
 @cache

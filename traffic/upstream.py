@@ -186,7 +186,7 @@ class StoredUpstream:
 def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream:
     """Return the rules to read a snapshot's upstream with: the local ones, or else its preset's."""
     upstream = local.get(stored.name)
-    if upstream is not None and (upstream.preset or upstream.routes):
+    if upstream is not None and (upstream.preset or upstream.routes or not stored.preset):
         return upstream
     return unaddressed(stored.preset)
 
@@ -236,8 +236,8 @@ class Service:
         local, stored = self.upstream, self.stored.rules
         clock = stored.clock if local.clock is None else local.clock
         if clock is None:
-            # The vector of a text with another date is another text's vector.
-            clock = local.is_model_call(request) and self.batch(request) is None
+            # A text with another date has another vector, rank, sound and picture.
+            clock = local.is_text_generation(request) and self.batch(request) is None
         lines = stored.unordered_lines if local.unordered_lines is None else local.unordered_lines
         if not lines:
             return Leeway(clock)

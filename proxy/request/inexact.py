@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...store.snapshot import Entry, Snapshot
-from ...traffic.inexact.clock import Dated, Moment, doubt
+from ...traffic.inexact.clock import Dated, Moment, doubt, in_time_order
 from ...traffic.inexact.outline import Leeway, Outline, outline
 from ...traffic.key import Matcher
 from ..receipt import Rule
@@ -91,12 +91,16 @@ async def _fitting(call: Call, leeway: Leeway) -> dict[_Candidate, int]:
 
 
 async def clock_matches(call: Call) -> list[Match]:
-    """Return the recorded requests that differ only in "now", with the best first."""
+    """Return the recorded requests that differ only in "now", with the best first.
+
+    Equally good ones come by the time that they mention, which is the order in which a run asked.
+    """
     if not call.service.leeway(call.keyed.request).clock:
         return []
     fitting = await _fitting(call, Leeway(clock=True))
     ranked = sorted(
-        fitting, key=lambda each: (fitting[each], each.provisional, each.recorded_at, each.key)
+        fitting,
+        key=lambda each: (fitting[each], each.provisional, in_time_order(each.dates), each.key),
     )
     return [Match(each.key, "clock") for each in ranked]
 

@@ -8,7 +8,7 @@ from .call import Call, Decision
 def step_of(call: Call, decision: Decision, seconds: float) -> Step:
     """`seconds` is how long the client waited, which is the upstream's time if it was live."""
     rules, answer = call.service.upstream, decision.answer
-    is_model = rules.is_model_call(call.keyed.request)
+    is_model = rules.asks_model(call.keyed.request)
     is_answered = decision.outcome not in ("miss", "error")
     tokens = tokens_of(answer) if is_model and is_answered and answer else None
     cost, currency = rules.price if rules.price and is_answered else (None, None)

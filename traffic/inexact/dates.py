@@ -45,6 +45,15 @@ _LONGEST = 96
 _NUMBER = re.compile(
     r"[0-9](?<![0-9]{2})(?:[0-9]?(?![0-9])|[0-9]{3}(?=[-/.][0-9])|[0-9]{7}(?![0-9]))"
 )
+# All that may stand between a date and its time of day, beside punctuation.
+_LINK_WORDS = (
+    "date time day today todays s now current currently local the and is it at on of utc",
+    "datum uhrzeit zeit heute heutiges jetzt aktuelle aktuelles die das der den und ist es um am",
+    "дата время сегодня сегодняшняя сейчас текущая текущее местное и в",
+)
+_LINKS = frozenset(word for words in _LINK_WORDS for word in words.split())
+_LONGEST_LINK = 48
+_WORD = re.compile(r"[^\W_]+")
 _WORD_START = re.compile(r"(?<![^\W_])[^\W\d_]")
 
 
@@ -62,7 +71,7 @@ class Mention(NamedTuple):
 
     start: int
     end: int
-    days: tuple[Day, ...]  # empty for a time alone
+    days: tuple[Day, ...]  # empty for a time with no date beside it
     weekday: int | None
     seconds: int | None  # since midnight
     offset: int | None  # from UTC, in seconds, if the text states it
@@ -119,8 +128,22 @@ def _pattern() -> re.Pattern[str]:
     )
 
 
-def mentions(text: str) -> Iterator[Mention]:
-    """Yield each date and time. Each has a digit, so only the text around digits is searched."""
+def mentions(text: str) -> list[Mention]:
+    """Return each date and time. In "Date: … Time: …" and its like, the time has that date."""
+    found = list(_spelt(text))
+    # The date before a time comes last, and so counts for more than the one after it.
+    neighbours = [(n, n + 1) for n in range(len(found) - 1)]
+    linked = list(found)
+    for time, date in (*neighbours, *((b, a) for a, b in neighbours)):
+        if not found[time].days and found[date].seconds is None:
+            gap = text[found[min(time, date)].end : found[max(time, date)].start]
+            if len(gap) <= _LONGEST_LINK and _LINKS.issuperset(_WORD.findall(gap.lower())):
+                linked[time] = found[time]._replace(days=found[date].days)
+    return linked
+
+
+def _spelt(text: str) -> Iterator[Mention]:
+    """Each date and time has a digit, so only the text around digits is searched."""
     done = 0
     while number := _NUMBER.search(text, done):
         found = _around(text, max(done, number.start() - _LEAD), number.start())

@@ -4,7 +4,7 @@ Requests with one outline are the only candidates for each other, so an outline 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from operator import attrgetter
 from threading import Lock
@@ -14,8 +14,8 @@ from cachetools import LRUCache, cached
 
 from .. import exact_json
 from ..key import with_texts
-from .clock import Dated, Moment, readings_as_now
-from .dates import Mention, mentions
+from .clock import Dated, Moment, dated
+from .dates import Day, Mention, mentions
 
 _SHORT = 500
 _KEPT_CHARACTERS = 4_000_000
@@ -34,7 +34,7 @@ class Outline(NamedTuple):
 
     @property
     def mentions_now(self) -> bool:
-        return any(dated.as_now for dated in self.dates)
+        return any(each.as_now for each in self.dates)
 
 
 def outline(view: dict[str, Any], leeway: Leeway, moment: Moment) -> Outline:
@@ -44,11 +44,14 @@ def outline(view: dict[str, Any], leeway: Leeway, moment: Moment) -> Outline:
 
     def outlined(text: str) -> list[Any]:
         pieces = splitter.split(text) if splitter else [text]
-        parts = sorted(
-            (_without_dates(piece, moment) if leeway.clock else ([piece], []) for piece in pieces),
-            key=_order,
-        )
-        dates.extend(dated for _, found in parts for dated in found)
+        # A time's date may be on the line before it.
+        days = _days_by_spelling(text) if splitter and leeway.clock else {}
+        parts = [
+            _without_dates(piece, moment, days) if leeway.clock else ([piece], [])
+            for piece in pieces
+        ]
+        parts.sort(key=_order)
+        dates.extend(each for _, found in parts for each in found)
         # In a list, no text of the request's own can pass for the place of a date.
         return ["text", *(rest for rest, _ in parts)]
 
@@ -64,7 +67,7 @@ def _splitter(separators: Sequence[str]) -> re.Pattern[str] | None:
 def _order(part: tuple[list[str], list[Dated]]) -> tuple[list[str], list[str]]:
     """Lines that differ only in their dates sort alike on any day: "now" comes first."""
     rest, dates = part
-    return rest, ["" if dated.as_now else dated.text for dated in dates]
+    return rest, ["" if each.as_now else each.text for each in dates]
 
 
 class _Scan(NamedTuple):
@@ -78,11 +81,23 @@ def _scanned(text: str) -> _Scan:
     return _Scan(len(text), tuple(mentions(text)))
 
 
-def _without_dates(text: str, moment: Moment) -> tuple[list[str], list[Dated]]:
+def _mentions(text: str) -> Sequence[Mention]:
+    return _scanned(text).mentions if len(text) > _SHORT else mentions(text)
+
+
+def _days_by_spelling(text: str) -> dict[str, tuple[Day, ...]]:
+    return {text[each.start : each.end]: each.days for each in _mentions(text) if each.days}
+
+
+def _without_dates(
+    text: str, moment: Moment, days: Mapping[str, tuple[Day, ...]]
+) -> tuple[list[str], list[Dated]]:
     """Return the text between the dates, with each date's kind in its place, and the dates."""
     rest, dates, done = [], [], 0
-    for mention in _scanned(text).mentions if len(text) > _SHORT else mentions(text):
+    for mention in _mentions(text):
+        spelling = text[mention.start : mention.end]
         rest += [text[done : mention.start], mention.kind]
-        dates.append(Dated(text[mention.start : mention.end], readings_as_now(mention, moment)))
+        whole = mention if mention.days else mention._replace(days=days.get(spelling, ()))
+        dates.append(dated(spelling, whole, moment))
         done = mention.end
     return [*rest, text[done:]], dates

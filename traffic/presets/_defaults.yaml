@@ -23,6 +23,47 @@ volatile:
 refused:
   statuses: [401, 402, 403, 429]
 
+# The next two count only where `model` does. They are here since gateways speak several vendors' dialects.
+generates_text:
+  - path: ["*/completions", "*/completion", "*/complete", "*/responses", "*/responses/compact", "*/messages", "*/chat",
+           /generate, /generate_stream, "*/api/generate", "*/v1/generate", "*/threads*/runs", "*/converse",
+           "*/converse-stream", "*:generateContent", "*:streamGenerateContent"]
+  - {words: '"messages"', when: "@.messages[0]"}
+
+# A function of the user's has the type `function`, `custom` or none, whatever its name.
+# `length(x) >= 0` holds for {} and not for null.
+hosted_search:
+  - words: [web_search, web_fetch, file_search, x_search, browser_search, collections_search, google_search,
+            url_context, document_library, '"mcp"', '"retrieval"']
+    when:
+      - "@.tools[?match(@.type, '(openrouter:)?web_(search|fetch).*|(file|x|browser|collections|google)_search')]"
+      - "@.tools[?match(@.type, 'mcp|url_context|document_library|retrieval')]"
+      - "@.tools[?@.type == 'builtin_function' && search(@.function.name, 'web_search')]"
+      - "length(@.web_search_options) >= 0"
+  # Gemini, in both of its spellings.
+  - words: [google_search, googleSearch, url_context, urlContext, file_search, fileSearch, google_maps, googleMaps,
+            enterprise_web_search, enterpriseWebSearch, '"retrieval"']
+    when:
+      - "@.tools[?length(@.google_search) >= 0 || length(@.googleSearch) >= 0]"
+      - "@.tools[?length(@.google_search_retrieval) >= 0 || length(@.googleSearchRetrieval) >= 0]"
+      - "@.tools[?length(@.url_context) >= 0 || length(@.urlContext) >= 0]"
+      - "@.tools[?length(@.file_search) >= 0 || length(@.fileSearch) >= 0 || length(@.retrieval) >= 0]"
+      - "@.tools[?length(@.google_maps) >= 0 || length(@.googleMaps) >= 0]"
+      - "@.tools[?length(@.enterprise_web_search) >= 0 || length(@.enterpriseWebSearch) >= 0]"
+  # Anthropic, Azure, Cohere, OpenRouter, xAI, Qwen and Bedrock.
+  - words: [mcp_servers, data_sources, '"connectors"', '"plugins"', search_parameters, enable_search, nova_grounding]
+    when:
+      - "@.mcp_servers[0] || @.data_sources[0] || @.connectors[0]"
+      - "@.plugins[?@.id == 'web' && @.enabled != false]"
+      - "length(@.search_parameters) >= 0 && @.search_parameters.mode != 'off'"
+      - "@.enable_search == true"
+      - "@.toolConfig.tools[?@.systemTool.name == 'nova_grounding']"
+  # Models that always search.
+  - words: [":online", -search-preview, -search-api, deep-research, sonar, groq/compound, compound-beta]
+    when:
+      - "search(@.model, ':online|-search-(preview|api)|deep-research|groq/compound|compound-beta')"
+      - "match(@.model, '(.*/)?sonar(-.*)?') && @.disable_search != true"
+
 stream_end: ["data: [DONE]"]
 
 error_body: {error: "{message}", code: "{code}", detail: {error: "{message}"}, success: false}

@@ -169,3 +169,19 @@ def test_a_version_never_gets_the_answer_to_another_versions_order(upstream, mon
     assert [retrieved(label, "b,a,c", "replay") for label in ("one", "two")] == [["1"], ["2"]]
     assert retrieved("three", "a,b,c", "record") == ["1"]
     assert retrieved("three", "b,a,c", "replay") == ["1"]
+
+
+def test_of_equal_matches_the_one_with_the_earliest_time_comes_first(model, here):
+    rig, now = model(clock=False), datetime.now()
+    for ago in (10, 30, 20):
+        ask(rig, f"{now - timedelta(seconds=ago):%F %T}")
+    assert result(ask(model("replay", clock=True), f"{now:%F %T}")) == ("hit", "clock", 2)
+
+
+def test_a_recording_that_crossed_midnight_replays(model):
+    rig = model()
+    ask(rig, "Today is 20 November")
+    night = datetime(2025, 11, 21, 0, 2).astimezone()
+    offset = night.utcoffset().total_seconds()
+    sql(rig.file, "UPDATE exchanges SET recorded_at = ?, utc_offset = ?", night.timestamp(), offset)
+    assert outcome(ask(model("replay"), f"Today is {TODAY:%d %B}")) == "hit"

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from support.command import ragsnap
+from support.pipelines import evaluated, write, write_cases
+
+RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
+PIPELINE = """
+    import os, httpx
+    client = httpx.Client(verify=False)
+
+    def retrieve(prompt, effort="low"):
+        url = os.environ["RAGSNAP_LLM_URL"] + {path!r}
+        client.post(url, json=dict(input="Rewrite " + prompt))
+        said = client.post(url, json=dict(input=prompt, effort=effort, tools=[dict(type={tool!r})]))
+        return [each["url"] for each in said.json()["output"][0]["annotations"]]
+"""
+
+
+@pytest.fixture(
+    params=[
+        ("openai", "/responses", "web_search"),
+        ("anthropic", "/v1/messages", "web_search_20250305"),
+    ],
+    ids=["openai", "anthropic"],
+)
+def llm(standin, request):
+    """It cites `llm.page`, in other words each time."""
+
+    def answer(_):
+        cited = [{"type": "url_citation", "url": server.page}]
+        return {
+            "output": [{"text": f"Antwort {len(server.seen)}", "annotations": cited}],
+            "usage": {"input_tokens": 10, "output_tokens": 1},
+        }
+
+    preset, path, tool = request.param
+    server = standin(answer)
+    server.page = RIGHT
+    write("ragsnap.yaml", f"upstreams: {{llm: {{url: '{server.url}', preset: {preset}}}}}")
+    write("pipeline.py", PIPELINE.format(path=path, tool=tool))
+    write_cases({f"Frage {n}": [RIGHT] for n in range(8)})
+    return server
+
+
+def evaluation(mode="record", snapshot="s"):
+    return evaluated("--function", "pipeline:retrieve", "--snapshot", snapshot, "--mode", mode)
+
+
+@pytest.mark.slow
+def test_live_sees_recall_go_from_one_to_zero(llm):
+    versions = [{"name": "v", "function": "pipeline:retrieve", "matrix": {"effort": ["a", "b"]}}]
+    write("e.yaml", json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": versions}))
+    ragsnap("experiment", "e.yaml", "--record")
+    llm.page, before = WRONG, len(llm.seen)
+    (found,) = ragsnap("experiment", "e.yaml", "--live", "--json").json["attributions"]
+    assert (found["drift"]["delta"], found["pipeline"]["delta"]) == (-1, 0)
+    assert ["tools" in seen.json for seen in llm.seen[before:]] == [True] * 16
+
+
+def test_drift_asks_the_searches_again_and_no_other_call(llm):
+    evaluation()
+    llm.page = WRONG
+    found = ragsnap("drift", "s", "--json", "--fail-over", "50%", status=1).json
+    assert (found["changed"], found["unchanged"], len(found["skipped"])) == (8, 0, 8)
+    assert ["tools" in seen.json for seen in llm.seen[16:]] == [True] * 8
+
+
+def test_its_tokens_count_and_other_answers_confound(llm):
+    then = evaluation()
+    usage = then["summary"]["usage"]
+    assert (usage["inputTokens"], usage["modelCalls"]) == (160, 16)
+    llm.page = WRONG
+    write("then.json", json.dumps(then))
+    write("now.json", json.dumps(evaluation(snapshot="later")))
+    found = ragsnap("compare", "then.json", "now.json", "--json", status=1).json
+    assert found["verdict"] == "confounded" and "'llm' answered" in json.dumps(found)
