@@ -1,7 +1,7 @@
 """The running count from which a run's receipt is made."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from ..store.snapshot import Stored
@@ -87,9 +87,15 @@ class Ledger:
         mark = stored.digest[:_MARK_BYTES]
         if self._items is not None:
             request = f"{key.hex()[:16]}.{stored.position}"
-            ignored = ignored or {}
+            ignored, index = ignored or {}, (stored.context and stored.context.index) or None
             self._items[mark, frozenset(ignored.items())] = UsedAnswer(
-                upstream, request, mark.hex(), stored.recorded_at, stored.provisional, ignored
+                upstream,
+                request,
+                mark.hex(),
+                stored.recorded_at,
+                stored.provisional,
+                ignored,
+                index,
             )
         if not self._marks.add(mark):
             return
@@ -121,14 +127,14 @@ class Ledger:
     def problem(self, key: bytes) -> Problem | None:
         return self._problems.get(key)
 
-    def receipt(self) -> Receipt:
+    def receipt(self, further: Sequence[Problem] = ()) -> Receipt:
         """Return the counts so far. `Run.receipt` adds the run's plan and snapshot."""
         total: dict[str, int] = dict.fromkeys(OUTCOMES, 0)
         by_upstream: dict[str, dict[str, int]] = {}
         for (upstream, outcome), number in sorted(self._counts.items()):
             total[outcome] += number
             by_upstream.setdefault(upstream, dict.fromkeys(OUTCOMES, 0))[outcome] = number
-        problems = tuple(self._problems.values())
+        problems = (*self._problems.values(), *further)
         return Receipt(
             snapshot=None,
             snapshot_id=None,

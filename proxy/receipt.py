@@ -12,7 +12,8 @@ from typing import Any, Literal, Self, get_args
 from ..traffic.difference import Difference
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
-Rule = Literal["clock", "lines", "items"]  # by which a request that is not the recorded one may hit
+# By these rules, a request that is not the recorded one may hit.
+Rule = Literal["clock", "lines", "items", "order"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 MAX_HOSTS = 1000
@@ -81,6 +82,7 @@ class UsedAnswer:
     provisional: bool
     # This maps each field of the request that does not count for the key to a hash of its value.
     ignored: Mapping[str, str] = field(default_factory=dict)
+    index: str | None = None  # the fingerprint that its recording stated of what the service held
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -91,6 +93,7 @@ class UsedAnswer:
             recorded_at=data["recorded_at"],
             provisional=data["provisional"],
             ignored=data.get("ignored", {}),
+            index=data.get("index"),
         )
 
 

@@ -1,7 +1,6 @@
 """Runs: each client's own modes, snapshot, sequence positions and receipt."""
 
 import asyncio
-import itertools
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -9,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..store.rows import Variant
 from ..store.served.pool import Pool
 from ..store.served.snapshot import ServedSnapshot
 from ..store.snapshot import Snapshot, Stored
@@ -18,6 +18,7 @@ from ..traffic.protocols.pages import PRESET, SITES
 from ..traffic.text import count
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
+from .history import History, run_mark
 from .ledger import Ledger
 from .receipt import Receipt
 
@@ -26,7 +27,6 @@ MAX_RUNS = 10_000
 
 _RUN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 _SETTLE_SECONDS = 15
-_serials = itertools.count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,12 @@ class Plan:
     repeat: int = 0
     version: str | None = None  # a mark of the pipeline version that is asking
     itemised: bool = False  # the receipt lists each answer
+    run_mark: str | None = None  # of a run that ragsnap starts and ends, such as a case
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether a request that comes again may be from a script that was started again."""
+        return self.run_mark is None
 
     def mode_of(self, upstream: str) -> Mode:
         return self.only.get(upstream, self.mode)
@@ -62,11 +68,12 @@ class Run:
         }
         self.made_snapshot = False  # whether the file was created for this run
         self.rekey_command = ""  # which writes a copy of the snapshot under the config's rules
-        self.serial = next(_serials)
+        self.mark = plan.run_mark or run_mark("", name)
+        self.history = History()
         self.ledger = Ledger(itemised=plan.itemised)
         self.in_flight = 0
         self._idle: asyncio.Event | None = None
-        self._positions: dict[bytes, int] = {}
+        self.on_end = AsyncExitStack()
 
     @property
     def has_pages(self) -> bool:
@@ -80,15 +87,14 @@ class Run:
                     return key, stored
         return None
 
-    async def next_answer(self, key: bytes, last: Stored) -> Stored:
-        """Step through a sequence, whose last answer repeats."""
-        if last.position == 0 or self.snapshot is None:
-            return last
-        position = self._positions.get(key, 0)
-        self._positions[key] = position + 1
-        if position >= last.position:
-            return last
-        return await self.snapshot.find(key, position) or last
+    async def variants(self, key: bytes) -> tuple[Variant, ...]:
+        return () if self.snapshot is None else await self.snapshot.variants(key)
+
+    def enter(self) -> None:
+        """Note that a request has come."""
+        self.in_flight += 1
+        if self.in_flight > 1 and self.history.writing:
+            self.history.note_overlap()
 
     def leave(self) -> None:
         """Note that a request in flight is done."""
@@ -117,7 +123,7 @@ class Run:
         snapshot_id = None if self.snapshot is None or brief else await self.snapshot.id()
         models = [name for name, each in self.services.items() if each.upstream.model]
         return replace(
-            self.ledger.receipt(),
+            self.ledger.receipt(self.history.debts() if settled else ()),
             run=self.name,
             snapshot=None if self.snapshot is None else self.snapshot.name,
             snapshot_id=snapshot_id,
@@ -181,7 +187,7 @@ class Runs:
                 default = self._runs[DEFAULT]
                 if default.snapshot is not None:  # Only a switch moves on to another file.
                     await default.snapshot.check(thorough=False)
-                self._runs[name] = await self._open(name, default.plan)
+                self._runs[name] = await self._open(name, replace(default.plan, run_mark=None))
                 self._following.add(name)
             return self._runs[name]
 
@@ -282,6 +288,7 @@ class Runs:
 
         async def give_back() -> None:
             await run.settled()
+            await run.on_end.aclose()
             if run.snapshot is not None:
                 await self._pool.give_back(run.snapshot, record=run.plan.records)
 
@@ -299,6 +306,7 @@ def first_plan(
     progress: Progress = no_progress,
     *,
     approximate: bool = False,
+    mark: str | None = None,
 ) -> Plan:
     """Make the default run's plan. With no snapshot named, `default` is used if it exists."""
     path = None
@@ -308,4 +316,6 @@ def first_plan(
         )
     elif config.folder.place(DEFAULT).exists():
         path = config.folder.place(DEFAULT)
-    return Plan(config.mode, path, dict.fromkeys(live, "live"), approximate=approximate)
+    return Plan(
+        config.mode, path, dict.fromkeys(live, "live"), approximate=approximate, run_mark=mark
+    )

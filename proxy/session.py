@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import threading
 import urllib.request
 import warnings
@@ -13,6 +14,7 @@ from typing import Any, Self, TypeVar, get_args
 
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
+from .history import command_mark, run_mark
 from .intercept.addresses import closed_vendors
 from .intercept.forward import refuse
 from .intercept.guard import unresolvable
@@ -83,6 +85,13 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+def _mark() -> str:
+    """Name the run by its test, or else by its script."""
+    if test := os.environ.get("PYTEST_CURRENT_TEST"):
+        return run_mark(test.rpartition(" ")[0], "pytest")
+    return command_mark(sys.argv)
+
+
 class Session:
     """A private proxy with one run.
 
@@ -130,7 +139,7 @@ class Session:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            plan = first_plan(self._config, self._live)
+            plan = first_plan(self._config, self._live, mark=_mark())
             proxy = Proxy.private(self._config, plan, self._options)
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))

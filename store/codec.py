@@ -8,6 +8,7 @@ from itertools import chain
 
 from pydantic import ValidationError
 
+from ..traffic.context import Context, parse_context
 from ..traffic.key import MatchRules
 from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
 from ..traffic.upstream import StoredUpstream
@@ -80,20 +81,28 @@ def checked_offset(value: object) -> int | None:
     raise ValueError(f"{value!r:.40} is not an offset from UTC in seconds")
 
 
-def checked_versions(marks: object) -> tuple[str, ...]:
-    """Return the marks of pipeline versions, sorted and each once."""
+def checked_marks(marks: object) -> tuple[str, ...]:
+    """Return the marks of versions or of runs, sorted and each once."""
     if not isinstance(marks, list | tuple):
-        raise ValueError(f"{marks!r:.40} is not a list of versions")
+        raise ValueError(f"{marks!r:.40} is not a list of marks")
     for mark in marks:
         if not isinstance(mark, str) or not _MARK.fullmatch(mark):
-            raise ValueError(f"{mark!r:.40} is not the mark of a version")
+            raise ValueError(f"{mark!r:.40} is not the mark of a version or a run")
     return tuple(sorted(set(marks)))
 
 
-def dump_versions(marks: Iterable[str]) -> str | None:
-    checked = checked_versions(list(marks))
+def dump_marks(marks: Iterable[str]) -> str | None:
+    checked = checked_marks(list(marks))
     return json.dumps(checked, separators=(",", ":")) if checked else None
 
 
-def load_versions(text: str | None) -> tuple[str, ...]:
-    return () if text is None else checked_versions(json.loads(text))
+def load_marks(text: str | None) -> tuple[str, ...]:
+    return () if text is None else checked_marks(json.loads(text))
+
+
+def dump_context(context: Context | None) -> str | None:
+    return None if context is None else str(context)
+
+
+def load_context(text: str | None) -> Context | None:
+    return None if text is None else parse_context(text)

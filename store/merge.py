@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..traffic.context import Context
 from ..traffic.credentials.answers import redact_answer
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
@@ -29,7 +30,7 @@ _log = logging.getLogger("ragsnap")
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
-    """All the answers that one source has to one request."""
+    """The answers that one source has to one request, or to one of its turns."""
 
     source: str
     exchanges: list[Exchange]
@@ -45,7 +46,8 @@ class _Candidate:
 
     @property
     def digests(self) -> tuple[bytes, ...]:
-        return tuple(stored_form(exchange).digest for exchange in self.exchanges)
+        bare = (replace(exchange, position=0, context=None) for exchange in self.exchanges)
+        return tuple(stored_form(exchange).digest for exchange in bare)
 
     @property
     def is_good(self) -> bool:
@@ -53,8 +55,8 @@ class _Candidate:
 
     @property
     def details(self) -> str:
-        """A text by which equal answers can be put in an order. Their versions have no part."""
-        return repr([replace(exchange, versions=()) for exchange in self.exchanges])
+        """A text by which equal answers can be put in an order. Their marks have no part."""
+        return repr([replace(exchange, versions=(), runs=()) for exchange in self.exchanges])
 
 
 class _Stated(NamedTuple):
@@ -96,7 +98,10 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
     if len(rivals) == 1:
         return rivals[0]
     if _are_equal(rivals):
-        return min(rivals, key=lambda each: (each.time, each.details))
+        # An answer with no context also serves the recording in which it was given again.
+        return min(
+            rivals, key=lambda each: (bool(each.exchanges[0].context), each.time, each.details)
+        )
     if good and prefer is None:
         return None
     if prefer == "first":
@@ -105,12 +110,34 @@ def _winner(group: list[_Candidate], prefer: Prefer) -> _Candidate | None:
     return max(in_fixed_order, key=lambda each: (each.time, each.digests))
 
 
-def _with_all_versions(winner: _Candidate, group: list[_Candidate]) -> Iterator[Exchange]:
-    """Yield the winner's exchanges, with the versions of all candidates that have its answers."""
+def _with_all_marks(winner: _Candidate, group: list[_Candidate]) -> Iterator[Exchange]:
+    """Yield the winner's exchanges, with the marks of all candidates that have its answers."""
     equals = [each for each in group if each is winner or _are_equal([each, winner])]
-    for position, exchange in enumerate(winner.exchanges):
-        marks = {mark for each in equals for mark in each.exchanges[position].versions}
-        yield replace(exchange, versions=tuple(sorted(marks)))
+    for number, exchange in enumerate(winner.exchanges):
+        same = [each.exchanges[number] for each in equals]
+        versions = sorted({mark for each in same for mark in each.versions})
+        runs = sorted({mark for each in same for mark in each.runs})
+        yield replace(exchange, versions=tuple(versions), runs=tuple(runs))
+
+
+def _by_turn(group: list[_Candidate]) -> Iterable[list[_Candidate]]:
+    """Split the answers to a request into those that are rivals: for one turn, in one state."""
+    if len(group) == 1:
+        return [group]
+    turns: dict[Context, list[_Candidate]] = {}
+    for candidate in group:
+        own: dict[Context, list[Exchange]] = {}
+        for exchange in candidate.exchanges:
+            own.setdefault(replace(exchange.context or Context(), role="read"), []).append(exchange)
+        for turn, exchanges in own.items():
+            turns.setdefault(turn, []).append(replace(candidate, exchanges=exchanges))
+    return turns.values()
+
+
+def _in_order(exchanges: list[Exchange]) -> Iterator[Exchange]:
+    """Answers with no context come first, since their position is their turn."""
+    exchanges.sort(key=lambda each: (bool(each.context), each.position, str(each.context)))
+    return (replace(each, position=number) for number, each in enumerate(exchanges))
 
 
 def _conflict_line(group: list[_Candidate]) -> str:
@@ -124,13 +151,16 @@ def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exc
     conflicts = 0
     listed = []
     for group in groups:
-        winner = _winner(group, prefer)
-        if winner is None:
-            conflicts += 1
-            if conflicts <= _LISTED:
-                listed.append(_conflict_line(group))
-        elif not conflicts:
-            yield from _with_all_versions(winner, group)
+        kept: list[Exchange] = []
+        for rivals in _by_turn(group):
+            if (winner := _winner(rivals, prefer)) is None:
+                conflicts += 1
+                if conflicts <= _LISTED:
+                    listed.append(_conflict_line(rivals))
+                break
+            kept += _with_all_marks(winner, rivals)
+        if not conflicts:
+            yield from kept if len(group) == 1 else _in_order(kept)
     if conflicts:
         raise Conflicts(conflicts, listed)
 

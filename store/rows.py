@@ -6,9 +6,32 @@ from hashlib import sha256
 from typing import NamedTuple, Self
 
 from ..traffic.bodies import as_text
+from ..traffic.context import Context, Role
 from ..traffic.messages import Answer, Exchange, Request
 from . import codec
 from .packing.bodies import Body, unpack
+
+STALE = "0"
+"""Among an answer's `runs`: what it names has failed or expired, so a recording asks again."""
+
+
+class Variant(NamedTuple):
+    """What it takes to choose among the answers to one request."""
+
+    position: int
+    provisional: bool
+    versions: tuple[str, ...]
+    runs: tuple[str, ...]
+    context: Context | None
+
+    @property
+    def nth(self) -> int:
+        """Answers with no context are for one turn after the other, and the last one repeats."""
+        return self.position if self.context is None else self.context.nth
+
+    @property
+    def role(self) -> Role | None:
+        return None if self.context is None else self.context.role
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +45,12 @@ class Stored:
     digest: bytes  # tells this answer to this request from every other
     milliseconds: int | None = None
     versions: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+    context: Context | None = None
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.position, self.provisional, self.versions, self.runs, self.context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +67,7 @@ class Entry:
     milliseconds: int | None = None
     utc_offset: int | None = None
     versions: tuple[str, ...] = ()
+    context: Context | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,14 +89,6 @@ class Totals:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
-    """What a snapshot holds for one request."""
-
-    answers: int
-    any_good: bool
-
-
 class AnswerRow(NamedTuple):
     """The columns of an answer, not yet checked."""
 
@@ -79,6 +101,8 @@ class AnswerRow(NamedTuple):
     milliseconds: int | None
     utc_offset: int | None
     versions: str | None
+    runs: str | None
+    context: str | None
     body_hash: bytes
     size: int | None
     data: bytes | None
@@ -112,9 +136,10 @@ def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
     """Return what `Snapshot.find` gives once this exchange is written."""
     answer = exchange.answer
     body_hash = body_hash or sha256(answer.body).digest()
+    context = "" if exchange.context is None else f" {exchange.context}"
     line = (
         f"{exchange.key.hex()} {exchange.position} {answer.status} {body_hash.hex()} "
-        f"{codec.dump_headers(answer.headers)}\n"
+        f"{codec.dump_headers(answer.headers)}{context}\n"
     )
     digest = sha256(line.encode()).digest()
     return Stored(
@@ -124,5 +149,7 @@ def stored_form(exchange: Exchange, body_hash: bytes | None = None) -> Stored:
         exchange.recorded_at,
         digest,
         exchange.milliseconds,
-        codec.checked_versions(exchange.versions),
+        codec.checked_marks(exchange.versions),
+        codec.checked_marks(exchange.runs),
+        exchange.context,
     )

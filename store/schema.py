@@ -13,7 +13,7 @@ from ..traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapEr
 
 SUFFIX = ".ragsnap"
 APPLICATION_ID = 0x52534E50  # "RSNP"
-FORMAT_VERSION = 2  # of new files; an older file gets it when it is first recorded into
+FORMAT_VERSION = 3  # of new files; an older file gets it when it is first recorded into
 BUSY_SECONDS = 60.0
 
 # A file is compared with this text, so not even its spacing may change.
@@ -31,31 +31,47 @@ _EXCHANGES = (
     " body BLOB NOT NULL, chunks TEXT, provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL,"
     "{} PRIMARY KEY (key, position)) WITHOUT ROWID"
 )
+# The columns that each format added to `exchanges`.
+_ADDED = {
+    1: (),
+    2: ("milliseconds INTEGER", "utc_offset INTEGER", "versions TEXT"),
+    3: ("runs TEXT", "context TEXT"),
+}
+
+
+def _added(after: int, up_to: int = FORMAT_VERSION) -> list[str]:
+    return [column for version in range(after + 1, up_to + 1) for column in _ADDED[version]]
+
+
 _SCHEMAS = {
-    1: (*_COMMON_TABLES, _EXCHANGES.format("")),
-    2: (
-        *_COMMON_TABLES,
-        _EXCHANGES.format(" milliseconds INTEGER, utc_offset INTEGER, versions TEXT,"),
-    ),
+    version: (*_COMMON_TABLES, _EXCHANGES.format("".join(f" {c}," for c in _added(1, version))))
+    for version in _ADDED
 }
 SCHEMA = _SCHEMAS[FORMAT_VERSION]
 
-# These turn format 1 into format 2. They rewrite no row, so a large file takes no longer.
-UPGRADE = (
-    "ALTER TABLE exchanges ADD COLUMN milliseconds INTEGER",
-    "ALTER TABLE exchanges ADD COLUMN utc_offset INTEGER",
-    "ALTER TABLE exchanges ADD COLUMN versions TEXT",
-    "PRAGMA user_version=2",
-)
+
+def upgrade(version: int) -> list[str]:
+    """Return the SQL that gives a file today's format. It rewrites no row, so it is quick."""
+    columns = [f"ALTER TABLE exchanges ADD COLUMN {column}" for column in _added(version)]
+    return [*columns, f"PRAGMA user_version={FORMAT_VERSION}"] if columns else []
+
 
 FORMAT_1_COLUMNS = (
     "key, position, upstream, method, target, request_headers, request_body, status, headers,"
     " body, chunks, provisional, recorded_at"
 )
-NOTE_COLUMNS = "milliseconds, utc_offset, versions"
-# Joined to `exchanges`, this gives a format-1 table the columns that it lacks, as nulls, and leaves
-# a format-2 table as it is. So one query reads both, even if a recorder upgrades the file under it.
-WITH_NOTES = "NATURAL LEFT JOIN (SELECT NULL AS milliseconds, NULL AS utc_offset, NULL AS versions)"
+_NOTES = [column.partition(" ")[0] for column in _added(1)]
+NOTE_COLUMNS = ", ".join(_NOTES)
+# Joined to `exchanges`, this gives an older table the columns that it lacks, as nulls, and leaves
+# the others as they are. So one query reads every format, even if a recorder upgrades the file.
+WITH_NOTES = f"NATURAL LEFT JOIN (SELECT {', '.join(f'NULL AS {name}' for name in _NOTES)})"
+
+# All that an exchange's answer is. The id is a hash over these lines, and `rows.stored_form` has
+# the same in Python.
+LINE = (
+    "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body))"
+    " || ' ' || headers || coalesce(' ' || context, '') || char(10)"
+)
 
 
 class Busy(CheckFailed):

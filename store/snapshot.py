@@ -12,15 +12,23 @@ from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from . import codec, spells
 from .packing.bodies import BODY, Body, base_hash, unpack
-from .rows import AnswerRow, Entry, Held, RequestRow, Stored, Totals, stored_form
-from .schema import NOTE_COLUMNS, READ_ERRORS, SUFFIX, WITH_NOTES, connect, read_error, reading
+from .rows import AnswerRow, Entry, RequestRow, Stored, Totals, Variant, stored_form
+from .schema import (
+    LINE,
+    NOTE_COLUMNS,
+    READ_ERRORS,
+    SUFFIX,
+    WITH_NOTES,
+    connect,
+    read_error,
+    reading,
+)
 
 __all__ = [
     "FIND",
     "LAST",
     "AnswerRow",
     "Entry",
-    "Held",
     "Snapshot",
     "Stored",
     "Totals",
@@ -28,11 +36,6 @@ __all__ = [
     "stored_form",
 ]
 
-# All that decides how one exchange replays. The id is a hash over these lines.
-_LINE = (
-    "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body))"
-    " || ' ' || headers || char(10)"
-)
 _ANSWER = (
     f"position, provisional, recorded_at, status, headers, chunks, {NOTE_COLUMNS}, body, a.size"
 )
@@ -48,8 +51,8 @@ _AT_POSITION = (
 _SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} THEN a.data END"
 
 # Both take a key and a position, and give an `AnswerRow`.
-FIND = f"SELECT {_ANSWER}, a.data, {_LINE} {_AT_POSITION}"
-_FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {_LINE} {_AT_POSITION}"
+FIND = f"SELECT {_ANSWER}, a.data, {LINE} {_AT_POSITION}"
+_FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {LINE} {_AT_POSITION}"
 
 LAST = 1 << 62  # This position is past the end of every sequence.
 
@@ -103,11 +106,11 @@ class Snapshot:
         """Return a number that changes whenever another connection has committed."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
-    def has_notes(self) -> bool:
-        """Tell whether any exchange has a value in a column that format 1 lacks."""
+    def has_values(self, columns: str) -> bool:
+        """Tell whether any exchange has a value in one of these columns."""
         sql = (
             f"SELECT 1 FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?"
-            f" AND coalesce({NOTE_COLUMNS}) NOT NULL LIMIT 1"
+            f" AND coalesce({columns}) NOT NULL LIMIT 1"
         )
         return any(self._rows(sql, *bounds) for bounds in key_ranges())
 
@@ -151,7 +154,9 @@ class Snapshot:
                 row.recorded_at,
                 digest,
                 codec.checked_milliseconds(row.milliseconds),
-                codec.load_versions(row.versions),
+                codec.load_marks(row.versions),
+                codec.load_marks(row.runs),
+                codec.load_context(row.context),
             )
         except READ_ERRORS as error:
             raise read_error(self.path, error) from None
@@ -163,18 +168,19 @@ class Snapshot:
         sql = "SELECT count(*) FROM exchanges WHERE key >= ? AND key < ?"
         return sum(self._rows(sql, *bounds)[0][0] for bounds in key_ranges())
 
-    def held(self, key: bytes) -> Held:
-        sql = "SELECT count(*), max(NOT provisional) FROM exchanges WHERE key = ?"
-        [(answers, any_good)] = self._rows(sql, key)
-        return Held(answers, bool(any_good))
-
-    def versions(self, key: bytes) -> dict[int, tuple[str, ...]]:
-        """Return the marks of the versions that asked for each of a request's positions."""
+    def variants(self, key: bytes) -> tuple[Variant, ...]:
+        """List the answers to a request, without reading them."""
         rows = self._rows(
-            f"SELECT position, versions FROM exchanges {WITH_NOTES} WHERE key = ?", key
+            "SELECT position, provisional, versions, runs, context"
+            f" FROM exchanges {WITH_NOTES} WHERE key = ? ORDER BY position",
+            key,
         )
+        marks, context = codec.load_marks, codec.load_context
         with reading(self.path):
-            return {position: codec.load_versions(text) for position, text in rows}
+            return tuple(
+                Variant(int(position), bool(failed), marks(versions), marks(runs), context(text))
+                for position, failed, versions, runs, text in rows
+            )
 
     def exchanges(self, key: bytes | None = None) -> Iterator[Exchange]:
         """Yield all exchanges, or those of one key, in the order of keys and positions."""
@@ -197,7 +203,9 @@ class Snapshot:
                     int(answered.position),
                     codec.checked_milliseconds(answered.milliseconds),
                     codec.checked_offset(answered.utc_offset),
-                    codec.load_versions(answered.versions),
+                    codec.load_marks(answered.versions),
+                    codec.load_marks(answered.runs),
+                    codec.load_context(answered.context),
                 )
 
     def entries(
@@ -229,7 +237,7 @@ class Snapshot:
                 values = low, high, upstream, last_position
                 for row in spells.rows_in_order(self._db, sql, values, _ORDER):
                     key, position, status, size, provisional, recorded_at, *rest = row
-                    milliseconds, utc_offset, versions, *columns = rest
+                    milliseconds, utc_offset, versions, _, context, *columns = rest
                     codec.check_scalars(status, recorded_at)
                     asked = RequestRow(*columns)
                     yield Entry(
@@ -242,7 +250,8 @@ class Snapshot:
                         recorded_at,
                         codec.checked_milliseconds(milliseconds),
                         codec.checked_offset(utc_offset),
-                        codec.load_versions(versions),
+                        codec.load_marks(versions),
+                        codec.load_context(context),
                     )
 
     def key(self, prefix: str) -> bytes:
@@ -313,7 +322,12 @@ class Snapshot:
         ]
 
     def lines(self, key: bytes) -> list[str]:
-        return [line for (line,) in self._rows(f"SELECT {_LINE} FROM exchanges WHERE key = ?", key)]
+        return [
+            line
+            for (line,) in self._rows(
+                f"SELECT {LINE} FROM exchanges {WITH_NOTES} WHERE key = ?", key
+            )
+        ]
 
     def id_as_of(self, rule_lines: Iterable[str], before: dict[bytes, list[str]]) -> str:
         """Return the id that the snapshot had at an earlier moment.
@@ -325,7 +339,7 @@ class Snapshot:
         # A whole range comes as one row, because Python gives up the GIL for each row and a busy
         # proxy is slow to hand it back.
         sql = (
-            f"SELECT coalesce(group_concat({_LINE}, ''), '') FROM exchanges"
+            f"SELECT coalesce(group_concat({LINE}, ''), '') FROM exchanges {WITH_NOTES}"
             " WHERE key >= ? AND key < ?"
         )
         with reading(self.path):

@@ -30,7 +30,7 @@ _SPELLS_IN_ONE_GO = 20
 _PAUSE_SECONDS = 0.0005
 _BATCH_BYTES = 4 * limits.MIB
 _ROW_BYTES = 1024  # Python spends about this much on a row, beside its texts and blobs.
-# The copy of `exchanges` always has format 2, since the file may be upgraded between two spells.
+# The copy of `exchanges` has the newest format, since the file may be upgraded between two spells.
 _EXCHANGES = f"SELECT {FORMAT_1_COLUMNS}, {NOTE_COLUMNS} FROM main.exchanges {WITH_NOTES}"
 _COPIED = {
     "meta": "SELECT * FROM main.meta",

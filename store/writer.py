@@ -95,7 +95,9 @@ class Packed:
             exchange.recorded_at,
             codec.checked_milliseconds(exchange.milliseconds),
             codec.checked_offset(exchange.utc_offset),
-            codec.dump_versions(exchange.versions),
+            codec.dump_marks(exchange.versions),
+            codec.dump_marks(exchange.runs),
+            codec.dump_context(exchange.context),
         )
 
 
@@ -107,10 +109,7 @@ def statements(
     rules = [(each.name, each.preset, each.rules_text) for each in upstreams.values()]
     yield from _with_rows("INSERT OR IGNORE INTO upstreams VALUES {}", rules)
 
-    # A first answer takes the place of failures. Over a good answer the insert fails, so that
-    # none is ever overwritten.
-    firsts = [(each.key,) for each in group if each.position == 0]
-    yield from _with_rows("DELETE FROM exchanges WHERE provisional AND key IN ({})", firsts)
+    # Over an answer that is there the insert fails, so that none is ever overwritten.
     yield from _with_rows("INSERT INTO exchanges VALUES {}", [each.row for each in group])
 
     bodies = list({body.hash: body for each in group for body in each.bodies}.values())

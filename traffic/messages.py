@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from urllib.parse import unquote, urljoin, urlsplit
 
 from . import limits
+from .context import Context
 from .text import shorten
 
 Headers = tuple[tuple[str, str], ...]
@@ -94,11 +95,13 @@ class Exchange:
     answer: Answer
     recorded_at: int
     provisional: bool = False
-    position: int = 0  # within a sequence
-    # Format 1 has none of the rest, and none of it counts for a snapshot's id.
+    position: int = 0  # among the answers to its request
+    # None of the next four counts for a snapshot's id.
     milliseconds: int | None = None  # how long the upstream took
     utc_offset: int | None = None  # of the recorder's clock, in seconds
     versions: tuple[str, ...] = ()  # marks of the pipeline versions that asked while recording
+    runs: tuple[str, ...] = ()  # marks of the runs that got this answer, and not a rival
+    context: Context | None = None  # None if it depended on nothing but its request
 
 
 def gist(body: bytes, width: int = 80) -> str:

@@ -88,8 +88,18 @@ class _Lane:
         self._targets: dict[int, Target] = {}  # by the id of their trial
 
     async def attempt(self, job: _Job) -> Attempt:
+        """A case that met an expired id is recorded again, which then starts from the beginning."""
+        attempt, receipt = await self._try(job)
+        if receipt and any(problem.code == "expired" for problem in receipt.problems):
+            attempt, receipt = await self._try(job)
+        job.trial.tally.attempts[job.case.id] += 1
+        if receipt is not None:
+            job.trial.tally.add(job.case.id, receipt)
+        return attempt
+
+    async def _try(self, job: _Job) -> tuple[Attempt, Receipt | None]:
         version, limit = job.trial.version, self._settings.timeout
-        await self._link.restart(self._run, job.repeat, version)
+        await self._link.restart(self._run, job.repeat, version, job.case.id)
         target = await self._target(job.trial)
         await self._prepare(target, version)
         retrieved, error, timed_out = None, None, False
@@ -104,23 +114,22 @@ class _Lane:
             error = str(failure)
         attempt = Attempt(retrieved, time.perf_counter() - began, error)
 
-        job.trial.tally.attempts[job.case.id] += 1
         receipt = await self._link.receipt(self._run, settled=not timed_out, brief=True)
         if receipt is None:
-            return attempt
-        job.trial.tally.add(job.case.id, receipt)
+            return attempt, None
         passed = tuple(host for host, verdict in receipt.hosts.items() if verdict == "passed")
         failures = tuple(item for item in receipt.items or () if item.provisional)
         attempt = replace(attempt, passed_hosts=passed, failures=failures, steps=receipt.steps)
         if timed_out:
-            return attempt
-        return replace(
+            return attempt, receipt
+        attempt = replace(
             attempt,
             error=_cause(error, receipt, version),
             problems=receipt.problems,
             source_times=_source_times(receipt, version),
             upstreams=tuple(receipt.upstreams),
         )
+        return attempt, receipt
 
     async def _prepare(self, target: Target, version: Version) -> None:
         limit = max(self._settings.timeout, _LOADING_SECONDS)

@@ -14,6 +14,7 @@ from ...proxy.config import Config
 from ...proxy.control import calls
 from ...proxy.control.client import ControlClient
 from ...proxy.control.discovery import find_proxy, running_here, token_for
+from ...proxy.history import run_mark
 from ...proxy.receipt import Receipt
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
@@ -35,7 +36,7 @@ class Link(ABC):
     expects_traffic: bool  # if so, a pipeline that sends nothing through the proxy is in error
 
     @abstractmethod
-    async def restart(self, run: str, repeat: int, version: Version) -> None:
+    async def restart(self, run: str, repeat: int, version: Version, case: str) -> None:
         """Give a run a new, itemised receipt. Its modes and snapshot stay as they are."""
 
     @abstractmethod
@@ -63,13 +64,14 @@ class OwnProxy(Link):
         self.expects_traffic = proxy.run.plan.snapshot is not None
         self.proxy = proxy
 
-    async def restart(self, run: str, repeat: int, version: Version) -> None:
+    async def restart(self, run: str, repeat: int, version: Version, case: str) -> None:
         plan = replace(
             self.proxy.run.plan,
             repeat=repeat,
             aliases=version.aliases,
             version=version.mark,
             itemised=True,
+            run_mark=run_mark(case, version.mark),
         )
         await self.proxy.runs.start(run, plan)
 
@@ -93,8 +95,9 @@ class RunningProxy(Link):
         self.expects_traffic = True
         self._control = ControlClient(url, token_for(url))
 
-    async def restart(self, run: str, repeat: int, version: Version) -> None:
-        call = calls.restart_itemised(run, repeat, version.aliases, version.mark)
+    async def restart(self, run: str, repeat: int, version: Version, case: str) -> None:
+        mark = run_mark(case, version.mark)
+        call = calls.restart_itemised(run, repeat, version.aliases, version.mark, mark)
         await self._control.send_on(self.session, call)
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
@@ -117,7 +120,7 @@ class NoProxy(Link):
         self.access_key = access_key
         self.expects_traffic = False
 
-    async def restart(self, run: str, repeat: int, version: Version) -> None:
+    async def restart(self, run: str, repeat: int, version: Version, case: str) -> None:
         pass
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> None:

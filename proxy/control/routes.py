@@ -41,6 +41,7 @@ class Switch(Model):
     repeat: Annotated[int, Field(ge=0)] = 0
     version: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
     itemised: bool = False
+    run_mark: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")] | None = None
 
 
 class Control:
@@ -134,6 +135,7 @@ class Control:
             repeat=switch.repeat,
             version=switch.version,
             itemised=switch.itemised,
+            run_mark=switch.run_mark,
         )
         folder = self._config.folder
         wanted = switch.path or switch.snapshot

@@ -18,7 +18,8 @@ from ...traffic.text import shorten
 from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome
 from ..request.call import Call, Decision, Failure
-from ..request.modes import ClientSource, Fetched, Modes
+from ..request.modes import Modes
+from ..request.source import ClientSource, Fetched
 from ..request.threads import off_loop_if_large
 
 _KEPT_BYTES = 16 * limits.MIB
@@ -166,8 +167,8 @@ class Batches:
         is_all = len(numbers) == len(items.calls)
         wanted = [as_sent.items[number] for number in numbers]
         began = time.monotonic()
-        errand = source.for_request(sent if is_all else as_sent.with_items(wanted))
-        fetched = await errand.fetch(recording=True)
+        partial = source.for_request(sent if is_all else as_sent.with_items(wanted))
+        fetched = await partial.fetch(recording=True)
         fetched = fetched._replace(seconds=time.monotonic() - began)
         items.call.run.ledger.count_items(items.call.service.name, sent=len(numbers))
 

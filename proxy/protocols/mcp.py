@@ -9,7 +9,7 @@ import copy
 import secrets
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 from ...traffic import exact_json
 from ...traffic.coding import decoded
@@ -17,17 +17,21 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.messages import Answer, Request
 from ...traffic.protocols import jsonrpc, mcp
 from ...traffic.protocols.mcp import Query
+from ...traffic.roles import sounds_like_a_write
 from ...traffic.rules import Tool
 from ...traffic.upstream import Service
 from ..config import Config
 from ..receipt import Outcome
-from ..request.call import Call, Decision
-from ..request.modes import ClientSource, Fetched, Modes
+from ..request.call import Call, Decision, Failure
+from ..request.modes import Modes
+from ..request.source import ClientSource, Fetched
 from ..request.upstream import UpstreamClient
 from .mcp_http import HttpServers
 from .mcp_stdio import StdioServers
 
 _POLLED = Tool(name=("*",), kind="sequence", read_only=True)
+_WRITING = Tool(name=("*",), kind="sequence")
+_MOST_PAGES = 20  # of a list of tools
 _WORST_FIRST: tuple[Outcome, ...] = ("miss", "error", "approximate", "live", "recorded", "hit")
 
 
@@ -55,6 +59,8 @@ class Mcp:
         self._modes = modes
         self._http = HttpServers(upstreams)
         self._stdio = StdioServers(upstreams, config)
+        self._annotations: dict[str, dict[str, Any]] = {}  # by upstream, and by tool
+        self._listing = asyncio.Lock()
 
     async def decide(self, call: Call, source: ClientSource) -> Decision:
         sent = source.sent
@@ -117,8 +123,13 @@ class Mcp:
         call = _call(outer, sent, query)
         servers: Servers = self._http
         upstream = call.service.upstream
-        if upstream.command and not upstream.url:
-            servers = self._stdio
+        is_stdio = upstream.command and not upstream.url
+        if is_stdio:
+            servers = self._stdio.of(call.run, call.service, writes=False)
+        if await self._is_undeclared_write(call, servers, sent, query):
+            call = call._replace(service=_with_rules_of(_WRITING, outer.service))
+        if is_stdio:
+            servers = self._stdio.of(call.run, call.service, writes=call.route.writes("POST"))
             known = call.keyed.secrets
             both = Secrets([*known.values, *self._stdio.keys(upstream)], known.marked)
             call = call._replace(keyed=replace(call.keyed, secrets=both))
@@ -132,6 +143,53 @@ class Mcp:
         assert decision.answer is not None
         return decision._replace(answer=mcp.addressed(decision.answer, query))
 
+    async def _is_undeclared_write(
+        self, call: Call, servers: Servers, sent: Request, query: Query
+    ) -> bool:
+        """Go by the tool's annotations, or else by its name. Replay goes by what was recorded."""
+        service, request = call.service, call.keyed.request
+        is_recorded = call.run.plan.mode_of(service.name) == "record" and service.known
+        if query.method != "tools/call" or not is_recorded or service.upstream.tool(request):
+            return False
+        if service.upstream.route(request.method, request.path).kind is not None:
+            return False
+        found = await call.run.last_answer(call.keys)
+        if found and found[1].context:  # so that a resumed recording needs no server
+            return any(each.role == "write" for each in await call.run.variants(found[0]))
+        name = str(query.params.get("name"))
+        async with self._listing:
+            if service.name not in self._annotations and not found:
+                self._annotations[service.name] = await _annotations(call, servers, sent, query)
+        hints = self._annotations.get(service.name, {}).get(name)
+        if isinstance(hints, dict) and hints.keys() & {"readOnlyHint", "destructiveHint"}:
+            return hints.get("readOnlyHint") is not True
+        return sounds_like_a_write(name)
+
+
+async def _annotations(call: Call, servers: Servers, sent: Request, query: Query) -> dict[str, Any]:
+    """List the server's tools, which many clients do only after their first call."""
+    found: dict[str, Any] = {}
+    page = Query(0, "tools/list", {"_meta": query.meta}).as_stored()
+    headers = [each for each in sent.headers if not each[0].startswith(("mcp-name", "mcp-param"))]
+    sent = replace(sent, headers=tuple(headers))
+    for _ in range(_MOST_PAGES):
+        stored = await call.run.last_answer(_call(call, sent, page).keys)
+        try:
+            answer = (
+                stored[1].answer if stored else (await servers.ask(call.service, sent, page))[0]
+            )
+        except Failure:
+            break  # The call itself will meet the same failure, and report it.
+        result = mcp.result_in(answer) or {}
+        tools = result.get("tools")
+        for tool in tools if isinstance(tools, list) else ():
+            if isinstance(tool, dict):
+                found[str(tool.get("name"))] = tool.get("annotations")
+        if not (cursor := result.get("nextCursor")):
+            break
+        page = replace(page, params=page.params | {"cursor": cursor})
+    return found
+
 
 def _call(outer: Call, sent: Request, query: Query) -> Call:
     """Return the call that is looked up and stored for one of a client's queries."""
@@ -143,7 +201,7 @@ def _call(outer: Call, sent: Request, query: Query) -> Call:
     if tool is not None:
         service = _with_rules_of(tool, service)
     asked = service.identify(request, outer.run.plan.repeat)
-    return Call(outer.run, service, asked.identity, asked.keys)
+    return Call(outer.run, service, asked.identity, asked.keys, outer.client)
 
 
 @lru_cache(maxsize=256)

@@ -16,9 +16,9 @@ from ...traffic.quality import Quality, quality
 from ...traffic.text import shorten
 from ...traffic.upstream import Service
 from ..request.call import CutOff, Failure
-from ..request.modes import Fetched
 from ..request.relay import answer_pieces, whole_answer
 from ..request.replies import OUTCOME_HEADER
+from ..request.source import Fetched
 from ..request.upstream import UpstreamClient, answer_headers, too_slow
 
 _MAX_SESSIONS = 1000  # Beyond this, the oldest is left to expire.

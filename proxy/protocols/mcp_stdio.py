@@ -19,8 +19,9 @@ from ...traffic.protocols.mcp import Query
 from ...traffic.upstream import Service, Upstream
 from ..config import Config
 from ..request.call import Failure
-from ..request.modes import Fetched
+from ..request.source import Fetched
 from ..request.upstream import UpstreamClient, too_slow
+from ..runs import DEFAULT, Run
 from ..variables import variables
 
 _KEY_ENDINGS = ("API_KEY", "_PASSWORD", "_SECRET", "_TOKEN")
@@ -35,6 +36,17 @@ class _Place(NamedTuple):
 
     upstream: str
     stateless: bool
+    owner: Run | None
+
+
+class RunServers(NamedTuple):
+    """The servers that one run may ask."""
+
+    servers: "StdioServers"
+    owner: Run | None
+
+    async def ask(self, service: Service, sent: Request, query: Query) -> Fetched:
+        return await self.servers.ask(service, sent, query, self.owner)
 
 
 class StdioServers:
@@ -48,6 +60,23 @@ class StdioServers:
             self._environment |= variables()
         self._running: dict[_Place, _Server] = {}
         self._starting: defaultdict[_Place, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._owners: set[tuple[str, Run]] = set()
+
+    def of(self, run: Run, service: Service, *, writes: bool) -> RunServers:
+        """From its first write on, a case has a process to itself, and sees no other's state."""
+        owning = service.name, run
+        if writes and run.name != DEFAULT and not run.plan.is_open_ended:
+            if owning not in self._owners:
+                run.on_end.push_async_callback(self._stop_own, service.name, run)
+            self._owners.add(owning)
+        return RunServers(self, run if owning in self._owners else None)
+
+    async def _stop_own(self, upstream: str, run: Run) -> None:
+        self._owners.remove((upstream, run))
+        for place in [_Place(upstream, stateless, run) for stateless in (False, True)]:
+            self._starting.pop(place, None)
+            if server := self._running.pop(place, None):
+                await server.stop()
 
     def keys(self, upstream: Upstream) -> list[str]:
         """Return the values in a server's environment that must not be stored if it quotes them."""
@@ -57,9 +86,11 @@ class StdioServers:
             if name.upper().endswith(_KEY_ENDINGS) or name == upstream.api_key_env
         ]
 
-    async def ask(self, service: Service, sent: Request, query: Query) -> Fetched:
+    async def ask(
+        self, service: Service, sent: Request, query: Query, owner: Run | None
+    ) -> Fetched:
         await self._upstreams.admit(service.name)
-        place = _Place(service.name, query.stateless_version is not None)
+        place = _Place(service.name, query.stateless_version is not None, owner)
         async with self._starting[place]:
             server = await self._server(place, service)
             if not place.stateless and server.greeting is None:

@@ -20,8 +20,9 @@ from ...traffic.messages import Answer, header
 from ...traffic.protocols.pages import page_request, page_url
 from ..config import Config
 from ..request.call import Call, Decision, Failure
-from ..request.modes import Fetched, Modes, Source
+from ..request.modes import Modes
 from ..request.relay import Relay
+from ..request.source import Fetched, Source
 
 # The forward proxy sets this. ragsnap's own requests for pages never give up, and have none.
 page_client: ContextVar[web.BaseRequest | None] = ContextVar("page_client", default=None)

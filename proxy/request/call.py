@@ -8,7 +8,9 @@ from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
 from ...traffic.messages import Answer, describe, gist
 from ...traffic.protocols.search import json_answer
+from ...traffic.rules import Route
 from ...traffic.upstream import Service
+from ..history import Client
 from ..receipt import FailedAnswer, Nearest, Outcome, Problem, Rule
 from ..runs import Run
 from .ignored import ignored_fields
@@ -21,6 +23,23 @@ class Call(NamedTuple):
     service: Service
     keyed: KeyedRequest
     keys: tuple[bytes, ...]  # under which its answer may be stored
+    client: Client | None = None  # None for an item of a batch
+
+    @property
+    def route(self) -> Route:
+        return self.service.upstream.route(self.keyed.request.method, self.keyed.request.path)
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.route.kind_for(self.keyed.request.method) == "sequence"
+
+    def header(self, name: str) -> str:
+        """Return a header as the client sent it, whether or not it counts for the key."""
+        return self.client.header(name) if self.client else ""
+
+    def is_free_to_use(self, key: bytes) -> bool:
+        """Say whether no other request of the run has been answered from this recorded one."""
+        return self.run.history.claims.get(key, self.keyed.key) == self.keyed.key
 
     def describe(self) -> str:
         return describe(self.keyed.request)
@@ -49,6 +68,8 @@ class Call(NamedTuple):
             raise Failure(507, "not_stored", message) from None
 
     def note_used(self, key: bytes, stored: Stored) -> None:
+        if not self.run.plan.is_open_ended:
+            self.run.history.claims.setdefault(key, self.keyed.key)
         ignored = None
         if self.run.plan.itemised:
             ignored = ignored_fields(self.service, self.keyed.request)
@@ -57,8 +78,7 @@ class Call(NamedTuple):
     def note_failure(self, answer: Answer) -> None:
         if not self.run.plan.itemised:
             return
-        request = self.keyed.request
-        route = self.service.upstream.route(request.method, request.path)
+        route = self.route
         if answer.status < 400 and route.read and route.read.pages:
             return  # One of several pages is dead, and the others may be there.
         said = gist(self.keyed.secrets.scrub(answer.body[:4096]), 200)

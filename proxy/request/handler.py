@@ -111,7 +111,7 @@ class RequestHandler:
         service = run.services.get(name, self._unknown)
         call: Call | None = None
         relay: Relay | None = None
-        run.in_flight += 1
+        run.enter()
         self.working.add(task := client.task)
         try:
             try:
@@ -125,8 +125,8 @@ class RequestHandler:
             except (Failure, RagsnapError) as error:
                 decision = _unreadable(client, service, as_failure(error))
             else:
-                call = Call(run, service, asked.identity, asked.keys)
                 relay = Relay(self._upstreams, service, client, base, target, body)
+                call = Call(run, service, asked.identity, asked.keys, relay)
                 decision = await self._deciders[service.protocol].decide(call, relay)
             reply = await self._reply(client, base, decision, relay)
         finally:

@@ -14,14 +14,14 @@ from ...traffic.quality import documents, is_event_stream
 from ...traffic.upstream import Service
 from ..receipt import Outcome
 from .call import CutOff, Failure
-from .modes import Fetched
 from .replies import OUTCOME_HEADER, reply_headers
+from .source import Fetched
 from .streams import Stream
 from .upstream import UpstreamClient, answer_headers, too_slow
 
 
 class Relay:
-    """The `Source` of one call. It passes a stream on as it arrives, all but its end."""
+    """The `Client` and `Source` of one call. It passes a stream on at once, all but its end."""
 
     __slots__ = ("_base", "_body", "_client", "_service", "_target", "_upstreams", "stream")
 
@@ -38,6 +38,18 @@ class Relay:
         self._upstreams, self._service, self._client = upstreams, service, client
         self._base, self._target, self._body = base, target, body
         self.stream: Stream | None = None  # set once the reply has begun
+
+    def header(self, name: str) -> str:
+        return ", ".join(self._client.headers.getall(name, ()))
+
+    @property
+    def connection(self) -> object:
+        return self._client.protocol
+
+    @property
+    def gave_up(self) -> bool:
+        transport = self._client.transport
+        return self.stream is None and (transport is None or transport.is_closing())
 
     async def fetch(self, *, recording: bool) -> Fetched:
         began, request = time.monotonic(), self.sent
@@ -64,12 +76,12 @@ class Relay:
         headers = tuple([(name.lower(), value) for name, value in self._client.headers.items()])
         return Request(self._service.name, self._client.method, self._target, headers, self._body)
 
-    def for_request(self, request: Request) -> "Errand":
+    def for_request(self, request: Request) -> "InternalRequest":
         """Return a source that fetches another request, and streams nothing to the client."""
-        return Errand(self._upstreams, self._service, request)
+        return InternalRequest(self._upstreams, self._service, request)
 
 
-class Errand:
+class InternalRequest:
     """The `Source` of a request that the proxy makes up. Its answer is fetched whole."""
 
     def __init__(self, upstreams: UpstreamClient, service: Service, sent: Request) -> None:
@@ -85,8 +97,8 @@ class Errand:
         finally:
             response.release()
 
-    def for_request(self, request: Request) -> "Errand":
-        return Errand(self._upstreams, self._service, request)
+    def for_request(self, request: Request) -> "InternalRequest":
+        return InternalRequest(self._upstreams, self._service, request)
 
 
 async def whole_answer(

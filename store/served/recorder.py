@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import aiosqlite
 
@@ -15,12 +15,14 @@ from ...traffic.errors import RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from .. import codec
-from ..schema import BUSY_SECONDS, FORMAT_VERSION, UPGRADE, uri, write_error
+from ..schema import BUSY_SECONDS, upgrade, uri, write_error
 from ..snapshot import Stored, stored_form
 from ..writer import Packed, statements
 from .watch import Watch
 
 _KNOWN_KEYS = 50_000
+
+MarkColumn = Literal["versions", "runs"]
 
 # The journal is not WAL: people copy the file by hand, and a copy without its log would lack
 # commits. The empty transaction fails at once if the file is read-only.
@@ -34,17 +36,19 @@ _PREPARE = """
 class _NewExchange:
     packed: Packed
     stored: Stored
+    replaces_failure: bool
 
 
 @dataclass(frozen=True, slots=True)
-class _NewVersions:
+class _NewMarks:
     key: bytes
-    by_position: Mapping[int, str | None]  # the values of the column
+    column: MarkColumn
+    by_position: Mapping[int, str | None]  # its values
 
 
 @dataclass(frozen=True, slots=True)
 class _Waiting:
-    change: _NewExchange | _NewVersions
+    change: _NewExchange | _NewMarks
     committed: asyncio.Future[None]
 
 
@@ -98,7 +102,9 @@ class Recorder:
         """Tell whether the file surely lacks a key, without waiting for a commit to end."""
         return len(self._keys) < _KNOWN_KEYS and key not in self._keys
 
-    async def write(self, exchange: Exchange, upstream: StoredUpstream) -> Stored:
+    async def write(
+        self, exchange: Exchange, upstream: StoredUpstream, *, replaces_failure: bool
+    ) -> Stored:
         """Store an exchange, and return once it is on disk."""
         # A thread would fight the event loop for the GIL after each hash and each small body.
         if len(exchange.request.body) + len(exchange.answer.body) <= limits.INLINE_BYTES:
@@ -106,15 +112,17 @@ class Recorder:
         else:
             packed = await asyncio.to_thread(Packed, exchange, upstream)
         stored = stored_form(exchange, packed.answer_hash)
-        await self._submit(_NewExchange(packed, stored))
+        await self._submit(_NewExchange(packed, stored, replaces_failure))
         return stored
 
-    async def set_versions(self, key: bytes, versions: Mapping[int, tuple[str, ...]]) -> None:
-        """Set the versions at these positions of a request, and return once they are on disk."""
-        columns = {position: codec.dump_versions(marks) for position, marks in versions.items()}
-        await self._submit(_NewVersions(key, columns))
+    async def set_marks(
+        self, key: bytes, column: MarkColumn, marks: Mapping[int, tuple[str, ...]]
+    ) -> None:
+        """Set the marks at these positions of a request, and return once they are on disk."""
+        values = {position: codec.dump_marks(each) for position, each in marks.items()}
+        await self._submit(_NewMarks(key, column, values))
 
-    async def _submit(self, change: _NewExchange | _NewVersions) -> None:
+    async def _submit(self, change: _NewExchange | _NewMarks) -> None:
         committed = asyncio.get_running_loop().create_future()
         self._waiting.append(_Waiting(change, committed))
         if self._task is None:
@@ -142,7 +150,7 @@ class Recorder:
                     each.committed.set_exception(self._explained(failure))
         self._task = None
 
-    async def _commit(self, changes: list[_NewExchange | _NewVersions]) -> None:
+    async def _commit(self, changes: list[_NewExchange | _NewMarks]) -> None:
         exchanges = [change for change in changes if isinstance(change, _NewExchange)]
         group = [exchange.packed for exchange in exchanges]
         for packed in group:
@@ -152,10 +160,12 @@ class Recorder:
         try:
             if not self._has_committed:  # An older format is kept until something is recorded.
                 await self._upgrade()
+            for packed in [each.packed for each in exchanges if each.replaces_failure]:
+                sql = "DELETE FROM exchanges WHERE provisional AND key = ? AND position = ?"
+                await self._db.execute_fetchall(sql, (packed.key, packed.position))
             for sql, values in statements(group):
                 await self._db.execute_fetchall(sql, values)
-            if versions := [change for change in changes if isinstance(change, _NewVersions)]:
-                await self._update(versions)
+            await self._update([change for change in changes if isinstance(change, _NewMarks)])
             await self._db.commit()
             self._has_committed = True
         except Exception:
@@ -168,18 +178,19 @@ class Recorder:
     async def _upgrade(self) -> None:
         await self._db.execute_fetchall("BEGIN IMMEDIATE")  # ALTER would not begin a transaction.
         [(found,)] = await self._db.execute_fetchall("PRAGMA user_version")
-        if found < FORMAT_VERSION:
-            for sql in UPGRADE:
-                await self._db.execute_fetchall(sql)
+        for sql in upgrade(found):
+            await self._db.execute_fetchall(sql)
 
-    async def _update(self, changes: list[_NewVersions]) -> None:
-        rows = [
-            (versions, change.key, position)
-            for change in changes
-            for position, versions in change.by_position.items()
-        ]
-        sql = "UPDATE exchanges SET versions = ? WHERE key = ? AND position = ?"
-        await self._db.executemany(sql, rows)
+    async def _update(self, changes: list[_NewMarks]) -> None:
+        for column in {change.column for change in changes}:
+            rows = [
+                (marks, change.key, position)
+                for change in changes
+                if change.column == column
+                for position, marks in change.by_position.items()
+            ]
+            sql = f"UPDATE exchanges SET {column} = ? WHERE key = ? AND position = ?"
+            await self._db.executemany(sql, rows)
 
     def _explained(self, error: Exception) -> RagsnapError:
         if isinstance(error, RagsnapError):

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,11 +17,12 @@ from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..journal import recover
 from ..lock import WriteLock
+from ..rows import Variant
 from ..schema import Interrupted
-from ..snapshot import LAST, Held, Snapshot, Stored
+from ..snapshot import LAST, Snapshot, Stored
 from ..verify import screen
 from .reader import Reader
-from .recorder import Recorder
+from .recorder import MarkColumn, Recorder
 from .watch import Watch
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ D = TypeVar("D")
 CACHE_BYTES = 128 * limits.MIB
 # The number is limited too: small objects come from a heap that large ones do not give back to.
 _CACHE_ENTRIES = 25_000
+_CACHED_VARIANTS = 100_000
 # Python spends this much on a cached answer beside its body, and on each chunk of a stream.
 _ENTRY_BYTES = 600
 _CHUNK_BYTES = 120
@@ -78,13 +80,13 @@ class ServedSnapshot:
         self._scanning = asyncio.Lock()
         self._checking = asyncio.Lock()
         self._cache: LRUCache[bytes, Stored] = LRUCache(CACHE_BYTES, _cost)
+        self._variants: LRUCache[bytes, tuple[Variant, ...]] = LRUCache(_CACHED_VARIANTS, len)
         self._derived: dict[object, _Versioned[Any]] = {}
         self._id: _Versioned[str] | None = None
         self._recorder: Recorder | None = None
         self._recording = AsyncExitStack()
         self._saving: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
-        self._sequence_owners: dict[bytes, int] = {}
-        self._versions_added = 0
+        self._changes = 0  # counts our own
         self._before: dict[bytes, list[str]] | None = None
 
     @classmethod
@@ -154,6 +156,7 @@ class ServedSnapshot:
         version: int = await self._read(self._reader.look_up, self._file.version)
         if version != self._version and self._recorder is None:
             self._cache.clear()
+            self._variants.clear()
         self._version = version
         return version
 
@@ -170,31 +173,39 @@ class ServedSnapshot:
             return stored
         if self._surely_lacks(key):
             return None
-        versions_added = self._versions_added
+        changes = self._changes
         stored = await self._read(self._reader.find, key, position)
-        if stored is None or versions_added != self._versions_added:
-            return stored  # It may lack a version that was added meanwhile, so it is not cached.
-        alone = position == LAST and stored.position == 0 and key not in self._sequence_owners
+        if stored is None or changes != self._changes:
+            return stored  # Its request may have changed meanwhile, so it is not cached.
+        alone = position == LAST and stored.position == 0
         if alone and not stored.provisional and _cost(stored) <= self._cache.maxsize:
             self._cache[key] = stored
         return stored
 
+    async def at(self, key: bytes, position: int) -> Stored:
+        """Return an answer that `variants` has listed."""
+        stored = await self.find(key, position)
+        if stored is None:
+            raise self._watch.error()
+        return stored
+
+    async def variants(self, key: bytes) -> tuple[Variant, ...]:
+        if (stored := self._cache.get(key)) is not None:
+            return (stored.variant,)
+        if self._surely_lacks(key):
+            return ()
+        if (known := self._variants.get(key)) and not self._watch.another_records():
+            return known
+        changes = self._changes
+        variants: tuple[Variant, ...] = await self._read(
+            self._reader.look_up, self._file.variants, key
+        )
+        if changes == self._changes and 1 < len(variants) <= _CACHED_VARIANTS:
+            self._variants[key] = variants
+        return variants
+
     def _surely_lacks(self, key: bytes) -> bool:
         return self._recorder is not None and self._recorder.lacks(key)
-
-    async def next_position(self, key: bytes, owner: int | None) -> int | None:
-        """Return where `keep` would put a good answer to this request, if anywhere."""
-        return await self._position(key, owner, good=True)
-
-    async def _position(self, key: bytes, owner: int | None, *, good: bool) -> int | None:
-        if self._surely_lacks(key):
-            return 0
-        held: Held = await self._read(self._reader.look_up, self._file.held, key)
-        if owner is not None and self._sequence_owners.get(key) == owner:
-            return held.answers
-        if held.any_good or (held.answers and not good):
-            return None
-        return 0
 
     def check_recordable(self) -> None:
         """Raise if an answer could not be stored, so that the upstream need not be paid for it."""
@@ -206,63 +217,77 @@ class ServedSnapshot:
             )
 
     async def keep(
-        self, exchange: Exchange, upstream: StoredUpstream, owner: int | None = None
+        self, exchange: Exchange, upstream: StoredUpstream, *, replacing: Variant | None = None
     ) -> Stored | None:
         """Store an exchange, and return once it is on disk, or return None if it has no place.
 
+        An answer with a context goes beside the request's others. One with none is its only one.
         A good answer is never replaced, and a failure is replaced only by a success.
-        With an `owner`, the answer belongs to a sequence. Only the owner of its first answer adds
-        to a sequence.
         """
         key = exchange.key
         async with self._saving.setdefault(key, asyncio.Lock()):
-            position = await self._position(key, owner, good=not exchange.provisional)
-            if position is None:
-                return None
-            if position:
-                exchange = replace(exchange, position=position)
-            elif failed := await self._versions(key):
-                # The versions that got the failures have still asked for this request.
-                marks = set(exchange.versions).union(*failed.values())
-                exchange = replace(exchange, versions=tuple(marks))
+            variants = await self.variants(key)
+            position = len(variants)
+            if replacing is not None:
+                position = replacing.position
+            elif exchange.context is None:
+                position = 0
+            if replaces := position < len(variants):
+                failure = variants[position]
+                if exchange.provisional or not failure.provisional:
+                    return None
+                # Those who got the failure have still asked for this request.
+                versions, runs = exchange.versions + failure.versions, exchange.runs + failure.runs
+                exchange = replace(exchange, versions=versions, runs=runs)
             if self._recorder is None:  # A switch has passed the lock on to the new file.
                 raise self._watch.error()
-            stored = await self._recorder.write(exchange, upstream)
-            if owner is not None:
-                self._sequence_owners[key] = owner
-            self._changed(key)
+            if position:
+                exchange = replace(exchange, position=position)
+            stored = await self._recorder.write(exchange, upstream, replaces_failure=replaces)
+            self._changed(key, (*variants[:position], stored.variant, *variants[position + 1 :]))
         return stored
 
-    async def add_version(self, key: bytes, version: str) -> None:
-        """Mark every answer to a request as asked for by a version, and return once it is on disk.
+    async def mark(
+        self,
+        key: bytes,
+        column: MarkColumn,
+        mark: str,
+        *,
+        at: Collection[int] | None = None,
+        without: Collection[int] = (),
+    ) -> None:
+        """Put a mark at some positions of a request and take it from others, and wait for the disk.
 
-        This does nothing unless the snapshot is being recorded into and holds the request.
+        With neither, every answer gets it. This does nothing unless we are recording.
         """
-        cached = self._cache.get(key)
-        if cached is not None and version in cached.versions:
-            return
-        # A client that leaves must not free the lock while its mark waits for a commit.
-        await asyncio.shield(self._add_version(key, version))
 
-    async def _add_version(self, key: bytes, version: str) -> None:
-        async with self._saving.setdefault(key, asyncio.Lock()):
-            extended = {
-                position: (*marks, version)
-                for position, marks in (await self._versions(key)).items()
-                if version not in marks
-            }
-            if extended and self._recorder is not None:
-                await self._recorder.set_versions(key, extended)
-                self._versions_added += 1
-                self._changed(key)
+        def changed(variants: Sequence[Variant]) -> dict[int, tuple[str, ...]]:
+            changes = {}
+            for variant in variants:
+                marks: tuple[str, ...] = getattr(variant, column)
+                if variant.position in (at or ()) or (at is None and not without):
+                    if mark not in marks:
+                        changes[variant.position] = (*marks, mark)
+                elif variant.position in without and mark in marks:
+                    changes[variant.position] = tuple(each for each in marks if each != mark)
+            return changes
 
-    async def _versions(self, key: bytes) -> dict[int, tuple[str, ...]]:
-        if self._surely_lacks(key):
-            return {}
-        return await self._read(self._reader.look_up, self._file.versions, key)
+        async def write() -> None:
+            async with self._saving.setdefault(key, asyncio.Lock()):
+                if (changes := changed(await self.variants(key))) and self._recorder is not None:
+                    await self._recorder.set_marks(key, column, changes)
+                    self._changed(key)
 
-    def _changed(self, key: bytes) -> None:
+        if changed(await self.variants(key)):
+            # A client that leaves must not free the lock while its mark waits for a commit.
+            await asyncio.shield(write())
+
+    def _changed(self, key: bytes, variants: tuple[Variant, ...] = ()) -> None:
+        self._changes += 1
         self._cache.pop(key, None)
+        self._variants.pop(key, None)
+        if 1 < len(variants) <= _CACHED_VARIANTS:
+            self._variants[key] = variants
         for kept in list(self._derived.values()):
             if isinstance(kept.value, Growing):
                 kept.value.note_written(key)
@@ -316,7 +341,6 @@ class ServedSnapshot:
         self._recorder = None
         await self._recording.aclose()
         self._watch.stop_recording()
-        self._sequence_owners.clear()
 
     async def close(self) -> None:
         try:

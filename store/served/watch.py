@@ -19,21 +19,20 @@ from typing import NamedTuple
 
 from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
 from ..lock import lock_file
-from ..schema import WITH_NOTES, connect, reading
+from ..schema import LINE, WITH_NOTES, connect, reading
 from ..snapshot import Stored
 
 # These are the lines of the id, whose hashes are each answer's `Stored.digest`.
-_GOOD_LINES = """
-    SELECT CAST(group_concat(lower(hex(key)) || ' ' || position || ' ' || status || ' '
-        || lower(hex(body)) || ' ' || headers || char(10), '') AS BLOB)
-    FROM exchanges WHERE key >= ? AND key < ? AND NOT provisional
+_GOOD_LINES = f"""
+    SELECT CAST(group_concat({LINE}, '') AS BLOB)
+    FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ? AND NOT provisional
 """
 _FAILED_KEYS = "SELECT key FROM exchanges WHERE key >= ? AND key < ? AND provisional"
 # These tell apart two files that have the same good answers.
 _DETAILS = (
     "SELECT hex(group_concat(recorded_at"
     " || CASE WHEN provisional THEN status || hex(body) || headers ELSE 0 END"
-    " || quote(milliseconds) || quote(utc_offset) || quote(versions)))"
+    " || quote(milliseconds) || quote(utc_offset) || quote(versions) || quote(runs)))"
     f" FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?",
     "SELECT group_concat(rowid) FROM bodies WHERE hash >= ? AND hash < ?",
 )

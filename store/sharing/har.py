@@ -186,7 +186,7 @@ class _Importer:
             exchange = with_timing(exchange, entry, share)
         held = self.exchanges.setdefault(identity.key, [])
         exported_position = entry.get("_ragsnap", {}).get("position")
-        if route.kind_for(request.method) == "sequence" or exported_position:
+        if route.kind_for(request.method) == "sequence" or exported_position or exchange.context:
             held.append(replace(exchange, position=len(held)))
         elif not held or held[0].provisional:
             self.exchanges[identity.key] = [exchange]

@@ -47,7 +47,9 @@ def _format_needed(snapshot: Snapshot) -> int:
     """Return the oldest format that holds it all, so that a copy of an old file has its text."""
     rules = [upstream.rules for upstream in snapshot.upstreams().values()]
     has_new_rules = any(each.ignore.text or each != each.for_keys() for each in rules)
-    return 2 if has_new_rules or snapshot.has_notes() else 1
+    if snapshot.has_values("runs, context"):
+        return 3
+    return 2 if has_new_rules or snapshot.has_values("milliseconds, utc_offset, versions") else 1
 
 
 def export_lines(snapshot: Snapshot) -> Iterator[str]:

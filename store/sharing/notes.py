@@ -1,10 +1,11 @@
-"""What format 2 notes of an exchange, as the JSON members that jsonl and HAR give it."""
+"""What later formats add to an exchange, as the JSON members that jsonl and HAR give it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from ...traffic.context import context_from
 from ...traffic.messages import Exchange
 from .. import codec
 
@@ -15,6 +16,8 @@ def notes_of(exchange: Exchange) -> dict[str, Any]:
         "milliseconds": exchange.milliseconds,
         "utc_offset": exchange.utc_offset,
         "versions": exchange.versions or None,
+        "runs": exchange.runs or None,
+        "context": exchange.context and exchange.context.to_json(),
     }
     return {name: value for name, value in notes.items() if value is not None}
 
@@ -24,7 +27,9 @@ def with_notes(exchange: Exchange, members: Mapping[str, Any]) -> Exchange:
         exchange,
         milliseconds=codec.checked_milliseconds(members.get("milliseconds")),
         utc_offset=codec.checked_offset(members.get("utc_offset")),
-        versions=codec.checked_versions(members.get("versions", ())),
+        versions=codec.checked_marks(members.get("versions", ())),
+        runs=codec.checked_marks(members.get("runs", ())),
+        context=context_from(members["context"]) if "context" in members else None,
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ragsnap.store.schema import UPGRADE, format_of
+from ragsnap.store.schema import format_of, upgrade
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
 from ragsnap.store.writer import Packed, statements
@@ -115,7 +115,7 @@ def test_an_upgrade_cut_after_any_page_leaves_one_format_or_the_other(size):
     old_id = snapshot_of(FILE, *map(str, range(size)))
     downgrade(FILE)
     old = FILE.read_bytes()
-    journal = record("a", first=UPGRADE)
+    journal = record("a", first=upgrade(1))
     new, new_id = FILE.read_bytes(), verified_id()
     for cut in range(0, len(new) + 1, PAGE):
         FILE.write_bytes(torn := new[:cut] + old[cut:])

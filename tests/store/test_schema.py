@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from ragsnap.store import spells
-from ragsnap.store.schema import UPGRADE, format_of
+from ragsnap.store.schema import format_of, upgrade
 from ragsnap.store.served import recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
 from ragsnap.store.snapshot import Snapshot
@@ -73,7 +73,7 @@ async def test_those_who_have_a_file_open_go_on_when_it_is_upgraded(here):
 def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, monkeypatch):
     snapshot_id = snapshot_of(path := here / "s", *map(str, range(20)))
     downgrade(path)
-    execute, waiting = spells.execute, list(UPGRADE)
+    execute, waiting = spells.execute, upgrade(1)
 
     def upgrading(db, statement, values=()):
         cursor = execute(db, statement, values)

@@ -26,7 +26,7 @@ class SecondReader:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
             db.row_factory = sqlite3.Row
             assert db.execute("PRAGMA application_id").fetchone()[0] == 0x52534E50
-            assert db.execute("PRAGMA user_version").fetchone()[0] <= 2
+            assert db.execute("PRAGMA user_version").fetchone()[0] <= 3
             self.rules = dict(db.execute("SELECT name, rules FROM upstreams ORDER BY name"))
             self.exchanges = db.execute("SELECT * FROM exchanges ORDER BY key, position").fetchall()
             self.bodies = {row["hash"]: row for row in db.execute("SELECT * FROM bodies")}
@@ -49,7 +49,10 @@ class SecondReader:
         lines = ["ragsnap 1", *(f"{name} {rules}" for name, rules in self.rules.items())]
         for row in self.exchanges:
             key, body = row["key"].hex(), row["body"].hex()
-            lines.append(f"{key} {row['position']} {row['status']} {body} {row['headers']}")
+            fields = [key, row["position"], row["status"], body, row["headers"]]
+            if (context := dict(row).get("context")) is not None:
+                fields.append(context)
+            lines.append(" ".join(map(str, fields)))
         return sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
 
     def key(self, row):

@@ -40,6 +40,14 @@ def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
     return Answer(answer.status, headers, body, answer.chunks)
 
 
+def hands_out_token(stored: Answer, rules: Rules) -> bool:
+    """Say whether a stored answer is a login's, whose client needs the real one."""
+    if PLACEHOLDER.encode() not in stored.body:
+        return False
+    hide = _hide_pairs if media_type(stored.headers) == FORM else _hide_members
+    return PLACEHOLDER in hide(stored.body, (*rules.reply_credentials.paths, *_OAUTH_TOKENS))[1]
+
+
 @lru_cache(maxsize=1024)
 def _among(name: str, patterns: tuple[str, ...]) -> bool:
     return bool(globs(patterns).match(name))

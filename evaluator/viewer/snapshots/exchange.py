@@ -26,7 +26,7 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
     name = request.query.get("snapshot", "")
     with place.open(name) as snapshot:
         exchange = _chosen(request, snapshot)
-        answers = snapshot.held(exchange.key).answers
+        answers = len(snapshot.variants(exchange.key))
         upstream = snapshot.upstreams().get(exchange.request.upstream)
     if upstream is None:
         raise InputError(f"{name} is damaged: it lacks the upstream {exchange.request.upstream}.")
@@ -83,7 +83,7 @@ def _chosen(request: web.Request, snapshot: Snapshot) -> Exchange:
     for exchange in snapshot.exchanges(key):
         if exchange.position == position:
             return exchange
-    answers = count(snapshot.held(key).answers, "answer")
+    answers = count(len(snapshot.variants(key)), "answer")
     raise web.HTTPNotFound(text=f"That request has {answers}, and none at position {position}.")
 
 

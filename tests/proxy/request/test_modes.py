@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from ragsnap.proxy.request.call import Call, CutOff, Decision, Failure
-from ragsnap.proxy.request.modes import Fetched, Modes
+from ragsnap.proxy.request.modes import Modes
+from ragsnap.proxy.request.source import Fetched
 from ragsnap.proxy.runs import DEFAULT, Plan, Runs
 from ragsnap.traffic.messages import Answer, Request
 from support.rig import config_of

@@ -1,0 +1,196 @@
+"""Asks the upstream, and stores its answer with all that it depended on."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ...store.rows import Variant
+from ...store.served.snapshot import ServedSnapshot
+from ...store.snapshot import Stored
+from ...traffic.context import FINGERPRINT, Context, Role
+from ...traffic.credentials.answers import redact_answer
+from ...traffic.errors import InputError, RagsnapError
+from ...traffic.inexact.clock import Moment
+from ...traffic.messages import Answer, Exchange, header
+from ...traffic.quality import Quality
+from ...traffic.vary import varied
+from ..history import Turn
+from .call import Call, Decision, Failure, Kept
+from .judging import judge, outage
+from .source import Source
+from .threads import off_loop_if_large
+from .variants import Situation, redirected_to
+
+INDEX_HEADER = "X-Ragsnap-Index"
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A call that is being recorded, and the place that its answer has among the request's."""
+
+    here: Situation
+    role: Role
+    index: str
+    writes: int  # how many of the run's writes were done when it came
+
+    @classmethod
+    def of(cls, here: Situation, role: Role) -> Self:
+        index = here.call.header(INDEX_HEADER)
+        if index and not FINGERPRINT.fullmatch(index):
+            raise InputError(f"{INDEX_HEADER} takes 1 to 64 lower-case hex digits.")
+        return cls(here, role, index, here.state.writes)
+
+    @property
+    def call(self) -> Call:
+        return self.here.call
+
+    @property
+    def snapshot(self) -> ServedSnapshot:
+        assert self.call.run.snapshot is not None
+        return self.call.run.snapshot
+
+    @property
+    def counts(self) -> bool:
+        """Whether an identical request after this one is an exchange of its own."""
+        if self.call.run.plan.is_open_ended:  # It may come from a script that was started again.
+            return self.role == "write" or self.call.is_sequence
+        return self.role != "read" or bool(self.here.state.race)
+
+    @property
+    def changes_state(self) -> bool:
+        return self.role == "write" and not self.call.run.plan.is_open_ended
+
+    @property
+    def is_always_asked(self) -> bool:
+        """A write must reach its service, and a poll must then wait for that very write."""
+        if self.role == "poll" and self.counts:
+            return self.call.run.plan.is_open_ended or bool(self.here.state.writes)
+        return self.role == "write"
+
+    def number(self, key: bytes) -> int:
+        return self.here.next_number(key) if self.counts else 0
+
+    def context(self, nth: int) -> Context:
+        here = self.here
+        context = Context(after=here.after, index=self.index)
+        if self.counts:
+            context = replace(context, role=self.role, nth=nth, repeat=here.repeat)
+        if here.state.race:
+            context = replace(context, race=here.state.race, writes=self.writes)
+        return context
+
+    def context_of(self, nth: int, answer: Answer) -> Context:
+        call, context = self.call, self.context(nth)
+        if call.client is not None:
+            vary = varied(answer.headers, call.header, call.service.upstream)
+            context = replace(context, vary=vary)
+        is_form = call.keyed.request.method == "POST" and redirected_to(call, answer)
+        if self.changes_state or is_form:
+            context = replace(context, leaves=self.here.state_after(nth, answer))
+        return context
+
+    def needs_mark(self, context: Context | None) -> bool:
+        """Say whether another run may come to have another answer for the same turn."""
+        if context is None:
+            return False
+        has_state = context.race or context.leaves or context.index
+        return bool(has_state) or context.role == "sample" or self.is_always_asked
+
+    async def mark(self, key: bytes, stored: Stored) -> None:
+        """Note that this answer, and none of its rivals, is what the run is to get in replay."""
+        variants = await self.call.run.variants(key)
+        fitting = [each for each in variants if self._is_in_place(each.context or Context())]
+        if not self.needs_mark(stored.context) and not any(each.runs for each in fitting):
+            return
+        nth, taken = stored.variant.nth, self.here.taken(key)
+        rivals = [
+            each.position
+            for each in fitting
+            if each.nth == nth or (self.is_always_asked and each.nth not in taken)
+        ]
+        mark = self.call.run.mark
+        await self.snapshot.mark(key, "runs", mark, at=[stored.position], without=rivals)
+
+    def _is_in_place(self, context: Context) -> bool:
+        return not self.here.mismatch(replace(context, race=self.here.state.race))
+
+
+async def ask_and_keep(
+    slot: Slot,
+    turn: Turn,
+    source: Source,
+    *,
+    failure: Variant | None = None,
+    is_probe: bool = False,
+) -> tuple[Decision, Stored | None]:
+    """Return once the answer is on disk, with what was stored. A success replaces `failure`."""
+    call = slot.call
+    call.check_recordable()
+    began = time.monotonic()
+    fetched = await source.fetch(recording=True)
+    seconds = time.monotonic() - began if fetched.seconds is None else fetched.seconds
+    decision, judged = await judge(call, fetched, is_poll=slot.role == "poll")
+    if judged is Quality.REFUSED:
+        return decision, None
+
+    answer, key = fetched.answer, call.keyed.key
+    exchange = await _exchange(call, answer, seconds, provisional=judged is Quality.PROVISIONAL)
+    context = None if is_probe else slot.context_of(turn.nth, exchange.answer)
+    try:
+        stored = await _keep(slot, exchange, context, failure)
+    except RagsnapError as error:
+        message = f"'{call.service.name}' answered, but the answer was not recorded. {error}"
+        raise Failure(507, "not_stored", message) from None
+    if stored is None:
+        # Only a success replaces a failure, and the client should see what replay will show.
+        if exchange.provisional and not answer.chunks:
+            stored = await slot.snapshot.at(key, failure.position if failure else 0)
+        if stored is None or not stored.provisional:
+            return decision, None
+        decision = Decision(stored.answer, "live", outage(call, stored.answer), failed=True)
+    turn.vary = stored.context.vary if stored.context else ()
+    await slot.mark(key, stored)
+    slot.here.follow(stored.context, stored.answer)
+    call.note_used(key, stored)
+    kept = Kept(key, stored.position, stored.milliseconds)
+    return decision._replace(outcome="recorded", stored=(kept,)), stored
+
+
+async def _exchange(call: Call, answer: Answer, seconds: float, *, provisional: bool) -> Exchange:
+    redacted = await off_loop_if_large(
+        len(answer.body), lambda: redact_answer(answer, call.service.upstream, call.keyed.secrets)
+    )
+    now, version = Moment.at(time.time()), call.run.plan.version
+    return Exchange(
+        call.keyed.key,
+        call.keyed.request,
+        redacted,
+        int(now.seconds),
+        provisional,
+        milliseconds=round(1000 * seconds),
+        utc_offset=now.utc_offset,
+        versions=(version,) if version else (),
+    )
+
+
+async def _keep(
+    slot: Slot, exchange: Exchange, context: Context | None, failure: Variant | None
+) -> Stored | None:
+    """Store an answer, unless the same one is there. The runs that got it then share its state."""
+    snapshot, variants = slot.snapshot, await slot.call.run.variants(exchange.key)
+    if context and (context.leaves or slot.is_always_asked):
+        for variant in [each for each in variants if each.context == context]:
+            stored = await snapshot.at(exchange.key, variant.position)
+            if _gist(stored.answer) == _gist(exchange.answer):
+                return stored
+    if context and context.race:
+        failure = None  # That one is of other runs, which had no part in this race.
+    if context == Context() and len(variants) == (failure is not None):
+        context = None
+    runs = (slot.call.run.mark,) if slot.needs_mark(context) else ()
+    exchange = replace(exchange, context=context, runs=runs)
+    return await snapshot.keep(exchange, slot.call.service.stored, replacing=failure)
+
+
+def _gist(answer: Answer) -> tuple[object, ...]:
+    return answer.status, header(answer.headers, "location"), answer.body

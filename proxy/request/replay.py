@@ -1,0 +1,95 @@
+"""Answers a call from the snapshot alone."""
+
+from collections.abc import Sequence
+
+from ...store.rows import Variant
+from ...store.snapshot import Stored
+from ..receipt import Rule
+from .call import Call, Decision, Kept
+from .inexact import clock_matches, lines_match
+from .judging import outage
+from .threads import off_loop_if_large
+from .variants import Choice, Order, Situation, why_missed
+
+
+async def replayed(call: Call) -> Decision | None:
+    """Return None if the snapshot has no such request, exactly or under a stated rule."""
+    found = await call.run.last_answer(call.keys)
+    if found is None:
+        request = call.keyed.request
+        others = call.service.matcher.keys_with_other_credentials(request)
+        keys = await off_loop_if_large(len(request.body), lambda: tuple(others))
+        found = await call.run.last_answer(keys)
+    elif found[1].context is None and not found[1].position and not call.run.history.has_state:
+        return hit(call, *found)  # Most requests end here.
+
+    here = Situation.of(call)
+    variants: Sequence[Variant] = ()
+    if found is not None:
+        variants = await call.run.variants(found[0])
+        exact = here.choose(found[0], variants)
+        if exact is not None and exact.order is not Order.LATER:
+            return await _serve(here, found[0], exact)
+    if decision := await _by_the_clock(here):
+        return decision
+    if found is not None and (exact := here.choose(found[0], variants)):
+        return await _serve(here, found[0], exact)
+    if found is not None:
+        return _missed(here, variants)
+    match = await lines_match(call)
+    if match and (choice := here.choose(match.key, await call.run.variants(match.key))):
+        return await _serve(here, match.key, choice, match.rule)
+    return None
+
+
+async def _by_the_clock(here: Situation) -> Decision | None:
+    """Two requests of a run share an answer only if the recording, too, gave them one."""
+    call, shared = here.call, None
+    for key, rule in await clock_matches(call):
+        choice = here.choose(key, await call.run.variants(key))
+        if choice is None or key in call.keys:
+            continue
+        if call.is_free_to_use(key) or (choice.order is not Order.AGAIN and choice.variant.context):
+            return await _serve(here, key, choice, rule)
+        shared = shared or (key, choice, rule)
+    return await _serve(here, *shared) if shared else None
+
+
+async def _serve(here: Situation, key: bytes, choice: Choice, rule: Rule | None = None) -> Decision:
+    call, (variant, order) = here.call, choice
+    assert call.run.snapshot is not None
+    if order is Order.AGAIN and variant.role == "sample" and not call.is_sequence:
+        # Under `serve`, the script that drew these samples has most likely started again.
+        call.run.history.start_over(key, here.after)
+        variant, order = here.choose(key, await call.run.variants(key)) or choice
+    if order is not Order.AGAIN:
+        here.take_turn(key, variant)
+    stored = await call.run.snapshot.at(key, variant.position)
+    context, state = stored.context, here.state
+    if context and context.race and context.role != "write" and context.writes != state.writes:
+        rule = rule or "order"
+        message = (
+            f"miss: {call.describe()} was recorded after {context.writes} writes to "
+            f"'{call.service.name}', and this run made fewer. Record it in mode `record`."
+        )
+        if state.owed is None or state.owed[0] < context.writes:
+            state.owed = context.writes, call.problem("miss", message)
+    here.follow(context, stored.answer)
+    return hit(call, key, stored)._replace(rule=rule)
+
+
+def _missed(here: Situation, variants: Sequence[Variant]) -> Decision:
+    call = here.call
+    assert call.run.snapshot is not None
+    message = (
+        f"miss: {call.describe()} is in snapshot '{call.run.snapshot.name}', "
+        f"{why_missed(here, variants)}. Record it in mode `record`."
+    )
+    return call.missed(call.problem("miss", message))
+
+
+def hit(call: Call, key: bytes, stored: Stored) -> Decision:
+    call.note_used(key, stored)
+    problem = outage(call, stored.answer) if stored.provisional else None
+    kept = Kept(key, stored.position, stored.milliseconds)
+    return Decision(stored.answer, "hit", problem, failed=stored.provisional, stored=(kept,))

@@ -1,0 +1,52 @@
+"""What a server holds for a while, such as a job or a response, and the ids that name it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from ..messages import Answer, Request
+from ..quality import documents
+from . import jsonrpc
+
+_ID_NAME = re.compile(r"(^|_)id$|[a-z]I[dD]$|^(ticket|requestState)$")
+_FAILED = ("canceled", "cancelled", "error", "expired", "failed")
+_DEPTH = 3
+
+
+def ids_given(answer: Answer) -> set[str]:
+    return {
+        value
+        for document in documents(answer)
+        for name, value in _members(document)
+        if _ID_NAME.search(name)
+    }
+
+
+def ids_quoted(request: Request) -> set[str]:
+    """Return every value in a request that may be an id."""
+    query = parse_qsl(request.target.partition("?")[2])
+    return {
+        *map(unquote, request.path.split("/")),
+        *(value for _, value in query),
+        *(value for _, value in _members(jsonrpc.parsed(request.body))),
+    }
+
+
+def has_failed(poll: Answer) -> bool:
+    """Say whether the answer to a poll tells that its job has ended without a result."""
+    for document in documents(poll):
+        match document:
+            case {"status": str(status)} | {"result": {"status": str(status)}}:
+                if status.lower() in _FAILED:
+                    return True
+    return False
+
+
+def _members(value: Any, depth: int = _DEPTH) -> Iterator[tuple[str, str]]:
+    """Lists are left out: the ids in those are of results, which no server holds for a client."""
+    if isinstance(value, dict) and depth:
+        for name, member in value.items():
+            if member and type(member) in (str, int):
+                yield name, str(member)
+            yield from _members(member, depth - 1)
