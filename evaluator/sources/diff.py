@@ -17,6 +17,7 @@ from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, describe, iso_time
 from ...traffic.protocols import lightrag
+from ...traffic.protocols.citations import cited
 from ...traffic.protocols.jsonrpc import called_tool
 from ...traffic.protocols.pages import SITES, page_url
 from ...traffic.protocols.search import parameters, query_of, search_results
@@ -228,6 +229,13 @@ def _compare_answers(
     pages = list(read_changes(route, old, new))
     result.pages += pages
     explained = bool(pages)
+    if rules.is_hosted_search(request) and old.answer.status == new.answer.status:
+        sources = distinct(cited(old.answer)), distinct(cited(new.answer))
+        if any(sources):  # A model words each answer anew, so only its sources can drift.
+            result.searches += 1
+            change = _ranking_change(route, old, *sources)
+            result.rankings += [change] if change else []
+            return "changed" if change else "unchanged"
     then, now = _ranking(route, old), _ranking(route, new)
     if then is not None and now is not None:
         result.searches += 1
@@ -261,9 +269,11 @@ def _ranking_change(
         return None
     if route.search:
         query = query_of(route.search, old.request)
-    else:
+    elif route.lists_files:
         asked = parameters(old.request)
         query = f"{asked.get('query')} ({asked.get('mode', 'mix')})"
+    else:
+        query = None
     moved = []
     for rank, name in enumerate(now, 1):
         old_rank = before.get(identity(name))

@@ -65,6 +65,15 @@ def test_drift_asks_the_searches_again_and_no_other_call(llm):
     found = ragsnap("drift", "s", "--json", "--fail-over", "50%", status=1).json
     assert (found["changed"], found["unchanged"], len(found["skipped"])) == (8, 0, 8)
     assert ["tools" in seen.json for seen in llm.seen[16:]] == [True] * 8
+    assert [(each["lost"], each["gained"]) for each in found["rankings"]] == [
+        ([RIGHT], [WRONG])
+    ] * 8
+
+
+def test_other_words_from_the_same_pages_are_no_drift(llm):
+    evaluation()
+    found = ragsnap("drift", "s", "--json").json
+    assert (found["changed"], found["unchanged"], found["meanOverlap"]) == (0, 8, 1)
 
 
 def test_its_tokens_count_and_other_answers_confound(llm):
