@@ -164,12 +164,11 @@ def switch(
 
 
 def restart_itemised(
-    run: str, repeat: int, aliases: Mapping[str, str], version: str, mark: str
+    run: str, repeat: int, aliases: Mapping[str, str], version: str, mark: str | None = None
 ) -> ControlCall[Switched]:
     """Restart a run in the same modes, with a receipt that lists each answer."""
     body = {"repeat": repeat, "aliases": dict(aliases), "version": version, "itemised": True}
-    body["run_mark"] = mark
-    return ControlCall("PUT", _path(run, brief=True), Switched.from_json, body)
+    return ControlCall("PUT", _path(run, brief=True), Switched.from_json, body | {"run_mark": mark})
 
 
 def end(run: str) -> ControlCall[Receipt]:

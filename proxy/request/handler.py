@@ -28,10 +28,11 @@ from .upstream import UpstreamClient
 UNKNOWN = "(unknown)"
 
 
-def _take(target: str, mark: str) -> tuple[str | None, str]:
-    """Split a first path segment that starts with `mark` from the rest."""
-    if not target.startswith(mark):
+def _take(target: str, *marks: str) -> tuple[str | None, str]:
+    """Split a first path segment that starts with one of the marks from the rest."""
+    if not target.startswith(marks):
         return None, target
+    mark = marks[0] if target.startswith(marks[0]) else marks[1]
     segment = target[len(mark) :].partition("/")[0].partition("?")[0]
     return segment, target[len(mark) + len(segment) :]
 
@@ -85,7 +86,7 @@ class RequestHandler:
             if target.startswith(CONTROL_PREFIX):
                 return await self._control.handle(client, target.removeprefix(CONTROL_PREFIX))
             self._gate.check_key(key or headers.get("X-Ragsnap-Key"))
-            run_name, target = _take(target, "/@")
+            run_name, target = _take(target, "/@", "/%40")  # Chroma's client escapes it.
             if upstream is None:
                 upstream, target = _take(target, "/")
                 is_browser = upstream in ("", "favicon.ico") and client.method == "GET"

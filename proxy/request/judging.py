@@ -2,7 +2,7 @@
 
 from ...traffic.messages import Answer, gist
 from ...traffic.protocols.jobs import has_failed
-from ...traffic.quality import Quality, ends_early, quality
+from ...traffic.quality import Quality, ends_early, is_outage, quality
 from ..receipt import Problem
 from .call import Call, Decision
 from .source import Fetched, Source

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from ...store.rows import STALE, Variant
 from ...store.snapshot import Stored
 from ...traffic.credentials.answers import hands_out_token
+from ...traffic.protocols.jobs import is_unfinished
 from ...traffic.roles import role_of
 from ..history import Turn
 from ..receipt import Rule
@@ -42,6 +43,8 @@ class Recording:
         if call.route.kind == "probe":
             return await _probe(call, source)
         slot = Slot.of(Situation.of(call), role_of(call.service, call.keyed.request))
+        if slot.role == "poll" and slot.is_always_asked and await _stays_as_first_seen(slot):
+            return await ask_live(call, source)
         decision = None
         if slot.role == "write":
             self._warnings.written_to(call)
@@ -172,6 +175,17 @@ def _usable(slot: Slot, variants: Sequence[Variant], nth: int) -> Variant | None
     usable = list(filter(is_usable, slot.here.fitting(variants)))
     good = [each for each in usable if not each.provisional]
     return slot.here.best(good or usable) if usable else None
+
+
+async def _stays_as_first_seen(poll: Slot) -> bool:
+    """`serve` keeps the polls of the first run that saw them through, and forwards later ones."""
+    call, key = poll.call, poll.call.keyed.key
+    if not call.run.plan.is_open_ended or poll.here.taken(key):
+        return False
+    if not (fitting := poll.here.fitting(await call.run.variants(key))):
+        return False
+    last = await poll.snapshot.at(key, fitting[-1].position)
+    return not last.provisional and not is_unfinished(last.answer)
 
 
 async def _probe(call: Call, source: Source) -> Decision:

@@ -60,10 +60,9 @@ async def test_a_session_works_in_async_code_with_either_kind_of_client(upstream
         Session("s", mode="record", upstreams={"api": upstream.url}) as session,
         httpx.AsyncClient() as client,
     ):
-        assert (await client.get(session.url("api"))).content == httpx.get(
-            session.url("api")
-        ).content
-    assert session.receipt().counts["hit"] == 1
+        replies = [await client.get(session.url("api")), httpx.get(session.url("api"))]
+    assert [reply.json()["call"] for reply in replies] == [1, 2]
+    assert session.receipt().counts["recorded"] == 2
 
 
 def test_a_session_that_saw_nothing_says_so(upstream):

@@ -120,7 +120,7 @@ def test_an_upgrade_cut_after_any_page_leaves_one_format_or_the_other(size):
     for cut in range(0, len(new) + 1, PAGE):
         FILE.write_bytes(torn := new[:cut] + old[cut:])
         JOURNAL.write_bytes(journal)
-        assert (verified_id(), format_of(FILE)) == ((new_id, 2) if torn == new else (old_id, 1))
+        assert (verified_id(), format_of(FILE)) == ((new_id, 3) if torn == new else (old_id, 1))
 
 
 def test_a_journal_that_mends_nothing_is_left_alone():

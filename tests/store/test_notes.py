@@ -143,7 +143,7 @@ async def test_versions_are_added_once_to_every_position_beside_new_exchanges(se
     snapshot_of(FILE, first := exchange("job", b"1"), exchange("job", b"2", position=1))
     replaying, snapshot = await served(record=False), await served(record=True)
     await asyncio.gather(
-        *(snapshot.add_version(first.key, mark) for mark in ("bb", "aa", "bb")),
+        *(snapshot.mark(first.key, "versions", mark) for mark in ("bb", "aa", "bb")),
         snapshot.keep(NOTED, SEARCH),
     )
     assert sorted(versions_in("s")) == [("0a", "ff"), ("aa", "bb"), ("aa", "bb")]
@@ -156,19 +156,19 @@ async def test_a_version_upgrades_an_old_file_and_reaches_a_cached_answer(served
     downgrade(FILE)
     snapshot = await served(record=True)
     assert (await snapshot.find(NOTED.key)).versions == ()
-    await snapshot.add_version(NOTED.key, "ab")
+    await snapshot.mark(NOTED.key, "versions", "ab")
     assert (await snapshot.find(NOTED.key)).versions == ("ab",)
-    assert (format_of(FILE), await snapshot.id()) == (2, snapshot_id)
+    assert (format_of(FILE), await snapshot.id()) == (3, snapshot_id)
 
 
 async def test_a_version_that_is_known_or_has_no_place_writes_nothing(served):
     snapshot_of(FILE, NOTED)
     before = FILE.read_bytes()
     snapshot = await served(record=False)
-    await snapshot.add_version(NOTED.key, "ab")
+    await snapshot.mark(NOTED.key, "versions", "ab")
     await snapshot.start_recording()
-    await snapshot.add_version(NOTED.key, "ff")
-    await snapshot.add_version(ZEROS.key, "ab")
+    await snapshot.mark(NOTED.key, "versions", "ff")
+    await snapshot.mark(ZEROS.key, "versions", "ab")
     assert FILE.read_bytes() == before
 
 

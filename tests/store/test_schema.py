@@ -13,15 +13,15 @@ from support.rig import sql
 from support.snapshots import SEARCH, exchange, snapshot_of
 
 
-def test_a_new_file_is_format_2_and_the_format_is_not_in_the_id(here):
+def test_a_new_file_is_format_3_and_the_format_is_not_in_the_id(here):
     snapshot_id = snapshot_of(here / "s", "a")
-    assert format_of(here / "s") == 2
+    assert format_of(here / "s") == 3
     downgrade(here / "s")
     with Snapshot(here / "s") as snapshot:
         assert (format_of(here / "s"), snapshot.id()) == (1, snapshot_id)
 
 
-async def test_format_1_becomes_2_with_the_first_exchange_that_is_stored(here, monkeypatch):
+async def test_format_1_becomes_3_with_the_first_exchange_that_is_stored(here, monkeypatch):
     snapshot_of(path := here / "s", "old")
     downgrade(path)
     before = path.read_bytes()
@@ -36,10 +36,10 @@ async def test_format_1_becomes_2_with_the_first_exchange_that_is_stored(here, m
         await snapshot.keep(exchange("new"), SEARCH)
     finally:
         await snapshot.close()
-    assert format_of(path) == 2
+    assert format_of(path) == 3
 
 
-@pytest.mark.parametrize("version", [0, 1])
+@pytest.mark.parametrize("version", [0, 1, 2])
 def test_the_tables_must_be_those_of_the_stated_format(here, version):
     snapshot_of(here / "s", "a")
     sql(here / "s", f"PRAGMA user_version={version}")
@@ -84,4 +84,4 @@ def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, mon
     monkeypatch.setattr(spells, "SPELL_SECONDS", -1)
     monkeypatch.setattr(spells, "execute", upgrading)
     with Snapshot(path) as snapshot, snapshot.steady():
-        assert (format_of(path), snapshot.id()) == (2, snapshot_id)
+        assert (format_of(path), snapshot.id()) == (3, snapshot_id)

@@ -11,6 +11,7 @@ from . import jsonrpc
 
 _ID_NAME = re.compile(r"(^|_)id$|[a-z]I[dD]$|^(ticket|requestState)$")
 _FAILED = ("canceled", "cancelled", "error", "expired", "failed")
+_DONE = ("complete", "completed", "done", "finished", "ok", "processed", "succeeded", "success")
 _DEPTH = 3
 
 
@@ -35,12 +36,18 @@ def ids_quoted(request: Request) -> set[str]:
 
 def has_failed(poll: Answer) -> bool:
     """Say whether the answer to a poll tells that its job has ended without a result."""
-    for document in documents(poll):
-        match document:
-            case {"status": str(status)} | {"result": {"status": str(status)}}:
-                if status.lower() in _FAILED:
-                    return True
-    return False
+    return _status(poll) in _FAILED
+
+
+def is_unfinished(poll: Answer) -> bool:
+    return poll.status == 202 or _status(poll) not in (None, *_DONE)
+
+
+def _status(poll: Answer) -> str | None:
+    match documents(poll):
+        case [*_, {"status": str(status)} | {"result": {"status": str(status)}}]:
+            return status.lower()
+    return None
 
 
 def _members(value: Any, depth: int = _DEPTH) -> Iterator[tuple[str, str]]:

@@ -99,7 +99,8 @@ def test_a_key_is_recognised_however_its_echo_is_escaped(rig, upstream, echo):
 )
 def test_an_oauth_token_is_not_stored(rig, upstream, kind, body):
     upstream.answer = lambda _: web.Response(text=body % CORE, content_type=kind)
-    assert rig.post("/api/token").text == body % CORE
+    assert [rig.post("/api/token").text for _ in range(2)] == [body % CORE] * 2
+    rig.switch("replay")
     assert rig.post("/api/token").text == body % "RAGSNAP_REDACTED"
 
 

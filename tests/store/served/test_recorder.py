@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from ragsnap.store.served import recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
+from ragsnap.traffic.context import Context
 from ragsnap.traffic.errors import WriteFailed
 from support.snapshots import SEARCH, exchange, snapshot_of
 
@@ -73,19 +75,26 @@ async def test_closing_commits_what_waits_and_ends_the_threads(here):
         assert file.find(exchange("last").key) == await keeping
 
 
-@pytest.mark.parametrize("owners", [(None, None), (1, 2)], ids=["frozen", "sequence"])
-async def test_a_failure_is_replaced_only_by_a_success(recording, owners):
-    first, second = owners
-    failure = await recording.keep(exchange("q", b"id 1", status=500), SEARCH, first)
-    assert await recording.keep(exchange("q", b"id 2", status=503), SEARCH, second) is None
+@pytest.mark.parametrize("context", [None, Context("sample")])
+async def test_a_failure_is_replaced_only_by_a_success(recording, context):
+    def keep(*body, status=200, replacing=None):
+        answered = replace(exchange("q", *body, status=status), context=context)
+        return recording.keep(answered, SEARCH, replacing=replacing)
+
+    failure = await keep(b"id 1", status=500)
+    assert await keep(b"id 2", status=503, replacing=failure.variant) is None
     assert await recording.find(exchange("q").key) == failure
-    success = await recording.keep(exchange("q"), SEARCH, second)
-    assert await recording.find(exchange("q").key, 0) == success
+    success = await keep(replacing=failure.variant)
+    assert await keep(b"later", replacing=failure.variant) is None
+    assert await recording.find(exchange("q").key) == success
 
 
-async def test_the_owner_of_a_sequence_adds_failures_to_it(recording):
-    answers = [exchange("q", status=status) for status in (500, 503, 200)]
-    assert [(await recording.keep(each, SEARCH, 1)).position for each in answers] == [0, 1, 2]
+async def test_answers_with_a_context_stand_side_by_side(recording):
+    answers = [
+        replace(exchange("q", status=status), context=Context("poll", nth))
+        for nth, status in enumerate((500, 503, 200))
+    ]
+    assert [(await recording.keep(each, SEARCH)).position for each in answers] == [0, 1, 2]
 
 
 async def test_a_locked_file_is_not_blamed_on_disk_space(here, monkeypatch):
