@@ -1,10 +1,12 @@
 """`ragsnap experiment`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ..traffic.credentials.public import public_text
 from ..traffic.errors import InputError
 from ..traffic.text import printable
 from . import options, output
@@ -80,7 +82,13 @@ def experiment(
         raise InputError(
             "--approximate only replays: --record and --live get a real answer to every request."
         )
+    kept = [("--snapshot", snapshot), ("--config", config_path), ("--judgements", judgements)]
+    kept += [("--upstream", each) for each in upstreams] + [("--sites", each) for each in sites]
+    kept += [("--accept", each) for each in accept]
+    words = [str(word) for flag, value in kept if value for word in (flag, value)]
+    words += ["--unlabelled"] if unlabelled else []
     steps = Steps(
+        command=public_text(shlex.join(["ragsnap", "experiment", str(file), *words])),
         record=record,
         live=live,
         into=into,

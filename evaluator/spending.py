@@ -1,6 +1,6 @@
 """What a command cost in upstream calls, and what the snapshot saved."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ..proxy.config import Config
 from ..traffic.text import count
+from .reports.model import Report
 from .reports.record import Record
 
 
@@ -48,6 +49,10 @@ class Spending(Record):
             items_saved=sum(each.get("reused", 0) for each in batches),
         )
 
+    @property
+    def as_estimate(self) -> str:
+        return f"about {count(self.calls, 'call')}{_money(self.cost)}"
+
     def in_words(self, verb: str = "made") -> str:
         spent = f"{count(self.calls, 'call')} {verb}{_money(self.cost)}"
         words = f"{spent}, {self.saved:,} saved{_money(self.cost_saved)}"
@@ -56,6 +61,20 @@ class Spending(Record):
                 f"; in batches, {count(self.items_sent, 'item')} sent, {self.items_saved:,} saved"
             )
         return words
+
+
+def cost_of_sources(config: Config, reports: Iterable[Report]) -> Spending:
+    """Estimate what it costs to record the sources of these reports anew, all together."""
+    requests: dict[str, set[str]] = defaultdict(set)
+    sent: Counter[str] = Counter()
+    for report in reports:
+        for name, upstream in report.sources.upstreams.items() if report.sources else ():
+            if not upstream.model:
+                requests[name] |= upstream.answers.keys()
+                sent[name] += sum(upstream.counts.values())
+    # A request that versions share is paid for once, and a batch is one call for many answers.
+    calls = Counter({name: min(len(requests[name]), sent[name]) for name in sent})
+    return Spending(calls=calls.total(), cost=_priced(config, calls))
 
 
 def _priced(config: Config, calls: Counter[str]) -> dict[str, float]:

@@ -42,6 +42,8 @@ class Attribution(Record):
     naive: Estimate
     judged: Cells | None = None  # null if no case is scored by the names of documents
     unjudged: OpenEffects | None = None  # null if no such page can move an effect
+    # The frozen pair is confounded, so `pipeline` is today's, and `interaction` is nil.
+    paired_now: bool = False
     claim: str = ""
 
     def rows(self) -> list[tuple[str, list[float]]]:
@@ -53,24 +55,32 @@ class Attribution(Record):
         return [(self.first, first), (self.second, second)]
 
     def effects(self) -> list[tuple[str, str, Estimate]]:
-        return [
+        sources = "today's" if self.paired_now else "the frozen"
+        effects = [
             (
                 "Pipeline",
-                f"{self.second} against {self.first}, on the frozen sources",
+                f"{self.second} against {self.first}, on {sources} sources",
                 self.pipeline,
             ),
             ("Drift", f"{self.first} now against {self.first} then", self.drift),
             ("Interaction", "how the pipeline's effect changed since", self.interaction),
             ("Naive", f"{self.second} now against {self.first} then", self.naive),
         ]
+        return [each for each in effects if not (self.paired_now and each[0] == "Interaction")]
 
 
 def attribute(
-    then: tuple[Report, Report], now: tuple[Report, Report], frozen: Comparison, metric: Metric
+    then: tuple[Report, Report],
+    now: tuple[Report, Report],
+    fair: Comparison,
+    metric: Metric,
+    *,
+    paired_now: bool = False,
 ) -> Attribution:
     """Split the change into its effects, over the cases that have the metric.
 
-    The four reports are on the same cases, of which none is errored.
+    The four reports are on the same cases, of which none is errored. `fair` compares the two
+    versions then or, with `paired_now`, now.
     """
 
     def differences(old: Report, new: Report) -> list[float]:
@@ -82,39 +92,40 @@ def attribute(
 
     first_then, second_then = then
     first_now, second_now = now
-    effect_then = differences(first_then, second_then)
     effect_now = differences(first_now, second_now)
+    effect_then = effect_now if paired_now else differences(first_then, second_then)
     change_of_effect = [new - old for old, new in zip(effect_then, effect_now, strict=True)]
     scores, judged = Cells(**means(metric)), means("judged")
     found = Attribution(
-        first=frozen.first,
-        second=frozen.second,
+        first=fair.first,
+        second=fair.second,
+        paired_now=paired_now,
         **dict(scores),
         pipeline=estimate(effect_then),
         drift=estimate(differences(first_then, first_now)),
         interaction=estimate(change_of_effect, bound=2.0),
         naive=estimate(differences(first_then, second_now)),
         judged=Cells(**judged) if judged else None,
-        unjudged=_open_effects(OpenPages([*then, *now], metric)),
+        unjudged=_open_effects(OpenPages([*then, *now], metric), paired_now),
     )
-    found.claim = f"{_of_the_pipeline(found, frozen)}{_of_the_drift(found)}."
+    found.claim = f"{_of_the_pipeline(found, fair)}{_of_the_drift(found)}."
     if found.unjudged:
         found.claim += f" {_of_unjudged(found.unjudged)}"
     return found
 
 
-def _open_effects(found: OpenPages) -> OpenEffects | None:
-    pipeline, drift = found.range(0, 1), found.range(0, 2)
+def _open_effects(found: OpenPages, paired_now: bool) -> OpenEffects | None:
+    pipeline, drift = found.range(2, 3) if paired_now else found.range(0, 1), found.range(0, 2)
     if not pipeline.is_open and not drift.is_open:
         return None
     return OpenEffects(pages=found.pages, pipeline=pipeline, drift=drift)
 
 
-def _of_the_pipeline(found: Attribution, frozen: Comparison) -> str:
+def _of_the_pipeline(found: Attribution, fair: Comparison) -> str:
     gain, naive = found.pipeline.delta, found.naive.delta
-    if frozen.verdict not in ("better", "worse"):
+    if fair.verdict not in ("better", "worse"):
         return (
-            f"You may claim no gain for {found.second} ({frozen.verdict}), "
+            f"You may claim no gain for {found.second} ({fair.verdict}), "
             f"whatever the naive {points(naive)} suggests"
         )
     claim = f"You may claim {points(gain)} points for {found.second}"

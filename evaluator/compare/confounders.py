@@ -10,6 +10,7 @@ from ...traffic.text import count
 from ..metrics import METRICS, Metric
 from ..reports.model import Report
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
+from .indexes import ANOTHER_INDEX, on_other_indexes, unproven_skew
 from .pairs import (
     can_have,
     default_metric,
@@ -20,6 +21,8 @@ from .pairs import (
 )
 
 DAY = 86400.0
+# What mends a comparison of answers that were recorded at different times.
+RECORD_TOGETHER = "Record both again, together, as `ragsnap experiment FILE --live` does."
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +68,12 @@ def has_metric(report: Report, metric: Metric) -> bool:
 
 
 def doubts(
-    first: Labelled, second: Labelled, metric: Metric, max_skew: float, accept: Collection[str]
+    first: Labelled,
+    second: Labelled,
+    metric: Metric,
+    max_skew: float,
+    accept: Collection[str],
+    mend: str = RECORD_TOGETHER,
 ) -> Doubts:
     found = Doubts(invalid=list(_invalid(first, second, metric)))
     for side in (first, second):
@@ -88,11 +96,14 @@ def doubts(
         else:
             found.confounded.append(words)
     found.warnings += _unpaired_by_inexact_hits(a, b)
-    if (skew := _skew(a, b)) > max_skew:
+    if (skew := max(_skew(a, b), unproven_skew(a, b))) > max_skew:
         found.confounded.append(
             f"The versions' sources were recorded up to {_duration(skew)} apart, "
-            "which is over --max-skew."
+            f"which is over the limit of {_duration(int(max_skew))} "
+            f"(`max_skew` in an experiment, or `compare --max-skew`). {mend}"
         )
+    if on_other_indexes(a, b):
+        found.confounded.append(f"{ANOTHER_INDEX} {mend}")
     if _on_different_snapshots(a, b) and not found.confounded:
         found.warnings.append(
             "The versions were scored on different snapshots. Where their requests differ, "

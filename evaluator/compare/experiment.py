@@ -26,7 +26,7 @@ from ..run.attempts import Settings, Trial, evaluate
 from ..run.preflight import check_target
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
-from ..spending import Spending
+from ..spending import Spending, cost_of_sources
 from ..targets.spec import Version
 from .attribution import Attribution, attribute
 from .confounders import Labelled
@@ -38,6 +38,10 @@ _log = logging.getLogger("ragsnap")
 _ANEW = (
     "'%s' is recorded from nothing. To pay only for what its export lacks, stop and first run "
     "`ragsnap snapshot import` on %s."
+)
+_JUDGED_NOW = (
+    "The frozen sources confound the versions, so this verdict is on today's, "
+    "where all were recorded together."
 )
 
 
@@ -51,6 +55,8 @@ class Findings(Standings):
     snapshot_id: str
     live_snapshot: str | None = None
     live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
+    # Each version's on the frozen snapshot, if that is confounded and the standings are today's.
+    frozen_reports: list[str] = Field(default_factory=list)
     attributions: list[Attribution]
     problems: list[str]  # why there is no attribution, though one was asked for
     spending: Spending
@@ -74,6 +80,7 @@ class Steps:
     now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
     judgements: Path | None = None
     unlabelled: bool = False
+    command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
 
 
 class Experiment:
@@ -108,12 +115,15 @@ class Experiment:
             frozen = await self._record(frozen)
         then = await self._replay(frozen, "Scoring")
         standings = self._compare(then, output, "")
+        judged_on, passed_over = frozen, []
         attributions: list[Attribution] = []
         problems: list[str] = []
         live_reports: list[str] = []
         if (steps.live or fresh) and any(report.errored for report in then):
             undone = "recorded live" if steps.live else "scored on the later sources"
             problems.append(f"Nothing was {undone}, because cases errored on the frozen sources.")
+            if not steps.record:
+                problems.append("If a version or a case is new, add --record.")
         elif steps.live or fresh:
             fresh = fresh or await self._record_today(frozen)
             now = await self._replay(fresh, "Scoring on today's sources")
@@ -121,17 +131,23 @@ class Experiment:
             live_reports = [version.path for version in later.versions if version.path]
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
             if not problems:
-                attributions = self._attribute(standings, then, now)
+                attributions = self._attribute(standings, later, then, now)
+            if attributions and any(each.paired_now for each in attributions):
+                passed_over = [version.path for version in standings.versions if version.path]
+                standings, judged_on = later, fresh
+                for comparison in later.comparisons:
+                    comparison.warnings.insert(0, _JUDGED_NOW)
 
-        with Snapshot(frozen) as snapshot:
+        with Snapshot(judged_on) as snapshot:
             snapshot_id = snapshot.id()
         findings = Findings(
             **dict(standings),
             timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
-            snapshot=frozen.stem,
+            snapshot=judged_on.stem,
             snapshot_id=snapshot_id,
             live_snapshot=fresh.stem if fresh else None,
             live_reports=live_reports,
+            frozen_reports=passed_over,
             attributions=attributions,
             problems=problems,
             spending=self._spending(),
@@ -154,14 +170,16 @@ class Experiment:
         return await self._record(fresh)
 
     def _attribute(
-        self, standings: Standings, then: list[Report], now: list[Report]
+        self, standings: Standings, later: Standings, then: list[Report], now: list[Report]
     ) -> list[Attribution]:
         """Split each version's difference from the first into its own and the sources' share."""
-        metric = self._metric
-        return [
-            attribute((then[0], then[number]), (now[0], now[number]), comparison, metric)
-            for number, comparison in enumerate(standings.comparisons, 1)
-        ]
+        found = []
+        for number, frozen in enumerate(standings.comparisons, 1):
+            paired_now = frozen.verdict == "confounded"
+            fair = later.comparisons[number - 1] if paired_now else frozen
+            pairs = (then[0], then[number]), (now[0], now[number])
+            found.append(attribute(*pairs, fair, self._metric, paired_now=paired_now))
+        return found
 
     async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
         """Refuse to record versions that have no set-up on the state that another one's left."""
@@ -249,7 +267,8 @@ class Experiment:
             return Path(seal(snapshot, design.config.snapshots).path)
 
     async def _replay(self, path: Path, stage: str) -> list[Report]:
-        design = self._design
+        with Snapshot(path) as snapshot:
+            design = self._design.as_recorded(snapshot)
         async with proxy_for(
             design.versions,
             design.config,
@@ -274,7 +293,27 @@ class Experiment:
             saved = save(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
             labelled.append(Labelled(report.label or "", report, str(saved)))
         file = self._design.file
-        return compare(labelled, self._metric, max_skew=file.max_skew, accept=self._steps.accept)
+        return compare(
+            labelled,
+            self._metric,
+            max_skew=file.max_skew,
+            accept=self._steps.accept,
+            mend=self._mend(reports),
+        )
+
+    def _mend(self, reports: list[Report]) -> str:
+        """Name the command that records all versions together, and what it will cost."""
+        cost = cost_of_sources(self._design.config, reports).as_estimate
+        words = (
+            f"`{self._steps.command} --live` records all versions together and gives their "
+            f"verdict, for {cost}"
+        )
+        upstreams = [each for r in reports if r.sources for each in r.sources.upstreams.values()]
+        if any(each.model for each in upstreams):
+            words += ", and the models' calls where a prompt has changed"
+        if unprepared := self._design.unprepared():
+            words += f". First give {unprepared[0].label} a `setup`"
+        return f"{words}."
 
     def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
         """Start the fresh snapshot with the models' answers, so that only sources can change.

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, Validati
 
 from ...proxy.config import CONFIG_FILE, Config, load_config
 from ...proxy.yamlfile import complaint, load_one
+from ...store.snapshot import Snapshot
 from ...traffic.credentials.public import public_text, public_value
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several
@@ -25,6 +26,7 @@ from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
 from .confounders import DAY
 from .pairs import can_have, default_metric
+from .setups import State, named_files
 
 _MOST_VERSIONS = 200
 
@@ -73,6 +75,14 @@ class Design:
     config: Config
     versions: list[Version]
     setups: dict[str, tuple[str, ...]]  # by label
+    states: dict[str, State]  # by the name of their upstream
+
+    def as_recorded(self, snapshot: Snapshot) -> "Design":
+        """Point each version at the state of its set-up that this snapshot is to replay."""
+        names = {name: state.recorded_as(snapshot) for name, state in self.states.items()}
+        copies = {new: self.config.upstreams[old] for old, new in names.items()}
+        config = self.config.model_copy(update={"upstreams": self.config.upstreams | copies})
+        return replace(self, config=config, versions=[_renamed(v, names) for v in self.versions])
 
     def unprepared(self) -> list[Version]:
         """Return the versions before the first set-up that need the state which it destroys."""
@@ -128,12 +138,32 @@ def load_design(
     changed = _changed_by_setups(file, config) if setups else []
     placed = []
     made_by: tuple[str, ...] = ()
+    setup = None
+    files: list[Path] = []
+    states: dict[str, State] = {}
     for version in versions:
         # A version with no set-up runs on the state that the last one left.
-        made_by = setups.get(version.label or "", made_by)
+        if version.label in setups:
+            made_by = setups[version.label]
+            files = named_files(made_by, path.parent)
+            setup = sha256(repr([version.label, made_by]).encode()).hexdigest()[:12]
         config, version = _with_own_upstreams(config, version, changed, made_by)
-        placed.append(version)
-    return Design(file, path.parent, config, placed, setups)
+        own = [State.of(name, files) for name in version.own_upstreams if made_by]
+        states |= {state.name: state for state in own}
+        names = {state.stem: state.name for state in own}
+        renamed = {names.get(name, name): each for name, each in config.upstreams.items()}
+        config = config.model_copy(update={"upstreams": renamed})
+        placed.append(replace(_renamed(version, names), setup=setup))
+    return Design(file, path.parent, config, placed, setups, states)
+
+
+def _renamed(version: Version, names: dict[str, str]) -> Version:
+    """Give some of a version's own upstreams other names."""
+    path = version.proxy_path and re.sub(
+        r"(?<=^/)[\w-]+", lambda found: names.get(found[0], found[0]), version.proxy_path
+    )
+    aliases = {name: names.get(alias, alias) for name, alias in version.aliases.items()}
+    return replace(version, proxy_path=path, aliases=aliases)
 
 
 def metric_for(cases: Sequence[Case], wanted: Metric | None) -> Metric:

@@ -16,7 +16,7 @@ from ..reports.model import Report, Result
 from ..reports.ragchecker import NestedReport
 
 # Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
-_OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases"}
+_OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases", "setup"}
 _OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
 _OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
 _CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
@@ -130,7 +130,7 @@ def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
     notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
     if metric not in _OF_TEXT and bool(_documents(one)) != bool(_documents(other)):
         notes.append(
-            f"LightRAG was scored with --documents {_documents(one) or _documents(other)}. "
+            f"LightRAG was scored as by `eval --documents {_documents(one) or _documents(other)}`. "
             "Make sure that the other target returns the same kind of documents."
         )
     if one.summary.over_chunks and other.summary.over_chunks:
@@ -140,7 +140,8 @@ def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
             notes.append(
                 f"Over the chunks alone, {metric} is {before:.3f} for {one.label or 'the first'} "
                 f"and {after:.3f} for {other.label or 'the second'}. Counting all files favours "
-                "the graph modes; --documents chunks does not."
+                "the graph modes; `eval --documents chunks`, or `documents: chunks` under "
+                "`lightrag`, does not."
             )
     return list(dict.fromkeys(notes))
 

@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ...proxy.process import run_to_end
@@ -13,8 +14,10 @@ from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ...traffic.text import count
 from ..cases import Case
+from ..corpus.fingerprint import Indexes
 from ..run.attempts import Attempt, Settings, Trial, evaluate
 from ..run.proxy import Link
+from ..run.steady import on_one_index
 from ..targets.spec import Version
 from ..targets.template import param_variables
 from .experiment_file import Design
@@ -70,6 +73,13 @@ class Recording:
 
     async def _record(self, cases: Sequence[Case], versions: Sequence[Version]) -> list[Trial]:
         await self._set_up(versions[0])
+        if versions[0] in self._design.unprepared():
+            # Its answers must stand after a set-up has changed the index.
+            return await self._ask(cases, versions)
+        indexes = Indexes(self._link, self._design.config, self._settings.secrets)
+        return await on_one_index(indexes, versions, partial(self._ask, cases))
+
+    async def _ask(self, cases: Sequence[Case], versions: Sequence[Version]) -> list[Trial]:
         trials = await evaluate(
             cases,
             versions,
@@ -108,7 +118,7 @@ class Recording:
     def _outdated(self, version: Version) -> set[str]:
         latest: dict[tuple[str, int], Attempt] = {}
         for trial in self.trials:
-            if trial.version is version:
+            if trial.version.label == version.label:
                 latest |= trial.attempts
         failures = [(case, each) for (case, _), seen in latest.items() for each in seen.failures]
         with Snapshot(self._path) as snapshot:

@@ -16,7 +16,7 @@ from ..metrics import TITLES, Metric, title_in_sentence
 from ..reports.measures import UsageTable, ratios, ratios_in_words
 from ..reports.record import Record, Saveable
 from ..reports.render import points
-from .confounders import DAY, Doubts, Labelled, chosen_metric, doubts
+from .confounders import DAY, RECORD_TOGETHER, Doubts, Labelled, chosen_metric, doubts
 from .leaderboard import Entrant, entrant, metrics_beside
 from .movers import Mover, movers
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
@@ -182,23 +182,25 @@ def compare(
     max_skew: float = DAY,
     accept: Collection[str] = (),
     pages: Path | None = None,
+    mend: str = RECORD_TOGETHER,
 ) -> Standings:
     """Compare each report with the first. Links to the reports start from the folder `pages`."""
     metric = chosen_metric(reports, metric)
     first, *others = reports
+    doubted = partial(doubts, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
     comparisons = [_measured(first, other, metric, len(others)) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         if comparison.p is not None:
             comparison.p = p
-        _judge(comparison, doubts(first, other, metric, max_skew, accept), len(others))
+        _judge(comparison, doubted(first, other), len(others))
         _weigh(comparison, first, other)
         comparison.warnings += scoring_notes(first.report, other.report, metric)
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found
             comparison.claim += f" {found.in_words()}"
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
-    swept = sweep(reports, metric, partial(doubts, metric=metric, max_skew=max_skew, accept=accept))
+    swept = sweep(reports, metric, doubted)
     if swept and swept.effects and any(each.unjudged for each in comparisons):
         swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
     return Standings(

@@ -6,19 +6,15 @@ The question goes straight to LightRAG, never through a proxy: there it would be
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import urljoin
-
-import aiohttp
 
 from ...proxy.config import Config
-from ...traffic.errors import RagsnapError
 from ...traffic.text import count
 from ..documents import Match, matches
 from ..reports.model import Report
 from ..run.attempts import Settings, Trial
 from ..run.proxy import behind_proxy, client_session
-from ..targets.base import CaseError
 from .files import document_name
+from .fingerprint import UNLISTED, may_be_a_proxy
 from .index import Document, Index
 
 _PATIENCE_SECONDS = 10
@@ -78,9 +74,9 @@ async def _documents(
     if url is None:
         return None
     # The scores stand without this, so no failure here may end the evaluation.
-    with suppress(CaseError, RagsnapError, OSError, LookupError, TypeError, AttributeError):
+    with suppress(*UNLISTED):
         async with asyncio.timeout(_PATIENCE_SECONDS), client_session() as session:
-            if not (was_proxied and await _may_be_a_proxy(session, url)):
+            if not (was_proxied and await may_be_a_proxy(session, url)):
                 return await Index(session, url, secrets.get(spec.api_key_env)).documents()
     return None
 
@@ -97,14 +93,6 @@ def _url_behind_proxy(trial: Trial, config: Config) -> str | None:
     if is_replayed or upstream is None or upstream.url is None:
         return None
     return f"{upstream.url.rstrip('/')}{slash}{rest}"
-
-
-async def _may_be_a_proxy(session: aiohttp.ClientSession, url: str) -> bool:
-    try:
-        async with session.get(urljoin(url, "/_ragsnap/health"), allow_redirects=False) as reply:
-            return b"ragsnap" in await reply.read() and reply.status != 404
-    except aiohttp.ClientError:
-        return True
 
 
 def _warning(

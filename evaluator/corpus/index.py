@@ -1,7 +1,7 @@
 """LightRAG's routes under /documents. Adding and deleting go on in its background."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import count
@@ -40,6 +40,8 @@ class Document:
     summary: str  # the first 250 characters
     error: str
     original: str | None  # the id of the document that has its text, if it was refused for that
+    chunks: int | None = None
+    updated: str | None = None
 
     @property
     def is_indexed(self) -> bool:
@@ -60,14 +62,22 @@ def _document(record: Any) -> Document:
         summary=record["content_summary"],
         error=record.get("error_msg") or "",
         original=(record.get("metadata") or {}).get("original_doc_id"),
+        chunks=record.get("chunks_count"),
+        updated=record.get("updated_at"),
     )
 
 
 class Index:
-    def __init__(self, session: aiohttp.ClientSession, url: str, key: str | None) -> None:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        url: str,
+        key: str | None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self._outcomes: list[str] = []
         self._client = LightRagClient(
-            Surroundings(session, Path(), url, {}, {}, self._outcomes), key
+            Surroundings(session, Path(), url, headers or {}, {}, self._outcomes), key
         )
 
     async def _ask(self, method: str, route: str, **content: Any) -> Any:
@@ -109,7 +119,7 @@ class Index:
             except HttpError as error:
                 # LightRAG takes nothing while it deletes or scans, or while its queue is full.
                 may_pass = error.status in (HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
-                if not (may_pass and await self._is_busy()):
+                if not (may_pass and await self.is_busy()):
                     raise NotTaken(f"LightRAG refused it: {error}") from None
                 await self.idle()
             else:
@@ -133,7 +143,7 @@ class Index:
             for document in map(_document, answer["documents"]):
                 if document.is_finished:
                     return document
-            idle_polls = 0 if await self._is_busy() else idle_polls + 1
+            idle_polls = 0 if await self.is_busy() else idle_polls + 1
             await asyncio.sleep(_POLL_SECONDS)
         raise NotTaken("LightRAG took it and is not working on it; see LightRAG's log")
 
@@ -166,10 +176,10 @@ class Index:
     async def idle(self) -> None:
         """Wait until LightRAG has nothing to do."""
         while True:
-            if not await self._is_busy():
+            if not await self.is_busy():
                 return
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _is_busy(self) -> bool:
+    async def is_busy(self) -> bool:
         status = await self._ask("GET", "pipeline_status")
         return bool(status["busy"] or status.get("scanning"))

@@ -149,6 +149,7 @@ def _configuration(
         target=version.target.public(known),
         proxy_path=version.proxy_path and public_text(public_url(version.proxy_path), known),
         aliases=dict(version.aliases),
+        setup=version.setup,
     )
 
 

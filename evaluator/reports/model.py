@@ -214,6 +214,7 @@ class Configuration(Record):
     target: dict[str, JsonValue] | None = None
     proxy_path: str | None = None  # under which the target itself was recorded
     aliases: dict[str, str] = Field(default_factory=dict)
+    setup: str | None = None  # a hash of the set-up that made the state which it ran on
 
 
 class Git(Record):

@@ -24,6 +24,8 @@ _SECOND_URL = re.compile(r"[\s,;|、]https?://")
 # What tells the members of a series apart: `part_12`, `plan_b`, `terms_de`.
 _SERIAL = re.compile(r"\d+|(?<![^\W_])[^\W\d_]{1,2}(?![^\W_])")
 
+_EXACT = "`eval --match exact`, or `match: exact` in an experiment"
+
 
 def name_warnings(results: Sequence[Result], match: Match, *, of_lightrag: bool) -> Iterator[str]:
     """Yield the warnings about single cases."""
@@ -42,14 +44,14 @@ def _doubtful_matches(result: Result, match: Match) -> Iterator[str]:
     judgement = result.judgement(match)
     mend = "All count as expected."
     if match == "contains":
-        mend = "Spell it out, or use --match exact."
+        mend = f"Spell it out, or use {_EXACT}."
     for name, files in judgement.ambiguous().items():
         examples = ", ".join(files[:3])
         yield f"{result.id}: '{name}' matches {len(files)} documents ({examples}). {mend}"
     for name, document in judgement.inside_words().items():
         yield (
             f"{result.id}: '{name}' counts as found in '{document}', inside a longer word or "
-            "number. If that is wrong, use --match exact."
+            f"number. If that is wrong, use {_EXACT}."
         )
 
 

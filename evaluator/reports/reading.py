@@ -13,7 +13,8 @@ from .sources import Sources
 WHY_CHUNKS_DIFFER = (
     "The scores over all files also count each file that an entity or a relationship names, "
     "though its text may never reach the LLM. That raises recall in the graph modes and not in "
-    "naive, so compare query modes over the chunks alone (--documents chunks)."
+    "naive, so compare query modes over the chunks alone "
+    "(`eval --documents chunks`, or `documents: chunks` under `lightrag`)."
 )
 TIMING_WORDS: dict[Timing, str] = {
     "recording": "while recording",
@@ -77,7 +78,7 @@ def ceiling_in_words(report: Report) -> str | None:
         f"In {limit.capped_test_cases:,} of {scored}, {title_in_sentence(metric)} cannot reach "
         f'"good" ({GOOD}), given how many documents are expected and how many were retrieved. '
         f"Its mean can be {limit.mean:.3f} at most. To grade by another metric, choose one, "
-        f"as in --metric {other}."
+        f"as in `eval --metric {other}`, or `metric: {other}` in an experiment."
     )
 
 

@@ -20,7 +20,8 @@ _NO_TEXT = (
 )
 _NO_ANSWER = (
     "the case has `expected_answer`, and the target gave no answer. "
-    'Return {"documents": [...], "answer": ...}; for LightRAG, use --endpoint query'
+    'Return {"documents": [...], "answer": ...}; for LightRAG, use '
+    "`eval --endpoint query`, or `endpoint: query` under `lightrag`"
 )
 _NO_DOCUMENTS = (
     "the case is about what is retrieved, and the target gave an answer alone. "

@@ -55,6 +55,8 @@ class Sources(Record):
     strays: list[Stray] = Field(default_factory=list)  # connections that went around the proxy
     matched: dict[str, int] = Field(default_factory=dict)  # hits that were not exact, by rule
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
+    # The fingerprints of the states of LightRAG's index that gave the answers, where known.
+    indexes: list[str] = Field(default_factory=list)
     replayed_target: ReplayedTarget | None = None
 
     @property

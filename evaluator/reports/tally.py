@@ -115,8 +115,20 @@ class Tally:
         else:
             sources = self._observed(version, last)
             self._note_cases_replayed(sources, version.target, last.modes)
+        self._note_indexes(sources, version.target)
         sources.cautions += self._cautions(sources)
         return sources
+
+    def _note_indexes(self, sources: Sources, target: TargetSpec) -> None:
+        stored = {item.index for item in self._items.values() if item.index}
+        sources.indexes = sorted(stored or filter(None, [target.index]))
+        if len(sources.indexes) == 1:
+            sources.summary.append(f"LightRAG's index had the fingerprint {sources.indexes[0]}.")
+        elif sources.indexes:
+            sources.cautions.append(
+                f"The answers are from {len(sources.indexes)} states of LightRAG's index. "
+                "Record again, so that all are from the present one."
+            )
 
     def _note_live(self, sources: Sources) -> None:
         sources.hosts = dict(sorted((self.bypasses.hosts | self._hosts).items()))

@@ -15,6 +15,7 @@ from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases import Case
 from ..corpus.expected import warn_of_unindexed
+from ..corpus.fingerprint import Indexes
 from ..judgements.labels import labelled_cases
 from ..metrics import Metric, metric_named
 from ..reports import render
@@ -26,6 +27,7 @@ from . import preflight, ragchecker
 from .attempts import Settings, evaluate
 from .gates import GateResults, Gates, Limit
 from .proxy import check_sites_apply, connected
+from .steady import on_one_index
 
 API_KEY_VARIABLE = ragchecker.API_KEY
 
@@ -173,7 +175,11 @@ async def _reports(
     proxy_url = request.sources.proxy_url
     connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
     async with connection as (link, placed):
-        trials = await evaluate(cases, placed, link, settings, progress)
+        trials = await on_one_index(
+            Indexes(link, config, settings.secrets),
+            placed,
+            lambda stamped: evaluate(cases, stamped, link, settings, progress),
+        )
     reports = [
         make_report(
             trial, cases, settings, expects_traffic=link.expects_traffic, metric=request.metric

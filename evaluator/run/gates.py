@@ -9,6 +9,7 @@ from typing import Self
 from ...traffic.errors import InputError
 from ...traffic.text import count, shorten
 from ..compare.confounders import Labelled, live_sources, shared_despite_differences
+from ..compare.indexes import ANOTHER_INDEX, on_other_indexes
 from ..compare.pairs import (
     first_few,
     more_text,
@@ -138,6 +139,8 @@ class Gates:
         sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
         doubts = [words for side in sides for words in live_sources(side)]
         doubts += shared_despite_differences(*sides)
+        if on_other_indexes(baseline, report):
+            doubts.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
         for metric, allowed in self.drops.items():
             checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(doubts)))
 

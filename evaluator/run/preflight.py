@@ -38,7 +38,8 @@ def check_target(cases: Sequence[Case], target: TargetSpec) -> None:
     if lightrag is not None and lightrag.endpoint != "query":
         raise InputError(
             f"LightRAG's /query/data gives no answer to check `expected_answer` in ({with_answer})."
-            " Score /query with --endpoint query, or with `endpoint: query` under `lightrag`."
+            " Score /query with --endpoint query in `eval`, "
+            "or with `endpoint: query` under `lightrag`."
         )
     if target.http is not None and target.http.answer is None:
         raise InputError(

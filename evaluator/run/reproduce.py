@@ -54,6 +54,7 @@ class _Overview(Record):
     versions: list[_Listed]
     snapshot_id: str | None = None  # Only an experiment's has one.
     live_snapshot: str | None = None
+    frozen_reports: tuple[str, ...] = ()
 
 
 def versions_in(path: Path) -> dict[Path, Report] | None:
@@ -68,7 +69,7 @@ def versions_in(path: Path) -> dict[Path, Report] | None:
             f"{path} is a comparison, whose reports may each have a snapshot and a target of "
             f"their own. Reproduce them one by one, and then `compare` them again: {files}"
         )
-    if overview.live_snapshot:
+    if overview.live_snapshot and not overview.frozen_reports:
         _log.warning(
             "Only the scores on the frozen sources are replayed. For those on %s, reproduce the "
             "reports that --live wrote, one by one.",
@@ -149,7 +150,11 @@ def version_of(report: Report, path: Path, design: Design | None, local: Version
             raise InputError(
                 f"The experiment has no version '{label}'. {suggestion(label, by_label)}"
             )
-        return by_label[label]
+        version = by_label[label]
+        if version.setup is None or not _PROXY_PATH.fullmatch(settings.proxy_path or "/none"):
+            return version
+        # The files of its set-up may have changed since, and the report says which state it had.
+        return replace(version, aliases=settings.aliases, proxy_path=settings.proxy_path)
     if local is not None:
         return replace(local, aliases=settings.aliases)
     try:

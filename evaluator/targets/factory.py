@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -124,6 +124,8 @@ class TargetFlags:
 
 
 def open_target(spec: TargetSpec, around: Surroundings) -> Target:
+    if spec.index and "X-Ragsnap-Run" in around.headers:
+        around = replace(around, headers={**around.headers, "X-Ragsnap-Index": spec.index})
     if (settings := spec.lightrag_settings()) is not None:
         return LightRagTarget(settings, spec.params, around)
     if spec.http is not None:

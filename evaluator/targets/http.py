@@ -57,6 +57,14 @@ async def ask(
         raise CaseError(f"the answer is not JSON: {gist(secrets.scrub(body))}") from None
 
 
+def filled_headers(spec: HttpSpec, secrets: Mapping[str, str]) -> dict[str, str]:
+    """An unset key stays empty, since replay needs none."""
+    return {
+        name: VARIABLE.sub(lambda found: secrets.get(found[1], ""), value)
+        for name, value in spec.headers.items()
+    }
+
+
 class HttpTarget(Target):
     def __init__(self, spec: HttpSpec, params: Mapping[str, Any], around: Surroundings) -> None:
         self._spec = spec
@@ -72,11 +80,7 @@ class HttpTarget(Target):
                 "The HTTP target does not use its parameter. "
                 f'Put "{{{unused[0]}}}" in `url` or `body`.'
             )
-        # An unset key stays empty, since replay needs none.
-        self._headers = {
-            name: VARIABLE.sub(lambda found: around.secrets.get(found[1], ""), value)
-            for name, value in spec.headers.items()
-        }
+        self._headers = filled_headers(spec, around.secrets)
 
     async def retrieve(self, case: Case) -> Retrieved:
         if case.history and "history" not in self._places:

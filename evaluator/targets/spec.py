@@ -18,6 +18,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
+    PrivateAttr,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -143,6 +144,7 @@ class TargetSpec(Model):
     params: dict[str, JsonValue] = Field(default_factory=dict)
     # A long-running service that gets its own sources through the proxy's default run.
     watch_proxy: bool = False
+    _index: str | None = PrivateAttr(None)  # found at run time, so no file may state it
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -168,6 +170,25 @@ class TargetSpec(Model):
     def is_recorded(self) -> bool:
         """Tell whether the proxy sees the target's own answers, and not those of its sources."""
         return self.url is not None and not self.watch_proxy
+
+    @property
+    def index_place(self) -> tuple[str, ...] | None:
+        """Tell one LightRAG index from another, or return None if the target is no LightRAG."""
+        if self.http is None:
+            return (self.url,) if self.url else None
+        if not self.http.url.endswith("/query/data"):
+            return None
+        return self.http.url, json.dumps(self.http.headers)  # A header may name a workspace.
+
+    @property
+    def index(self) -> str | None:
+        """The fingerprint of the index that it is being asked on, if that is known."""
+        return self._index
+
+    def on_index(self, fingerprint: str | None) -> Self:
+        copy = self.model_copy()
+        copy._index = fingerprint
+        return copy
 
     def lightrag_settings(self) -> LightRagSpec | None:
         """Return LightRAG's settings, each overridden by the parameter of the same name."""
@@ -234,6 +255,8 @@ class Version:
     proxy_path: str | None = None
     # It has a state of its own of each of these upstreams.
     aliases: Mapping[str, str] = field(default_factory=dict)
+    # This is a hash of the set-up that makes the state which it runs on.
+    setup: str | None = None
 
     @property
     def mark(self) -> str:

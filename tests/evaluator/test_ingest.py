@@ -318,10 +318,11 @@ def test_eval_asks_beside_the_snapshot_and_never_in_replay(server, half_indexed)
 
 
 def test_eval_says_nothing_of_an_index_that_it_did_not_score(server, half_indexed):
-    flags = "--url", server.url, "--snapshot", "s", "--mode", "record"
-    evaluated(*flags)
+    flags = "--url", server.url, "--snapshot", "s"
+    evaluated(*flags, "--mode", "record")
     server.records.clear()
     assert not unindexed(evaluated(*flags))
+    assert "'a.md'" in unindexed(evaluated(*flags, "--mode", "record"))[0]  # It is scored anew.
 
 
 @pytest.mark.parametrize("own_snapshot", [(), ("--snapshot", "own", "--mode", "record")])

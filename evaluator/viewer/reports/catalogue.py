@@ -202,7 +202,8 @@ def _experiment(name: str, findings: Findings, reports: dict[str, Entry]) -> Exp
         report = folder + slash + PureWindowsPath(path or "").name
         return report if report in reports else None
 
-    then = [beside(version.path) for version in findings.versions]
+    then = [beside(path) for path in findings.frozen_reports]
+    then = then or [beside(version.path) for version in findings.versions]
     now = [beside(path) for path in findings.live_reports]
     # An older file has no time of its own, and reports of one second are dated a second apart.
     times = [_in_utc(findings.timestamp), *(reports[each].written for each in then + now if each)]

@@ -113,7 +113,7 @@ def test_queries_alone_get_their_first_labels_from_lightrags_chunks(standin):
     set_grade(Path("judgements.csv"), first["case"], "1.pdf", 2)
     summary = evaluated(*flags, "--judgements", "judgements.csv", cases=cases)["summary"]
     assert (summary["avgRecall"], summary["avgPrecision"], summary["avgJudged"]) == (1, 0.5, 0.5)
-    assert len(lightrag.seen) == 1
+    assert len(lightrag.queries) == 1
 
 
 @pytest.fixture

@@ -183,7 +183,9 @@ def test_query_modes_get_a_report_each_and_history_is_sent(lightrag):
     write("cases.yaml", "- {id: 1, prompt: und dann?, expected_documents: pdf, history: [zuerst]}")
     reports = evaluated("--url", lightrag.url, "--query-mode", "naive,MIX", "--chunk-top-k", 4)
     assert [report["label"] for report in reports] == ["naive", "mix"]
-    assert lightrag.seen[0].json["conversation_history"] == [{"role": "user", "content": "zuerst"}]
+    assert lightrag.queries[0].json["conversation_history"] == [
+        {"role": "user", "content": "zuerst"}
+    ]
     assert "'pdf' matches 3 documents" in reports[0]["warnings"][0]
     assert evaluated("--url", lightrag.url, "--match", "exact")["summary"]["avgRecall"] == 0
 

@@ -121,14 +121,17 @@ def test_lightrag_is_scored_on_its_answer_and_references(upstream):
         "old": {"response": "30 Tage"},
     }
     write_prompts(*replies)
-    upstream.answer = lambda seen: replies[seen.json["query"]]
+    upstream.answer = lambda seen: (
+        replies[seen.json["query"]] if seen.path == "/query" else (404, {})
+    )
     refusal = ragsnap("eval", "cases.yaml", "--url", upstream.url, status=2).err
     assert "--endpoint query" in refusal and not upstream.seen
 
     found = outcomes(evaluated("--url", upstream.url, "--endpoint", "/query", status=1))
     assert [found["right"], found["cited"], found["nothing"]] == [(1, 1, 1), (1, 1, 0), (0, 0, 0)]
     assert "has failed" in found["down"] and "1.4.9" in found["old"]
-    assert upstream.seen[0].json["include_chunk_content"] is True
+    asked = next(seen for seen in upstream.seen if seen.path == "/query")
+    assert asked.json["include_chunk_content"] is True
 
 
 @pytest.mark.parametrize(
