@@ -75,4 +75,4 @@ def test_a_matrix_can_leave_top_k_to_the_server(lightrag):
     version = {"name": "v", "lightrag": lightrag.url, "matrix": {"top_k": [5, "server"]}}
     write("e.yaml", json.dumps({"cases": "cases.yaml", "snapshot": "s", "versions": [version]}))
     ragsnap("experiment", "e.yaml", "--record")
-    assert {seen.json.get("top_k", "unsent") for seen in lightrag.seen} == {5, "unsent"}
+    assert {seen.json.get("top_k", "unsent") for seen in lightrag.queries} == {5, "unsent"}
