@@ -27,6 +27,10 @@ class Context:
     vary: Vary = ()
     index: str = ""  # a fingerprint of what the service held, if the client stated one
 
+    @property
+    def follows_writes(self) -> bool:
+        return bool(self.after or self.race)
+
     def to_json(self) -> dict[str, Any]:
         """Leave out the defaults."""
         values = {each.name: (getattr(self, each.name), each.default) for each in fields(self)}

@@ -49,4 +49,6 @@ def stored_value(name: str, sent: HeaderLookup) -> str:
 
 def readable(vary: Vary) -> Headers:
     """Return the headers with which the request can be sent again."""
-    return tuple((name, value) for name, value in vary if name in _READABLE and value)
+    return tuple(
+        each for each in vary if each[0] in _READABLE and each[1].isprintable() and each[1]
+    )

@@ -1,7 +1,7 @@
 """What changed between two snapshots, in the terms of retrieval."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from statistics import fmean
 from typing import Any, Literal, Self
@@ -12,6 +12,7 @@ from pydantic import Field
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json, jsonpath
+from ...traffic.context import Context
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
@@ -158,7 +159,8 @@ def _diff(
             paired.add(key)
             old = list(first.exchanges(entry.key))
             if only is not None:  # The request was asked again once, so there is no sequence.
-                old, new = old[-1:], new[-1:]
+                old, new = before_writes(old)[-1:], new[-1:]
+            old, new = sorted(old, key=_turn), sorted(new, key=_turn)
             if rules[name].protocol == "site":
                 _count_page(result, sites.change(old[-1], new[-1]))
             else:
@@ -183,6 +185,17 @@ def _diff(
     result.pages.sort(key=lambda change: (change.change != "gone", change.url))
     result.others.sort(key=lambda change: (change.one_sided, change.request))
     return result
+
+
+def before_writes(answers: Iterable[Exchange]) -> list[Exchange]:
+    """Leave out the answers that saw a run's own writes, which asking again would not repeat."""
+    return [each for each in answers if not (each.context and each.context.follows_writes)]
+
+
+def _turn(exchange: Exchange) -> tuple[object, ...]:
+    """Answers are stored as they arrive. In this order, two recordings' pair up."""
+    context = exchange.context or Context(nth=exchange.position)
+    return context.follows_writes, context.vary, context.repeat, context.nth
 
 
 def _count_page(result: Diff, change: PageChange | None) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
@@ -19,10 +19,11 @@ from ...traffic.messages import Exchange, Request, header
 from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
 from ...traffic.rules import globs
+from ...traffic.vary import readable
 from ..reports.record import Record
 from ..spending import Spending
 from .caller import Caller, recording
-from .diff import Diff, OtherChange, diff
+from .diff import Diff, OtherChange, before_writes, diff
 
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 _PLAIN_TARGET = re.compile(r"(?:[/?][!-~]*)?")
@@ -123,7 +124,10 @@ def select(
     for entry in snapshot.requests():
         if only and entry.request.upstream not in only:
             continue
-        if reason := _reason_to_skip(entry.request, config):
+        reason = _reason_to_skip(entry.request, config)
+        if not reason and entry.context and not before_writes(snapshot.exchanges(entry.key)):
+            reason = "its answer depends on what the run had written"
+        if reason:
             skipped.append(OtherChange.of(entry.request, reason))
         else:
             asked[entry.key] = entry.request.upstream
@@ -139,6 +143,13 @@ def select(
     chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
     skipped.sort(key=lambda change: (change.what, change.request))
     return Selection({key: asked[key] for key in chosen}, skipped)
+
+
+def _as_sent(old: Exchange) -> Exchange:
+    """Ask for the form, such as the language, that the answer was given in."""
+    headers = dict(readable(old.context.vary if old.context else ()))
+    others = [pair for pair in old.request.headers if pair[0] not in headers]
+    return replace(old, request=replace(old.request, headers=(*others, *headers.items())))
 
 
 async def _visit_again(caller: Caller, old: Exchange) -> None:
@@ -166,7 +177,7 @@ async def drift(
 
         async def ask_again(key: bytes) -> None:
             nonlocal done
-            old = snapshot.last(key)
+            old = _as_sent(before_writes(snapshot.exchanges(key))[-1])
             if old.request.upstream == SITES:
                 await _visit_again(caller, old)
             else:

@@ -151,7 +151,9 @@ class Recording:
         call, answer = slot.call, decision.answer
         origins = self._origins.setdefault(call.run, defaultdict(Origins))[call.service.name]
         if not decision.failed:
-            if slot.role == "sample" and decision.stored:
+            # Any MCP tool may ask for input first, and give an id to go on with.
+            is_tool = slot.role == "read" and call.service.protocol == "mcp"
+            if decision.stored and (slot.role == "sample" or is_tool):
                 key, position, _ = decision.stored[0]
                 origins.note(key, position, was_stored=decision.outcome == "hit")
         elif answer and answer.status < 500 and (problem := await origins.give_up(call)):

@@ -184,7 +184,10 @@ class ServedSnapshot:
 
     async def at(self, key: bytes, position: int) -> Stored:
         """Return an answer that `variants` has listed."""
-        stored = await self.find(key, position)
+        # Only the last answer is cached, and most requests have no other.
+        stored = None if position or key in self._variants else await self.find(key)
+        if stored is None or stored.position != position:
+            stored = await self.find(key, position)
         if stored is None:
             raise self._watch.error()
         return stored

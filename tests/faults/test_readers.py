@@ -36,6 +36,7 @@ def pages(number, size=2000):
 def commit(new, upstream=SEARCH):
     """Write as a recorder does, but fail at once if a reader holds the lock."""
     with closing(sqlite3.connect(FILE, timeout=0)) as db, db:
+        db.execute("DELETE FROM exchanges WHERE provisional AND key = ?", [new.key])
         for statement, values in statements([Packed(new, upstream)]):
             db.execute(statement, values)
 
