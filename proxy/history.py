@@ -1,13 +1,13 @@
 """What a run has done so far, as far as the answers to its next requests depend on it."""
 
 import secrets
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import PurePath
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ..traffic import vary
 from ..traffic.bodies import as_bytes
@@ -52,6 +52,14 @@ class Turn:
     waiting: Client | None = None  # until it has its answer
 
 
+class Served(NamedTuple):
+    """A stored answer that a recording was given, and the context that it has in a race."""
+
+    key: bytes
+    position: int
+    context: Context
+
+
 @dataclass(slots=True, eq=False)
 class State:
     """What a run has made of one service. `Context` explains the first three."""
@@ -63,6 +71,13 @@ class State:
     redirects: dict[str, list[tuple[object, str]]] = field(default_factory=dict)
     # How many writes some answer in a race had seen, and what to say if they are never made.
     owed: tuple[int, Problem] | None = None
+    # A recording keeps these in case a race begins, since that takes in all that came before.
+    asked: Counter[bytes] = field(default_factory=Counter)
+    served: list[Served] = field(default_factory=list)
+
+    def next_in_race(self, key: bytes) -> int:
+        self.asked[key] += 1
+        return self.asked[key] - 1
 
     def note_write(self, context: Context) -> None:
         self.writes += 1
@@ -124,9 +139,9 @@ class History:
             self.writing.remove(state)
 
     def note_overlap(self) -> None:
-        """Two requests are in flight. If one is a write, the run's order is chance from here on."""
+        """Two requests are in flight. If one is a write, the run's order is chance."""
         for state in self.writing:
-            state.race = state.race or secrets.token_hex(8)
+            state.race, state.after = state.race or secrets.token_hex(8), ""
 
     def debts(self) -> list[Problem]:
         """List the answers that were given in trust that more writes would come, and none did."""

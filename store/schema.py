@@ -66,11 +66,17 @@ NOTE_COLUMNS = ", ".join(_NOTES)
 # the others as they are. So one query reads every format, even if a recorder upgrades the file.
 WITH_NOTES = f"NATURAL LEFT JOIN (SELECT {', '.join(f'NULL AS {name}' for name in _NOTES)})"
 
-# All that an exchange's answer is. The id is a hash over these lines, and `rows.stored_form` has
-# the same in Python.
-LINE = (
+_FIELDS = (
     "lower(hex(key)) || ' ' || position || ' ' || status || ' ' || lower(hex(body))"
-    " || ' ' || headers || coalesce(' ' || context, '') || char(10)"
+    " || ' ' || headers || coalesce(' ' || context, '')"
+)
+# All that an answer is. `Stored.digest` is its hash, and `rows.stored_form` has it in Python.
+LINE = f"{_FIELDS} || char(10)"
+# The id is a hash over these. Marks count where they choose among the answers to a request.
+ID_LINE = (
+    f"{_FIELDS} || CASE WHEN runs NOT NULL AND EXISTS (SELECT 1 FROM exchanges other"
+    " WHERE other.key = exchanges.key AND other.position = 1) THEN ' ' || runs ELSE '' END"
+    " || char(10)"
 )
 
 

@@ -14,6 +14,7 @@ from . import codec, spells
 from .packing.bodies import BODY, Body, base_hash, unpack
 from .rows import AnswerRow, Entry, RequestRow, Stored, Totals, Variant, stored_form
 from .schema import (
+    ID_LINE,
     LINE,
     NOTE_COLUMNS,
     READ_ERRORS,
@@ -325,7 +326,7 @@ class Snapshot:
         return [
             line
             for (line,) in self._rows(
-                f"SELECT {LINE} FROM exchanges {WITH_NOTES} WHERE key = ?", key
+                f"SELECT {ID_LINE} FROM exchanges {WITH_NOTES} WHERE key = ?", key
             )
         ]
 
@@ -339,7 +340,7 @@ class Snapshot:
         # A whole range comes as one row, because Python gives up the GIL for each row and a busy
         # proxy is slow to hand it back.
         sql = (
-            f"SELECT coalesce(group_concat({LINE}, ''), '') FROM exchanges {WITH_NOTES}"
+            f"SELECT coalesce(group_concat({ID_LINE}, ''), '') FROM exchanges {WITH_NOTES}"
             " WHERE key >= ? AND key < ?"
         )
         with reading(self.path):

@@ -20,8 +20,8 @@ class Context:
     repeat: int = 0  # of the case, unless the request's key has it
     after: str = ""  # the state that the run's own writes had left the service in
     leaves: str = ""  # the state after this write, or that of the page which it redirects to
-    # Once a write overlaps another request, their order is chance. `after` then stays as it is,
-    # and the rest of that recording has a name of its own.
+    # Once a write overlaps another request, the order of all is chance. The recording then has a
+    # name of its own in place of states.
     race: str = ""
     writes: int = 0  # in a race, how many of the run's writes were done
     vary: Vary = ()

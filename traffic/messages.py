@@ -96,7 +96,7 @@ class Exchange:
     recorded_at: int
     provisional: bool = False
     position: int = 0  # among the answers to its request
-    # None of the next four counts for a snapshot's id.
+    # None of the next three counts for a snapshot's id.
     milliseconds: int | None = None  # how long the upstream took
     utc_offset: int | None = None  # of the recorder's clock, in seconds
     versions: tuple[str, ...] = ()  # marks of the pipeline versions that asked while recording

@@ -108,7 +108,7 @@ class _Lane:
             async with asyncio.timeout(limit):
                 retrieved = await target.retrieve(job.case)
         except TimeoutError:
-            error = f"no result within the time limit of {limit:g} s (--timeout)"
+            error = f"no result within the time limit of {limit:g} s (--timeout, or `timeout`)"
             timed_out = True
         except CaseError as failure:
             error = str(failure)
@@ -139,7 +139,7 @@ class _Lane:
         except TimeoutError:
             raise InputError(
                 f"{version.target} did not load within {limit:g} s. "
-                "If importing it takes longer, raise --timeout."
+                "If importing it takes longer, raise --timeout, or `timeout` in an experiment."
             ) from None
         except InputError as error:
             known = version.secrets(self._settings.secrets)

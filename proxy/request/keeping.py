@@ -1,5 +1,6 @@
 """Asks the upstream, and stores its answer with all that it depended on."""
 
+import asyncio
 import time
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,7 +15,7 @@ from ...traffic.inexact.clock import Moment
 from ...traffic.messages import Answer, Exchange, header
 from ...traffic.quality import Quality
 from ...traffic.vary import varied
-from ..history import Turn
+from ..history import Served, Turn
 from .call import Call, Decision, Failure, Kept
 from .judging import judge, outage
 from .source import Source
@@ -54,7 +55,7 @@ class Slot:
         """Whether an identical request after this one is an exchange of its own."""
         if self.call.run.plan.is_open_ended:  # It may come from a script that was started again.
             return self.role == "write" or self.call.is_sequence
-        return self.role != "read" or bool(self.here.state.race)
+        return self.role != "read"
 
     @property
     def changes_state(self) -> bool:
@@ -63,9 +64,9 @@ class Slot:
     @property
     def is_always_asked(self) -> bool:
         """A write must reach its service, and a poll must then wait for that very write."""
-        if self.role == "poll" and self.counts:
+        if self.role == "poll" and self.counts and not self.here.state.race:
             return self.call.run.plan.is_open_ended or bool(self.here.state.writes)
-        return self.role == "write"
+        return self.role == "write" or bool(self.here.state.race)
 
     def number(self, key: bytes) -> int:
         return self.here.next_number(key) if self.counts else 0
@@ -75,9 +76,20 @@ class Slot:
         context = Context(after=here.after, index=self.index)
         if self.counts:
             context = replace(context, role=self.role, nth=nth, repeat=here.repeat)
-        if here.state.race:
-            context = replace(context, race=here.state.race, writes=self.writes)
         return context
+
+    def in_race(self, key: bytes, context: Context) -> Context:
+        """Place an answer among all that the run has had from its service."""
+        here = self.here
+        return replace(
+            context,
+            role=self.role,
+            nth=here.state.next_in_race(key),
+            repeat=here.repeat,
+            after=here.after if here.redirected else "",
+            race=here.state.race,
+            writes=self.writes,
+        )
 
     def context_of(self, nth: int, answer: Answer) -> Context:
         call, context = self.call, self.context(nth)
@@ -87,7 +99,7 @@ class Slot:
         is_form = call.keyed.request.method == "POST" and redirected_to(call, answer)
         if self.changes_state or is_form:
             context = replace(context, leaves=self.here.state_after(nth, answer))
-        return context
+        return self.in_race(call.keyed.key, context) if self.here.state.race else context
 
     def needs_mark(self, context: Context | None) -> bool:
         """Say whether another run may come to have another answer for the same turn."""
@@ -96,7 +108,28 @@ class Slot:
         has_state = context.race or context.leaves or context.index
         return bool(has_state) or context.role == "sample" or self.is_always_asked
 
-    async def mark(self, key: bytes, stored: Stored) -> None:
+    async def settle(self, key: bytes, stored: Stored) -> None:
+        """Note that the call has this answer."""
+        context, state = stored.context or Context(), self.here.state
+        if not context.race and not self.call.run.plan.is_open_ended:
+            state.served.append(Served(key, stored.position, self.in_race(key, context)))
+        if not context.race:
+            await self._mark(key, stored)
+        self.here.follow(stored.context, stored.answer)
+        if state.race and state.served:
+            served, state.served = state.served, []
+            await asyncio.gather(*map(self._copy_into_race, served))
+
+    async def _copy_into_race(self, served: Served) -> None:
+        """In replay, another task may come first, so what preceded a race is part of it too."""
+        answers = await self.snapshot.scan(lambda file: list(file.exchanges(served.key)))
+        context = replace(served.context, race=self.here.state.race)
+        copy = replace(
+            answers[served.position], position=0, context=context, runs=(self.call.run.mark,)
+        )
+        await self.snapshot.keep(copy, self.call.service.stored)
+
+    async def _mark(self, key: bytes, stored: Stored) -> None:
         """Note that this answer, and none of its rivals, is what the run is to get in replay."""
         variants = await self.call.run.variants(key)
         fitting = [each for each in variants if self._is_in_place(each.context or Context())]
@@ -149,8 +182,7 @@ async def ask_and_keep(
             return decision, None
         decision = Decision(stored.answer, "live", outage(call, stored.answer), failed=True)
     turn.vary = stored.context.vary if stored.context else ()
-    await slot.mark(key, stored)
-    slot.here.follow(stored.context, stored.answer)
+    await slot.settle(key, stored)
     call.note_used(key, stored)
     kept = Kept(key, stored.position, stored.milliseconds)
     return decision._replace(outcome="recorded", stored=(kept,)), stored
@@ -178,7 +210,7 @@ async def _keep(
 ) -> Stored | None:
     """Store an answer, unless the same one is there. The runs that got it then share its state."""
     snapshot, variants = slot.snapshot, await slot.call.run.variants(exchange.key)
-    if context and (context.leaves or slot.is_always_asked):
+    if context and not context.race and (context.leaves or slot.is_always_asked):
         for variant in [each for each in variants if each.context == context]:
             stored = await snapshot.at(exchange.key, variant.position)
             if _gist(stored.answer) == _gist(exchange.answer):

@@ -8,7 +8,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from ...store.rows import STALE, Variant
@@ -88,12 +87,11 @@ class Recording:
         if hands_out_token(stored.answer, call.service.upstream):
             return await ask_live(call, source)  # The client would send the placeholder on.
         self._warnings.served(slot, stored)
-        await slot.mark(key, stored)
+        await slot.settle(key, stored)
         version = call.run.plan.version
         if version and call.service.leeway(call.keyed.request).separators:
             # A version that was served an answer may have it for shuffled lines too.
             await snapshot.mark(key, "versions", version)
-        slot.here.follow(stored.context, stored.answer)
         return hit(call, key, stored)._replace(rule=rule)
 
     async def _in_its_turn(self, slot: Slot, source: Source) -> Decision:
@@ -120,7 +118,7 @@ class Recording:
         call, key = slot.call, slot.call.keyed.key
         if slot.is_always_asked:
             return (await ask_and_keep(slot, turn, source))[0]
-        place = slot.snapshot, key, replace(slot.context(turn.nth), writes=0)
+        place = slot.snapshot, key, slot.context(turn.nth)
         shared: Stored | None = None
         while True:
             variant = _usable(slot, await call.run.variants(key), turn.nth)

@@ -127,13 +127,10 @@ class Situation:
 
         def rank(variant: Variant) -> tuple[int, ...]:
             likeness = max(map(self._likeness, variant.runs), default=0)
-            return (
-                self.call.run.mark in variant.runs,
-                STALE not in variant.runs,
-                not (variant.context and variant.context.race),
-                likeness,
-                variant.position,
-            )
+            is_own = self.call.run.mark in variant.runs
+            # A run that only reads has no part in another's race.
+            may_follow = is_own or variant.role == "write" or not (variant.context or _PLAIN).race
+            return is_own, STALE not in variant.runs, may_follow, likeness, variant.position
 
         return max(rivals, key=rank)
 
@@ -155,7 +152,7 @@ class Situation:
         if context.race or context.leaves:
             self.call.run.history.has_state = True
         if context.race:
-            self.state.race = context.race
+            self.state.race, self.state.after = context.race, ""
         if context.leaves and context.role == "write":
             self.state.note_write(context)
         state = context.leaves or (self.after if self.redirected else "")

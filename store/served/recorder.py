@@ -153,8 +153,9 @@ class Recorder:
     async def _commit(self, changes: list[_NewExchange | _NewMarks]) -> None:
         exchanges = [change for change in changes if isinstance(change, _NewExchange)]
         group = [exchange.packed for exchange in exchanges]
+        for change in changes:
+            self._before_write(change.key if isinstance(change, _NewMarks) else change.packed.key)
         for packed in group:
-            self._before_write(packed.key)
             if len(self._keys) < _KNOWN_KEYS:
                 self._keys.add(packed.key)
         try:

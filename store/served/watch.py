@@ -22,7 +22,7 @@ from ..lock import lock_file
 from ..schema import LINE, WITH_NOTES, connect, reading
 from ..snapshot import Stored
 
-# These are the lines of the id, whose hashes are each answer's `Stored.digest`.
+# The hashes of these lines are each answer's `Stored.digest`.
 _GOOD_LINES = f"""
     SELECT CAST(group_concat({LINE}, '') AS BLOB)
     FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ? AND NOT provisional

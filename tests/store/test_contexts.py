@@ -44,7 +44,7 @@ def test_an_export_imports_with_its_contexts_and_marks(form):
         assert copy.id() == snapshot_id
 
 
-def test_a_context_counts_for_the_id_and_a_mark_does_not(here):
+def test_a_context_counts_for_the_id_and_a_mark_on_the_only_answer_does_not(here):
     (plain,) = answers((b"1", None))
     kinds = [plain, replace(plain, runs=("ab",)), replace(plain, context=Context("sample"))]
     ids = [snapshot_of(here / str(number), each) for number, each in enumerate(kinds)]

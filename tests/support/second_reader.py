@@ -7,6 +7,7 @@ to ignore.
 import json
 import sqlite3
 import sys
+from collections import Counter
 from contextlib import closing
 from fnmatch import fnmatchcase
 from hashlib import sha256
@@ -46,12 +47,15 @@ class SecondReader:
         return body
 
     def id(self):
+        answers = Counter(row["key"] for row in self.exchanges)
         lines = ["ragsnap 1", *(f"{name} {rules}" for name, rules in self.rules.items())]
         for row in self.exchanges:
             key, body = row["key"].hex(), row["body"].hex()
             fields = [key, row["position"], row["status"], body, row["headers"]]
             if (context := dict(row).get("context")) is not None:
                 fields.append(context)
+            if dict(row).get("runs") is not None and answers[row["key"]] > 1:
+                fields.append(row["runs"])
             lines.append(" ".join(map(str, fields)))
         return sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
 

@@ -95,10 +95,7 @@ def test_a_deleted_document_brings_the_earlier_state_back(server, index):
     del index.workspaces[None]["good.md"]
     recorded = recall("--record")
     assert recall() == [0, 0]
-    if recorded != [0, 0]:
-        pytest.xfail(
-            "A snapshot's id leaves out the runs' marks, so an older sealed copy is scored."
-        )
+    assert recorded == [0, 0]
 
 
 def test_an_edit_that_shows_only_in_its_time_is_another_state(server, index):

@@ -1,8 +1,10 @@
 """Turns and states, where timing decides."""
 
 import asyncio
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -10,7 +12,10 @@ from aiohttp import web
 
 from ragsnap.proxy import MissError, Session
 from support.command import ragsnap
-from support.scripts import configure
+
+
+def configure(upstreams):
+    Path("ragsnap.yaml").write_text(json.dumps({"upstreams": upstreams}), encoding="utf-8")
 
 
 @pytest.fixture
@@ -21,7 +26,7 @@ def store(standin):
     async def answer(request):
         if request.method == "PUT":
             await both.wait()
-            held.add(request.path)
+            held.add(request.target)
         return web.json_response(sorted(held) if request.method == "GET" else {})
 
     configure({"api": {"url": standin(answer).url, "routes": {"path": "/all", "read_only": True}}})
