@@ -24,7 +24,7 @@ lint: .venv/.dev .venv/typing
 	$(BIN)/mypy
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
-integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed \
+integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed .venv-chroma/.ready \
 		.venv-agents/.ready .venv-researcher/.ready .venv-mcp1/.ready .venv-mcp2/.ready
 	bash .ci/tools chromium faketime nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
@@ -111,6 +111,11 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 .venv-researcher/.ready:
 	$(TOOL_VENV)
 	.venv-researcher/bin/python -m pip install --quiet gpt-researcher==0.14.7
+	touch $@
+
+.venv-chroma/.ready:
+	$(TOOL_VENV)
+	.venv-chroma/bin/python -m pip install --quiet chromadb==1.5.9
 	touch $@
 
 # The two generations of the MCP SDK.
