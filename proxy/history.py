@@ -69,8 +69,6 @@ class State:
     writes: int = 0
     # For each target that a POST redirected to: the POST's connection, and the state that it left.
     redirects: dict[str, list[tuple[object, str]]] = field(default_factory=dict)
-    # How many writes some answer in a race had seen, and what to say if they are never made.
-    owed: tuple[int, Problem] | None = None
     # A recording keeps these in case a race begins, since that takes in all that came before.
     asked: Counter[bytes] = field(default_factory=Counter)
     served: list[Served] = field(default_factory=list)
@@ -100,11 +98,21 @@ class State:
         return post[1]
 
 
+class Debt(NamedTuple):
+    """An answer came out of its order, in trust that the run would do all that its recording did."""
+
+    state: State
+    writes: int
+    turns: int  # of the request
+    problem: Problem
+
+
 class History:
     def __init__(self) -> None:
         self.states: dict[str, State] = defaultdict(State)  # by service, or by site
         # For each recorded request that was used, the key of the request that used it.
         self.claims: dict[bytes, bytes] = {}
+        self.debts: dict[tuple[bytes, str], Debt] = {}  # by key and state
         self.has_state = False  # whether any answer so far bears on later ones
         self.writing: list[State] = []  # for each write in flight
         self._turns: dict[tuple[bytes, str], list[Turn]] = {}
@@ -143,7 +151,9 @@ class History:
         for state in self.writing:
             state.race, state.after = state.race or secrets.token_hex(8), ""
 
-    def debts(self) -> list[Problem]:
-        """List the answers that were given in trust that more writes would come, and none did."""
-        owing = [(state.writes, state.owed) for state in self.states.values() if state.owed]
-        return [problem for writes, (owed, problem) in owing if writes < owed]
+    def unpaid(self) -> list[Problem]:
+        return [
+            debt.problem
+            for place, debt in self.debts.items()
+            if debt.state.writes < debt.writes or len(self._turns.get(place, ())) < debt.turns
+        ]

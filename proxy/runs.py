@@ -123,7 +123,7 @@ class Run:
         snapshot_id = None if self.snapshot is None or brief else await self.snapshot.id()
         models = [name for name, each in self.services.items() if each.upstream.model]
         return replace(
-            self.ledger.receipt(self.history.debts() if settled else ()),
+            self.ledger.receipt(self.history.unpaid() if settled else ()),
             run=self.name,
             snapshot=None if self.snapshot is None else self.snapshot.name,
             snapshot_id=snapshot_id,

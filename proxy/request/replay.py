@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from ...store.rows import Variant
 from ...store.snapshot import Stored
+from ...traffic.context import Context
+from ...traffic.text import count
+from ..history import Debt
 from ..receipt import Rule
 from .call import Call, Decision, Kept
 from .inexact import clock_matches, lines_match
@@ -68,14 +71,26 @@ async def _serve(here: Situation, key: bytes, choice: Choice, rule: Rule | None 
     context, state = stored.context, here.state
     if context and context.race and context.role != "write" and context.writes != state.writes:
         rule = rule or "order"
-        message = (
-            f"miss: {call.describe()} was recorded after {context.writes} writes to "
-            f"'{call.service.name}', and this run made fewer. Record it in mode `record`."
-        )
-        if state.owed is None or state.owed[0] < context.writes:
-            state.owed = context.writes, call.problem("miss", message)
+        await _note_debt(here, key, context)
     here.follow(context, stored.answer)
     return hit(call, key, stored)._replace(rule=rule)
+
+
+async def _note_debt(here: Situation, key: bytes, served: Context) -> None:
+    call = here.call
+    raced = [
+        each.context
+        for each in await call.run.variants(key)
+        if each.context and (each.context.race, each.context.after) == (served.race, served.after)
+    ]
+    message = (
+        f"miss: {call.describe()} was recorded after {count(served.writes, 'write')} to "
+        f"'{call.service.name}' and came after {here.state.writes}, in a run that did less than "
+        "its recording. Record it in mode `record`."
+    )
+    writes, turns = max(each.writes for each in raced), 0 if served.role == "poll" else len(raced)
+    debt = Debt(here.state, writes, turns, call.problem("miss", message))
+    call.run.history.debts[key, here.after] = debt
 
 
 def _missed(here: Situation, variants: Sequence[Variant]) -> Decision:

@@ -100,7 +100,14 @@ class Situation:
         if any(each.role == "poll" and each.runs for each in fitting):
             fitting = self._of_one_run(fitting)
         taken = self.taken(key)
-        if unused := [each for each in fitting if each.nth not in taken]:
+        unused = [each for each in fitting if each.nth not in taken]
+        if unused and all(each.role == "read" and self._is_ahead(each) for each in unused):
+            # A read that comes again has its answer again, for as long as nothing is written.
+            same = [
+                each for each in fitting if (each.context or _PLAIN).writes == self.state.writes
+            ]
+            fitting, unused = (same, []) if same else (fitting, unused)
+        if unused:
             nth = min(each.nth for each in unused)
             order = Order.NEXT if nth == self.next_number(key) else Order.LATER
             return Choice(self.best(each for each in unused if each.nth == nth), order)

@@ -55,15 +55,17 @@ def test_writes_that_overlapped_replay_in_any_order(raced, order):
 def test_a_read_may_overtake_a_write_that_then_comes(raced):
     with Session("s") as session:
         url = session.url("api")
+        httpx.get(f"{url}/all")
         httpx.put(f"{url}/b")
         assert httpx.get(f"{url}/all").headers["x-ragsnap-match"] == "order"
         httpx.put(f"{url}/a")
 
 
-def test_a_write_that_never_comes_is_a_miss(raced):
-    with pytest.raises(MissError, match="recorded after 2 writes"), Session("s") as session:
-        httpx.put(f"{session.url('api')}/b")
-        httpx.get(f"{session.url('api')}/all")
+@pytest.mark.parametrize("steps", [["all", "b", "all"], ["b", "all"], ["a", "b", "all"]])
+def test_a_run_that_does_less_than_its_recording_has_a_miss(raced, steps):
+    with pytest.raises(MissError, match="did less than its recording"), Session("s") as session:
+        for step in steps:
+            httpx.request("GET" if step == "all" else "PUT", f"{session.url('api')}/{step}")
 
 
 def test_drift_asks_only_what_no_write_had_touched(raced):
