@@ -183,7 +183,7 @@ def answering(http):
     return weather(http, requestState=state, inputResponses=responses)
 
 
-@pytest.mark.parametrize("tools", [[]])
+@pytest.mark.parametrize("tools", [[], [{"name": "weather", "read_only": True}]])
 def test_an_expired_request_for_input_fails_at_most_one_recording(standin, tools, caplog):
     service = standin(Asking())
     configure({"mcp": {"url": service.url, "tools": tools}})
