@@ -8,23 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from zipfile import ZipFile
 
-from openpyxl import Workbook, load_workbook
 from openpyxl.cell import Cell
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.worksheet import Worksheet
 
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
 from .rows import MOST_TITLE_ROWS, IsColumn, Row, Table, is_header
+from .xlsx import CELL_COST, Budget, load_sheets
 
 _log = logging.getLogger("ragsnap")
 
-_MOST_MEGABYTES = 100
-_MOST_MERGED_CELLS = 200_000
-_MERGE = re.compile(rb"""mergeCell\s+ref\s*=\s*["']([^"']+)""")
 _EXACT_DIGITS = 15  # Excel rounds a number to so many
 _PLAIN_FORMAT = re.compile(r"general|@|0+", re.IGNORECASE)
 _RETYPE = "format the column as Text and type it again"
@@ -35,8 +30,9 @@ def read_sheets(file: Path, is_column: IsColumn) -> list[Table]:
     # openpyxl gives either the formulas or their results.
     values, formulas = _load(file, data_only=True), _load(file, data_only=False)
     tables = []
-    for each in values.worksheets:
-        sheet = _Sheet(file, each, formulas[each.title])
+    budget = Budget(file)
+    for each, its_formulas in zip(values, formulas, strict=True):
+        sheet = _Sheet(file, each, its_formulas, budget)
         if sheet.is_empty:
             continue
         if each.sheet_state != "visible":
@@ -53,16 +49,15 @@ def read_sheets(file: Path, is_column: IsColumn) -> list[Table]:
 
 def has_table(file: Path, is_column: IsColumn) -> bool:
     try:
-        sheets = _load(file, data_only=True).worksheets
+        sheets = _load(file, data_only=True)
     except InputError:
         return False
-    return any(_Sheet(file, each, each).header_row(is_column) for each in sheets)
+    return any(_Sheet(file, each, each, Budget(file)).header_row(is_column) for each in sheets)
 
 
-def _load(file: Path, *, data_only: bool) -> Workbook:
+def _load(file: Path, *, data_only: bool) -> list[Worksheet]:
     with _reading(file):
-        _check_size(file)
-        return load_workbook(file, data_only=data_only, keep_links=False)
+        return load_sheets(file, data_only=data_only)
 
 
 @contextmanager
@@ -80,20 +75,9 @@ def _reading(file: Path) -> Iterator[None]:
         ) from None
 
 
-def _check_size(file: Path) -> None:
-    """Refuse a small file that would fill the memory: openpyxl builds each cell of a merge."""
-    with ZipFile(file) as archive:
-        parts = archive.infolist()
-        if sum(part.file_size for part in parts) > _MOST_MEGABYTES * 1_000_000:
-            raise InputError(f"{file} unpacks to over {_MOST_MEGABYTES} MB. Save its table as CSV.")
-        merges = [ref.decode() for part in parts for ref in _MERGE.findall(archive.read(part))]
-    sizes = [CellRange(ref).size for ref in merges]
-    if sum(size["rows"] * size["columns"] for size in sizes) > _MOST_MERGED_CELLS:
-        raise InputError(f"{file} merges over {_MOST_MERGED_CELLS:,} cells. Unmerge them.")
-
-
 class _Sheet:
-    def __init__(self, file: Path, values: Worksheet, formulas: Worksheet) -> None:
+    def __init__(self, file: Path, values: Worksheet, formulas: Worksheet, budget: Budget) -> None:
+        self._budget = budget
         self.name = f"{file}, sheet '{printable(values.title)}'"
         self._merges = values.merged_cells.ranges
         self._cells: dict[int, dict[int, Cell]] = defaultdict(dict)
@@ -105,7 +89,7 @@ class _Sheet:
 
     def header_row(self, is_column: IsColumn) -> int | None:
         for number in list(self._cells)[:MOST_TITLE_ROWS]:
-            if is_header(map(_text, self._cells[number].values()), is_column):
+            if is_header(map(self._paid_text, self._cells[number].values()), is_column):
                 return number
         return None
 
@@ -133,11 +117,18 @@ class _Sheet:
                 for number in range(merge.min_row, merge.max_row + 1):
                     self._cells[number][merge.min_col] = cell
 
+    def _paid_text(self, cell: Cell) -> str:
+        """The file holds a text once, however many cells repeat it."""
+        text = _text(cell)
+        self._budget.spend(2 * len(text), "too much text in its cells")
+        return text
+
     def _row(self, number: int) -> Row:
         cells = self._cells[number]
+        self._budget.spend(CELL_COST + 16 * max(cells), "too many rows with cells far to the right")
         texts = [""] * max(cells)
         for column, cell in cells.items():
-            texts[column - 1] = _text(cell)
+            texts[column - 1] = self._paid_text(cell)
         merged = frozenset(column - 1 for column, cell in cells.items() if cell.row != number)
         return Row(f"{self.name}, row {number}", number, texts, merged=merged)
 
