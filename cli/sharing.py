@@ -206,7 +206,7 @@ def git_setup() -> None:
     from ..store.sharing import git
 
     attributes = git.set_up()
-    click.echo(f"git now shows snapshots as text, and merges them as a union. Commit {attributes}.")
+    click.echo(f"git now shows snapshots as text, and merges them. Commit {attributes}.")
 
 
 @snapshot.command("git-text", hidden=True)
@@ -222,7 +222,9 @@ def git_text(path: Path) -> None:
 @snapshot.command("git-merge", hidden=True)
 @click.argument("ours", type=options.PATH)
 @click.argument("theirs", type=options.PATH)
-def git_merge(ours: Path, theirs: Path) -> None:
+@click.argument("base", type=options.PATH, required=False)
+@click.option("--prefer", type=click.Choice(["first", "newest"]))
+def git_merge(ours: Path, theirs: Path, base: Path | None, prefer: "Prefer") -> None:
     from ..store.sharing.git import merge_in_place
 
-    merge_in_place(ours, theirs)
+    merge_in_place(ours, theirs, base, prefer)

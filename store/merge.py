@@ -165,10 +165,12 @@ def _settled(groups: Iterable[list[_Candidate]], prefer: Prefer) -> Iterator[Exc
         raise Conflicts(conflicts, listed)
 
 
-def _shared_rules(snapshots: Sequence[Snapshot], names: Sequence[str]) -> dict[str, StoredUpstream]:
+def _shared_rules(
+    rules: Sequence[Mapping[str, StoredUpstream]], names: Sequence[str]
+) -> dict[str, StoredUpstream]:
     by_name: dict[str, list[_Stated]] = {}
-    for snapshot, source in zip(snapshots, names, strict=True):
-        for name, upstream in snapshot.upstreams().items():
+    for upstreams, source in zip(rules, names, strict=True):
+        for name, upstream in upstreams.items():
             by_name.setdefault(name, []).append(_Stated(source, upstream))
     return {name: _shared_upstream(stated) for name, stated in by_name.items()}
 
@@ -237,7 +239,8 @@ def union(
         names = names or [snapshot.name for snapshot in snapshots]
         in_order = heapq.merge(*map(_candidates, snapshots, names), key=lambda each: each.key)
         groups = (list(group) for _, group in groupby(in_order, lambda each: each.key))
-        yield Contents(_shared_rules(snapshots, names), _settled(groups, prefer))
+        rules = [snapshot.upstreams() for snapshot in snapshots]
+        yield Contents(_shared_rules(rules, names), _settled(groups, prefer))
 
 
 def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:

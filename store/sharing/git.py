@@ -1,5 +1,6 @@
 """Teaches a git repository to diff and merge snapshots."""
 
+import logging
 import shlex
 import subprocess
 import sys
@@ -7,14 +8,17 @@ from pathlib import Path
 
 from ...traffic.errors import CheckFailed, InputError
 from ..files import publish, read_text, scratch_beside, write_text
-from ..merge import Conflicts, union
+from ..merge import Conflicts, Prefer, union
 from ..writer import build
+from .three_way import three_way
 
 _ATTRIBUTES = "*.ragsnap -text diff=ragsnap merge=ragsnap"
 _HOW_TO_DECIDE = """To decide, with PATH for the snapshot:
+  git show :1:PATH > base.ragsnap
   git show :3:PATH > theirs.ragsnap
-  ragsnap snapshot merge PATH theirs.ragsnap --prefer newest --into ./both.ragsnap
-  mv both.ragsnap PATH && rm theirs.ragsnap && git add PATH"""
+  ragsnap snapshot git-merge PATH theirs.ragsnap base.ragsnap --prefer newest
+  rm base.ragsnap theirs.ragsnap && git add PATH"""
+_log = logging.getLogger("ragsnap")
 
 
 def _git(*arguments: str) -> str:
@@ -34,19 +38,29 @@ def set_up() -> Path:
     # Python is named by its path, since git may run where no virtual environment is active.
     command = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m ragsnap.cli snapshot"
     _git("config", "diff.ragsnap.textconv", f"{command} git-text")
-    _git("config", "merge.ragsnap.name", "the union of two ragsnap snapshots")
-    _git("config", "merge.ragsnap.driver", f"{command} git-merge %A %B")
+    _git("config", "merge.ragsnap.name", "a three-way merge of ragsnap snapshots")
+    _git("config", "merge.ragsnap.driver", f"{command} git-merge %A %B %O")
     lines = read_text(attributes).splitlines() if attributes.exists() else []
     if _ATTRIBUTES not in lines:
         write_text(attributes, "\n".join([*lines, _ATTRIBUTES, ""]))
     return attributes
 
 
-def merge_in_place(ours: Path, theirs: Path) -> None:
-    """Put the union into the first file, where git wants it. Git keeps both originals itself."""
+def merge_in_place(ours: Path, theirs: Path, base: Path | None, prefer: Prefer) -> None:
+    """Put the merge into the first file, where git wants it. Git keeps both originals itself."""
+    if base is None:
+        _log.warning(
+            "git gave no base, so what one side forgot comes back. "
+            "Run `ragsnap snapshot git-setup`, and merge again."
+        )
+    # Where both sides added the file, git's base is empty.
+    if base is None or (base.is_file() and not base.stat().st_size):
+        merged = union([ours, theirs], prefer, names=["ours", "theirs"])
+    else:
+        merged = three_way(ours, theirs, base, prefer)
     with scratch_beside(ours) as scratch:
         try:
-            with union([ours, theirs], names=["ours", "theirs"]) as contents:
+            with merged as contents:
                 build(scratch, contents.upstreams, contents.exchanges, name="merged")
         except Conflicts as conflicts:
             raise CheckFailed(f"{conflicts.summary}\n{_HOW_TO_DECIDE}") from None
