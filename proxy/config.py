@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from ..store.folder import Folder
+from ..traffic.credentials.values import secrets_in
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
@@ -107,6 +108,12 @@ class Config(Model):
     @property
     def folder(self) -> Folder:
         return Folder(self.snapshots)
+
+    def secret_values(self) -> list[str]:
+        """Return the values in the environment and `.env` that no snapshot may hold."""
+        found = variables()
+        named = [name for each in self.upstreams.values() for name in each.key_variables]
+        return [*secrets_in(found), *filter(None, map(found.get, named))]
 
     def private(self) -> Self:
         """Return a copy on free loopback ports, for a proxy that a command starts for itself."""

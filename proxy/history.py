@@ -99,7 +99,7 @@ class State:
 
 
 class Debt(NamedTuple):
-    """An answer came out of its order, in trust that the run would do all that its recording did."""
+    """An answer came out of its order, in trust that the run does all that its recording did."""
 
     state: State
     writes: int

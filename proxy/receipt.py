@@ -13,7 +13,7 @@ from ..traffic.difference import Difference
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
 # By these rules, a request that is not the recorded one may hit.
-Rule = Literal["clock", "lines", "items", "order"]
+Rule = Literal["clock", "lines", "items", "order", "placeholder"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 MAX_HOSTS = 1000

@@ -12,6 +12,7 @@ from ..store.rows import Variant
 from ..store.served.pool import Pool
 from ..store.served.snapshot import ServedSnapshot
 from ..store.snapshot import Snapshot, Stored
+from ..traffic.credentials.values import Known
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
 from ..traffic.protocols.pages import PRESET, SITES
@@ -161,6 +162,7 @@ class Runs:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._pool = Pool()
+        self._suspects = Known(config.secret_values())
         self._runs: dict[str, Run] = {}
         # These runs were started by their first request, with the default run's plan.
         self._following: set[str] = set()
@@ -279,7 +281,9 @@ class Runs:
         for name in local | stored:
             known = name, stored.get(name)
             if known not in self._services:
-                self._services[known] = Service(name, local.get(name), stored.get(name))
+                self._services[known] = Service(
+                    name, local.get(name), stored.get(name), self._suspects
+                )
             services[name] = self._services[known]
         return services
 

@@ -14,7 +14,9 @@ from .messages import Headers, header, media_type
 from .rules import Fields
 
 FORM = "application/x-www-form-urlencoded"
-_MEMBER_NAME = re.compile(rb"""["']([\w-]{1,64})["']\s*:""")
+# Each string is taken whole, so that nothing inside one can pass for a member.
+_STRING = rb'"((?:[^"\\]|\\.)*+)"?'
+_MEMBER = re.compile(rb"%s(?:\s*+:\s*+%s)?" % (_STRING, _STRING))
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 
 
@@ -59,6 +61,12 @@ class Pairs:
         self._pairs = [pair for pair in self._pairs if not _among(pair.name, names, any_case)]
         return removed
 
+    def replace(self, name: str, values: Collection[str], new: str) -> None:
+        replacement, old = _Pair(name, new, f"{name}={new}"), set(values)
+        self._pairs = [
+            replacement if pair.name == name and pair.value in old else pair for pair in self._pairs
+        ]
+
     def view(self) -> dict[str, list[Any]]:
         return grouped((pair.name, pair.value) for pair in self._pairs)
 
@@ -97,19 +105,17 @@ def _member_names(fields: Fields) -> list[str]:
     return [name for path in fields.paths if (name := jsonpath.last_name(path))]
 
 
-def _blanked(data: bytes, members: list[str]) -> tuple[bytes, list[str]]:
-    """Empty these members in what only looks like JSON: NDJSON, a slip, a part of an upload."""
-    names = b"|".join(re.escape(name.encode()) for name in members)
-    if not names or not _JSON_START.match(data):
-        return data, []
-    member = re.compile(rb"""(["'](?:%s)["']\s*:\s*["'])((?:[^"'\\]|\\.)++)""" % names)
-    return member.sub(rb"\1", data), [as_text(value) for _, value in member.findall(data)]
+def _blanked(data: bytes, is_secret: Callable[[str], bool]) -> tuple[bytes, list[str]]:
+    """Empty such members in what only looks like JSON: NDJSON, a slip, a field of an upload."""
+    found = []
 
+    def blanked(member: re.Match[bytes]) -> bytes:
+        if not member[2] or not is_secret(as_text(member[1])):
+            return member[0]
+        found.append(as_text(member[2]))
+        return data[member.start() : member.start(2)] + data[member.end(2) : member.end()]
 
-def _respelt(data: bytes, names: Respelling) -> list[str]:
-    if not _JSON_START.match(data):
-        return []
-    return sorted(filter(names.in_json, {name.decode() for name in _MEMBER_NAME.findall(data)}))
+    return (_MEMBER.sub(blanked, data) if _JSON_START.match(data) else data), found
 
 
 class _Opaque:
@@ -119,11 +125,11 @@ class _Opaque:
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         if not secret:
             return []
-        self._data, removed = _blanked(self._data, _member_names(fields))
+        self._data, removed = _blanked(self._data, _member_names(fields).__contains__)
         return removed
 
     def remove_respelt(self, names: Respelling) -> list[Any]:
-        self._data, removed = _blanked(self._data, _respelt(self._data, names))
+        self._data, removed = _blanked(self._data, names.in_json)
         return removed
 
     def view(self) -> dict[str, Any]:
@@ -247,21 +253,22 @@ class _Multipart:
 
     def remove(self, fields: Fields, *, secret: bool) -> list[Any]:
         removed = self._drop(lambda name: _among(name, fields.form, secret))
-        return removed + self._blank(lambda _: _member_names(fields)) if secret else removed
+        return removed + self._blank(_member_names(fields).__contains__) if secret else removed
 
     def remove_respelt(self, names: Respelling) -> list[Any]:
-        return self._drop(names.in_form) + self._blank(lambda content: _respelt(content, names))
+        return self._drop(names.in_form) + self._blank(names.in_json)
 
     def _drop(self, unwanted: Callable[[str], bool]) -> list[str]:
         removed = [as_text(part.content) for part in self._parts if unwanted(part.name)]
         self._parts = [part for part in self._parts if not unwanted(part.name)]
         return removed
 
-    def _blank(self, members_of: Callable[[bytes], list[str]]) -> list[str]:
+    def _blank(self, is_secret: Callable[[str], bool]) -> list[str]:
         removed = []
         for number, part in enumerate(self._parts):
-            content, found = _blanked(part.content, members_of(part.content))
-            if found:
+            is_file = part.described.get("filename", "blob") != "blob"  # which is a user's text
+            content, found = _blanked(part.content, is_secret)
+            if found and not is_file:
                 self._parts[number] = self._part(part.raw.removesuffix(part.content) + content)
                 removed += found
         return removed

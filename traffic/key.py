@@ -1,8 +1,8 @@
 """The key: which requests count as the same request."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Self
@@ -12,14 +12,14 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from . import exact_json
 from .bodies import Body, Pairs, as_text, grouped, parse_body
 from .coding import BadCoding, decoded
-from .credentials.requests import Redactor, with_other_keys
-from .credentials.values import Secrets
+from .credentials.requests import Redactor, with_real_key
+from .credentials.values import Known, Secrets
 from .errors import InputError
 from .messages import Headers, Request, header
 from .patterns import without_matches
 from .rules import (
     BatchPlace,
-    Fields,
+    Credentials,
     Ignored,
     Model,
     Name,
@@ -44,7 +44,7 @@ class MatchRules(Model):
 
     headers: Several[Name] = ()
     ignore: Ignored = Ignored()
-    credentials: Fields = Fields()
+    credentials: Credentials = Credentials()
     reply_credentials: ReplyFields = ReplyFields()
     sampled: Several[Place] = ()
     clock: bool | None = None
@@ -57,6 +57,8 @@ class MatchRules(Model):
         data = {name: value for name, value in dump(self).items() if value is not None}
         if not self.ignore.text:
             del data["ignore"]["text"]
+        if not self.credentials.path:
+            del data["credentials"]["path"]
         return data
 
     def for_keys(self) -> Self:
@@ -82,33 +84,49 @@ class KeyedRequest:
     key: bytes
     request: Request  # redacted: the only form that may be stored or logged
     secrets: Secrets
-    is_as_in_format_1: bool  # if not, an older snapshot may hold it under another key
+    # Its key for someone whose environment lacks a value that it holds, if that is another.
+    other_key: bytes | None = None
+    # The request with its credentials, if an older format may have stored it otherwise.
+    sent: Request | None = field(default=None, repr=False)
 
 
 class Matcher:
-    def __init__(self, rules: MatchRules) -> None:
+    def __init__(self, rules: MatchRules, known: Known | None = None) -> None:
         self.rules = rules
-        self._redactor = Redactor(rules.credentials)
+        self._redactor = Redactor(rules.credentials, known or Known())
         self._named = globs(rules.headers)
         self._ignored = globs(rules.ignore.headers)
         # The same few header names come with every request.
-        self._is_secret = lru_cache(256)(globs(rules.credentials.headers).match)
+        self._is_secret = lru_cache(256)(self._redactor.names.is_header)
         self._keyed = lru_cache(256)(self._counts)
         self.reads = lru_cache(256)(self._reads)
 
     def identify(self, request: Request, repeat: int = 0) -> KeyedRequest:
         """Remove the credentials, then key what is left. A redacted request keeps that key."""
-        redacted = self._redactor.redact(*self._sorted(request, repeat))
+        plain, secret = self._sorted(request, repeat)
+        redacted = self._redactor.redact(plain, secret)
         key = _hashed(self._view(redacted.request, redacted.body))
-        return KeyedRequest(key, redacted.request, redacted.secrets, redacted.is_as_in_format_1)
+        other_key = redacted.unaware and self.key(redacted.unaware)
+        sent = None
+        if redacted.request is not plain or any(name == "cookie" for name, _ in secret):
+            sent = replace(plain, headers=plain.headers + secret)
+        return KeyedRequest(key, redacted.request, redacted.secrets, other_key, sent)
 
-    def format_1_key(self, request: Request, repeat: int) -> bytes:
-        """Return the key under which a request was recorded in snapshot format 1."""
-        return self.key(self._redactor.as_in_format_1(*self._sorted(request, repeat)))
+    def with_real_key(self, keyed: KeyedRequest) -> Iterator[KeyedRequest]:
+        """Yield the request as it is stored if its `?key=` was a real one, and not a dummy."""
+        return self._in_place_of(keyed, with_real_key(keyed.request))
 
-    def keys_with_other_credentials(self, redacted: Request) -> Iterator[bytes]:
-        """Yield the keys that a request with a dummy credential would have with a real one."""
-        return map(self.key, with_other_keys(redacted))
+    def as_once_stored(self, keyed: KeyedRequest) -> Iterator[KeyedRequest]:
+        """Yield the request in each other form that an older snapshot may hold it in."""
+        from .old_formats import as_once_stored
+
+        parts = self._sorted(keyed.sent or keyed.request, 0)
+        return self._in_place_of(keyed, as_once_stored(*parts, self.rules.credentials))
+
+    def _in_place_of(self, keyed: KeyedRequest, forms: Iterable[Request]) -> Iterator[KeyedRequest]:
+        for form in dict.fromkeys(forms):
+            if form != keyed.request:
+                yield KeyedRequest(self.key(form), form, keyed.secrets)
 
     def key(self, redacted: Request) -> bytes:
         return _hashed(self.view(redacted))
@@ -117,9 +135,9 @@ class Matcher:
         """Return all that counts in a request. The key is the hash of this."""
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
 
-    def _reads(self, field: bytes) -> bool:
+    def _reads(self, raw_name: bytes) -> bool:
         """Say whether `identify` looks at a header of this name."""
-        name = as_text(field).lower()
+        name = as_text(raw_name).lower()
         return (
             name in (*_DESCRIBING, "content-encoding")
             or self._keyed(name)

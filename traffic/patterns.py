@@ -1,4 +1,4 @@
-"""Users' regular expressions. A snapshot may bring some, so RE2 runs them: it never backtracks."""
+"""Regular expressions that run on traffic, or come from a snapshot. RE2 never backtracks."""
 
 import re
 from functools import lru_cache
@@ -16,6 +16,16 @@ def _compiled(pattern: str) -> Any:
     except re2.error as error:
         reason = error.args[0].decode("utf-8", "replace")
         raise ValueError(f"'{pattern}' is not a regular expression for RE2 ({reason})") from None
+
+
+@lru_cache(maxsize=512)
+def for_bytes(pattern: str) -> Any:
+    """Compile a pattern of our own, in which each byte is a character."""
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    return re2.compile(pattern.encode(), options)
 
 
 def checked(pattern: str) -> str:

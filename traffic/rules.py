@@ -94,6 +94,18 @@ class Fields(ReplyFields):
     form: Several[str] = ()
 
 
+def _segment_end(pattern: str) -> str:
+    if not pattern.startswith("/") or not pattern.endswith("*"):
+        raise ValueError("write the path up to the credential, and then *, as in /bot*")
+    return pattern
+
+
+class Credentials(Fields):
+    """The places in a request that hold one."""
+
+    path: Several[Annotated[str, AfterValidator(_segment_end)]] = ()  # * is the segment's rest
+
+
 class Ignored(Fields):
     """What does not count for a request's key."""
 
@@ -244,7 +256,7 @@ class Tool(Model):
 class Rules(Model):
     match_headers: Several[Name] = ()
     ignore: Ignored = Ignored()
-    credentials: Fields = Fields()
+    credentials: Credentials = Credentials()
     reply_credentials: ReplyFields = ReplyFields()
     volatile: ReplyFields = ReplyFields()
     refused: Refusals = Refusals()

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from . import exact_json
+from .credentials.values import Known
 from .errors import suggestion
 from .inexact.outline import Leeway
 from .key import KeyedRequest, Matcher, MatchRules
@@ -17,7 +18,7 @@ from .messages import Request
 from .rules import (
     BatchPlace,
     BatchShape,
-    Fields,
+    Credentials,
     Ignored,
     Place,
     ReplyFields,
@@ -101,7 +102,7 @@ class Upstream(Rules):
         return MatchRules(
             headers=tuple(sorted(set(self.match_headers))),
             ignore=self.ignore | Ignored(),
-            credentials=self.credentials | Fields(),
+            credentials=self.credentials | Credentials(),
             reply_credentials=self.reply_credentials | ReplyFields(),
             clock=self.clock,
             unordered_lines=self.unordered_lines or None,
@@ -200,8 +201,15 @@ class Asked:
 class Service:
     """An upstream as one run sees it: the local rules joined with those in the snapshot."""
 
-    def __init__(self, name: str, local: Upstream | None, stored: StoredUpstream | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        local: Upstream | None,
+        stored: StoredUpstream | None,
+        suspects: Known | None = None,
+    ) -> None:
         self.name = name
+        self.suspects = suspects or Known()
         self.known = local is not None or stored is not None
         of_file = unaddressed(stored.preset if stored else None)
         upstream = local or of_file
@@ -223,8 +231,8 @@ class Service:
             sources = tuple(route for route in of_file.routes if route.model is False)
             from_file["routes"] = upstream.routes + sources
         self.upstream = upstream.model_copy(update=from_file | secret)
-        self.matcher = Matcher(rules.model_copy(update=secret))
-        self._file_matcher = Matcher(rules)
+        self.matcher = Matcher(rules.model_copy(update=secret), self.suspects)
+        self.file_matcher = Matcher(rules, self.suspects)
         has_batches = self.stored.batches or upstream.batches
         self.protocol: str | None = self.upstream.protocol or ("batch" if has_batches else None)
         # A newer preset, or the config, may know credentials that the file's rules do not.
@@ -254,8 +262,6 @@ class Service:
         older = identity
         changed = (identity.request.target, identity.request.body) != (request.target, request.body)
         if self._knows_more_headers or (self._knows_more and changed):
-            older = self._file_matcher.identify(request, repeat)
-        keys = [identity.key, older.key]
-        if not older.is_as_in_format_1:
-            keys.append(self._file_matcher.format_1_key(request, repeat))
-        return Asked(identity, tuple(dict.fromkeys(keys)))
+            older = self.file_matcher.identify(request, repeat)
+        keys = identity.key, older.key, identity.other_key, older.other_key
+        return Asked(identity, tuple(dict.fromkeys(filter(None, keys))))

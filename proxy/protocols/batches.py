@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import replace
+from itertools import zip_longest
 from threading import Lock
 from typing import NamedTuple
 
@@ -204,7 +205,7 @@ def _items_of(call: Call, shape: BatchShape) -> _Items | None:
     batch = Batch.of(call.keyed.request, shape)
     if batch is None:
         return None
-    keyed = _keyed_items(call.service, call.keyed, batch)
+    keyed = _keyed_items(call.service, call.keyed, batch, shape)
     calls = [Call(call.run, call.service, each, (each.key,)) for each in keyed]
     return _Items(call, shape, batch, calls)
 
@@ -214,11 +215,17 @@ def _size(items: list[KeyedRequest]) -> int:
     return sum(2 * len(item.request.body) + 1000 for item in items)
 
 
-@cached(LRUCache(_KEPT_BYTES, _size), key=lambda service, whole, _: (service, whole), lock=Lock())
-def _keyed_items(service: Service, whole: KeyedRequest, batch: Batch) -> list[KeyedRequest]:
+@cached(LRUCache(_KEPT_BYTES, _size), key=lambda service, whole, *_: (service, whole), lock=Lock())
+def _keyed_items(
+    service: Service, whole: KeyedRequest, batch: Batch, shape: BatchShape
+) -> list[KeyedRequest]:
     """Keying is most of a batch's cost, so it is not done again for one that comes again."""
     keyed = (service.matcher.identify(batch.with_items([item])) for item in batch.items)
-    return [replace(each, secrets=whole.secrets) for each in keyed]
+    as_sent = whole.sent and Batch.of(whole.sent, shape)
+    sent = [as_sent.with_items([each]) for each in as_sent.items] if as_sent else []
+    return [
+        replace(each, secrets=whole.secrets, sent=one) for each, one in zip_longest(keyed, sent)
+    ]
 
 
 async def _reply(items: _Items, decisions: dict[bytes, Decision]) -> Decision | None:

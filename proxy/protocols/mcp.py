@@ -13,7 +13,6 @@ from typing import Any, Protocol
 
 from ...traffic import exact_json
 from ...traffic.coding import decoded
-from ...traffic.credentials.values import Secrets
 from ...traffic.messages import Answer, Request
 from ...traffic.protocols import jsonrpc, mcp
 from ...traffic.protocols.mcp import Query
@@ -130,9 +129,6 @@ class Mcp:
             call = call._replace(service=_with_rules_of(_WRITING, outer.service))
         if is_stdio:
             servers = self._stdio.of(call.run, call.service, writes=call.route.writes("POST"))
-            known = call.keyed.secrets
-            both = Secrets([*known.values, *self._stdio.keys(upstream)], known.marked)
-            call = call._replace(keyed=replace(call.keyed, secrets=both))
         decision = await self._modes.decide(call, _Asking(servers, call.service, sent, query))
 
         problem = decision.problem

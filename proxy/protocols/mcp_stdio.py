@@ -16,7 +16,7 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.messages import Answer, Request, header
 from ...traffic.protocols import jsonrpc, mcp, sse
 from ...traffic.protocols.mcp import Query
-from ...traffic.upstream import Service, Upstream
+from ...traffic.upstream import Service
 from ..config import Config
 from ..request.call import Failure
 from ..request.source import Fetched
@@ -24,7 +24,6 @@ from ..request.upstream import UpstreamClient, too_slow
 from ..runs import DEFAULT, Run
 from ..variables import variables
 
-_KEY_ENDINGS = ("API_KEY", "_PASSWORD", "_SECRET", "_TOKEN")
 _DISCOVERY_SECONDS = 30
 _EXIT_SECONDS = 1.0  # A server has this long to leave after each hint.
 _LOG_BYTES = 8192
@@ -78,14 +77,6 @@ class StdioServers:
             if server := self._running.pop(place, None):
                 await server.stop()
 
-    def keys(self, upstream: Upstream) -> list[str]:
-        """Return the values in a server's environment that must not be stored if it quotes them."""
-        return [
-            value
-            for name, value in self._environment.items()
-            if name.upper().endswith(_KEY_ENDINGS) or name == upstream.api_key_env
-        ]
-
     async def ask(
         self, service: Service, sent: Request, query: Query, owner: Run | None
     ) -> Fetched:
@@ -112,7 +103,7 @@ class StdioServers:
     async def _server(self, place: _Place, service: Service) -> "_Server":
         server = self._running.get(place)
         if server is None or server.has_ended:
-            keys = Secrets(self.keys(service.upstream))
+            keys = Secrets(service.suspects.values)
             server = self._running[place] = _Server(service, await self._start(service), keys)
         return server
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from ...store.snapshot import Stored
+from ...traffic.credentials.answers import restore_answer
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
 from ...traffic.messages import Answer, describe, gist
@@ -40,6 +41,9 @@ class Call(NamedTuple):
     def is_free_to_use(self, key: bytes) -> bool:
         """Say whether no other request of the run has been answered from this recorded one."""
         return self.run.history.claims.get(key, self.keyed.key) == self.keyed.key
+
+    def restored(self, stored: Stored) -> Answer:
+        return restore_answer(stored.answer, self.keyed.secrets)
 
     def describe(self) -> str:
         return describe(self.keyed.request)

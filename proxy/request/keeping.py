@@ -180,7 +180,7 @@ async def ask_and_keep(
             stored = await slot.snapshot.at(key, failure.position if failure else 0)
         if stored is None or not stored.provisional:
             return decision, None
-        decision = Decision(stored.answer, "live", outage(call, stored.answer), failed=True)
+        decision = Decision(call.restored(stored), "live", outage(call, stored.answer), failed=True)
     turn.vary = stored.context.vary if stored.context else ()
     await slot.settle(key, stored)
     call.note_used(key, stored)
@@ -189,8 +189,10 @@ async def ask_and_keep(
 
 
 async def _exchange(call: Call, answer: Answer, seconds: float, *, provisional: bool) -> Exchange:
+    service = call.service
     redacted = await off_loop_if_large(
-        len(answer.body), lambda: redact_answer(answer, call.service.upstream, call.keyed.secrets)
+        len(answer.body),
+        lambda: redact_answer(answer, service.upstream, call.keyed.secrets, service.suspects),
     )
     now, version = Moment.at(time.time()), call.run.plan.version
     return Exchange(

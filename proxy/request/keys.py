@@ -65,7 +65,7 @@ class Keys:
         if known := self._recent.get(place):
             return _with_body(known, body)
         asked = question.identify()
-        if asked.identity.request.body == body:  # or a credential was taken out of it
+        if asked.identity.sent is None and asked.identity.request.body == body:
             self._remember(place, head.size(), _with_body(asked, b""))
         return asked
 

@@ -8,12 +8,14 @@ from typing import Any
 from ...store.snapshot import Snapshot, key_ranges
 from ...traffic import limits
 from ...traffic.bodies import parse_body
+from ...traffic.credentials.advice import config_line, places_of_digests
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
 from ...traffic.inexact.clock import Moment
 from ...traffic.inexact.hints import Hint, hint
 from ...traffic.key import Matcher
 from ...traffic.messages import Request, describe
+from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..receipt import Nearest, Problem
 from .call import Call
@@ -101,6 +103,12 @@ def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
         views = matcher.view(entry.request), matcher.view(request)
         return hint(*views, moment_of(entry), Moment.at(time.time()), service.leeway(request))
 
+    places = places_of_digests(service.matcher.view(entry.request))
+    if places != Credentials():
+        rules = service.matcher.rules
+        declaring = Matcher(rules.model_copy(update={"credentials": rules.credentials | places}))
+        if declaring.identify(entry.request).key == declaring.identify(request).key:
+            return Hint((f"{config_line(places)}, if that is a credential,",), needs_rekey=True)
     found = under(service.matcher)
     if service.rules_differ and (found is None or found.needs_rekey):
         # A rekey applies the config's rules, which may already have what it takes.

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from ...store.rows import Variant
 from ...store.snapshot import Stored
 from ...traffic.context import Context
+from ...traffic.credentials.requests import text_of
+from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.text import count
 from ..history import Debt
 from ..receipt import Rule
@@ -17,13 +19,32 @@ from .variants import Choice, Order, Situation, why_missed
 
 async def replayed(call: Call) -> Decision | None:
     """Return None if the snapshot has no such request, exactly or under a stated rule."""
+    if (decision := await _replayed(call)) is not None or call.run.snapshot is None:
+        return decision
+    keyed, service = call.keyed, call.service
+    for other in service.matcher.with_real_key(keyed):
+        if decision := await _replayed(call._replace(keyed=other, keys=(other.key,))):
+            return decision
+    matchers = service.matcher, service.file_matcher
+    older = await off_loop_if_large(
+        len(keyed.request.body),
+        lambda: {each.key: each for matcher in matchers for each in matcher.as_once_stored(keyed)},
+    )
+    for key, other in older.items():
+        if decision := await _replayed(call._replace(keyed=other, keys=(key,))):
+            is_loose = decision.outcome == "hit" and PLACEHOLDER.encode() in text_of(other.request)
+            return decision._replace(rule=decision.rule or "placeholder") if is_loose else decision
+    return None
+
+
+async def _replayed(call: Call) -> Decision | None:
     found = await call.run.last_answer(call.keys)
-    if found is None:
-        request = call.keyed.request
-        others = call.service.matcher.keys_with_other_credentials(request)
-        keys = await off_loop_if_large(len(request.body), lambda: tuple(others))
-        found = await call.run.last_answer(keys)
-    elif found[1].context is None and not found[1].position and not call.run.history.has_state:
+    if (
+        found
+        and found[1].context is None
+        and not found[1].position
+        and not call.run.history.has_state
+    ):
         return hit(call, *found)  # Most requests end here.
 
     here = Situation.of(call)
@@ -107,4 +128,6 @@ def hit(call: Call, key: bytes, stored: Stored) -> Decision:
     call.note_used(key, stored)
     problem = outage(call, stored.answer) if stored.provisional else None
     kept = Kept(key, stored.position, stored.milliseconds)
-    return Decision(stored.answer, "hit", problem, failed=stored.provisional, stored=(kept,))
+    return Decision(
+        call.restored(stored), "hit", problem, failed=stored.provisional, stored=(kept,)
+    )

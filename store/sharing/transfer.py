@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ...traffic.credentials.shapes import leaks
+from ...traffic.credentials.suspects import leaks
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ...traffic.upstream import Upstream

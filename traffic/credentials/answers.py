@@ -1,51 +1,83 @@
 """Takes the credentials out of an answer. Retrieved text is never altered on a guess."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from .. import exact_json, jsonpath
-from ..bodies import FORM, as_text
+from ..bodies import FORM, as_bytes, as_text
 from ..coding import without_checksums
 from ..errors import LimitExceeded
-from ..messages import Answer, Headers, media_type
+from ..messages import Answer, Headers, header, media_type
 from ..quality import is_event_stream
-from ..rules import Rules, globs
+from ..rules import Credentials, Rules, globs
 from .fragments import without_split_secrets
-from .names import without_credentials
-from .values import PLACEHOLDER, Secrets, spellings
+from .names import Names, session_cookies
+from .values import DIGEST_START, PLACEHOLDER, Known, Secrets, occurrences, replaced
 
 # These count only at the top level. Deeper in an answer, they are part of a retrieved page.
 _OAUTH_TOKENS = ("$.access_token", "$.id_token", "$.refresh_token")
-_FORM_PAIR = re.compile(rb"(?P<name>[^&=]+)=(?P<value>[^&\s]+)")
+_FORM_PAIR = re.compile(rb"(?<![^&])(?P<name>[^&=]++)=(?P<value>[^&\s]+)")
 
 
-def redact_answer(answer: Answer, rules: Rules, secrets: Secrets) -> Answer:
-    """Return the answer to store: no credentials, and no headers that change on every call."""
-    declared = rules.reply_credentials
-    hide = _hide_pairs if media_type(answer.headers) == FORM else _hide_members
-    body, found = hide(answer.body, (*declared.paths, *_OAUTH_TOKENS))
+def redact_answer(
+    answer: Answer, rules: Rules, secrets: Secrets, known: Known | None = None
+) -> Answer:
+    """Return the answer to store: no credentials, and no headers that change on every call.
+
+    What it issues is added to `known`, since later requests may quote it.
+    """
+    declared, known = rules.reply_credentials, known or Known()
+    body, found = _without_tokens(answer, rules)
     found += [value for name, value in answer.headers if _among(name, declared.headers)]
-    if found:
-        secrets = Secrets([*secrets.values, *found], secrets.marked)
+    issued = [
+        value
+        for name, cookie in answer.headers
+        if name == "set-cookie"
+        for value in session_cookies(cookie.partition(";")[0])
+    ]
+    # The client does not send a cookie in replay, so only one that the answer repeats matters.
+    repeated = b"%s %s" % (as_bytes(header(answer.headers, "location")), body) if issued else b""
+    issued = [value for value in issued if any(occurrences(value, repeated))]
+    if found or issued or not {*known.values} <= {*secrets.known}:
+        secrets = secrets.extended(found, [*issued, *known.values])
+        known.learn([*issued, *found])
     lasting = tuple(
         [pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)]
     )
     body = secrets.scrub(body)
-    if secrets.values and is_event_stream(answer.headers):
+    if secrets and is_event_stream(answer.headers):
         body = without_split_secrets(body, secrets)
     if body != answer.body:
         lasting = without_checksums(lasting)
-    headers = _stored_headers(lasting, declared.headers, rules.credentials.query, secrets)
+    headers = _stored_headers(lasting, declared.headers, rules.credentials, secrets)
     return Answer(answer.status, headers, body, answer.chunks)
 
 
 def hands_out_token(stored: Answer, rules: Rules) -> bool:
     """Say whether a stored answer is a login's, whose client needs the real one."""
-    if PLACEHOLDER.encode() not in stored.body:
-        return False
-    hide = _hide_pairs if media_type(stored.headers) == FORM else _hide_members
-    return PLACEHOLDER in hide(stored.body, (*rules.reply_credentials.paths, *_OAUTH_TOKENS))[1]
+    return PLACEHOLDER.encode() in stored.body and PLACEHOLDER in _without_tokens(stored, rules)[1]
+
+
+def restore_answer(stored: Answer, secrets: Secrets) -> Answer:
+    """Put back each suspected value that the request, or our environment, holds."""
+    if not secrets or not (DIGEST_START in stored.body or _has_digest(stored.headers)):
+        return stored
+    headers = [(name, as_text(secrets.restore(as_bytes(value)))) for name, value in stored.headers]
+    return replace(stored, headers=tuple(headers), body=secrets.restore(stored.body))
+
+
+def _has_digest(headers: Headers) -> bool:
+    return any(PLACEHOLDER in value for _, value in headers)
+
+
+def _without_tokens(answer: Answer, rules: Rules) -> tuple[bytes, list[str]]:
+    paths = (*rules.reply_credentials.paths, *_OAUTH_TOKENS)
+    if b'"exp"' in answer.body:  # Without an expiry, GigaChat's `tok` may be any token of a text.
+        paths += ("$.tok",)
+    hide = _hide_pairs if media_type(answer.headers) == FORM else _hide_members
+    return hide(answer.body, paths)
 
 
 @lru_cache(maxsize=1024)
@@ -55,11 +87,11 @@ def _among(name: str, patterns: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=256)
 def _stored_headers(
-    headers: Headers, hidden: tuple[str, ...], in_query: tuple[str, ...], secrets: Secrets
+    headers: Headers, hidden: tuple[str, ...], credentials: Credentials, secrets: Secrets
 ) -> Headers:
     def stored(name: str, value: str) -> str:
         if name == "location":
-            value, _ = without_credentials(value, in_query)
+            value, _ = Names(credentials).without_credentials(value)
         return PLACEHOLDER if _among(name, hidden) else secrets.scrub_text(value)
 
     # Sorted by name alone, because the order of one header's values has meaning.
@@ -77,11 +109,15 @@ def _hide_members(body: bytes, paths: tuple[str, ...]) -> tuple[bytes, list[str]
         return body, []
     found = [v for path in paths for v in jsonpath.find(path, document) if isinstance(v, str) and v]
     for value in set(found):
-        quoted = re.compile(b'"%s"' % spellings(value).pattern)
-        if not quoted.search(body):  # Its letters are escaped too, so the JSON is written anew.
+        if not _quoted(value, body):  # Its letters are escaped too, so the JSON is written anew.
             body = exact_json.dumps(exact_json.loads(body), canonical=False).encode()
-        body = quoted.sub(b'"%s"' % PLACEHOLDER.encode(), body)
+        body = replaced(body, _quoted(value, body), lambda _: PLACEHOLDER.encode())
     return body, found
+
+
+def _quoted(value: str, body: bytes) -> list[tuple[int, int]]:
+    spans = occurrences(value, body)
+    return [(at, end) for at, end in spans if body[at - 1 : at] == body[end : end + 1] == b'"']
 
 
 def _hide_pairs(body: bytes, paths: tuple[str, ...]) -> tuple[bytes, list[str]]:

@@ -1,32 +1,39 @@
 """Finds a credential that a model has echoed a few characters at a time, across a stream."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
 
-from .values import Secrets
+from .values import DIGEST_START, Secrets
 
-_TEXT_MEMBER = re.compile(rb'"(?P<name>\w+)":\s*"(?P<text>(?:[^"\\]|\\.)*+)"')
+_TEXT_MEMBER = re.compile(rb'"(?P<name>\w++)":\s*+"(?P<text>(?:[^"\\]|\\.)*+)"')
 
 
 def without_split_secrets(stream: bytes, secrets: Secrets) -> bytes:
-    """Put the placeholder into the first fragment of each credential, and empty the others."""
     members: dict[bytes, list[re.Match[bytes]]] = defaultdict(list)
     for member in _TEXT_MEMBER.finditer(stream):
         members[member["name"]].append(member)
-    cuts: list[tuple[int, int, bytes]] = []
-    for fragments in members.values():
-        joined = b"".join([fragment["text"] for fragment in fragments])
-        for start, end, replacement in secrets.places(joined):
-            offset = 0
-            for fragment in fragments:
-                low, high = max(start - offset, 0), min(end - offset, len(fragment["text"]))
-                if low < high:
-                    at = fragment.start("text")
-                    cuts.append((at + low, at + high, replacement))
-                    replacement = b""
-                offset += len(fragment["text"])
     pieces, done = [], 0
-    for start, end, replacement in sorted(cuts):
-        pieces += [stream[done:start], replacement]
-        done = max(done, end)
+    for start, end, stand_in in sorted(
+        c for each in members.values() for c in _cuts(each, secrets)
+    ):
+        pieces += stream[done:start], stand_in
+        done = end
     return b"".join([*pieces, stream[done:]])
+
+
+def _cuts(fragments: list[re.Match[bytes]], secrets: Secrets) -> Iterator[tuple[int, int, bytes]]:
+    """Yield each part of a credential in the stream, and what is to stand in its place."""
+    joined = b"".join([fragment["text"] for fragment in fragments])
+    starts = [0, *accumulate(len(fragment["text"]) for fragment in fragments)]
+    for start, end in secrets.spans(joined):
+        whole = secrets.stand_in(joined[start:end])
+        for number in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
+            low, high = max(start, starts[number]), min(end, starts[number + 1])
+            part = whole if low == start else b""
+            if whole.startswith(DIGEST_START) and low < high:
+                part = b"%s_%dto%d_" % (whole, low - start, high - start)
+            offset = fragments[number].start("text") - starts[number]
+            yield offset + low, offset + high, part

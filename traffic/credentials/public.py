@@ -7,14 +7,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
-from ..bodies import as_bytes, as_text
-from ..rules import Fields, globs, with_preset
-from .names import SUGGESTIVE, Names, header_secrets
-from .shapes import shaped
-from .values import MIN_SECRET_LENGTH, PLACEHOLDER, Secrets
+from ..bodies import as_text
+from ..rules import Credentials, with_preset
+from .names import Names, header_secrets
+from .suspects import detector
+from .values import MIN_SECRET_LENGTH, PLACEHOLDER, Secrets, replaced
 
-_SUGGESTIVE = re.compile(rf"{SUGGESTIVE}|(?i:[\w-]+[-_](?:key|token|secret|password))")
+_SUGGESTIVE = re.compile(
+    r"(?i)auth|authorization|credentials?|(?:[\w-]+[-_]|[\w-]*(?:api|access|auth|secret|bearer"
+    r"|subscription))?(?:key|token|secret|password)"
+)
 # As in `api_key=x`, `--api-key=x`, `'api_key': 'x'` and `Authorization: Bearer x`.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<start>(?P<name>[\w-]{3,64})(?:=["']?|["']?: ?["']?)(?:Bearer |Basic )?)"""
@@ -24,17 +28,12 @@ _ASSIGNMENT = re.compile(
 
 
 @cache
-def _fields() -> Fields:
-    return Fields.model_validate(with_preset(None, {})["credentials"])
-
-
-@cache
 def _names() -> Names:
-    return Names(_fields())
+    return Names(Credentials.model_validate(with_preset(None, {})["credentials"]))
 
 
 def _is_credential(name: str, value: str) -> bool:
-    if _names().in_query(name) or globs(_fields().headers).match(name.lower()):
+    if _names().in_query(name) or _names().is_header(name.lower()):
         return True
     looks_random = len(value) >= MIN_SECRET_LENGTH and any(map(str.isdigit, value))
     return looks_random and _SUGGESTIVE.fullmatch(name.lstrip("-")) is not None
@@ -54,8 +53,13 @@ def public_text(text: str, known: Iterable[str] = ()) -> str:
         return match["start"] + PLACEHOLDER
 
     data = Secrets(found).scrub(text.encode("utf-8", "backslashreplace"))
-    text = _ASSIGNMENT.sub(assignment, as_text(_names().hide_in_urls(data, found)))
-    return Secrets([*found, *shaped(as_bytes(text))]).scrub_text(text)
+    spans = detector()(data)
+    guessed = [as_text(data[start:end]) for start, end in spans]
+    text = _ASSIGNMENT.sub(
+        assignment, as_text(replaced(data, spans, lambda _: PLACEHOLDER.encode()))
+    )
+    passwords = [unquote(value).partition(":")[2] for value in guessed]
+    return Secrets([*found, *map(unquote, guessed), *passwords]).scrub_text(text)
 
 
 def public_value(value: Any) -> Any:

@@ -1,53 +1,76 @@
-"""Finds known credentials again, however they are escaped."""
+"""Finds credentials again by their values, hides them, and puts the suspected ones back."""
 
+import html
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
 from hashlib import sha256
+from itertools import islice
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
 
 from ..bodies import as_bytes, as_text
+from ..patterns import for_bytes
 
 PLACEHOLDER = "RAGSNAP_REDACTED"
-MARK = re.compile(rb"%s_[0-9a-f]{16}" % PLACEHOLDER.encode())
+DIGEST_START = f"{PLACEHOLDER}_".encode()
+# A stream may split a value. Each part of it then also says which of the value's bytes it had.
+DIGEST = re.compile(rb"(%s[0-9a-f]{16})(?:_(\d{1,8})to(\d{1,8})_)?" % DIGEST_START)
 
-# A shorter value may be an ordinary word, and retrieved text is never altered on a guess.
+# A shorter value may be an ordinary word, so it is hidden only in the place that gave it away.
 MIN_SECRET_LENGTH = 12
+_MIN_VARIABLE_LENGTH = 16
+_VARIABLE_ENDINGS = ("KEY", "PASSWORD", "SECRET", "TOKEN")
+# A text is searched once for each of so many values, and for any further ones only in their places.
+_MOST_SOUGHT = 32
+_LONGEST_RESPELT = 1000
 
-_PLAIN = re.compile(r"[A-Za-z0-9]+")  # No encoder escapes these.
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+_PLAIN = re.compile(r"[A-Za-z0-9_.-]+")  # No encoder escapes these.
+_STAND_IN = re.compile(r"[A-Z]++(?:_[A-Z]++)++")  # such as YOUR_API_KEY, or our own placeholder
+
+Span = tuple[int, int]
 
 
-def mark(value: str) -> str:
-    """Return a placeholder that differs for each value, so that different requests stay apart."""
-    digest = sha256(value.encode("utf-8", "surrogatepass")).hexdigest()
-    return f"{PLACEHOLDER}_{digest[:16]}"
+def digest(spelt: bytes) -> bytes:
+    return DIGEST_START + sha256(spelt).hexdigest()[:16].encode()
 
 
-def _character(character: str) -> bytes:
+def secrets_in(variables: Mapping[str, str]) -> list[str]:
+    """Return the values in an environment that are most likely credentials."""
+    return [
+        value
+        for name, value in variables.items()
+        if name.upper().endswith(_VARIABLE_ENDINGS) and len(value) >= _MIN_VARIABLE_LENGTH
+    ]
+
+
+def _encoded(value: str) -> bytes:
+    return value.encode("utf-8", "surrogatepass")
+
+
+def _character(character: str) -> str:
     """Return a pattern for one character as URLs, JSON and HTML may write it."""
-    raw = character.encode("utf-8", "surrogatepass")
+    raw = _encoded(character)
+    literal = "".join(rf"\x{byte:02x}" for byte in raw)
     if _PLAIN.fullmatch(character):
-        return raw
+        return literal
     units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     escapes = [
         "".join(f"%(?:25)?{byte:02x}" for byte in raw),
         "".join(rf"\\{{1,2}}u{unit}" for unit in units),
         f"&#(?:x0*{ord(character):x}|0*{ord(character)});",
         re.escape(json.dumps(character)[1:-1]),
+        {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "/": r"\\{1,3}/", " ": r"\+"}.get(
+            character, ""
+        ),
     ]
-    if character in _ENTITIES:
-        escapes.append(_ENTITIES[character])
-    if character == "/":
-        escapes.append(r"\\{1,3}/")
-    if character == " ":
-        escapes.append(r"\+")
-    return b"(?:(?i:%s)|%s)" % ("|".join(escapes).encode(), re.escape(raw))
+    return f"(?:(?i:{'|'.join(filter(None, escapes))})|{literal})"
 
 
 @lru_cache(maxsize=256)
-def spellings(value: str) -> re.Pattern[bytes]:
-    return re.compile(b"".join(map(_character, value)))
+def spellings(value: str) -> Any:
+    return for_bytes("".join(map(_character, value)))
 
 
 @lru_cache(maxsize=1024)
@@ -56,48 +79,142 @@ def _anchor(value: str) -> bytes:
     return max(_PLAIN.findall(value), key=len, default="").encode()
 
 
-def occurs(value: str, data: bytes) -> bool:
-    return _anchor(value) in data and spellings(value).search(data) is not None
+def _exactly(spelt: bytes, data: bytes) -> Iterator[Span]:
+    end = 0
+    while (start := data.find(spelt, end)) >= 0:
+        yield start, (end := start + len(spelt))
+
+
+def occurrences(value: str, data: bytes) -> Iterable[Span]:
+    """Find a value however it is escaped."""
+    anchor = _anchor(value)
+    if anchor not in data:
+        return ()
+    if len(anchor) == len(value):
+        return _exactly(anchor, data)
+    if len(value) > _LONGEST_RESPELT:
+        return [span for each in _respelt(_encoded(value)) for span in _exactly(each, data)]
+    return [found.span() for found in spellings(value).finditer(data)]
+
+
+def _respelt(spelt: bytes) -> set[bytes]:
+    """Return the usual other spellings of a value. Each has a digest of its own."""
+    text = as_text(spelt)
+    if _PLAIN.fullmatch(text):
+        return {spelt}
+    unescaped = re.sub(r"(?i)\\u002b", "+", text).replace("\\/", "/").replace("\\n", "\n")
+    once = unquote(unescaped, errors="surrogateescape")
+    forms = {text, unescaped, once, unquote(once, errors="surrogateescape")}
+    # Of a login, the password may come back by itself.
+    forms |= {form.partition(":")[2] for form in forms}
+    for form in list(forms):
+        in_json = json.dumps(form)[1:-1]
+        forms |= {in_json, in_json.replace("/", "\\/"), json.dumps(form, ensure_ascii=False)[1:-1]}
+        forms |= {quote(as_bytes(form), safe=""), quote_plus(as_bytes(form)), html.escape(form)}
+    return {spelt, *[as_bytes(form) for form in forms if len(form) >= MIN_SECRET_LENGTH]}
+
+
+def _long_enough(values: Iterable[object]) -> list[str]:
+    return [
+        value
+        for value in dict.fromkeys(values)
+        if isinstance(value, str)
+        and len(value) >= MIN_SECRET_LENGTH
+        and PLACEHOLDER not in value
+        and not _STAND_IN.fullmatch(value)
+    ]
+
+
+class Known:
+    """Suspects from outside a request: the environment's secrets, and what answers have issued."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._lasting = self.values = tuple(_long_enough(values))
+
+    def learn(self, values: Iterable[str]) -> None:
+        issued = [*_long_enough(values), *self.values[len(self._lasting) :]]
+        self.values = (*self._lasting, *islice(dict.fromkeys(issued), _MOST_SOUGHT))
 
 
 class Secrets:
-    """Credential values, to be replaced wherever they recur.
+    """The values to hide in a text.
 
-    Those among `marked` become their `mark`, and the others the plain placeholder.
+    A `declared` one becomes the placeholder. A `suspected` one, as it was spelt where `find` found
+    it, and a `known` one become a digest, which `restore` turns back.
     """
 
-    def __init__(self, values: Iterable[object] = (), marked: Collection[str] = ()) -> None:
-        long_enough = {
-            value
-            for value in values
-            if isinstance(value, str)
-            and len(value) >= MIN_SECRET_LENGTH
-            and not value.startswith(PLACEHOLDER)
-        }
-        # Longest first, because one secret may contain another.
-        self.values = sorted(long_enough, key=lambda value: (-len(value), value))
-        self.marked = marked
+    def __init__(
+        self,
+        declared: Iterable[object] = (),
+        *,
+        suspected: Iterable[bytes] = (),
+        known: Iterable[str] = (),
+        find: Callable[[bytes], list[Span]] | None = None,
+    ) -> None:
+        self.values = _long_enough(declared)
+        self.suspected = dict.fromkeys(suspected)
+        self.known = tuple(known)
+        self._find = find
+
+    def __bool__(self) -> bool:
+        return bool(self.values or self.suspected or self.known)
+
+    def extended(self, declared: Iterable[str] = (), known: Iterable[str] = ()) -> "Secrets":
+        all_known = dict.fromkeys([*self.known, *known])
+        return Secrets(
+            [*self.values, *declared], suspected=self.suspected, known=all_known, find=self._find
+        )
+
+    @cached_property
+    def _sought(self) -> set[bytes]:
+        long = (each for each in self.suspected if len(each) >= MIN_SECRET_LENGTH)
+        return {form for each in islice(long, _MOST_SOUGHT) for form in _respelt(each)}
+
+    @cached_property
+    def _restorable(self) -> set[bytes]:
+        known = {form for each in self.known for form in _respelt(_encoded(each))}
+        return {*self.suspected, *self._sought, *known}
+
+    @cached_property
+    def _by_digest(self) -> dict[bytes, bytes]:
+        return {digest(spelt): spelt for spelt in self._restorable}
+
+    def spans(self, data: bytes, found: list[Span] | None = None) -> list[Span]:
+        """Return where the values stand, in order. `found` saves asking `find` again."""
+        if found is None and self._find and not self._sought.issuperset(self.suspected):
+            found = [span for span in self._find(data) if data[span[0] : span[1]] in self.suspected]
+        spans = [
+            *(found or ()),
+            *(span for value in (*self.values, *self.known) for span in occurrences(value, data)),
+            *(span for spelt in self._sought for span in _exactly(spelt, data)),
+        ]
+        apart, done = [], 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if start >= done:
+                apart.append((start, done := end))
+        return apart
+
+    def stand_in(self, spelt: bytes) -> bytes:
+        return digest(spelt) if spelt in self._restorable else PLACEHOLDER.encode()
 
     def scrub(self, data: bytes) -> bytes:
-        for value in self.values:
-            if _anchor(value) in data:
-                data = spellings(value).sub(self._replacement(value), data)
-        return data
-
-    def places(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
-        """Yield where each secret starts and ends, and what would take its place."""
-        for value in self.values:
-            if _anchor(value) in data:
-                for found in spellings(value).finditer(data):
-                    yield found.start(), found.end(), self._replacement(value)
-
-    def _replacement(self, value: str) -> bytes:
-        return (mark(value) if value in self.marked else PLACEHOLDER).encode()
+        return replaced(data, self.spans(data), self.stand_in) if self else data
 
     def scrub_text(self, text: str) -> str:
-        return as_text(self.scrub(as_bytes(text))) if self.values else text
+        return as_text(self.scrub(as_bytes(text))) if self else text
+
+    def restore(self, data: bytes) -> bytes:
+        def value(found: re.Match[bytes]) -> bytes:
+            if (spelt := self._by_digest.get(found[1])) is None:
+                return found[0]
+            return spelt[int(found[2]) : int(found[3])] if found[2] else spelt
+
+        return DIGEST.sub(value, data)
 
 
-@lru_cache(maxsize=256)
-def secrets_among(*values: str) -> Secrets:
-    return Secrets(values)
+def replaced(data: bytes, spans: Iterable[Span], stand_in: Callable[[bytes], bytes]) -> bytes:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += data[done:start], stand_in(data[start:end])
+        done = end
+    return b"".join([*pieces, data[done:]]) if pieces else data

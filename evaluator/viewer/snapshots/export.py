@@ -10,7 +10,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from ....store.sharing import transfer
-from ....traffic.credentials.shapes import Leak, leaks
+from ....traffic.credentials.suspects import Leak, leaks
 from ....traffic.progress import no_progress
 from ..pages import PLACE, rendered
 from ..place import Place
