@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .variables import url_variable
-
 if TYPE_CHECKING:
     from .intercept.guard import Guard
     from .runs import Run
@@ -25,6 +23,10 @@ _TRUST_VARIABLES = (
     "AWS_CA_BUNDLE",
     "GIT_SSL_CAINFO",
 )
+
+
+def url_variable(upstream: str) -> str:
+    return f"RAGSNAP_{upstream.upper().replace('-', '_')}_URL"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from ..store.environment import secret_values, variables
 from ..store.folder import Folder
-from ..traffic.credentials.values import secrets_in
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
@@ -16,7 +16,6 @@ from ..traffic.rules import Model, Several
 from ..traffic.upstream import Seconds, StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .intercept.hosts import SitePatterns, fits
-from .variables import variables
 from .yamlfile import YamlDocument, load_one, problem_of
 
 Mode = Literal["replay", "record", "live"]
@@ -113,7 +112,7 @@ class Config(Model):
         """Return the values in the environment and `.env` that no snapshot may hold."""
         found = variables()
         named = [name for each in self.upstreams.values() for name in each.key_variables]
-        return [*secrets_in(found), *filter(None, map(found.get, named))]
+        return [*secret_values(), *filter(None, map(found.get, named))]
 
     def private(self) -> Self:
         """Return a copy on free loopback ports, for a proxy that a command starts for itself."""

@@ -15,6 +15,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
+from ..store.environment import variables
 from ..store.lock import WriteLock
 from ..store.snapshot import Snapshot
 from ..traffic.errors import InputError, RagsnapError
@@ -24,7 +25,6 @@ from .logstream import never_blocking
 from .receipt import Bypasses, Receipt
 from .runs import Run
 from .server import Proxy
-from .variables import variables
 
 _log = logging.getLogger("ragsnap")
 _ENDING_SECONDS = 5

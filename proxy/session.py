@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
+from ..store.environment import variables
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
 from .history import command_mark, run_mark
@@ -21,7 +22,6 @@ from .intercept.guard import unresolvable
 from .receipt import Receipt
 from .runs import first_plan
 from .server import Options, Proxy
-from .variables import variables
 
 _SILENT = (
     "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's "
@@ -85,8 +85,10 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def _mark() -> str:
-    """Name the run by its test, or else by its script."""
+def _mark(name: str | None) -> str:
+    """A run with no name of its own is known by its test, or else by its script."""
+    if name is not None:
+        return run_mark(name, "session")
     if test := os.environ.get("PYTEST_CURRENT_TEST"):
         return run_mark(test.rpartition(" ")[0], "pytest")
     return command_mark(sys.argv)
@@ -102,7 +104,8 @@ class Session:
     `set_environment`, the variables of `environment()` are set in this process meanwhile, and a
     client with an upstream's address hard-coded is frozen too. `intercept` does the same, and in
     replay also refuses every other host. `sites` are patterns of hosts whose pages are recorded;
-    they, or a snapshot that holds pages, turn `intercept` on.
+    they, or a snapshot that holds pages, turn `intercept` on. `name` tells apart those sessions of
+    one script that make the same write, and get different ids for it.
     """
 
     def __init__(
@@ -117,29 +120,30 @@ class Session:
         set_environment: bool = False,
         intercept: bool = False,
         allow_misses: bool = False,
+        name: str | None = None,
     ) -> None:
         if mode not in get_args(Mode):
             raise InputError(f"There is no mode '{mode}'. {suggestion(mode, get_args(Mode))}")
         pairs = [f"{name}={url}" for name, url in (upstreams or {}).items()]
-        name = None if snapshot is None else os.fspath(snapshot)
         self._config = load_config(
             Path(config) if config else None,
             upstreams=pairs,
             mode=mode,
-            snapshot=name,
+            snapshot=None if snapshot is None else os.fspath(snapshot),
             sites=(sites,) if isinstance(sites, str) else sites,
         )
         self._live = (live,) if isinstance(live, str) else tuple(live)
         self._options = Options(intercept=intercept, guard=set_environment, intercept_pages=True)
         self._set_environment = set_environment
         self._allow_misses = allow_misses
+        self._name = name
         self._stack = ExitStack()
         self._running: tuple[LoopThread, Proxy] | None = None
         self._last: Receipt | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            plan = first_plan(self._config, self._live, mark=_mark())
+            plan = first_plan(self._config, self._live, mark=_mark(self._name))
             proxy = Proxy.private(self._config, plan, self._options)
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))

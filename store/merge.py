@@ -11,12 +11,14 @@ from typing import Literal, NamedTuple
 
 from ..traffic.context import Context
 from ..traffic.credentials.answers import redact_answer
+from ..traffic.credentials.values import Known
 from ..traffic.errors import CheckFailed
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange, describe, iso_time
 from ..traffic.protocols.batch import have_same_results, is_part
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
+from .environment import secret_values
 from .snapshot import Snapshot, stored_form
 from .verify import verified, verify
 from .writer import Contents, Written, create
@@ -276,14 +278,13 @@ def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, Upstream], prefer:
     upstreams = snapshot.upstreams()
     for name, rules in new_rules.items():
         upstreams[name] = StoredUpstream(name, rules.preset, rules.matching())
-    matchers = {name: Matcher(upstream.rules) for name, upstream in upstreams.items()}
+    known = Known(secret_values())
+    matchers = {name: Matcher(upstream.rules, known) for name, upstream in upstreams.items()}
 
     def rekeyed(old: Exchange) -> Exchange:
         name = old.request.upstream
         keyed = matchers[name].identify(old.request)
-        answer = old.answer
-        if name in new_rules:
-            answer = redact_answer(answer, new_rules[name], keyed.secrets)
+        answer = redact_answer(old.answer, new_rules.get(name, unaddressed(None)), keyed.secrets)
         return replace(old, key=keyed.key, request=keyed.request, answer=answer)
 
     def candidate(move: _Move) -> _Candidate:

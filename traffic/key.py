@@ -106,7 +106,7 @@ class Matcher:
         plain, secret = self._sorted(request, repeat)
         redacted = self._redactor.redact(plain, secret)
         key = _hashed(self._view(redacted.request, redacted.body))
-        other_key = redacted.unaware and self.key(redacted.unaware)
+        other_key = self.key(redacted.unaware) if redacted.unaware else None
         sent = None
         if redacted.request is not plain or any(name == "cookie" for name, _ in secret):
             sent = replace(plain, headers=plain.headers + secret)

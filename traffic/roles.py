@@ -19,6 +19,7 @@ _WRITING_WORDS = frozenset({
     "add", "bulk", "clear", "click", "create", "delete", "edit", "fill", "goto", "insert",
     "navigate", "remove", "reset", "save", "set", "submit", "update", "upload", "upsert", "write",
 })  # fmt: skip
+_HELD_BY_SERVERS = ("collections", "conversations", "files", "sessions", "threads")
 _WORD = re.compile(r"[A-Z]?[a-z]+")
 
 
@@ -45,8 +46,13 @@ def role_of(service: Service, request: Request) -> Role:
         return "poll"
     if service.protocol == "mcp":
         return "sample" if _mcp_method(request).startswith(("tools/call", "tasks/")) else "read"
-    last_segment = request.path.rstrip("/").rpartition("/")[2]
-    return "write" if sounds_like_a_write(last_segment) else "sample"
+    name = request.path.rstrip("/").rpartition("/")[2]
+    # With nothing to ask about, a POST to a collection can only be adding to it.
+    is_blank = request.body.strip() in (b"", b"{}") and "?" not in request.target
+    makes = service.protocol != "site" and (
+        name in _HELD_BY_SERVERS or (is_blank and name[-1:] == "s")
+    )
+    return "write" if makes or sounds_like_a_write(name) else "sample"
 
 
 def sees_writes(service: Service, request: Request) -> bool:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
-from ...proxy.variables import variables
+from ...store.environment import variables
 from ...store.files import read_text
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot

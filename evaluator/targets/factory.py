@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ...proxy.variables import variables
 from ...proxy.yamlfile import complaint, load_one, problem_of
+from ...store.environment import variables
 from ...traffic.errors import InputError
 from .base import Surroundings, Target
 from .http import HttpTarget

@@ -25,7 +25,7 @@ from pydantic import (
     model_validator,
 )
 
-from ...traffic.credentials.names import without_credentials
+from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value, secret_values
 from ...traffic.rules import JsonPath, Model
 from ...traffic.upstream import checked_url, unaddressed
@@ -94,7 +94,7 @@ def _refuse_misspelt_setting(name: str) -> None:
 
 def public_url(url: str) -> str:
     """Return the URL without a proxy's access key, and without credentials in the query."""
-    url, _ = without_credentials(url, unaddressed(None).credentials.query)
+    url, _ = Names(unaddressed(None).credentials).without_credentials(url)
     return re.sub(r"^(https?://[^/]+)/~[^/]*", r"\1", url)
 
 

@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ...store.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.urls import base_url, plain_url, split_address
-from ..variables import variables
 from .client import ControlClient
 
 _NOTICE = ".ragsnap-proxy-{}.json"

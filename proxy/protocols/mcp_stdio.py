@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ...store.environment import variables
 from ...traffic import limits
 from ...traffic.credentials.values import Secrets
 from ...traffic.messages import Answer, Request, header
@@ -22,7 +23,6 @@ from ..request.call import Failure
 from ..request.source import Fetched
 from ..request.upstream import UpstreamClient, too_slow
 from ..runs import DEFAULT, Run
-from ..variables import variables
 
 _DISCOVERY_SECONDS = 30
 _EXIT_SECONDS = 1.0  # A server has this long to leave after each hint.

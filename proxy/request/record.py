@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from ...store.rows import STALE, Variant
 from ...store.snapshot import Stored
 from ...traffic.credentials.answers import hands_out_token
-from ...traffic.protocols.jobs import is_unfinished
+from ...traffic.protocols.jobs import has_failed, is_unfinished
 from ...traffic.roles import role_of
 from ..history import Turn
 from ..receipt import Rule
@@ -155,8 +155,14 @@ class Recording:
                 key, position, _ = decision.stored[0]
                 origins.note(key, position, was_stored=decision.outcome == "hit")
         elif answer and answer.status < 500 and (problem := await origins.give_up(call)):
-            self._warnings.warn(call, problem.message)
+            if not call.run.plan.itemised:  # An evaluation starts the case over by itself.
+                self._warnings.warn(call, problem.message)
             return decision._replace(problem=problem)
+        elif answer and slot.role == "poll" and has_failed(answer):
+            warning = (
+                f"The job at {call.describe()} has failed. The next recording starts it again."
+            )
+            self._warnings.warn(call, warning)
         return decision
 
 

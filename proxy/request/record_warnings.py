@@ -29,7 +29,7 @@ class RecordWarnings:
                 call,
                 f"A write has passed through to '{name}', and {call.describe()} was still "
                 "answered from the snapshot: `serve` never refreshes. For fresh answers, use "
-                "`ragsnap run`, or record into a new snapshot.",
+                "`ragsnap run`, give the route `kind: sequence`, or record into a new snapshot.",
             )
         asks_a_model = slot.role == "sample" and call.service.upstream.model
         if asks_a_model and name not in self._retried and call.run.ledger.has_used(stored):

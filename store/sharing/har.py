@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from ...traffic.bodies import as_text
 from ...traffic.credentials.answers import redact_answer
+from ...traffic.credentials.values import Known
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import (
@@ -35,6 +36,7 @@ from ...traffic.text import count, printable
 from ...traffic.upstream import Service, Upstream, completed, unaddressed
 from ...traffic.urls import below
 from .. import codec
+from ..environment import secret_values
 from ..writer import Contents
 from .har_batches import batch_items
 from .har_export import export_lines as export_lines
@@ -67,15 +69,16 @@ class _Importer:
         self.exchanges: dict[bytes, list[Exchange]] = {}
         self._bases: dict[str, str] = {}
         self.secrets: set[str] = set()
+        self._suspects = Known(secret_values())
         self._by_polly = "polly" in str(log.get("creator")).lower()
         for name, own in log.get("_ragsnap", {}).items():
             stored = codec.load_upstream(name, own["preset"], json.dumps(own["rules"]))
-            self.services[name] = Service(name, local.get(name), stored)
+            self.services[name] = Service(name, local.get(name), stored, self._suspects)
             self._bases[name] = own["url"]
         if not self.services:  # another tool wrote the file
             urls = [entry["request"]["url"] for entry in log["entries"]]
             for name, upstream in (_asked(local, urls) or _by_host(urls)).items():
-                self.services[name] = Service(name, upstream, None)
+                self.services[name] = Service(name, upstream, None, self._suspects)
                 self._bases[name] = upstream.url or ""
 
     def _upstream_of(self, url: str, named: str | None) -> str:
@@ -123,7 +126,7 @@ class _Importer:
     def add(self, entry: dict[str, Any]) -> None:
         request = self._request(entry)
         identity = self.services[request.upstream].identify(request, 0).identity
-        self.secrets.update(identity.secrets.values)
+        self.secrets.update(identity.secrets.values, identity.secrets.known)
         answer = self._answer(entry["response"], request)
         if "_ragsnap" in entry:
             self._add(entry, request, answer)
@@ -172,7 +175,7 @@ class _Importer:
             raise Skipped("that the proxy would not record either")
 
         identity = service.identify(request, 0).identity
-        answer = redact_answer(answer, rules, identity.secrets)
+        answer = redact_answer(answer, rules, identity.secrets, self._suspects)
         recorded_at = parse_time(entry["startedDateTime"])
         codec.check_scalars(answer.status, recorded_at)
         for stored_headers in (identity.request.headers, answer.headers):

@@ -16,10 +16,12 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ...traffic.credentials.suspects import leaks
+from ...traffic.credentials.suspects import Leak, leaks
+from ...traffic.credentials.values import Secrets
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ...traffic.upstream import Upstream
+from ..environment import secret_values
 from ..files import opens_with, read_text, scratch_beside, write_lines
 from ..folder import Folder, is_name
 from ..reference import Reference
@@ -214,9 +216,14 @@ def _may_replace(path: Path, snapshot_id: str) -> bool:
     return not start or b'"ragsnap"' in start or snapshot_id[:12] in path.name
 
 
+def first_leaks(snapshot: Snapshot, most: int) -> list[Leak]:
+    known = Secrets(secret_values())
+    every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange, known))
+    return list(islice(every_leak, most))
+
+
 def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
-    every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange))
-    found = list(islice(every_leak, _MOST_LEAKS + 1))
+    found = first_leaks(snapshot, _MOST_LEAKS + 1)
     if not found:
         return
     lines = [f"{snapshot.name} holds what may be a key that no rule caught:"]

@@ -13,7 +13,7 @@ from ragsnap.evaluator.judgements.labels import labelled_cases
 from ragsnap.evaluator.judgements.sheet import set_grade
 from ragsnap.traffic import exact_json
 from ragsnap.traffic.bodies import as_text
-from ragsnap.traffic.credentials.shapes import around_long_words, shaped
+from ragsnap.traffic.credentials.suspects import disguised, revealed
 from ragsnap.traffic.errors import InputError, LimitExceeded
 from ragsnap.traffic.inexact.clock import Moment
 from ragsnap.traffic.inexact.dates import mentions
@@ -104,9 +104,9 @@ def check_vectors(data):
 
 
 def check_shapes(data):
-    """The short cut loses no key. `~` stands for prose, and `^` for many numbers."""
-    text = (b"~" * 5 + data).replace(b"~", b"ein Wort " * 12).replace(b"^", b"-0.125e-3," * 21)
-    assert shaped(text).keys() <= shaped(around_long_words(text)).keys()
+    """What is hidden can be put back. `~` stands for prose."""
+    text = as_text(data.replace(b"~", b"ein Wort " * 12))
+    assert "RAGSNAP" in text or revealed(disguised(text), text) == text
 
 
 class Target(NamedTuple):

@@ -172,6 +172,18 @@ def test_uploads_compare_by_their_parts():
         lambda secret: identify(*upload("b", ('name="meta"', json.dumps({"api_key": secret})))),
         lambda secret: identify(f"user=u&password={secret.replace('+', '%2B')}", FORM),
         lambda secret: identify(*upload("b", ('name="api_key"', secret), ('name="q"', "1"))),
+    ],
+)
+def test_credentials_are_neither_keyed_nor_kept(ask):
+    identity = ask(SECRET)
+    assert identity.key == ask("another-key-0123456789").key
+    assert "0123456789" not in repr(identity.request)
+    assert PLAIN.key(identity.request) == identity.key
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
         lambda secret: identify(
             f'{{"t":"{secret}"}}', target=f"/{secret}/s", headers=[("x-api-key", secret)]
         ),
@@ -181,11 +193,19 @@ def test_uploads_compare_by_their_parts():
         ),
     ],
 )
-def test_credentials_are_neither_keyed_nor_kept(ask):
+def test_a_credential_that_recurs_outside_its_place_is_keyed_but_not_kept(ask):
     identity = ask(SECRET)
-    assert identity.key == ask("another-key-0123456789").key
+    assert identity.key != ask("another-key-0123456789").key
     assert "0123456789" not in repr(identity.request)
     assert PLAIN.key(identity.request) == identity.key
+
+
+def test_text_inside_a_string_is_no_place_for_a_credential():
+    def lines(value):
+        text = json.dumps({"text": f"use 'api_key': '{value}' or \"api_key\": \"{value}\""})
+        return identify(f"{text}\n{{}}\n", "application/x-ndjson").key
+
+    assert lines("a") != lines("b")
 
 
 @pytest.mark.parametrize("depth", [129, 100_000])
@@ -197,7 +217,7 @@ def test_json_nested_past_the_limit_is_refused(depth):
 
 def test_the_key_is_as_the_format_page_describes_it():
     documented = re.search(
-        r"```json\n(.*)\n", (ROOT / "docs/format.md").read_text(encoding="utf-8")
+        r'```json\n(\{"headers".*)\n', (ROOT / "docs/format.md").read_text(encoding="utf-8")
     )[1]
     body, kind = upload("b", ('name="f"; filename="a.txt"\r\nContent-Type: text/plain', "hi"))
     request = Request("web", "POST", "/up", (("content-type", kind),), body.encode())

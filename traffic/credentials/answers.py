@@ -40,7 +40,7 @@ def redact_answer(
     # The client does not send a cookie in replay, so only one that the answer repeats matters.
     repeated = b"%s %s" % (as_bytes(header(answer.headers, "location")), body) if issued else b""
     issued = [value for value in issued if any(occurrences(value, repeated))]
-    if found or issued or not {*known.values} <= {*secrets.known}:
+    if found or issued or not {*known.values} <= {*secrets.known, *secrets.values}:
         secrets = secrets.extended(found, [*issued, *known.values])
         known.learn([*issued, *found])
     lasting = tuple(

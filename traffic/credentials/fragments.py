@@ -15,7 +15,8 @@ def without_split_secrets(stream: bytes, secrets: Secrets) -> bytes:
     members: dict[bytes, list[re.Match[bytes]]] = defaultdict(list)
     for member in _TEXT_MEMBER.finditer(stream):
         members[member["name"]].append(member)
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for start, end, stand_in in sorted(
         c for each in members.values() for c in _cuts(each, secrets)
     ):

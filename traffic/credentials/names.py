@@ -30,7 +30,7 @@ _SIGNED = (
     ("signature expires", "signature awsaccesskeyid googleaccessid keypairid", "expires"),
 )
 _SESSION_COOKIE = re.compile(r"(?i)sess|sid\b|token|auth(?!or\b)|[cx]srf|jwt|secret|login|key\b")
-_RANDOM = re.compile(r"[A-Za-z0-9]{12}")
+_RANDOM = re.compile(r"(?=[A-Za-z]{0,7}\d)[A-Za-z0-9]{8}")
 
 
 def header_secrets(name: str, value: str) -> list[str]:
@@ -54,7 +54,7 @@ def session_cookies(header: str) -> Iterator[str]:
     """Yield the values of session cookies. Others hold settings, or the names of pages."""
     for pair in header.split(";"):
         name, _, value = (part.strip(' "') for part in pair.partition("="))
-        if _SESSION_COOKIE.search(name) and _RANDOM.search(value) and re.search(r"\d", value):
+        if _SESSION_COOKIE.search(name) and _RANDOM.search(value):
             yield value
 
 

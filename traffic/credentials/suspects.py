@@ -32,6 +32,7 @@ _SHAPES = _API_KEYS | {
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4})"
 _LABELS = "api[-_]?key|access[-_]?token|refresh[-_]?token|client[-_]?secret|subscription[-_]?key"
 _SIGNATURES = "sig|(?:x-amz-|x-goog-)?signature|x-amz-security-token"
+_PUNCTUATION = r"""[\\"':={\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)"""
 _CODED = r"[\w.~-]|%2[^0236Ff]|%3[^Ff]|%[^23]"  # in a URL inside a URL, up to a delimiter
 # The address of an article, such as sk-learn-in-2026-for-beginners, is left readable.
 _WORDS = re.compile(rb"(?:[a-z]{1,15}+\d?|\d{1,4}+)(?:-(?:[a-z]{1,15}+\d?|\d{1,4}+))++")
@@ -49,7 +50,7 @@ class Detector:
         self._pattern = for_bytes("|".join([
             rf"{_WORD_START}({_any_of(_SHAPES)})",
             # After a label, in any text, such as the JSON inside a tool call's arguments.
-            rf"(?i:{_LABELS}|bearer)(?i:[\\\"':={{\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)|value){{1,16}}"
+            rf"(?i:{_LABELS}|bearer)(?i:{_PUNCTUATION}|value){{1,16}}"
             r"([\w-]{16,}(?:\.[\w-]{8,})*)",
             # A login or a parameter in a URL, as it is and inside another URL.
             r""":(?://|\\/\\/)([^/?#@:\\\s"'<>]*:[^/?#\\\s"'<>]+)@""",

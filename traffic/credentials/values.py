@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from itertools import islice
@@ -20,8 +20,6 @@ DIGEST = re.compile(rb"(%s[0-9a-f]{16})(?:_(\d{1,8})to(\d{1,8})_)?" % DIGEST_STA
 
 # A shorter value may be an ordinary word, so it is hidden only in the place that gave it away.
 MIN_SECRET_LENGTH = 12
-_MIN_VARIABLE_LENGTH = 16
-_VARIABLE_ENDINGS = ("KEY", "PASSWORD", "SECRET", "TOKEN")
 # A text is searched once for each of so many values, and for any further ones only in their places.
 _MOST_SOUGHT = 32
 _LONGEST_RESPELT = 1000
@@ -34,15 +32,6 @@ Span = tuple[int, int]
 
 def digest(spelt: bytes) -> bytes:
     return DIGEST_START + sha256(spelt).hexdigest()[:16].encode()
-
-
-def secrets_in(variables: Mapping[str, str]) -> list[str]:
-    """Return the values in an environment that are most likely credentials."""
-    return [
-        value
-        for name, value in variables.items()
-        if name.upper().endswith(_VARIABLE_ENDINGS) and len(value) >= _MIN_VARIABLE_LENGTH
-    ]
 
 
 def _encoded(value: str) -> bytes:
@@ -153,7 +142,7 @@ class Secrets:
     ) -> None:
         self.values = _long_enough(declared)
         self.suspected = dict.fromkeys(suspected)
-        self.known = tuple(known)
+        self.known = tuple([value for value in known if value not in self.values])
         self._find = find
 
     def __bool__(self) -> bool:
@@ -213,7 +202,8 @@ class Secrets:
 
 
 def replaced(data: bytes, spans: Iterable[Span], stand_in: Callable[[bytes], bytes]) -> bytes:
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for start, end in spans:
         pieces += data[done:start], stand_in(data[start:end])
         done = end

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
@@ -10,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from ....store.sharing import transfer
-from ....traffic.credentials.suspects import Leak, leaks
+from ....traffic.credentials.suspects import Leak
 from ....traffic.progress import no_progress
 from ..pages import PLACE, rendered
 from ..place import Place
@@ -36,8 +35,7 @@ async def download(request: web.Request) -> web.StreamResponse:
 
 def _leaks(place: Place, name: str) -> list[Leak]:
     with place.open(name) as snapshot:
-        every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange))
-        return list(islice(every_leak, _MOST_LEAKS + 1))
+        return transfer.first_leaks(snapshot, _MOST_LEAKS + 1)
 
 
 def _sealed(place: Place, name: str, folder: str) -> Path:

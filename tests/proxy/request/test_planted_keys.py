@@ -57,6 +57,7 @@ PLANTED = {
     "shape in the path": {"path": f"fc-{CORE.encode().hex()}/sk-{CORE}abcdef/mcp"},
     "session cookie": {"path": f"a;jsessionid={CORE}", "headers": {"Cookie": f"JSESSIONID={CORE}"}},
 }
+DECLARED = [*list(PLANTED)[: list(PLANTED).index("URL in JSON")], "Google's parameter"]
 
 
 def send(http, number, options):
@@ -68,13 +69,14 @@ def test_a_planted_key_is_in_no_file_log_or_message(upstream, here):
     upstream.answer = lambda seen: {"target": seen.target, "body": seen.body.decode()}
     flags = "--upstream", f"api={upstream.url}", "--mode", "record", "--snapshot", "s"
     with serve(*flags) as proxy, httpx.Client(base_url=proxy.url) as http:
-        for number, options in enumerate(PLANTED.values()):
-            assert CORE in send(http, number, options).text
+        recorded = {name: send(http, n, PLANTED[name]).text for n, name in enumerate(PLANTED)}
+        assert all(CORE in text for text in recorded.values())
         ragsnap("mode", "replay")
         for number, (name, options) in enumerate(PLANTED.items()):
             hit, miss = send(http, number, options), send(http, f"other-{number}", options)
             assert (outcome(hit), outcome(miss)) == ("hit", "miss"), name
-            assert CORE not in hit.text + miss.text, name
+            assert CORE not in miss.text, name
+            assert hit.text == recorded[name] or (name in DECLARED and CORE not in hit.text), name
         assert CORE not in ragsnap("misses", status=1).out + proxy.log
     assert CORE.encode() not in everything_in(here / "snapshots/s.ragsnap")
     assert ragsnap("snapshot", "export", "s").err == ""
@@ -110,9 +112,9 @@ def test_a_key_that_a_model_echoes_in_fragments_is_not_stored(rig, upstream):
     events = "".join(f"data: {json.dumps({'id': 'c1', 'delta': each})}\n\n" for each in deltas)
     upstream.answer = lambda _: web.Response(text=events, content_type="text/event-stream")
     assert rig.post("/api/chat", json={"prompt": key}).text == events
-    replayed = rig.post("/api/chat", json={"prompt": key}).text.split("data: ")[1:]
-    said = "".join(json.loads(event)["delta"] for event in replayed)
-    assert re.fullmatch(r"Ihr Schlüssel: RAGSNAP_REDACTED_\w{16}\. Ende", said)
+    assert rig.post("/api/chat", json={"prompt": key}).text == events
+    assert rig.counts() == {"recorded": 1, "hit": 1}
+    assert not re.search(rb"Zq7x01|23456789Wv", everything_in(rig.file))
 
 
 def test_a_key_that_is_known_by_its_shape_replays_with_a_dummy(rig):

@@ -99,3 +99,16 @@ def test_drift_asks_for_a_page_in_the_language_that_it_was_stored_in(standin):
     with Session("s", mode="record") as session:
         httpx.get(f"{session.url('api')}/page", headers={"Accept-Language": "de"})
     assert "0 of 1 request changed" in ragsnap("drift", "s").out
+
+
+def test_named_sessions_each_replay_their_own_conversation(upstream):
+    configure({"api": upstream.url})
+
+    def talk(name, mode):
+        with Session("s", mode=mode, name=name) as session:
+            made = httpx.post(f"{session.url('api')}/conversations", json={}).json()["call"]
+            return made, httpx.post(f"{session.url('api')}/{made}/ask", json=name).json()
+
+    recorded = [talk(name, "record") for name in "ab"]
+    assert [made for made, _ in recorded] == [1, 3]
+    assert [talk(name, "replay") for name in "ab"] == recorded

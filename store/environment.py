@@ -4,7 +4,10 @@ import os
 from io import StringIO
 from pathlib import Path
 
-from ..store.files import read_text
+from .files import read_text
+
+_SECRET_ENDINGS = ("KEY", "PASSWORD", "SECRET", "TOKEN")
+_SECRET_LENGTH = 16
 
 
 def variables() -> dict[str, str]:
@@ -18,5 +21,10 @@ def variables() -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def url_variable(upstream: str) -> str:
-    return f"RAGSNAP_{upstream.upper().replace('-', '_')}_URL"
+def secret_values() -> list[str]:
+    """Return the values among the variables that are most likely credentials."""
+    return [
+        value
+        for name, value in variables().items()
+        if name.upper().endswith(_SECRET_ENDINGS) and len(value) >= _SECRET_LENGTH
+    ]
