@@ -108,7 +108,7 @@ class Matcher:
         key = _hashed(self._view(redacted.request, redacted.body))
         other_key = self.key(redacted.unaware) if redacted.unaware else None
         sent = None
-        if redacted.request is not plain or any(name == "cookie" for name, _ in secret):
+        if redacted.request is not plain or header(secret, "cookie"):
             sent = replace(plain, headers=plain.headers + secret)
         return KeyedRequest(key, redacted.request, redacted.secrets, other_key, sent)
 
@@ -118,9 +118,11 @@ class Matcher:
 
     def as_once_stored(self, keyed: KeyedRequest) -> Iterator[KeyedRequest]:
         """Yield the request in each other form that an older snapshot may hold it in."""
-        from .old_formats import as_once_stored
+        from .old_formats import as_once_stored, with_other_keys
 
-        parts = self._sorted(keyed.sent or keyed.request, 0)
+        if keyed.sent is None:
+            return self._in_place_of(keyed, with_other_keys(keyed.request))
+        parts = self._sorted(keyed.sent, 0)
         return self._in_place_of(keyed, as_once_stored(*parts, self.rules.credentials))
 
     def _in_place_of(self, keyed: KeyedRequest, forms: Iterable[Request]) -> Iterator[KeyedRequest]:

@@ -76,7 +76,7 @@ def as_once_stored(request: Request, secret: Headers, fields: Credentials) -> It
     format_2 = _in_format_2(request, list(keys), cookies, fields)
     yield format_2
     yield _scrubbed(request, [*keys, *cookies], marked=set())  # format 1
-    yield from _with_other_keys(format_2)
+    yield from with_other_keys(format_2)
 
 
 def _in_format_2(
@@ -102,7 +102,7 @@ def _in_format_2(
     return _scrubbed(replace(request, target=as_text(target)), values, marked)
 
 
-def _with_other_keys(stored: Request) -> Iterator[Request]:
+def with_other_keys(stored: Request) -> Iterator[Request]:
     """Yield the request as it was stored if a dummy in it stands for a real key."""
     yield changed(stored, lambda part: DIGEST.sub(_HIDDEN, part))
     slots = _SLOT.finditer(b"%s\n&%s" % (as_bytes(stored.target), stored.body))

@@ -19,12 +19,13 @@ def _compiled(pattern: str) -> Any:
 
 
 @lru_cache(maxsize=512)
-def for_bytes(pattern: str) -> Any:
+def for_bytes(pattern: str, *, groups: bool = True) -> Any:
     """Compile a pattern of our own, in which each byte is a character."""
     import re2
 
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = not groups
     return re2.compile(pattern.encode(), options)
 
 

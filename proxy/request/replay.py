@@ -25,7 +25,7 @@ async def replayed(call: Call) -> Decision | None:
     for other in service.matcher.with_real_key(keyed):
         if decision := await _replayed(call._replace(keyed=other, keys=(other.key,))):
             return decision
-    matchers = service.matcher, service.file_matcher
+    matchers = {each.rules: each for each in (service.matcher, service.file_matcher)}.values()
     older = await off_loop_if_large(
         len(keyed.request.body),
         lambda: {each.key: each for matcher in matchers for each in matcher.as_once_stored(keyed)},

@@ -12,6 +12,8 @@ from .names import Names, header_secrets
 from .suspects import detector
 from .values import PLACEHOLDER, Known, Secrets, digest, replaced
 
+# Each digest takes time, so the rest of a text that is this full of suspects gets only one.
+_MOST_IN_A_STRING = 100
 _MOST_DECLARED = 32  # So many of a request's own credentials are also looked for by their values.
 
 
@@ -38,7 +40,7 @@ class Redactor:
         if not recurring and not self._find.may_find(text):
             return Redacted(request, body, secrets)
 
-        found = {part: self._find(part) for part in _parts(request)}
+        found = {part: self._find(part, _MOST_IN_A_STRING) for part in _parts(request)}
         guessed = [part[start:end] for part, spans in found.items() for start, end in spans]
 
         def hidden(among: Secrets) -> Request:
@@ -46,12 +48,13 @@ class Redactor:
                 request, lambda part: replaced(part, among.spans(part, found[part]), digest)
             )
 
-        suspected = [*(text[start:end] for start, end in recurring), *guessed]
-        secrets = Secrets(secrets.values, suspected=suspected, known=secrets.known, find=self._find)
-        redacted = hidden(secrets)
+        own = [text[start:end] for start, end in recurring]
+        declared, known = secrets.values, secrets.known
+        redacted = hidden(Secrets(declared, suspected=own + guessed, known=known))
         if redacted.body is not request.body:
             body = parse_body(redacted.headers, redacted.body)
         unaware = hidden(Secrets(suspected=guessed)) if recurring else None
+        secrets = Secrets(declared, suspected=own, known=known, find=self._find, within=[*found])
         return Redacted(redacted, body, secrets, unaware)
 
     def _without_declared(

@@ -1,9 +1,10 @@
 """Guesses at credentials in any text: by their shape, or by the words that lead up to them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 from ..bodies import as_bytes, as_text
 from ..messages import Exchange
@@ -29,13 +30,14 @@ _SHAPES = _API_KEYS | {
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
     r"(?:[A-Za-z0-9+/=\r\n]|\\{1,2}[nr/]|\\u002[Bb])*",
 }
-_WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4})"
+_WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4})"
 _LABELS = "api[-_]?key|access[-_]?token|refresh[-_]?token|client[-_]?secret|subscription[-_]?key"
 _SIGNATURES = "sig|(?:x-amz-|x-goog-)?signature|x-amz-security-token"
 _PUNCTUATION = r"""[\\"':={\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)"""
 _CODED = r"[\w.~-]|%2[^0236Ff]|%3[^Ff]|%[^23]"  # in a URL inside a URL, up to a delimiter
 # The address of an article, such as sk-learn-in-2026-for-beginners, is left readable.
 _WORDS = re.compile(rb"(?:[a-z]{1,15}+\d?|\d{1,4}+)(?:-(?:[a-z]{1,15}+\d?|\d{1,4}+))++")
+_REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+')
 
 
 def _any_of(shapes: dict[str, str]) -> str:
@@ -47,7 +49,7 @@ class Detector:
 
     def __init__(self, parameters: tuple[str, ...] = ()) -> None:
         names = "|".join([_LABELS, _SIGNATURES, "password", *map(re.escape, parameters)])
-        self._pattern = for_bytes("|".join([
+        self._source = "|".join([
             rf"{_WORD_START}({_any_of(_SHAPES)})",
             # After a label, in any text, such as the JSON inside a tool call's arguments.
             rf"(?i:{_LABELS}|bearer)(?i:{_PUNCTUATION}|value){{1,16}}"
@@ -57,20 +59,39 @@ class Detector:
             rf"(?i:%3A%2F%2F)([\w.~-]*%3[Aa](?:{_CODED})+)(?:%40|@)",
             rf"(?i:(?:[?&;]|\\u0026)(?:{names})(?:=|\\u003d))((?:[\w.~+/=%:-]|\\/|\\u002[Bb])+)",
             rf"(?i:(?:%3F|%26)(?:{names})%3D)((?:{_CODED}|%2[Ff])+)",
-        ]))  # fmt: skip
+        ])  # fmt: skip
+        self._pattern = for_bytes(self._source, groups=False)
+
+    @cached_property
+    def _value_in(self) -> Callable[[bytes, int, int], Any]:
+        """RE2 is slow to say where a group is. In what it has matched, `re` cannot go astray."""
+        return re.compile(self._source.encode()).match
 
     def may_find(self, data: bytes) -> bool:
         return self._pattern.search(data) is not None
 
-    def __call__(self, data: bytes) -> list[Span]:
-        spans = []
-        for found in self._pattern.finditer(data):
-            start, end = span = found.span(found.lastindex)
-            value = data[start:end]
-            is_word = found.lastindex <= 2 and _WORDS.fullmatch(value)
+    def __call__(self, data: bytes, most: int | None = None) -> list[Span]:
+        """With `most`, a string of JSON that has more suspects ends in one that takes its rest."""
+        spans, done, string_end, seen = [], 0, -1, 0
+        while found := self._pattern.search(data, done):
+            place = self._value_in(data, *found.span())
+            start, done = place.span(place.lastindex)
+            value = data[start:done]
+            if most is not None:
+                if start > string_end:
+                    string_end, seen = _end_of_string(data, start), 0
+                if (seen := seen + 1) > most and string_end > done:
+                    spans.append((start, done := string_end))
+                    continue
+            is_word = place.lastindex <= 2 and _WORDS.fullmatch(value)
             if not is_word and PLACEHOLDER.encode() not in value:
-                spans.append(span)
+                spans.append((start, done))
         return spans
+
+
+def _end_of_string(data: bytes, start: int) -> int:
+    rest = _REST_OF_STRING.match(data, start)
+    return rest.end() if rest and data[:16].lstrip().startswith((b"{", b"[")) else len(data)
 
 
 detector = lru_cache(maxsize=64)(Detector)
@@ -83,9 +104,7 @@ def is_api_key(value: str) -> bool:
 
 
 def _suspected_in(*texts: str) -> Secrets:
-    find = detector()
-    found = [data[start:end] for data in map(as_bytes, texts) for start, end in find(data)]
-    return Secrets(suspected=found, find=find)
+    return Secrets(find=detector(), within=[as_bytes(text) for text in texts])
 
 
 def disguised(text: str) -> str:

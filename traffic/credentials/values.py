@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from itertools import islice
@@ -20,9 +20,9 @@ DIGEST = re.compile(rb"(%s[0-9a-f]{16})(?:_(\d{1,8})to(\d{1,8})_)?" % DIGEST_STA
 
 # A shorter value may be an ordinary word, so it is hidden only in the place that gave it away.
 MIN_SECRET_LENGTH = 12
-# A text is searched once for each of so many values, and for any further ones only in their places.
+# A text is searched for so many spellings, and for further values only in their places.
 _MOST_SOUGHT = 32
-_LONGEST_RESPELT = 1000
+_LONGEST_RESPELT = 4000
 
 _PLAIN = re.compile(r"[A-Za-z0-9_.-]+")  # No encoder escapes these.
 _STAND_IN = re.compile(r"[A-Z]++(?:_[A-Z]++)++")  # such as YOUR_API_KEY, or our own placeholder
@@ -82,14 +82,14 @@ def occurrences(value: str, data: bytes) -> Iterable[Span]:
     if len(anchor) == len(value):
         return _exactly(anchor, data)
     if len(value) > _LONGEST_RESPELT:
-        return [span for each in _respelt(_encoded(value)) for span in _exactly(each, data)]
+        return _exactly(_encoded(value), data)
     return [found.span() for found in spellings(value).finditer(data)]
 
 
 def _respelt(spelt: bytes) -> set[bytes]:
     """Return the usual other spellings of a value. Each has a digest of its own."""
     text = as_text(spelt)
-    if _PLAIN.fullmatch(text):
+    if _PLAIN.fullmatch(text) or len(text) > _LONGEST_RESPELT:
         return {spelt}
     unescaped = re.sub(r"(?i)\\u002b", "+", text).replace("\\/", "/").replace("\\n", "\n")
     once = unquote(unescaped, errors="surrogateescape")
@@ -128,8 +128,8 @@ class Known:
 class Secrets:
     """The values to hide in a text.
 
-    A `declared` one becomes the placeholder. A `suspected` one, as it was spelt where `find` found
-    it, and a `known` one become a digest, which `restore` turns back.
+    A `declared` one becomes the placeholder. A `suspected` one, one that `find` finds `within` some
+    texts, and a `known` one become a digest, which `restore` turns back.
     """
 
     def __init__(
@@ -138,31 +138,42 @@ class Secrets:
         *,
         suspected: Iterable[bytes] = (),
         known: Iterable[str] = (),
-        find: Callable[[bytes], list[Span]] | None = None,
+        find: Callable[[bytes], list[Span]] = lambda _: [],
+        within: Sequence[bytes] = (),
     ) -> None:
         self.values = _long_enough(declared)
-        self.suspected = dict.fromkeys(suspected)
+        self._given = tuple(suspected)
         self.known = tuple([value for value in known if value not in self.values])
-        self._find = find
+        self._find, self._within = find, within
 
     def __bool__(self) -> bool:
-        return bool(self.values or self.suspected or self.known)
+        return bool(self.values or self._given or self._within or self.known)
 
     def extended(self, declared: Iterable[str] = (), known: Iterable[str] = ()) -> "Secrets":
         all_known = dict.fromkeys([*self.known, *known])
         return Secrets(
-            [*self.values, *declared], suspected=self.suspected, known=all_known, find=self._find
+            [*self.values, *declared],
+            suspected=self._given,
+            known=all_known,
+            find=self._find,
+            within=self._within,
         )
 
     @cached_property
+    def _suspected(self) -> dict[bytes, None]:
+        found = (text[start:end] for text in self._within for start, end in self._find(text))
+        return dict.fromkeys([*self._given, *found])
+
+    @cached_property
     def _sought(self) -> set[bytes]:
-        long = (each for each in self.suspected if len(each) >= MIN_SECRET_LENGTH)
-        return {form for each in islice(long, _MOST_SOUGHT) for form in _respelt(each)}
+        long = (each for each in self._suspected if len(each) >= MIN_SECRET_LENGTH)
+        forms = (form for each in long for form in sorted(_respelt(each)))
+        return set(islice(forms, _MOST_SOUGHT))
 
     @cached_property
     def _restorable(self) -> set[bytes]:
         known = {form for each in self.known for form in _respelt(_encoded(each))}
-        return {*self.suspected, *self._sought, *known}
+        return {*self._suspected, *self._sought, *known}
 
     @cached_property
     def _by_digest(self) -> dict[bytes, bytes]:
@@ -170,8 +181,10 @@ class Secrets:
 
     def spans(self, data: bytes, found: list[Span] | None = None) -> list[Span]:
         """Return where the values stand, in order. `found` saves asking `find` again."""
-        if found is None and self._find and not self._sought.issuperset(self.suspected):
-            found = [span for span in self._find(data) if data[span[0] : span[1]] in self.suspected]
+        if found is None and not self._sought.issuperset(self._suspected):
+            found = [
+                span for span in self._find(data) if data[span[0] : span[1]] in self._suspected
+            ]
         spans = [
             *(found or ()),
             *(span for value in (*self.values, *self.known) for span in occurrences(value, data)),
