@@ -24,11 +24,11 @@ from urllib.request import HTTPCookieProcessor, OpenerDirector, ProxyHandler, bu
 from harness import HEADERS, RAGSNAP, Server, heading, ragsnap, row
 from workload import SEARCH, Item, languages, write_snapshot
 
-from ragsnap.evaluator.compare.confounders import Labelled
-from ragsnap.evaluator.compare.experiment import Findings
-from ragsnap.evaluator.compare.verdict import compare
+from ragsnap.evaluator.comparison.confounders import Labelled
+from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.reports.load import load_versions
-from ragsnap.evaluator.spending import Spending
+from ragsnap.evaluator.reports.spending import Spending
+from ragsnap.evaluator.workflows.experiment import ExperimentReport
 
 FEW, MANY = 100, 10_000  # cases
 EXCHANGES_A_CASE = 10
@@ -120,7 +120,7 @@ def write_experiment(reports: Path) -> None:
     """Write what an experiment with the versions a and b would find, without scoring them again."""
     files = [reports / "a.json", reports / "b.json"]
     standings = compare([Labelled(file.stem, load_versions(file)[0], str(file)) for file in files])
-    findings = Findings(
+    findings = ExperimentReport(
         **dict(standings),
         snapshot="then",
         snapshot_id="",

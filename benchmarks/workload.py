@@ -13,7 +13,7 @@ from typing import Any
 
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
-from ragsnap.traffic.messages import Answer, Exchange, Request
+from ragsnap.traffic.messages import Exchange, Request, Response
 from ragsnap.traffic.protocols.search import JSON_TYPE
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
@@ -117,7 +117,7 @@ def write_snapshot(
     def exchanges() -> Iterator[Exchange]:
         for each in content:
             request = Request(name, "POST", each.path, (JSON_TYPE,), each.request)
-            answer = Answer(200, (JSON_TYPE,), each.answer)
+            answer = Response(200, (JSON_TYPE,), each.answer)
             yield Exchange(matcher.key(request), request, answer, RECORDED_AT)
 
     create(path, {name: upstream}, exchanges())

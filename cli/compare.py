@@ -11,10 +11,10 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.compare.sweep import Sweep
-    from ..evaluator.compare.trend import Trend
-    from ..evaluator.compare.verdict import Comparison, Standings
-    from ..evaluator.reports.measures import UsageTable
+    from ..evaluator.comparison.sweep import Sweep
+    from ..evaluator.comparison.trend import Trend
+    from ..evaluator.comparison.verdict import Comparison, ComparisonReport
+    from ..evaluator.present.measures import UsageTable
 
 _MOST_MOVERS = 5
 
@@ -58,11 +58,11 @@ def compare(
 
     Exit status 1 if a verdict is worse, confounded or invalid. --trend only reports.
     """
-    from ..evaluator.compare import verdict
-    from ..evaluator.compare.files import load_history, load_reports
-    from ..evaluator.compare.junit import noting_errors, write_verdicts
-    from ..evaluator.compare.trend import trend as over_time
-    from ..evaluator.metrics import metric_named
+    from ..evaluator.comparison import verdict
+    from ..evaluator.comparison.files import load_history, load_reports
+    from ..evaluator.comparison.trend import trend as over_time
+    from ..evaluator.metrics.ranking import metric_named
+    from ..evaluator.present.junit import noting_errors, write_verdicts
 
     if trend and junit:
         raise InputError("--trend passes and fails nothing, so it has no --junit. Leave one out.")
@@ -92,7 +92,7 @@ def _show_trend(trend: "Trend", output_path: Path | None, as_json: bool) -> None
 
 
 def _print_trend(trend: "Trend") -> None:
-    from ..evaluator.reports.render import points, score
+    from ..evaluator.present.render import points, score
 
     rows = []
     for number, point in enumerate(trend.points, 1):
@@ -112,7 +112,7 @@ def _print_trend(trend: "Trend") -> None:
         output.warn(warning)
 
 
-def print_standings(standings: "Standings") -> None:
+def print_standings(standings: "ComparisonReport") -> None:
     _print_leaderboard(standings)
     _print_usage(standings.usage_table)
     if standings.summary:
@@ -150,7 +150,7 @@ def _print_lines(lines: Iterable[str]) -> None:
 
 
 def _print_movers(comparison: "Comparison") -> None:
-    from ..evaluator.reports.render import score
+    from ..evaluator.present.render import score
 
     lines = [
         f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
@@ -161,8 +161,8 @@ def _print_movers(comparison: "Comparison") -> None:
     _print_lines(lines)
 
 
-def _print_tags(standings: "Standings") -> None:
-    from ..evaluator.reports.render import points
+def _print_tags(standings: "ComparisonReport") -> None:
+    from ..evaluator.present.render import points
 
     for comparison in standings.featured:
         rows = [
@@ -180,7 +180,7 @@ def _print_tags(standings: "Standings") -> None:
 
 
 def _print_sweep(sweep: "Sweep", metric: str) -> None:
-    from ..evaluator.reports.render import points, score
+    from ..evaluator.present.render import points, score
 
     rows = [
         [
@@ -212,8 +212,8 @@ def _print_sweep(sweep: "Sweep", metric: str) -> None:
         click.echo(printable(remark))
 
 
-def _print_leaderboard(standings: "Standings") -> None:
-    from ..evaluator.reports.render import pairs, score
+def _print_leaderboard(standings: "ComparisonReport") -> None:
+    from ..evaluator.present.render import pairs, score
 
     several = len(standings.comparisons) > 1
     beside = standings.beside if several else []
@@ -250,9 +250,9 @@ def _print_leaderboard(standings: "Standings") -> None:
 
 
 def _figures(comparison: "Comparison | None") -> list[str]:
-    from ..evaluator.reports.render import points
+    from ..evaluator.present.render import points
 
     if comparison is None or comparison.delta is None:
         return ["", "", "", ""]
-    tally = f"{comparison.wins}/{comparison.ties}/{comparison.losses}"
-    return [points(comparison.delta), comparison.interval, f"{comparison.p:.4f}", tally]
+    provenance = f"{comparison.wins}/{comparison.ties}/{comparison.losses}"
+    return [points(comparison.delta), comparison.interval, f"{comparison.p:.4f}", provenance]

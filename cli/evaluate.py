@@ -11,8 +11,8 @@ from .pool import judgements_option, unlabelled_option
 from .scores import print_outcome
 
 if TYPE_CHECKING:
-    from ..evaluator.documents import Match
-    from ..evaluator.run.gates import Limit
+    from ..evaluator.comparison.gates import Limit
+    from ..evaluator.matching.documents import Match
 
 lightrag_url = click.option(
     "--url", help="LightRAG's URL.  [RAGCHECKER_LIGHTRAG_URL; default: http://localhost:9622]"
@@ -174,11 +174,16 @@ def eval_(
     CASES is a YAML or CSV file, or a folder of them [RAGCHECKER_TESTCASES_PATH; default:
     testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
     """
-    from ..evaluator.reports import exports
+    from ..evaluator.comparison.gates import Gates
+    from ..evaluator.present import exports
     from ..evaluator.run.attempts import Settings
-    from ..evaluator.run.evaluate import EvalRequest, SourceFlags, graded_metric, run_evaluation
-    from ..evaluator.run.gates import Gates
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
+    from ..evaluator.workflows.evaluate import (
+        EvalRequest,
+        SourceFlags,
+        graded_metric,
+        run_evaluation,
+    )
 
     lightrag = LightRagFlags(
         url=url,

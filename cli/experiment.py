@@ -14,7 +14,7 @@ from .compare import accept_option, junit_option, print_standings
 from .pool import judgements_option, unlabelled_option
 
 if TYPE_CHECKING:
-    from ..evaluator.compare.attribution import Attribution
+    from ..evaluator.comparison.attribution import Attribution
 
 
 @click.command()
@@ -65,11 +65,11 @@ def experiment(
 
     With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
     """
-    from ..evaluator.compare.experiment import Experiment, Steps
-    from ..evaluator.compare.experiment_file import load_design
-    from ..evaluator.compare.junit import noting_errors, write_verdicts
-    from ..evaluator.reports.render import writable
-    from ..evaluator.run import evaluate as asked
+    from ..evaluator.present.junit import noting_errors, write_verdicts
+    from ..evaluator.present.render import writable
+    from ..evaluator.workflows import evaluate as asked
+    from ..evaluator.workflows.experiment import Experiment, Steps
+    from ..evaluator.workflows.experiment_file import load_spec
     from ..proxy.process import run_async
 
     if into and not live:
@@ -101,8 +101,8 @@ def experiment(
         unlabelled=unlabelled,
     )
     with noting_errors(junit), output.progress() as progress:
-        design = load_design(file, config_path, upstreams, sites)
-        planned = Experiment(design, steps, asked.secrets(), progress)
+        spec = load_spec(file, config_path, upstreams, sites)
+        planned = Experiment(spec, steps, asked.secrets(), progress)
         with output.resumable(lambda: planned.resume_with):
             findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
     if as_json:
@@ -127,7 +127,7 @@ def experiment(
 
 
 def print_attribution(found: "Attribution") -> None:
-    from ..evaluator.reports.render import points, score
+    from ..evaluator.present.render import points, score
 
     headings = ["", ">then", ">now"]
     if found.judged:

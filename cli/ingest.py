@@ -10,7 +10,7 @@ from . import options, output
 from .evaluate import lightrag_key, lightrag_url
 
 if TYPE_CHECKING:
-    from ..evaluator.corpus.outcomes import Ingested
+    from ..evaluator.lightrag.outcomes import Ingested
 
 
 @click.command()
@@ -41,10 +41,10 @@ def ingest(
     Without --sync, it adds the .md and .txt files at the top of the folder. What failed before is
     tried again. The exit status is 1 if a file failed, or if LightRAG is left with its old text.
     """
-    from ..evaluator.ingest import IngestRequest, run_ingest
-    from ..evaluator.run.evaluate import API_KEY_VARIABLE, secrets
+    from ..evaluator.lightrag.ingest import IngestRequest, run_ingest
     from ..evaluator.targets.factory import LightRagFlags, lightrag_specs
     from ..evaluator.targets.spec import DEFAULT_URL
+    from ..evaluator.workflows.evaluate import API_KEY_VARIABLE, secrets
     from ..proxy.process import run_async
 
     request = IngestRequest(
@@ -65,17 +65,17 @@ def ingest(
 
 
 def _print(done: "Ingested") -> None:
-    from ..evaluator.corpus.outcomes import Outcome
+    from ..evaluator.lightrag.outcomes import IngestOutcome
 
-    width = max(map(len, Outcome))
+    width = max(map(len, IngestOutcome))
     for file in done.files:
         outcome = click.style(file.outcome.ljust(width), fg=None if file.ok else "red")
         line = f"{file.path}: {file.reason}" if file.reason else file.path
         click.echo(f"{outcome}  {printable(line)}")
     counts = done.counts
-    added, known = counts.pop(Outcome.INDEXED, 0), counts.pop(Outcome.UNCHANGED, 0)
+    added, known = counts.pop(IngestOutcome.INDEXED, 0), counts.pop(IngestOutcome.UNCHANGED, 0)
     summary = f"Indexed {count(added, 'document')}; LightRAG already had {known}."
     if counts:
-        others = {outcome.value: counts[outcome] for outcome in Outcome}
+        others = {outcome.value: counts[outcome] for outcome in IngestOutcome}
         summary += f" Besides: {output.counts_text(others)}."
     click.echo(summary)

@@ -11,7 +11,7 @@ import click
 from ..traffic.errors import InputError
 
 if TYPE_CHECKING:
-    from ..evaluator.run.gates import Limit
+    from ..evaluator.comparison.gates import Limit
 
 T = TypeVar("T")
 
@@ -129,8 +129,8 @@ def _share(text: str) -> float:
 
 
 def _limit(text: str) -> "Limit":
-    from ..evaluator.metrics import metric_named
-    from ..evaluator.run.gates import Limit
+    from ..evaluator.comparison.gates import Limit
+    from ..evaluator.metrics.ranking import metric_named
 
     name, _, value = text.rpartition("=")
     return Limit(metric_named(name) if name else None, _share(value))

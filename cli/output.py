@@ -16,7 +16,7 @@ import click
 from ..traffic.text import count, period, printable
 
 if TYPE_CHECKING:
-    from ..evaluator.reports.record import Saveable
+    from ..evaluator.reports.base import Saveable
     from ..proxy.receipt import Problem, Receipt
 
 # Where stderr is no terminal, progress is a plain line after each of these waits.
@@ -241,7 +241,7 @@ def _progress_lines(*, in_bytes: bool) -> Iterator[Callable[[str, int, int], Non
 def save_pages(record: "Saveable", folder: Path | None) -> None:
     """Save the record and say where, if --output named a folder."""
     if folder is not None:
-        from ..evaluator.reports.render import save
+        from ..evaluator.present.render import save
 
         note(f"Report: {save(record, folder).with_suffix('.html')} (and .json, .md)")
 

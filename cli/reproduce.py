@@ -11,7 +11,7 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..evaluator.reports.model import Report
-    from ..evaluator.run.reproduce import Deviation
+    from ..evaluator.workflows.reproduce import Deviation
 
 
 @click.command()
@@ -41,17 +41,17 @@ def reproduce(
     An experiment's report stands for those of all its versions. A command or function that a
     report names is never run: name your own copy of it.
     """
-    from ..evaluator.compare.experiment_file import load_design
     from ..evaluator.reports.load import load_report
-    from ..evaluator.run import reproduce
     from ..evaluator.targets.factory import TargetFlags
+    from ..evaluator.workflows import reproduce
+    from ..evaluator.workflows.experiment_file import load_spec
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
     versions = reproduce.versions_in(report_path)
     reports = versions or {report_path: load_report(report_path)}
-    design = load_design(experiment, config_path) if experiment else None
-    config = design.config if design else load_config(config_path)
+    spec = load_spec(experiment, config_path) if experiment else None
+    config = spec.config if spec else load_config(config_path)
     local = None
     if target or command or function:
         if versions:
@@ -61,12 +61,8 @@ def reproduce(
             )
         (local,) = TargetFlags(target, command, function).versions(reports[report_path].label, {})
     # The versions of an experiment share their snapshot.
-    file = reproduce.snapshot_of(
-        next(iter(reports.values())), report_path, config, snapshot, design
-    )
-    chosen = {
-        path: reproduce.version_of(each, path, design, local) for path, each in reports.items()
-    }
+    file = reproduce.snapshot_of(next(iter(reports.values())), report_path, config, snapshot, spec)
+    chosen = {path: reproduce.version_of(each, path, spec, local) for path, each in reports.items()}
     found: dict[Path, list[Deviation]] = {}
     with output.progress() as progress:
         for path, report in reports.items():

@@ -10,10 +10,10 @@ from ..traffic.text import count, printable
 from . import output
 
 if TYPE_CHECKING:
-    from ..evaluator.metrics import Metric
-    from ..evaluator.reports.layout import Layout
+    from ..evaluator.metrics.ranking import Metric
+    from ..evaluator.present.layout import Layout
     from ..evaluator.reports.model import Means, Report, Scores
-    from ..evaluator.run.evaluate import Outcome
+    from ..evaluator.workflows.evaluate import Evaluated
 
 _WIDTH = 88  # of a remark beside its name
 
@@ -34,8 +34,8 @@ def _print_errored(report: "Report") -> None:
 
 
 def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | None" = None) -> str:
-    from ..evaluator.metrics import TITLES
-    from ..evaluator.reports.layout import score
+    from ..evaluator.metrics.ranking import TITLES
+    from ..evaluator.present.layout import score
 
     texts = []
     for metric in metrics:
@@ -50,7 +50,7 @@ def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | N
 
 def _score_lines(layout: "Layout") -> Iterator[str]:
     """Yield a line for the metrics of the ranking, and one for each other metric."""
-    from ..evaluator.metrics import RANKING_METRICS
+    from ..evaluator.metrics.ranking import RANKING_METRICS
 
     report, summary = layout.report, layout.report.summary
     if ranking := _means_text(summary, RANKING_METRICS, summary.spread):
@@ -63,8 +63,8 @@ def _score_lines(layout: "Layout") -> Iterator[str]:
 
 
 def _tag_lines(layout: "Layout") -> Iterator[str]:
-    from ..evaluator.metrics import TITLES
-    from ..evaluator.reports.layout import whole
+    from ..evaluator.metrics.ranking import TITLES
+    from ..evaluator.present.layout import whole
 
     by_tag, columns = layout.report.summary.by_tag, layout.tag_columns
     if not by_tag:
@@ -93,12 +93,12 @@ def _cases_text(report: "Report") -> str:
     return f"{text}, {unlabelled:,} without a label" if unlabelled else text
 
 
-def print_outcome(outcome: "Outcome", *, to_stderr: bool) -> None:
-    from ..evaluator.metrics import RANKING_METRICS
-    from ..evaluator.reports.layout import Layout
-    from ..evaluator.reports.measures import in_words, remarks
-    from ..evaluator.reports.reading import WHY_CHUNKS_DIFFER, ceiling_in_words
-    from ..evaluator.reports.render import latency
+def print_outcome(outcome: "Evaluated", *, to_stderr: bool) -> None:
+    from ..evaluator.metrics.ranking import RANKING_METRICS
+    from ..evaluator.present.layout import Layout
+    from ..evaluator.present.measures import in_words, remarks
+    from ..evaluator.present.render import latency
+    from ..evaluator.reports.caveats import WHY_CHUNKS_DIFFER, ceiling_in_words
 
     report, gates, summary = outcome.report, outcome.gates, outcome.report.summary
     for caution in report.cautions:

@@ -13,8 +13,8 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..store.folder import Folder
-    from ..store.search.hits import Hit
-    from ..store.summary import Listed, Summary
+    from ..store.fulltext.hits import Hit
+    from ..store.summary import ListedExchange, SnapshotSummary
 
 
 def folder_of(config_path: Path | None) -> "Folder":
@@ -53,7 +53,7 @@ def list_(config_path: Path | None, as_json: bool) -> None:
         )
 
 
-def _summary_row(summary: "Summary") -> tuple[str, ...]:
+def _summary_row(summary: "SnapshotSummary") -> tuple[str, ...]:
     return (
         summary.name,
         summary.id[:12],
@@ -108,11 +108,11 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
         print_listing(rows)
 
 
-def print_listing(rows: list["Listed"]) -> None:
+def print_listing(rows: list["ListedExchange"]) -> None:
     output.print_table(("key", "status", ">size", "request"), map(_listing_row, rows))
 
 
-def _listing_row(row: "Listed") -> tuple[str, ...]:
+def _listing_row(row: "ListedExchange") -> tuple[str, ...]:
     status = f"{row.status} provisional" if row.provisional else str(row.status)
     body = gist(row.body.encode("utf-8", "replace"))
     request = f"{row.method} {row.upstream}{unquote(row.target)} {body}"
@@ -135,7 +135,7 @@ def search(
     Case and escapes do not count. The words must follow one another, and may be parts of longer
     words.
     """
-    from ..store.search import hits
+    from ..store.fulltext import hits
 
     with folder_of(config_path).open(name) as file, output.progress() as progress:
         found = hits.search(file, text, upstream, progress)

@@ -12,7 +12,7 @@ from . import options, output
 if TYPE_CHECKING:
     from ..evaluator.sources.diff import Diff, OtherChange
     from ..evaluator.sources.drift import DryRun
-    from ..evaluator.sources.freeze import Frozen
+    from ..evaluator.sources.freeze import FreezeReport
 
 _SHOWN = 10
 
@@ -60,12 +60,12 @@ def freeze(
     pipeline that rewrites its queries will not ask these: record it with `ragsnap experiment
     --record` instead. With --sites, pages are read from their own sites, with no reader.
     """
-    from ..evaluator.cases import load_queries
-    from ..evaluator.run.evaluate import secrets
-    from ..evaluator.sources.freeze import Freezer, Order
+    from ..evaluator.cases.load import load_queries
+    from ..evaluator.sources.freeze import Freezer, FreezeSpec
+    from ..evaluator.workflows.evaluate import secrets
     from ..proxy.process import run_async
 
-    order = Order(
+    order = FreezeSpec(
         queries=load_queries(queries),
         upstream=upstream,
         top=top,
@@ -100,7 +100,7 @@ def freeze(
     )
 
 
-def _print_frozen(frozen: "Frozen") -> None:
+def _print_frozen(frozen: "FreezeReport") -> None:
     if frozen.dry_run:
         queries = count(frozen.queries, "query", "queries")
         click.echo(f"{queries}: at most {frozen.spending.in_words('to make')}.")
@@ -178,8 +178,8 @@ def drift(
     Only routes that the local rules declare read-only are sent, and only pages whose hosts the
     config or --sites names.
     """
-    from ..evaluator.run.evaluate import secrets
     from ..evaluator.sources import drift
+    from ..evaluator.workflows.evaluate import secrets
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 

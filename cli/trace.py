@@ -90,7 +90,7 @@ def _json_text(value: object, indent: int | None = None) -> str:
 
 
 def _print_story(found: "Traced", *, full: bool) -> None:
-    from ..evaluator.trace.story import Story
+    from ..evaluator.present.trace import Story
 
     width = min(shutil.get_terminal_size((100, 0)).columns, _WIDEST)
     for line in Story(next(found.trajectories()), width, full).lines():
@@ -98,7 +98,7 @@ def _print_story(found: "Traced", *, full: bool) -> None:
 
 
 def _print_cases(found: "Traced", *, full: bool) -> None:
-    from ..evaluator.reports.layout import score
+    from ..evaluator.present.layout import score
     from ..evaluator.trace.listing import listing
 
     rows = [

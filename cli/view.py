@@ -36,9 +36,9 @@ def view(
     """
     import webbrowser
 
-    from ..evaluator.run.evaluate import output_path
     from ..evaluator.viewer import app
-    from ..evaluator.viewer.place import Place
+    from ..evaluator.viewer.workspace import Workspace
+    from ..evaluator.workflows.evaluate import output_path
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
@@ -49,5 +49,5 @@ def view(
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    place = Place(output_path(reports), load_config(config_path), judgements)
+    place = Workspace(output_path(reports), load_config(config_path), judgements)
     run_async(app.view(place, listen, announce))

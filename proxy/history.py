@@ -61,7 +61,7 @@ class Served(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class State:
+class ServiceState:
     """What a run has made of one service. `Context` explains the first three."""
 
     after: str = ""
@@ -101,7 +101,7 @@ class State:
 class Debt(NamedTuple):
     """An answer came out of its order, in trust that the run does all that its recording did."""
 
-    state: State
+    state: ServiceState
     writes: int
     turns: int  # of the request
     problem: Problem
@@ -109,12 +109,12 @@ class Debt(NamedTuple):
 
 class History:
     def __init__(self) -> None:
-        self.states: dict[str, State] = defaultdict(State)  # by service, or by site
+        self.states: dict[str, ServiceState] = defaultdict(ServiceState)  # by service, or by site
         # For each recorded request that was used, the key of the request that used it.
         self.claims: dict[bytes, bytes] = {}
         self.debts: dict[tuple[bytes, str], Debt] = {}  # by key and state
         self.has_state = False  # whether any answer so far bears on later ones
-        self.writing: list[State] = []  # for each write in flight
+        self.writing: list[ServiceState] = []  # for each write in flight
         self._turns: dict[tuple[bytes, str], list[Turn]] = {}
 
     def taken(self, key: bytes, after: str, client: Client | None) -> set[int]:
@@ -136,7 +136,7 @@ class History:
         del self._turns[key, after]
 
     @contextmanager
-    def in_write(self, state: State, *, alone: bool) -> Iterator[None]:
+    def in_write(self, state: ServiceState, *, alone: bool) -> Iterator[None]:
         self.writing.append(state)
         self.has_state = True
         if not alone:

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from ..store.snapshot import Stored
+from ..store.rows import Stored
 from ..traffic.messages import iso_time
 from .receipt import (
     MAX_HOSTS,
     OUTCOMES,
-    FailedAnswer,
+    FailedResponse,
     Outcome,
     Problem,
     Receipt,
     Rule,
     Step,
-    UsedAnswer,
+    UsedResponse,
     evidence,
     misses_among,
 )
@@ -59,10 +59,10 @@ class Ledger:
         self._oldest = self._newest = 0
         self._provisional = 0
         self._problems: dict[bytes, Problem] = {}  # by key, with the latest last
-        self._items: dict[Hashable, UsedAnswer] | None = {} if itemised else None
+        self._items: dict[Hashable, UsedResponse] | None = {} if itemised else None
         self._hosts: dict[str, str] = {}
         self._batches: dict[str, Counter[str]] = {}
-        self.failures: list[FailedAnswer] = []
+        self.failures: list[FailedResponse] = []
         self.steps: list[tuple[float, Step]] = []  # each with the time at which it was asked
         self.redirects = 0
         self.matched: Counter[Rule] = Counter()
@@ -88,7 +88,7 @@ class Ledger:
         if self._items is not None:
             request = f"{key.hex()[:16]}.{stored.position}"
             ignored, index = ignored or {}, (stored.context and stored.context.index) or None
-            self._items[mark, frozenset(ignored.items())] = UsedAnswer(
+            self._items[mark, frozenset(ignored.items())] = UsedResponse(
                 upstream,
                 request,
                 mark.hex(),

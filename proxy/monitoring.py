@@ -21,7 +21,7 @@ _BOUNDS = (0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class LogEvent:
     """One finished request, free of credentials."""
 
     run: str
@@ -34,10 +34,10 @@ class Event:
     problem: Problem | None
 
 
-Observer = Callable[[Event], None]
+Observer = Callable[[LogEvent], None]
 
 
-def text_line(event: Event) -> None:
+def text_line(event: LogEvent) -> None:
     run = "" if event.run == DEFAULT else f"@{event.run} "
     request = describe(event.request) if event.request else event.upstream
     line = (
@@ -53,7 +53,7 @@ def text_line(event: Event) -> None:
     print(line, file=sys.stderr)
 
 
-def json_line(event: Event) -> None:
+def json_line(event: LogEvent) -> None:
     request = event.request
     fields = {
         "time": iso_time(time.time()),

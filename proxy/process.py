@@ -252,7 +252,7 @@ def _discard_if_empty(run: Run) -> bool:
 
 
 async def _run_behind(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
-    from .strays import watching
+    from .bypass import watching
 
     bypasses = Bypasses()
     async with watching(proxy.config.allow_hosts) as watch:

@@ -72,7 +72,7 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class UsedAnswer:
+class UsedResponse:
     """A stored answer that a run was given."""
 
     upstream: str
@@ -98,7 +98,7 @@ class UsedAnswer:
 
 
 @dataclass(frozen=True, slots=True)
-class FailedAnswer:
+class FailedResponse:
     """An answer, stored or live, that reports a failure."""
 
     upstream: str
@@ -138,7 +138,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class Stray:
+class Bypass:
     """A place that a pipeline connected to without going through the proxy."""
 
     address: str
@@ -158,17 +158,17 @@ class Bypasses:
     """What the watch over one pipeline's processes has found."""
 
     def __init__(self) -> None:
-        self._allowed: dict[Stray, bool] = {}  # for each, whether `allow_hosts` names it
+        self._allowed: dict[Bypass, bool] = {}  # for each, whether `allow_hosts` names it
         self.denied = False  # the system did not show the connections of some process
 
-    def lacks(self, stray: Stray) -> bool:
+    def lacks(self, stray: Bypass) -> bool:
         return stray not in self._allowed and len(self._allowed) < MAX_HOSTS
 
-    def add(self, stray: Stray, *, allowed: bool) -> None:
+    def add(self, stray: Bypass, *, allowed: bool) -> None:
         self._allowed[stray] = allowed
 
     @property
-    def strays(self) -> tuple[Stray, ...]:
+    def strays(self) -> tuple[Bypass, ...]:
         return tuple(sorted(stray for stray, allowed in self._allowed.items() if not allowed))
 
     @property
@@ -193,7 +193,7 @@ class Bypasses:
         return warnings
 
 
-def _listed(strays: Sequence[Stray]) -> str:
+def _listed(strays: Sequence[Bypass]) -> str:
     named = ", ".join(map(str, strays[:_NAMED_STRAYS]))
     return f"{named} and {len(strays) - _NAMED_STRAYS:,} more" if strays[_NAMED_STRAYS:] else named
 
@@ -221,10 +221,10 @@ class Receipt:
     matched: Mapping[str, int] = field(default_factory=dict)  # hits that were not exact, by rule
     # By upstream, the items of batches that were `sent`, in how many `calls`, and those `reused`.
     batches: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    strays: tuple[Stray, ...] = ()  # known only where ragsnap started the pipeline
+    strays: tuple[Bypass, ...] = ()  # known only where ragsnap started the pipeline
     answers: int = 0  # how many different stored answers were used
-    items: tuple[UsedAnswer, ...] | None = None  # those answers, if the run is itemised
-    failures: tuple[FailedAnswer, ...] = ()  # one for each time, if the run is itemised
+    items: tuple[UsedResponse, ...] | None = None  # those answers, if the run is itemised
+    failures: tuple[FailedResponse, ...] = ()  # one for each time, if the run is itemised
     steps: tuple[Step, ...] = ()  # in the order in which they were asked, if it is itemised
     redirects: int = 0  # how often a site sent the client on to another URL
     problems: tuple[Problem, ...] = ()
@@ -288,12 +288,12 @@ class Receipt:
             matched=data.get("matched", {}),
             batches=data.get("batches", {}),
             strays=tuple(
-                Stray(each["address"], each["port"], each["program"])
+                Bypass(each["address"], each["port"], each["program"])
                 for each in data.get("strays", ())
             ),
             answers=data["answers"],
-            items=tuple(map(UsedAnswer.from_json, data["items"])) if "items" in data else None,
-            failures=tuple(map(FailedAnswer.from_json, data.get("failures", ()))),
+            items=tuple(map(UsedResponse.from_json, data["items"])) if "items" in data else None,
+            failures=tuple(map(FailedResponse.from_json, data.get("failures", ()))),
             steps=tuple(map(Step.from_json, data.get("steps", ()))),
             redirects=data.get("redirects", 0),
             problems=problems,

@@ -8,10 +8,10 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..store.rows import Variant
+from ..store.rows import Stored, Variant
 from ..store.served.pool import Pool
 from ..store.served.snapshot import ServedSnapshot
-from ..store.snapshot import Snapshot, Stored
+from ..store.snapshot import Snapshot
 from ..traffic.credentials.values import Known
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress

@@ -12,7 +12,7 @@ from ..traffic.rules import globs
 from .files import cache_folder, publish, scratch_beside
 from .lock import WriteLock
 from .snapshot import Snapshot
-from .summary import Listed, listing
+from .summary import ListedExchange, listing
 from .writer import build
 
 _log = logging.getLogger("ragsnap")
@@ -25,7 +25,7 @@ def index_folder() -> Path:
 
 def chosen(
     snapshot: Snapshot, keys: Collection[str], upstream: str | None, paths: Collection[str]
-) -> list[Listed]:
+) -> list[ListedExchange]:
     """List the exchanges that meet every condition that is given."""
     if snapshot.sealed:
         raise InputError(

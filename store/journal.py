@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from ..traffic.errors import DamagedSnapshot, InputError, WriteFailed
 from .lock import WriteLock
-from .packing.bodies import BODY, Body, base_hash, unpack
+from .packing.bodies import BODY, PackedBody, base_hash, unpack
 from .schema import BUSY_SECONDS, FORMAT_1_COLUMNS, READ_ERRORS, GuardedConnection, check, uri
 
 _log = logging.getLogger("ragsnap")
@@ -131,7 +131,7 @@ def _is_whole(file: Path) -> bool:
             for digest, size, data in db.execute("SELECT hash, size, data FROM bodies"):
                 built_on = base_hash(data)
                 base = db.execute(BODY, [built_on]).fetchone() if built_on else None
-                unpack(digest, size, data, Body(*base) if base else None)
+                unpack(digest, size, data, PackedBody(*base) if base else None)
             return (
                 file.stat().st_size == pages * page_size
                 and db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]

@@ -19,14 +19,15 @@ from ..traffic.protocols.batch import have_same_results, is_part
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
 from .environment import secret_values
-from .snapshot import Snapshot, stored_form
+from .rows import stored_form
+from .snapshot import Snapshot
 from .verify import verified, verify
 from .writer import Contents, Written, create
 
 Prefer = Literal["first", "newest"] | None
 _LISTED = 20
 # These rules change no key, so a snapshot that leaves one unset can take another's.
-_LEEWAY = ("clock", "unordered_lines", "batches")
+_TOLERANCES = ("clock", "unordered_lines", "batches")
 _log = logging.getLogger("ragsnap")
 
 
@@ -185,8 +186,8 @@ def _shared_upstream(stated: list[_Stated]) -> StoredUpstream:
         # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
         preset = max(upstream.preset, shared.preset, key=lambda preset: preset or "")
         shared = StoredUpstream(shared.name, preset, shared.rules.extended(upstream.rules))
-    leeway = {rule: _shared_setting(stated, rule) for rule in _LEEWAY}
-    return replace(shared, rules=shared.rules.model_copy(update=leeway))
+    tolerance = {rule: _shared_setting(stated, rule) for rule in _TOLERANCES}
+    return replace(shared, rules=shared.rules.model_copy(update=tolerance))
 
 
 def _shared_setting(stated: list[_Stated], rule: str) -> object:

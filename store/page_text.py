@@ -8,7 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from ..traffic.messages import Answer, media_type
+from ..traffic.messages import Response, media_type
 from ..traffic.protocols.main_text import main_text
 
 _SECONDS_FOR_A_PAGE = 30.0
@@ -26,7 +26,7 @@ class _Worker:
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
 
-    def ask(self, answer: Answer) -> str | None:
+    def ask(self, answer: Response) -> str | None:
         with self._lock:
             try:
                 return self._exchange(answer)
@@ -39,7 +39,7 @@ class _Worker:
                 self._stop()  # Its late reply would be taken for the next page's.
                 raise
 
-    def _exchange(self, answer: Answer) -> str | None:
+    def _exchange(self, answer: Response) -> str | None:
         if self._process is None or self._process.poll() is not None:
             self._stop()
             # multiprocessing would run the caller's script again. -P keeps the working folder,
@@ -68,7 +68,7 @@ class _Worker:
 _worker = _Worker()
 
 
-def page_text(answer: Answer) -> str:
+def page_text(answer: Response) -> str:
     """Return the main text of a page or a PDF, or raise `NoText`."""
     text = _worker.ask(answer)
     if text is None:

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 from ..traffic.bodies import as_text
 from ..traffic.context import Context, Role
-from ..traffic.messages import Answer, Exchange, Request
+from ..traffic.messages import Exchange, Request, Response
 from . import codec
-from .packing.bodies import Body, unpack
+from .packing.bodies import PackedBody, unpack
 
 STALE = "0"
 """Among an answer's `runs`: what it names has failed or expired, so a recording asks again."""
@@ -38,7 +38,7 @@ class Variant(NamedTuple):
 class Stored:
     """An answer as replay needs it."""
 
-    answer: Answer
+    answer: Response
     position: int
     provisional: bool
     recorded_at: int
@@ -89,7 +89,7 @@ class Totals:
         )
 
 
-class AnswerRow(NamedTuple):
+class ResponseRow(NamedTuple):
     """The columns of an answer, not yet checked."""
 
     position: int
@@ -108,11 +108,11 @@ class AnswerRow(NamedTuple):
     data: bytes | None
     line: str = ""
 
-    def answer(self, base: Body | None) -> Answer:
+    def answer(self, base: PackedBody | None) -> Response:
         codec.check_scalars(self.status, self.recorded_at)
         headers = codec.load_headers(self.headers)
         body = unpack(self.body_hash, self.size, self.data, base)
-        return Answer(self.status, headers, body, codec.load_chunks(self.chunks))
+        return Response(self.status, headers, body, codec.load_chunks(self.chunks))
 
 
 class RequestRow(NamedTuple):
@@ -126,7 +126,7 @@ class RequestRow(NamedTuple):
     size: int | None
     data: bytes | None
 
-    def request(self, base: Body | None) -> Request:
+    def request(self, base: PackedBody | None) -> Request:
         headers = codec.load_headers(self.headers)
         body = unpack(self.body_hash, self.size, self.data, base)
         return Request(self.upstream, self.method, as_text(self.target), headers, body)

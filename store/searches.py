@@ -16,8 +16,8 @@ from ..traffic.rules import Route
 from ..traffic.text import count, printable
 from ..traffic.upstream import Upstream, rules_for
 from .page_text import NoText, page_text
+from .redirects import RedirectChains
 from .snapshot import Snapshot
-from .visits import Visits
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ class FrozenWeb:
         }
         self._searches: list[tuple[str, bytes]] = []
         self._reads: dict[str, list[bytes]] = {}
-        self._visits = Visits(snapshot)
+        self._visits = RedirectChains(snapshot)
         self._textless: dict[str, str] = {}  # why, by URL
         self._failed = self._unread = 0
         self.other_requests: Counter[str] = Counter()  # neither searches nor reads, by upstream

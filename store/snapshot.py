@@ -10,9 +10,9 @@ from ..traffic import limits
 from ..traffic.errors import InputError
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
-from . import codec, spells
-from .packing.bodies import BODY, Body, base_hash, unpack
-from .rows import AnswerRow, Entry, RequestRow, Stored, Totals, Variant, stored_form
+from . import codec, short_reads
+from .packing.bodies import BODY, PackedBody, base_hash, unpack
+from .rows import Entry, RequestRow, ResponseRow, Stored, Totals, Variant
 from .schema import (
     ID_LINE,
     LINE,
@@ -24,18 +24,6 @@ from .schema import (
     read_error,
     reading,
 )
-
-__all__ = [
-    "FIND",
-    "LAST",
-    "AnswerRow",
-    "Entry",
-    "Snapshot",
-    "Stored",
-    "Totals",
-    "key_ranges",
-    "stored_form",
-]
 
 _ANSWER = (
     f"position, provisional, recorded_at, status, headers, chunks, {NOTE_COLUMNS}, body, a.size"
@@ -51,7 +39,7 @@ _AT_POSITION = (
 # SQLite knows the length of a blob without reading it.
 _SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} THEN a.data END"
 
-# Both take a key and a position, and give an `AnswerRow`.
+# Both take a key and a position, and give an `ResponseRow`.
 FIND = f"SELECT {_ANSWER}, a.data, {LINE} {_AT_POSITION}"
 _FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {LINE} {_AT_POSITION}"
 
@@ -65,7 +53,7 @@ class Snapshot:
         self.path = path
         self.name = path.name.removesuffix(SUFFIX)
         self._db = connect(path)
-        self._db.execute("PRAGMA busy_timeout=0")  # `spells.execute` does the waiting.
+        self._db.execute("PRAGMA busy_timeout=0")  # `short_reads.execute` does the waiting.
         self._waits = True
         self._is_steady = False
 
@@ -85,7 +73,7 @@ class Snapshot:
     def _rows(self, sql: str, *values: object) -> list[Any]:
         try:
             if self._waits:
-                return spells.execute(self._db, sql, values).fetchall()
+                return short_reads.execute(self._db, sql, values).fetchall()
             return self._db.execute(sql, values).fetchall()
         except READ_ERRORS as error:
             raise read_error(self.path, error) from None
@@ -96,7 +84,7 @@ class Snapshot:
         if self._is_steady or self.sealed:
             yield
             return
-        with spells.private_tables(self._db, self.path):
+        with short_reads.private_tables(self._db, self.path):
             self._is_steady = True
             try:
                 yield
@@ -132,19 +120,19 @@ class Snapshot:
         rows = self._rows(FIND, key, position)
         if not rows:
             return None
-        row = AnswerRow(*rows[0])
+        row = ResponseRow(*rows[0])
         return self.decode(row, self._base(row.data))
 
-    def peek(self, key: bytes, position: int = LAST) -> AnswerRow | None:
+    def peek(self, key: bytes, position: int = LAST) -> ResponseRow | None:
         """Return the row that `find` would decode, without its data if the body is large."""
         rows = self._rows(_FIND_SMALL, key, position)
-        return AnswerRow(*rows[0]) if rows else None
+        return ResponseRow(*rows[0]) if rows else None
 
-    def _base(self, data: bytes | None) -> Body | None:
+    def _base(self, data: bytes | None) -> PackedBody | None:
         rows = self._rows(BODY, digest) if (digest := base_hash(data)) else []
-        return Body(*rows[0]) if rows else None
+        return PackedBody(*rows[0]) if rows else None
 
-    def decode(self, row: AnswerRow, base: Body | None = None) -> Stored:
+    def decode(self, row: ResponseRow, base: PackedBody | None = None) -> Stored:
         """Check and inflate a row. This uses no connection, so it may run in any thread."""
         try:
             digest = sha256(row.line.encode()).digest()
@@ -188,13 +176,13 @@ class Snapshot:
         sql = f"SELECT key, position, {_REQUEST}, {_ANSWER}, a.data"
         sql += f" FROM exchanges {WITH_NOTES} {_WITH_REQUEST} {_WITH_ANSWER}"
         if key is None:
-            rows = spells.rows_in_order(self._db, f"{sql} WHERE 1", [], _ORDER)
+            rows = short_reads.rows_in_order(self._db, f"{sql} WHERE 1", [], _ORDER)
         else:
-            rows = spells.rows_in_order(self._db, f"{sql} WHERE key = ?", [key], _ORDER)
+            rows = short_reads.rows_in_order(self._db, f"{sql} WHERE key = ?", [key], _ORDER)
         split = len(RequestRow._fields)
         with reading(self.path):
             for found, _, *columns in rows:
-                asked, answered = RequestRow(*columns[:split]), AnswerRow(*columns[split:])
+                asked, answered = RequestRow(*columns[:split]), ResponseRow(*columns[split:])
                 yield Exchange(
                     found,
                     asked.request(self._base(asked.data)),
@@ -236,7 +224,7 @@ class Snapshot:
             # Each range is a query of its own, as a filter may pass over many rows in one step.
             for low, high in [among] if among else key_ranges():
                 values = low, high, upstream, last_position
-                for row in spells.rows_in_order(self._db, sql, values, _ORDER):
+                for row in short_reads.rows_in_order(self._db, sql, values, _ORDER):
                     key, position, status, size, provisional, recorded_at, *rest = row
                     milliseconds, utc_offset, versions, _, context, *columns = rest
                     codec.check_scalars(status, recorded_at)
@@ -291,7 +279,7 @@ class Snapshot:
     def integrity_faults(self) -> list[str] | None:
         """Return the faults of the pages, or None if a recorder kept disturbing the check."""
         with reading(self.path):
-            return spells.page_faults(self._db, self.path)
+            return short_reads.page_faults(self._db, self.path)
 
     def unused_bodies(self) -> Iterator[bytes]:
         """Yield the bodies that were left behind when provisional answers were replaced."""
@@ -299,10 +287,10 @@ class Snapshot:
         with reading(self.path):
             [(newest,)] = self._rows("SELECT max(rowid) FROM bodies")
             used: set[bytes] = set()
-            for _, _, *hashes in spells.rows_in_order(self._db, references, [], _ORDER):
+            for _, _, *hashes in short_reads.rows_in_order(self._db, references, [], _ORDER):
                 used.update(hashes)
             stored = "SELECT rowid, hash, size, data FROM bodies WHERE rowid <= ?"
-            bodies = spells.rows_in_order(self._db, stored, [newest], ["rowid"])
+            bodies = short_reads.rows_in_order(self._db, stored, [newest], ["rowid"])
             for _, body_hash, size, data in bodies:
                 if body_hash not in used:
                     yield unpack(body_hash, size, data, self._base(data))

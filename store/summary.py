@@ -23,7 +23,7 @@ class UpstreamSummary:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class SnapshotSummary:
     name: str
     id: str
     path: str
@@ -38,12 +38,12 @@ class Summary:
     upstreams: dict[str, UpstreamSummary]
 
 
-def summarise(snapshot: Snapshot) -> Summary:
+def summarise(snapshot: Snapshot) -> SnapshotSummary:
     with snapshot.steady():
         snapshot_id, totals, upstreams = snapshot.id(), snapshot.totals(), snapshot.upstreams()
     presets = {name: upstream.preset for name, upstream in upstreams.items()}
     parts = totals.values()
-    return Summary(
+    return SnapshotSummary(
         name=snapshot.name,
         id=snapshot_id,
         path=str(snapshot.path),
@@ -64,7 +64,7 @@ def summarise(snapshot: Snapshot) -> Summary:
     )
 
 
-def summarise_all(paths: Iterable[Path]) -> list[Summary]:
+def summarise_all(paths: Iterable[Path]) -> list[SnapshotSummary]:
     """Summarise each file that can be read, and warn of the others."""
     summaries = []
     for path in paths:
@@ -77,7 +77,7 @@ def summarise_all(paths: Iterable[Path]) -> list[Summary]:
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedExchange:
     key: str
     position: int
     upstream: str
@@ -97,12 +97,12 @@ def check_upstream(snapshot: Snapshot, upstream: str | None) -> None:
         )
 
 
-def listing(snapshot: Snapshot, upstream: str | None = None) -> list[Listed]:
+def listing(snapshot: Snapshot, upstream: str | None = None) -> list[ListedExchange]:
     """List the exchanges in the order of recording, and those of one second by their keys."""
     check_upstream(snapshot, upstream)
     with snapshot.steady():
         rows = [
-            Listed(
+            ListedExchange(
                 key=entry.key.hex(),
                 position=entry.position,
                 upstream=entry.request.upstream,

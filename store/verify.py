@@ -9,8 +9,8 @@ from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
 from .schema import damaged, reading
+from .short_reads import SMALL_FILE_BYTES
 from .snapshot import Snapshot
-from .spells import SMALL_FILE_BYTES
 
 _log = logging.getLogger("ragsnap")
 

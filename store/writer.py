@@ -18,8 +18,8 @@ from . import codec
 from .files import publish, scratch_beside
 from .folder import is_name
 from .packing import bases
-from .packing.bodies import Body
-from .packing.pages import filling_pages
+from .packing.bodies import PackedBody
+from .packing.page_fill import filling_pages
 from .reference import Reference
 from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX, write_error
 from .snapshot import Snapshot
@@ -73,7 +73,10 @@ class Packed:
 
     def __init__(self, exchange: Exchange, upstream: StoredUpstream, level: int = QUICK) -> None:
         request, answer = exchange.request, exchange.answer
-        request_body, answer_body = Body.of(request.body, level), Body.of(answer.body, level)
+        request_body, answer_body = (
+            PackedBody.of(request.body, level),
+            PackedBody.of(answer.body, level),
+        )
         self.key = exchange.key
         self.position = exchange.position
         self.upstream = upstream
@@ -116,12 +119,12 @@ def statements(
     yield from _inserting(bodies, fill_pages)
 
 
-def _inserting(bodies: list[Body], fill_pages: bool) -> Iterator[tuple[str, list[object]]]:
+def _inserting(bodies: list[PackedBody], fill_pages: bool) -> Iterator[tuple[str, list[object]]]:
     rows = filling_pages(bodies) if fill_pages else bodies
     return _with_rows("INSERT OR IGNORE INTO bodies VALUES {}", rows)
 
 
-def _groups(items: Iterable[T], bodies_of: Callable[[T], list[Body]]) -> Iterator[list[T]]:
+def _groups(items: Iterable[T], bodies_of: Callable[[T], list[PackedBody]]) -> Iterator[list[T]]:
     group, size = [], 0
     for each in items:
         group.append(each)

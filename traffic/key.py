@@ -18,12 +18,12 @@ from .errors import InputError
 from .messages import Headers, Request, header
 from .patterns import without_matches
 from .rules import (
-    BatchPlace,
+    BatchPaths,
     Credentials,
     Ignored,
     Model,
     Name,
-    Place,
+    Paths,
     ReplyFields,
     Several,
     UnorderedLines,
@@ -46,10 +46,10 @@ class MatchRules(Model):
     ignore: Ignored = Ignored()
     credentials: Credentials = Credentials()
     reply_credentials: ReplyFields = ReplyFields()
-    sampled: Several[Place] = ()
+    sampled: Several[Paths] = ()
     clock: bool | None = None
     unordered_lines: UnorderedLines | None = None
-    batches: tuple[BatchPlace, ...] | None = None  # those that the preset does not describe
+    batches: tuple[BatchPaths, ...] | None = None  # those that the preset does not describe
 
     @model_serializer(mode="wrap")
     def _without_unused_rules(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

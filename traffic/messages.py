@@ -78,7 +78,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
     status: int
     headers: Headers = ()
     body: bytes = b""  # after content decoding, unless it is a range of coded bytes
@@ -92,7 +92,7 @@ class Exchange:
 
     key: bytes
     request: Request
-    answer: Answer
+    answer: Response
     recorded_at: int
     provisional: bool = False
     position: int = 0  # among the answers to its request

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from . import jsonpath
-from .messages import Answer, Headers, Request, media_type
+from .messages import Headers, Request, Response, media_type
 from .protocols import jsonrpc, mcp, sse
 from .protocols.stream_end import LINE_STREAMS, EndWatch
 from .rules import Rules
@@ -23,7 +23,7 @@ def is_event_stream(headers: Headers) -> bool:
     return media_type(headers) in (sse.MEDIA_TYPE, *LINE_STREAMS)
 
 
-def _texts(answer: Answer) -> Sequence[str | bytes]:
+def _texts(answer: Response) -> Sequence[str | bytes]:
     kind = media_type(answer.headers)
     if kind != sse.MEDIA_TYPE:
         return answer.body.splitlines() if kind in LINE_STREAMS else [answer.body]
@@ -33,7 +33,7 @@ def _texts(answer: Answer) -> Sequence[str | bytes]:
     return [event.data for event in events if event is not None]
 
 
-def documents(answer: Answer) -> list[Any]:
+def documents(answer: Response) -> list[Any]:
     """Return the JSON in an answer: its body, or each event of a stream."""
     parsed = []
     for text in _texts(answer):
@@ -44,7 +44,7 @@ def documents(answer: Answer) -> list[Any]:
     return parsed
 
 
-def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
+def quality(request: Request, answer: Response, rules: Rules) -> Quality:
     if _has_refusing_status(request, answer, rules):
         return Quality.REFUSED
     events = documents(answer) if rules.refused.when or rules.failed or rules.outage else []
@@ -60,12 +60,12 @@ def quality(request: Request, answer: Answer, rules: Rules) -> Quality:
     return Quality.PROVISIONAL if ends_early(request, answer, rules) else Quality.GOOD
 
 
-def _tells_the_era(request: Request, answer: Answer) -> bool:
+def _tells_the_era(request: Request, answer: Response) -> bool:
     """An older MCP server turns `server/discover` down, and so tells the client to shake hands."""
     return answer.status < 500 and jsonrpc.parsed(request.body).get("method") == mcp.DISCOVER
 
 
-def _has_refusing_status(request: Request, answer: Answer, rules: Rules) -> bool:
+def _has_refusing_status(request: Request, answer: Response, rules: Rules) -> bool:
     # A site that turns a visitor away is a dead page.
     if rules.protocol == "site" or answer.status not in rules.refused.statuses:
         return False
@@ -75,7 +75,7 @@ def _has_refusing_status(request: Request, answer: Answer, rules: Rules) -> bool
     return not jsonpath.holds(conditions, documents(answer))
 
 
-def ends_early(request: Request, answer: Answer, rules: Rules) -> bool:
+def ends_early(request: Request, answer: Response, rules: Rules) -> bool:
     """Say whether a stream closed without the end marker that its route always sends."""
     if answer.status != 200 or not is_event_stream(answer.headers):
         return False
@@ -86,7 +86,7 @@ def ends_early(request: Request, answer: Answer, rules: Rules) -> bool:
     return not watch.ended
 
 
-def is_outage(request: Request, failure: Answer, rules: Rules) -> bool:
+def is_outage(request: Request, failure: Response, rules: Rules) -> bool:
     """Say whether the service gave no real answer. A dead page or a 404 is part of the world.
 
     A refusal counts too: a snapshot may hold one that was recorded before a rule described it.

@@ -122,7 +122,7 @@ class Refusals(Model):
     spent: Several[Condition] = ()  # refusals that waiting a little does not mend
 
 
-class Place(Model):
+class Paths(Model):
     """Some paths of a service, for all methods or a few."""
 
     path: Several[Annotated[str, AfterValidator(_rooted)]]
@@ -134,7 +134,7 @@ class Place(Model):
         return globs(self.path).match(path) is not None
 
 
-class Calls(Place):
+class Calls(Paths):
     """Requests that are known by their path, by their JSON body, or by both."""
 
     path: Several[Annotated[str, AfterValidator(_rooted)]] = ("*",)
@@ -211,11 +211,11 @@ class BatchShape(Model):
     whole_if: Several[Condition] = ()  # in such a request, an item depends on its neighbours
 
 
-class BatchPlace(Place):
+class BatchPaths(Paths):
     batch: BatchShape
 
 
-class Route(Place):
+class Route(Paths):
     search: SearchShape | None = None
     read: ReadShape | None = None
     batch: BatchShape | None = None

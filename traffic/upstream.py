@@ -12,15 +12,15 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from . import exact_json
 from .credentials.values import Known
 from .errors import suggestion
-from .inexact.outline import Leeway
+from .inexact.outline import Tolerance
 from .key import KeyedRequest, Matcher, MatchRules
 from .messages import Request
 from .rules import (
-    BatchPlace,
+    BatchPaths,
     BatchShape,
     Credentials,
     Ignored,
-    Place,
+    Paths,
     ReplyFields,
     Rules,
     Several,
@@ -108,14 +108,14 @@ class Upstream(Rules):
             unordered_lines=self.unordered_lines or None,
             batches=tuple(own_batches) or None,
             sampled=tuple(
-                Place(path=(path,), methods=methods) for path, methods in sorted(sampled)
+                Paths(path=(path,), methods=methods) for path, methods in sorted(sampled)
             ),
         )
 
     @property
-    def batches(self) -> list[BatchPlace]:
+    def batches(self) -> list[BatchPaths]:
         return [
-            BatchPlace(path=route.path, methods=route.methods, batch=route.batch)
+            BatchPaths(path=route.path, methods=route.methods, batch=route.batch)
             for route in self.routes
             if route.batch
         ]
@@ -176,7 +176,7 @@ class StoredUpstream:
         return self.rules.model_copy(update={"sampled": own}).extended(of_preset)
 
     @cached_property
-    def batches(self) -> list[BatchPlace]:
+    def batches(self) -> list[BatchPaths]:
         return [*(self.rules.batches or ()), *unaddressed(self.preset).batches]
 
     def batch(self, request: Request) -> BatchShape | None:
@@ -193,7 +193,7 @@ def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class LookupKeys:
     identity: KeyedRequest
     keys: tuple[bytes, ...]  # under which its answer may be stored
 
@@ -239,7 +239,7 @@ class Service:
         self._knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers
 
-    def leeway(self, request: Request) -> Leeway:
+    def tolerance(self, request: Request) -> Tolerance:
         """Say in what this request may differ from a recorded one. The config beats the file."""
         local, stored = self.upstream, self.stored.rules
         clock = stored.clock if local.clock is None else local.clock
@@ -248,15 +248,15 @@ class Service:
             clock = local.is_text_generation(request) and self.batch(request) is None
         lines = stored.unordered_lines if local.unordered_lines is None else local.unordered_lines
         if not lines:
-            return Leeway(clock)
-        return Leeway(clock, ("\n",) if lines is True else ("\n", *lines))
+            return Tolerance(clock)
+        return Tolerance(clock, ("\n",) if lines is True else ("\n", *lines))
 
     def batch(self, request: Request) -> BatchShape | None:
         """Say how to take this request apart, if it is a batch. The config beats the file."""
         route = self.upstream.route(request.method, request.path)
         return route.batch if "batch" in route.model_fields_set else self.stored.batch(request)
 
-    def identify(self, request: Request, repeat: int) -> Asked:
+    def identify(self, request: Request, repeat: int) -> LookupKeys:
         identity = self.matcher.identify(request, repeat)
         # What was recorded before a credential was recognised has that credential in its key.
         older = identity
@@ -264,4 +264,4 @@ class Service:
         if self._knows_more_headers or (self._knows_more and changed):
             older = self.file_matcher.identify(request, repeat)
         keys = identity.key, older.key, identity.other_key, older.other_key
-        return Asked(identity, tuple(dict.fromkeys(filter(None, keys))))
+        return LookupKeys(identity, tuple(dict.fromkeys(filter(None, keys))))

@@ -11,13 +11,13 @@ import yaml
 from ...store.files import write_text
 from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
-from ..compare.experiment import Experiment, Findings, Steps
-from ..compare.experiment_file import Design, load_design
 from ..judgements.pool import pool
 from ..judgements.sheet import Sheet
-from ..metrics import Metric
-from ..reports.render import score
+from ..metrics.ranking import Metric
+from ..present.render import score
 from ..sources.drift import drift, select
+from ..workflows.experiment import Experiment, ExperimentReport, Steps
+from ..workflows.experiment_file import ExperimentSpec, load_spec
 from .web import Engine, corpus, official_url, serving
 
 PORT = 8791
@@ -57,24 +57,24 @@ def _write_starter(folder: Path) -> int:
     return len(cases)
 
 
-def _scores(findings: Findings, metric: Metric = "recall") -> str:
+def _scores(findings: ExperimentReport, metric: Metric = "recall") -> str:
     return ", ".join(f"{each.label} {score(each.means[metric])}" for each in findings.versions)
 
 
-def _grade_the_pool(design: Design, experiment: Path) -> int:
+def _grade_the_pool(spec: ExperimentSpec, experiment: Path) -> int:
     """Stand in for a judge, and return the number of pages.
 
     Only a question's official page answers it, and its case names that. So all others get a 0.
     """
-    path = design.folder / JUDGEMENTS
-    pooled = pool([experiment], path, design.config)
+    path = spec.folder / JUDGEMENTS
+    pooled = pool([experiment], path, spec.config)
     sheet = Sheet.open(path)
     sheet.grade([replace(entry, grade="0") for entry in sheet.entries()])
     sheet.save()
     return pooled.added
 
 
-async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path]:
+async def tell(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentReport, Path]:
     questions = _write_starter(folder)
     say(
         f"An invented web, {questions} questions, "
@@ -82,33 +82,33 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[Findings, Path
     )
     engine = Engine()
     async with serving(engine) as url:
-        design = load_design(folder / "experiment.yaml", upstreams=(f"search={url}",))
+        spec = load_spec(folder / "experiment.yaml", upstreams=(f"search={url}",))
         reports = folder / "reports"
 
-        recorded, _ = await Experiment(design, Steps(record=True), {}, no_progress).run(reports)
+        recorded, _ = await Experiment(spec, Steps(record=True), {}, no_progress).run(reports)
         say(f"1. Record  {recorded.spending.in_words()}; snapshot id {recorded.snapshot_id[:12]}")
         say(f"           recall: {_scores(recorded)}")
         say(f"           expected passages found: {_scores(recorded, 'text_recall')}")
 
         engine.crawl(month_later=True)
-        with design.config.folder.open(design.file.snapshot) as snapshot:
-            sample = select(snapshot, design.config, sample=100)
-            into = design.config.folder.place("sample")
-            changes = await drift(snapshot, sample, into, design.config, {}, no_progress)
+        with spec.config.folder.open(spec.file.snapshot) as snapshot:
+            sample = select(snapshot, spec.config, sample=100)
+            into = spec.config.folder.place("sample")
+            changes = await drift(snapshot, sample, into, spec.config, {}, no_progress)
         differing = f"{len(changes.rankings)} of {changes.searches}"
         say(f"2. Drift   A month later, {differing} sampled rankings differ.")
 
-        findings, page = await Experiment(design, Steps(live=True), {}, no_progress).run(reports)
+        findings, page = await Experiment(spec, Steps(live=True), {}, no_progress).run(reports)
         say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")
         say(f"4. Live    Both versions once more, on today's web: {findings.spending.in_words()}")
 
-    pages = _grade_the_pool(design, page.with_suffix(".json"))
+    pages = _grade_the_pool(spec, page.with_suffix(".json"))
     for found in findings.attributions:
         if found.unjudged:
             doubt = f"the gain anywhere from {found.unjudged.pipeline}"
             say(f"5. Judge   {pages} unjudged pages could put {doubt} points.")
     steps = Steps(now=findings.live_snapshot, judgements=folder / JUDGEMENTS)
-    findings, page = await Experiment(design, steps, {}, no_progress).run(reports)
+    findings, page = await Experiment(spec, steps, {}, no_progress).run(reports)
     say(f"           Graded in {JUDGEMENTS} and scored again: {findings.spending.in_words()}\n")
     return findings, page
 

@@ -17,7 +17,7 @@ _HEADERS = {"Server": "ragsnap-demo"}
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class DemoPage:
     url: str
     title: str
     text: str
@@ -31,7 +31,7 @@ def official_url(town: str, topic: str) -> str:
     return f"https://{town.lower()}.example/{topic}"
 
 
-def pages(*, month_later: bool) -> list[Page]:
+def pages(*, month_later: bool) -> list[DemoPage]:
     data = corpus()
     chatter = data["chatter"] | (data["chatter_later"] if month_later else {})
     found = []
@@ -39,12 +39,14 @@ def pages(*, month_later: bool) -> list[Page]:
         for topic, page in data["topics"].items():
             if month_later or f"{town}/{topic}" not in data["found_later"]:
                 found.append(
-                    Page(official_url(town, topic), page["title"], page["text"].format(town=town))
+                    DemoPage(
+                        official_url(town, topic), page["title"], page["text"].format(town=town)
+                    )
                 )
         for place, text in chatter.items():
             site, slug = place.split("/")
             found.append(
-                Page(
+                DemoPage(
                     f"https://{site}.example/{town.lower()}/{slug}",
                     site.title(),
                     text.format(town=town),
@@ -79,7 +81,7 @@ class Engine:
         # Unlike `sum`, this rounds the same in any order and on every Python.
         return math.fsum(weights)
 
-    def search(self, query: str, number: int) -> list[Page]:
+    def search(self, query: str, number: int) -> list[DemoPage]:
         scores = {page: self._score(query, terms) for page, terms in self._pages.items()}
         found = [page for page, score in scores.items() if score]
         found.sort(key=lambda page: (-scores[page], page.url))

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from ...store.files import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
-from ..cases import clean
-from ..documents import EXACT
+from ..cases.load import clean
+from ..matching.documents import EXACT
 from .sheet import HIGHEST_GRADE, read_entries
 
 # `2,0` is a 2 that a German spreadsheet saved. `1,000` could be either, and is refused.

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ...traffic.errors import InputError
 from ...traffic.text import count, printable, shorten
-from ..cases import Case, clean, load_cases
-from ..compare.pairs import first_few
-from ..documents import Match, also_named, exact_name, matches, page_key
-from ..metrics import judge
+from ..cases.load import Case, clean, load_cases
+from ..comparison.pairs import first_few
+from ..matching.documents import Match, also_named, exact_name, matches, page_key
+from ..metrics.ranking import judge
 from ..reports.model import JudgementsUsed, Report
 from .cells import one_line
 from .grades import Grade, read_grades

@@ -13,15 +13,15 @@ from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.text import count, printable
 from ...traffic.urls import identity
-from ..compare.pairs import first_few
-from ..compare.unjudged import judges_pages, rankings_of
-from ..documents import EXACT, Match, own_name, page_key
-from ..metrics import judge
+from ..comparison.pairs import first_few
+from ..comparison.unjudged import judges_pages, rankings_of
+from ..matching.documents import EXACT, Match, own_name, page_key
+from ..metrics.ranking import judge
+from ..reports.base import Record
+from ..reports.find import Saved, find_reports, find_snapshots
 from ..reports.model import Result
-from ..reports.record import Record
-from .reports import Saved, find_reports, find_snapshots
-from .sheet import Entry, Sheet
-from .texts import Kind, Text, best_text, frozen_texts, same_text
+from .sheet import Sheet, SheetRow
+from .texts import Kind, PageText, best_text, frozen_texts, same_text
 
 _log = logging.getLogger("ragsnap")
 
@@ -38,9 +38,9 @@ class Pooled(Record):
 class _Page:
     case: Result
     key: str
-    expected: dict[str, set[Text]]  # the texts of the documents that the case expects
+    expected: dict[str, set[PageText]]  # the texts of the documents that the case expects
     spellings: set[str] = field(default_factory=set)
-    texts: set[Text] = field(default_factory=set)
+    texts: set[PageText] = field(default_factory=set)
     weights: dict[int, float] = field(default_factory=dict)  # by report; a top rank weighs most
 
     def priority(self, reports: int) -> tuple[float, float, bytes]:
@@ -57,11 +57,11 @@ class _Page:
         alike = [name for name, texts in self.expected.items() if same_text(self.texts, texts)]
         return alike[0] if len(alike) == 1 else ""
 
-    def entry(self) -> Entry:
+    def entry(self) -> SheetRow:
         case = self.case
         history = " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in case.history)
         text = best_text(self.texts, case.prompt)
-        return Entry(
+        return SheetRow(
             case.id, min(self.spellings), case.prompt, text, history, same_as=self.same_as()
         )
 
@@ -100,7 +100,7 @@ def pool(
     )
 
 
-def _name_moved(entries: Sequence[Entry], sheet: Sheet, output: Path) -> None:
+def _name_moved(entries: Sequence[SheetRow], sheet: Sheet, output: Path) -> None:
     there = {entry.key: entry for entry in sheet.entries()}
     moved = [entry for entry in entries if entry.same_as]
     if new := [entry for entry in moved if entry.key not in there]:
@@ -188,10 +188,10 @@ def _pages_of_case(results: Sequence[tuple[int, Result]], reports: Sequence[Save
 
 def _expected_texts(
     results: Sequence[tuple[int, Result]], reports: Sequence[Saved]
-) -> dict[str, set[Text]]:
+) -> dict[str, set[PageText]]:
     """Return the documents that a case expects, each with what it retrieved of their text."""
     spellings: dict[str, str] = {}
-    texts: dict[str, set[Text]] = defaultdict(set)
+    texts: dict[str, set[PageText]] = defaultdict(set)
     for number, result in results:
         match = reports[number].report.configuration.match
         own = list(map(own_name, result.expected_documents))
@@ -204,9 +204,9 @@ def _expected_texts(
     return texts
 
 
-def _passages(result: Result, key: str, match: Match) -> set[Text]:
+def _passages(result: Result, key: str, match: Match) -> set[PageText]:
     return {
-        Text(Kind.PASSAGE, passage.start, characters=passage.characters)
+        PageText(Kind.PASSAGE, passage.start, characters=passage.characters)
         for passage in result.passages
         if page_key(passage.document, match) == key
     }

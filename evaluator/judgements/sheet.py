@@ -11,9 +11,9 @@ from typing import Self
 
 from ...store.files import read_text, write_text
 from ...traffic.errors import InputError
-from ..casefiles.rows import Table, read_tables
-from ..cases import clean
-from ..documents import page_key
+from ..cases.load import clean
+from ..cases.rows import Table, read_tables
+from ..matching.documents import page_key
 from .cells import guarded, one_line, unguarded
 
 HIGHEST_GRADE = 1000
@@ -33,7 +33,7 @@ _editing = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class SheetRow:
     """A row, as it is meant. The file may spell it with guards against spreadsheets."""
 
     case: str
@@ -88,13 +88,13 @@ def _tables(path: Path) -> list[Table]:
     return tables
 
 
-def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> Entry:
+def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> SheetRow:
     named = {column: unguarded(clean(cell)) for column, cell in zip(columns, cells, strict=False)}
     read = ("case", "document", "prompt", "grade", "same_as")
-    return Entry(**{name: named.get(name, "") for name in read}, place=place)
+    return SheetRow(**{name: named.get(name, "") for name in read}, place=place)
 
 
-def read_entries(path: Path) -> Iterator[Entry]:
+def read_entries(path: Path) -> Iterator[SheetRow]:
     """Yield the rows of a CSV or a workbook, without their texts."""
     for table in _tables(path):
         headings = table.header.cells
@@ -136,10 +136,10 @@ class Sheet:
             sheet._rows = [row.cells for row in table.rows if any(row.cells)]
         return sheet
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[SheetRow]:
         return [_entry(self._columns, cells) for cells in self._rows]
 
-    def add(self, entries: Iterable[Entry]) -> int:
+    def add(self, entries: Iterable[SheetRow]) -> int:
         """Append those that have no row yet, and return their number."""
         known = {entry.key for entry in self.entries()}
         new = [entry.cells() for entry in entries if entry.key not in known]
@@ -151,7 +151,7 @@ class Sheet:
             self._rows.append([cells.get(column, "") for column in self._columns])
         return len(new)
 
-    def grade(self, entries: Sequence[Entry]) -> None:
+    def grade(self, entries: Sequence[SheetRow]) -> None:
         """Give each entry's grade to the rows of its page, or else add a row."""
         grades = {entry.key: entry.grade for entry in entries}
         place = self._columns.index("grade")
@@ -180,5 +180,5 @@ def set_grade(path: Path, case: str, document: str, grade: int | None, *, prompt
     written = "" if grade is None else str(grade)
     with _editing:
         sheet = Sheet.open(path)
-        sheet.grade([Entry(clean(case), clean(document), prompt, grade=written)])
+        sheet.grade([SheetRow(clean(case), clean(document), prompt, grade=written)])
         sheet.save()

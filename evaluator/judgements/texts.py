@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from ...store.page_text import NoText, page_text
+from ...store.redirects import RedirectChains
 from ...store.snapshot import Snapshot
-from ...store.visits import Visits
 from ...traffic.messages import Exchange
 from ...traffic.protocols.lightrag import base_name
 from ...traffic.protocols.search import member, parameters, read_pages, search_results
@@ -28,7 +28,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class PageText:
     kind: Kind
     text: str
     query: str | None = None  # for a chunk, the question that it was retrieved for
@@ -39,7 +39,7 @@ _LEADS = {Kind.PASSAGE: "[Start of the retrieved text] ", Kind.SNIPPET: "[Search
 _NO_TEXT = "[No text was recorded for this document. Open it to judge it.]"
 
 
-def best_text(texts: Collection[Text], prompt: str) -> str:
+def best_text(texts: Collection[PageText], prompt: str) -> str:
     """Choose what to show a judge. The choice never depends on the order of the reports."""
     usable = [each for each in texts if each.text.strip() and each.query in (None, prompt)]
     if not usable:
@@ -52,10 +52,10 @@ def best_text(texts: Collection[Text], prompt: str) -> str:
     return _LEADS.get(kind, "") + " […] ".join(whole)
 
 
-def same_text(ours: Collection[Text], theirs: Collection[Text]) -> bool:
+def same_text(ours: Collection[PageText], theirs: Collection[PageText]) -> bool:
     """Say whether two documents read alike. Where both are known whole, excerpts do not count."""
 
-    def of(texts: Collection[Text], kind: Kind) -> set[Text]:
+    def of(texts: Collection[PageText], kind: Kind) -> set[PageText]:
         return {each for each in texts if each.kind == kind and each.text.strip()}
 
     if of(ours, Kind.PAGE) and of(theirs, Kind.PAGE):
@@ -65,10 +65,10 @@ def same_text(ours: Collection[Text], theirs: Collection[Text]) -> bool:
 
 def frozen_texts(
     snapshot: Snapshot, local: Mapping[str, Upstream], names: Collection[str]
-) -> dict[str, set[Text]]:
+) -> dict[str, set[PageText]]:
     """Return the texts that a snapshot has of these documents, by the identity of each."""
     wanted = set(map(identity, names))
-    found: dict[str, set[Text]] = defaultdict(set)
+    found: dict[str, set[PageText]] = defaultdict(set)
     rules = {name: rules_for(stored, local) for name, stored in snapshot.upstreams().items()}
     for entry in snapshot.requests():
         request = entry.request
@@ -79,16 +79,16 @@ def frozen_texts(
             for name, text in _texts_in(snapshot.last(entry.key), route):
                 if identity(name) in wanted:
                     found[identity(name)].add(text)
-    visits = Visits(snapshot)
+    visits = RedirectChains(snapshot)
     for url in filter(address, names):
         visit = visits.to(url)
         if visit.answer is not None and not visit.dead:
             with suppress(NoText):  # The cell then says what it holds instead.
-                found[identity(url)].add(Text(Kind.PAGE, page_text(visit.answer)))
+                found[identity(url)].add(PageText(Kind.PAGE, page_text(visit.answer)))
     return found
 
 
-def _texts_in(exchange: Exchange, route: Route) -> list[tuple[str, Text]]:
+def _texts_in(exchange: Exchange, route: Route) -> list[tuple[str, PageText]]:
     request, answer = exchange.request, exchange.answer
     if route.search:
         pages = search_results(route.search, answer) or []
@@ -96,11 +96,11 @@ def _texts_in(exchange: Exchange, route: Route) -> list[tuple[str, Text]]:
         pages = read_pages(route.read, request, answer, failed=exchange.provisional)
     else:
         return _chunks(exchange)
-    texts = [(page.url, Text(Kind.PAGE, page.text)) for page in pages if page.text]
-    return texts + [(page.url, Text(Kind.SNIPPET, page.snippet)) for page in pages]
+    texts = [(page.url, PageText(Kind.PAGE, page.text)) for page in pages if page.text]
+    return texts + [(page.url, PageText(Kind.SNIPPET, page.snippet)) for page in pages]
 
 
-def _chunks(exchange: Exchange) -> list[tuple[str, Text]]:
+def _chunks(exchange: Exchange) -> list[tuple[str, PageText]]:
     """Return the chunks in an answer of LightRAG's, which before 1.4.9 has no envelope."""
     query = str(parameters(exchange.request).get("query"))
     answer = next(iter(documents(exchange.answer)), None)
@@ -109,5 +109,5 @@ def _chunks(exchange: Exchange) -> list[tuple[str, Text]]:
     for chunk in chunks if isinstance(chunks, list) else []:
         path, content = member(chunk, "file_path"), member(chunk, "content")
         if isinstance(path, str) and isinstance(content, str):
-            texts.append((base_name(path), Text(Kind.CHUNK, content, query)))
+            texts.append((base_name(path), PageText(Kind.CHUNK, content, query)))
     return texts

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field, JsonValue
 from pydantic.alias_generators import to_camel
 
 from ...traffic.messages import iso_time, parse_time
-from ..cases import Case
-from ..documents import Match
-from ..metrics import METRICS, ROUNDING, Judgement, Metric, judge
-from .record import Record, Saveable
+from ..cases.load import Case
+from ..matching.documents import Match
+from ..metrics.ranking import METRICS, ROUNDING, MatchedRanking, Metric, judge
+from .base import Record, Saveable
 from .sources import Sources
-from .steps import Step
+from .steps import ReportStep
 from .usage import Usage
 
 FORMAT_VERSION = 1
@@ -123,7 +123,7 @@ class Result(Repeat, _Asked):
     notes: str | None = None
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)
-    steps: list[Step] | None = None  # null if no receipt was read, or the report is older
+    steps: list[ReportStep] | None = None  # null if no receipt was read, or the report is older
     spread: Scores | None = None  # the standard deviation over the repeats
     over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
 
@@ -141,7 +141,7 @@ class Result(Repeat, _Asked):
     def case(self) -> Case:
         return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
 
-    def judgement(self, match: Match) -> Judgement:
+    def judgement(self, match: Match) -> MatchedRanking:
         return judge(self.expected_documents, self.retrieved_documents, match, self.grades)
 
 

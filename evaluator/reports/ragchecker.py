@@ -8,9 +8,9 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue
 
-from ..metrics import ROUNDING, TITLES, Metric
+from ..metrics.ranking import ROUNDING, TITLES, Metric
+from .base import Record
 from .model import Configuration, Report, Result, Score
-from .record import Record
 
 _ORIGINS: dict[Metric, str] = {
     "recall": "graph.avgRecallAtK, over all retrieved documents (not llm.avgRecall)",

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from ...proxy.receipt import Stray
+from ...proxy.receipt import Bypass
 from ...traffic.protocols.pages import SITES
-from .record import Record
+from .base import Record
 
 _MOST_HOSTS = 10
 _ANSWERED = ("hit", "recorded", "live", "approximate")
@@ -52,7 +52,7 @@ class Sources(Record):
     evidence: str | None = None
     # This says what became of each host that is no upstream's.
     hosts: dict[str, str] = Field(default_factory=dict)
-    strays: list[Stray] = Field(default_factory=list)  # connections that went around the proxy
+    strays: list[Bypass] = Field(default_factory=list)  # connections that went around the proxy
     matched: dict[str, int] = Field(default_factory=dict)  # hits that were not exact, by rule
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
     # The fingerprints of the states of LightRAG's index that gave the answers, where known.

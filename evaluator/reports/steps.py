@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from ...proxy.receipt import Outcome, Rule
-from .record import Record
+from .base import Record
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -18,7 +18,7 @@ def _plausible(amount: float | None) -> float | None:
 Amount = Annotated[int | None, AfterValidator(_plausible)]
 
 
-class Step(Record):
+class ReportStep(Record):
     """One request. `proxy.receipt.Step` says what its fields mean."""
 
     upstream: str

@@ -7,9 +7,9 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from ...traffic.protocols.pages import SITES
-from .record import Record
+from .base import Record
 from .sources import Sources, listed_hosts
-from .steps import Step
+from .steps import ReportStep
 
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -34,7 +34,11 @@ class Usage(Record):
 
     @classmethod
     def of(
-        cls, cases: Sequence[Sequence[Step]], total: int, repeats: int, sources: Sources | None
+        cls,
+        cases: Sequence[Sequence[ReportStep]],
+        total: int,
+        repeats: int,
+        sources: Sources | None,
     ) -> Self | None:
         """Sum the steps of some of `total` cases. Return None if no call was seen."""
         steps = [step for case in cases for step in case]
@@ -111,7 +115,7 @@ def _total(values: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def _cost(steps: Sequence[Step]) -> dict[str, float]:
+def _cost(steps: Sequence[ReportStep]) -> dict[str, float]:
     prices: dict[str, list[float]] = {}
     for step in steps:
         if step.cost is not None:
@@ -119,7 +123,7 @@ def _cost(steps: Sequence[Step]) -> dict[str, float]:
     return {currency: round(fsum(prices[currency]), 9) for currency in sorted(prices)}
 
 
-def _pipelines_among(steps: Sequence[Step], sources: Sources | None) -> list[str]:
+def _pipelines_among(steps: Sequence[ReportStep], sources: Sources | None) -> list[str]:
     """Name the upstreams that are whole pipelines: LightRAG, and any target that is recorded."""
     upstreams = sources.upstreams if sources else {}
     targets = {name for name, upstream in upstreams.items() if upstream.under_test}

@@ -13,20 +13,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from ...proxy.bypass import ConnectionWatch, watching
 from ...proxy.child import ChildVariables
-from ...proxy.receipt import Problem, Receipt, Step, UsedAnswer
+from ...proxy.receipt import Problem, Receipt, Step, UsedResponse
 from ...proxy.runs import DEFAULT
-from ...proxy.strays import Watch, watching
 from ...traffic.credentials.public import public_text
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
-from ..cases import Case
-from ..documents import Match
-from ..reports.tally import Tally
+from ..cases.load import Case
+from ..matching.documents import Match
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
 from ..targets.spec import Version
-from .proxy import Link, OwnProxy
+from .provenance import Provenance
+from .proxy import OwnProxy, ProxyConnection
 
 _LOADING_SECONDS = 300.0
 
@@ -53,7 +53,7 @@ class Attempt:
     source_times: Sequence[int] = ()  # when the answers of its sources were recorded
     upstreams: Sequence[str] = ()  # those that it asked
     passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
-    failures: Sequence[UsedAnswer] = ()  # the provisional answers that it was given
+    failures: Sequence[UsedResponse] = ()  # the provisional answers that it was given
     steps: Sequence[Step] | None = None  # None without a receipt
 
 
@@ -63,7 +63,7 @@ class Trial:
 
     version: Version
     attempts: dict[tuple[str, int], Attempt] = field(default_factory=dict)  # by case id and repeat
-    tally: Tally = field(default_factory=Tally)
+    provenance: Provenance = field(default_factory=Provenance)
     last_receipt: Receipt | None = None  # it states the modes and the snapshot's final id
 
 
@@ -74,11 +74,16 @@ class _Job:
     repeat: int
 
 
-class _Lane:
+class _Worker:
     """Takes one attempt at a time, and keeps a run and its targets between them."""
 
     def __init__(
-        self, link: Link, settings: Settings, run: str, stack: AsyncExitStack, watch: Watch
+        self,
+        link: ProxyConnection,
+        settings: Settings,
+        run: str,
+        stack: AsyncExitStack,
+        watch: ConnectionWatch,
     ) -> None:
         self._watch = watch
         self._link = link
@@ -92,9 +97,9 @@ class _Lane:
         attempt, receipt = await self._try(job)
         if receipt and any(problem.code == "expired" for problem in receipt.problems):
             attempt, receipt = await self._try(job)
-        job.trial.tally.attempts[job.case.id] += 1
+        job.trial.provenance.attempts[job.case.id] += 1
         if receipt is not None:
-            job.trial.tally.add(job.case.id, receipt)
+            job.trial.provenance.add(job.case.id, receipt)
         return attempt
 
     async def _try(self, job: _Job) -> tuple[Attempt, Receipt | None]:
@@ -166,13 +171,15 @@ class _Lane:
             url=f"{link.url}{version.proxy_path}" if version.proxy_path else version.target.url,
             headers=headers,
             secrets=self._settings.secrets,
-            outcomes=trial.tally.outcomes,
+            outcomes=trial.provenance.outcomes,
             variables=await link.variables(self._run) if is_child else ChildVariables(),
         )
         if not is_child or link.url is None:
             return around
         await self._watch.expect([link.url, *around.variables.settings.values()])
-        return replace(around, watched=partial(self._watch.following, found=trial.tally.bypasses))
+        return replace(
+            around, watched=partial(self._watch.following, found=trial.provenance.bypasses)
+        )
 
     async def leave(self) -> None:
         if self._run != DEFAULT:
@@ -200,7 +207,7 @@ def _error_where_out_of_order(trial: Trial) -> None:
 
     This catches the refusals that no preset knows, which a pipeline may swallow and score 0 on.
     """
-    for name, example in trial.tally.out_of_order().items():
+    for name, example in trial.provenance.out_of_order().items():
         error = f"every answer from '{name}' was a failure, such as {example.message}"
         for place, attempt in trial.attempts.items():
             if attempt.error is None and name in attempt.upstreams:
@@ -219,7 +226,7 @@ def _source_times(receipt: Receipt, version: Version) -> list[int]:
 async def evaluate(
     cases: Sequence[Case],
     versions: Sequence[Version],
-    link: Link,
+    link: ProxyConnection,
     settings: Settings,
     progress: Progress = no_progress,
     *,
@@ -239,11 +246,11 @@ async def evaluate(
     )
     done, total = 0, len(waiting)
 
-    async def work(lane: _Lane) -> None:
+    async def work(worker: _Worker) -> None:
         nonlocal done
         while waiting:
             job = waiting.popleft()
-            attempt = await lane.attempt(job)
+            attempt = await worker.attempt(job)
             job.trial.attempts[job.case.id, job.repeat] = attempt
             done += 1
             progress(stage, done, total)
@@ -262,10 +269,10 @@ async def evaluate(
     async with AsyncExitStack() as stack, watching(allow_hosts) as watch:
         if isinstance(link, OwnProxy):
             await watch.expect(link.proxy.own_urls.values())
-        lanes = [_Lane(link, settings, run, stack, watch) for run in runs]
-        for lane in lanes:
-            stack.push_async_callback(lane.leave)
-        await together([work(lane) for lane in lanes])
+        workers = [_Worker(link, settings, run, stack, watch) for run in runs]
+        for worker in workers:
+            stack.push_async_callback(worker.leave)
+        await together([work(worker) for worker in workers])
         last_receipt = await link.receipt(runs[0])
     for trial in trials:
         trial.last_receipt = last_receipt

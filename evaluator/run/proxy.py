@@ -27,7 +27,7 @@ from ..targets.spec import TargetSpec, Version
 _GRACE_SECONDS = 2
 
 
-class Link(ABC):
+class ProxyConnection(ABC):
     """What an evaluation needs of a proxy, whichever kind it has."""
 
     session: aiohttp.ClientSession  # for the targets' requests too
@@ -54,7 +54,7 @@ class Link(ABC):
         """End a run, so that a proxy which lives on does not collect them."""
 
 
-class OwnProxy(Link):
+class OwnProxy(ProxyConnection):
     """A proxy in the evaluation's event loop, which is steered by plain calls."""
 
     def __init__(self, session: aiohttp.ClientSession, proxy: Proxy) -> None:
@@ -85,7 +85,7 @@ class OwnProxy(Link):
         await self.proxy.runs.end(run)
 
 
-class RunningProxy(Link):
+class RunningProxy(ProxyConnection):
     """A proxy in another process, which is steered through its control API."""
 
     def __init__(self, session: aiohttp.ClientSession, url: str, access_key: str | None) -> None:
@@ -111,7 +111,7 @@ class RunningProxy(Link):
         await self._control.send_on(self.session, calls.end(run))
 
 
-class NoProxy(Link):
+class NoProxy(ProxyConnection):
     """The target is asked at its own address. That may be a proxy which cannot be steered."""
 
     def __init__(self, session: aiohttp.ClientSession, access_key: str | None) -> None:
@@ -155,7 +155,9 @@ async def own_proxy(
 
 
 @asynccontextmanager
-async def found_proxy(config: Config, target: TargetSpec, named: str | None) -> AsyncIterator[Link]:
+async def found_proxy(
+    config: Config, target: TargetSpec, named: str | None
+) -> AsyncIterator[ProxyConnection]:
     """Find the proxy, if any, for an evaluation that has no snapshot of its own."""
     async with client_session() as session:
         if target.is_recorded and named is None:
@@ -259,7 +261,7 @@ async def connected(
     *,
     proxy_url: str | None,
     options: Options,
-) -> AsyncIterator[tuple[Link, list[Version]]]:
+) -> AsyncIterator[tuple[ProxyConnection, list[Version]]]:
     """Yield a link, and the versions as they are reached through it.
 
     With a plan, the evaluation gets a proxy of its own. The versions share one target, and differ

@@ -16,15 +16,15 @@ from yarl import URL
 from ...proxy.config import Config
 from ...proxy.runs import Plan
 from ...proxy.server import Options
-from ...store.visits import MOST_REDIRECTS, Visit, redirect_target
+from ...store.redirects import MOST_REDIRECTS, RedirectChain, redirect_target
 from ...traffic import jsonpath, limits
-from ...traffic.messages import Answer, Request, header
+from ...traffic.messages import Request, Response, header
 from ...traffic.protocols.pages import SITES, page_request, page_url, site_of
 from ...traffic.quality import documents
 from ...traffic.text import printable
+from ..reports.spending import Spending
 from ..run.attempts import together
 from ..run.proxy import OwnProxy, own_proxy
-from ..spending import Spending
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class Caller:
         self._not_before: dict[str, float] = {}
         self._lost = 0
         self._turns: dict[Request, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._dead: dict[Request, Answer | None] = {}
+        self._dead: dict[Request, Response | None] = {}
         self._private: set[tuple[str, str, int]] = set()
         self.stopped: str | None = None  # why nothing more is asked
 
@@ -65,7 +65,7 @@ class Caller:
 
         await together([worker() for _ in range(concurrency)])
 
-    async def send(self, request: Request) -> Answer | None:
+    async def send(self, request: Request) -> Response | None:
         """Return the answer once it is stored, or None if none came or the caller has stopped."""
         name = request.upstream
         for attempt in range(_TRIES):
@@ -100,26 +100,26 @@ class Caller:
         """Say whether `sites` covers a page. A name may turn out to have a private address."""
         return self._proxy.config.records_site(url) and site_of(url) not in self._private
 
-    async def visit(self, url: str) -> Visit:
+    async def visit(self, url: str) -> RedirectChain:
         """Fetch a page from its site, and follow its redirects as far as `sites` covers them."""
         passed: list[str] = []
         while self.may_visit(url):
             answer = await self.page(page_request(url))
             target = redirect_target(url, answer) if answer else None
             if target is None or url in passed or len(passed) == MOST_REDIRECTS:
-                return Visit(url, answer, len(passed))
+                return RedirectChain(url, answer, len(passed))
             passed.append(url)
             url = target
-        return Visit(url, None, len(passed))
+        return RedirectChain(url, None, len(passed))
 
-    async def page(self, request: Request) -> Answer | None:
+    async def page(self, request: Request) -> Response | None:
         """Send a request for a page, unless it has failed before: many links may lead to it."""
         async with self._turns[request]:
             if request in self._dead:
                 return self._dead[request]
             answer = await self.send(request)
             if answer is None or answer.status >= 400:
-                self._dead[request] = Answer(answer.status) if answer else None
+                self._dead[request] = Response(answer.status) if answer else None
             return answer
 
     async def _wait_for_turn(self, name: str) -> None:
@@ -129,7 +129,7 @@ class Caller:
                 return
             await asyncio.sleep(min(remaining, 0.5))  # Short naps notice a stop soon.
 
-    async def _once(self, request: Request) -> Answer | None:
+    async def _once(self, request: Request) -> Response | None:
         upstream = self._proxy.config.upstream(request.upstream)
         headers = list(request.headers)
         if key := self._secrets.get(upstream.api_key_env or ""):
@@ -148,11 +148,11 @@ class Caller:
                 max_field_size=limits.LINE_BYTES,
             ) as reply:
                 received = tuple((name.lower(), value) for name, value in reply.headers.items())
-                return Answer(reply.status, received, await reply.read())
+                return Response(reply.status, received, await reply.read())
         except (aiohttp.ClientError, ValueError):
             return None
 
-    def _delay(self, request: Request, refusal: Answer, attempt: int) -> float | None:
+    def _delay(self, request: Request, refusal: Response, attempt: int) -> float | None:
         """Return how long to wait before asking again, or None if waiting will not help."""
         spent = self._proxy.config.upstream(request.upstream).refused.spent
         if refusal.status != 429 or jsonpath.holds(spent, documents(refusal)):
@@ -163,7 +163,7 @@ class Caller:
             delay = _seconds_until(told)
         return delay if delay <= _LONGEST_WAIT else None
 
-    def _key_hint(self, name: str, answer: Answer | None) -> str:
+    def _key_hint(self, name: str, answer: Response | None) -> str:
         if answer is None or answer.status not in (401, 403):
             return ""
         if variable := self._proxy.config.upstream(name).api_key_env:

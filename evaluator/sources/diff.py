@@ -26,14 +26,14 @@ from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
-from ..documents import distinct
-from ..reports.record import Record, Saveable
-from ..spending import Spending
+from ..matching.documents import distinct
+from ..reports.base import Record, Saveable
+from ..reports.spending import Spending
 from .page_changes import PageChange, SitePages, read_changes
 from .rankings import overlap, rank_biased_overlap
 
 
-class Side(Record):
+class DiffSide(Record):
     name: str
     id: str
     recorded: str
@@ -71,8 +71,8 @@ class Diff(Saveable):
     prefix = "diff"
     template = "diff"
 
-    first: Side
-    second: Side
+    first: DiffSide
+    second: DiffSide
     added: int = 0
     removed: int = 0
     changed: int = 0
@@ -115,11 +115,11 @@ class Diff(Saveable):
         return words
 
 
-def _side(snapshot: Snapshot) -> Side:
+def _side(snapshot: Snapshot) -> DiffSide:
     parts = snapshot.totals().values()
     oldest = iso_time(min(part.oldest for part in parts)) if parts else None
     newest = iso_time(max(part.newest for part in parts)) if parts else None
-    return Side(name=snapshot.name, id=snapshot.id(), recorded=period(oldest, newest))
+    return DiffSide(name=snapshot.name, id=snapshot.id(), recorded=period(oldest, newest))
 
 
 def diff(

@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ...proxy.config import Config
+from ...store.redirects import redirect_target
 from ...store.snapshot import Snapshot
-from ...store.visits import redirect_target
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
@@ -20,8 +20,8 @@ from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
 from ...traffic.rules import globs
 from ...traffic.vary import readable
-from ..reports.record import Record
-from ..spending import Spending
+from ..reports.base import Record
+from ..reports.spending import Spending
 from .caller import Caller, recording
 from .diff import Diff, OtherChange, before_writes, diff
 

@@ -7,12 +7,12 @@ from ...proxy.approximate.answers import Approximator
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
-from ...traffic.messages import Answer
+from ...traffic.messages import Response
 from ...traffic.progress import Progress
 from ...traffic.protocols.search import search_results
 from ...traffic.rules import SearchShape
 from ...traffic.urls import identity
-from ..reports.record import Record
+from ..reports.base import Record
 from .rankings import overlap, rank_biased_overlap
 
 CAVEAT = (
@@ -47,7 +47,7 @@ def _agreement(pairs: list[tuple[list[str], list[str]]]) -> Agreement:
     )
 
 
-def _urls(shape: SearchShape, answer: Answer) -> list[str]:
+def _urls(shape: SearchShape, answer: Response) -> list[str]:
     return list(dict.fromkeys(identity(page.url) for page in search_results(shape, answer) or ()))
 
 

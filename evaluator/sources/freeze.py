@@ -9,24 +9,25 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from ...proxy.config import Config, load_config
-from ...store.snapshot import Snapshot, Stored
-from ...store.visits import Visit, Visits
+from ...store.redirects import RedirectChain, RedirectChains
+from ...store.rows import Stored
+from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
-from ...traffic.messages import Answer, Request, gist
+from ...traffic.messages import Request, Response, gist
 from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES
 from ...traffic.protocols.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.upstream import Service
-from ..reports.record import Record
-from ..spending import Spending
+from ..reports.base import Record
+from ..reports.spending import Spending
 from .caller import Caller, recording
 
 _UNREADABLE_IN_A_ROW = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class FreezeSpec:
     """What to freeze, and how the pipeline itself would ask for it."""
 
     queries: Sequence[str]
@@ -44,7 +45,7 @@ class Order:
         return bool(self.reader or self.read_path or self.read_params)
 
 
-class Frozen(Record):
+class FreezeReport(Record):
     snapshot: str
     id: str | None = None
     queries: int
@@ -72,7 +73,7 @@ class _Survey:
     skipped: list[str]  # pages on hosts that `sites` does not cover
 
 
-def _reads_directly(order: Order, config: Config) -> bool:
+def _reads_directly(order: FreezeSpec, config: Config) -> bool:
     """--sites chooses that. The config's `sites` does only if there is no reader to prefer."""
     if order.names_a_reader:
         if order.sites:
@@ -91,7 +92,7 @@ def _reads_directly(order: Order, config: Config) -> bool:
 
 
 class Freezer:
-    def __init__(self, order: Order, config: Config, path: Path) -> None:
+    def __init__(self, order: FreezeSpec, config: Config, path: Path) -> None:
         self._order, self._config, self._path = order, config, path
         upstream = config.upstream(order.upstream)
         self._search = endpoint(order.upstream, upstream, upstream.url, "search", order.search_path)
@@ -102,13 +103,13 @@ class Freezer:
             self._read = endpoint(
                 name, reader, reader.url, "read", order.read_path, self._search.full_path
             )
-        self._result = Frozen(snapshot=path.stem, queries=len(order.queries))
+        self._result = FreezeReport(snapshot=path.stem, queries=len(order.queries))
         self._result.from_sites = bool(order.top) and self._read is None
         self._claimed: set[str] = set()
         self._unreadable = 0
 
     @classmethod
-    def of(cls, order: Order, snapshot: str, config_path: Path | None) -> Self:
+    def of(cls, order: FreezeSpec, snapshot: str, config_path: Path | None) -> Self:
         """Load the config and find the snapshot. The order's upstreams may be `NAME=URL`."""
         with_url = [given for given in (order.upstream, order.reader) if given and "=" in given]
         config = load_config(config_path, upstreams=with_url, sites=order.sites)
@@ -123,7 +124,7 @@ class Freezer:
         assert self._read is not None
         return self._read.read(url, self._order.read_params)
 
-    def _top_urls(self, answer: Answer) -> list[str] | None:
+    def _top_urls(self, answer: Response) -> list[str] | None:
         assert self._search.route.search is not None
         results = search_results(self._search.route.search, answer)
         return None if results is None else [page.url for page in results[: self._order.top]]
@@ -172,12 +173,12 @@ class Freezer:
 
     def _states(self, file: Snapshot, urls: Iterable[str]) -> dict[str, _State]:
         if self._read is None:
-            visits = Visits(file)
+            visits = RedirectChains(file)
             return {url: self._state_of_visit(visits.to(url)) for url in urls}
         find = self._finder(file, self._read.upstream)
         return {url: self._state_of_read(url, find(self._read_request(url))) for url in urls}
 
-    def _state_of_visit(self, visit: Visit) -> _State:
+    def _state_of_visit(self, visit: RedirectChain) -> _State:
         if visit.answer is None:
             return "missing" if self._config.records_site(visit.url) else "skipped"
         return "dead" if visit.dead else "held"
@@ -191,7 +192,7 @@ class Freezer:
         rules = self._config.upstream(request.upstream)
         return "missing" if is_outage(request, page.answer, rules) else "dead"
 
-    def dry_run(self) -> Frozen:
+    def dry_run(self) -> FreezeReport:
         survey = self._survey()
         counts = [
             (name, {"recorded": survey.needed[name], "hit": survey.held[name]})
@@ -208,7 +209,7 @@ class Freezer:
         max_calls: int | None,
         concurrency: int,
         progress: Progress,
-    ) -> Frozen:
+    ) -> FreezeReport:
         left_dead = self._survey().left_dead
         result, done = self._result, 0
         async with recording(self._config, self._path, secrets, max_calls) as caller:
@@ -285,7 +286,7 @@ class Freezer:
             self._result.failures.append(f"page {url}: the preset finds no text in {_said(answer)}")
 
 
-def _said(answer: Answer | None) -> str:
+def _said(answer: Response | None) -> str:
     if answer is None:
         return "no whole answer in time"
     return f"HTTP {answer.status} {gist(answer.body, 120)}"

@@ -8,14 +8,14 @@ from typing import Literal
 from pydantic import Field
 
 from ...store.page_text import NoText, page_text
+from ...store.redirects import RedirectChain, RedirectChains, redirect_target
 from ...store.snapshot import Snapshot
-from ...store.visits import Visit, Visits, redirect_target
-from ...traffic.messages import Answer, Exchange
+from ...traffic.messages import Exchange, Response
 from ...traffic.protocols.pages import page_url
 from ...traffic.protocols.search import read_pages
 from ...traffic.rules import Route
 from ...traffic.text import shorten
-from ..reports.record import Record
+from ..reports.base import Record
 
 _DIFF_LINES = 60
 _DIFFED_SENTENCES = 3000  # difflib is quadratic
@@ -31,7 +31,7 @@ class SitePages:
     """Compares two snapshots' pages by the main text at the end of their redirects."""
 
     def __init__(self, first: Snapshot, second: Snapshot) -> None:
-        self._first, self._second = Visits(first), Visits(second)
+        self._first, self._second = RedirectChains(first), RedirectChains(second)
 
     def change(self, old: Exchange, new: Exchange) -> PageChange | None:
         url = page_url(old.request)
@@ -49,16 +49,16 @@ class SitePages:
         return PageChange(url=url, change="changed", diff=lines) if lines else None
 
 
-def _ends(then: Visit, now: Visit) -> list[str]:
+def _ends(then: RedirectChain, now: RedirectChain) -> list[str]:
     return [f"-{_end(then)}", f"+{_end(now)}"]
 
 
-def _end(visit: Visit) -> str:
+def _end(visit: RedirectChain) -> str:
     status = f"HTTP {visit.answer.status}" if visit.answer else "not recorded"
     return f"a redirect to {shorten(visit.url, 300)} ({status})" if visit.redirects else status
 
 
-def _content_diff(old: Answer, new: Answer) -> list[str]:
+def _content_diff(old: Response, new: Response) -> list[str]:
     if old.body == new.body:
         return []
     try:

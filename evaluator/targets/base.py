@@ -9,7 +9,7 @@ import aiohttp
 
 from ...proxy.child import ChildVariables
 from ...proxy.process import inherited_environment
-from ..cases import Case
+from ..cases.load import Case
 
 
 class CaseError(Exception):

@@ -13,7 +13,7 @@ from ...traffic.credentials.names import header_secrets
 from ...traffic.credentials.values import Secrets
 from ...traffic.errors import InputError
 from ...traffic.messages import gist
-from ..cases import Case
+from ..cases.load import Case
 from .base import CaseError, Retrieved, Surroundings, Target
 from .results import passages, read_result
 from .spec import HttpSpec

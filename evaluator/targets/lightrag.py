@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...traffic.protocols import lightrag
-from ..cases import Case
+from ..cases.load import Case
 from .base import CaseError, Passage, Retrieved, Surroundings, Target
 from .http import HttpError, ask
 from .spec import DEFAULT_URL, LightRagSpec

@@ -17,7 +17,7 @@ from typing import Any
 from ...traffic import limits
 from ...traffic.errors import InputError
 from ...traffic.text import shorten
-from ..cases import Case
+from ..cases.load import Case
 from .base import CaseError, Retrieved, Surroundings, Target
 from .results import NAME_FIELDS, TEXT_FIELDS, read_result
 from .template import fill_text, param_variables

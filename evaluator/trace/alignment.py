@@ -13,7 +13,7 @@ from typing import Literal
 
 from ...traffic.protocols.pages import SITES
 from ..reports.model import Report, Result
-from ..reports.steps import Step
+from ..reports.steps import ReportStep
 
 Kind = Literal[
     "same",
@@ -28,11 +28,11 @@ _CANDIDATES = 12  # for the partner of a changed request, which keeps a long cas
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class AnsweredStep:
     """A step, with the hash of each stored answer to it."""
 
     number: int  # counted from 1
-    step: Step
+    step: ReportStep
     answer: tuple[str, ...] | None = None
 
     @property
@@ -52,9 +52,9 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
-    a: Call | None
-    b: Call | None
+class AlignedRow:
+    a: AnsweredStep | None
+    b: AnsweredStep | None
     kind: Kind
 
     @property
@@ -62,13 +62,13 @@ class Row:
         return self.kind in ("asked", "answered", "failed")
 
 
-Alike = Callable[[Call, Call], bool]
+Alike = Callable[[AnsweredStep, AnsweredStep], bool]
 
 
-def calls_of(report: Report, result: Result) -> list[Call]:
+def calls_of(report: Report, result: Result) -> list[AnsweredStep]:
     upstreams = report.sources.upstreams if report.sources else {}
 
-    def answer(step: Step) -> tuple[str, ...] | None:
+    def answer(step: ReportStep) -> tuple[str, ...] | None:
         if not step.is_stored or step.upstream not in upstreams:
             return None
         known = upstreams[step.upstream].answers
@@ -76,10 +76,15 @@ def calls_of(report: Report, result: Result) -> list[Call]:
         hashes = tuple(known.get(f"{key[:16]}.{step.position}", "") for key in keys)
         return hashes if all(hashes) else None
 
-    return [Call(number, step, answer(step)) for number, step in enumerate(result.steps or (), 1)]
+    return [
+        AnsweredStep(number, step, answer(step))
+        for number, step in enumerate(result.steps or (), 1)
+    ]
 
 
-def align(a: Sequence[Call], b: Sequence[Call], alike: Alike = lambda a, b: False) -> list[Row]:
+def align(
+    a: Sequence[AnsweredStep], b: Sequence[AnsweredStep], alike: Alike = lambda a, b: False
+) -> list[AlignedRow]:
     """Return a row for each step or pair of steps, in the order of `a`.
 
     `alike` is asked about answers whose bytes differ.
@@ -93,24 +98,26 @@ def align(a: Sequence[Call], b: Sequence[Call], alike: Alike = lambda a, b: Fals
     return _in_order(a, b, rows)
 
 
-def parting(rows: Sequence[Row]) -> int | None:
+def parting(rows: Sequence[AlignedRow]) -> int | None:
     """Return the index of the first row in which the two differ."""
     return next((index for index, row in enumerate(rows) if row.differs), None)
 
 
-def _same_requests(a: Sequence[Call], b: Sequence[Call], alike: Alike) -> list[Row]:
-    waiting: dict[Hashable, list[Call]] = defaultdict(list)
+def _same_requests(
+    a: Sequence[AnsweredStep], b: Sequence[AnsweredStep], alike: Alike
+) -> list[AlignedRow]:
+    waiting: dict[Hashable, list[AnsweredStep]] = defaultdict(list)
     for call in b:
         waiting[call.request].append(call)
     rows = []
     for call in a:
         if others := waiting[call.request]:
             other = others.pop(0)
-            rows.append(Row(call, other, _kind(call, other, alike)))
+            rows.append(AlignedRow(call, other, _kind(call, other, alike)))
     return rows
 
 
-def _kind(a: Call, b: Call, alike: Alike) -> Kind:
+def _kind(a: AnsweredStep, b: AnsweredStep, alike: Alike) -> Kind:
     if a.has_failed or b.has_failed:
         return "same" if a.has_failed and b.has_failed else "failed"
     if a.answer is None or b.answer is None:
@@ -121,8 +128,11 @@ def _kind(a: Call, b: Call, alike: Alike) -> Kind:
 
 
 def _changed_requests(
-    a: Sequence[Call], b: Sequence[Call], rows: Sequence[Row], fences: Sequence[Row]
-) -> list[Row]:
+    a: Sequence[AnsweredStep],
+    b: Sequence[AnsweredStep],
+    rows: Sequence[AlignedRow],
+    fences: Sequence[AlignedRow],
+) -> list[AlignedRow]:
     left = _left_over(a, (row.a for row in rows), (row.a for row in fences))
     right = _left_over(b, (row.b for row in rows), (row.b for row in fences))
     paired = []
@@ -133,17 +143,21 @@ def _changed_requests(
         choosing, offered = (theirs, ours) if is_turned else (ours, theirs)
         for call in choosing:
             other = _take_nearest(call, offered)
-            paired.append(Row(other, call, "asked") if is_turned else Row(call, other, "asked"))
+            paired.append(
+                AlignedRow(other, call, "asked") if is_turned else AlignedRow(call, other, "asked")
+            )
     return paired
 
 
 def _left_over(
-    calls: Sequence[Call], taken: Iterable[Call | None], fences: Iterable[Call | None]
-) -> dict[Hashable, list[Call]]:
+    calls: Sequence[AnsweredStep],
+    taken: Iterable[AnsweredStep | None],
+    fences: Iterable[AnsweredStep | None],
+) -> dict[Hashable, list[AnsweredStep]]:
     """Group the calls that have no partner by their route and by the fences before them."""
     paired = {call.number for call in taken if call}
     fenced = {call.number for call in fences if call}
-    groups: dict[Hashable, list[Call]] = defaultdict(list)
+    groups: dict[Hashable, list[AnsweredStep]] = defaultdict(list)
     passed = 0
     for call in calls:
         if call.number in fenced:
@@ -153,7 +167,7 @@ def _left_over(
     return groups
 
 
-def _take_nearest(call: Call, offered: list[Call]) -> Call:
+def _take_nearest(call: AnsweredStep, offered: list[AnsweredStep]) -> AnsweredStep:
     words = call.step.request.split()
     likeness = [
         SequenceMatcher(None, words, other.step.request.split()).ratio()
@@ -162,18 +176,20 @@ def _take_nearest(call: Call, offered: list[Call]) -> Call:
     return offered.pop(likeness.index(max(likeness)))
 
 
-def _in_order(a: Sequence[Call], b: Sequence[Call], pairs: Sequence[Row]) -> list[Row]:
+def _in_order(
+    a: Sequence[AnsweredStep], b: Sequence[AnsweredStep], pairs: Sequence[AlignedRow]
+) -> list[AlignedRow]:
     """Put a step that only `b` has behind every step that came before it there."""
     by_a = {row.a.number: row for row in pairs if row.a}
     partners = {row.b.number: row.a.number for row in pairs if row.a and row.b}
-    behind: dict[int, list[Row]] = defaultdict(list)
+    behind: dict[int, list[AlignedRow]] = defaultdict(list)
     latest = 0
     for call in b:
         if call.number in partners:
             latest = max(latest, partners[call.number])
         else:
-            behind[latest].append(Row(None, call, "asked"))
+            behind[latest].append(AlignedRow(None, call, "asked"))
     rows = behind[0]
     for call in a:
-        rows += [by_a.get(call.number) or Row(call, None, "asked"), *behind[call.number]]
+        rows += [by_a.get(call.number) or AlignedRow(call, None, "asked"), *behind[call.number]]
     return rows

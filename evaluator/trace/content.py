@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ...store.page_text import NoText, page_text
-from ...store.visits import redirect_target
+from ...store.redirects import redirect_target
 from ...traffic.errors import InputError
 from ...traffic.messages import Exchange, Headers, media_type
 from ...traffic.protocols import chat, jsonrpc, lightrag, mcp, search
-from ...traffic.protocols.chat import Turn
+from ...traffic.protocols.chat import Message
 from ...traffic.protocols.pages import SITES, page_url
 from ...traffic.protocols.search import Page
 from ...traffic.quality import documents
@@ -40,8 +40,8 @@ class Pages:
 class Conversation:
     kind: ClassVar[str] = "conversation"
     model: str
-    asked: list[Turn]
-    reply: list[Turn]
+    asked: list[Message]
+    reply: list[Message]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ...traffic.messages import Exchange, iso_time
-from ..metrics import METRICS
+from ..metrics.ranking import METRICS
 from ..reports.model import Report, Scores
 from .content import Conversation, Plain
-from .fates import Fate
-from .scenes import Scene
+from .outcomes import DocumentOutcome
+from .steps import TraceStep
 from .traced import Trajectory
 
 _ASKED = {
@@ -43,14 +43,14 @@ def row_of(trajectory: Trajectory, report: Report) -> dict[str, Any]:
     }
 
 
-def _fate(fate: Fate) -> dict[str, Any]:
+def _fate(fate: DocumentOutcome) -> dict[str, Any]:
     fields = asdict(fate)
     del fields["brief"]
     fields["lostAt"] = fields.pop("lost_at")
     return fields
 
 
-def _step(scene: Scene) -> dict[str, Any]:
+def _step(scene: TraceStep) -> dict[str, Any]:
     return {
         "number": scene.number,
         **scene.step.model_dump(),
@@ -60,7 +60,7 @@ def _step(scene: Scene) -> dict[str, Any]:
     }
 
 
-def _content(scene: Scene) -> dict[str, Any] | None:
+def _content(scene: TraceStep) -> dict[str, Any] | None:
     match scene.content:
         case None:
             return None

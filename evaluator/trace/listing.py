@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from math import inf
 
-from ..metrics import ROUNDING
+from ..metrics.ranking import ROUNDING
 from ..reports.model import Report, Result
 from .traced import Traced, Trajectory
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedCase:
     id: str
     prompt: str
     score: float | None  # in the metric that the report grades by
@@ -19,10 +19,10 @@ class Listed:
     lacks: bool  # something that it expected
 
 
-def listing(traced: Traced) -> list[Listed]:
+def listing(traced: Traced) -> list[ListedCase]:
     metric = traced.report.configuration.metric
     listed = [
-        Listed(
+        ListedCase(
             id=each.result.id,
             prompt=" ".join(each.result.prompt.split()),
             score=each.result.of(metric),
@@ -36,7 +36,7 @@ def listing(traced: Traced) -> list[Listed]:
     return sorted(listed, key=_place)
 
 
-def _place(case: Listed) -> tuple[bool, bool, float]:
+def _place(case: ListedCase) -> tuple[bool, bool, float]:
     return not case.errored, not case.lacks, inf if case.score is None else case.score
 
 

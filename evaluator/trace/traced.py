@@ -11,12 +11,12 @@ from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError, suggestion
 from ...traffic.text import printable
+from ..present.step import snapshot_name, why_no_steps
 from ..reports.load import load_report
 from ..reports.model import Report, Result
 from ..reports.usage import Usage
-from .fates import Fate, fates
-from .scenes import Scene, Scenes, snapshot_among
-from .words import snapshot_name, why_no_steps
+from .outcomes import DocumentOutcome, fates
+from .steps import Scenes, TraceStep, snapshot_among
 
 _log = logging.getLogger("ragsnap")
 
@@ -26,8 +26,8 @@ class Trajectory:
     """All that is known of one case."""
 
     result: Result
-    scenes: list[Scene]
-    fates: list[Fate]
+    scenes: list[TraceStep]
+    fates: list[DocumentOutcome]
     usage: Usage | None
 
 

@@ -13,21 +13,21 @@ from ...proxy.process import on_stop_signal
 from ...proxy.request.access import is_loopback
 from ...traffic.urls import base_url, split_address
 from .case import views as case
-from .guard import Guard, restrict
-from .pages import PLACE, explain_errors
-from .place import Place
+from .guard import OriginGuard, restrict
 from .proxy import views as proxy
+from .rendering import WORKSPACE, explain_errors
 from .reports import views as reports
 from .snapshots import ROUTES as SNAPSHOTS
+from .workspace import Workspace
 
 _log = logging.getLogger("ragsnap")
 
 _AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, case.routes, *SNAPSHOTS, proxy.routes)
 
 
-def _application(place: Place, guard: Guard) -> web.Application:
+def _application(workspace: Workspace, guard: OriginGuard) -> web.Application:
     app = web.Application(middlewares=[guard.check, explain_errors])
-    app[PLACE] = place
+    app[WORKSPACE] = workspace
     app.on_response_prepare.append(restrict)
     app.router.add_static("/static", Path(__file__).with_name("static"))
     for routes in _AREAS:
@@ -36,15 +36,15 @@ def _application(place: Place, guard: Guard) -> web.Application:
 
 
 @asynccontextmanager
-async def viewing(place: Place, listen: str) -> AsyncIterator[str]:
+async def viewing(workspace: Workspace, listen: str) -> AsyncIterator[str]:
     """Serve the viewer, and yield the link that opens it."""
     host, port = split_address(listen)
     if not is_loopback(host):
         _log.warning(
             "Other machines can reach the viewer. Its link is the key, and is not encrypted."
         )
-    guard, listeners = Guard(host), Listeners()
-    runner = web.AppRunner(_application(place, guard), access_log=None, shutdown_timeout=1)
+    guard, listeners = OriginGuard(host), Listeners()
+    runner = web.AppRunner(_application(workspace, guard), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         assert runner.server is not None
@@ -56,10 +56,10 @@ async def viewing(place: Place, listen: str) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-async def view(place: Place, listen: str, on_ready: Callable[[str], None]) -> None:
+async def view(workspace: Workspace, listen: str, on_ready: Callable[[str], None]) -> None:
     """Serve until Ctrl-C."""
     stop = asyncio.Event()
     with on_stop_signal(lambda _: stop.set()):
-        async with viewing(place, listen) as link:
+        async with viewing(workspace, listen) as link:
             on_ready(link)
             await stop.wait()

@@ -21,7 +21,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class OriginGuard:
     def __init__(self, host: str) -> None:
         self._host = host
         self.token = secrets.token_urlsafe(24)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...store.snapshot import Snapshot
 from ...traffic.key import Matcher
-from ...traffic.messages import Answer, Exchange, Request
+from ...traffic.messages import Exchange, Request, Response
 from ...traffic.protocols.search import (
     json_answer,
     member,
@@ -24,7 +24,7 @@ from ...traffic.rules import ReadShape, SearchShape
 from ...traffic.urls import address
 from ..config import Config
 from ..request.call import Call
-from .index import Known, context_of, open_index
+from .index import UpstreamReader, context_of, open_index
 from .ranking import Ranker
 
 _MOST_RESULTS = 100
@@ -37,7 +37,7 @@ class _CannotHonour(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Approximation:
-    answer: Answer
+    answer: Response
     source: bytes  # the key of the recorded exchange that it leans on most
 
 
@@ -66,7 +66,7 @@ class Approximator:
         self._snapshot = snapshot
         stored = snapshot.upstreams()
         self.known = {
-            name: Known(config.rules_for(each), Matcher(each.rules))
+            name: UpstreamReader(config.rules_for(each), Matcher(each.rules))
             for name, each in stored.items()
         }
         self._db = open_index(snapshot, self.known)
@@ -164,7 +164,7 @@ class Approximator:
         items, place = self._db.execute(sql, (context, page, nearest)).fetchone()
         return json.loads(items)[place]
 
-    def _read(self, request: Request, shape: ReadShape, known: Known) -> Approximation:
+    def _read(self, request: Request, shape: ReadShape, known: UpstreamReader) -> Approximation:
         length = _whole_number(_length(request, shape), 10**9)
         sql = "SELECT key FROM reads WHERE context = ? ORDER BY key"
         keys = self._db.execute(sql, (context_of(request, shape, known.matcher),)).fetchall()
@@ -208,7 +208,7 @@ def _length(request: Request, shape: ReadShape) -> Any:
     return next((asked[name] for name in shape.length if name in asked), None)
 
 
-def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Answer | None:
+def _cut(exchange: Exchange, shape: ReadShape, length: int) -> Response | None:
     """Return None if the stored text may be shorter than this length would have brought."""
     limit = _length(exchange.request, shape)
     for document in documents(exchange.answer)[:1]:
@@ -234,7 +234,7 @@ class Approximations:
     def __init__(self, config: Config) -> None:
         self._approximator = partial(Approximator, config=config)
 
-    async def answer(self, call: Call) -> Answer | None:
+    async def answer(self, call: Call) -> Response | None:
         snapshot, request = call.run.snapshot, call.keyed.request
         if snapshot is None:
             return None

@@ -12,9 +12,9 @@ from typing import Any
 from ...store.files import publish, scratch_beside
 from ...store.forget import index_folder
 from ...store.page_text import NoText, page_text
+from ...store.redirects import RedirectChains
 from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
-from ...store.visits import Visits
 from ...traffic import exact_json
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
@@ -41,7 +41,7 @@ CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab(main, page_words, row);
 
 
 @dataclass(frozen=True, slots=True)
-class Known:
+class UpstreamReader:
     """How to read one upstream's exchanges."""
 
     rules: Rules
@@ -70,10 +70,10 @@ def _storable(text: str) -> str:
 
 class _Builder:
     def __init__(
-        self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]
+        self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, UpstreamReader]
     ) -> None:
         self._db, self._snapshot, self._known = db, snapshot, known
-        self._visits = Visits(snapshot)
+        self._visits = RedirectChains(snapshot)
         self._pages: dict[str, int] = {}
         self._listed: dict[
             int, tuple[bytes, int]
@@ -161,7 +161,7 @@ class _Builder:
 
 
 def _filled(
-    db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, Known]
+    db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, UpstreamReader]
 ) -> sqlite3.Connection:
     db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; {_SCHEMA}")
     with db:
@@ -169,7 +169,7 @@ def _filled(
     return db
 
 
-def open_index(snapshot: Snapshot, known: Mapping[str, Known]) -> sqlite3.Connection:
+def open_index(snapshot: Snapshot, known: Mapping[str, UpstreamReader]) -> sqlite3.Connection:
     """Built once for each snapshot id and set of routes. Blocks."""
     routes: dict[str, Any] = {
         name: each.rules.model_dump(mode="json", include={"routes"}) for name, each in known.items()

@@ -16,7 +16,7 @@ _THIS_MACHINE = ("localhost", "127.0.0.1")
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class UpstreamAddress:
     """A place at which a client may look for an upstream."""
 
     scheme: str
@@ -39,13 +39,13 @@ def is_allowed(allow_hosts: Sequence[str], host: str, port: int) -> bool:
     return fits(tuple(allow_hosts), host, port)
 
 
-def _at(url: str, upstream: str) -> Iterator[Address]:
+def _at(url: str, upstream: str) -> Iterator[UpstreamAddress]:
     scheme, host, port = origin_of(url)
     for spelling in _THIS_MACHINE if host in _THIS_MACHINE else (host,):
-        yield Address(scheme, spelling, port, urlsplit(url).path, upstream)
+        yield UpstreamAddress(scheme, spelling, port, urlsplit(url).path, upstream)
 
 
-def intercepted(run: Run) -> Iterator[Address]:
+def intercepted(run: Run) -> Iterator[UpstreamAddress]:
     """Yield each upstream's own address, and those in its `intercept`."""
     for name, service in run.services.items():
         upstream = service.upstream
@@ -60,14 +60,14 @@ def _stands_for_vendor(name: str, upstream: Upstream) -> bool:
     return is_loopback(origin_of(upstream.url or "")[1])
 
 
-def _vendors(run: Run) -> Iterator[Address]:
+def _vendors(run: Run) -> Iterator[UpstreamAddress]:
     for name, service in run.services.items():
         upstream = service.upstream
         if upstream.vendor_url and _stands_for_vendor(name, upstream):
             yield from _at(upstream.vendor_url, name)
 
 
-def guarded(run: Run, allow_hosts: Sequence[str]) -> list[Address]:
+def guarded(run: Run, allow_hosts: Sequence[str]) -> list[UpstreamAddress]:
     """List the addresses on other machines at which a client could reach an upstream unfrozen."""
     return [
         address

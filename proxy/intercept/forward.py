@@ -32,7 +32,7 @@ from ..request.handler import UNKNOWN, RequestHandler
 from ..request.replies import cut_connection, error_reply
 from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
-from .addresses import Address, Origin, intercepted, is_allowed
+from .addresses import Origin, UpstreamAddress, intercepted, is_allowed
 from .guard import Guard
 from .hosts import is_private
 from .tunnel import Opening, dial, hand_over, splice
@@ -77,7 +77,7 @@ class ForwardProxy:
         # One server holds every connection, so that stopping it stops them all.
         self.server = http_server(self._plain)
 
-    def _addresses(self, run: Run) -> list[Address]:
+    def _addresses(self, run: Run) -> list[UpstreamAddress]:
         return list(self._guard.addresses if self._guard else intercepted(run))
 
     async def create_authority(self) -> None:
@@ -182,7 +182,7 @@ class ForwardProxy:
             return None
         return self._guard.usual_proxy(origin) if self._guard else self._config.outgoing_proxy
 
-    def _passes_unread(self, run: Run, here: list[Address]) -> bool:
+    def _passes_unread(self, run: Run, here: list[UpstreamAddress]) -> bool:
         """Tell whether a guard lets HTTPS pass that it cannot read without the extra `tls`."""
         if self._guard is None or self._authority is not None:
             return False

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.request import getproxies_environment
 
-from .addresses import Address, Origin
+from .addresses import Origin, UpstreamAddress
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _sessions: list[object] = []  # If they are nested, the innermost decides.
@@ -20,7 +20,7 @@ def _exempts(entry: str, host: str) -> bool:
 class Guard:
     """The proxy settings that send the guarded addresses to ragsnap, beside the user's own."""
 
-    def __init__(self, addresses: Sequence[Address]) -> None:
+    def __init__(self, addresses: Sequence[UpstreamAddress]) -> None:
         self.addresses = addresses
         self._usual = getproxies_environment()
         self._exempt = self._usual.get("no", "").replace(",", " ").split()

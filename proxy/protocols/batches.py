@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 from ...traffic import exact_json, limits
 from ...traffic.errors import RagsnapError
 from ...traffic.key import KeyedRequest
-from ...traffic.messages import Answer, header
+from ...traffic.messages import Response, header
 from ...traffic.protocols.batch import Batch, is_part, join, split, without_mark
 from ...traffic.rules import BatchShape
 from ...traffic.text import shorten
@@ -231,12 +231,12 @@ def _keyed_items(
 async def _reply(items: _Items, decisions: dict[bytes, Decision]) -> Decision | None:
     """Put the items' decisions together. Return None if their answers do not fit the rule."""
     in_order = [decisions[key] for key in items.keys]
-    answers: list[Answer] = []
+    answers: list[Response] = []
     for decision in in_order:
         if decision.answer is None or decision.outcome in ("error", "miss"):
             return decision
         answers.append(decision.answer)
-    answer: Answer | None = without_mark(answers[0])
+    answer: Response | None = without_mark(answers[0])
     if len(answers) > 1:
         size = sum(len(each.body) for each in answers)
         answer = await off_loop_if_large(

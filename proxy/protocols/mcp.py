@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from ...traffic import exact_json
 from ...traffic.coding import decoded
-from ...traffic.messages import Answer, Request
+from ...traffic.messages import Request, Response
 from ...traffic.protocols import jsonrpc, mcp
 from ...traffic.protocols.mcp import Query
 from ...traffic.roles import sounds_like_a_write
@@ -65,10 +65,10 @@ class Mcp:
         sent = source.sent
         if sent.method == "DELETE":
             await self._http.end(sent)
-            return _own(call, Answer(200))
+            return _own(call, Response(200))
         if sent.method != "POST":
             # This tells a client that there is no standing stream, so it stops asking for one.
-            return _own(call, Answer(405, (("allow", "POST, DELETE"),)))
+            return _own(call, Response(405, (("allow", "POST, DELETE"),)))
         try:
             document = exact_json.loads(decoded(sent.headers, sent.body))
             messages = document if isinstance(document, list) and document else [document]
@@ -76,7 +76,7 @@ class Mcp:
         except ValueError:
             return _unreadable(call)
         if not queries:
-            return _own(call, Answer(202))
+            return _own(call, Response(202))
         if not isinstance(document, list):
             return await self._answer(call, sent, queries[0])
         decisions = await asyncio.gather(*(self._answer(call, sent, each) for each in queries))
@@ -208,13 +208,13 @@ def _with_rules_of(tool: Tool, service: Service) -> Service:
     return narrowed
 
 
-def _own(call: Call, answer: Answer) -> Decision:
+def _own(call: Call, answer: Response) -> Decision:
     """The proxy answers by itself, in the same way in every mode."""
     is_live = call.run.plan.mode_of(call.service.name) == "live"
     return Decision(answer, "live" if is_live else "hit", counts=False)
 
 
-def _not_offered(query: Query, reason: str) -> Answer:
+def _not_offered(query: Query, reason: str) -> Response:
     return mcp.as_json(jsonrpc.error(query.id, jsonrpc.METHOD_NOT_FOUND, f"ragsnap: {reason}"))
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import aiohttp
 
-from ...traffic.messages import UPSTREAM_BASE, Answer, Headers, Request, gist, header, media_type
+from ...traffic.messages import UPSTREAM_BASE, Headers, Request, Response, gist, header, media_type
 from ...traffic.protocols import jsonrpc, mcp, sse
 from ...traffic.protocols.mcp import Query
 from ...traffic.quality import Quality, quality
@@ -157,7 +157,7 @@ class _Exchange:
                         await self._read_to_response(response)
                 except TimeoutError:
                     raise too_slow(name, upstream) from None
-                return Fetched(Answer(200, headers, mcp.as_events(self._texts)), label)
+                return Fetched(Response(200, headers, mcp.as_events(self._texts)), label)
             answer = await whole_answer(self._service, response, headers)
         if label != "miss" and self._found_no_server(query, answer):
             message = (
@@ -170,7 +170,7 @@ class _Exchange:
             raise Failure(502, "no_discovery" if may_be_older else "not_mcp", message)
         return Fetched(answer, label)
 
-    def _found_no_server(self, query: Query, answer: Answer) -> bool:
+    def _found_no_server(self, query: Query, answer: Response) -> bool:
         """Tell a wrong address from a server's own failure, a refusal or a session that is gone."""
         is_json_rpc = mcp.response_in(answer) is not None
         if answer.status < 400:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ...store.environment import variables
 from ...traffic import limits
 from ...traffic.credentials.values import Secrets
-from ...traffic.messages import Answer, Request, header
+from ...traffic.messages import Request, Response, header
 from ...traffic.protocols import jsonrpc, mcp, sse
 from ...traffic.protocols.mcp import Query
 from ...traffic.upstream import Service
@@ -147,20 +147,20 @@ class _Server:
         self._log = b""
         self._ending = asyncio.Event()
         self._life = asyncio.create_task(self._live())
-        self.greeting: Answer | None = None  # its answer to `initialize`
+        self.greeting: Response | None = None  # its answer to `initialize`
 
     @property
     def has_ended(self) -> bool:
         return self._ending.is_set()
 
-    async def shake_hands(self, handshake: Query) -> Answer:
+    async def shake_hands(self, handshake: Query) -> Response:
         answer = await self.ask(handshake)
         if mcp.result_in(answer) is not None:
             self._write(mcp.INITIALIZED)
             self.greeting = answer
         return answer
 
-    async def discover(self, query: Query) -> Answer:
+    async def discover(self, query: Query) -> Response:
         """An older server says no, says nothing or dies. Its client then needs another process."""
         try:
             answer = await self.ask(query, at_most=_DISCOVERY_SECONDS)
@@ -171,7 +171,7 @@ class _Server:
             await self.stop()
         return answer
 
-    async def ask(self, query: Query, at_most: float = float("inf")) -> Answer:
+    async def ask(self, query: Query, at_most: float = float("inf")) -> Response:
         number, upstream = next(self._ids), self._service.upstream
         waiting = self._waiting[number] = _Waiting(asyncio.get_running_loop().create_future())
         ends: list[asyncio.Future[Any]] = [waiting.response, self._life]
@@ -191,7 +191,7 @@ class _Server:
         if not waiting.progress:
             return mcp.as_json(response)
         events = mcp.as_events([*waiting.progress, response])
-        return Answer(200, (("content-type", sse.MEDIA_TYPE),), events)
+        return Response(200, (("content-type", sse.MEDIA_TYPE),), events)
 
     def failure(self, what: str, said: str) -> Failure:
         message = f"the MCP server '{self._service.name}' {what}."

@@ -12,11 +12,11 @@ from urllib.parse import urljoin
 
 from aiohttp import web
 
-from ...store.visits import redirect_target
+from ...store.redirects import redirect_target
 from ...traffic import limits
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.key import REPEAT_HEADER
-from ...traffic.messages import Answer, header
+from ...traffic.messages import Response, header
 from ...traffic.protocols.pages import page_request, page_url
 from ..config import Config
 from ..request.call import Call, Decision, Failure
@@ -51,7 +51,7 @@ def _mark(code: str) -> tuple[str, str]:
 def _dead_page(code: str, cause: str | None = None) -> Fetched:
     status = 504 if code in ("timeout", _ABANDONED) else 502
     headers = (("content-type", "text/plain; charset=utf-8"), _mark(code))
-    return Fetched(Answer(status, headers, f"Dead page: {cause or _CAUSES[code]}\n".encode()))
+    return Fetched(Response(status, headers, f"Dead page: {cause or _CAUSES[code]}\n".encode()))
 
 
 def _died_of(code: str, decision: Decision) -> bool:

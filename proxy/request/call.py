@@ -3,16 +3,16 @@
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from ...store.snapshot import Stored
+from ...store.rows import Stored
 from ...traffic.credentials.answers import restore_answer
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
-from ...traffic.messages import Answer, describe, gist
+from ...traffic.messages import Response, describe, gist
 from ...traffic.protocols.search import json_answer
 from ...traffic.rules import Route
 from ...traffic.upstream import Service
 from ..history import Client
-from ..receipt import FailedAnswer, Nearest, Outcome, Problem, Rule
+from ..receipt import FailedResponse, Nearest, Outcome, Problem, Rule
 from ..runs import Run
 from .ignored import ignored_fields
 
@@ -42,7 +42,7 @@ class Call(NamedTuple):
         """Say whether no other request of the run has been answered from this recorded one."""
         return self.run.history.claims.get(key, self.keyed.key) == self.keyed.key
 
-    def restored(self, stored: Stored) -> Answer:
+    def restored(self, stored: Stored) -> Response:
         return restore_answer(stored.answer, self.keyed.secrets)
 
     def describe(self) -> str:
@@ -79,7 +79,7 @@ class Call(NamedTuple):
             ignored = ignored_fields(self.service, self.keyed.request)
         self.run.ledger.used(self.service.name, key, stored, ignored)
 
-    def note_failure(self, answer: Answer) -> None:
+    def note_failure(self, answer: Response) -> None:
         if not self.run.plan.itemised:
             return
         route = self.route
@@ -89,7 +89,7 @@ class Call(NamedTuple):
         message = self.keyed.secrets.scrub_text(f"{answer.status} on {self.describe()}: {said}")
         may_be_dead_page = route.reads_pages or answer.status in (404, 410)
         self.run.ledger.failures.append(
-            FailedAnswer(self.service.name, self.keyed.key.hex(), message, may_be_dead_page)
+            FailedResponse(self.service.name, self.keyed.key.hex(), message, may_be_dead_page)
         )
 
 
@@ -104,7 +104,7 @@ class Kept(NamedTuple):
 class Decision(NamedTuple):
     """What the client gets, and what the receipt says about it."""
 
-    answer: Answer | None  # with None, the client's connection is cut
+    answer: Response | None  # with None, the client's connection is cut
     outcome: Outcome
     problem: Problem | None = None
     failed: bool = False  # the upstream's answer reports a failure, such as a dead page
@@ -120,7 +120,7 @@ class Failure(Exception):
         super().__init__(message)
         self.status, self.code, self.retry = status, code, retry
 
-    def answer(self, template: Any = None, details: object = None) -> Answer:
+    def answer(self, template: Any = None, details: object = None) -> Response:
         """Word it like the service's own errors, so that its SDK shows the message."""
         words = {"{message}": f"ragsnap: {self}", "{code}": f"ragsnap_{self.code}"}
         body = _filled(template or {"error": "{message}", "code": "{code}"}, words)
@@ -129,7 +129,7 @@ class Failure(Exception):
         answer = json_answer(body, self.status)
         if self.retry:
             return answer
-        return Answer(answer.status, (*answer.headers, ("x-should-retry", "false")), answer.body)
+        return Response(answer.status, (*answer.headers, ("x-should-retry", "false")), answer.body)
 
     def decision(self, service: Service, problem: Problem) -> Decision:
         return Decision(self.answer(service.upstream.error_body), "error", problem)

@@ -12,12 +12,12 @@ from ...traffic import limits
 from ...traffic.errors import RagsnapError
 from ...traffic.upstream import Service
 from ..control.routes import CONTROL_PREFIX, Control
-from ..monitoring import Event, Observer
+from ..monitoring import LogEvent, Observer
 from ..receipt import Problem
 from ..runs import DEFAULT, Run, Runs
 from .access import Gate
 from .call import Call, CutOff, Decision, Failure, as_failure
-from .keys import Keys, Question
+from .keys import KeyInput, Keys
 from .modes import Decider
 from .relay import Relay, arrived_whole
 from .replies import MATCH_HEADER, cut_connection, error_reply, paced_reply, whole_reply
@@ -119,7 +119,7 @@ class RequestHandler:
                 body = await _body(client)
                 reads = service.matcher.reads
                 headers = tuple([pair for pair in client.raw_headers if reads(pair[0])])
-                question = Question(
+                question = KeyInput(
                     service, name, run.plan.repeat, client.method, target, headers, body
                 )
                 asked = self._keys.recall(question) or await self._keys.identify(question)
@@ -183,7 +183,7 @@ class RequestHandler:
         status = None if reply is None else reply.status
         self._control.recent.note(run, service.name, call, decision, status, seconds)
         if self._observer is not None:
-            event = Event(
+            event = LogEvent(
                 run=run.name,
                 upstream=service.name,
                 outcome=outcome,

@@ -5,9 +5,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...store.snapshot import Entry, Snapshot
+from ...store.rows import Entry
+from ...store.snapshot import Snapshot
 from ...traffic.inexact.clock import Dated, Moment, doubt, in_time_order
-from ...traffic.inexact.outline import Leeway, Outline, outline
+from ...traffic.inexact.outline import Outline, Tolerance, outline
 from ...traffic.key import Matcher
 from ..receipt import Rule
 from .call import Call
@@ -35,9 +36,9 @@ def moment_of(entry: Entry) -> Moment:
 class _Index:
     """The requests of one upstream, by their outlines."""
 
-    def __init__(self, matcher: Matcher, leeway: Leeway) -> None:
+    def __init__(self, matcher: Matcher, tolerance: Tolerance) -> None:
         self._matcher = matcher
-        self._leeway = leeway
+        self._leeway = tolerance
         self.by_outline: dict[bytes, dict[bytes, _Candidate]] = defaultdict(dict)
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -54,40 +55,40 @@ class _Indexes:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._indexes: dict[tuple[str, Leeway], _Index] = {}
+        self._indexes: dict[tuple[str, Tolerance], _Index] = {}
         self._written: deque[bytes] = deque()
 
     def note_written(self, key: bytes) -> None:
         self._written.append(key)
 
-    def fitting(self, call: Call, leeway: Leeway, asked: Outline) -> dict[_Candidate, int]:
+    def fitting(self, call: Call, tolerance: Tolerance, asked: Outline) -> dict[_Candidate, int]:
         """Return the requests that fit the call, each with the `doubt` about its dates."""
         while self._written:
             key = self._written.popleft()
             for (upstream, _), index in self._indexes.items():
                 index.add(self._snapshot.requests(upstream, among=(key, key + b"\0")))
         name = call.service.name
-        if (name, leeway) not in self._indexes:
-            index = _Index(call.service.matcher, leeway)
+        if (name, tolerance) not in self._indexes:
+            index = _Index(call.service.matcher, tolerance)
             index.add(self._snapshot.requests(name))
-            self._indexes[name, leeway] = index
-        candidates = self._indexes[name, leeway].by_outline.get(asked.digest, {}).values()
+            self._indexes[name, tolerance] = index
+        candidates = self._indexes[name, tolerance].by_outline.get(asked.digest, {}).values()
         doubts = ((each, doubt(each.dates, asked.dates)) for each in candidates)
         return {each: number for each, number in doubts if number is not None}
 
 
-async def _fitting(call: Call, leeway: Leeway) -> dict[_Candidate, int]:
+async def _fitting(call: Call, tolerance: Tolerance) -> dict[_Candidate, int]:
     request, snapshot = call.keyed.request, call.run.snapshot
     if snapshot is None:
         return {}
 
     def outlined() -> Outline:
-        return outline(call.service.matcher.view(request), leeway, Moment.at(time.time()))
+        return outline(call.service.matcher.view(request), tolerance, Moment.at(time.time()))
 
     asked = await off_loop_if_large(len(request.body), outlined)
-    if not leeway.separators and not asked.mentions_now:
+    if not tolerance.separators and not asked.mentions_now:
         return {}
-    return await snapshot.derived(_Indexes, lambda indexes: indexes.fitting(call, leeway, asked))
+    return await snapshot.derived(_Indexes, lambda indexes: indexes.fitting(call, tolerance, asked))
 
 
 async def clock_matches(call: Call) -> list[Match]:
@@ -95,9 +96,9 @@ async def clock_matches(call: Call) -> list[Match]:
 
     Equally good ones come by the time that they mention, which is the order in which a run asked.
     """
-    if not call.service.leeway(call.keyed.request).clock:
+    if not call.service.tolerance(call.keyed.request).clock:
         return []
-    fitting = await _fitting(call, Leeway(clock=True))
+    fitting = await _fitting(call, Tolerance(clock=True))
     ranked = sorted(
         fitting,
         key=lambda each: (fitting[each], each.provisional, in_time_order(each.dates), each.key),
@@ -114,5 +115,5 @@ async def lines_match(call: Call) -> Match | None:
 
 
 async def with_same_lines(call: Call) -> list[_Candidate]:
-    leeway = call.service.leeway(call.keyed.request)
-    return list(await _fitting(call, leeway)) if leeway.separators else []
+    tolerance = call.service.tolerance(call.keyed.request)
+    return list(await _fitting(call, tolerance)) if tolerance.separators else []

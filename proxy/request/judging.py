@@ -1,6 +1,6 @@
 """Says what an upstream's answer is worth, and what the receipt is to say about it."""
 
-from ...traffic.messages import Answer, gist
+from ...traffic.messages import Response, gist
 from ...traffic.protocols.jobs import has_failed
 from ...traffic.quality import Quality, ends_early, is_outage, quality
 from ..receipt import Problem
@@ -36,14 +36,14 @@ async def judge(call: Call, fetched: Fetched, *, is_poll: bool = False) -> tuple
     return Decision(answer, "live"), judged
 
 
-def _refusal(call: Call, answer: Answer) -> Problem:
+def _refusal(call: Call, answer: Response) -> Problem:
     message = f"'{call.service.name}' refused the caller with {answer.status}."
     if answer.status != 401:  # a 401 may quote part of the key
         message += f" {gist(call.keyed.secrets.scrub(answer.body[:4096]), 200)}"
     return call.problem("refused", message.strip())
 
 
-def outage(call: Call, failure: Answer) -> Problem | None:
+def outage(call: Call, failure: Response) -> Problem | None:
     if not is_outage(call.keyed.request, failure, call.service.upstream):
         return None
     message = f"'{call.service.name}' failed with {failure.status} on {call.describe()}."

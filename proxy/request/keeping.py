@@ -5,14 +5,13 @@ import time
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ...store.rows import Variant
+from ...store.rows import Stored, Variant
 from ...store.served.snapshot import ServedSnapshot
-from ...store.snapshot import Stored
 from ...traffic.context import FINGERPRINT, Context, Role
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.inexact.clock import Moment
-from ...traffic.messages import Answer, Exchange, header
+from ...traffic.messages import Exchange, Response, header
 from ...traffic.quality import Quality
 from ...traffic.vary import varied
 from ..history import Served, Turn
@@ -91,7 +90,7 @@ class Slot:
             writes=self.writes,
         )
 
-    def context_of(self, nth: int, answer: Answer) -> Context:
+    def context_of(self, nth: int, answer: Response) -> Context:
         call, context = self.call, self.context(nth)
         if call.client is not None:
             vary = varied(answer.headers, call.header, call.service.upstream)
@@ -188,7 +187,7 @@ async def ask_and_keep(
     return decision._replace(outcome="recorded", stored=(kept,)), stored
 
 
-async def _exchange(call: Call, answer: Answer, seconds: float, *, provisional: bool) -> Exchange:
+async def _exchange(call: Call, answer: Response, seconds: float, *, provisional: bool) -> Exchange:
     service = call.service
     redacted = await off_loop_if_large(
         len(answer.body),
@@ -226,5 +225,5 @@ async def _keep(
     return await snapshot.keep(exchange, slot.call.service.stored, replacing=failure)
 
 
-def _gist(answer: Answer) -> tuple[object, ...]:
+def _gist(answer: Response) -> tuple[object, ...]:
     return answer.status, header(answer.headers, "location"), answer.body

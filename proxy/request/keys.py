@@ -8,14 +8,14 @@ from typing import NamedTuple
 from ...traffic import limits
 from ...traffic.bodies import as_text
 from ...traffic.messages import UPSTREAM_NAME, Request
-from ...traffic.upstream import Asked, Service
+from ...traffic.upstream import LookupKeys, Service
 
 _REMEMBERED_REQUESTS = 12_000
 _REMEMBERED_BYTES = 2048
 _HEADER_BYTES = 100  # what Python spends on a header beside its value
 
 
-class Question(NamedTuple):
+class KeyInput(NamedTuple):
     """All that a request's key depends on."""
 
     service: Service
@@ -26,7 +26,7 @@ class Question(NamedTuple):
     headers: tuple[tuple[bytes, bytes], ...]  # only those that the matcher reads
     body: bytes
 
-    def identify(self) -> Asked:
+    def identify(self) -> LookupKeys:
         headers = tuple([(as_text(name).lower(), as_text(value)) for name, value in self.headers])
         mistyped = not self.service.known and UPSTREAM_NAME.fullmatch(self.name)
         upstream = self.name if mistyped else self.service.name
@@ -45,12 +45,12 @@ class Keys:
     """
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[Question, bytes] | Question, Asked] = {}
+        self._recent: dict[tuple[KeyInput, bytes] | KeyInput, LookupKeys] = {}
 
-    def recall(self, question: Question) -> Asked | None:
+    def recall(self, question: KeyInput) -> LookupKeys | None:
         return self._recent.get(question) if len(question.body) <= _REMEMBERED_BYTES else None
 
-    async def identify(self, question: Question) -> Asked:
+    async def identify(self, question: KeyInput) -> LookupKeys:
         body = question.body
         may_inflate = any(name.lower() == b"content-encoding" for name, _ in question.headers)
         if len(body) > limits.INLINE_BYTES or may_inflate:
@@ -69,13 +69,15 @@ class Keys:
             self._remember(place, head.size(), _with_body(asked, b""))
         return asked
 
-    def _remember(self, place: tuple[Question, bytes] | Question, size: int, asked: Asked) -> None:
+    def _remember(
+        self, place: tuple[KeyInput, bytes] | KeyInput, size: int, asked: LookupKeys
+    ) -> None:
         if size <= _REMEMBERED_BYTES:
             if len(self._recent) >= _REMEMBERED_REQUESTS:
                 self._recent.clear()
             self._recent[place] = asked
 
 
-def _with_body(asked: Asked, body: bytes) -> Asked:
+def _with_body(asked: LookupKeys, body: bytes) -> LookupKeys:
     request = replace(asked.identity.request, body=body)
-    return Asked(replace(asked.identity, request=request), asked.keys)
+    return LookupKeys(replace(asked.identity, request=request), asked.keys)

@@ -101,7 +101,7 @@ def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
 
     def under(matcher: Matcher) -> Hint | None:
         views = matcher.view(entry.request), matcher.view(request)
-        return hint(*views, moment_of(entry), Moment.at(time.time()), service.leeway(request))
+        return hint(*views, moment_of(entry), Moment.at(time.time()), service.tolerance(request))
 
     places = places_of_digests(service.matcher.view(entry.request))
     if places != Credentials():

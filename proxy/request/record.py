@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from weakref import WeakKeyDictionary
 
-from ...store.rows import STALE, Variant
-from ...store.snapshot import Stored
+from ...store.rows import STALE, Stored, Variant
 from ...traffic.credentials.answers import hands_out_token
 from ...traffic.protocols.jobs import has_failed, is_unfinished
 from ...traffic.roles import role_of
@@ -89,7 +88,7 @@ class Recording:
         self._warnings.served(slot, stored)
         await slot.settle(key, stored)
         version = call.run.plan.version
-        if version and call.service.leeway(call.keyed.request).separators:
+        if version and call.service.tolerance(call.keyed.request).separators:
             # A version that was served an answer may have it for shuffled lines too.
             await snapshot.mark(key, "versions", version)
         return hit(call, key, stored)._replace(rule=rule)

@@ -2,7 +2,7 @@
 
 import logging
 
-from ...store.snapshot import Stored
+from ...store.rows import Stored
 from .call import Call
 from .keeping import Slot
 

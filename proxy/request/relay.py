@@ -9,7 +9,7 @@ from aiohttp import web
 
 from ...traffic import limits
 from ...traffic.coding import BadCoding, Decoder, with_decoded_range
-from ...traffic.messages import Answer, Headers, Request, media_type
+from ...traffic.messages import Headers, Request, Response, media_type
 from ...traffic.quality import documents, is_event_stream
 from ...traffic.upstream import Service
 from ..receipt import Outcome
@@ -64,7 +64,7 @@ class Relay:
                 status=response.status, headers=reply_headers(headers, outcome, self._base)
             )
             self.stream = Stream(self._client, reply, self._service, began)
-            head = Answer(response.status, headers)
+            head = Response(response.status, headers)
             pieces = answer_pieces(self._service, response, headers)
             return Fetched(await self.stream.relay(head, pieces))
         finally:
@@ -103,7 +103,7 @@ class InternalRequest:
 
 async def whole_answer(
     service: Service, response: aiohttp.ClientResponse, headers: Headers
-) -> Answer:
+) -> Response:
     name, upstream = service.name, service.upstream
     body = None if "content-encoding" in response.headers else arrived_whole(response.content)
     if body is None:
@@ -114,7 +114,7 @@ async def whole_answer(
                 )
         except TimeoutError:
             raise too_slow(name, upstream) from None
-    answer = Answer(response.status, with_decoded_range(headers, len(body)), body)
+    answer = Response(response.status, with_decoded_range(headers, len(body)), body)
     is_json = media_type(headers) == "application/json"
     if (
         body

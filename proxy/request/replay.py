@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...store.rows import Variant
-from ...store.snapshot import Stored
+from ...store.rows import Stored, Variant
 from ...traffic.context import Context
 from ...traffic.credentials.requests import text_of
 from ...traffic.credentials.values import PLACEHOLDER

@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 
 from ...traffic import limits
 from ...traffic.coding import after_decoding
-from ...traffic.messages import UPSTREAM_BASE, Answer, Headers
+from ...traffic.messages import UPSTREAM_BASE, Headers, Response
 from ...traffic.protocols.search import json_answer
 from ..receipt import Outcome
 from .call import Failure
@@ -82,7 +82,7 @@ class _Ready(web.StreamResponse):
 
 
 def whole_reply(
-    client: web.BaseRequest, answer: Answer, outcome: Outcome, base: str
+    client: web.BaseRequest, answer: Response, outcome: Outcome, base: str
 ) -> web.StreamResponse:
     body, for_head = answer.body, client.method == "HEAD"
     is_small = len(body) <= limits.INLINE_BYTES
@@ -104,7 +104,7 @@ async def _slices(body: bytes) -> AsyncIterator[bytes]:
         yield body[start : start + limits.INLINE_BYTES]
 
 
-async def paced_reply(client: web.BaseRequest, answer: Answer, base: str) -> web.StreamResponse:
+async def paced_reply(client: web.BaseRequest, answer: Response, base: str) -> web.StreamResponse:
     """Replay a stream with each chunk as late as it was when it was recorded."""
     began = time.monotonic()
     headers = reply_headers(answer.headers, "hit", base)

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple, Protocol
 
-from ...traffic.messages import Answer, Request
+from ...traffic.messages import Request, Response
 
 
 class Fetched(NamedTuple):
-    answer: Answer
+    answer: Response
     label: str | None = None  # the outcome that the upstream gave, if it is a ragsnap proxy too
     seconds: float | None = None  # how long it took, if it was fetched beforehand
 

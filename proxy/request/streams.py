@@ -8,7 +8,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from ...traffic import limits
-from ...traffic.messages import Answer
+from ...traffic.messages import Response
 from ...traffic.protocols.stream_end import EndWatch
 from ...traffic.upstream import Service
 from .call import CutOff, Failure
@@ -32,9 +32,9 @@ class Stream:
         self._deadline = began + limits.STREAM_SECONDS
         self._client_left = False
         self._held_since: float | None = None
-        self.answer: Answer | None = None  # set once the upstream has sent all of it
+        self.answer: Response | None = None  # set once the upstream has sent all of it
 
-    async def relay(self, head: Answer, pieces: AsyncIterator[bytes]) -> Answer:
+    async def relay(self, head: Response, pieces: AsyncIterator[bytes]) -> Response:
         """Return the whole answer. The client lacks its end until `finish` is called."""
         await self._to_client(self._reply.prepare(self._client))
         watch = EndWatch(head.headers, self._service.upstream.stream_end)

@@ -8,16 +8,16 @@ from hashlib import sha256
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
+from ...store.redirects import redirect_target
 from ...store.rows import STALE, Variant
-from ...store.visits import redirect_target
 from ...traffic import vary
 from ...traffic.context import Context
 from ...traffic.key import REPEAT_HEADER
-from ...traffic.messages import UPSTREAM_BASE, Answer, header
+from ...traffic.messages import UPSTREAM_BASE, Response, header
 from ...traffic.protocols.pages import page_request, page_url
 from ...traffic.roles import sees_writes
 from ...traffic.text import count
-from ..history import MARK_PART, State, Turn
+from ..history import MARK_PART, ServiceState, Turn
 from .call import Call
 
 _PLAIN = Context()
@@ -39,7 +39,7 @@ class Situation:
     """Where in its run a call stands."""
 
     call: Call
-    state: State  # of its service, or a blank one if no write can change its answer
+    state: ServiceState  # of its service, or a blank one if no write can change its answer
     after: str
     repeat: int
     redirected: bool = False
@@ -56,7 +56,7 @@ class Situation:
             if after := state.redirected_to(unquote(request.target), connection):
                 return cls(call, state, after, repeat, redirected=True)
         if call.run.history.has_state and not sees_writes(service, request):
-            state = State()
+            state = ServiceState()
         return cls(call, state, state.after, repeat)
 
     def taken(self, key: bytes) -> set[int]:
@@ -153,7 +153,7 @@ class Situation:
             history.take(own_key, self.after, Turn(self.next_number(own_key), varied))
         history.take(key, self.after, Turn(variant.nth, varied))
 
-    def follow(self, context: Context | None, answer: Answer) -> None:
+    def follow(self, context: Context | None, answer: Response) -> None:
         """Note what an answer means for the run's later requests."""
         context = context or _PLAIN
         if context.race or context.leaves:
@@ -167,7 +167,7 @@ class Situation:
             connection = self.call.client and self.call.client.connection
             self.state.note_redirect(target, connection, state)
 
-    def state_after(self, nth: int, answer: Answer) -> str:
+    def state_after(self, nth: int, answer: Response) -> str:
         """Name the state that this call leaves. An answer with another id leaves another."""
         parts = (self.after, self.call.keyed.key, nth, self.repeat, answer.status)
         digest = sha256(repr((*parts, header(answer.headers, "location"))).encode())
@@ -175,7 +175,7 @@ class Situation:
         return digest.hexdigest()[:16]
 
 
-def redirected_to(call: Call, answer: Answer) -> str | None:
+def redirected_to(call: Call, answer: Response) -> str | None:
     """Return the target on the same service that an answer sends the client to GET."""
     if answer.status not in (301, 302, 303):
         return None

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 from zlib import crc32
 
-from .bodies import Body, packed_against, unpack
+from .bodies import PackedBody, packed_against, unpack
 
 SMALLEST = 4096  # A smaller request has little to gain.
 
@@ -80,13 +80,13 @@ class LargeRequests:
         self._spool = spool
         self._bodies: dict[bytes, _Spooled] = {}
 
-    def add(self, body: Body) -> None:
+    def add(self, body: PackedBody) -> None:
         if body.hash not in self._bodies:
             offset = self._spool.seek(0, os.SEEK_END)
             self._spool.write(body.data)
             self._bodies[body.hash] = _Spooled(body.hash, body.size, offset, len(body.data))
 
-    def rows(self) -> Iterator[Body]:
+    def rows(self) -> Iterator[PackedBody]:
         index = _Index()
         for spooled in sorted(self._bodies.values(), key=lambda each: (-each.size, each.hash)):
             whole = self._read(spooled)
@@ -114,6 +114,6 @@ class LargeRequests:
             return None
         return data
 
-    def _read(self, spooled: _Spooled) -> Body:
+    def _read(self, spooled: _Spooled) -> PackedBody:
         self._spool.seek(spooled.offset)
-        return Body(spooled.hash, spooled.size, self._spool.read(spooled.length))
+        return PackedBody(spooled.hash, spooled.size, self._spool.read(spooled.length))

@@ -11,7 +11,7 @@ from ...traffic.coding import zstd
 _BASE_FOLLOWS = bytes.fromhex("502a4d18 20000000")
 _FRAME_START = len(_BASE_FOLLOWS) + 32
 
-# This takes a hash, and gives a `Body`.
+# This takes a hash, and gives a `PackedBody`.
 BODY = "SELECT hash, size, data FROM bodies WHERE hash = ?"
 
 
@@ -25,7 +25,7 @@ class _Compressors(threading.local):
 _compressors = _Compressors()
 
 
-class Body(NamedTuple):
+class PackedBody(NamedTuple):
     hash: bytes
     size: int
     data: bytes
@@ -58,7 +58,9 @@ def base_hash(data: object) -> bytes | None:
     return data[len(_BASE_FOLLOWS) : _FRAME_START]
 
 
-def unpack(digest: bytes, size: int | None, data: bytes | None, base: Body | None = None) -> bytes:
+def unpack(
+    digest: bytes, size: int | None, data: bytes | None, base: PackedBody | None = None
+) -> bytes:
     """Inflate a body no further than its stated size, and check its hash.
 
     `base` is the row that `base_hash` names, if the file has it.
@@ -81,7 +83,7 @@ def unpack(digest: bytes, size: int | None, data: bytes | None, base: Body | Non
     return content
 
 
-def _base_content(digest: bytes, base: Body | None) -> bytes:
+def _base_content(digest: bytes, base: PackedBody | None) -> bytes:
     """A base must stand alone, so no file can lead a reader along a chain or in a circle."""
     if base is None:
         raise _fault(digest, "is built on a body that is missing")

@@ -8,9 +8,10 @@ from typing import Any, Self, TypeVar
 
 import aiosqlite
 
-from ..packing.bodies import BODY, Body, base_hash
+from ..packing.bodies import BODY, PackedBody, base_hash
+from ..rows import ResponseRow, Stored
 from ..schema import BUSY_SECONDS, Busy, GuardedConnection, reading, uri
-from ..snapshot import FIND, AnswerRow, Snapshot, Stored
+from ..snapshot import FIND, Snapshot
 
 T = TypeVar("T")
 
@@ -68,10 +69,10 @@ class Reader:
             rows = await self._wait_for_rows(FIND, (key, position), deadline)
             if not rows:
                 return None
-            row, base = AnswerRow(*rows[0]), None
+            row, base = ResponseRow(*rows[0]), None
             if digest := base_hash(row.data):
                 rows = await self._wait_for_rows(BODY, (digest,), deadline)
-                base = Body(*rows[0]) if rows else None
+                base = PackedBody(*rows[0]) if rows else None
         return await asyncio.to_thread(self._file.decode, row, base)
 
     async def _wait_for_rows(

@@ -15,10 +15,10 @@ from ...traffic.errors import RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from .. import codec
+from ..rows import Stored, stored_form
 from ..schema import BUSY_SECONDS, upgrade, uri, write_error
-from ..snapshot import Stored, stored_form
 from ..writer import Packed, statements
-from .watch import Watch
+from .watch import FileWatch
 
 _KNOWN_KEYS = 50_000
 
@@ -61,7 +61,7 @@ class Recorder:
         db: aiosqlite.Connection,
         keys: set[bytes],
         turn: asyncio.Lock,
-        watch: Watch,
+        watch: FileWatch,
         before_write: Callable[[bytes], None],
     ) -> None:
         self._path = path
@@ -76,7 +76,7 @@ class Recorder:
 
     @classmethod
     async def open(
-        cls, path: Path, turn: asyncio.Lock, watch: Watch, before_write: Callable[[bytes], None]
+        cls, path: Path, turn: asyncio.Lock, watch: FileWatch, before_write: Callable[[bytes], None]
     ) -> Self:
         """Open the file. Each commit holds `turn`, and first tells `before_write` its keys."""
         async with AsyncExitStack() as on_failure:

@@ -17,13 +17,13 @@ from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..journal import recover
 from ..lock import WriteLock
-from ..rows import Variant
+from ..rows import Stored, Variant
 from ..schema import Interrupted
-from ..snapshot import LAST, Snapshot, Stored
+from ..snapshot import LAST, Snapshot
 from ..verify import screen
 from .reader import Reader
 from .recorder import MarkColumn, Recorder
-from .watch import Watch
+from .watch import FileWatch
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -64,7 +64,7 @@ class ServedSnapshot:
         self.path = path
         self._real_path = path.resolve()
         with ExitStack() as on_failure:
-            self._watch = Watch(path)
+            self._watch = FileWatch(path)
             on_failure.callback(self._watch.close)
             # Look-ups run on the event loop. Scans run in a thread, on a connection of their own.
             self._file = on_failure.enter_context(Snapshot(path))

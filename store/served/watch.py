@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapError
 from ..lock import lock_file
+from ..rows import Stored
 from ..schema import LINE, WITH_NOTES, connect, reading
-from ..snapshot import Stored
 
 # The hashes of these lines are each answer's `Stored.digest`.
 _GOOD_LINES = f"""
@@ -93,7 +93,7 @@ def _has_key(db: sqlite3.Connection, key: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM exchanges WHERE key = ? LIMIT 1", (key,)).fetchall())
 
 
-class Watch:
+class FileWatch:
     """Each check raises `Replaced` for another file, and so does every check after that."""
 
     def __init__(self, path: Path) -> None:

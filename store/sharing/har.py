@@ -20,9 +20,9 @@ from ...traffic.credentials.values import Known
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import (
-    Answer,
     Exchange,
     Request,
+    Response,
     end_to_end,
     header,
     media_type,
@@ -108,20 +108,20 @@ class _Importer:
             name, asked["method"].upper(), below(self._bases[name], url) or "", kept, body
         )
 
-    def _answer(self, given: dict[str, Any], request: Request) -> Answer:
+    def _answer(self, given: dict[str, Any], request: Request) -> Response:
         if given["status"] < 200 or given.get("_error") or given.get("_failureText"):
             raise Skipped("with no whole answer")
         headers = portable_headers(headers_of(given), request, self._bases[request.upstream])
         content = given.get("content") or {}
         if request.method == "HEAD" or given["status"] == 204:
-            return Answer(given["status"], headers)
+            return Response(given["status"], headers)
         if given["status"] == 304 and not content.get("text"):
-            return Answer(304, headers)
+            return Response(304, headers)
         body = answer_body(given, by_polly=self._by_polly)
         stated_size = content.get("size") or given.get("bodySize") or 0
         if not body and stated_size > 0:
             raise Skipped("whose answer's body was not captured")
-        return Answer(given["status"], headers, body)
+        return Response(given["status"], headers, body)
 
     def add(self, entry: dict[str, Any]) -> None:
         request = self._request(entry)
@@ -135,7 +135,7 @@ class _Importer:
         else:
             self._add_items(entry, request, answer)
 
-    def _add_items(self, entry: dict[str, Any], request: Request, answer: Answer) -> None:
+    def _add_items(self, entry: dict[str, Any], request: Request, answer: Response) -> None:
         items = batch_items(self.services[request.upstream], request, answer)
         if items is None:
             self._add(entry, request, answer)
@@ -151,21 +151,21 @@ class _Importer:
         if reasons:
             raise _Caveat(f"Left out part of {{}}, namely items {reasons[0]}")
 
-    def _add_revalidation(self, entry: dict[str, Any], request: Request, answer: Answer) -> None:
+    def _add_revalidation(self, entry: dict[str, Any], request: Request, answer: Response) -> None:
         """Keep a 304 for a client that has a copy, and the browser's copy for one that has none."""
         plain = tuple(pair for pair in request.headers if pair[0] not in _VALIDATORS)
         if plain != request.headers:
-            self._add(entry, request, Answer(304, answer.headers))
+            self._add(entry, request, Response(304, answer.headers))
         elif not answer.body:
             raise Skipped("answered with a 304, with neither its condition nor the cached body")
         if answer.body:
             headers, kind = answer.headers, entry["response"]["content"].get("mimeType")
             if kind and not header(headers, "content-type"):
                 headers += (("content-type", kind),)
-            self._add(entry, replace(request, headers=plain), Answer(200, headers, answer.body))
+            self._add(entry, replace(request, headers=plain), Response(200, headers, answer.body))
 
     def _add(
-        self, entry: dict[str, Any], request: Request, answer: Answer, share: float = 1
+        self, entry: dict[str, Any], request: Request, answer: Response, share: float = 1
     ) -> None:
         service = self.services[request.upstream]
         rules = service.upstream

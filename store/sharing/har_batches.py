@@ -1,13 +1,13 @@
 """Takes a batch from another tool's HAR apart, as the proxy does while recording."""
 
-from ...traffic.messages import Answer, Request
+from ...traffic.messages import Request, Response
 from ...traffic.protocols.batch import Batch, split
 from ...traffic.upstream import Service
 
 
 def batch_items(
-    service: Service, request: Request, answer: Answer
-) -> list[tuple[Request, Answer]] | None:
+    service: Service, request: Request, answer: Response
+) -> list[tuple[Request, Response]] | None:
     """Return each item's request and answer, or None for a batch that cannot be taken apart.
 
     What is no batch, or failed as a whole, is its own only item.

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...traffic import limits
 from ...traffic.errors import CheckFailed, InputError
-from ...traffic.messages import Answer, Exchange, Headers, Request, iso_time, parse_time
+from ...traffic.messages import Exchange, Headers, Request, Response, iso_time, parse_time
 from ...traffic.upstream import StoredUpstream
 from .. import codec
 from ..files import opens_with, read_text
@@ -103,7 +103,7 @@ def _exchange(fields: dict[str, Any]) -> Exchange:
     return Exchange(
         key=bytes.fromhex(fields["key"]),
         request=request,
-        answer=Answer(answered["status"], headers, body, chunks),
+        answer=Response(answered["status"], headers, body, chunks),
         recorded_at=recorded_at,
         provisional=bool(fields["provisional"]),
         position=int(fields["position"]),

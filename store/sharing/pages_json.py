@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from ...traffic.errors import InputError
 from ...traffic.key import Matcher
-from ...traffic.messages import Answer, Exchange, Request, iso_time, parse_time
+from ...traffic.messages import Exchange, Request, Response, iso_time, parse_time
 from ...traffic.protocols.search import Page, endpoint, json_answer, read_answer, search_answer
 from ...traffic.text import count, printable
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
@@ -143,7 +143,7 @@ def imported(data: Any, source: Path, spelling: Spelling, say: Callable[[str], N
     matcher = Matcher(rules.matching())
     exchanges: dict[bytes, Exchange] = {}
 
-    def add(request: Request, answer: Answer) -> bool:
+    def add(request: Request, answer: Response) -> bool:
         """Add an exchange, and return False if its request has another answer already."""
         keyed = matcher.identify(request)
         exchange = Exchange(keyed.key, keyed.request, answer, file.created, answer.status >= 400)

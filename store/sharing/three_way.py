@@ -13,7 +13,8 @@ from ...traffic.messages import Exchange
 from ...traffic.text import count
 from ...traffic.upstream import StoredUpstream
 from ..merge import Prefer, _Candidate, _candidates, _in_order, _settled, _shared_rules
-from ..snapshot import Snapshot, stored_form
+from ..rows import stored_form
+from ..snapshot import Snapshot
 from ..writer import Contents
 
 _SIDES = ("ours", "theirs")

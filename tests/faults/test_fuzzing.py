@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ragsnap.evaluator.cases import load_cases
-from ragsnap.evaluator.compare.experiment_file import load_design
+from ragsnap.evaluator.cases.load import load_cases
+from ragsnap.evaluator.workflows.experiment_file import load_spec
 from ragsnap.proxy.config import load_config
 from ragsnap.store.folder import Folder
 from ragsnap.store.sharing.transfer import import_
@@ -132,7 +132,7 @@ def configs():
         [
             ("c.yaml", starter, load_config),
             ("c.yaml", rules, load_config),
-            ("e.yaml", experiment, load_design),
+            ("e.yaml", experiment, load_spec),
         ]
     )
 

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from ragsnap.evaluator import replay
-from ragsnap.store import spells
+from ragsnap.store import short_reads
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verified, verify
 from ragsnap.store.writer import Packed, statements
@@ -57,7 +57,7 @@ def test_unread_output_holds_no_lock_and_has_the_id_of_its_content(command):
     "scan", [Snapshot.exchanges, Snapshot.entries, Snapshot.requests, verified]
 )
 def test_a_half_read_iterator_holds_no_lock_and_goes_on_where_it_was(scan, monkeypatch):
-    monkeypatch.setattr(spells, "SPELL_SECONDS", 0)
+    monkeypatch.setattr(short_reads, "SPELL_SECONDS", 0)
     written = pages(600, 1)
     snapshot_of(FILE, *written)
     with Snapshot(FILE) as snapshot:
@@ -88,7 +88,7 @@ def test_a_steady_snapshot_keeps_a_failure_that_is_replaced_meanwhile():
 
 def test_a_copy_in_many_spells_lets_commits_in_and_has_no_rules_without_exchanges(monkeypatch):
     snapshot_id = snapshot_of(FILE, *pages(20))
-    slices = list(spells._slices())
+    slices = list(short_reads._slices())
     late = exchange("late")
     late = replace(late, key=bytes(32), request=replace(late.request, upstream="other"))
     waiting = [late]
@@ -98,7 +98,7 @@ def test_a_copy_in_many_spells_lets_commits_in_and_has_no_rules_without_exchange
             commit(waiting.pop(), replace(SEARCH, name="other"))
 
     begun = itertools.count()
-    monkeypatch.setattr(spells, "SPELL_SECONDS", -1)
+    monkeypatch.setattr(short_reads, "SPELL_SECONDS", -1)
     with Snapshot(FILE) as snapshot:
         snapshot._db.set_trace_callback(between_spells)
         with snapshot.steady():
@@ -107,7 +107,7 @@ def test_a_copy_in_many_spells_lets_commits_in_and_has_no_rules_without_exchange
 
 
 def test_the_check_without_a_lock_finds_damaged_pages(monkeypatch):
-    monkeypatch.setattr(spells, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(short_reads, "SMALL_FILE_BYTES", 0)
     snapshot_of(FILE, *pages(20))
     ragsnap("snapshot", "verify", "s")
     with FILE.open("r+b") as file:

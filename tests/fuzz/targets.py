@@ -17,8 +17,8 @@ from ragsnap.traffic.credentials.suspects import disguised, revealed
 from ragsnap.traffic.errors import InputError, LimitExceeded
 from ragsnap.traffic.inexact.clock import Moment
 from ragsnap.traffic.inexact.dates import mentions
-from ragsnap.traffic.inexact.outline import Leeway, outline
-from ragsnap.traffic.messages import Answer
+from ragsnap.traffic.inexact.outline import Tolerance, outline
+from ragsnap.traffic.messages import Response
 from ragsnap.traffic.protocols import jsonrpc, mcp, sse
 
 _STREAM = (("content-type", sse.MEDIA_TYPE),)
@@ -44,8 +44,8 @@ def check_dates(data):
     assert all(0 <= each.start < each.end <= len(text) for each in found)
     assert all(one.end <= other.start for one, other in pairwise(found))
     view, moment = {"json": [text]}, Moment(1_772_366_400, 10_800)  # 2026-03-01 15:00 in Moscow
-    assert len(outline(view, Leeway(True), moment).dates) == len(found)
-    outline(view, Leeway(True, ("\n", ", ")), moment)
+    assert len(outline(view, Tolerance(True), moment).dates) == len(found)
+    outline(view, Tolerance(True, ("\n", ", ")), moment)
 
 
 def check_jsonrpc(data):
@@ -60,7 +60,7 @@ def check_jsonrpc(data):
         assert str(mcp.query_in(exact_json.loads(stored.encode())).as_stored()) == stored
 
     plain = mcp.Query("mine", "tools/list", {})
-    for answer in (Answer(200, (), data), Answer(200, _STREAM, b"data: %s\n\n" % data)):
+    for answer in (Response(200, (), data), Response(200, _STREAM, b"data: %s\n\n" % data)):
         stateless = mcp.addressed(answer, replace(plain, params={"_meta": _STATELESS}))
         if (result := mcp.result_in(stateless)) is not None:
             assert "resultType" in result

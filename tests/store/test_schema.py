@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from ragsnap.store import spells
+from ragsnap.store import short_reads
 from ragsnap.store.schema import format_of, upgrade
 from ragsnap.store.served import recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
@@ -73,7 +73,7 @@ async def test_those_who_have_a_file_open_go_on_when_it_is_upgraded(here):
 def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, monkeypatch):
     snapshot_id = snapshot_of(path := here / "s", *map(str, range(20)))
     downgrade(path)
-    execute, waiting = spells.execute, upgrade(1)
+    execute, waiting = short_reads.execute, upgrade(1)
 
     def upgrading(db, statement, values=()):
         cursor = execute(db, statement, values)
@@ -81,7 +81,7 @@ def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, mon
             sql(path, waiting.pop(0))
         return cursor
 
-    monkeypatch.setattr(spells, "SPELL_SECONDS", -1)
-    monkeypatch.setattr(spells, "execute", upgrading)
+    monkeypatch.setattr(short_reads, "SPELL_SECONDS", -1)
+    monkeypatch.setattr(short_reads, "execute", upgrading)
     with Snapshot(path) as snapshot, snapshot.steady():
         assert (format_of(path), snapshot.id()) == (3, snapshot_id)

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ragsnap.store.rows import stored_form
 from ragsnap.store.schema import uri
-from ragsnap.store.snapshot import Snapshot, stored_form
+from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
 from ragsnap.traffic.errors import DamagedSnapshot
-from ragsnap.traffic.messages import Answer
+from ragsnap.traffic.messages import Response
 from support.data import FIXTURES
 from support.rig import sql
 from support.snapshots import exchange, snapshot_of
@@ -42,7 +43,7 @@ def test_the_id_depends_on_all_that_decides_a_replay(here):
         [exchange("r", b"1")],
         [exchange("q", b"2")],
         [exchange("q", b"1", status=201)],
-        [replace(one, answer=Answer(200, (), b"1"))],
+        [replace(one, answer=Response(200, (), b"1"))],
         [one, two],
         [replace(two, position=0), replace(one, position=1)],
     ]

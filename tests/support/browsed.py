@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
-from ragsnap.traffic.messages import Answer, Exchange, Request
+from ragsnap.traffic.messages import Exchange, Request, Response
 from ragsnap.traffic.protocols.pages import SITES, page_request, page_rules
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
@@ -28,7 +28,7 @@ def recorded(request, answer, at=NOON, position=0):
 
 def posted(upstream, path, asked, answered, status=200, **when):
     request = Request(upstream, "POST", path, JSON, json.dumps(asked).encode())
-    return recorded(request, Answer(status, JSON, json.dumps(answered).encode()), **when)
+    return recorded(request, Response(status, JSON, json.dumps(answered).encode()), **when)
 
 
 def searched(query, pages, **more):
@@ -49,7 +49,7 @@ def chatted(asked, said, **more):
 
 def visited(url, body, kind="text/html", status=200, **when):
     body = body if isinstance(body, bytes) else body.encode()
-    return recorded(page_request(url), Answer(status, (("content-type", kind),), body), **when)
+    return recorded(page_request(url), Response(status, (("content-type", kind),), body), **when)
 
 
 def saved(name, *exchanges):

@@ -1,9 +1,9 @@
 """Reports that are scored from what a target would have given, with no run."""
 
-from ragsnap.evaluator.cases import Case
-from ragsnap.evaluator.compare.confounders import Labelled
+from ragsnap.evaluator.cases.load import Case
+from ragsnap.evaluator.comparison.confounders import Labelled
 from ragsnap.evaluator.reports.model import Report, Result
-from ragsnap.evaluator.reports.scoring import score
+from ragsnap.evaluator.run.scoring import score
 from ragsnap.evaluator.targets.base import Passage, Retrieved
 
 from .pipelines import write

@@ -4,7 +4,7 @@ import json
 
 from ragsnap.store.writer import create
 from ragsnap.traffic.key import Matcher
-from ragsnap.traffic.messages import Answer, Exchange, Request
+from ragsnap.traffic.messages import Exchange, Request, Response
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
 JSON = (("content-type", "application/json"),)
@@ -23,7 +23,7 @@ def exchange(
         else json.dumps({"for": asked} if answer is None else answer).encode()
     )
     return Exchange(
-        identity.key, identity.request, Answer(status, JSON, body), at, status >= 400, position
+        identity.key, identity.request, Response(status, JSON, body), at, status >= 400, position
     )
 
 

@@ -1,12 +1,12 @@
 """Reports whose steps are given exchanges, for the page of a case."""
 
-from ragsnap.evaluator.cases import Case
+from ragsnap.evaluator.cases.load import Case
 from ragsnap.evaluator.reports.model import Report, Result
-from ragsnap.evaluator.reports.scoring import score
 from ragsnap.evaluator.reports.sources import SnapshotName, Sources, UpstreamSources
-from ragsnap.evaluator.reports.steps import Step
+from ragsnap.evaluator.reports.steps import ReportStep
+from ragsnap.evaluator.run.scoring import score
 from ragsnap.evaluator.targets.base import Retrieved
-from ragsnap.store.snapshot import stored_form
+from ragsnap.store.rows import stored_form
 
 from .browsed import extracted, saved, searched
 from .pipelines import write
@@ -31,7 +31,7 @@ def read(url):
 
 def step(exchange, outcome="hit"):
     request = exchange.request
-    return Step(
+    return ReportStep(
         upstream=request.upstream,
         key=exchange.key.hex(),
         outcome=outcome,

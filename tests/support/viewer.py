@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 from ragsnap.evaluator.viewer.app import viewing
-from ragsnap.evaluator.viewer.place import Place
+from ragsnap.evaluator.viewer.workspace import Workspace
 from ragsnap.proxy.config import load_config
 from ragsnap.proxy.session import LoopThread
 
@@ -15,7 +15,7 @@ from ragsnap.proxy.session import LoopThread
 @contextmanager
 def viewer(reports="reports"):
     """Yield the link that `ragsnap view` would print."""
-    place = Place(Path(reports), load_config(None), Path("judgements.csv"))
+    place = Workspace(Path(reports), load_config(None), Path("judgements.csv"))
     with LoopThread() as loop, loop.entered(viewing(place, "127.0.0.1:0")) as link:
         yield link
 

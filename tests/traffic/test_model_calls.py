@@ -18,7 +18,7 @@ def post(path, body):
 
 
 def has_clock(upstream, request):
-    return Service("llm", upstream, None).leeway(request).clock
+    return Service("llm", upstream, None).tolerance(request).clock
 
 
 TOOL_TYPES = (

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from ragsnap.traffic import jsonpath
-from ragsnap.traffic.messages import Answer, Request
+from ragsnap.traffic.messages import Request, Response
 from ragsnap.traffic.quality import Quality, documents, is_outage, quality
 from ragsnap.traffic.rules import preset_names
 from ragsnap.traffic.upstream import Upstream, completed, unaddressed
@@ -30,7 +30,7 @@ def test_a_preset_shows_the_message_of_an_error(name):
 )
 def test_lightrag_outages_are_told_from_empty_results(name, expected):
     reply = lightrag_reply(name)
-    answer = Answer(reply["status"], tuple(reply["headers"].items()), reply["body"].encode())
+    answer = Response(reply["status"], tuple(reply["headers"].items()), reply["body"].encode())
     assert quality(Request("api", "POST", "/x"), answer, unaddressed("lightrag")) is expected
 
 
@@ -51,7 +51,7 @@ def test_failures_inside_a_body_are_recognised(preset, status, body, expected):
     assert (
         quality(
             Request("api", "POST", "/x"),
-            Answer(status, (), json.dumps(body).encode()),
+            Response(status, (), json.dumps(body).encode()),
             unaddressed(preset),
         )
         is expected
@@ -184,7 +184,7 @@ REFUSALS = [
 
 
 def judged(judge, preset, status, body):
-    answer = Answer(status, (), json.dumps(body).encode())
+    answer = Response(status, (), json.dumps(body).encode())
     return judge(Request("api", "POST", "/x"), answer, unaddressed(preset))
 
 
@@ -220,7 +220,7 @@ def test_a_bad_request_or_a_closed_page_is_no_refusal(preset, status, body):
     ],
 )
 def test_a_spent_quota_is_told_from_a_rate_limit(preset, body, spent):
-    refusal = Answer(429, (), json.dumps(body).encode())
+    refusal = Response(429, (), json.dumps(body).encode())
     assert jsonpath.holds(unaddressed(preset).refused.spent, documents(refusal)) is spent
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ragsnap.traffic.rules import Place
+from ragsnap.traffic.rules import Paths
 from ragsnap.traffic.upstream import Service, StoredUpstream, Upstream, completed, unaddressed
 
 
@@ -56,7 +56,7 @@ def test_a_write_does_not_inherit_from_the_read_on_its_path():
 @pytest.mark.parametrize("path", ["/chat/completions", "*/audio/speech", "/audio/speech"])
 def test_a_file_whose_preset_sampled_less_has_no_other_rules(path):
     local = with_route("openai", path=path, kind="sequence")
-    fewer = (Place(path="*/completions", methods="POST"), Place(path="*/responses", methods="POST"))
+    fewer = (Paths(path="*/completions", methods="POST"), Paths(path="*/responses", methods="POST"))
     old = StoredUpstream("openai", "openai", local.matching().model_copy(update={"sampled": fewer}))
     assert not Service("openai", local, old).rules_differ
     assert old.updated_rules == Service("openai", local, None).stored.updated_rules

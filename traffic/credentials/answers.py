@@ -9,7 +9,7 @@ from .. import exact_json, jsonpath
 from ..bodies import FORM, as_bytes, as_text
 from ..coding import without_checksums
 from ..errors import LimitExceeded
-from ..messages import Answer, Headers, header, media_type
+from ..messages import Headers, Response, header, media_type
 from ..quality import is_event_stream
 from ..rules import Credentials, Rules, globs
 from .fragments import without_split_secrets
@@ -22,8 +22,8 @@ _FORM_PAIR = re.compile(rb"(?<![^&])(?P<name>[^&=]++)=(?P<value>[^&\s]+)")
 
 
 def redact_answer(
-    answer: Answer, rules: Rules, secrets: Secrets, known: Known | None = None
-) -> Answer:
+    answer: Response, rules: Rules, secrets: Secrets, known: Known | None = None
+) -> Response:
     """Return the answer to store: no credentials, and no headers that change on every call.
 
     What it issues is added to `known`, since later requests may quote it.
@@ -52,15 +52,15 @@ def redact_answer(
     if body != answer.body:
         lasting = without_checksums(lasting)
     headers = _stored_headers(lasting, declared.headers, rules.credentials, secrets)
-    return Answer(answer.status, headers, body, answer.chunks)
+    return Response(answer.status, headers, body, answer.chunks)
 
 
-def hands_out_token(stored: Answer, rules: Rules) -> bool:
+def hands_out_token(stored: Response, rules: Rules) -> bool:
     """Say whether a stored answer is a login's, whose client needs the real one."""
     return PLACEHOLDER.encode() in stored.body and PLACEHOLDER in _without_tokens(stored, rules)[1]
 
 
-def restore_answer(stored: Answer, secrets: Secrets) -> Answer:
+def restore_answer(stored: Response, secrets: Secrets) -> Response:
     """Put back each suspected value that the request, or our environment, holds."""
     if not secrets or not (DIGEST_START in stored.body or _has_digest(stored.headers)):
         return stored
@@ -72,7 +72,7 @@ def _has_digest(headers: Headers) -> bool:
     return any(PLACEHOLDER in value for _, value in headers)
 
 
-def _without_tokens(answer: Answer, rules: Rules) -> tuple[bytes, list[str]]:
+def _without_tokens(answer: Response, rules: Rules) -> tuple[bytes, list[str]]:
     paths = (*rules.reply_credentials.paths, *_OAUTH_TOKENS)
     if b'"exp"' in answer.body:  # Without an expiry, GigaChat's `tok` may be any token of a text.
         paths += ("$.tok",)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..key import without_spans
 from .clock import Moment, doubt
-from .outline import Leeway, outline
+from .outline import Tolerance, outline
 
 # Text that often changes from run to run, and changes nothing about what is asked.
 _USUAL_SPANS = (
@@ -28,15 +28,15 @@ class Hint(NamedTuple):
 
 
 def hint(
-    recorded: dict[str, Any], asked: dict[str, Any], then: Moment, now: Moment, leeway: Leeway
+    recorded: dict[str, Any], asked: dict[str, Any], then: Moment, now: Moment, tolerance: Tolerance
 ) -> Hint | None:
-    """Take two `Matcher.view`s, and the leeway that was not enough."""
+    """Take two `Matcher.view`s, and the tolerance that was not enough."""
     for patterns in _useful_patterns(recorded, asked):
         old, new = without_spans(recorded, patterns), without_spans(asked, patterns)
-        for wider in _wider(leeway):
+        for wider in _wider(tolerance):
             before, after = outline(old, wider, then), outline(new, wider, now)
             if before.digest == after.digest and doubt(before.dates, after.dates) is not None:
-                return Hint(_settings(patterns, leeway, wider), needs_rekey=bool(patterns))
+                return Hint(_settings(patterns, tolerance, wider), needs_rekey=bool(patterns))
     return None
 
 
@@ -47,20 +47,20 @@ def _useful_patterns(recorded: dict[str, Any], asked: dict[str, Any]) -> Iterato
         yield from combinations(occurring, number)
 
 
-def _wider(leeway: Leeway) -> Iterator[Leeway]:
-    for separators in dict.fromkeys([leeway.separators, *_USUAL_SEPARATORS]):
-        for clock in dict.fromkeys([leeway.clock, True]):
-            yield Leeway(clock, separators)
+def _wider(tolerance: Tolerance) -> Iterator[Tolerance]:
+    for separators in dict.fromkeys([tolerance.separators, *_USUAL_SEPARATORS]):
+        for clock in dict.fromkeys([tolerance.clock, True]):
+            yield Tolerance(clock, separators)
 
 
-def _settings(patterns: tuple[str, ...], leeway: Leeway, wider: Leeway) -> tuple[str, ...]:
+def _settings(patterns: tuple[str, ...], tolerance: Tolerance, wider: Tolerance) -> tuple[str, ...]:
     lines = []
     if patterns:
         quoted = ", ".join(f"'{pattern}'" for pattern in patterns)
         lines.append(f"`ignore: {{text: [{quoted}]}}`")
-    if wider.clock != leeway.clock:
+    if wider.clock != tolerance.clock:
         lines.append("`clock: true`")
-    if wider.separators != leeway.separators:
+    if wider.separators != tolerance.separators:
         further = [each for each in wider.separators if each != "\n"]
         lines.append(f"`unordered_lines: {json.dumps(further or True)}`")
     return tuple(lines)

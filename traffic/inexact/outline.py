@@ -21,7 +21,7 @@ _SHORT = 500
 _KEPT_CHARACTERS = 4_000_000
 
 
-class Leeway(NamedTuple):
+class Tolerance(NamedTuple):
     """In what a request may differ from the recorded one."""
 
     clock: bool
@@ -37,17 +37,17 @@ class Outline(NamedTuple):
         return any(each.as_now for each in self.dates)
 
 
-def outline(view: dict[str, Any], leeway: Leeway, moment: Moment) -> Outline:
+def outline(view: dict[str, Any], tolerance: Tolerance, moment: Moment) -> Outline:
     """`view` is a `Matcher.view`, and `moment` is when the request was made."""
     dates: list[Dated] = []
-    splitter = _splitter(leeway.separators)
+    splitter = _splitter(tolerance.separators)
 
     def outlined(text: str) -> list[Any]:
         pieces = splitter.split(text) if splitter else [text]
         # A time's date may be on the line before it.
-        days = _days_by_spelling(text) if splitter and leeway.clock else {}
+        days = _days_by_spelling(text) if splitter and tolerance.clock else {}
         parts = [
-            _without_dates(piece, moment, days) if leeway.clock else ([piece], [])
+            _without_dates(piece, moment, days) if tolerance.clock else ([piece], [])
             for piece in pieces
         ]
         parts.sort(key=_order)

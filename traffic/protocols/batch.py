@@ -14,7 +14,7 @@ import orjson
 
 from .. import exact_json, jsonpath
 from ..coding import without_checksums
-from ..messages import Answer, Request, header
+from ..messages import Request, Response, header
 from ..rules import BatchShape
 from ..urls import identity
 from .search import member, with_member
@@ -53,7 +53,7 @@ class Batch:
         return replace(self.request, body=body)
 
 
-def split(answer: Answer, items: Sequence[Any], shape: BatchShape) -> list[Answer] | None:
+def split(answer: Response, items: Sequence[Any], shape: BatchShape) -> list[Response] | None:
     """Return an answer for each item, or None unless it is certain which result is whose."""
     document = _document(answer, shape)
     shares = None if document is None else _results_by_item(document, items, shape)
@@ -69,11 +69,11 @@ def split(answer: Answer, items: Sequence[Any], shape: BatchShape) -> list[Answe
         for path, each in amounts.items():
             if each:
                 with_member(part, path, each[number])
-        parts.append(Answer(answer.status, headers, orjson.dumps(part)))
+        parts.append(Response(answer.status, headers, orjson.dumps(part)))
     return parts
 
 
-def join(answers: Sequence[Answer], items: Sequence[Any], shape: BatchShape) -> Answer | None:
+def join(answers: Sequence[Response], items: Sequence[Any], shape: BatchShape) -> Response | None:
     """Return the reply to a batch, or None if one of the answers is not that of its item.
 
     The same answers always give the same bytes, so a batch replays as its client saw it.
@@ -92,21 +92,21 @@ def join(answers: Sequence[Answer], items: Sequence[Any], shape: BatchShape) -> 
         if all(type(amount) in (int, float) for amount in amounts):
             with_member(reply, path, round(sum(amounts), 12))
     first = without_mark(answers[0])
-    return Answer(first.status, without_checksums(first.headers), orjson.dumps(reply))
+    return Response(first.status, without_checksums(first.headers), orjson.dumps(reply))
 
 
-def have_same_results(answers: Sequence[Answer], shape: BatchShape) -> bool:
+def have_same_results(answers: Sequence[Response], shape: BatchShape) -> bool:
     """Say whether answers for one item differ only in what came of their neighbours and calls."""
     documents = [_document(answer, shape) for answer in answers]
     results = [[member(document, path) or [] for path in shape.results] for document in documents]
     return None not in documents and all(each == results[0] for each in results)
 
 
-def is_part(answer: Answer) -> bool:
+def is_part(answer: Response) -> bool:
     return bool(header(answer.headers, PART_OF))
 
 
-def without_mark(answer: Answer) -> Answer:
+def without_mark(answer: Response) -> Response:
     return replace(answer, headers=tuple(pair for pair in answer.headers if pair[0] != PART_OF))
 
 
@@ -114,7 +114,7 @@ Results = dict[str, Any]
 """One item's entry in each of the answer's lists that has one, by the list's path."""
 
 
-def _document(answer: Answer, shape: BatchShape) -> dict[str, Any] | None:
+def _document(answer: Response, shape: BatchShape) -> dict[str, Any] | None:
     try:
         document = orjson.loads(answer.body) if answer.status == 200 else None
     except orjson.JSONDecodeError:

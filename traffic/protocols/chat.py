@@ -8,19 +8,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..messages import Answer
+from ..messages import Response
 from ..quality import documents
 from .search import member
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class Message:
     role: str  # system, user, assistant, "tool call" or "tool result"
     text: str
     tool: str = ""  # the name of the tool that is called
 
 
-def asked_turns(asked: dict[str, Any]) -> list[Turn]:
+def asked_turns(asked: dict[str, Any]) -> list[Message]:
     """Return the turns among a request's parameters, which are none if it is no conversation."""
     messages = asked.get("messages") or asked.get("input") or asked.get("prompt")
     if not messages:
@@ -31,7 +31,7 @@ def asked_turns(asked: dict[str, Any]) -> list[Turn]:
     return turns
 
 
-def reply_turns(answer: Answer) -> list[Turn]:
+def reply_turns(answer: Response) -> list[Message]:
     """Return what the model said and called, whether it was streamed or not."""
     events = [each for each in documents(answer) if isinstance(each, dict)]
     for event in reversed(events):
@@ -43,7 +43,7 @@ def reply_turns(answer: Answer) -> list[Turn]:
     return _joined(piece for event in events for piece in _pieces(event))
 
 
-def _message(message: Any, usual_role: str) -> Iterator[Turn]:
+def _message(message: Any, usual_role: str) -> Iterator[Message]:
     match message:
         case {"role": str(role)}:
             yield from _parts("tool result" if role == "tool" else role, message.get("content"))
@@ -52,7 +52,7 @@ def _message(message: Any, usual_role: str) -> Iterator[Turn]:
             yield from _parts(usual_role, message)
 
 
-def _parts(role: str, content: Any) -> Iterator[Turn]:
+def _parts(role: str, content: Any) -> Iterator[Message]:
     match content:
         case None | "":
             pass
@@ -60,7 +60,7 @@ def _parts(role: str, content: Any) -> Iterator[Turn]:
             for part in parts:
                 yield from _parts(role, part)
         case str(text) | {"text": str(text)}:
-            yield Turn(role, text)
+            yield Message(role, text)
         case {"type": "tool_use" | "server_tool_use" | "function_call"}:
             yield _tool_call(content)
         case {"type": "tool_result" | "function_call_output"}:
@@ -68,18 +68,18 @@ def _parts(role: str, content: Any) -> Iterator[Turn]:
         case {"type": "thinking" | "reasoning"}:
             yield from _parts("thinking", content.get("thinking") or content.get("summary"))
         case {"type": "image" | "image_url" | "input_image" | "input_audio" | "input_file" as kind}:
-            yield Turn(role, f"[{kind}]")
+            yield Message(role, f"[{kind}]")
         case _:
-            yield Turn(role, _written(content))
+            yield Message(role, _written(content))
 
 
-def _tool_call(call: dict[str, Any]) -> Turn:
+def _tool_call(call: dict[str, Any]) -> Message:
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = function.get("arguments", function.get("input"))
-    return Turn("tool call", _written(arguments), _written(function.get("name")))
+    return Message("tool call", _written(arguments), _written(function.get("name")))
 
 
-def _pieces(event: dict[str, Any]) -> Iterator[tuple[object, Turn]]:
+def _pieces(event: dict[str, Any]) -> Iterator[tuple[object, Message]]:
     """Yield the pieces in one event, each with a mark of the turn that it belongs to."""
     for choice in _objects(event.get("choices")):
         number = _written(choice.get("index"))
@@ -88,20 +88,20 @@ def _pieces(event: dict[str, Any]) -> Iterator[tuple[object, Turn]]:
     block = _written(event.get("index"))
     match event:
         case {"content_block": {"name": name}}:
-            yield block, Turn("tool call", "", _written(name))
+            yield block, Message("tool call", "", _written(name))
         case {"delta": {"partial_json": str(text)}}:
-            yield block, Turn("tool call", text)
+            yield block, Message("tool call", text)
         case {"delta": {"text": str(text)}}:
-            yield block, Turn("assistant", text)
+            yield block, Message("assistant", text)
         case {"delta": {"thinking": str(text)}}:
-            yield block, Turn("thinking", text)
+            yield block, Message("thinking", text)
         case {"message": message, "done": _}:
             yield from _message_pieces("", message)
         case {"response": str(text), "done": _}:
-            yield "", Turn("assistant", text)
+            yield "", Message("assistant", text)
 
 
-def _message_pieces(number: str, message: Any) -> Iterator[tuple[object, Turn]]:
+def _message_pieces(number: str, message: Any) -> Iterator[tuple[object, Message]]:
     if not isinstance(message, dict):
         return
     for turn in _parts("assistant", message.get("content")):
@@ -112,12 +112,12 @@ def _message_pieces(number: str, message: Any) -> Iterator[tuple[object, Turn]]:
         yield mark, _tool_call(call)
 
 
-def _joined(pieces: Iterable[tuple[object, Turn]]) -> list[Turn]:
-    by_mark: dict[object, list[Turn]] = {}
+def _joined(pieces: Iterable[tuple[object, Message]]) -> list[Message]:
+    by_mark: dict[object, list[Message]] = {}
     for mark, piece in pieces:
         by_mark.setdefault(mark, []).append(piece)
     return [
-        Turn(parts[0].role, "".join(part.text for part in parts), parts[0].tool)
+        Message(parts[0].role, "".join(part.text for part in parts), parts[0].tool)
         for parts in by_mark.values()
     ]
 

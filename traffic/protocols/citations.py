@@ -1,7 +1,7 @@
 """The pages and files that a model names in an answer for which it has searched by itself."""
 
 from .. import jsonpath
-from ..messages import Answer
+from ..messages import Response
 from ..quality import documents
 
 _PLACES = (
@@ -14,7 +14,7 @@ _PLACES = (
 )
 
 
-def cited(answer: Answer) -> list[str]:
+def cited(answer: Response) -> list[str]:
     found = documents(answer)
     named = (each for place in _PLACES for each in jsonpath.find(place, found))
     return [each for each in named if isinstance(each, str)]

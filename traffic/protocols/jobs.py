@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from ..messages import Answer, Request
+from ..messages import Request, Response
 from ..quality import documents
 from . import jsonrpc
 
@@ -15,7 +15,7 @@ _DONE = ("complete", "completed", "done", "finished", "ok", "processed", "succee
 _DEPTH = 3
 
 
-def ids_given(answer: Answer) -> set[str]:
+def ids_given(answer: Response) -> set[str]:
     return {
         value
         for document in documents(answer)
@@ -34,16 +34,16 @@ def ids_quoted(request: Request) -> set[str]:
     }
 
 
-def has_failed(poll: Answer) -> bool:
+def has_failed(poll: Response) -> bool:
     """Say whether the answer to a poll tells that its job has ended without a result."""
     return _status(poll) in _FAILED
 
 
-def is_unfinished(poll: Answer) -> bool:
+def is_unfinished(poll: Response) -> bool:
     return poll.status == 202 or _status(poll) not in (None, *_DONE)
 
 
-def _status(poll: Answer) -> str | None:
+def _status(poll: Response) -> str | None:
     match documents(poll):
         case [*_, {"status": str(status)} | {"result": {"status": str(status)}}]:
             return status.lower()

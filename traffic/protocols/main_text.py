@@ -8,14 +8,14 @@ from contextlib import suppress
 from email.message import Message
 from io import BytesIO
 
-from ..messages import Answer, header, media_type
+from ..messages import Response, header, media_type
 
 _HTML = ("text/html", "application/xhtml+xml")
 # trafilatura leaves these out of a long page by itself, but keeps them in a short one.
 _FRAME = "//nav | //body/header | //footer | //aside"
 
 
-def main_text(answer: Answer) -> str | None:
+def main_text(answer: Response) -> str | None:
     """Return a page's main text, or None for what has none, such as a picture or a scan."""
     kind = media_type(answer.headers)
     if answer.body.startswith(b"%PDF-"):
@@ -27,7 +27,7 @@ def main_text(answer: Answer) -> str | None:
     return None
 
 
-def _decoded(answer: Answer) -> str:
+def _decoded(answer: Response) -> str:
     from trafilatura.utils import decode_file
 
     message = Message()

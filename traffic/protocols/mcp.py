@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..bodies import as_bytes, as_text
-from ..messages import Answer, media_type
+from ..messages import Response, media_type
 from . import jsonrpc, sse
 
 SESSION_HEADER = "mcp-session-id"
@@ -102,8 +102,8 @@ def reply_to_server(request: dict[str, Any]) -> str:
     return jsonrpc.error(request["id"], jsonrpc.METHOD_NOT_FOUND, message)
 
 
-def as_json(text: str, status: int = 200) -> Answer:
-    return Answer(status, (("content-type", _JSON),), as_bytes(text))
+def as_json(text: str, status: int = 200) -> Response:
+    return Response(status, (("content-type", _JSON),), as_bytes(text))
 
 
 def as_events(texts: Iterable[str]) -> bytes:
@@ -111,30 +111,30 @@ def as_events(texts: Iterable[str]) -> bytes:
     return b"".join(b"event: message\n" + bytes(sse.Event(text)) for text in texts)
 
 
-def texts_in(answer: Answer) -> list[str]:
+def texts_in(answer: Response) -> list[str]:
     if media_type(answer.headers) == sse.MEDIA_TYPE:
         return [event.data for event in sse.parse(answer.body)]
     return [as_text(answer.body)]
 
 
-def response_in(answer: Answer) -> str | None:
+def response_in(answer: Response) -> str | None:
     responses = (text for text in texts_in(answer) if jsonrpc.is_response(jsonrpc.parsed(text)))
     return next(responses, None)
 
 
-def result_in(answer: Answer) -> dict[str, Any] | None:
+def result_in(answer: Response) -> dict[str, Any] | None:
     result = jsonrpc.parsed(response_in(answer) or "").get("result")
     return result if answer.status == 200 and isinstance(result, dict) else None
 
 
-def addressed(answer: Answer, query: Query) -> Answer:
+def addressed(answer: Response, query: Query) -> Response:
     """Return an answer with this query's id and progress token, and without a session."""
     headers = tuple(pair for pair in answer.headers if pair[0] != SESSION_HEADER)
     texts = [_addressed(text, query) for text in texts_in(answer)]
     kept = [text for text in texts if text is not None]
     if media_type(headers) == sse.MEDIA_TYPE:
-        return Answer(answer.status, headers, as_events(kept))
-    return Answer(answer.status, headers, as_bytes("".join(kept)))
+        return Response(answer.status, headers, as_events(kept))
+    return Response(answer.status, headers, as_bytes("".join(kept)))
 
 
 def _addressed(text: str, query: Query) -> str | None:

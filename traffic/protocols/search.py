@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 from ..bodies import Pairs, parse_body
 from ..errors import InputError
 from ..exact_json import without_vectors
-from ..messages import Answer, Request
+from ..messages import Request, Response
 from ..quality import documents
 from ..rules import ReadShape, Route, Rules, SearchShape, Shape
 
@@ -154,7 +154,7 @@ def query_of(shape: SearchShape, request: Request) -> str | None:
     return query if isinstance(query, str) else None
 
 
-def result_items(shape: SearchShape, answer: Answer) -> list[Any] | None:
+def result_items(shape: SearchShape, answer: Response) -> list[Any] | None:
     """Return the results as the service wrote them, or None if the answer has another shape."""
     parsed = documents(answer)
     if not parsed:
@@ -168,7 +168,7 @@ def result_items(shape: SearchShape, answer: Answer) -> list[Any] | None:
     return None
 
 
-def search_results(shape: SearchShape, answer: Answer) -> list[Page] | None:
+def search_results(shape: SearchShape, answer: Response) -> list[Page] | None:
     items = result_items(shape, answer)
     pages = [page for item in items or () if (page := result_page(item, shape)).url]
     return None if items is None or (items and not pages) else pages
@@ -193,7 +193,7 @@ def page_items(shape: ReadShape, document: Any) -> list[Any]:
 
 
 def read_pages(
-    shape: ReadShape, request: Request, answer: Answer, *, failed: bool = False
+    shape: ReadShape, request: Request, answer: Response, *, failed: bool = False
 ) -> list[Page]:
     """Return a page for each URL asked for. A dead page has no text, whatever its error says."""
     urls = urls_of(shape, request)
@@ -223,19 +223,19 @@ def _item(page: Page, shape: Shape) -> dict[str, Any]:
     return item
 
 
-def json_answer(value: object, status: int = 200) -> Answer:
-    return Answer(
+def json_answer(value: object, status: int = 200) -> Response:
+    return Response(
         status,
         (JSON_TYPE,),
         json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace"),
     )
 
 
-def search_answer(shape: SearchShape, query: str, pages: Sequence[Page]) -> Answer:
+def search_answer(shape: SearchShape, query: str, pages: Sequence[Page]) -> Response:
     return json_answer(
         with_member({"query": query}, shape.results, [_item(page, shape) for page in pages])
     )
 
 
-def read_answer(shape: ReadShape, page: Page) -> Answer:
+def read_answer(shape: ReadShape, page: Page) -> Response:
     return json_answer(_item(page, shape))

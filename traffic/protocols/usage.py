@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..messages import Answer
+from ..messages import Response
 from ..quality import documents
 from .search import member
 
@@ -19,7 +19,7 @@ class Tokens(NamedTuple):
     output: int
 
 
-def tokens_of(answer: Answer) -> Tokens | None:
+def tokens_of(answer: Response) -> Tokens | None:
     """Return None if the answer has no count. In a stream, a later count replaces an earlier."""
     counts: dict[str, int] = {}
     for document in documents(answer):

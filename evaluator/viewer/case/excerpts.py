@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ...passages import Searchable
+from ...matching.passages import Searchable
 from ...reports.model import Excerpt
 
 _BEFORE = 80  # characters

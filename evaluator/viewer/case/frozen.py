@@ -8,21 +8,21 @@ from yarl import URL
 from ....traffic.messages import Exchange
 from ....traffic.protocols.search import Page
 from ....traffic.urls import identity
-from ...passages import Searchable
+from ...matching.passages import Searchable
 from ...trace.content import Pages, Search, content_of
-from ...trace.scenes import Scene
-from .sides import Side
+from ...trace.steps import TraceStep
+from .sides import CaseSide
 
 # Each byte may take three characters of an address, and the server reads 8,190 of them.
 _MARKED_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Frozen:
+class FrozenDocument:
     """A document as one step holds it."""
 
-    side: Side
-    scene: Scene
+    side: CaseSide
+    scene: TraceStep
     page: Page
 
     @property
@@ -46,22 +46,22 @@ class Frozen:
 class Library:
     """The documents in one side's steps, each where most of its text is."""
 
-    def __init__(self, side: Side) -> None:
-        self._held: dict[str, list[Frozen]] = defaultdict(list)
+    def __init__(self, side: CaseSide) -> None:
+        self._held: dict[str, list[FrozenDocument]] = defaultdict(list)
         for scene in side.scenes:
             match scene.content:
                 case Pages(pages) | Search(_, pages):
                     for page in pages:
-                        self._held[identity(page.url)].append(Frozen(side, scene, page))
+                        self._held[identity(page.url)].append(FrozenDocument(side, scene, page))
 
-    def find(self, document: str) -> Frozen | None:
+    def find(self, document: str) -> FrozenDocument | None:
         held = self._held[identity(document)]
         if len(held) > 1:  # An agent may meet one page hundreds of times, so choose only once.
             held[:] = [max(held, key=self._worth)]
         return held[0] if held else None
 
     @staticmethod
-    def _worth(found: Frozen) -> tuple[bool, bool, int]:
+    def _worth(found: FrozenDocument) -> tuple[bool, bool, int]:
         """Prefer a page that was read to a result, and of LightRAG's chunks the expected one."""
         was_read = isinstance(found.scene.content, Pages) and bool(found.text)
         passages = found.side.result.expected_text
@@ -69,7 +69,7 @@ class Library:
         return was_read, has_passage, len(found.text)
 
 
-def exchange_link(side: Side, exchange: Exchange, text: str = "") -> str:
+def exchange_link(side: CaseSide, exchange: Exchange, text: str = "") -> str:
     """Of each passage, mark the wording that the text has, or else the first."""
     passages = list(filter(None, side.result.expected_text))
     searchable = Searchable(text if any(len(wordings) > 1 for wordings in passages) else "")

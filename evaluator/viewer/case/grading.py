@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....traffic.errors import InputError
-from ...cases import clean
-from ...compare.pairs import can_have
-from ...documents import page_key
+from ...cases.load import clean
+from ...comparison.pairs import can_have
 from ...judgements.cells import one_line
 from ...judgements.grades import Grade, read_grades
-from ...metrics import judge
+from ...matching.documents import page_key
+from ...metrics.ranking import judge
 from ...reports.model import Excerpt, Result
-from ..place import Place, state_of
+from ..workspace import Workspace, state_of
 from .excerpts import expected_in, start_of
 from .frozen import Library
-from .sides import Side
+from .sides import CaseSide
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Gradable:
     grade: int | None
 
 
-def unjudged(sides: Sequence[Side]) -> list[str]:
+def unjudged(sides: Sequence[CaseSide]) -> list[str]:
     """Return the documents in any side's top k that the case, as last asked, does not judge."""
     asked = sides[-1].result
     if asked.expect_nothing or not can_have(asked, "judged"):
@@ -43,9 +43,11 @@ def unjudged(sides: Sequence[Side]) -> list[str]:
     return [names[place] for place in judged.unjudged(len(names))]
 
 
-def gradables(place: Place, sides: Sequence[Side], libraries: Sequence[Library]) -> list[Gradable]:
+def gradables(
+    workspace: Workspace, sides: Sequence[CaseSide], libraries: Sequence[Library]
+) -> list[Gradable]:
     documents, asked = unjudged(sides), sides[-1].result
-    grades = grades_of(place, asked) if documents else {}
+    grades = grades_of(workspace, asked) if documents else {}
     starts = {each.document: each.start for side in sides for each in side.result.passages}
     listed = []
     for document in documents:
@@ -58,9 +60,9 @@ def gradables(place: Place, sides: Sequence[Side], libraries: Sequence[Library])
     return listed
 
 
-def grades_of(place: Place, asked: Result) -> dict[str, int | None]:
+def grades_of(workspace: Workspace, asked: Result) -> dict[str, int | None]:
     """Return a case's grades by page. Grades for another question under its id are an error."""
-    rows = _by_case(place).get(clean(asked.id), [])
+    rows = _by_case(workspace).get(clean(asked.id), [])
     for row in rows:
         if row.prompt and one_line(clean(row.prompt)) != one_line(clean(asked.prompt)):
             raise InputError(
@@ -70,8 +72,8 @@ def grades_of(place: Place, asked: Result) -> dict[str, int | None]:
     return {_key(row.document): row.grade for row in rows}
 
 
-def _by_case(place: Place) -> dict[str, list[Grade]]:
-    file = place.judgements
+def _by_case(workspace: Workspace) -> dict[str, list[Grade]]:
+    file = workspace.judgements
     if not file.exists() or not file.stat().st_size:
         return {}
 
@@ -81,7 +83,7 @@ def _by_case(place: Place) -> dict[str, list[Grade]]:
             rows[row.case].append(row)
         return rows
 
-    return place.cached(("grades", state_of(file)), read, file.stat().st_size)
+    return workspace.cached(("grades", state_of(file)), read, file.stat().st_size)
 
 
 def _key(document: str) -> str:

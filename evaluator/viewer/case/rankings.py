@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ....traffic.urls import identity
-from ...metrics import judge
+from ...metrics.ranking import judge
 from .frozen import Library
-from .sides import Side
+from .sides import CaseSide
 
 Change = Literal["", "gained", "lost", "moved"]
 
@@ -25,19 +25,19 @@ class Ranked:
 
 
 @dataclass(frozen=True, slots=True)
-class Ranking:
+class ShownRanking:
     entries: list[Ranked]
     left_out: int
 
 
 def ranking(
     documents: Sequence[str],
-    side: Side,
+    side: CaseSide,
     library: Library,
     *,
     before: Sequence[str] | None = None,
     after: Sequence[str] | None = None,
-) -> Ranking:
+) -> ShownRanking:
     """The earlier of two rankings shows what is lost, and the later what is gained or moved."""
     result, match = side.result, side.report.configuration.match
     expected = judge(result.expected_documents, documents, match, result.grades).matching
@@ -58,7 +58,7 @@ def ranking(
         found = library.find(document)
         link = found.link if found else ""
         entries.append(Ranked(rank, document, link, is_expected, change, earlier.get(name)))
-    return Ranking(entries, len(documents) - len(entries))
+    return ShownRanking(entries, len(documents) - len(entries))
 
 
 def _ranks(names: Iterable[str]) -> dict[str, int]:

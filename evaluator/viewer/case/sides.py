@@ -4,29 +4,29 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ....traffic.rules import Rules
-from ...metrics import Metric
+from ...metrics.ranking import Metric
+from ...present.step import snapshot_name, why_no_steps
 from ...reports.model import Report, Result, Scores
 from ...reports.usage import Usage
-from ...trace.alignment import Call, calls_of
-from ...trace.fates import Fate, fates
-from ...trace.scenes import Scene, Scenes
-from ...trace.words import snapshot_name, why_no_steps
-from ..place import Place, state_of
+from ...trace.alignment import AnsweredStep, calls_of
+from ...trace.outcomes import DocumentOutcome, fates
+from ...trace.steps import Scenes, TraceStep
+from ..workspace import Workspace, state_of
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class CaseSide:
     label: str
     report: Report
     result: Result
     snapshot: str | None  # its name in this folder
     rules: dict[str, Rules]  # of the snapshot's upstreams
-    scenes: list[Scene]
-    calls: list[Call]
-    fates: list[Fate]
+    scenes: list[TraceStep]
+    calls: list[AnsweredStep]
+    fates: list[DocumentOutcome]
     lacks: list[str]
 
-    def scene(self, call: Call) -> Scene:
+    def scene(self, call: AnsweredStep) -> TraceStep:
         return self.scenes[call.number - 1]
 
     def score(self, metric: Metric) -> float | None:
@@ -40,37 +40,37 @@ class Side:
         return Usage.of([self.result.steps or ()], 1, repeats, self.report.sources)
 
 
-def side_of(place: Place, name: str, label: str, case_id: str) -> Side | None:
+def side_of(workspace: Workspace, name: str, label: str, case_id: str) -> CaseSide | None:
     """Return the case in a report, or None if the report does not have it."""
-    report, state = place.report(name), state_of(place.report_file(name))
-    results = place.cached(("by id", name, state), report.by_id, 100 * len(report.results))
+    report, state = workspace.report(name), state_of(workspace.report_file(name))
+    results = workspace.cached(("by id", name, state), report.by_id, 100 * len(report.results))
     if (result := results.get(case_id)) is None:
         return None
-    snapshot = place.snapshot_of(name)
-    stored = snapshot and state_of(place.snapshot_file(snapshot))
+    snapshot = workspace.snapshot_of(name)
+    stored = snapshot and state_of(workspace.snapshot_file(snapshot))
 
-    def read() -> Side:
-        with place.open(snapshot) if snapshot else nullcontext() as opened:
-            scenes = Scenes(report, opened, place.config.upstreams).of(result)
+    def read() -> CaseSide:
+        with workspace.open(snapshot) if snapshot else nullcontext() as opened:
+            scenes = Scenes(report, opened, workspace.config.upstreams).of(result)
             upstreams = opened.upstreams() if opened else {}
-        return Side(
+        return CaseSide(
             label=label,
             report=report,
             result=result,
             snapshot=snapshot,
-            rules={name: place.config.rules_for(each) for name, each in upstreams.items()},
+            rules={name: workspace.config.rules_for(each) for name, each in upstreams.items()},
             scenes=scenes,
             calls=calls_of(report, result),
             fates=fates(result, scenes, report.configuration.match),
-            lacks=_lacks(place, report, result, snapshot),
+            lacks=_lacks(workspace, report, result, snapshot),
         )
 
     # The weight of its exchanges is not known before they are read, so this is a guess.
     weight = 50_000 * (1 + len(result.steps or ()))
-    return place.cached(("side", name, state, stored, label, case_id), read, weight)
+    return workspace.cached(("side", name, state, stored, label, case_id), read, weight)
 
 
-def _lacks(place: Place, report: Report, result: Result, snapshot: str | None) -> list[str]:
+def _lacks(workspace: Workspace, report: Report, result: Result, snapshot: str | None) -> list[str]:
     lacks = []
     if result.steps is None:
         lacks.append(f"The report has no steps for this case: {why_no_steps(report, [result])}")
@@ -79,7 +79,7 @@ def _lacks(place: Place, report: Report, result: Result, snapshot: str | None) -
     if not snapshot and any(step.is_stored for step in result.steps or ()):
         lacks.append(
             f"The answers are in {snapshot_name(report)}, which is not here. "
-            f"Copy it into {place.config.snapshots} to read them."
+            f"Copy it into {workspace.config.snapshots} to read them."
         )
     if result.repeats:
         lacks.append(f"The case was asked {len(result.repeats)} times. This is the first of them.")

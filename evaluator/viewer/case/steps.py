@@ -7,29 +7,29 @@ from dataclasses import dataclass
 
 from ....traffic.protocols.search import Page, parameters
 from ....traffic.text import count
-from ...reports.layout import legible
+from ...present.layout import legible
+from ...present.step import facts_of, request_of, speaker, upstream_of
 from ...reports.model import Excerpt
-from ...trace.alignment import Row
+from ...trace.alignment import AlignedRow
 from ...trace.content import Conversation, Pages, Plain, Search, ToolUse
-from ...trace.fates import unescaped
-from ...trace.scenes import Scene
-from ...trace.words import facts_of, request_of, speaker, upstream_of
+from ...trace.outcomes import unescaped
+from ...trace.steps import TraceStep
 from .excerpts import differing, expected_in
-from .frozen import Frozen, Library, exchange_link
-from .rankings import Ranking, ranking
-from .sides import Side
+from .frozen import FrozenDocument, Library, exchange_link
+from .rankings import ShownRanking, ranking
+from .sides import CaseSide
 
 _MOST_TEXTS = 12
 _TURNS = ("messages", "input", "prompt", "system", "instructions")  # are shown as turns
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class ShownText:
     """A page, a turn of a conversation or a body."""
 
     label: str
     text: str
-    page: Frozen | None = None
+    page: FrozenDocument | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +42,14 @@ class Shown:
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    scene: Scene
+    scene: TraceStep
     verb: str
     subject: Excerpt
     facts: list[str]
     link: str  # empty if the snapshot does not have it
     has_expected: bool
     is_last_seen: bool  # something expected is lost after this step
-    ranking: Ranking | None
+    ranking: ShownRanking | None
     settings: list[Shown]  # those that differ from the other side's
     texts: list[Shown]
     left_out: int  # of the texts
@@ -57,8 +57,8 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    side: Side
-    scene: Scene
+    side: CaseSide
+    scene: TraceStep
 
     @property
     def title(self) -> tuple[str, str]:
@@ -101,22 +101,26 @@ class _Step:
         }
 
     @property
-    def texts(self) -> list[Text]:
+    def texts(self) -> list[ShownText]:
         match self.scene.content:
             case Search(answer=str(answer)):
-                return [Text("answer", answer)]
+                return [ShownText("answer", answer)]
             case Pages([page], note):
-                return [Text("", _page_text(page, note))]
+                return [ShownText("", _page_text(page, note))]
             case Pages(pages, note):
-                found = [Frozen(self.side, self.scene, page) for page in pages[:_MOST_TEXTS]]
-                return [Text(each.page.url, _page_text(each.page, note), each) for each in found]
+                found = [
+                    FrozenDocument(self.side, self.scene, page) for page in pages[:_MOST_TEXTS]
+                ]
+                return [
+                    ShownText(each.page.url, _page_text(each.page, note), each) for each in found
+                ]
             case Conversation(reply=reply):
                 turns = [*self.scene.new_turns, *reply][-_MOST_TEXTS:]
-                return [Text(speaker(turn), unescaped(turn.text)) for turn in turns]
+                return [ShownText(speaker(turn), unescaped(turn.text)) for turn in turns]
             case ToolUse(result=result):
-                return [Text("result", unescaped(result))]
+                return [ShownText("result", unescaped(result))]
             case Plain(request, answer):
-                return [Text("request", request), Text("answer", answer)]
+                return [ShownText("request", request), ShownText("answer", answer)]
         return []
 
     @property
@@ -129,7 +133,9 @@ class _Step:
         return 0
 
 
-def cells(row: Row, sides: Sequence[Side], libraries: Sequence[Library]) -> list[Cell | None]:
+def cells(
+    row: AlignedRow, sides: Sequence[CaseSide], libraries: Sequence[Library]
+) -> list[Cell | None]:
     """Return a cell for each side, or None for a side that has no step in this row."""
     calls = zip(sides, (row.a, row.b), strict=False)
     first, *rest = (_Step(side, side.scene(call)) if call else None for side, call in calls)
@@ -198,12 +204,12 @@ def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
     return shown
 
 
-def _changed_results(step: _Step, other: _Step) -> list[Text]:
+def _changed_results(step: _Step, other: _Step) -> list[ShownText]:
     """Return the results of one request whose texts changed, which no ranking would show."""
     if step.scene.step.key != other.scene.step.key:
         return []
     ours, theirs = step.result_texts, other.result_texts
-    changed = [Text(url, text) for url, text in ours.items() if theirs.get(url, text) != text]
+    changed = [ShownText(url, text) for url, text in ours.items() if theirs.get(url, text) != text]
     return sorted(changed, key=lambda each: each.label)[:_MOST_TEXTS]
 
 
@@ -211,7 +217,7 @@ def _page_text(page: Page, note: str) -> str:
     return "[The page is dead.]" if page.text is None else page.text or f"[{note or 'empty'}]"
 
 
-def _facts(scene: Scene) -> list[str]:
+def _facts(scene: TraceStep) -> list[str]:
     step = scene.step
     facts = [upstream_of(step), *facts_of(step)]
     if step.match:

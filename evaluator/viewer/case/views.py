@@ -9,18 +9,18 @@ from aiohttp import web
 
 from ....traffic.errors import InputError
 from ...judgements.sheet import set_grade
-from ...metrics import METRICS
-from ...reports.measures import in_words
-from ...trace.alignment import Row
-from ..pages import PAGE_ROWS, PLACE, Paged, page
-from ..place import Place
-from ..reports.cases import Choice, case_list, metric_of
+from ...metrics.ranking import METRICS
+from ...present.measures import in_words
+from ...trace.alignment import AlignedRow
+from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
+from ..reports.cases import CaseFilter, case_list, metric_of
 from ..reports.catalogue import catalogue, entry_of, labelled
+from ..workspace import Workspace
+from .divergence import aligned, parting_of
 from .frozen import Library
 from .grading import gradables, grades_of, unjudged
-from .parting import aligned, parting_of
-from .rankings import Ranking, ranking
-from .sides import Side, side_of
+from .rankings import ShownRanking, ranking
+from .sides import CaseSide, side_of
 from .steps import cells
 
 routes = web.RouteTableDef()
@@ -30,17 +30,17 @@ _GRADES = {"0": 0, "1": 1, "2": 2, "3": 3, "": None}
 
 @routes.get("/reports/case")
 @page("case/case")
-def show(request: web.Request, place: Place) -> dict[str, Any]:
-    choice, case_id = Choice.of(request.query), request.query.get("id", "")
-    sides, absent = _sides(place, choice, case_id)
+def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    choice, case_id = CaseFilter.of(request.query), request.query.get("id", "")
+    sides, absent = _sides(workspace, choice, case_id)
     libraries = [Library(side) for side in sides]
     rows, parting = _rows(sides), None
     if len(sides) == 2 and rows and all(side.result.steps is not None for side in sides):
         parting = parting_of(sides[0], sides[1], rows)
-    paged, cases = Paged.of(request, rows), case_list(place, choice)
+    paged, cases = Paged.of(request, rows), case_list(workspace, choice)
     last = choice.b or choice.a
     try:
-        to_grade, grading_fault = gradables(place, sides, libraries), ""
+        to_grade, grading_fault = gradables(workspace, sides, libraries), ""
     except InputError as error:
         to_grade, grading_fault = [], str(error)
     return {
@@ -48,7 +48,7 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
         "case": sides[-1].result,
         "sides": sides,
         "absent": absent,
-        "metric": metric_of(place, choice),
+        "metric": metric_of(workspace, choice),
         "metrics": [each for each in METRICS if any(s.score(each) is not None for s in sides)],
         "returned": _returned(sides, libraries),
         "parting": parting,
@@ -59,8 +59,8 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
         "neighbours": cases.neighbours(case_id),
         "to_grade": to_grade,
         "grading_fault": grading_fault,
-        "judgements": place.judgements,
-        "scored_by": "experiment" if catalogue(place).experiments_with(last) else "eval",
+        "judgements": workspace.judgements,
+        "scored_by": "experiment" if catalogue(workspace).experiments_with(last) else "eval",
         "in_words": in_words,
         "PAGE_ROWS": PAGE_ROWS,
     }
@@ -69,45 +69,47 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
 @routes.post("/reports/case")
 async def grade(request: web.Request) -> web.Response:
     form = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
-    await asyncio.to_thread(_save, request.app[PLACE], request.query, form)
+    await asyncio.to_thread(_save, request.app[WORKSPACE], request.query, form)
     if request.headers.get("Accept") == "text/plain":  # The page's script stays where it is.
         return web.Response(text="Saved.")
     raise web.HTTPSeeOther(request.rel_url.with_fragment("grading"))
 
 
-def _save(place: Place, query: Mapping[str, str], form: Mapping[str, str]) -> None:
-    sides, _ = _sides(place, Choice.of(query), query.get("id", ""))
+def _save(workspace: Workspace, query: Mapping[str, str], form: Mapping[str, str]) -> None:
+    sides, _ = _sides(workspace, CaseFilter.of(query), query.get("id", ""))
     asked, document = sides[-1].result, form.get("document", "")
     if document not in unjudged(sides):
         raise web.HTTPBadRequest(text=f"The case {asked.id} has no unjudged document '{document}'.")
     if form.get("grade") not in _GRADES:
         raise web.HTTPBadRequest(text="A grade is 0, 1, 2 or 3, or empty to take it back.")
-    grades_of(place, asked)  # This refuses a file that was made for other cases.
-    set_grade(place.judgements, asked.id, document, _GRADES[form["grade"]], prompt=asked.prompt)
+    grades_of(workspace, asked)  # This refuses a file that was made for other cases.
+    set_grade(workspace.judgements, asked.id, document, _GRADES[form["grade"]], prompt=asked.prompt)
 
 
-def _sides(place: Place, choice: Choice, case_id: str) -> tuple[list[Side], list[str]]:
+def _sides(
+    workspace: Workspace, choice: CaseFilter, case_id: str
+) -> tuple[list[CaseSide], list[str]]:
     """Return the case in each report that has it, and the labels of those that do not."""
-    entries = [entry_of(place, name) for name in [choice.a, *filter(None, [choice.b])]]
+    entries = [entry_of(workspace, name) for name in [choice.a, *filter(None, [choice.b])]]
     found = {
-        each.label: side_of(place, entry.name, each.label, case_id)
-        for entry, each in zip(entries, labelled(place, *entries), strict=True)
+        each.label: side_of(workspace, entry.name, each.label, case_id)
+        for entry, each in zip(entries, labelled(workspace, *entries), strict=True)
     }
     if not any(found.values()):
         raise web.HTTPNotFound(text=f"There is no case '{case_id}' in {' or '.join(found)}.")
     return list(filter(None, found.values())), [label for label in found if not found[label]]
 
 
-def _rows(sides: Sequence[Side]) -> list[Row]:
+def _rows(sides: Sequence[CaseSide]) -> list[AlignedRow]:
     if len(sides) == 1:
-        return [Row(call, None, "same") for call in sides[0].calls]
+        return [AlignedRow(call, None, "same") for call in sides[0].calls]
     rows = aligned(*sides)
     if any(side.result.steps is None for side in sides):
         return [replace(row, kind="unknown") for row in rows]
     return rows
 
 
-def _returned(sides: Sequence[Side], libraries: Sequence[Library]) -> list[Ranking]:
+def _returned(sides: Sequence[CaseSide], libraries: Sequence[Library]) -> list[ShownRanking]:
     """An errored side has no ranking, so nothing is gained or lost against it."""
     lists = [side.result.retrieved_documents for side in sides]
     if len(sides) == 1 or any(side.result.error is not None for side in sides):

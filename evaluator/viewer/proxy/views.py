@@ -18,9 +18,9 @@ from ....proxy.runs import DEFAULT
 from ....store.folder import is_name
 from ....traffic.errors import InputError, RagsnapError
 from ....traffic.text import period
-from ..pages import PAGE_ROWS, PLACE, Paged, link, page
-from ..place import Place
-from .marks import marked
+from ..rendering import PAGE_ROWS, WORKSPACE, Paged, link, page
+from ..workspace import Workspace
+from .highlights import marked
 
 routes = web.RouteTableDef()
 
@@ -39,13 +39,13 @@ class _Attempt:
 
 @routes.get("/proxy")
 @page("proxy/live")
-def live(request: web.Request, place: Place) -> dict[str, Any]:
+def live(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     """The page's script asks for this again and again, with `after`, and merges what is new."""
     running = all_running_here()
-    values = _shared(request, place) | {
+    values = _shared(request, workspace) | {
         "running": running,
-        "snapshots": list(place.snapshot_files()),
-        "attempt": place.cached(("switch", request.query.get("switch")), lambda: None),
+        "snapshots": list(workspace.snapshot_files()),
+        "attempt": workspace.cached(("switch", request.query.get("switch")), lambda: None),
         "rows": PAGE_ROWS,
         "url": None,
         "trouble": None,
@@ -65,7 +65,7 @@ def live(request: web.Request, place: Place) -> dict[str, Any]:
 
 @routes.get("/proxy/requests")
 @page("proxy/requests")
-def requests(request: web.Request, place: Place) -> dict[str, Any]:
+def requests(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     proxy = _chosen(request.query.get("proxy"), all_running_here())
     total = proxy.send(calls.latest(limit=0), _PATIENCE_SECONDS).total
 
@@ -73,12 +73,12 @@ def requests(request: web.Request, place: Place) -> dict[str, Any]:
         return proxy.send(calls.latest(skip=skip, limit=limit), _PATIENCE_SECONDS).requests
 
     paged = Paged.fetched(request, min(total, calls.KEPT_REQUESTS), fetch)
-    return _shared(request, place) | {"paged": paged, "total": total}
+    return _shared(request, workspace) | {"paged": paged, "total": total}
 
 
 @routes.get("/proxy/misses")
 @page("proxy/misses")
-def misses(request: web.Request, place: Place) -> dict[str, Any]:
+def misses(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     proxy = _chosen(request.query.get("proxy"), all_running_here())
 
     def overview(skip: int, limit: int) -> calls.Overview:
@@ -88,13 +88,13 @@ def misses(request: web.Request, place: Place) -> dict[str, Any]:
     paged = Paged.fetched(
         request, whole.problem_count, lambda skip, limit: overview(skip, limit).receipt.problems
     )
-    return _shared(request, place) | {"paged": paged, "overview": whole}
+    return _shared(request, workspace) | {"paged": paged, "overview": whole}
 
 
 @routes.post("/proxy/switch")
 async def switch(request: web.Request) -> web.Response:
     """Switch, and go on to a page that says what came of it, so that a reload switches nothing."""
-    place, form = request.app[PLACE], await request.post()
+    workspace, form = request.app[WORKSPACE], await request.post()
     fields = "proxy", "mode", "snapshot", "name"
     url, mode, chosen, named = (str(form.get(name, "")) for name in fields)
     if mode not in ("record", "replay"):
@@ -102,22 +102,22 @@ async def switch(request: web.Request) -> web.Response:
 
     def attempt() -> _Attempt:
         try:
-            call = calls.switch(_run(request), mode, _snapshot(place, chosen, named.strip()))
+            call = calls.switch(_run(request), mode, _snapshot(workspace, chosen, named.strip()))
             return _Attempt(datetime.now(), _chosen(url, all_running_here()).send(call))
         except RagsnapError as error:
             return _Attempt(datetime.now(), refusal=str(error))
 
     ticket, result = secrets.token_hex(4), await asyncio.to_thread(attempt)
-    place.cached(("switch", ticket), lambda: result)
+    workspace.cached(("switch", ticket), lambda: result)
     raise web.HTTPSeeOther(_within(request)("/proxy", switch=ticket))
 
 
-def _snapshot(place: Place, chosen: str, named: str) -> str | None:
+def _snapshot(workspace: Workspace, chosen: str, named: str) -> str | None:
     """Turn the form's two fields into what `--snapshot` takes."""
     if chosen and named:
         raise InputError(f"Choose '{chosen}' or name '{named}', but not both.")
     if chosen:
-        return str(place.snapshot_file(chosen).absolute())
+        return str(workspace.snapshot_file(chosen).absolute())
     if named and not is_name(named):
         raise InputError(
             f"{named!r} is not a snapshot name. Use letters, digits, '.', '-' and '_'."
@@ -145,11 +145,11 @@ def _within(request: web.Request) -> Callable[..., str]:
     return lambda path, **query: link(path, **chosen | query)
 
 
-def _shared(request: web.Request, place: Place) -> dict[str, Any]:
+def _shared(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     @cache
     def name_here(file: str | None) -> str | None:
         """A snapshot of the same name in another folder is another snapshot."""
-        for name, path in place.snapshot_files().items():
+        for name, path in workspace.snapshot_files().items():
             with suppress(OSError):
                 if file and path.samefile(file):
                     return name

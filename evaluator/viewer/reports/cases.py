@@ -8,24 +8,24 @@ from typing import Literal, Self, cast, get_args
 
 from aiohttp import web
 
-from ....store.search.query import plain
-from ...compare.confounders import chosen_metric
-from ...compare.movers import movers
-from ...compare.pairs import case_difference, difference, paired
-from ...documents import Match
-from ...metrics import METRICS, Metric, metric_named
-from ...reports.layout import Layout
+from ....store.fulltext.query import plain
+from ...comparison.changed_cases import movers
+from ...comparison.confounders import chosen_metric
+from ...comparison.pairs import case_difference, difference, paired
+from ...matching.documents import Match
+from ...metrics.ranking import METRICS, Metric, metric_named
+from ...present.layout import Layout
 from ...reports.model import Report, Result
-from ..pages import PAGE_ROWS, link
-from ..place import Place
-from .catalogue import Entry, entry_of, labelled, states
+from ..rendering import PAGE_ROWS, link
+from ..workspace import Workspace
+from .catalogue import ListedReport, entry_of, labelled, states
 
 # The cases of one report have their grade as their outcome.
 Outcome = Literal["won", "lost", "tied", "good", "fair", "poor", "ungraded", "errored", "unpaired"]
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class CaseFilter:
     """The parameters that choose a list of cases. Each case's link carries them on."""
 
     a: str
@@ -53,7 +53,7 @@ class Choice:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class CaseRow:
     case: Result  # as the later report has it, if it does
     a: Result | None
     b: Result | None
@@ -72,7 +72,7 @@ class Row:
 
 @dataclass(frozen=True)
 class CaseList:
-    rows: list[Row]
+    rows: list[CaseRow]
     counts: Counter[str]  # of each outcome, among the cases that have the tag and the text
 
     @cached_property
@@ -89,53 +89,53 @@ class CaseList:
         return before, after
 
 
-def metric_of(place: Place, choice: Choice) -> Metric:
+def metric_of(workspace: Workspace, choice: CaseFilter) -> Metric:
     """Return the metric that was asked for, or else the one that the commands would take."""
     if choice.metric:
         return metric_named(choice.metric)
     if not choice.b:
-        return place.report(choice.a).configuration.metric
-    entries = _entries(place, choice)
+        return workspace.report(choice.a).configuration.metric
+    entries = _entries(workspace, choice)
     key = "metric", states(*entries)
-    return place.cached(key, lambda: chosen_metric(labelled(place, *entries), None))
+    return workspace.cached(key, lambda: chosen_metric(labelled(workspace, *entries), None))
 
 
-def case_list(place: Place, choice: Choice) -> CaseList:
-    """Return the cases of `Choice.of(request.query)`. Each stage on the way is cached."""
+def case_list(workspace: Workspace, choice: CaseFilter) -> CaseList:
+    """Return the cases of `CaseFilter.of(request.query)`. Each stage on the way is cached."""
     if choice.show not in ("", *get_args(Outcome)):
         outcomes = ", ".join(get_args(Outcome))
         raise web.HTTPBadRequest(text=f"`show` in the address must be one of {outcomes}.")
-    entries, metric = _entries(place, choice), metric_of(place, choice)
+    entries, metric = _entries(workspace, choice), metric_of(workspace, choice)
     key = states(*entries), metric
     cases = sum(entry.cases for entry in entries)
 
-    def every_row() -> list[Row]:
-        first, *second = (place.report(entry.name) for entry in entries)
+    def every_row() -> list[CaseRow]:
+        first, *second = (workspace.report(entry.name) for entry in entries)
         return _compared(first, second[0], metric) if second else _alone(first)
 
-    def ordered() -> list[Row]:
-        return _ordered(place.cached(("rows", key), every_row, 500 * cases), choice, metric)
+    def ordered() -> list[CaseRow]:
+        return _ordered(workspace.cached(("rows", key), every_row, 500 * cases), choice, metric)
 
     def filtered() -> CaseList:
-        return _filtered(place.cached(("order", key, choice.sort), ordered, 50 * cases), choice)
+        return _filtered(workspace.cached(("order", key, choice.sort), ordered, 50 * cases), choice)
 
-    return place.cached(("cases", key, choice), filtered, 50 * cases)
+    return workspace.cached(("cases", key, choice), filtered, 50 * cases)
 
 
-def _entries(place: Place, choice: Choice) -> list[Entry]:
+def _entries(workspace: Workspace, choice: CaseFilter) -> list[ListedReport]:
     names = [choice.a, choice.b] if choice.b else [choice.a]
-    return [entry_of(place, name) for name in names]
+    return [entry_of(workspace, name) for name in names]
 
 
-def _alone(report: Report) -> list[Row]:
+def _alone(report: Report) -> list[CaseRow]:
     layout, rows = Layout(report), []
     for result in report.results:
         outcome = cast(Outcome, layout.tone(result))
-        rows.append(Row(result, result, None, result.tags, outcome, _text(result)))
+        rows.append(CaseRow(result, result, None, result.tags, outcome, _text(result)))
     return rows
 
 
-def _compared(first: Report, second: Report, metric: Metric) -> list[Row]:
+def _compared(first: Report, second: Report, metric: Metric) -> list[CaseRow]:
     """Pair the cases as `compare` does, so that the counts here are those of its verdict."""
     pairs = paired(first, second, metric)
     changes = {new.id: difference(old, new, metric) for old, new in pairs}
@@ -147,7 +147,7 @@ def _compared(first: Report, second: Report, metric: Metric) -> list[Row]:
         sides = [each for each in (old, new) if each]
         tags = case.tags if tagged_later or not pairs else sides[0].tags
         outcome, note = _outcome(old, new, change, first, second)
-        rows.append(Row(case, old, new, tags, outcome, _text(*sides), change, note))
+        rows.append(CaseRow(case, old, new, tags, outcome, _text(*sides), change, note))
     return rows
 
 
@@ -176,7 +176,7 @@ def _text(*results: Result) -> str:
     return plain("\n".join(dict.fromkeys(parts)))
 
 
-def _ordered(rows: list[Row], choice: Choice, metric: Metric) -> list[Row]:
+def _ordered(rows: list[CaseRow], choice: CaseFilter, metric: Metric) -> list[CaseRow]:
     """Unless told, a report keeps its order, and a comparison starts with the largest changes."""
     by = choice.sort.removeprefix("-")
     if not by:
@@ -187,7 +187,7 @@ def _ordered(rows: list[Row], choice: Choice, metric: Metric) -> list[Row]:
     sign = -1 if choice.sort.startswith("-") else 1
     scored_by = metric if choice.b else metric_named(by)
 
-    def rank(row: Row) -> tuple[bool, float]:
+    def rank(row: CaseRow) -> tuple[bool, float]:
         result = row.b if by == "b" else row.a
         score = result.of(scored_by) if result else None
         value = row.change if by == "change" else score
@@ -196,7 +196,7 @@ def _ordered(rows: list[Row], choice: Choice, metric: Metric) -> list[Row]:
     return sorted(rows, key=rank)
 
 
-def _filtered(rows: list[Row], choice: Choice) -> CaseList:
+def _filtered(rows: list[CaseRow], choice: CaseFilter) -> CaseList:
     if choice.tag:
         rows = [row for row in rows if choice.tag in row.tags]
     for word in plain(choice.q).split():

@@ -9,23 +9,23 @@ from pathlib import Path, PureWindowsPath
 from aiohttp import web
 
 from ....store.files import read_text
-from ....store.search.query import plain
+from ....store.fulltext.query import plain
 from ....traffic.errors import InputError
 from ....traffic.text import count
-from ...compare.confounders import Labelled, has_metric
-from ...compare.experiment import Findings
-from ...compare.files import instant, time_of
-from ...metrics import METRICS, Metric
+from ...comparison.confounders import Labelled, has_metric
+from ...comparison.files import instant, time_of
+from ...metrics.ranking import METRICS, Metric
 from ...reports.load import load_versions
 from ...reports.model import Report, Summary
 from ...reports.sources import Sources
-from ..place import Place, state_of
+from ...workflows.experiment import ExperimentReport
+from ..workspace import Workspace, state_of
 
 _OTHER_PAGES = ("compare_", "diff_", "drift_", "trend_")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedReport:
     """A report without its cases."""
 
     name: str
@@ -48,10 +48,10 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Experiment:
+class ListedExperiment:
     name: str
     written: datetime | None  # in UTC
-    findings: Findings
+    findings: ExperimentReport
     # The names of its versions' reports. A report that is gone is None.
     then: list[str | None]
     now: list[str | None]
@@ -70,35 +70,38 @@ class Experiment:
 
 @dataclass(slots=True)
 class Catalogue:
-    reports: dict[str, Entry] = field(default_factory=dict)
-    experiments: dict[str, Experiment] = field(default_factory=dict)
+    reports: dict[str, ListedReport] = field(default_factory=dict)
+    experiments: dict[str, ListedExperiment] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)  # each names its file and the cause
     other_pages: list[str] = field(default_factory=list)
 
-    def newest_first(self, search: str = "") -> list[Entry | Experiment]:
+    def newest_first(self, search: str = "") -> list[ListedReport | ListedExperiment]:
         """An experiment stands above its own reports, and a report without a time comes last."""
         never = datetime.min.replace(tzinfo=UTC)
-        rows: list[Entry | Experiment] = [*self.experiments.values(), *self.reports.values()]
+        rows: list[ListedReport | ListedExperiment] = [
+            *self.experiments.values(),
+            *self.reports.values(),
+        ]
         for word in plain(search).split():
             rows = [row for row in rows if word in plain(row.text)]
         return sorted(rows, key=lambda row: row.written or never, reverse=True)
 
-    def experiments_with(self, *names: str) -> list[Experiment]:
+    def experiments_with(self, *names: str) -> list[ListedExperiment]:
         return [each for each in self.experiments.values() if {*names} <= {*each.then, *each.now}]
 
 
-def catalogue(place: Place) -> Catalogue:
-    files, found = place.report_files(), Catalogue()
+def catalogue(workspace: Workspace) -> Catalogue:
+    files, found = workspace.report_files(), Catalogue()
     findings = {}
     for name, file in files.items():
         if file.name.startswith(_OTHER_PAGES):
             found.other_pages.append(name)
             continue
         try:
-            if file.name.startswith(f"{Findings.prefix}_"):
-                findings[name] = _findings(place, file)
+            if file.name.startswith(f"{ExperimentReport.prefix}_"):
+                findings[name] = _findings(workspace, file)
             else:
-                found.reports |= _entries(place, name, file)
+                found.reports |= _entries(workspace, name, file)
         except (InputError, OSError) as error:
             found.unreadable.append(str(error))
     for name, each in findings.items():
@@ -106,18 +109,18 @@ def catalogue(place: Place) -> Catalogue:
     return found
 
 
-def experiment_of(place: Place, name: str) -> Experiment:
-    file = place.report_file(name)
-    return _experiment(name, _findings(place, file), catalogue(place).reports)
+def experiment_of(workspace: Workspace, name: str) -> ListedExperiment:
+    file = workspace.report_file(name)
+    return _experiment(name, _findings(workspace, file), catalogue(workspace).reports)
 
 
-def entry_of(place: Place, name: str) -> Entry:
+def entry_of(workspace: Workspace, name: str) -> ListedReport:
     """Return a report's entry. A file of several query modes stands for the first of them."""
     if not name:
         raise web.HTTPBadRequest(text="The address names no report. Choose one under Reports.")
-    file = place.report_file(name)
+    file = workspace.report_file(name)
     file_name = name if name.endswith(file.name) else name.rpartition("#")[0]
-    entries = _entries(place, file_name, file)
+    entries = _entries(workspace, file_name, file)
     if name == file_name:
         return next(iter(entries.values()))
     if name not in entries:
@@ -125,25 +128,25 @@ def entry_of(place: Place, name: str) -> Entry:
     return entries[name]
 
 
-def labelled(place: Place, *entries: Entry) -> list[Labelled]:
+def labelled(workspace: Workspace, *entries: ListedReport) -> list[Labelled]:
     """Load reports for a comparison, and number those whose labels are the same."""
     labels = [entry.label for entry in entries]
     sides = []
     for number, entry in enumerate(entries, 1):
         label = entry.label if labels.count(entry.label) == 1 else f"{entry.label} (#{number})"
-        sides.append(Labelled(label, place.report(entry.name), entry.name))
+        sides.append(Labelled(label, workspace.report(entry.name), entry.name))
     return sides
 
 
-def states(*entries: Entry) -> tuple[object, ...]:
+def states(*entries: ListedReport) -> tuple[object, ...]:
     """Return the part of a cache key that stands for these reports as they are."""
     return tuple((entry.name, entry.state) for entry in entries)
 
 
-def _entries(place: Place, name: str, file: Path) -> dict[str, Entry]:
+def _entries(workspace: Workspace, name: str, file: Path) -> dict[str, ListedReport]:
     state = state_of(file)
 
-    def read() -> dict[str, Entry] | str:
+    def read() -> dict[str, ListedReport] | str:
         try:
             # Whole reports would push these entries out of the cache, in a folder of many.
             reports = load_versions(file)
@@ -152,16 +155,16 @@ def _entries(place: Place, name: str, file: Path) -> dict[str, Entry]:
         entries = [_entry(name, state, report, of_several=len(reports) > 1) for report in reports]
         return {entry.name: entry for entry in entries}
 
-    found = place.cached(("entries", name, state), read)
+    found = workspace.cached(("entries", name, state), read)
     if isinstance(found, str):
         raise InputError(found)
     return found
 
 
-def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> Entry:
+def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> ListedReport:
     label = report.label or Path(name).stem
     mode = report.configuration.query_mode if of_several else None
-    return Entry(
+    return ListedReport(
         name=f"{name}#{mode}" if mode else name,
         state=state,
         label=f"{label} {mode}" if mode else label,
@@ -179,13 +182,13 @@ def _in_utc(timestamp: str) -> datetime | None:
     return instant(timestamp) if time_of(timestamp) else None
 
 
-def _findings(place: Place, file: Path) -> Findings:
-    return place.cached(("findings", state_of(file)), partial(_read, file))
+def _findings(workspace: Workspace, file: Path) -> ExperimentReport:
+    return workspace.cached(("findings", state_of(file)), partial(_read, file))
 
 
-def _read(file: Path) -> Findings:
+def _read(file: Path) -> ExperimentReport:
     try:
-        findings = Findings.model_validate_json(read_text(file))
+        findings = ExperimentReport.model_validate_json(read_text(file))
     except ValueError:
         raise InputError(f"{file} is not what `ragsnap experiment` writes.") from None
     if not 0 < len(findings.comparisons) == len(findings.versions) - 1:
@@ -195,7 +198,9 @@ def _read(file: Path) -> Findings:
     return findings
 
 
-def _experiment(name: str, findings: Findings, reports: dict[str, Entry]) -> Experiment:
+def _experiment(
+    name: str, findings: ExperimentReport, reports: dict[str, ListedReport]
+) -> ListedExperiment:
     def beside(path: str | None) -> str | None:
         """Its reports were saved in its own folder, which may have moved, even from Windows."""
         folder, slash, _ = name.rpartition("/")
@@ -208,4 +213,4 @@ def _experiment(name: str, findings: Findings, reports: dict[str, Entry]) -> Exp
     # An older file has no time of its own, and reports of one second are dated a second apart.
     times = [_in_utc(findings.timestamp), *(reports[each].written for each in then + now if each)]
     written = max(filter(None, times), default=None)
-    return Experiment(name, written, findings, then, now if len(now) == len(then) else [])
+    return ListedExperiment(name, written, findings, then, now if len(now) == len(then) else [])

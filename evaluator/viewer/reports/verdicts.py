@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ...compare.confounders import DAY, Labelled, doubts, requests_in_common
-from ...compare.trend import Trend, trend
-from ...compare.verdict import Standings, compare
-from ...metrics import Metric
-from ...reports.measures import UsageTable
+from ...comparison.confounders import DAY, Labelled, doubts, requests_in_common
+from ...comparison.trend import Trend, trend
+from ...comparison.verdict import ComparisonReport, compare
+from ...metrics.ranking import Metric
+from ...present.measures import UsageTable
 from ...reports.model import Report
-from ..pages import link
-from ..place import Place
-from .catalogue import Entry, labelled, states
+from ..rendering import link
+from ..workspace import Workspace
+from .catalogue import ListedReport, labelled, states
 
 
 @dataclass(frozen=True, slots=True)
 class Compared:
-    standings: Standings
+    standings: ComparisonReport
     sources: Literal["same", "differing", "unproven"]
     confounders: list[str]  # An invalid verdict does not list these among its reasons.
     requests_in_common: int
@@ -27,9 +27,11 @@ class Compared:
         return UsageTable([(version.label, version.usage) for version in self.standings.versions])
 
 
-def compared(place: Place, first: Entry, second: Entry, metric: Metric) -> Compared:
+def compared(
+    workspace: Workspace, first: ListedReport, second: ListedReport, metric: Metric
+) -> Compared:
     def judge() -> Compared:
-        a, b = labelled(place, first, second)
+        a, b = labelled(workspace, first, second)
         standings = compare([a, b], metric)
         in_common = requests_in_common(a.report, b.report)
         if confounders := doubts(a, b, metric, DAY, accept=()).confounded:
@@ -38,7 +40,7 @@ def compared(place: Place, first: Entry, second: Entry, metric: Metric) -> Compa
         is_same = snapshot is not None and snapshot == _frozen_in(b.report)
         return Compared(standings, "same" if is_same else "unproven", [], in_common)
 
-    return place.cached(("compared", states(first, second), metric), judge)
+    return workspace.cached(("compared", states(first, second), metric), judge)
 
 
 def _frozen_in(report: Report) -> str | None:
@@ -55,12 +57,12 @@ def _frozen_in(report: Report) -> str | None:
     return sources.snapshot.id if is_frozen and not hides_sources else None
 
 
-def trend_of(place: Place, entries: list[Entry], metric: Metric | None) -> Trend:
+def trend_of(workspace: Workspace, entries: list[ListedReport], metric: Metric | None) -> Trend:
     def follow() -> Trend:
-        sides = [Labelled(each.label, place.report(each.name), each.name) for each in entries]
+        sides = [Labelled(each.label, workspace.report(each.name), each.name) for each in entries]
         found = trend(sides, metric)
         for point in found.points:
             point.page = link("/reports/one", report=point.path)
         return found
 
-    return place.cached(("trend", states(*entries), metric), follow)
+    return workspace.cached(("trend", states(*entries), metric), follow)

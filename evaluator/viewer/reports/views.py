@@ -6,13 +6,13 @@ from typing import Any
 
 from aiohttp import web
 
-from ...metrics import METRICS, metric_named
+from ...metrics.ranking import METRICS, metric_named
 from ...reports.model import Report
 from ...targets.spec import TargetSpec
-from ..pages import Paged, page
-from ..place import Place
-from .cases import Choice, case_list, metric_of
-from .catalogue import Entry, catalogue, entry_of, experiment_of
+from ..rendering import Paged, page
+from ..workspace import Workspace
+from .cases import CaseFilter, case_list, metric_of
+from .catalogue import ListedReport, catalogue, entry_of, experiment_of
 from .verdicts import compared, trend_of
 
 routes = web.RouteTableDef()
@@ -27,14 +27,14 @@ async def home(request: web.Request) -> web.Response:
 
 @routes.get("/reports")
 @page("reports/list")
-def listing(request: web.Request, place: Place) -> dict[str, Any]:
-    found = catalogue(place)
+def listing(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    found = catalogue(workspace)
     had = {metric for entry in found.reports.values() for metric in entry.metrics}
     leading = ("recall", "text_recall", "answer_correct", "f1", "ndcg", "precision")
     shown = [metric for metric in leading if metric in had][:_MOST_COLUMNS]
     return {
         "catalogue": found,
-        "folder": place.reports,
+        "folder": workspace.reports,
         "paged": Paged.of(request, found.newest_first(request.query.get("q", ""))),
         "columns": [metric for metric in METRICS if metric in shown],
         "picked": {side: found.reports.get(request.query.get(side, "")) for side in "ab"},
@@ -43,44 +43,44 @@ def listing(request: web.Request, place: Place) -> dict[str, Any]:
 
 @routes.get("/reports/one")
 @page("reports/one")
-def one(request: web.Request, place: Place) -> dict[str, Any]:
-    choice = Choice.of({**request.query, "b": ""})
-    entry = entry_of(place, choice.a)
-    report = place.report(entry.name)
-    return _cases(request, place, choice) | {
+def one(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    choice = CaseFilter.of({**request.query, "b": ""})
+    entry = entry_of(workspace, choice.a)
+    report = workspace.report(entry.name)
+    return _cases(request, workspace, choice) | {
         "entry": entry,
         "report": report,
         "has_known_target": _has_known_target(report),
-        "snapshot": place.snapshot_of(entry.name),
-        "experiments": catalogue(place).experiments_with(entry.name),
+        "snapshot": workspace.snapshot_of(entry.name),
+        "experiments": catalogue(workspace).experiments_with(entry.name),
     }
 
 
 @routes.get("/reports/compare")
 @page("reports/compare")
-def comparison(request: web.Request, place: Place) -> dict[str, Any]:
-    choice = Choice.of(request.query)
+def comparison(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    choice = CaseFilter.of(request.query)
     if not choice.a or not choice.b:
         raise web.HTTPBadRequest(text="A comparison needs two reports. Pick them under Reports.")
-    first, second = entry_of(place, choice.a), entry_of(place, choice.b)
-    metric = metric_of(place, choice)
-    found = compared(place, first, second, metric)
-    paths = [_path(place, first), _path(place, second)]
-    return _cases(request, place, choice) | {
+    first, second = entry_of(workspace, choice.a), entry_of(workspace, choice.b)
+    metric = metric_of(workspace, choice)
+    found = compared(workspace, first, second, metric)
+    paths = [_path(workspace, first), _path(workspace, second)]
+    return _cases(request, workspace, choice) | {
         "entries": [first, second],
         "compared": found,
-        "match": place.report(second.name).configuration.match,
+        "match": workspace.report(second.name).configuration.match,
         "metrics": [each for each in first.metrics if each in second.metrics],
-        "snapshots": [place.snapshot_of(first.name), place.snapshot_of(second.name)],
-        "experiments": catalogue(place).experiments_with(first.name, second.name),
+        "snapshots": [workspace.snapshot_of(first.name), workspace.snapshot_of(second.name)],
+        "experiments": catalogue(workspace).experiments_with(first.name, second.name),
         "command": shlex.join(["ragsnap", "compare", *paths, "--metric", metric]),
     }
 
 
 @routes.get("/reports/experiment")
 @page("reports/experiment")
-def experiment(request: web.Request, place: Place) -> dict[str, Any]:
-    found = experiment_of(place, request.query.get("report", ""))
+def experiment(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    found = experiment_of(workspace, request.query.get("report", ""))
     # An experiment's versions have different labels.
     places = {version.label: number for number, version in enumerate(found.findings.versions)}
     return {
@@ -92,8 +92,8 @@ def experiment(request: web.Request, place: Place) -> dict[str, Any]:
 
 @routes.get("/reports/trend")
 @page("reports/trend")
-def over_time(request: web.Request, place: Place) -> dict[str, Any]:
-    found = catalogue(place)
+def over_time(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    found = catalogue(workspace)
     every = list(found.reports.values())
     label, metric = request.query.get("label"), request.query.get("metric")
     if label:
@@ -102,7 +102,7 @@ def over_time(request: web.Request, place: Place) -> dict[str, Any]:
         entries = [entry for entry in every if entry.mode is None]
     trend = None
     if len(entries) > 1:
-        trend = trend_of(place, entries, metric_named(metric) if metric else None)
+        trend = trend_of(workspace, entries, metric_named(metric) if metric else None)
     return {
         "catalogue": found,
         "trend": trend,
@@ -113,19 +113,19 @@ def over_time(request: web.Request, place: Place) -> dict[str, Any]:
     }
 
 
-def _cases(request: web.Request, place: Place, choice: Choice) -> dict[str, Any]:
-    cases = case_list(place, choice)
+def _cases(request: web.Request, workspace: Workspace, choice: CaseFilter) -> dict[str, Any]:
+    cases = case_list(workspace, choice)
     return {"choice": choice, "counts": cases.counts, "paged": Paged.of(request, cases.rows)}
 
 
-def _series(entry: Entry) -> str:
+def _series(entry: ListedReport) -> str:
     """Reports of several query modes are labelled by their file, and followed by their mode."""
     return entry.mode or entry.label
 
 
-def _path(place: Place, entry: Entry) -> str:
+def _path(workspace: Workspace, entry: ListedReport) -> str:
     mode = f"#{entry.mode}" if entry.mode else ""
-    return f"{place.report_file(entry.name)}{mode}"
+    return f"{workspace.report_file(entry.name)}{mode}"
 
 
 def _has_known_target(report: Report) -> bool:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ....store.search.escapes import decoded
-from ....traffic.messages import Answer, Request, media_type
-from ....traffic.protocols.chat import Turn
+from ....store.fulltext.escapes import decoded
+from ....traffic.messages import Request, Response, media_type
+from ....traffic.protocols.chat import Message
 from ....traffic.protocols.search import Page
 from ...trace.content import Content, Conversation, Pages, Plain, Search, ToolUse, readable
-from .marks import Marked, Marker
+from .highlights import Marked, Marker
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ def blocks_of(content: Content, mark: Marker) -> list[Block]:
             return [_body("request", request, mark), _body("answer", answer, mark)]
 
 
-def raw_blocks(message: Request | Answer, mark: Marker) -> list[Block]:
+def raw_blocks(message: Request | Response, mark: Marker) -> list[Block]:
     first_line = str(message) if isinstance(message, Request) else f"Status {message.status}"
     head = "\n".join([first_line, *(f"{name}: {value}" for name, value in message.headers)])
     text = decoded(message.headers, message.body)
@@ -96,7 +96,7 @@ def _page(page: Page, why_empty: str, mark: Marker) -> Block:
     return Block("page", "page", mark(page.text or ""), title, mark(page.url), note=note)
 
 
-def _turn(turn: Turn, style: str, mark: Marker) -> Block:
+def _turn(turn: Message, style: str, mark: Marker) -> Block:
     text = _indented(turn.text) if turn.role.startswith("tool") else turn.text
     return Block(turn.role, style, mark(text), mark(turn.tool) if turn.tool else None)
 

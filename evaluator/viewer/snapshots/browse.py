@@ -8,19 +8,19 @@ from typing import Any
 
 from aiohttp import web
 
+from ....store.fulltext.hits import matches_in, not_searched
+from ....store.fulltext.index import FullTextIndex
+from ....store.fulltext.query import SearchQuery
+from ....store.fulltext.texts import texts_of
 from ....store.schema import damaged
-from ....store.search.hits import matches_in, not_searched
-from ....store.search.index import Index
-from ....store.search.query import Query
-from ....store.search.texts import texts_of
 from ....store.snapshot import Snapshot
 from ....store.summary import check_upstream
 from ....traffic.rules import Rules
-from ..pages import PAGE_ROWS, Paged, number_in, page
-from ..place import Place
+from ..rendering import PAGE_ROWS, Paged, number_in, page
+from ..workspace import Workspace
 from .catalogue import overview_of
 from .jobs import Unfinished, outcome
-from .rows import Row
+from .rows import ExchangeRow
 
 routes = web.RouteTableDef()
 
@@ -32,24 +32,24 @@ _LAST_PAGE = 10**9
 
 @routes.get("/snapshots/one")
 @page("snapshots/one")
-def show(request: web.Request, place: Place) -> dict[str, Any]:
+def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     name, upstream = request.query.get("snapshot", ""), request.query.get("upstream") or None
     words = request.query.get("q", "").strip()
-    file, query = place.snapshot_file(name), Query(words) if words else None
-    overview = overview_of(place, file)
+    file, query = workspace.snapshot_file(name), SearchQuery(words) if words else None
+    overview = overview_of(workspace, file)
     values = {"name": name, "words": words, "upstream": upstream, "overview": overview}
     with Snapshot(file) as snapshot:
         check_upstream(snapshot, upstream)
         try:
             if query:
-                chosen = _found(place, file, upstream, query, number_in(request, "page", 1))
+                chosen = _found(workspace, file, upstream, query, number_in(request, "page", 1))
             else:
-                order = outcome(place, "order", [file], lambda _: _order(file))
+                order = outcome(workspace, "order", [file], lambda _: _order(file))
                 chosen = _Chosen(order.get(upstream, []))
         except Unfinished as unfinished:
             return values | {"unfinished": unfinished}
         paged = Paged.of(request, chosen.addresses)
-        rows = list(_rows(snapshot, paged.rows, place, query))
+        rows = list(_rows(snapshot, paged.rows, workspace, query))
     return values | {"chosen": chosen, "paged": paged, "rows": rows, "unfinished": None}
 
 
@@ -74,31 +74,36 @@ def _order(file: Path) -> dict[str | None, list[Address]]:
     return order
 
 
-def _found(place: Place, file: Path, upstream: str | None, query: Query, number: int) -> _Chosen:
+def _found(
+    workspace: Workspace, file: Path, upstream: str | None, query: SearchQuery, number: int
+) -> _Chosen:
     """Return the hits up to the page of this number, and some beyond it."""
-    index = Index(file)
-    outcome(place, "index", [file], index.update, keep=False)
+    index = FullTextIndex(file)
+    outcome(workspace, "index", [file], index.update, keep=False)
     most = min(max(number, 1), _LAST_PAGE) * PAGE_ROWS + _COUNTED
     found, binary = index.found(query, upstream, most + 1), index.binary(upstream)
     return _Chosen(found[:most], len(found) > most, not_searched(binary) if binary else "")
 
 
 def _rows(
-    snapshot: Snapshot, addresses: Sequence[Address], place: Place, query: Query | None
-) -> Iterator[Row]:
+    snapshot: Snapshot,
+    addresses: Sequence[Address],
+    workspace: Workspace,
+    query: SearchQuery | None,
+) -> Iterator[ExchangeRow]:
     upstreams = snapshot.upstreams()
 
     @cache
     def rules_of(upstream: str) -> Rules:
         if upstream not in upstreams:
             raise damaged(snapshot.path, f"there are no match rules for {upstream!r}")
-        return place.config.rules_for(upstreams[upstream])
+        return workspace.config.rules_for(upstreams[upstream])
 
     @cache
-    def sequence(key: bytes) -> dict[int, Row]:
+    def sequence(key: bytes) -> dict[int, ExchangeRow]:
         positions = {position for each, position in addresses if each == key}
         rows = {
-            entry.position: Row.of(entry, rules_of(entry.request.upstream))
+            entry.position: ExchangeRow.of(entry, rules_of(entry.request.upstream))
             for entry in snapshot.entries(among=(key, key + b"\0"))
             if entry.position in positions
         }

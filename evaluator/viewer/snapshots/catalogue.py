@@ -6,18 +6,19 @@ from typing import Any
 
 from aiohttp import web
 
-from ....store.snapshot import Snapshot, Totals
+from ....store.rows import Totals
+from ....store.snapshot import Snapshot
 from ....traffic.errors import RagsnapError
 from ....traffic.messages import iso_time
 from ....traffic.text import period
-from ..pages import Paged, page
-from ..place import Place, state_of
+from ..rendering import Paged, page
+from ..workspace import Workspace, state_of
 
 routes = web.RouteTableDef()
 
 
 @dataclass(frozen=True, slots=True)
-class Overview:
+class SnapshotOverview:
     id: str | None  # None if a recorder changed it while it was computed
     sealed: bool
     bytes: int
@@ -27,20 +28,20 @@ class Overview:
     upstreams: dict[str, int]  # how many exchanges each has
 
 
-def overview_of(place: Place, file: Path) -> Overview:
-    def read() -> Overview:
+def overview_of(workspace: Workspace, file: Path) -> SnapshotOverview:
+    def read() -> SnapshotOverview:
         with Snapshot(file) as snapshot:
             return _overview(snapshot)
 
-    return place.cached(("overview", state_of(file)), read)
+    return workspace.cached(("overview", state_of(file)), read)
 
 
-def _overview(snapshot: Snapshot) -> Overview:
+def _overview(snapshot: Snapshot) -> SnapshotOverview:
     """Unlike `summarise`, this takes no steady copy, which would keep a recorder waiting."""
     version = snapshot.version()
     snapshot_id, totals = snapshot.id_as_of(snapshot.rule_lines(), {}), snapshot.totals()
     whole = Totals.of(list(totals.values())) if totals else None
-    return Overview(
+    return SnapshotOverview(
         id=snapshot_id if snapshot.version() == version else None,
         sealed=snapshot.sealed,
         bytes=snapshot.path.stat().st_size,
@@ -51,17 +52,17 @@ def _overview(snapshot: Snapshot) -> Overview:
     )
 
 
-def _overview_or_problem(place: Place, file: Path) -> Overview | str:
+def _overview_or_problem(workspace: Workspace, file: Path) -> SnapshotOverview | str:
     try:
-        return overview_of(place, file)
+        return overview_of(workspace, file)
     except (RagsnapError, OSError) as error:
         return str(error)
 
 
 @routes.get("/snapshots")
 @page("snapshots/list")
-def show(request: web.Request, place: Place) -> dict[str, Any]:
-    files = place.snapshot_files()
+def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    files = workspace.snapshot_files()
     paged = Paged.of(request, list(files))
-    overviews = {name: _overview_or_problem(place, files[name]) for name in paged.rows}
+    overviews = {name: _overview_or_problem(workspace, files[name]) for name in paged.rows}
     return {"paged": paged, "overviews": overviews, "names": list(files)}

@@ -8,8 +8,8 @@ from ....store.snapshot import Snapshot
 from ....store.verify import screen
 from ....traffic.progress import Progress
 from ...sources.diff import Diff, diff
-from ..pages import Paged, page
-from ..place import Place
+from ..rendering import Paged, page
+from ..workspace import Workspace
 from .jobs import Unfinished, outcome
 
 routes = web.RouteTableDef()
@@ -17,21 +17,21 @@ routes = web.RouteTableDef()
 
 @routes.get("/snapshots/diff")
 @page("snapshots/diff")
-def show(request: web.Request, place: Place) -> dict[str, Any]:
+def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     a, b = request.query.get("a", ""), request.query.get("b", "")
-    values = {"a": a, "b": b, "names": list(place.snapshot_files()), "unfinished": None}
+    values = {"a": a, "b": b, "names": list(workspace.snapshot_files()), "unfinished": None}
     if not (a and b):
         return values | {"diff": None}
-    files = place.snapshot_file(a), place.snapshot_file(b)
+    files = workspace.snapshot_file(a), workspace.snapshot_file(b)
 
     def compare(_: Progress) -> Diff:
         with Snapshot(files[0]) as first, Snapshot(files[1]) as second:
             screen(first)
             screen(second)
-            return diff(first, second, place.config)
+            return diff(first, second, workspace.config)
 
     try:
-        found = outcome(place, "diff", files, compare)
+        found = outcome(workspace, "diff", files, compare)
     except Unfinished as unfinished:
         return values | {"unfinished": unfinished}
     parts: dict[str, list[Any]] = {

@@ -7,13 +7,13 @@ from aiohttp import web
 
 from ....store.snapshot import Snapshot
 from ....traffic.errors import InputError
-from ....traffic.messages import Answer, Exchange, Request, iso_time, media_type
+from ....traffic.messages import Exchange, Request, Response, iso_time, media_type
 from ....traffic.text import count
 from ...trace.content import content_of
-from ..pages import PLACE, number_in, page
-from ..place import Place
+from ..rendering import WORKSPACE, number_in, page
+from ..workspace import Workspace
 from .blocks import blocks_of, raw_blocks, title_of
-from .marks import Marker
+from .highlights import Marker
 
 routes = web.RouteTableDef()
 
@@ -22,9 +22,9 @@ _NEIGHBOURS = 5  # answers of a sequence that are offered on each side
 
 @routes.get("/snapshots/exchange")
 @page("snapshots/exchange")
-def show(request: web.Request, place: Place) -> dict[str, Any]:
+def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     name = request.query.get("snapshot", "")
-    with place.open(name) as snapshot:
+    with workspace.open(name) as snapshot:
         exchange = _chosen(request, snapshot)
         answers = len(snapshot.variants(exchange.key))
         upstream = snapshot.upstreams().get(exchange.request.upstream)
@@ -34,7 +34,7 @@ def show(request: web.Request, place: Place) -> dict[str, Any]:
     if raw := request.query.get("raw", ""):
         title, blocks = f"Raw {raw}", raw_blocks(_message(exchange, raw), marker)
     else:
-        content = content_of(exchange, place.config.rules_for(upstream))
+        content = content_of(exchange, workspace.config.rules_for(upstream))
         title, blocks = title_of(content), blocks_of(content, marker)
 
     def varied(**changes: object) -> str:
@@ -63,7 +63,7 @@ async def download(request: web.Request) -> web.Response:
     """Send a body's exact bytes in a way that no browser renders."""
 
     def read() -> Exchange:
-        with request.app[PLACE].open(request.query.get("snapshot", "")) as snapshot:
+        with request.app[WORKSPACE].open(request.query.get("snapshot", "")) as snapshot:
             return _chosen(request, snapshot)
 
     exchange, side = await asyncio.to_thread(read), request.query.get("raw", "answer")
@@ -87,7 +87,7 @@ def _chosen(request: web.Request, snapshot: Snapshot) -> Exchange:
     raise web.HTTPNotFound(text=f"That request has {answers}, and none at position {position}.")
 
 
-def _message(exchange: Exchange, side: str) -> Request | Answer:
+def _message(exchange: Exchange, side: str) -> Request | Response:
     if side not in ("request", "answer"):
         raise web.HTTPBadRequest(text="`raw` in the address must be `request` or `answer`.")
     return exchange.request if side == "request" else exchange.answer

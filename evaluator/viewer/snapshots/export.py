@@ -11,8 +11,8 @@ from aiohttp import web
 from ....store.sharing import transfer
 from ....traffic.credentials.suspects import Leak
 from ....traffic.progress import no_progress
-from ..pages import PLACE, rendered
-from ..place import Place
+from ..rendering import WORKSPACE, rendered
+from ..workspace import Workspace
 
 routes = web.RouteTableDef()
 
@@ -22,26 +22,26 @@ _PIECE_BYTES = 1 << 20
 
 @routes.get("/snapshots/export", allow_head=False)
 async def download(request: web.Request) -> web.StreamResponse:
-    place, name = request.app[PLACE], request.query.get("snapshot", "")
+    workspace, name = request.app[WORKSPACE], request.query.get("snapshot", "")
     # The command's warning about keys would go to a terminal that nobody is looking at.
     if request.query.get("keys") != "allow" and (
-        found := await asyncio.to_thread(_leaks, place, name)
+        found := await asyncio.to_thread(_leaks, workspace, name)
     ):
         values = {"name": name, "leaks": found[:_MOST_LEAKS], "has_more": found[_MOST_LEAKS:]}
         return rendered(request, "snapshots/keys", values)
     with TemporaryDirectory() as folder:
-        return await _sent(request, await asyncio.to_thread(_sealed, place, name, folder))
+        return await _sent(request, await asyncio.to_thread(_sealed, workspace, name, folder))
 
 
-def _leaks(place: Place, name: str) -> list[Leak]:
-    with place.open(name) as snapshot:
+def _leaks(workspace: Workspace, name: str) -> list[Leak]:
+    with workspace.open(name) as snapshot:
         return transfer.first_leaks(snapshot, _MOST_LEAKS + 1)
 
 
-def _sealed(place: Place, name: str, folder: str) -> Path:
-    with place.open(name) as snapshot:
+def _sealed(workspace: Workspace, name: str, folder: str) -> Path:
+    with workspace.open(name) as snapshot:
         written = transfer.export(
-            snapshot, folder, "ragsnap", place.config.upstreams, no_progress, allow_keys=True
+            snapshot, folder, "ragsnap", workspace.config.upstreams, no_progress, allow_keys=True
         )
     return Path(written.path)
 

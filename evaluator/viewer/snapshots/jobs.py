@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ....traffic.progress import Progress
-from ..place import Place, state_of
+from ..workspace import Workspace, state_of
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ _starting = threading.Lock()
 
 
 def outcome(
-    place: Place,
+    workspace: Workspace,
     name: str,
     files: Sequence[Path],
     work: Callable[[Progress], T],
@@ -80,7 +80,7 @@ def outcome(
     """Return what the work gives, or raise Unfinished. With `keep`, only a change repeats it."""
     with _starting:
         weight = sum(file.stat().st_size for file in files) // 10
-        latest: list[_Job[T]] = place.cached((name, *files), list, weight)
+        latest: list[_Job[T]] = workspace.cached((name, *files), list, weight)
         if not latest or not latest[0].serves(keep=keep):
             latest[:] = [_Job(files, work)]
         job = latest[0]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote
 
-from ....store.search.query import Excerpt
-from ....store.snapshot import Entry
+from ....store.fulltext.query import Snippet
+from ....store.rows import Entry
 from ....traffic.errors import InputError
 from ....traffic.messages import Request, gist, iso_time
 from ....traffic.protocols import chat, search
@@ -18,12 +18,12 @@ _WIDTH = 160
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ExchangeRow:
     entry: Entry
     subject: str  # the query, the page or the last message
     route: str
     recorded: str
-    matches: dict[str, Excerpt] = field(default_factory=dict)
+    matches: dict[str, Snippet] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Entry, rules: Rules) -> Self:

@@ -7,7 +7,7 @@ from openpyxl import Workbook
 from ragsnap.evaluator.judgements.grades import read_grades
 from ragsnap.evaluator.judgements.labels import labelled_cases
 from ragsnap.evaluator.judgements.sheet import set_grade
-from ragsnap.evaluator.metrics import judge
+from ragsnap.evaluator.metrics.ranking import judge
 from ragsnap.traffic.errors import InputError
 from support.pipelines import write, write_cases
 

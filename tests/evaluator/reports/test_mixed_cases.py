@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import pytest
 import pytrec_eval
 
-from ragsnap.evaluator.reports.layout import Layout
+from ragsnap.evaluator.present.layout import Layout
+from ragsnap.evaluator.reports.caveats import label_warnings
 from ragsnap.evaluator.reports.model import Configuration, Report, Result
-from ragsnap.evaluator.reports.reading import label_warnings
 from support.command import ragsnap
 from support.pipelines import evaluated, newest, write
 

@@ -1,8 +1,8 @@
 import pytest
 
-from ragsnap.evaluator.metrics import judge
+from ragsnap.evaluator.metrics.ranking import judge
 from ragsnap.evaluator.reports.model import Result
-from ragsnap.evaluator.reports.names import name_warnings, never_retrieved
+from ragsnap.evaluator.run.label_checks import name_warnings, never_retrieved
 
 
 def warnings_of(*cases, match="contains"):

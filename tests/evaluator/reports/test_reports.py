@@ -6,7 +6,7 @@ import pytest
 import pytrec_eval
 from markdown_it import MarkdownIt
 
-from ragsnap.evaluator.reports.tally import Tally
+from ragsnap.evaluator.run.provenance import Provenance
 from support.command import ragsnap
 from support.pipelines import evaluated, lightrag_answer, newest, write, write_cases
 
@@ -53,12 +53,12 @@ def pages():
 
 
 def test_a_caution_stands_above_the_scores_in_every_form(lightrag, monkeypatch):
-    stated = Tally.sources
+    stated = Provenance.sources
 
     def with_caution(*arguments, **named):
         return stated(*arguments, **named).model_copy(update={"cautions": ["Mind <this>."]})
 
-    monkeypatch.setattr(Tally, "sources", with_caution)
+    monkeypatch.setattr(Provenance, "sources", with_caution)
     out = ragsnap("eval", "cases.yaml", "--url", lightrag.url, "--junit", "junit.xml").out
     markdown, html = pages()
     assert out.startswith("Caution: Mind <this>.\n")

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.reports.sources import Sources
-from ragsnap.evaluator.reports.tally import Tally
+from ragsnap.evaluator.run.provenance import Provenance
 from ragsnap.evaluator.targets.spec import TargetSpec, Version
 from ragsnap.proxy.ledger import Ledger
-from ragsnap.proxy.receipt import FailedAnswer
+from ragsnap.proxy.receipt import FailedResponse
 from ragsnap.traffic.protocols.pages import SITES
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
@@ -84,14 +84,14 @@ def test_an_experiment_does_not_deny_the_calls_that_it_made(search):
 
 @pytest.mark.parametrize("fetched", [2, 5])
 def test_dead_pages_on_sites_are_counted_and_never_put_them_out_of_order(fetched):
-    ledger, tally = Ledger(itemised=True), Tally()
+    ledger, provenance = Ledger(itemised=True), Provenance()
     for _ in range(fetched):
         ledger.count(SITES, "hit")
-    ledger.failures += [FailedAnswer(SITES, key, "403", True) for key in "ab"]
-    tally.add("c0", ledger.receipt())
+    ledger.failures += [FailedResponse(SITES, key, "403", True) for key in "ab"]
+    provenance.add("c0", ledger.receipt())
     version = Version(None, TargetSpec(function="pipeline:retrieve"), Path(), {})
-    sources = tally.sources(version, ledger.receipt())
-    assert tally.out_of_order() == {}
+    sources = provenance.sources(version, ledger.receipt())
+    assert provenance.out_of_order() == {}
     assert f"Dead pages: 2 of the {fetched} pages fetched, counting repeats." in sources.summary
     assert len(sources.cautions) == (1 if fetched == 2 else 0)
 

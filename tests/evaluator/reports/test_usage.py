@@ -1,10 +1,10 @@
 import pytest
 
-from ragsnap.evaluator.compare.verdict import compare
-from ragsnap.evaluator.reports.measures import in_words, remarks
-from ragsnap.evaluator.reports.render import render
+from ragsnap.evaluator.comparison.verdict import compare
+from ragsnap.evaluator.present.measures import in_words, remarks
+from ragsnap.evaluator.present.render import render
 from ragsnap.evaluator.reports.sources import Sources
-from ragsnap.evaluator.reports.steps import Step
+from ragsnap.evaluator.reports.steps import ReportStep
 from ragsnap.evaluator.reports.usage import Usage
 from ragsnap.traffic.protocols.pages import SITES
 from support.agent import AGENT, EVALUATE, Services, configure_agent
@@ -14,7 +14,9 @@ from support.reports import saved, scoring
 
 
 def step(upstream="search", **fields):
-    return Step(**{"upstream": upstream, "key": "0" * 64, "outcome": "hit", "ms": 100} | fields)
+    return ReportStep(
+        **{"upstream": upstream, "key": "0" * 64, "outcome": "hit", "ms": 100} | fields
+    )
 
 
 def chat(taken=900, given=100, **fields):

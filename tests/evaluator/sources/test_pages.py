@@ -9,7 +9,7 @@ from aiohttp import web as server
 
 from ragsnap.evaluator import replay
 from ragsnap.store import page_text
-from ragsnap.traffic.messages import Answer
+from ragsnap.traffic.messages import Response
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
 from support.standin import dead_url
@@ -215,7 +215,7 @@ def test_drift_asks_only_the_hosts_that_are_named(new_site, listing):
 
 
 def page_answer(markup):
-    return Answer(200, (("content-type", "text/html"),), markup.encode())
+    return Response(200, (("content-type", "text/html"),), markup.encode())
 
 
 def test_a_page_that_takes_too_long_is_given_up_and_the_next_is_read(monkeypatch):

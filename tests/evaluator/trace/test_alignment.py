@@ -3,8 +3,8 @@ from itertools import permutations
 
 import pytest
 
-from ragsnap.evaluator.reports.steps import Step
-from ragsnap.evaluator.trace.alignment import Call, align, parting
+from ragsnap.evaluator.reports.steps import ReportStep
+from ragsnap.evaluator.trace.alignment import AnsweredStep, align, parting
 
 
 def key(text):
@@ -19,8 +19,8 @@ def calls(*steps):
         upstream, _, words = asked.partition(" ")
         outcome = answer if answer in ("miss", "live") else "hit"
         request = f"POST {upstream}/ {words}"
-        step = Step(upstream=upstream, key=key(asked), outcome=outcome, request=request)
-        made.append(Call(number, step, (answer,) if outcome == "hit" else None))
+        step = ReportStep(upstream=upstream, key=key(asked), outcome=outcome, request=request)
+        made.append(AnsweredStep(number, step, (answer,) if outcome == "hit" else None))
     return made
 
 
@@ -76,8 +76,8 @@ def test_cause_stays_before_effect():
 
 def test_a_batch_is_known_by_its_items():
     def batch(own, *items):
-        step = Step(upstream="web", key=key(own), outcome="hit", items=list(map(key, items)))
-        return [Call(1, step, ("1", "2"))]
+        step = ReportStep(upstream="web", key=key(own), outcome="hit", items=list(map(key, items)))
+        return [AnsweredStep(1, step, ("1", "2"))]
 
     assert parting(align(batch("ab", "a", "b"), batch("ba", "b", "a"))) is None
     assert parting(align(batch("ab", "a", "b"), batch("ac", "a", "c"))) == 0

@@ -1,16 +1,16 @@
 import pytest
 
-from ragsnap.evaluator.reports.layout import legible
-from ragsnap.evaluator.reports.render import with_code
-from ragsnap.evaluator.reports.steps import Step
-from ragsnap.evaluator.trace.words import request_of, upstream_of
+from ragsnap.evaluator.present.layout import legible
+from ragsnap.evaluator.present.render import with_code
+from ragsnap.evaluator.present.step import request_of, upstream_of
+from ragsnap.evaluator.reports.steps import ReportStep
 from ragsnap.traffic.messages import describe
 from ragsnap.traffic.protocols.pages import SITES, page_request
 
 
 def test_a_step_to_a_site_is_told_without_the_name_that_it_is_stored_under():
     request = describe(page_request("https://example.org/мир"))
-    step = Step(upstream=SITES, key="0" * 64, outcome="miss", request=request)
+    step = ReportStep(upstream=SITES, key="0" * 64, outcome="miss", request=request)
     assert (upstream_of(step), request_of(step)) == ("the web", "GET https://example.org/мир")
 
 

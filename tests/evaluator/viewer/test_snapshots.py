@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.viewer.snapshots import jobs
-from ragsnap.store.search.index import Index
+from ragsnap.store.fulltext.index import FullTextIndex
 from support.browsed import NOON, chatted, extracted, saved, searched, visited
 from support.command import ragsnap
 from support.rig import outcome
@@ -89,7 +89,7 @@ def test_what_is_forgotten_is_no_longer_shown(http):
 def test_a_long_build_shows_its_progress_and_runs_once(http, monkeypatch):
     saved("web", chatted("Rat", "Ja"))
     one(http)
-    started, may_end, update, calls = threading.Event(), threading.Event(), Index.update, []
+    started, may_end, update, calls = threading.Event(), threading.Event(), FullTextIndex.update, []
 
     def slow(index, progress):
         calls.append(progress("Indexing", 3, 7))
@@ -97,7 +97,7 @@ def test_a_long_build_shows_its_progress_and_runs_once(http, monkeypatch):
         may_end.wait(60)
         update(index, progress)
 
-    monkeypatch.setattr(Index, "update", slow)
+    monkeypatch.setattr(FullTextIndex, "update", slow)
     monkeypatch.setattr(jobs, "PATIENCE_SECONDS", 0)
     assert 'http-equiv="refresh"' in one(http, q="rat").text
     assert started.wait(60)
@@ -111,14 +111,14 @@ def test_a_long_build_shows_its_progress_and_runs_once(http, monkeypatch):
 def test_a_recording_goes_on_in_the_middle_of_a_build_and_is_found_next(http, rig, monkeypatch):
     rig.post("/api/one", json={"query": "Rat eins"})
     rig.post("/api/two", json={"query": "Rat zwei"})
-    update, outcomes = Index.update, []
+    update, outcomes = FullTextIndex.update, []
 
     def record(*_):
         # A lock that the build held here would keep this commit from ever ending.
         outcomes.append(outcome(rig.post("/api/more", json={"query": f"Rat {len(outcomes)}"})))
 
     with monkeypatch.context() as patched:
-        patched.setattr(Index, "update", lambda index, _: update(index, record))
+        patched.setattr(FullTextIndex, "update", lambda index, _: update(index, record))
         assert len(subjects(one(http, snapshot="s", q="rat"))) == 2
     assert outcomes == ["recorded"] * 2
     for words in ("", "rat"):

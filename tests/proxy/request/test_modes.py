@@ -8,7 +8,7 @@ from ragsnap.proxy.request.call import Call, CutOff, Decision, Failure
 from ragsnap.proxy.request.modes import Modes
 from ragsnap.proxy.request.source import Fetched
 from ragsnap.proxy.runs import DEFAULT, Plan, Runs
-from ragsnap.traffic.messages import Answer, Request
+from ragsnap.traffic.messages import Request, Response
 from support.rig import config_of
 
 
@@ -50,7 +50,7 @@ async def desk(here):
     await made.runs.close()
 
 
-GOOD, OTHER = Answer(200, (), b"good"), Answer(200, (), b"other")
+GOOD, OTHER = Response(200, (), b"good"), Response(200, (), b"other")
 
 
 async def test_an_answer_is_fetched_once_and_then_served(desk):
@@ -83,13 +83,13 @@ async def test_live_neither_reads_nor_writes_the_snapshot(desk):
 @pytest.mark.parametrize(
     ("source", "status", "outcome", "code", "replayed"),
     [
-        (Scripted(Answer(404)), 404, "recorded", None, "hit"),
-        (Scripted(Answer(503)), 503, "recorded", "outage", "hit"),
-        (Scripted(Answer(429)), 429, "error", "refused", "miss"),
+        (Scripted(Response(404)), 404, "recorded", None, "hit"),
+        (Scripted(Response(503)), 503, "recorded", "outage", "hit"),
+        (Scripted(Response(429)), 429, "error", "refused", "miss"),
         (Scripted(Failure(504, "timeout", "slow")), 504, "error", "timeout", "miss"),
         (Scripted(CutOff("broke")), None, "error", "cut_off", "miss"),
         (Scripted(GOOD, label="approximate"), 200, "approximate", None, "miss"),
-        (Scripted(Answer(400), label="miss"), 400, "miss", "miss", "miss"),
+        (Scripted(Response(400), label="miss"), 400, "miss", "miss", "miss"),
     ],
 )
 async def test_what_becomes_of_an_answer_that_is_not_good(

@@ -4,10 +4,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from ragsnap.store.rows import stored_form
 from ragsnap.store.schema import Busy
 from ragsnap.store.served import reader
 from ragsnap.store.served import snapshot as served
-from ragsnap.store.snapshot import Snapshot, stored_form
+from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic import limits
 from ragsnap.traffic.errors import DamagedSnapshot
 from support.rig import sql

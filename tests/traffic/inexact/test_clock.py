@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ragsnap.traffic.inexact.clock import Moment, doubt
-from ragsnap.traffic.inexact.outline import Leeway, outline
+from ragsnap.traffic.inexact.outline import Tolerance, outline
 
 BERLIN, MOSCOW = timezone(timedelta(hours=1)), timezone(timedelta(hours=3))
 THEN = datetime(2026, 12, 5, 14, 3, 9, 123456, BERLIN)
@@ -37,7 +37,7 @@ def doubt_between(recorded, asked, then=THEN, now=NOW, separators=()):
     old, new = (
         outline(
             {"json": {"prompt": text}},
-            Leeway(True, separators),
+            Tolerance(True, separators),
             Moment(at.timestamp(), int(at.utcoffset().total_seconds())),
         )
         for text, at in ((recorded, then), (asked, now))

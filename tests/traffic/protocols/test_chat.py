@@ -4,23 +4,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.traffic.messages import Answer
-from ragsnap.traffic.protocols.chat import Turn, asked_turns, reply_turns
+from ragsnap.traffic.messages import Response
+from ragsnap.traffic.protocols.chat import Message, asked_turns, reply_turns
 from ragsnap.traffic.protocols.usage import tokens_of
 
 
 def whole(document):
-    return Answer(200, (("content-type", "application/json"),), json.dumps(document).encode())
+    return Response(200, (("content-type", "application/json"),), json.dumps(document).encode())
 
 
 def events(*documents):
     body = "".join(f"data: {json.dumps(each)}\n\n" for each in documents)
-    return Answer(200, (("content-type", "text/event-stream"),), body.encode())
+    return Response(200, (("content-type", "text/event-stream"),), body.encode())
 
 
 def lines(*documents):
     body = "".join(f"{json.dumps(each)}\n" for each in documents)
-    return Answer(200, (("content-type", "application/x-ndjson"),), body.encode())
+    return Response(200, (("content-type", "application/x-ndjson"),), body.encode())
 
 
 def delta(**values):
@@ -75,7 +75,7 @@ REPLIES = {
         {"message": {"content": ""}, "done": True, "prompt_eval_count": 30, "eval_count": 7},
     ),
 }
-TURNS = [Turn("assistant", "Ich suche."), Turn("tool call", ARGUMENTS, "search")]
+TURNS = [Message("assistant", "Ich suche."), Message("tool call", ARGUMENTS, "search")]
 
 
 @pytest.mark.parametrize("shape", REPLIES)
@@ -108,7 +108,11 @@ def test_a_reply_reads_the_same_in_every_shape(shape):
     ],
 )
 def test_a_request_reads_the_same_in_every_shape(asked):
-    assert asked_turns(asked) == [Turn("system", "Kurz."), *TURNS, Turn("tool result", "nichts")]
+    assert asked_turns(asked) == [
+        Message("system", "Kurz."),
+        *TURNS,
+        Message("tool result", "nichts"),
+    ]
 
 
 def test_a_stream_that_states_no_usage_has_no_tokens():

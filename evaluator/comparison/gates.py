@@ -1,0 +1,249 @@
+"""Checks for CI: floors, and drops against a baseline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from ...traffic.errors import InputError
+from ...traffic.text import count, shorten
+from ..matching.documents import Match
+from ..matching.passages import plain_words
+from ..metrics.ranking import ROUNDING, Metric
+from ..reports.load import load_report
+from ..reports.model import Report, Result
+from .confounders import Labelled, live_sources, shared_despite_differences
+from .indexes import ANOTHER_INDEX, on_other_indexes
+from .pairs import (
+    first_few,
+    more_text,
+    moved_documents,
+    paired,
+    same_question,
+    score_of,
+    scoring_difference,
+    scoring_notes,
+    text_sizes,
+)
+
+# What a limit without a metric holds for, wherever cases have it.
+_GUARDED: tuple[Metric, ...] = (
+    "recall",
+    "precision",
+    "f1",
+    "text_recall",
+    "answer_correct",
+    "abstained",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A floor or an allowed drop. With no metric, it holds for each of the main ones."""
+
+    metric: Metric | None
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    passed: bool
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class GateResults:
+    checks: list[Check]
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+@dataclass(frozen=True, slots=True)
+class Gates:
+    floors: Sequence[Limit] = ()
+    baseline: Report | None = None
+    drops: dict[Metric, float] = field(default_factory=dict)
+    named: Sequence[Metric] = ()  # the metrics that a flag asks for by name
+
+    @classmethod
+    def from_flags(
+        cls, fail_under: Sequence[Limit], baseline: Path | None, max_drop: Sequence[Limit]
+    ) -> Self:
+        """Load and check the gates before the evaluation, so that a mistake costs no quota."""
+        named = [limit.metric for limit in (*fail_under, *max_drop) if limit.metric]
+        if baseline is None:
+            if max_drop:
+                raise InputError("--max-drop needs --baseline REPORT.json.")
+            return cls(fail_under, named=named)
+        report = load_report(baseline)
+        drops = _by_metric(max_drop or [Limit(None, 0.0)], report)
+        for metric in drops:
+            if all(result.of(metric) is None for result in report.results):
+                raise InputError(
+                    f"{baseline} has no {metric} scores. Choose another baseline or metric."
+                )
+        return cls(fail_under, report, drops, named)
+
+    def check(self, report: Report) -> GateResults:
+        floors = _by_metric(self.floors, report)
+        checks = [_floor(report, metric, floor) for metric, floor in floors.items()]
+        against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
+        checks += against.checks
+        if checks and (untested := self._untested(report)):
+            checks.append(untested)
+        if report.approximate or (self.baseline and self.baseline.approximate):
+            checks = [
+                replace(check, message=f"{check.message} This rests on approximate answers.")
+                for check in checks
+            ]
+        return GateResults(checks, against.notes)
+
+    def _untested(self, report: Report) -> Check | None:
+        """Fail where `record` served every gated case from the snapshot, and asked nothing."""
+        replayed = report.sources.replayed_target if report.sources else None
+        if replayed is None or replayed.mode == "replay":
+            return None
+        gated = {result.id for result in report.results if result.error is None}
+        if self.baseline:
+            # A new case is asked, but it has no part in the comparison.
+            gated &= self.baseline.by_id().keys()
+        if not gated or not gated.issubset(replayed.cases):
+            return None
+        message = (
+            "The target was not tested: the snapshot answered every case that the gate looks at. "
+            "Record into a new snapshot, or ask the target directly."
+        )
+        if replayed.mode is None:
+            message += " If the proxy is meant to replay, set RAGSNAP_TOKEN so that it can say so."
+        return Check("the target was tested", False, message)
+
+    def _against(self, baseline: Report, report: Report) -> GateResults:
+        pairs = _scored_in_both(baseline, report)
+        if not pairs:
+            failure = Check("baseline", False, _why_no_pairs(baseline, report))
+            return GateResults([failure], [])
+
+        checks = []
+        # Dropping the hard cases must not be a way to pass.
+        compared = {old.id for old, _ in pairs}
+        gone = [old.id for old in baseline.results if old.error is None and old.id not in compared]
+        if gone:
+            which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
+            message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
+            checks.append(Check("baseline", False, message))
+        sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
+        doubts = [words for side in sides for words in live_sources(side)]
+        doubts += shared_despite_differences(*sides)
+        if on_other_indexes(baseline, report):
+            doubts.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
+        for metric, allowed in self.drops.items():
+            checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(doubts)))
+
+        notes = [f"In doubt: {words}" for words in doubts]
+        of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
+        notes += dict.fromkeys(of_scores)
+        if added := report.by_id().keys() - baseline.by_id().keys():
+            notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
+        for old, new in pairs:
+            if lost := list(_lost(old, new, report.configuration.match)):
+                notes.append(f"{new.id} lost {', '.join(lost)}")
+        return GateResults(checks, notes)
+
+
+def _drop(
+    baseline: Report, report: Report, metric: Metric, allowed: float, *, in_doubt: bool
+) -> Check:
+    name = f"{metric} against the baseline"
+    if unlike := scoring_difference(baseline, report, metric):
+        return Check(name, False, unlike)
+    pairs = paired(baseline, report, metric)
+    if not pairs:
+        return Check(name, False, f"No case has {metric} both here and in the baseline.")
+    then = fmean(score_of(old, metric) for old, _ in pairs)
+    now = fmean(score_of(new, metric) for _, new in pairs)
+    over = ""
+    if len(pairs) < len(report.results) - len(report.errored):
+        over = f" over {count(len(pairs), 'case')}"
+    message = f"{metric} went from {then:.4f} to {now:.4f}{over}; it may drop by {allowed:g}."
+    sizes = text_sizes(pairs) if metric == "text_recall" else None
+    if sizes and (more := more_text(sizes[1], sizes[0])):
+        message += f" It took {more}."
+    if in_doubt:
+        message += " The sources put this in doubt."
+    return Check(name, then - now <= allowed + ROUNDING, message)
+
+
+def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
+    """Name what a case had in the baseline, and has no more."""
+    yield from moved_documents(old, new, match).lost
+    missed_before = {plain_words(each) for wordings in old.missing_text for each in wordings}
+    for wordings in new.missing_text:
+        if plain_words(wordings[0]) not in missed_before:
+            yield f"the passage '{shorten(wordings[0], 60)}'"
+    if old.answer_match and not new.answer_match:
+        yield "its answer"
+    if old.abstained == 1 and new.abstained != 1:
+        yield "its empty result"
+
+
+def _floor(report: Report, metric: Metric, floor: float) -> Check:
+    mean = report.summary.of(metric)
+    passed = mean is not None and mean >= floor - ROUNDING
+    shown = "unknown" if mean is None else f"{mean:.4f}"
+    message = f"{metric} is {shown}; the floor is {floor:g}."
+    cases, scored = report.summary.cases_with(metric), len(report.results) - len(report.errored)
+    if 0 < cases < scored:
+        message += f" It is over {count(cases, 'case')}."
+    if cause := _nothing_scored(report):
+        message = f"{cause}, so {message}"
+    return Check(f"{metric} >= {floor:g}", passed, message)
+
+
+def _nothing_scored(report: Report) -> str | None:
+    if any(result.error is None for result in report.results):
+        return None
+    return f"No case was scored ({len(report.results):,} errored)"
+
+
+def _why_no_pairs(baseline: Report, report: Report) -> str:
+    if cause := _nothing_scored(report):
+        return f"{cause}, so nothing can be compared with the baseline."
+    if same := [new.id for _, new in _same_in_both(baseline, report)]:
+        which = first_few(same)
+        return f"Every case that is the same in the baseline errored, here or there ({which})."
+    return "No case is the same in the baseline. If meant, renew the baseline."
+
+
+def _scored_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
+    pairs = _same_in_both(baseline, report)
+    return [(old, new) for old, new in pairs if old.error is None and new.error is None]
+
+
+def _same_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
+    before = baseline.by_id()
+    pairs = []
+    for new in report.results:
+        old = before.get(new.id)
+        if old and same_question(old, new):
+            pairs.append((old, new))
+    return pairs
+
+
+def _by_metric(limits: Sequence[Limit], report: Report) -> dict[Metric, float]:
+    """Where two limits name one metric, the later one holds."""
+    scored = [
+        metric
+        for metric in _GUARDED
+        if any(result.of(metric) is not None for result in report.results)
+    ]
+    values: dict[Metric, float] = {}
+    for limit in limits:
+        # With no score at all, a limit holds for recall, so that it cannot pass on nothing.
+        metrics = [limit.metric] if limit.metric else scored or _GUARDED[:1]
+        values |= dict.fromkeys(metrics, limit.value)
+    return values

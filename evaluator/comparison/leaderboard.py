@@ -1,0 +1,105 @@
+"""A version's row in a leaderboard."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from pydantic import Field, JsonValue
+
+from ..metrics.ranking import METRICS, Metric
+from ..reports.base import Record
+from ..reports.model import mean_characters, mean_of
+from ..reports.usage import Usage
+from ..targets.template import as_text
+from .confounders import Labelled, comparable
+from .grid import parameters_of
+
+# These stand beside the metric that is compared. The others say much the same as one of them.
+_BESIDE: tuple[Metric, ...] = (
+    "recall",
+    "precision",
+    "ndcg",
+    "text_recall",
+    "answer_correct",
+    "abstained",
+)
+
+
+class VersionSummary(Record):
+    label: str
+    path: str | None
+    parameters: dict[str, JsonValue]
+    means: dict[str, float | None]
+    sources: list[str]
+    page: str | None = None  # the report's HTML page, as a URL relative to the comparison's
+    cases: dict[str, int] = Field(default_factory=dict)  # how many each mean is over
+    # These means are over other cases than the first version's, or are scored in another way.
+    incomparable: list[Metric] = Field(default_factory=list)
+    avg_retrieved_characters: float | None = None
+    usage: Usage | None = None
+
+    def beside(self, metric: Metric) -> float | None:
+        """Return a mean, if it may stand beside the other versions' without a verdict."""
+        return None if metric in self.incomparable else self.means[metric]
+
+    @property
+    def characters(self) -> str:
+        size = self.avg_retrieved_characters
+        return "–" if size is None else f"{size:,.0f}"
+
+    @property
+    def unnamed_parameters(self) -> dict[str, JsonValue]:
+        """Return the parameters that the label does not spell out, as that of a matrix does."""
+        return {
+            name: value
+            for name, value in self.parameters.items()
+            if f" {name}={as_text(value)} " not in f" {self.label} "
+        }
+
+
+def entrant(side: Labelled, first: Labelled, pages: Path | None) -> VersionSummary:
+    report = side.report
+    scores = {metric: [result.of(metric) for result in report.results] for metric in METRICS}
+    had = [metric for metric in METRICS if mean_of(scores[metric]) is not None]
+    sources = ["Unknown: the report has no Sources block."]
+    if report.sources:
+        sources = report.sources.summary
+    return VersionSummary(
+        label=side.label,
+        path=side.path,
+        parameters=parameters_of(report),
+        means={metric: mean_of(scores[metric]) for metric in METRICS},
+        sources=sources,
+        page=link(side.path, pages),
+        cases={metric: len(scores[metric]) - scores[metric].count(None) for metric in had},
+        incomparable=[metric for metric in had if not comparable(side, first, metric)],
+        avg_retrieved_characters=mean_characters(report.results),
+        usage=report.summary.usage,
+    )
+
+
+def metrics_beside(metric: Metric, versions: Sequence[VersionSummary]) -> list[Metric]:
+    """Return the other metrics that are worth a column: those that two versions or more have."""
+    return [
+        other
+        for other in _BESIDE
+        if other != metric and sum(each.beside(other) is not None for each in versions) > 1
+    ]
+
+
+def link(report: str | None, pages: Path | None) -> str | None:
+    """Return the URL of a report's page from the folder `pages`, by default the report's own.
+
+    It is relative, so that it still works when the folder is moved or published.
+    """
+    if report is None:
+        return None
+    page = Path(report).with_suffix(".html")
+    if not page.is_file():
+        return None
+    try:
+        relative = os.path.relpath(page.resolve(), (pages or page.parent).resolve())
+    except ValueError:  # They are on different drives.
+        return None
+    return quote(os.fsencode(Path(relative).as_posix()))

@@ -1,0 +1,279 @@
+"""Whether two results are of one case, and what changed between them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from statistics import fmean
+
+from pydantic import JsonValue
+
+from ...traffic.text import count
+from ..cases.load import Case, clean
+from ..matching.documents import Match, folded, own_name
+from ..matching.passages import plain_words
+from ..metrics.ranking import METRICS, TITLES, Metric
+from ..reports.model import Report, Result
+from ..reports.ragchecker import NestedReport
+
+# Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
+_OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases", "setup"}
+_OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
+_OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
+_CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
+_OF_ORDER: tuple[Metric, ...] = (*_CUT_AT_K, "mrr", "average_precision")
+_MUCH_MORE_TEXT = 1.25
+
+_as_written = attrgetter(
+    "prompt",
+    "history",
+    "expected_documents",
+    "grades",
+    "expected_text",
+    "expected_answer",
+    "expect_nothing",
+)
+
+Pair = tuple[Result, Result]
+
+
+def first_few(ids: Sequence[str]) -> str:
+    """List up to five cases for a message, with an ellipsis if there are more."""
+    listed = ", ".join(ids[:5])
+    return f"{listed}, …" if len(ids) > 5 else listed
+
+
+def can_have(case: Case | Result, metric: Metric) -> bool:
+    """Tell whether the case's expectations allow a score in the metric, errored or not."""
+    if isinstance(case, Result) and case.of(metric) is not None:
+        return True
+    match metric:
+        case "text_recall":
+            return bool(case.expected_text)
+        case "answer_correct":
+            return bool(case.expected_answer)
+        case "abstained":
+            return case.expect_nothing
+        case "judged":
+            others = case.expected_text or case.expected_answer or case.expect_nothing
+            return bool(case.expected_documents or case.grades) or not others
+        case _:
+            return bool(case.expected_documents)
+
+
+def default_metric(cases: Sequence[Case | Result]) -> Metric:
+    """Return recall, or if no case can have that, the first metric that some case can."""
+    possible = (metric for metric in METRICS if any(can_have(case, metric) for case in cases))
+    return next(possible, "recall")
+
+
+def question(result: Result, metric: Metric | None = None) -> Hashable:
+    """Return what a case asks and expects. With a metric, only what bears on that one counts."""
+    grades = dict.fromkeys(result.expected_documents, 1) | result.grades
+    documents = frozenset((folded(clean(name)), grade) for name, grade in grades.items())
+    expected: dict[Metric, Hashable] = {
+        "text_recall": frozenset(map(_wordings, result.expected_text)),
+        "answer_correct": _wordings(result.expected_answer),
+        "abstained": result.expect_nothing,
+    }
+    turns = tuple(frozenset(turn.items()) for turn in result.history)
+    if metric is None:
+        return clean(result.prompt), turns, documents, *expected.values()
+    return clean(result.prompt), turns, expected.get(metric, documents)
+
+
+def _wordings(wordings: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(plain_words, wordings))
+
+
+def same_question(one: Result, other: Result) -> bool:
+    return _as_written(one) == _as_written(other) or question(one) == question(other)
+
+
+def is_regraded(old: Result, new: Result, one: Report, other: Report) -> bool:
+    """Tell whether the reports' judgements differ, and the case only in its documents' grades."""
+    if same_question(old, new) or not judgements_difference(one, other):
+        return False
+    graded = {"expected_documents": new.expected_documents, "grades": new.grades}
+    return same_question(old.model_copy(update=graded), new)
+
+
+def case_difference(old: Result, new: Result, one: Report, other: Report) -> str | None:
+    """Say why two results with one id are not of one case, or return None if they are."""
+    if is_regraded(old, new, one, other):
+        return "The two reports have different judgements, and grade this case differently."
+    return None if same_question(old, new) else "The case was edited between the two reports."
+
+
+def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
+    """Say why the two reports' scores do not mean the same, or return None if they do."""
+    return (
+        _other_tool(one, other, metric)
+        or _other_setting(one, other, metric)
+        or _other_part_of_the_answer(one, other, metric)
+    )
+
+
+def judgements_difference(one: Report, other: Report) -> str | None:
+    """Name the judgements that make two reports expect other pages of the same case file."""
+    ours, theirs = one.judgements, other.judgements
+    if (ours and ours.hash) == (theirs and theirs.hash):
+        return None
+    before, after = (
+        f"{used.path} ({count(used.grades, 'grade')}, hash {used.hash[:12]})" if used else "none"
+        for used in (ours, theirs)
+    )
+    return f"The judgements changed from {before} to {after}."
+
+
+def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
+    """Say what a reader must know of the scores, though it does not forbid a comparison."""
+    notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
+    if metric not in _OF_TEXT and bool(_documents(one)) != bool(_documents(other)):
+        notes.append(
+            f"LightRAG was scored as by `eval --documents {_documents(one) or _documents(other)}`. "
+            "Make sure that the other target returns the same kind of documents."
+        )
+    if one.summary.over_chunks and other.summary.over_chunks:
+        over_all = [each.summary.of(metric) for each in (one, other)]
+        before, after = one.summary.over_chunks.of(metric), other.summary.over_chunks.of(metric)
+        if before is not None and after is not None and [before, after] != over_all:
+            notes.append(
+                f"Over the chunks alone, {metric} is {before:.3f} for {one.label or 'the first'} "
+                f"and {after:.3f} for {other.label or 'the second'}. Counting all files favours "
+                "the graph modes; `eval --documents chunks`, or `documents: chunks` under "
+                "`lightrag`, does not."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _other_tool(one: Report, other: Report, metric: Metric) -> str | None:
+    nested = [each for each in (one, other) if isinstance(each, NestedReport)]
+    if len(nested) != 1 or metric == "recall":
+        return None
+    return (
+        f"{nested[0].origin(metric)} The other report's is computed differently: only recall "
+        "means the same in both. Use --metric recall, or in a gate --max-drop recall=0.02."
+    )
+
+
+def _other_setting(one: Report, other: Report, metric: Metric) -> str | None:
+    ours, theirs = _scoring(one), _scoring(other)
+    if metric not in _CUT_AT_K:
+        del ours["k"]
+    if metric not in _OF_ORDER:
+        del ours["endpoint"]  # /query lists the chunks' files too, but not by rank
+    if metric in (*_OF_TEXT, "abstained"):
+        del ours["match"]
+    if metric in _OF_TEXT or None in (ours["documents"], theirs["documents"]):
+        del ours["documents"]  # only LightRAG has this setting
+    for name, value in ours.items():
+        if value == theirs[name]:
+            continue
+        if name == "k":
+            return f"One report has {TITLES[metric]} at {value} and the other at {theirs[name]}."
+        return (
+            f"One report was scored {_with_flag(name, value)} "
+            f"and the other {_with_flag(name, theirs[name])}."
+        )
+    return None
+
+
+def _scoring(report: Report) -> dict[str, JsonValue]:
+    """Return the settings that scores depend on. One that an old report lacks is at its default."""
+    scoring = report.configuration.model_dump(by_alias=False, exclude=_OF_THE_VERSION | _OF_THE_RUN)
+    return scoring | {"documents": _documents(report)}
+
+
+def _documents(report: Report) -> str | None:
+    if report.format_version == 0:  # RAGChecker has no such setting, and counts them all
+        return report.configuration.documents or "all"
+    return report.configuration.documents
+
+
+def _with_flag(setting: str, value: JsonValue) -> str:
+    flag = "--" + setting.replace("_", "-")
+    return f"without {flag}" if value is None else f"with {flag} {value}"
+
+
+def _other_part_of_the_answer(one: Report, other: Report, metric: Metric) -> str | None:
+    """Two paths into the answers of one HTTP endpoint differ as `chunks` and `all` do."""
+    a, b = ((each.configuration.target or {}).get("http") for each in (one, other))
+    if not isinstance(a, dict) or not isinstance(b, dict):
+        return None
+    part = {"text_recall": "text", "answer_correct": "answer"}.get(metric, "documents")
+    if a.get("url") != b.get("url") or a.get(part) == b.get(part):
+        return None
+    return (
+        f"One report was scored on {a.get(part)} of the target's answers "
+        f"and the other on {b.get(part)}."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Moves:
+    """The expected documents that were gained, lost or ranked elsewhere."""
+
+    gained: list[str]
+    lost: list[str]
+    moved: list[str]
+
+    def __str__(self) -> str:
+        parts = {"gained": self.gained, "lost": self.lost, "moved": self.moved}
+        return "; ".join(f"{verb} {', '.join(names)}" for verb, names in parts.items() if names)
+
+
+def moved_documents(old: Result, new: Result, match: Match) -> Moves:
+    # The old ranking is judged by the new names, which may differ from the old in spelling.
+    old_ranking = new.model_copy(update={"retrieved_documents": old.retrieved_documents})
+    before, after = (
+        {own_name(name): rank for name, rank in each.judgement(match).ranks.items()}
+        for each in (old_ranking, new)
+    )
+    return Moves(
+        gained=[name for name, rank in after.items() if rank and not before[name]],
+        lost=[name for name, rank in after.items() if before[name] and not rank],
+        moved=[
+            f"{name} ({before[name]} → {rank})"
+            for name, rank in after.items()
+            if rank and before[name] not in (None, rank)
+        ],
+    )
+
+
+def paired(first: Report, second: Report, metric: Metric) -> list[Pair]:
+    theirs = second.by_id()
+    pairs = []
+    for old in first.results:
+        new = theirs.get(old.id)
+        if new and same_question(old, new) and None not in (old.of(metric), new.of(metric)):
+            pairs.append((old, new))
+    return pairs
+
+
+def score_of(result: Result, metric: Metric) -> float:
+    """Return the score of a case that is known to have one, as each that `paired` returns does."""
+    score = result.of(metric)
+    if score is None:
+        raise ValueError(f"The case {result.id} has no {metric}.")
+    return score
+
+
+def difference(old: Result, new: Result, metric: Metric) -> float:
+    return round(score_of(new, metric) - score_of(old, metric), 12)
+
+
+def text_sizes(pairs: Sequence[Pair]) -> tuple[float, float] | None:
+    """Return the characters that each side retrieved for a case, if all cases say."""
+    before = [old.retrieved_characters for old, _ in pairs if old.retrieved_characters is not None]
+    after = [new.retrieved_characters for _, new in pairs if new.retrieved_characters is not None]
+    if not pairs or not len(before) == len(after) == len(pairs):
+        return None
+    return fmean(before), fmean(after)
+
+
+def more_text(characters: float, others: float) -> str | None:
+    """Say how much more text one side retrieved than the other, if it is much more."""
+    if not others or characters < _MUCH_MORE_TEXT * others:
+        return None
+    sizes = f"{characters:,.0f} characters a case against {others:,.0f}"
+    return f"{characters / others:.1f} times as much text ({sizes})"

@@ -1,0 +1,86 @@
+"""The difference between two versions within each tag."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+from ..metrics.ranking import Metric
+from ..present.render import points
+from ..reports.base import Record
+from .pairs import Pair, difference, score_of
+from .statistics import ALPHA, estimate, fewest_moves, holm, p_value
+
+TagVerdict = Literal["better", "worse", "inconclusive", "too small"]
+
+
+class TagDelta(Record):
+    cases: int
+    before: float
+    after: float
+    delta: float
+    low: float
+    high: float
+    p_uncorrected: float
+    p: float | None = None  # Holm-corrected over every tag of every comparison
+    verdict: TagVerdict | None = None  # null if the whole comparison is invalid or confounded
+    needed: int = fewest_moves()  # the fewest cases that could give a verdict
+
+    @property
+    def interval(self) -> str:
+        if self.cases < fewest_moves() or self.verdict == "too small":
+            return "–"
+        return f"{points(self.low)} to {points(self.high)}"
+
+    @property
+    def shown_p(self) -> str:
+        return "–" if self.p is None else f"{self.p:.4f}"
+
+    @property
+    def in_words(self) -> str:
+        if self.verdict == "too small":
+            return f"too small to decide (needs {self.needed} cases)"
+        return self.verdict or "no verdict"
+
+
+def by_tag(pairs: Sequence[Pair], metric: Metric, comparisons: int) -> dict[str, TagDelta]:
+    """Measure each tag's cases. The tags are the second report's, or the first's if it has none."""
+    tagged_later = any(new.tags for _, new in pairs)
+    slices: dict[str, list[Pair]] = defaultdict(list)
+    for old, new in pairs:
+        for tag in dict.fromkeys(new.tags if tagged_later else old.tags):
+            slices[tag].append((old, new))
+    tests = comparisons * len(slices)
+    return {tag: _measured(slices[tag], metric, tests) for tag in sorted(slices)}
+
+
+def _measured(pairs: Sequence[Pair], metric: Metric, tests: int) -> TagDelta:
+    differences = [difference(old, new, metric) for old, new in pairs]
+    found = estimate(differences)
+    return TagDelta(
+        cases=len(pairs),
+        before=fmean(score_of(old, metric) for old, _ in pairs),
+        after=fmean(score_of(new, metric) for _, new in pairs),
+        delta=found.delta,
+        low=found.low,
+        high=found.high,
+        p_uncorrected=p_value(differences, among=tests),
+    )
+
+
+def judge_tags(slices: Sequence[TagDelta]) -> None:
+    """Give the slices their verdicts, as one family.
+
+    A slice that could never get a verdict is no test, so it does not raise the bar for the others.
+    """
+    tested = [each for each in slices if each.cases >= fewest_moves()]
+    for each, p in zip(tested, holm([each.p_uncorrected for each in tested]), strict=True):
+        each.p = p
+    for each in slices:
+        each.needed = fewest_moves(len(tested) + (each.p is None))
+        if each.p is not None and each.p < ALPHA:
+            each.verdict = "better" if each.delta > 0 else "worse"
+        elif each.cases < each.needed:
+            each.verdict = "too small"
+        else:
+            each.verdict = "inconclusive"

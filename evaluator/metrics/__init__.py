@@ -1,0 +1,1 @@
+"""The figures that a case is scored by."""

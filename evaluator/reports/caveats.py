@@ -1,0 +1,114 @@
+"""What a reader must know so as not to misread a report's figures."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from ...traffic.text import count
+from ..cases.load import Case
+from ..matching.documents import Match, is_domain
+from ..metrics.ranking import MatchedRanking, Metric, judge, title_in_sentence
+from .model import GOOD, Ceiling, Repeat, Report, Result, Timing, grade
+from .sources import Sources
+
+WHY_CHUNKS_DIFFER = (
+    "The scores over all files also count each file that an entity or a relationship names, "
+    "though its text may never reach the LLM. That raises recall in the graph modes and not in "
+    "naive, so compare query modes over the chunks alone "
+    "(`eval --documents chunks`, or `documents: chunks` under `lightrag`)."
+)
+TIMING_WORDS: dict[Timing, str] = {
+    "recording": "while recording",
+    "replay": "in replay",
+    "live": "live",
+    "mixed": "in a mix of replay and live calls",
+}
+
+
+def timing(sources: Sources) -> Timing:
+    """Tell what the latencies are of: a replayed answer takes none of the upstream's time."""
+    counts = sources.counts
+    replayed = counts.get("hit") or counts.get("approximate")
+    if not replayed:
+        return "recording" if counts.get("recorded") else "live"
+    if counts.get("recorded") or counts.get("live") or sources.live_hosts:
+        return "mixed"
+    return "replay"
+
+
+def ceiling(scored: Sequence[Result], metric: Metric, match: Match) -> Ceiling | None:
+    """Say how high the metric could be, if some case retrieved too many or too few to be good."""
+    if metric not in ("recall", "precision", "f1"):
+        return None
+    best = []
+    for result in scored:
+        if (reached := result.of(metric)) is None:
+            continue
+        rankings: Sequence[Result | Repeat] = result.repeats or [result]
+        judgements = [
+            judge(result.expected_documents, each.retrieved_documents, match) for each in rankings
+        ]
+        bound = fmean(_best_score(judgement, metric) for judgement in judgements)
+        best.append(max(bound, reached))
+    capped = sum(grade(score) != "good" for score in best)
+    return Ceiling(mean=fmean(best), capped_test_cases=capped) if capped else None
+
+
+def _best_score(judgement: MatchedRanking, metric: Metric) -> float:
+    """Return the score of the best ranking of the same length."""
+    expected, retrieved = judgement.expected, judgement.retrieved
+    if not retrieved:
+        return 1.0  # Finding nothing is a failure, which no count excuses.
+    if judgement.ambiguous() or any(is_domain(name, retrieved[0]) for name in expected):
+        return 1.0  # One name may stand for every document.
+    found = min(len(expected), len(retrieved))
+    if metric == "recall":
+        return found / len(expected)
+    if metric == "precision":
+        return found / len(retrieved)
+    return 2 * found / (len(expected) + len(retrieved))
+
+
+def ceiling_in_words(report: Report) -> str | None:
+    limit, metric = report.summary.ceiling, report.configuration.metric
+    if limit is None:
+        return None
+    scored = count(report.summary.cases_with(metric), "case")
+    other = "ndcg" if metric == "recall" else "recall"
+    return (
+        f"In {limit.capped_test_cases:,} of {scored}, {title_in_sentence(metric)} cannot reach "
+        f'"good" ({GOOD}), given how many documents are expected and how many were retrieved. '
+        f"Its mean can be {limit.mean:.3f} at most. To grade by another metric, choose one, "
+        f"as in `eval --metric {other}`, or `metric: {other}` in an experiment."
+    )
+
+
+def history_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """Warn of the cases whose history LightRAG will not search with."""
+    if which := _which([case for case in cases if case.history]):
+        yield (
+            f"{which}: LightRAG does not use history for retrieval, so only the prompt counts. "
+            "Write a prompt that stands alone."
+        )
+
+
+def label_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    if which := _which([case for case in cases if not case.is_labelled]):
+        yield (
+            f"{which}: no label, so no score. To label what was retrieved, run "
+            "`ragsnap pool REPORT.json -o FILE.csv` on this report."
+        )
+
+
+def endpoint_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """Warn of what LightRAG's /query does to the metrics that depend on order."""
+    if any(case.expected_documents for case in cases):
+        yield (
+            "LightRAG's /query lists files by how many chunks they gave, not by rank. "
+            "For MRR, nDCG and AP of its ranking, score /query/data."
+        )
+
+
+def _which(cases: Sequence[Case]) -> str | None:
+    if len(cases) > 1:
+        return f"{cases[0].id} and {len(cases) - 1:,} more"
+    return cases[0].id if cases else None

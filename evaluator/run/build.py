@@ -1,0 +1,279 @@
+"""Scores a trial and makes its report."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from ...traffic.credentials.public import public_text, public_value
+from ...traffic.credentials.values import Secrets
+from ...traffic.messages import iso_time
+from ...traffic.text import count
+from ..cases.load import Case, cases_hash
+from ..matching.documents import distinct
+from ..metrics.ranking import METRICS, Metric, judge
+from ..reports.caveats import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
+from ..reports.model import (
+    FORMAT_VERSION,
+    ChunkScores,
+    Configuration,
+    Git,
+    Means,
+    Repeat,
+    Report,
+    Result,
+    Scores,
+    Slice,
+    Summary,
+    mean_characters,
+    mean_of,
+    means,
+)
+from ..reports.sources import Sources
+from ..reports.steps import ReportStep
+from ..reports.usage import Usage
+from ..targets.base import Retrieved
+from ..targets.spec import Version, public_url
+from .attempts import Attempt, Settings, Trial
+from .label_checks import name_warnings, never_retrieved, wrong_member
+from .scoring import metric_to_grade, passage_starts, score, unscorable
+
+_NOT_RUN = Attempt(error="not run: the evaluation stopped early")
+_BYPASSED = (
+    "the pipeline sent nothing through the proxy, so its sources were not frozen. If its client "
+    "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
+)
+_MOST_WARNINGS = 20
+
+
+def make_report(
+    trial: Trial,
+    cases: Sequence[Case],
+    settings: Settings,
+    *,
+    expects_traffic: bool,
+    metric: Metric | None = None,
+) -> Report:
+    """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
+    metric = metric or metric_to_grade(cases)
+    if any(case.names_are_ids for case in cases):
+        settings = replace(settings, match="id")
+    version, provenance = trial.version, trial.provenance
+    bypassed = expects_traffic and not provenance.saw_traffic
+    warnings = list(provenance.warnings)
+    if provenance.saw_traffic and provenance.silent_cases:
+        warnings.append(
+            f"{count(provenance.silent_cases, 'attempt')} sent nothing through the proxy."
+        )
+    known = version.secrets(settings.secrets)
+    secrets = Secrets(known)
+    results = []
+    given: list[tuple[Case, Retrieved]] = []
+    for case in cases:
+        attempts = [
+            trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)
+        ]
+        error = next((attempt.error for attempt in attempts if attempt.error), None)
+        if error is None and bypassed:
+            error = _BYPASSED
+        results.append(_result(case, attempts, error, settings, secrets))
+        given += [(case, each.retrieved) for each in attempts if each.retrieved]
+    warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
+    warnings[:0] = never_retrieved(results, settings.match)
+    warnings[:0] = wrong_member(given, settings.match)
+    warnings[:0] = label_warnings(cases)
+    if lightrag := version.target.lightrag_settings():
+        warnings += history_warnings(cases)
+        if lightrag.endpoint == "query":
+            warnings += endpoint_warnings(cases)
+    sources = provenance.sources(version, trial.last_receipt)
+    summary = _summary(results, settings, metric, sources)
+
+    # Messages, pages and exports are all made from the report, so keys are hidden here.
+    for result in results:
+        _hide_keys(result, known)
+    notes = {name: public_text(text, known) for name, text in version.notes.items()}
+    return Report(
+        format_version=FORMAT_VERSION,
+        ragsnap_version=installed_version("ragsnap"),
+        timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
+        label=version.label and public_text(version.label, known),
+        parameters=public_value(notes) | version.target.public(known)["params"],
+        git=_git(version.folder),
+        cases_hash=cases_hash(cases),
+        configuration=_configuration(version, settings, metric, known),
+        summary=summary,
+        warnings=[public_text(warning, known) for warning in warnings],
+        results=results,
+        sources=sources,
+    )
+
+
+def _hide_keys(result: Result, known: Sequence[str]) -> None:
+    """Hide keys in what the target said. The case's own text stays, since it is asked again."""
+    result.error = result.error and public_text(result.error, known)
+    for step in result.steps or ():
+        step.request = public_text(step.request, known)
+    # A retrieved name is never altered on a guess: only a key that the target was given goes.
+    secrets = Secrets(known)
+    rankings: list[Result | Repeat | ChunkScores] = [result, *result.repeats]
+    if result.over_chunks:
+        rankings.append(result.over_chunks)
+    for each in rankings:
+        each.retrieved_documents = [secrets.scrub_text(name) for name in each.retrieved_documents]
+
+
+def _configuration(
+    version: Version, settings: Settings, metric: Metric, known: Sequence[str]
+) -> Configuration:
+    query = {}
+    if lightrag := version.target.lightrag_settings():
+        query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
+        if lightrag.endpoint == "query":
+            query |= {"endpoint": "query", "documents": "chunks"}
+    return Configuration(
+        **query,
+        test_cases_path=settings.cases_path,
+        k=settings.k,
+        match=settings.match,
+        metric=metric,
+        repeats=settings.repeats,
+        timeout=settings.timeout,
+        concurrency=settings.concurrency,
+        target=version.target.public(known),
+        proxy_path=version.proxy_path and public_text(public_url(version.proxy_path), known),
+        aliases=dict(version.aliases),
+        setup=version.setup,
+    )
+
+
+def _result(
+    case: Case, attempts: list[Attempt], error: str | None, settings: Settings, secrets: Secrets
+) -> Result:
+    asked = case.model_dump()
+    asked["steps"] = _steps(attempts)
+    retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
+    for retrieved in retrievals:
+        error = error or unscorable(case, retrieved)
+    if error is not None:
+        return Result(**asked, error=error)
+    repeats = [score(case, each, settings.match, settings.k, secrets) for each in retrievals]
+    figures = means(repeats)
+    sizes = [each.retrieved_characters for each in repeats]
+    figures["retrieved_characters"] = None if None in sizes else mean_of(sizes)
+    first, documents = retrievals[0], repeats[0].retrieved_documents
+    times = [moment for attempt in attempts for moment in attempt.source_times]
+    return Result(
+        sources_recorded=(iso_time(min(times)), iso_time(max(times))) if times else None,
+        **asked,
+        **(dict(repeats[0]) | figures),
+        passages=passage_starts(first, secrets),
+        entity_count=first.entity_count,
+        relationship_count=first.relationship_count,
+        chunk_count=first.chunk_count,
+        high_level_keywords=list(first.high_level_keywords),
+        low_level_keywords=list(first.low_level_keywords),
+        ranks=judge(case.expected_documents, documents, settings.match, case.grades).ranks,
+        latency_ms=round(1000 * fmean(attempt.seconds for attempt in attempts), 2),
+        repeats=repeats if len(repeats) > 1 else [],
+        spread=_spread(repeats),
+        over_chunks=_over_chunks(case, retrievals, settings),
+    )
+
+
+def _steps(attempts: list[Attempt]) -> list[ReportStep] | None:
+    """Return the steps of the attempt that the result tells of: one that failed, or the first."""
+    shown = next((attempt for attempt in attempts if attempt.error), attempts[0])
+    if shown.steps is None:
+        return None
+    return [ReportStep.model_validate(step, from_attributes=True) for step in shown.steps]
+
+
+def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:
+    judgements = [
+        judge(case.expected_documents, distinct(each.chunk_documents), settings.match, case.grades)
+        for each in retrievals
+        if each.chunk_documents is not None
+    ]
+    if not judgements or not case.expected_documents:
+        return None
+    repeats = [Scores.model_validate(judgement.scores(settings.k)) for judgement in judgements]
+    return ChunkScores(**means(repeats), retrieved_documents=list(judgements[0].retrieved))
+
+
+def _spread(rows: Sequence[Scores]) -> Scores | None:
+    if len(rows) < 2:
+        return None
+    known = [metric for metric in METRICS if rows[0].of(metric) is not None]
+    return Scores.model_validate(
+        {metric: stdev(getattr(row, metric) for row in rows) for metric in known}
+    )
+
+
+def _averages(rows: Sequence[Scores]) -> dict[str, Any]:
+    return {f"avg_{metric}": mean for metric, mean in means(rows).items()}
+
+
+def _slice(results: Sequence[Result]) -> Slice:
+    counts = {metric: sum(each.of(metric) is not None for each in results) for metric in METRICS}
+    return Slice(
+        **_averages(results),
+        total_test_cases=len(results),
+        errored_test_cases=sum(result.error is not None for result in results),
+        scored_test_cases={to_camel(metric): cases for metric, cases in counts.items() if cases},
+        avg_retrieved_characters=mean_characters(results),
+    )
+
+
+def _by_tag(results: Sequence[Result]) -> dict[str, Slice]:
+    tagged: dict[str, list[Result]] = {}
+    for result in results:
+        for tag in dict.fromkeys(result.tags):
+            tagged.setdefault(tag, []).append(result)
+    return {tag: _slice(tagged[tag]) for tag in sorted(tagged)}
+
+
+def _summary(
+    results: list[Result], settings: Settings, metric: Metric, sources: Sources
+) -> Summary:
+    repeats = settings.repeats
+    scored = [result for result in results if result.error is None]
+    spread = None
+    if scored and repeats > 1:
+        rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
+        spread = _spread([Scores(**each) for each in rounds])
+    over_chunks = [result.over_chunks for result in scored if result.over_chunks]
+    steps = [result.steps for result in scored if result.steps is not None]
+    return Summary(
+        **dict(_slice(results)),
+        by_tag=_by_tag(results),
+        median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
+        latency_of=timing(sources) if scored else None,
+        spread=spread,
+        over_chunks=Means(**_averages(over_chunks)) if over_chunks else None,
+        ceiling=ceiling(scored, metric, settings.match),
+        usage=Usage.of(steps, len(results), repeats, sources),
+    )
+
+
+def _git(folder: Path) -> Git | None:
+    def ask(*arguments: str) -> str:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=20
+        )
+        return done.stdout.decode("utf-8", "replace").strip()
+
+    try:
+        return Git(
+            commit=ask("rev-parse", "HEAD"), dirty=bool(ask("status", "--porcelain", "-uno"))
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None

@@ -1,0 +1,142 @@
+"""Scores what a target gave for one case."""
+
+from collections.abc import Sequence
+
+from ...traffic.credentials.values import PLACEHOLDER, Secrets
+from ..cases.load import Case
+from ..comparison.pairs import can_have
+from ..matching.documents import Match, distinct
+from ..matching.passages import Searchable
+from ..metrics.ranking import METRICS, RANKING_METRICS, Metric, judge
+from ..reports.model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
+from ..targets.base import Passage, Retrieved
+
+_NO_SECRETS = Secrets()
+_START_CHARACTERS = 200
+AROUND_A_MATCH = 100
+_NO_TEXT = (
+    "the case has `expected_text`, and the target gave documents without text. "
+    'Return them as {"documents": [{"url": ..., "text": ...}]}'
+)
+_NO_ANSWER = (
+    "the case has `expected_answer`, and the target gave no answer. "
+    'Return {"documents": [...], "answer": ...}; for LightRAG, use '
+    "`eval --endpoint query`, or `endpoint: query` under `lightrag`"
+)
+_NO_DOCUMENTS = (
+    "the case is about what is retrieved, and the target gave an answer alone. "
+    'Return {"documents": [...], "answer": ...}'
+)
+NEEDS: dict[Metric, str] = {
+    **dict.fromkeys([*RANKING_METRICS, "judged"], "`expected_documents`"),
+    "text_recall": "`expected_text`",
+    "answer_correct": "`expected_answer`",
+    "abstained": "`expect_nothing`",
+}
+
+
+def possible_metrics(cases: Sequence[Case]) -> list[Metric]:
+    """Return the metrics that at least one of the cases can have."""
+    return [metric for metric in METRICS if any(can_have(case, metric) for case in cases)]
+
+
+def metric_to_grade(cases: Sequence[Case]) -> Metric:
+    """Return F1 or, if no case can have it, the first metric that one can have."""
+    possible = possible_metrics(cases)
+    return DEFAULT_METRIC if DEFAULT_METRIC in possible or not possible else possible[0]
+
+
+def unscorable(case: Case, retrieved: Retrieved) -> str | None:
+    """Say what the target left out that the case asks about. Scoring that as 0 would mislead."""
+    about_retrieval = case.judges_documents or case.expected_text or case.expect_nothing
+    if about_retrieval and not retrieved.lists_documents:
+        return _NO_DOCUMENTS
+    if case.expected_text and retrieved.lacks_text:
+        return _NO_TEXT
+    if case.expected_answer and retrieved.answer is None:
+        return _NO_ANSWER
+    return None
+
+
+def score(
+    case: Case, retrieved: Retrieved, match: Match, k: int, secrets: Secrets = _NO_SECRETS
+) -> Repeat:
+    """Give the case each score that its expectations allow.
+
+    The secrets change no score. They are hidden in the text that is kept, before it is cut.
+    """
+    documents = distinct(retrieved.documents)
+    judgement = judge(case.expected_documents, documents, match, case.grades)
+    scores: dict[Metric, float] = {}
+    if case.judges_documents:
+        scores |= judgement.scores(k)
+    text_matches = _text_matches(case.expected_text, retrieved.passages, secrets)
+    if text_matches:
+        found = sum(each.excerpt is not None for each in text_matches)
+        scores["text_recall"] = found / len(text_matches)
+    answer_match = None
+    if case.expected_answer:
+        # Models set words in bold, which must not part the words of an expected answer.
+        answer = (retrieved.answer or "").replace("**", "")
+        answer_match = _excerpt(Searchable(answer), case.expected_answer, secrets)
+        scores["answer_correct"] = float(answer_match is not None)
+    if case.expect_nothing:
+        scores["abstained"] = float(not documents and not retrieved.passages)
+    return Repeat(
+        **scores,
+        retrieved_documents=documents,
+        retrieved_characters=_characters(retrieved),
+        text_matches=text_matches,
+        answer=retrieved.answer and secrets.scrub_text(retrieved.answer),
+        answer_match=answer_match,
+    )
+
+
+def _characters(retrieved: Retrieved) -> int | None:
+    if retrieved.lacks_text:
+        return None
+    return sum(len(passage.text) for passage in retrieved.passages)
+
+
+def _text_matches(
+    expected: Sequence[Sequence[str]], passages: Sequence[Passage], secrets: Secrets
+) -> list[TextMatch]:
+    """Find each expected passage in the first retrieved one that holds all of it."""
+    if not expected:
+        return []
+    texts = [Searchable(passage.text) for passage in passages]
+
+    def first_match(wordings: Sequence[str]) -> TextMatch:
+        for rank, text in enumerate(texts, 1):
+            if excerpt := _excerpt(text, wordings, secrets):
+                return TextMatch(rank=rank, excerpt=excerpt)
+        return TextMatch()
+
+    return [first_match(wordings) for wordings in expected]
+
+
+def _excerpt(searched: Searchable, wordings: Sequence[str], secrets: Secrets) -> Excerpt | None:
+    span = searched.find(wordings)
+    if span is None:
+        return None
+    text = secrets.scrub_text(searched.text)
+    if text != searched.text:
+        span = Searchable(text).find(wordings)
+    if span is None:  # The match is part of a secret.
+        return Excerpt(before="", match=PLACEHOLDER, after="")
+    return Excerpt(
+        before=text[max(span.start - AROUND_A_MATCH, 0) : span.start],
+        match=text[span.start : span.end],
+        after=text[span.end : span.end + AROUND_A_MATCH],
+    )
+
+
+def passage_starts(retrieved: Retrieved, secrets: Secrets) -> list[PassageStart]:
+    return [
+        PassageStart(
+            document=secrets.scrub_text(passage.document),
+            start=secrets.scrub_text(passage.text)[:_START_CHARACTERS],
+            characters=len(passage.text),
+        )
+        for passage in retrieved.passages
+    ]

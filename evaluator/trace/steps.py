@@ -1,0 +1,143 @@
+"""A case's steps, each with the exchange that the snapshot holds for it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from ...store.rows import stored_form
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError, RagsnapError
+from ...traffic.messages import Exchange
+from ...traffic.protocols.chat import Message
+from ...traffic.rules import Rules
+from ...traffic.upstream import Upstream, rules_for
+from ..reports.model import Report, Result
+from ..reports.steps import ReportStep
+from .content import Content, Conversation, Pages, content_of
+
+_SAMPLE = 20  # of an upstream's answers, by which a snapshot is recognised
+_NOT_STORED = {
+    "live": "It was answered live, so its answer was not stored.",
+    "approximate": "It got an approximate answer, which is not stored.",
+    "miss": "It was a miss: the snapshot has no answer to it.",
+    "error": "It failed, and nothing was stored.",
+}
+_NO_SNAPSHOT = "Its answer is in a snapshot that is not here."
+_CHANGED = "The snapshot does not hold the answer that this case was given."
+
+
+@dataclass(frozen=True, slots=True)
+class TraceStep:
+    number: int  # counted from 1
+    step: ReportStep
+    exchanges: list[Exchange] = field(default_factory=list)  # one, or one for each item of a batch
+    content: Content | None = None
+    lack: str = ""  # why there is no content
+    # Of a conversation: the turns that were asked, without those that an earlier step has shown.
+    new_turns: list[Message] = field(default_factory=list)
+
+
+def snapshot_among(files: Iterable[Path], report: Report) -> Path | None:
+    """Return the file that holds most of the report's answers, if any holds one.
+
+    This goes by answers, since a snapshot's id changes whenever more is recorded into it.
+    """
+    if report.sources is None or report.sources.snapshot is None:
+        return None
+    named = report.sources.snapshot
+    sample = [
+        pair
+        for upstream in report.sources.upstreams.values()
+        for pair in islice(upstream.answers.items(), _SAMPLE)
+    ]
+
+    def fit(file: Path) -> tuple[int, bool, bool]:
+        return _held(file, sample), named.id[:12] in file.stem, file.stem == named.name
+
+    fits = {file: fit(file) for file in files}
+    best = max(fits, key=fits.__getitem__, default=None)
+    return best if best and fits[best][0] else None
+
+
+def _held(file: Path, answers: Iterable[tuple[str, str]]) -> int:
+    try:
+        with Snapshot(file) as snapshot:
+            return sum(_holds(snapshot, request, mark) for request, mark in answers)
+    except RagsnapError:
+        return 0
+
+
+def _holds(snapshot: Snapshot, request: str, mark: str) -> bool:
+    prefix, _, position = request.partition(".")
+    try:
+        stored = snapshot.find(snapshot.key(prefix), int(position))
+    except (InputError, ValueError, OverflowError):
+        return False
+    return stored is not None and stored.digest.hex().startswith(mark)
+
+
+class Scenes:
+    """Reads the cases of one report. Without a snapshot, each scene says what it lacks."""
+
+    def __init__(
+        self, report: Report, snapshot: Snapshot | None, local: Mapping[str, Upstream]
+    ) -> None:
+        self._snapshot = snapshot
+        self._sources = report.sources.upstreams if report.sources else {}
+        stored = snapshot.upstreams() if snapshot else {}
+        self._rules: dict[str, Rules] = {name: rules_for(stored[name], local) for name in stored}
+
+    def of(self, result: Result) -> list[TraceStep]:
+        scenes: list[TraceStep] = []
+        histories: list[list[Message]] = []
+        for number, step in enumerate(result.steps or (), 1):
+            scene = self._scene(number, step)
+            if isinstance(talk := scene.content, Conversation):
+                scene = replace(scene, new_turns=_unseen(talk.asked, histories))
+                histories.append(talk.asked + talk.reply)
+            scenes.append(scene)
+        return scenes
+
+    def _scene(self, number: int, step: ReportStep) -> TraceStep:
+        if not step.is_stored:
+            return TraceStep(number, step, lack=_NOT_STORED[step.outcome])
+        if self._snapshot is None:
+            return TraceStep(number, step, lack=_NO_SNAPSHOT)
+        exchanges = []
+        for key in step.items or [step.key]:
+            found = self._snapshot.exchanges(bytes.fromhex(key))
+            exchange = next((each for each in found if each.position == step.position), None)
+            if exchange is None or not self._was_given(exchange):
+                return TraceStep(number, step, lack=_CHANGED)
+            exchanges.append(exchange)
+        return TraceStep(number, step, exchanges, self._content(exchanges))
+
+    def _was_given(self, exchange: Exchange) -> bool:
+        """A snapshot of the same name may have been recorded anew, or a dead page revived."""
+        upstream = self._sources.get(exchange.request.upstream)
+        request = f"{exchange.key.hex()[:16]}.{exchange.position}"
+        mark = upstream.answers.get(request) if upstream else None
+        if mark is None or exchange.request.upstream not in self._rules:
+            return False
+        return stored_form(exchange).digest.hex().startswith(mark)
+
+    def _content(self, exchanges: list[Exchange]) -> Content:
+        """Join the pages of a batch. Of any other batch, the first item stands for all."""
+        rules = self._rules[exchanges[0].request.upstream]
+        first = content_of(exchanges[0], rules)
+        if not isinstance(first, Pages):
+            return first
+        parts = [first, *(content_of(each, rules) for each in exchanges[1:])]
+        pages = [page for part in parts if isinstance(part, Pages) for page in part.pages]
+        return replace(first, pages=pages)
+
+
+def _unseen(asked: list[Message], histories: list[list[Message]]) -> list[Message]:
+    """Drop the longest start that the turns share with any earlier conversation."""
+    return asked[max((_shared(asked, each) for each in histories), default=0) :]
+
+
+def _shared(one: list[Message], other: list[Message]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((number for number, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -1,0 +1,1 @@
+"""`eval`, `experiment` and `reproduce`, each from what was asked to its reports."""

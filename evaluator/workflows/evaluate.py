@@ -1,0 +1,190 @@
+"""`ragsnap eval`: from what was asked, laid over RAGChecker's variables, to saved reports."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ...proxy.config import Config, load_config
+from ...proxy.process import run_async
+from ...proxy.runs import Plan, first_plan
+from ...proxy.server import Options
+from ...store.environment import variables
+from ...traffic.errors import InputError
+from ...traffic.progress import Progress
+from ..cases.load import Case
+from ..comparison.gates import GateResults, Gates, Limit
+from ..judgements.labels import labelled_cases
+from ..lightrag.expected import warn_of_unindexed
+from ..lightrag.fingerprint import Indexes
+from ..metrics.ranking import Metric, metric_named
+from ..present import render
+from ..reports.model import Report
+from ..run.attempts import Settings, evaluate
+from ..run.build import make_report
+from ..run.proxy import check_sites_apply, connected
+from ..targets.factory import TargetFlags
+from ..targets.spec import Version
+from . import preflight, ragchecker
+from .steady import on_one_index
+
+API_KEY_VARIABLE = ragchecker.API_KEY
+
+_log = logging.getLogger("ragsnap")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceFlags:
+    """Where an evaluation's sources come from."""
+
+    snapshot: str | None
+    mode: Literal["record", "replay"] | None
+    live: tuple[str, ...]
+    approximate: bool
+    upstreams: tuple[str, ...]
+    proxy_url: str | None
+    sites: tuple[str, ...] = ()
+
+    def own_plan(self, config: Config) -> Plan | None:
+        """Return the plan for a proxy of the evaluation's own, if it is to have one.
+
+        Only the flags start one: the config's `mode` and `snapshot` are for `serve`.
+        """
+        if self.approximate and self.mode == "record":
+            raise InputError(
+                "--approximate is for replay: "
+                "while recording, every new request gets a real answer."
+            )
+        if self.snapshot is None:
+            if self.mode is not None or self.live or self.approximate:
+                raise InputError(
+                    "--mode, --live and --approximate need --snapshot. "
+                    "Without it, `eval` talks to the URL as it is."
+                )
+            if self.sites:
+                raise InputError(
+                    "--sites needs --snapshot, which the pages are recorded into. "
+                    "For a proxy that is already running, give --sites to `ragsnap serve`."
+                )
+            return None
+        chosen = {"snapshot": self.snapshot, "mode": self.mode or "replay"}
+        return first_plan(config.model_copy(update=chosen), self.live, approximate=self.approximate)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EvalRequest:
+    """What `ragsnap eval` is asked to do. A None leaves the choice to a variable or a default."""
+
+    cases: Path | None
+    target: TargetFlags
+    api_key: str | None
+    label: str | None
+    notes: Mapping[str, str]
+    sources: SourceFlags
+    settings: Settings
+    repeats: int | None
+    metric: Metric | None
+    gates: Gates
+    output: Path | None
+    config: Path | None
+    judgements: Path | None = None
+    unlabelled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluated:
+    """One version's report, what the gates found in it, and where its JSON was saved."""
+
+    report: Report
+    gates: GateResults
+    path: Path
+
+    @property
+    def passed(self) -> bool:
+        return self.gates.passed and not self.report.errored
+
+
+def cases_path(given: Path | None) -> Path:
+    return given or Path(variables().get(ragchecker.CASES, "testcases/testcases.yaml"))
+
+
+def output_path(given: Path | None) -> Path:
+    return given or Path(variables().get(ragchecker.OUTPUT, "reports"))
+
+
+def secrets(api_key: str | None = None) -> dict[str, str]:
+    return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
+
+
+def graded_metric(named: str | None, limits: Sequence[Limit]) -> Metric | None:
+    """Choose what cases are graded by: the metric that was named, or else the first gate's.
+
+    None leaves the choice to the cases.
+    """
+    if named is not None:
+        return metric_named(named)
+    return next((limit.metric for limit in limits if limit.metric), None)
+
+
+def run_evaluation(request: EvalRequest, progress: Progress) -> list[Evaluated]:
+    """Score each version and save its report. All input is checked before any quota is spent."""
+    label = variables().get(ragchecker.LABEL) if request.label is None else request.label
+    versions = request.target.versions(label, request.notes)
+    unused = list(ragchecker.unused_variables(request.target, versions[0].target))
+    for warning in unused:
+        _log.warning(warning)
+    sources = request.sources
+    config = load_config(request.config, upstreams=sources.upstreams, sites=sources.sites)
+    plan = sources.own_plan(config)
+    if sources.sites:
+        check_sites_apply(versions)
+    path = cases_path(request.cases)
+    labelling = labelled_cases(
+        path, request.settings.match, request.judgements, unlabelled=request.unlabelled
+    )
+    cases = labelling.cases
+    preflight.check(cases, versions, request.metric, request.gates)
+    settings = replace(
+        request.settings,
+        cases_path=str(path),
+        repeats=request.repeats or ragchecker.repeats(),
+        secrets=secrets(request.api_key),
+    )
+    folder = render.writable(output_path(request.output))
+
+    reports = run_async(_reports(cases, versions, settings, config, plan, request, progress))
+    for report in reports:
+        report.warnings += unused
+        labelling.state_in(report)
+    return [
+        Evaluated(report, request.gates.check(report), render.save(report, folder))
+        for report in reports
+    ]
+
+
+async def _reports(
+    cases: Sequence[Case],
+    versions: Sequence[Version],
+    settings: Settings,
+    config: Config,
+    plan: Plan | None,
+    request: EvalRequest,
+    progress: Progress,
+) -> list[Report]:
+    proxy_url = request.sources.proxy_url
+    connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
+    async with connection as (link, placed):
+        trials = await on_one_index(
+            Indexes(link, config, settings.secrets),
+            placed,
+            lambda stamped: evaluate(cases, stamped, link, settings, progress),
+        )
+    reports = [
+        make_report(
+            trial, cases, settings, expects_traffic=link.expects_traffic, metric=request.metric
+        )
+        for trial in trials
+    ]
+    await warn_of_unindexed(reports, trials, config, settings)
+    return reports

@@ -1,0 +1,333 @@
+"""`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
+
+from ...proxy.runs import Plan
+from ...proxy.server import Options
+from ...store.folder import UnknownSnapshot
+from ...store.reference import Reference
+from ...store.sharing.remotes import id_in_name
+from ...store.snapshot import Snapshot
+from ...store.writer import create, seal
+from ...traffic.errors import CheckFailed, InputError
+from ...traffic.progress import Progress
+from ..comparison.attribution import Attribution, attribute
+from ..comparison.confounders import Labelled
+from ..comparison.verdict import ComparisonReport, compare
+from ..judgements.labels import labelled_cases
+from ..present.render import save
+from ..reports.model import Report
+from ..reports.spending import Spending, cost_of_sources
+from ..run.attempts import Settings, Trial, evaluate
+from ..run.build import make_report
+from ..run.proxy import proxy_for
+from ..sources.drift import fresh_place
+from ..targets.spec import Version
+from .experiment_file import ExperimentSpec, metric_for
+from .preflight import check_target
+from .recording import ExperimentRecording
+
+_log = logging.getLogger("ragsnap")
+_ANEW = (
+    "'%s' is recorded from nothing. To pay only for what its export lacks, stop and first run "
+    "`ragsnap snapshot import` on %s."
+)
+_JUDGED_NOW = (
+    "The frozen sources confound the versions, so this verdict is on today's, "
+    "where all were recorded together."
+)
+
+
+class ExperimentReport(ComparisonReport):
+    """The standings of an experiment, and what it found on today's sources."""
+
+    prefix = "experiment"
+
+    timestamp: str = ""
+    snapshot: str
+    snapshot_id: str
+    live_snapshot: str | None = None
+    live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
+    # Each version's on the frozen snapshot, if that is confounded and the standings are today's.
+    frozen_reports: list[str] = Field(default_factory=list)
+    attributions: list[Attribution]
+    problems: list[str]  # why there is no attribution, though one was asked for
+    spending: Spending
+
+    @property
+    def failed(self) -> bool:
+        return super().failed or bool(self.problems)
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """What the flags of `ragsnap experiment` ask for."""
+
+    record: bool = False
+    live: bool = False
+    into: str | None = None
+    max_calls: int | None = None
+    accept: tuple[str, ...] = ()
+    approximate: bool = False
+    snapshot: str | None = None  # in place of the one that the file names
+    now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
+    judgements: Path | None = None
+    unlabelled: bool = False
+    command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
+
+
+class Experiment:
+    def __init__(
+        self, spec: ExperimentSpec, steps: Steps, secrets: Mapping[str, str], progress: Progress
+    ) -> None:
+        self._spec, self._steps, self._progress = spec, steps, progress
+        file = spec.file
+        self._labelling = labelled_cases(
+            spec.folder / file.cases, file.match, steps.judgements, unlabelled=steps.unlabelled
+        )
+        self._cases = self._labelling.cases
+        has_labels = any(case.is_labelled for case in self._cases)
+        self._metric = metric_for(self._cases, file.metric if has_labels else None)
+        for version in spec.versions:
+            check_target(self._cases, version.target)
+        chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
+        self._settings = Settings(file.cases, secrets=secrets, **chosen)
+        self.resume_with = "the same command"
+        self._calls = 0
+        self._counts: list[tuple[str, Counter[str]]] = []
+        self._batches: list[Counter[str]] = []
+
+    async def run(self, output: Path) -> tuple[ExperimentReport, Path]:
+        """Return the findings and the path of their HTML page."""
+        steps = self._steps
+        frozen = self._frozen()
+        fresh = self._recorded_later(frozen)
+        if unprepared := self._spec.unprepared():
+            await self._check_not_recorded_again(unprepared, frozen)
+        if steps.record:
+            frozen = await self._record(frozen)
+        then = await self._replay(frozen, "Scoring")
+        standings = self._compare(then, output, "")
+        judged_on, passed_over = frozen, []
+        attributions: list[Attribution] = []
+        problems: list[str] = []
+        live_reports: list[str] = []
+        if (steps.live or fresh) and any(report.errored for report in then):
+            undone = "recorded live" if steps.live else "scored on the later sources"
+            problems.append(f"Nothing was {undone}, because cases errored on the frozen sources.")
+            if not steps.record:
+                problems.append("If a version or a case is new, add --record.")
+        elif steps.live or fresh:
+            fresh = fresh or await self._record_today(frozen)
+            now = await self._replay(fresh, "Scoring on today's sources")
+            later = self._compare(now, output, " (now)")
+            live_reports = [version.path for version in later.versions if version.path]
+            problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
+            if not problems:
+                attributions = self._attribute(standings, later, then, now)
+            if attributions and any(each.paired_now for each in attributions):
+                passed_over = [version.path for version in standings.versions if version.path]
+                standings, judged_on = later, fresh
+                for comparison in later.comparisons:
+                    comparison.warnings.insert(0, _JUDGED_NOW)
+
+        with Snapshot(judged_on) as snapshot:
+            snapshot_id = snapshot.id()
+        findings = ExperimentReport(
+            **dict(standings),
+            timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
+            snapshot=judged_on.stem,
+            snapshot_id=snapshot_id,
+            live_snapshot=fresh.stem if fresh else None,
+            live_reports=live_reports,
+            frozen_reports=passed_over,
+            attributions=attributions,
+            problems=problems,
+            spending=self._spending(),
+        )
+        return findings, save(findings, output).with_suffix(".html")
+
+    def _recorded_later(self, frozen: Path) -> Path | None:
+        if self._steps.now is None:
+            return None
+        later = self._spec.config.folder.find(self._steps.now, progress=self._progress)
+        if frozen.exists() and later.samefile(frozen):
+            raise InputError("--now names the frozen snapshot. Name the one that --live recorded.")
+        return later
+
+    async def _record_today(self, frozen: Path) -> Path:
+        fresh = fresh_place(self._spec.config, frozen, "live", self._steps.into)
+        if not fresh.exists():
+            self._hold_models_fixed(frozen, fresh)
+        self.resume_with = f"--live --into {fresh.stem}"
+        return await self._record(fresh)
+
+    def _attribute(
+        self,
+        standings: ComparisonReport,
+        later: ComparisonReport,
+        then: list[Report],
+        now: list[Report],
+    ) -> list[Attribution]:
+        """Split each version's difference from the first into its own and the sources' share."""
+        found = []
+        for number, frozen in enumerate(standings.comparisons, 1):
+            paired_now = frozen.verdict == "confounded"
+            fair = later.comparisons[number - 1] if paired_now else frozen
+            pairs = (then[0], then[number]), (now[0], now[number])
+            found.append(attribute(*pairs, fair, self._metric, paired_now=paired_now))
+        return found
+
+    async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
+        """Refuse to record versions that have no set-up on the state that another one's left."""
+        if self._steps.live or (self._steps.record and await self._left_behind(versions, frozen)):
+            raise InputError(
+                f"{versions[0].label} has no `setup`, so it would now be recorded on the state "
+                "that another version's set-up left behind. "
+                "Give it a `setup` that makes its own state."
+            )
+
+    async def _left_behind(self, versions: list[Version], frozen: Path) -> bool:
+        """Tell whether recording went on to other versions while these still lack answers."""
+        if not frozen.exists():
+            return False
+        own = {name for version in versions for name in version.own_upstreams}
+        with Snapshot(frozen) as snapshot:
+            if snapshot.upstreams().keys() <= own:
+                return False
+        async with proxy_for(versions, self._spec.config, Plan("replay", frozen)) as link:
+            trials = await evaluate(self._cases, versions, link, self._settings)
+        return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
+
+    def _frozen(self) -> Path:
+        """Find the snapshot, or else the file that was exported from it."""
+        spec, record = self._spec, self._steps.record
+        wanted, folder = self._steps.snapshot, spec.config.folder
+        if wanted is None:
+            beside = spec.folder / spec.file.snapshot
+            wanted = str(beside) if beside.is_file() else spec.file.snapshot
+        exports = folder.exports(wanted, spec.folder, spec.folder / "snapshots")
+        try:
+            path = folder.find(wanted, may_be_new=record, progress=self._progress)
+        except UnknownSnapshot as error:
+            if not exports:
+                advice = "`--record` records it, and `--snapshot` names another."
+                raise InputError(
+                    " ".join(filter(None, [error.fact, error.suggestion, advice]))
+                ) from None
+            return self._only_export(exports, Reference.parse(wanted).pin, error.fact)
+        if exports and not path.exists():
+            _log.warning(_ANEW, wanted, " or ".join(map(str, exports)))
+        return path
+
+    def _only_export(self, exports: list[Path], pin: str, missing: str) -> Path:
+        files = ", ".join(map(str, exports))
+        if self._steps.record:
+            raise InputError(
+                f"{missing} To record into an export of it ({files}), "
+                "first copy that in with `ragsnap snapshot import`."
+            )
+        if len(exports) > 1:
+            raise InputError(
+                f"{missing} It has several exports: {files}. Choose one with --snapshot FILE."
+            )
+        (export,) = exports
+        with Snapshot(export) as snapshot:
+            for expected in (id_in_name(export.name), pin):
+                Reference(str(export), expected).check(snapshot.id())
+        _log.warning("%s Its export %s is used.", missing, export)
+        return export
+
+    def _count(self, trials: list[Trial]) -> None:
+        self._counts += [pair for trial in trials for pair in trial.provenance.counts.items()]
+        self._batches += [trial.provenance.batch_items for trial in trials]
+
+    def _spending(self) -> Spending:
+        return Spending.of(self._spec.config, self._calls, self._counts, self._batches)
+
+    async def _record(self, path: Path) -> Path:
+        """Record every version into a snapshot, and return the path of its sealed copy."""
+        spec, limit = self._spec, self._steps.max_calls
+        options = Options(max_calls=None if limit is None else limit - self._calls)
+        async with proxy_for(spec.versions, spec.config, Plan("record", path), options) as link:
+            recording = ExperimentRecording(spec, self._settings, link, path, self._progress)
+            await recording.run(self._cases)
+            self._count(recording.trials)
+            self._calls += link.proxy.upstreams.calls.total()
+        if recording.stop:
+            raise CheckFailed(
+                f"Recording stopped: {recording.stop}\n{self._spending().in_words()}. What was "
+                f"recorded is kept: resume with {self.resume_with}, and pay only for the rest."
+            )
+        spec.config.snapshots.mkdir(parents=True, exist_ok=True)
+        with Snapshot(path) as snapshot:
+            return Path(seal(snapshot, spec.config.snapshots).path)
+
+    async def _replay(self, path: Path, stage: str) -> list[Report]:
+        with Snapshot(path) as snapshot:
+            spec = self._spec.as_recorded(snapshot)
+        async with proxy_for(
+            spec.versions, spec.config, Plan("replay", path, approximate=self._steps.approximate)
+        ) as link:
+            trials = await evaluate(
+                self._cases, spec.versions, link, self._settings, self._progress, stage=stage
+            )
+        if not self._steps.record and not self._steps.live:
+            self._count(trials)
+        reports = [
+            make_report(
+                trial, self._cases, self._settings, expects_traffic=True, metric=self._metric
+            )
+            for trial in trials
+        ]
+        return [self._labelling.state_in(report) for report in reports]
+
+    def _compare(self, reports: list[Report], output: Path, suffix: str) -> ComparisonReport:
+        labelled = []
+        for report in reports:
+            saved = save(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
+            labelled.append(Labelled(report.label or "", report, str(saved)))
+        file = self._spec.file
+        return compare(
+            labelled,
+            self._metric,
+            max_skew=file.max_skew,
+            accept=self._steps.accept,
+            mend=self._mend(reports),
+        )
+
+    def _mend(self, reports: list[Report]) -> str:
+        """Name the command that records all versions together, and what it will cost."""
+        cost = cost_of_sources(self._spec.config, reports).as_estimate
+        words = (
+            f"`{self._steps.command} --live` records all versions together and gives their "
+            f"verdict, for {cost}"
+        )
+        upstreams = [each for r in reports if r.sources for each in r.sources.upstreams.values()]
+        if any(each.model for each in upstreams):
+            words += ", and the models' calls where a prompt has changed"
+        if unprepared := self._spec.unprepared():
+            words += f". First give {unprepared[0].label} a `setup`"
+        return f"{words}."
+
+    def _hold_models_fixed(self, frozen: Path, fresh: Path) -> None:
+        """Start the fresh snapshot with the models' answers, so that only sources can change.
+
+        Each keeps its time and zone, by which the `clock` rule knows what "today" was in it.
+        """
+        with Snapshot(frozen) as snapshot:
+            stored = snapshot.upstreams()
+            rules = {name: self._spec.config.rules_for(each) for name, each in stored.items()}
+            of_models = (
+                each
+                for each in snapshot.exchanges()
+                if rules[each.request.upstream].is_model_call(each.request)
+            )
+            create(fresh, stored, of_models)

@@ -1,0 +1,48 @@
+"""Refuses an evaluation that could not give what is asked of it, before any quota is spent."""
+
+from collections.abc import Iterable, Sequence
+
+from ...traffic.errors import InputError
+from ..cases.load import Case
+from ..comparison.gates import Gates
+from ..comparison.pairs import first_few
+from ..metrics.ranking import Metric
+from ..run.scoring import NEEDS, possible_metrics
+from ..targets.spec import TargetSpec, Version
+
+
+def check(
+    cases: Sequence[Case], versions: Sequence[Version], metric: Metric | None, gates: Gates
+) -> None:
+    check_metrics(cases, [metric, *gates.named] if metric else gates.named)
+    for version in versions:
+        check_target(cases, version.target)
+
+
+def check_metrics(cases: Sequence[Case], metrics: Iterable[Metric]) -> None:
+    possible = possible_metrics(cases)
+    for metric in metrics:
+        if metric not in possible:
+            raise InputError(
+                f"No case can have {metric}, which needs {NEEDS[metric]}. "
+                f"These cases can have: {', '.join(possible)}."
+            )
+
+
+def check_target(cases: Sequence[Case], target: TargetSpec) -> None:
+    """Check what a target's description tells. A function or a command must be run to know."""
+    with_answer = first_few([case.id for case in cases if case.expected_answer])
+    if not with_answer:
+        return
+    lightrag = target.lightrag_settings()
+    if lightrag is not None and lightrag.endpoint != "query":
+        raise InputError(
+            f"LightRAG's /query/data gives no answer to check `expected_answer` in ({with_answer})."
+            " Score /query with --endpoint query in `eval`, "
+            "or with `endpoint: query` under `lightrag`."
+        )
+    if target.http is not None and target.http.answer is None:
+        raise InputError(
+            f"The HTTP target gives no answer to check `expected_answer` in ({with_answer}). "
+            "Say where it is, as in `answer: $.response`."
+        )

@@ -1,0 +1,281 @@
+"""`ragsnap reproduce`: runs a report's cases and settings again, on its snapshot."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from statistics import fmean
+
+from pydantic import ValidationError
+
+from ...proxy.config import Config
+from ...proxy.runs import Plan
+from ...store.environment import variables
+from ...store.files import read_text
+from ...store.folder import Folder
+from ...store.snapshot import Snapshot
+from ...traffic.credentials.public import public_text
+from ...traffic.credentials.values import PLACEHOLDER
+from ...traffic.errors import CheckFailed, InputError, suggestion
+from ...traffic.messages import UPSTREAM_NAME
+from ...traffic.progress import Progress
+from ..metrics.ranking import METRICS, ROUNDING
+from ..reports.base import Record
+from ..reports.load import load_report
+from ..reports.model import Report, Result, Slice
+from ..run.attempts import Settings, evaluate
+from ..run.build import make_report
+from ..run.proxy import behind_proxy, proxy_for
+from ..targets.spec import TargetSpec, Version
+from ..targets.template import places
+from .experiment_file import ExperimentSpec
+
+_log = logging.getLogger("ragsnap")
+_PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Deviation:
+    """A case, or the summary, that came out otherwise than in the report."""
+
+    id: str
+    what: str
+
+
+class _Listed(Record):
+    label: str
+    path: str | None = None
+    means: dict[str, float | None]
+
+
+class _Overview(Record):
+    """What the report of `compare` or `experiment` says of the reports behind it."""
+
+    versions: list[_Listed]
+    snapshot_id: str | None = None  # Only an experiment's has one.
+    live_snapshot: str | None = None
+    frozen_reports: tuple[str, ...] = ()
+
+
+def versions_in(path: Path) -> dict[Path, Report] | None:
+    """Load the report of each version of an experiment. Return None for any other report."""
+    try:
+        overview = _Overview.model_validate_json(read_text(path))
+    except ValidationError:
+        return None
+    if overview.snapshot_id is None or not overview.versions:
+        files = ", ".join(listed.path or listed.label for listed in overview.versions)
+        raise InputError(
+            f"{path} is a comparison, whose reports may each have a snapshot and a target of "
+            f"their own. Reproduce them one by one, and then `compare` them again: {files}"
+        )
+    if overview.live_snapshot and not overview.frozen_reports:
+        _log.warning(
+            "Only the scores on the frozen sources are replayed. For those on %s, reproduce the "
+            "reports that --live wrote, one by one.",
+            overview.live_snapshot,
+        )
+    reports = {}
+    for listed in overview.versions:
+        # An experiment writes its reports into one folder. This reads either kind of slash.
+        file = path.parent / PureWindowsPath(listed.path or "").name
+        if not file.is_file():
+            raise InputError(
+                f"The report of {listed.label}, {file.name}, is not beside {path}. Copy it there."
+            )
+        report = reports[file] = load_report(file)
+        if report.sources is None or report.sources.snapshot is None:
+            raise InputError(
+                f"{listed.label} used nothing of the snapshot, so it cannot be reproduced. "
+                "Reproduce the other versions' reports one by one."
+            )
+        if report.sources.snapshot.id != overview.snapshot_id or not _has_means(report, listed):
+            raise CheckFailed(
+                f"{file} does not have the snapshot and the scores that {path} gives for "
+                f"{listed.label}. One of the two was edited or replaced."
+            )
+    return reports
+
+
+def _has_means(report: Report, listed: _Listed) -> bool:
+    for metric in METRICS:
+        scores = [score for result in report.results if (score := result.of(metric)) is not None]
+        if metric in listed.means and _differ(
+            listed.means[metric], fmean(scores) if scores else None
+        ):
+            return False
+    return True
+
+
+def snapshot_of(
+    report: Report,
+    path: Path,
+    config: Config,
+    given: str | None,
+    spec: ExperimentSpec | None = None,
+) -> Path:
+    """Find the snapshot that a report was made on, unless the user has given one."""
+    wanted = report.sources.snapshot if report.sources and report.sources.mode != "live" else None
+    if wanted is None:
+        raise InputError(
+            f"{path} was not made on a snapshot, so it cannot be reproduced. Use `eval --snapshot`."
+        )
+    if given is not None:
+        found = config.folder.find(given)
+        with Snapshot(found) as snapshot:
+            if snapshot.id() != wanted.id:
+                _log.warning(
+                    "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
+                )
+        return found
+    folders = [config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"]
+    if spec is not None:
+        folders.append(spec.folder)
+    for folder in dict.fromkeys(folders):
+        if found_here := Folder(folder).with_id(wanted.id):
+            return found_here
+    raise InputError(
+        f"No snapshot with the report's id {wanted.id[:12]} is in {config.snapshots}, here or "
+        "beside the report. Copy or import it, or name one with --snapshot."
+    )
+
+
+def version_of(
+    report: Report, path: Path, spec: ExperimentSpec | None, local: Version | None
+) -> Version:
+    """Choose the version to run again: the experiment's, the user's own, or the report's.
+
+    A report is someone else's file, so it may describe requests to a replaying proxy, but nothing
+    that runs.
+    """
+    settings = report.configuration
+    if spec is not None:
+        by_label = {version.label or "": version for version in spec.versions}
+        label = (report.label or "").removesuffix(" (now)")
+        if label not in by_label:
+            raise InputError(
+                f"The experiment has no version '{label}'. {suggestion(label, by_label)}"
+            )
+        version = by_label[label]
+        if version.setup is None or not _PROXY_PATH.fullmatch(settings.proxy_path or "/none"):
+            return version
+        # The files of its set-up may have changed since, and the report says which state it had.
+        return replace(version, aliases=settings.aliases, proxy_path=settings.proxy_path)
+    if local is not None:
+        return replace(local, aliases=settings.aliases)
+    try:
+        target = TargetSpec.model_validate(settings.target)
+    except ValidationError:
+        raise InputError(f"{path} does not describe its target.") from None
+    if not target.is_recorded:
+        raise InputError(
+            f"The report's target is {target}, and ragsnap never runs what a report names. Name "
+            "your own copy of it with --experiment FILE or, for a single version's report, with "
+            "--target FILE, --function or --command."
+        )
+    proxy_path = settings.proxy_path or _path_on_running_proxy(report, target)
+    if not _PROXY_PATH.fullmatch(proxy_path):
+        raise InputError(f"{path} does not say which upstream its target was.")
+    return Version(report.label, _without_hidden_params(target), proxy_path=proxy_path)
+
+
+def _without_hidden_params(target: TargetSpec) -> TargetSpec:
+    """Drop the parameters whose place in the request was hidden as a key. Replay needs none."""
+    if target.http is None:
+        return target
+    used = places([target.http.url, target.http.body])
+    params = {name: value for name, value in target.params.items() if name in used}
+    return target.model_copy(update={"params": params})
+
+
+def _path_on_running_proxy(report: Report, target: TargetSpec) -> str:
+    """Work out the target's path for a report that was made through `ragsnap serve`."""
+    name = next(iter(report.sources.upstreams), "") if report.sources else ""
+    origin_and_name = rf"^https?://[^/]+(/{re.escape(name)}(?=[/?]|$))?"
+    rest = re.sub(origin_and_name, "", target.url or "")
+    return f"/{name}{rest}"
+
+
+async def reproduce(
+    report: Report, version: Version, snapshot: Path, config: Config, progress: Progress
+) -> list[Deviation]:
+    try:
+        cases = [result.case() for result in report.results]
+    except ValidationError:
+        raise InputError("The report's cases are not whole, so they cannot be run again.") from None
+    chosen = report.configuration
+    settings = Settings(
+        k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60)
+    )
+    settings = replace(settings, secrets=variables())
+    if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
+        recorded_as = UPSTREAM_NAME.match((chosen.proxy_path or "").removeprefix("/"))
+        config, version = behind_proxy(config, version, recorded_as[0] if recorded_as else None)
+    plan = Plan("replay", snapshot, approximate=report.approximate)
+    async with proxy_for([version], config, plan) as link:
+        (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
+    again = make_report(trial, cases, settings, expects_traffic=True)
+    if again.errored and PLACEHOLDER in version.target.model_dump_json():
+        _log.warning(
+            "The report hides a value of its target as a key. If the request needs that value, "
+            "name your own copy of the target with --target FILE."
+        )
+    pairs = zip(report.results, again.results, strict=True)
+    found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
+    slices: list[tuple[Slice, Slice]] = [(report.summary, again.summary)]
+    for tag, figures in report.summary.by_tag.items():
+        slices.append((figures, again.summary.by_tag.get(tag, Slice())))
+    if not found and any(
+        _differ(old.of(metric), new.of(metric)) for old, new in slices for metric in report.metrics
+    ):
+        found.append(Deviation("summary", "its means are not those of the cases"))
+    return found
+
+
+def _differ(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one != other
+    return abs(one - other) > ROUNDING
+
+
+def _same_name(one: str, other: str) -> bool:
+    """Only one of two reports may have known a key in a document's URL, and hidden it."""
+    if PLACEHOLDER in one or PLACEHOLDER in other:
+        return public_text(one) == public_text(other)
+    return one == other
+
+
+def _deviation(old: Result, new: Result) -> str | None:
+    if new.error is not None:
+        what = "errored" if old.error is None else "errored again"
+        return f"{what}: {new.error}"
+    if old.error is not None:
+        return "errored in the report, and is scored now"
+    # An older report lacks the metrics that were added since.
+    metrics = [metric for metric in METRICS if old.of(metric) is not None]
+    moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in metrics if _differ(old.of(m), new.of(m))]
+    then, now = old.retrieved_documents, new.retrieved_documents
+    if len(then) != len(now) or not all(map(_same_name, then, now)):
+        shown = [[public_text(name) for name in names[:5]] for names in (then, now)]
+        moved.insert(0, f"retrieved {shown[0]} → {shown[1]}")
+    if old.retrieved_characters is not None and _differ(
+        old.retrieved_characters, new.retrieved_characters
+    ):
+        moved.append(f"characters {old.retrieved_characters} → {new.retrieved_characters}")
+    elif old.passages and not _same_text(_starts(old), _starts(new)):
+        moved.append("the retrieved text differs")
+    if old.answer is not None and not _same_text(old.answer, new.answer or ""):
+        moved.append("the answer differs")
+    return "; ".join(moved[:3]) or None
+
+
+def _starts(result: Result) -> str:
+    return "\n".join(passage.start for passage in result.passages)
+
+
+def _same_text(one: str, other: str) -> bool:
+    """Only one of two reports may have known a key. Then they are compared up to its place."""
+    if (PLACEHOLDER in one) == (PLACEHOLDER in other):
+        return one == other
+    hidden, plain = (one, other) if PLACEHOLDER in one else (other, one)
+    return plain.startswith(hidden.partition(PLACEHOLDER)[0])
