@@ -153,9 +153,10 @@ async def explain_miss(call: Call) -> Problem:
         sentences.append(f"Nothing is recorded there for '{request.upstream}'.")
     else:
         among = "" if complete else " (of a sample)"
+        differing = "; ".join(map(str, nearest.differences)) or "a credential"
         sentences.append(
             f"The nearest recorded request{among} is {nearest.key[:12]}, "
-            f"and differs in {'; '.join(map(str, nearest.differences))}."
+            f"and differs in {differing}."
         )
     advice, mend = [], None
     if rivals := len(await with_same_lines(call)):

@@ -35,6 +35,7 @@ def _cuts(fragments: list[re.Match[bytes]], secrets: Secrets) -> Iterator[tuple[
             low, high = max(start, starts[number]), min(end, starts[number + 1])
             part = whole if low == start else b""
             if whole.startswith(DIGEST_START) and low < high:
-                part = b"%s_%dto%d_" % (whole, low - start, high - start)
+                hashed = whole.removeprefix(DIGEST_START)
+                part = b"%s%dto%d_%s" % (DIGEST_START, low - start, high - start, hashed)
             offset = fragments[number].start("text") - starts[number]
             yield offset + low, offset + high, part

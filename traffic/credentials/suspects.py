@@ -37,6 +37,7 @@ _PUNCTUATION = r"""[\\"':={\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)"""
 _CODED = r"[\w.~-]|%2[^0236Ff]|%3[^Ff]|%[^23]"  # in a URL inside a URL, up to a delimiter
 # The address of an article, such as sk-learn-in-2026-for-beginners, is left readable.
 _WORDS = re.compile(rb"(?:[a-z]{1,15}+\d?|\d{1,4}+)(?:-(?:[a-z]{1,15}+\d?|\d{1,4}+))++")
+_LONGEST_LEAD = 2000  # A value that has not shown itself by then is hidden with its lead.
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+')
 
 
@@ -74,8 +75,11 @@ class Detector:
         """With `most`, a string of JSON that has more suspects ends in one that takes its rest."""
         spans, done, string_end, seen = [], 0, -1, 0
         while found := self._pattern.search(data, done):
-            place = self._value_in(data, *found.span())
-            start, done = place.span(place.lastindex)
+            start, done = found.span()
+            place = self._value_in(data, start, min(done, start + _LONGEST_LEAD))
+            if place is not None:
+                start, end = place.span(place.lastindex)
+                done = end if place.end() == done else done
             value = data[start:done]
             if most is not None:
                 if start > string_end:
@@ -83,7 +87,7 @@ class Detector:
                 if (seen := seen + 1) > most and string_end > done:
                     spans.append((start, done := string_end))
                     continue
-            is_word = place.lastindex <= 2 and _WORDS.fullmatch(value)
+            is_word = place and place.lastindex <= 2 and _WORDS.fullmatch(value)
             if not is_word and PLACEHOLDER.encode() not in value:
                 spans.append((start, done))
         return spans

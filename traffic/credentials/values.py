@@ -16,7 +16,7 @@ from ..patterns import for_bytes
 PLACEHOLDER = "RAGSNAP_REDACTED"
 DIGEST_START = f"{PLACEHOLDER}_".encode()
 # A stream may split a value. Each part of it then also says which of the value's bytes it had.
-DIGEST = re.compile(rb"(%s[0-9a-f]{16})(?:_(\d{1,8})to(\d{1,8})_)?" % DIGEST_START)
+DIGEST = re.compile(rb"%s(?:(\d{1,8})to(\d{1,8})_)?([0-9a-f]{16})" % DIGEST_START)
 
 # A shorter value may be an ordinary word, so it is hidden only in the place that gave it away.
 MIN_SECRET_LENGTH = 12
@@ -207,9 +207,9 @@ class Secrets:
 
     def restore(self, data: bytes) -> bytes:
         def value(found: re.Match[bytes]) -> bytes:
-            if (spelt := self._by_digest.get(found[1])) is None:
+            if (spelt := self._by_digest.get(DIGEST_START + found[3])) is None:
                 return found[0]
-            return spelt[int(found[2]) : int(found[3])] if found[2] else spelt
+            return spelt[int(found[1]) : int(found[2])] if found[1] else spelt
 
         return DIGEST.sub(value, data)
 
