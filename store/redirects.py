@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
+from ..traffic.credentials.answers import restore_answer
 from ..traffic.errors import InputError
 from ..traffic.messages import Response, header
 from ..traffic.protocols.pages import SITES, page_request, page_rules
@@ -67,7 +68,8 @@ class RedirectChains:
             request = page_request(url)
         except InputError:
             return None
-        for key in self._service.identify(request, 0).keys:
+        asked = self._service.identify(request, 0)
+        for key in asked.keys:
             if stored := self._snapshot.find(key):
-                return stored.answer
+                return restore_answer(stored.answer, asked.identity.secrets)
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 from urllib.parse import unquote
 
+from ..traffic.credentials.suspects import disguised, revealed
 from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Exchange, Request, header
@@ -45,7 +46,7 @@ class SearchResult:
 
 
 def _page_name(url: str) -> str:
-    return unquote(url.partition("#")[0])
+    return unquote(disguised(url.partition("#")[0]))
 
 
 class FrozenWeb:
@@ -110,7 +111,7 @@ class FrozenWeb:
         if not texts:
             self._unread += 1
             return SearchResult(found.url, found.title, found.snippet, "", "unread")
-        content = max(texts, key=len)
+        content = revealed(max(texts, key=len), found.url)
         return SearchResult(
             found.url, found.title, found.snippet, content, "read" if content else "dead"
         )

@@ -40,7 +40,8 @@ def address(url: str) -> Address | None:
         port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
     except ValueError:
         return None
-    page = _page(parts.path, parts.query)
+    # A report has a digest in the place of a URL's signature.
+    page = _page(parts.path, parts.query and _as_stored(f"?{parts.query}")[1:])
     if (route := _ROUTE.match(url)) and (inner := _page(f"/{route['path']}", route["query"])):
         page += f"#{inner}"
     return Address(_host(parts.hostname or "") + port, page)
@@ -80,9 +81,21 @@ def _page(path: str, query: str) -> str:
     return normalize("NFC", page)
 
 
-def identity(document: str) -> str:
-    """Return a name that is equal for two spellings of one document."""
+def plain_name(document: str) -> str:
+    """Return a document's name without what is only spelling, to look for words in."""
     return str(address(document) or normalize("NFC", document))
+
+
+@lru_cache(maxsize=1 << 16)
+def identity(document: str) -> str:
+    """Return a name that is equal for two spellings of one document. One may hold a digest."""
+    return plain_name(_as_stored(document))
+
+
+def _as_stored(text: str) -> str:
+    from .credentials.suspects import disguised  # `ragsnap mode` has no time to import this.
+
+    return disguised(text)
 
 
 def split_address(listen: str) -> tuple[str, int]:

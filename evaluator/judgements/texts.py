@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from ...store.page_text import NoText, page_text
 from ...store.redirects import RedirectChains
 from ...store.snapshot import Snapshot
+from ...traffic.credentials.suspects import revealed
 from ...traffic.messages import Exchange
 from ...traffic.protocols.lightrag import base_name
 from ...traffic.protocols.search import member, parameters, read_pages, search_results
@@ -67,7 +68,7 @@ def frozen_texts(
     snapshot: Snapshot, local: Mapping[str, Upstream], names: Collection[str]
 ) -> dict[str, set[PageText]]:
     """Return the texts that a snapshot has of these documents, by the identity of each."""
-    wanted = set(map(identity, names))
+    wanted = {identity(name): name for name in sorted(names)}
     found: dict[str, set[PageText]] = defaultdict(set)
     rules = {name: rules_for(stored, local) for name, stored in snapshot.upstreams().items()}
     for entry in snapshot.requests():
@@ -77,8 +78,8 @@ def frozen_texts(
         route = rules[request.upstream].route(request.method, request.path)
         if route.search or route.read or request.path.endswith("/query/data"):
             for name, text in _texts_in(snapshot.last(entry.key), route):
-                if identity(name) in wanted:
-                    found[identity(name)].add(text)
+                if spelt := wanted.get(identity(name)):
+                    found[identity(name)].add(replace(text, text=revealed(text.text, spelt)))
     visits = RedirectChains(snapshot)
     for url in filter(address, names):
         visit = visits.to(url)

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from ...traffic.protocols.lightrag import base_name
-from ...traffic.urls import Address, address, has_route, identity
+from ...traffic.urls import Address, address, has_route, identity, plain_name
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -179,7 +179,7 @@ def _is_named_in_turkish(expected: str, document: str, match: Match) -> bool:
 def splits_a_word(expected: str, document: str) -> bool:
     """Say whether the name occurs only inside longer words or numbers, as `1.pdf` in `11.pdf`."""
     name = folded(expected).replace("ı", "i")
-    written = unicodedata.normalize("NFKC", identity(document))
+    written = unicodedata.normalize("NFKC", plain_name(document))
     if name == base_name(folded(written)):
         return False
     text, edges = "", {0}

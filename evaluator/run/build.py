@@ -1,5 +1,6 @@
 """Scores a trial and makes its report."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,9 +12,12 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value
+from ...traffic.credentials.suspects import disguised
 from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
+from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..cases.load import Case, cases_hash
 from ..matching.documents import distinct
@@ -50,6 +54,18 @@ _BYPASSED = (
     "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
 )
 _MOST_WARNINGS = 20
+_QUERY = re.compile(r"""\?[^\s"'<>]+""")
+_NAMES = Names(Credentials())
+
+
+class _Hidden(Secrets):
+    """Also puts a digest in the place of a URL's signature. The URL still names the same page."""
+
+    def scrub_text(self, text: str) -> str:
+        def query(found: re.Match[str]) -> str:
+            return disguised(found[0]) if _NAMES.without_credentials(found[0])[1] else found[0]
+
+        return _QUERY.sub(query, super().scrub_text(text))
 
 
 def make_report(
@@ -72,7 +88,7 @@ def make_report(
             f"{count(provenance.silent_cases, 'attempt')} sent nothing through the proxy."
         )
     known = version.secrets(settings.secrets)
-    secrets = Secrets(known)
+    secrets = _Hidden(known)
     results = []
     given: list[tuple[Case, Retrieved]] = []
     for case in cases:
@@ -122,8 +138,9 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
     result.error = result.error and public_text(result.error, known)
     for step in result.steps or ():
         step.request = public_text(step.request, known)
-    # A retrieved name is never altered on a guess: only a key that the target was given goes.
-    secrets = Secrets(known)
+    # A retrieved name is never altered on a guess: only a key that the target was given goes,
+    # and a URL's signature.
+    secrets = _Hidden(known)
     rankings: list[Result | Repeat | ChunkScores] = [result, *result.repeats]
     if result.over_chunks:
         rankings.append(result.over_chunks)

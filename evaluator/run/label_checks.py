@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ...traffic.protocols.lightrag import base_name
-from ...traffic.urls import address, identity
+from ...traffic.urls import address, plain_name
 from ..cases.load import Case
 from ..matching.documents import Match, folded, loose_address, matches, names_in, own_name
 from ..metrics.ranking import judge
@@ -130,7 +130,7 @@ def _listing(entries: Iterable[str]) -> str:
 
 
 def _plain(name: str) -> str:
-    return folded(identity(name))
+    return folded(plain_name(name))
 
 
 class _Pool:

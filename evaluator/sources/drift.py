@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ...proxy.config import Config
+from ...store.digests import Spellings, has_digest
 from ...store.redirects import redirect_target
 from ...store.snapshot import Snapshot
 from ...traffic.credentials.values import PLACEHOLDER
@@ -103,11 +104,19 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
 class Selection:
     asked: dict[bytes, str]  # each key with its upstream
     skipped: list[OtherChange]
+    spellings: Spellings
 
     def dry_run(self, config: Config) -> DryRun:
         calls = Counter(self.asked.values())
         counts = [(name, {"recorded": number}) for name, number in calls.items()]
         return DryRun(spending=Spending.of(config, calls.total(), counts), skipped=self.skipped)
+
+
+def _spellings_in(snapshot: Snapshot) -> Spellings:
+    """A page whose address is stored as a digest can be asked for if an answer links to it."""
+    if not any(has_digest(entry.request) for entry in snapshot.requests()):
+        return Spellings(())
+    return Spellings(snapshot.last(entry.key).answer.body for entry in snapshot.requests())
 
 
 def select(
@@ -121,10 +130,11 @@ def select(
     for name in only:
         config.upstream(name)
     asked, skipped = {}, []
+    spellings = _spellings_in(snapshot)
     for entry in snapshot.requests():
         if only and entry.request.upstream not in only:
             continue
-        reason = _reason_to_skip(entry.request, config)
+        reason = _reason_to_skip(spellings.request(entry.request), config)
         if not reason and entry.context and not before_writes(snapshot.exchanges(entry.key)):
             reason = "its answer depends on what the run had written"
         if reason:
@@ -142,7 +152,7 @@ def select(
     # most of its sample.
     chosen = sorted(asked, key=lambda key: sha256(b"%d %s" % (seed, key)).digest())[:sample]
     skipped.sort(key=lambda change: (change.what, change.request))
-    return Selection({key: asked[key] for key in chosen}, skipped)
+    return Selection({key: asked[key] for key in chosen}, skipped, spellings)
 
 
 def _as_sent(old: Exchange) -> Exchange:
@@ -177,7 +187,7 @@ async def drift(
 
         async def ask_again(key: bytes) -> None:
             nonlocal done
-            old = _as_sent(before_writes(snapshot.exchanges(key))[-1])
+            old = _as_sent(selection.spellings.exchange(before_writes(snapshot.exchanges(key))[-1]))
             if old.request.upstream == SITES:
                 await _visit_again(caller, old)
             else:

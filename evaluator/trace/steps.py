@@ -1,10 +1,11 @@
 """A case's steps, each with the exchange that the snapshot holds for it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from ...store.digests import Spellings
 from ...store.rows import stored_form
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError, RagsnapError
@@ -91,8 +92,11 @@ class Scenes:
     def of(self, result: Result) -> list[TraceStep]:
         scenes: list[TraceStep] = []
         histories: list[list[Message]] = []
-        for number, step in enumerate(result.steps or (), 1):
-            scene = self._scene(number, step)
+        stored = [self._scene(number, step) for number, step in enumerate(result.steps or (), 1)]
+        spellings = Spellings(_texts_of(result, stored))
+        for scene in stored:
+            if exchanges := list(map(spellings.exchange, scene.exchanges)):
+                scene = replace(scene, content=self._content(exchanges))
             if isinstance(talk := scene.content, Conversation):
                 scene = replace(scene, new_turns=_unseen(talk.asked, histories))
                 histories.append(talk.asked + talk.reply)
@@ -111,7 +115,7 @@ class Scenes:
             if exchange is None or not self._was_given(exchange):
                 return TraceStep(number, step, lack=_CHANGED)
             exchanges.append(exchange)
-        return TraceStep(number, step, exchanges, self._content(exchanges))
+        return TraceStep(number, step, exchanges)
 
     def _was_given(self, exchange: Exchange) -> bool:
         """A snapshot of the same name may have been recorded anew, or a dead page revived."""
@@ -131,6 +135,14 @@ class Scenes:
         parts = [first, *(content_of(each, rules) for each in exchanges[1:])]
         pages = [page for part in parts if isinstance(part, Pages) for page in part.pages]
         return replace(first, pages=pages)
+
+
+def _texts_of(result: Result, scenes: list[TraceStep]) -> Iterator[bytes]:
+    """Yield what a trace shows in any case, so that a digest turned back gives nothing away."""
+    wordings = [wording for passage in result.expected_text for wording in passage]
+    for text in (result.prompt, *result.expected_documents, *result.retrieved_documents, *wordings):
+        yield text.encode("utf-8", "replace")
+    yield from (exchange.answer.body for scene in scenes for exchange in scene.exchanges)
 
 
 def _unseen(asked: list[Message], histories: list[list[Message]]) -> list[Message]:

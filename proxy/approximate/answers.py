@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from ...store.snapshot import Snapshot
+from ...traffic.credentials.answers import restore_answer
+from ...traffic.credentials.values import Secrets
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, Response
 from ...traffic.protocols.search import (
@@ -28,6 +30,7 @@ from .index import UpstreamReader, context_of, open_index
 from .ranking import Ranker
 
 _MOST_RESULTS = 100
+_NO_SECRETS = Secrets()
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
@@ -80,9 +83,14 @@ class Approximator:
         return [key for (key,) in self._db.execute("SELECT key FROM searches ORDER BY id")]
 
     def answer(
-        self, request: Request, *, without: bytes | None = None, nor_its_pages: bool = False
+        self,
+        request: Request,
+        secrets: Secrets = _NO_SECRETS,
+        *,
+        without: bytes | None = None,
+        nor_its_pages: bool = False,
     ) -> Approximation | None:
-        """Answer a redacted request.
+        """Answer a redacted request, and put back what its `secrets` have the digests of.
 
         To measure the error, the other arguments leave out a recorded search and its pages.
         """
@@ -91,9 +99,10 @@ class Approximator:
         try:
             if known and route and route.search:
                 context = context_of(request, route.search, known.matcher)
-                return self._search(request, route.search, context, without, nor_its_pages)
+                found = self._search(request, route.search, context, without, nor_its_pages)
+                return replace(found, answer=restore_answer(found.answer, secrets))
             if known and route and route.read:
-                return self._read(request, route.read, known)
+                return self._read(request, route.read, known, secrets)
         except _CannotHonour:
             pass
         return None
@@ -164,11 +173,15 @@ class Approximator:
         items, place = self._db.execute(sql, (context, page, nearest)).fetchone()
         return json.loads(items)[place]
 
-    def _read(self, request: Request, shape: ReadShape, known: UpstreamReader) -> Approximation:
+    def _read(
+        self, request: Request, shape: ReadShape, known: UpstreamReader, secrets: Secrets
+    ) -> Approximation:
         length = _whole_number(_length(request, shape), 10**9)
         sql = "SELECT key FROM reads WHERE context = ? ORDER BY key"
         keys = self._db.execute(sql, (context_of(request, shape, known.matcher),)).fetchall()
         stored = [self._snapshot.last(key) for (key,) in keys]
+        # Before a text is cut, since a digest is not as long as its value.
+        stored = [replace(each, answer=restore_answer(each.answer, secrets)) for each in stored]
         good = [exchange for exchange in stored if not exchange.provisional]
         for exchange in good or [
             each for each in stored if not is_outage(request, each.answer, known.rules)
@@ -240,7 +253,7 @@ class Approximations:
             return None
 
         def approximate(approximator: Approximator) -> Approximation | None:
-            return approximator.answer(request)
+            return approximator.answer(request, call.keyed.secrets)
 
         found = await snapshot.derived(self._approximator, approximate)
         if found is None:

@@ -25,7 +25,7 @@ from ...traffic.rules import ReadShape, Rules, SearchShape
 from ...traffic.urls import identity
 from .words import page_stems, query_stems
 
-_VERSION = 1  # of all that decides the index's content
+_VERSION = 2  # of all that decides the index's content
 _SCHEMA = """
 CREATE TABLE searches (id INTEGER PRIMARY KEY, key BLOB, context BLOB, query TEXT,
     items TEXT, echoes INTEGER);
