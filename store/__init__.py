@@ -1,4 +1,4 @@
-"""The snapshot file, which docs/format.md describes well enough to write a second reader.
+"""The snapshot file, which docs/reference/format.md describes well enough to write a second reader.
 
 To read: `folder` turns what a user typed (a `reference`: a name, an id prefix, a path or a URL)
 into a file, and `snapshot` reads that file without trusting it. `schema` has the tables, `codec`

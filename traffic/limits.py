@@ -1,4 +1,4 @@
-"""Limits that keep memory bounded. Each is far above real use; docs/configuration.md lists them."""
+"""Limits that keep memory bounded, far above real use. See docs/reference/configuration.md."""
 
 MIB = 1 << 20
 

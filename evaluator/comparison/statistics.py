@@ -1,4 +1,4 @@
-"""What paired differences between scores allow one to say. See docs/comparing.md."""
+"""What paired differences between scores allow one to say. See docs/how-to/comparing.md."""
 
 from collections.abc import Callable, Iterator, Sequence
 from math import ceil, floor, fsum

@@ -1,4 +1,4 @@
-"""Which parameter of a sweep mattered, and by how much. See docs/sweeps.md.
+"""Which parameter of a sweep mattered, and by how much. See docs/how-to/sweeps.md.
 
 Each figure is the widest gap among many, so it is tested as one of all that could have been the
 widest (Bonferroni). That keeps its interval honest, which Holm's method could not.

@@ -45,7 +45,7 @@ def agent(environment, script, *arguments):
 
 
 RESEARCHER = agent("researcher", "with_gpt_researcher.py")
-# As in docs/agents.md. What stands before a page depends on which sub-query got to it first.
+# As in docs/how-to/agents.md. What stands before a page depends on which sub-query got to it first.
 RESEARCHER_RULES = {"unordered_lines": ['"'], "ignore": {"text": [r"\s*Source: None"]}}
 
 

@@ -107,7 +107,9 @@ def test_three_replicas_behind_nginx_outlive_the_death_of_one(stack, here):
     front = free_port()
     ports = {"8790": front} | {f"880{n}": replica.port for n, replica in enumerate(replicas, 1)}
     documented = re.search(
-        r"```nginx\n(.*?)```", (ROOT / "docs/sharing.md").read_text(encoding="utf-8"), re.DOTALL
+        r"```nginx\n(.*?)```",
+        (ROOT / "docs/how-to/sharing.md").read_text(encoding="utf-8"),
+        re.DOTALL,
     )[1]
     site = re.sub(r"\b8\d{3}\b", lambda port: str(ports[port[0]]), documented)
     paths = "".join(

@@ -1,4 +1,4 @@
-"""Prints docs/cli.md. `make docs` runs it, and a test fails when the page is stale."""
+"""Prints docs/reference/cli.md. `make docs` runs it, and a test fails when the page is stale."""
 
 import click
 

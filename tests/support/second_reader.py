@@ -1,4 +1,4 @@
-"""A reader of snapshots that follows docs/format.md, and uses none of ragsnap's code.
+"""A reader of snapshots that follows docs/reference/format.md, and uses none of ragsnap's code.
 
 It computes the keys of JSON requests that have no query, no fractions and only top-level members
 to ignore.

@@ -217,7 +217,8 @@ def test_json_nested_past_the_limit_is_refused(depth):
 
 def test_the_key_is_as_the_format_page_describes_it():
     documented = re.search(
-        r'```json\n(\{"headers".*)\n', (ROOT / "docs/format.md").read_text(encoding="utf-8")
+        r'```json\n(\{"headers".*)\n',
+        (ROOT / "docs/reference/format.md").read_text(encoding="utf-8"),
     )[1]
     body, kind = upload("b", ('name="f"; filename="a.txt"\r\nContent-Type: text/plain', "hi"))
     request = Request("web", "POST", "/up", (("content-type", kind),), body.encode())
