@@ -67,7 +67,7 @@ def serve(
     from ..proxy.process import run_async, serve_until_stopped
     from ..proxy.runs import first_plan
     from ..proxy.server import Options, Proxy
-    from ..store.environment import variables
+    from ..store.userfiles.environment import variables
 
     output.log_to_stderr(as_json=log_format == "json")
     config = load_config(

@@ -160,8 +160,8 @@ class ConnectionWatch:
                     self._read(roots, afresh=True)
                     afresh = True
                 if not self._is_internal(connection):
-                    stray = Bypass(*connection.far, process.program)
-                    process.found.add(stray, allowed=self._is_allowed(connection.far))
+                    bypass = Bypass(*connection.far, process.program)
+                    process.found.add(bypass, allowed=self._is_allowed(connection.far))
         except (psutil.Error, OSError):
             for found in roots.values():
                 found.denied = True

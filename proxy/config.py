@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from ..store.environment import secret_values, variables
 from ..store.folder import Folder
+from ..store.userfiles.environment import secret_values, variables
+from ..store.userfiles.yamlfile import YamlDocument, load_one, problem_of
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
@@ -16,7 +17,6 @@ from ..traffic.rules import Model, Several
 from ..traffic.upstream import Seconds, StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .intercept.hosts import SitePatterns, fits
-from .yamlfile import YamlDocument, load_one, problem_of
 
 Mode = Literal["replay", "record", "live"]
 CONFIG_FILE = Path("ragsnap.yaml")

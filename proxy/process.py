@@ -15,9 +15,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-from ..store.environment import variables
 from ..store.lock import WriteLock
 from ..store.snapshot import Snapshot
+from ..store.userfiles.environment import variables
 from ..traffic.errors import InputError, RagsnapError
 from ..traffic.text import count
 from .control.discovery import announced

@@ -4,12 +4,13 @@ A run keeps a `Ledger` while it serves, and a `Receipt` is a frozen copy of it. 
 little, so that `ragsnap status` feels instant.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields
 from hashlib import sha256
 from typing import Any, Literal, Self, get_args
 
 from ..traffic.difference import Difference
+from ..traffic.text import first_few
 
 Outcome = Literal["hit", "recorded", "live", "miss", "approximate", "error"]
 # By these rules, a request that is not the recorded one may hit.
@@ -17,7 +18,7 @@ Rule = Literal["clock", "lines", "items", "order", "placeholder"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 MAX_HOSTS = 1000
-_NAMED_STRAYS = 10
+_NAMED_BYPASSES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,28 +162,29 @@ class Bypasses:
         self._allowed: dict[Bypass, bool] = {}  # for each, whether `allow_hosts` names it
         self.denied = False  # the system did not show the connections of some process
 
-    def lacks(self, stray: Bypass) -> bool:
-        return stray not in self._allowed and len(self._allowed) < MAX_HOSTS
+    def lacks(self, bypass: Bypass) -> bool:
+        return bypass not in self._allowed and len(self._allowed) < MAX_HOSTS
 
-    def add(self, stray: Bypass, *, allowed: bool) -> None:
-        self._allowed[stray] = allowed
+    def add(self, bypass: Bypass, *, allowed: bool) -> None:
+        self._allowed[bypass] = allowed
 
     @property
     def strays(self) -> tuple[Bypass, ...]:
-        return tuple(sorted(stray for stray, allowed in self._allowed.items() if not allowed))
+        return tuple(sorted(bypass for bypass, allowed in self._allowed.items() if not allowed))
 
     @property
     def hosts(self) -> dict[str, str]:
         """Those in `allow_hosts`, as a receipt lists them."""
-        return {stray.place: "allowed" for stray, allowed in self._allowed.items() if allowed}
+        return {bypass.place: "allowed" for bypass, allowed in self._allowed.items() if allowed}
 
     @property
     def warnings(self) -> list[str]:
         warnings = []
         if strays := self.strays:
             warnings.append(
-                f"The pipeline went around the proxy to {_listed(strays)}. That traffic is live: "
-                "it is neither recorded nor replayed. Have its client use HTTPS_PROXY or "
+                f"The pipeline went around the proxy to {first_few(strays, _NAMED_BYPASSES)}. "
+                "That traffic is live: it is neither recorded nor replayed. "
+                "Have its client use HTTPS_PROXY or "
                 "RAGSNAP_<UPSTREAM>_URL, and pass those on to any process that it starts."
             )
         if self.denied:
@@ -191,11 +193,6 @@ class Bypasses:
                 "so traffic that goes around the proxy may have gone unnoticed."
             )
         return warnings
-
-
-def _listed(strays: Sequence[Bypass]) -> str:
-    named = ", ".join(map(str, strays[:_NAMED_STRAYS]))
-    return f"{named} and {len(strays) - _NAMED_STRAYS:,} more" if strays[_NAMED_STRAYS:] else named
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,7 +249,7 @@ class Receipt:
             "newest": self.newest,
             "evidence": self.evidence,
             "hosts": dict(self.hosts),
-            "strays": [asdict(stray) for stray in self.strays],
+            "strays": [asdict(bypass) for bypass in self.strays],
             "warnings": list(self.warnings),
             "problems": [asdict(problem) for problem in self.problems],
             "unfinished": self.unfinished,

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
-from ..store.environment import variables
+from ..store.userfiles.environment import variables
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
 from .history import command_mark, run_mark

@@ -18,9 +18,9 @@ from ..traffic.messages import Exchange, describe, iso_time
 from ..traffic.protocols.batch import have_same_results, is_part
 from ..traffic.text import count
 from ..traffic.upstream import StoredUpstream, Upstream, unaddressed
-from .environment import secret_values
 from .rows import stored_form
 from .snapshot import Snapshot
+from .userfiles.environment import secret_values
 from .verify import verified, verify
 from .writer import Contents, Written, create
 

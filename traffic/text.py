@@ -1,6 +1,7 @@
 """Text for people: safe to print, short, and with the right plurals."""
 
 import re
+from collections.abc import Iterable
 
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -17,6 +18,13 @@ def shorten(text: str, width: int) -> str:
 def count(number: int, noun: str, plural: str = "") -> str:
     word = noun if number == 1 else (plural or f"{noun}s")
     return f"{number:,} {word}"
+
+
+def first_few(items: Iterable[object], most: int = 5) -> str:
+    """List some items, and count the rest: "a, b and 3 more"."""
+    names = list(map(str, items))
+    named = ", ".join(names[:most])
+    return f"{named} and {len(names) - most:,} more" if len(names) > most else named
 
 
 def period(oldest: str | None, newest: str | None) -> str:

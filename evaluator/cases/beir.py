@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
 
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import count, printable, shorten
 from .case import Case, Found, clean

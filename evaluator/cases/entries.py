@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...proxy.yamlfile import Document, Location, complaint
+from ...store.userfiles.yamlfile import Document, Location, complaint
 from ...traffic.errors import InputError, suggestion
 from . import expectations
 from .case import Case, Found

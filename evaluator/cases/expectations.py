@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ...proxy.yamlfile import Location
+from ...store.userfiles.yamlfile import Location
 from ...traffic.text import printable, shorten
 from ..matching.documents import expected_key
 from ..matching.passages import plain_words, spelling

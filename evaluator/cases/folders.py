@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable
 from .beir import is_test_set

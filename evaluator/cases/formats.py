@@ -9,8 +9,8 @@ from pathlib import Path
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from ...proxy.yamlfile import AliasBudget, load_yaml
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
+from ...store.userfiles.yamlfile import AliasBudget, load_yaml
 from ...traffic.errors import InputError
 from .case import Case, Found, clean
 from .entries import cases_in

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...proxy.yamlfile import MAX_DEPTH, Document, Location
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
+from ...store.userfiles.yamlfile import MAX_DEPTH, Document, Location
 from ...traffic.errors import InputError
 from ...traffic.text import shorten
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from ...proxy.yamlfile import AliasBudget
+from ...store.userfiles.yamlfile import AliasBudget
 from ...traffic.errors import InputError
 from ...traffic.text import printable
 from ..matching.passages import spelling

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
 from ...traffic.protocols.pages import SITES
-from ...traffic.text import count
+from ...traffic.text import count, first_few
 from ..metrics.ranking import METRICS, Metric
 from ..reports.model import Report
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
@@ -14,7 +14,6 @@ from .indexes import ANOTHER_INDEX, on_other_indexes, unproven_skew
 from .pairs import (
     can_have,
     default_metric,
-    first_few,
     judgements_difference,
     same_question,
     scoring_difference,

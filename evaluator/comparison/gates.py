@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Self
 
 from ...traffic.errors import InputError
-from ...traffic.text import count, shorten
+from ...traffic.text import count, first_few, shorten
 from ..matching.documents import Match
 from ..matching.passages import plain_words
 from ..metrics.ranking import ROUNDING, Metric
@@ -16,7 +16,6 @@ from ..reports.model import Report, Result
 from .confounders import Labelled, live_sources, shared_despite_differences
 from .indexes import ANOTHER_INDEX, on_other_indexes
 from .pairs import (
-    first_few,
     more_text,
     moved_documents,
     paired,

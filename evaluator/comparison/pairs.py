@@ -36,12 +36,6 @@ _as_written = attrgetter(
 Pair = tuple[Result, Result]
 
 
-def first_few(ids: Sequence[str]) -> str:
-    """List up to five cases for a message, with an ellipsis if there are more."""
-    listed = ", ".join(ids[:5])
-    return f"{listed}, …" if len(ids) > 5 else listed
-
-
 def can_have(case: Case | Result, metric: Metric) -> bool:
     """Tell whether the case's expectations allow a score in the metric, errored or not."""
     if isinstance(case, Result) and case.of(metric) is not None:

@@ -1,7 +1,8 @@
 """What paired differences between scores allow one to say. See docs/how-to/comparing.md."""
 
 from collections.abc import Callable, Iterator, Sequence
-from math import ceil, floor, fsum
+from functools import cache
+from math import ceil, floor, fsum, lgamma, log, log1p
 from statistics import fmean
 from typing import Any
 
@@ -94,37 +95,28 @@ def p_value(differences: Sequence[float], among: int = 1) -> float:
 
     `among` is the number of tests that p will be corrected for.
     """
-    from scipy import stats
-
-    def total(sample: Any, axis: int) -> Any:
-        return sample.sum(axis).round(9)  # so that a third and a third tie with two thirds
+    import numpy as np
 
     values = _ordered(differences)
     moved = values[values != 0]  # a tie is the same under either sign
     if len(moved) < 2:
         return 1.0
-    if 2 ** len(moved) <= _RESAMPLES:
-        exact = stats.permutation_test(
-            (moved,), total, permutation_type="samples", n_resamples=_RESAMPLES
-        )
-        return float(exact.pvalue)
-
-    # This is the same test by sampling, which `permutation_test` would do in a Python loop.
-    toss = _coins()
-
-    def flipped(*, size: tuple[int, ...]) -> Any:
-        signs = 1 - 2 * toss(*size).view("int8")
-        return moved * signs
-
-    batch = max(1, _CELLS // len(moved))
+    observed = moved.sum().round(9)  # so that a third and a third tie with two thirds
 
     def sampled(resamples: int) -> float:
-        found = stats.monte_carlo_test(moved, flipped, total, n_resamples=resamples, batch=batch)
-        return float(found.pvalue)
+        """The observed signs count as one more draw, or as the one that `_subsets` leaves out."""
+        draws = as_low = as_high = 1
+        for flips in _subsets(len(moved), resamples):
+            totals = (moved.sum() - 2 * np.einsum("ij,j->i", flips, moved)).round(9)
+            draws += len(totals)
+            as_low += int((totals <= observed).sum())
+            as_high += int((totals >= observed).sum())
+        return min(1.0, 2 * min(as_low, as_high) / draws)
 
     # No sampled p is below 2 / resamples, which hundreds of tests would correct to over ALPHA.
     p, enough = sampled(_RESAMPLES), _RESAMPLES_A_TEST * among
-    return sampled(enough) if enough > _RESAMPLES and p < 10 / _RESAMPLES else p
+    is_exact = 2 ** len(moved) <= _RESAMPLES
+    return sampled(enough) if not is_exact and enough > _RESAMPLES and p < 10 / _RESAMPLES else p
 
 
 def fewest_moves(comparisons: int = 1) -> int:
@@ -142,14 +134,16 @@ def detectable(differences: Sequence[float], comparisons: int = 1) -> float:
     back. The figure is for such a change, on top of noise as large as these differences, and
     at the level that Holm's method sets when none of the other comparisons is significant.
     """
-    from scipy.optimize import brentq
-
     cases = len(differences)
     if cases < fewest_moves(comparisons):
         return 1.0
     noise = fmean(value**2 for value in differences)
     power = _power(cases, noise, ALPHA / comparisons)
-    return float(brentq(lambda change: power(change) - POWER, 1e-9, 1, xtol=1e-6))
+    low, high = 0.0, 1.0
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if power(middle) < POWER else (low, middle)
+    return high
 
 
 def _power(cases: int, noise: float, level: float) -> Callable[[float], float]:
@@ -159,16 +153,27 @@ def _power(cases: int, noise: float, level: float) -> Callable[[float], float]:
     `noise` is the share of cases that move, up or down, between equal versions.
     """
     import numpy as np
-    from scipy.stats import binom
 
-    moves = np.arange(1, cases + 1)
-    most_losses = binom.ppf(level / 2, moves, 0.5) - 1  # that still leave a verdict
+    log_factorials = np.array([lgamma(number + 1) for number in range(cases + 1)])
+
+    def binomial(tries: int, chance: float) -> Any:
+        """Return the probability of each number of successes."""
+        chance, wins = min(max(chance, 1e-300), 1 - 1e-16), np.arange(tries + 1)
+        ways = log_factorials[tries] - log_factorials[wins] - log_factorials[tries - wins]
+        return np.exp(ways + wins * log(chance) + (tries - wins) * log1p(-chance))
+
+    @cache
+    def losses_without_a_verdict(moves: int) -> int:
+        return int(np.searchsorted(binomial(moves, 0.5).cumsum(), level / 2))
 
     def power(change: float) -> float:
         moving = min(1.0, noise + change)
-        losing = (moving - change) / 2
-        verdicts = binom.cdf(most_losses, moves, losing / moving)
-        return float(binom.pmf(moves, cases, moving) @ verdicts)
+        losing = (moving - change) / 2 / moving
+        chances = binomial(cases, moving)
+        return fsum(
+            chances[moves] * binomial(moves, losing)[: losses_without_a_verdict(moves)].sum()
+            for moves in np.flatnonzero(chances > 1e-12).tolist()
+        )
 
     return power
 

@@ -11,13 +11,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ...traffic.text import first_few
 from ..metrics.ranking import Metric
 from ..present.render import points
 from ..reports.base import Record
 from ..reports.model import Result, mean_characters, mean_of
 from .confounders import Doubts, Labelled
 from .grid import Factor, Grid, find_grid
-from .pairs import first_few, more_text, score_of
+from .pairs import more_text, score_of
 from .statistics import ALPHA, Estimate, estimate, fewest_moves
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import Field
 
 from ...traffic.errors import InputError
-from ...traffic.text import count
+from ...traffic.text import count, first_few
 from ..metrics.ranking import Metric, title_in_sentence
 from ..present.render import points, score
 from ..reports.base import Record, Saveable
@@ -24,7 +24,6 @@ from .pairs import (
     can_have,
     default_metric,
     difference,
-    first_few,
     is_regraded,
     judgements_difference,
     more_text,

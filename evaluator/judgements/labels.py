@@ -9,9 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from ...traffic.errors import InputError
-from ...traffic.text import count, printable, shorten
+from ...traffic.text import count, first_few, printable, shorten
 from ..cases.load import Case, clean, load_cases
-from ..comparison.pairs import first_few
 from ..matching.documents import Match, also_named, exact_name, matches, page_key
 from ..metrics.ranking import judge
 from ..reports.model import JudgementsUsed, Report

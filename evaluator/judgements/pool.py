@@ -11,9 +11,8 @@ from pathlib import Path
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
-from ...traffic.text import count, printable
+from ...traffic.text import count, first_few, printable
 from ...traffic.urls import identity
-from ..comparison.pairs import first_few
 from ..comparison.unjudged import judges_pages, rankings_of
 from ..matching.documents import EXACT, Match, own_name, page_key
 from ..metrics.ranking import judge

@@ -9,7 +9,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Self
 
-from ...store.files import read_text, write_text
+from ...store.files import write_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ..cases.load import clean
 from ..cases.rows import Table, read_tables

@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from ...store.files import decode_text
+from ...store.userfiles.text import decode_text
 from ...traffic.errors import InputError
 from ...traffic.protocols.lightrag import base_name
 from .outcomes import FileOutcome, IngestOutcome

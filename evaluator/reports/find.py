@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from pydantic import Field, ValidationError
 
 from ...proxy.config import Config
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable
 from ..workflows.reproduce import snapshot_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ...store.files import read_text
+from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable
 from . import ragchecker

@@ -18,7 +18,7 @@ from ...proxy.history import run_mark
 from ...proxy.receipt import Receipt
 from ...proxy.runs import Plan
 from ...proxy.server import Options, Proxy
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.upstream import Upstream, completed
 from ...traffic.urls import base_url, below, plain_url, split_address

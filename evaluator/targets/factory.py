@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ...proxy.yamlfile import complaint, load_one, problem_of
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
+from ...store.userfiles.yamlfile import complaint, load_one, problem_of
 from ...traffic.errors import InputError
 from .base import Surroundings, Target
 from .http import HttpTarget

@@ -10,7 +10,7 @@ from ...proxy.config import Config, load_config
 from ...proxy.process import run_async
 from ...proxy.runs import Plan, first_plan
 from ...proxy.server import Options
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases.load import Case

@@ -11,8 +11,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError
 
 from ...proxy.config import CONFIG_FILE, Config, load_config
-from ...proxy.yamlfile import complaint, load_one
 from ...store.snapshot import Snapshot
+from ...store.userfiles.yamlfile import complaint, load_one
 from ...traffic.credentials.public import public_text, public_value
 from ...traffic.errors import InputError
 from ...traffic.rules import Model, Several

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from ...traffic.errors import InputError
+from ...traffic.text import first_few
 from ..cases.load import Case
 from ..comparison.gates import Gates
-from ..comparison.pairs import first_few
 from ..metrics.ranking import Metric
 from ..run.scoring import NEEDS, possible_metrics
 from ..targets.spec import TargetSpec, Version

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ..targets.factory import TargetFlags, setting_variables
 from ..targets.spec import TargetSpec

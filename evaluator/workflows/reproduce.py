@@ -10,10 +10,10 @@ from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
-from ...store.environment import variables
-from ...store.files import read_text
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
+from ...store.userfiles.environment import variables
+from ...store.userfiles.text import read_text
 from ...traffic.credentials.public import public_text
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion

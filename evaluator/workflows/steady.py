@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 
 from ...traffic.errors import CheckFailed
-from ..comparison.pairs import first_few
+from ...traffic.text import first_few
 from ..lightrag.fingerprint import Indexes
 from ..run.attempts import Trial
 from ..targets.spec import Version

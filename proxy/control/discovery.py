@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.urls import base_url, plain_url, split_address
 from .client import ControlClient

@@ -10,6 +10,7 @@ from aiohttp import web
 from pydantic import Field, ValidationError
 
 from ...store.reference import Reference
+from ...store.userfiles.yamlfile import complaint
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.rules import Model
 from ..child import Addresses
@@ -19,7 +20,6 @@ from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply
 from ..runs import DEFAULT, Plan, Run, Runs
-from ..yamlfile import complaint
 from .calls import KEPT_REQUESTS, EndedRun, Overview, Switched
 from .directions import directions
 from .recent import RecentRequests

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...store.environment import variables
+from ...store.userfiles.environment import variables
 from ...traffic import limits
 from ...traffic.credentials.values import Secrets
 from ...traffic.messages import Request, Response, header

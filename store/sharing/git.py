@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from ...traffic.errors import CheckFailed, InputError
-from ..files import publish, read_text, scratch_beside, write_text
+from ..files import publish, scratch_beside, write_text
 from ..merge import Conflicts, Prefer, union
+from ..userfiles.text import read_text
 from ..writer import build
 from .three_way import three_way
 

@@ -36,7 +36,7 @@ from ...traffic.text import count, printable
 from ...traffic.upstream import Service, Upstream, completed, unaddressed
 from ...traffic.urls import below
 from .. import codec
-from ..environment import secret_values
+from ..userfiles.environment import secret_values
 from ..writer import Contents
 from .har_batches import batch_items
 from .har_export import export_lines as export_lines

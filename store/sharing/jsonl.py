@@ -1,10 +1,10 @@
 """The text form of a snapshot: one line for the file, for each upstream and for each exchange."""
 
 import base64
-import codecs
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from ...traffic.errors import CheckFailed, InputError
 from ...traffic.messages import Exchange, Headers, Request, Response, iso_time, parse_time
 from ...traffic.upstream import StoredUpstream
 from .. import codec
-from ..files import opens_with, read_text
 from ..schema import FORMAT_VERSION
 from ..snapshot import Snapshot
 from ..verify import consistent, verified
@@ -110,17 +109,17 @@ def _exchange(fields: dict[str, Any]) -> Exchange:
     )
 
 
+def opens_with(start: bytes, text: str) -> bool:
+    return start.decode(json.detect_encoding(start), "ignore").lstrip().startswith(text)
+
+
 def is_jsonl(start: bytes) -> bool:
-    return opens_with(start, b'{"ragsnap"')
+    return opens_with(start, '{"ragsnap"')
 
 
-def _lines(path: Path) -> Iterator[str | bytes]:
+def _lines(path: Path) -> Iterator[str]:
     with path.open("rb") as file:
-        if b"\0" in file.read(4):  # PowerShell redirects into UTF-16
-            yield from read_text(path).split("\n")
-        else:
-            file.seek(0)
-            yield from (line.removeprefix(codecs.BOM_UTF8) for line in file)
+        yield from TextIOWrapper(file, json.detect_encoding(file.peek(4)), newline="\n")
 
 
 def import_jsonl(source: Path, into: Path, pin: str) -> Written:

@@ -21,12 +21,13 @@ from ...traffic.credentials.values import Secrets
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ...traffic.upstream import Upstream
-from ..environment import secret_values
-from ..files import opens_with, read_text, scratch_beside, write_lines
+from ..files import scratch_beside, write_lines
 from ..folder import Folder, is_name
 from ..reference import Reference
 from ..schema import SUFFIX, not_a_snapshot
 from ..snapshot import Snapshot
+from ..userfiles.environment import secret_values
+from ..userfiles.text import read_text
 from ..verify import screen, verified
 from ..writer import Written, arrive, base_name, placed, seal
 from . import har, jsonl, pages_json, remotes
@@ -85,7 +86,7 @@ class _Import:
     @cached_property
     def json(self) -> dict[str, Any]:
         """The file as one JSON object. It is empty if the file does not start like one."""
-        if not opens_with(self.start, b"{"):
+        if not jsonl.opens_with(self.start, "{"):
             return {}
         try:
             return dict(json.loads(read_text(self.path)))
@@ -174,7 +175,7 @@ def _format_by_content(job: _Import) -> Format:
     for form in FORMATS.values():
         if form.detect(job):
             return form
-    if not opens_with(job.start, b"{"):
+    if not jsonl.opens_with(job.start, "{"):
         raise not_a_snapshot(job.path)
     raise InputError(
         f"{job.path} is not a ragsnap snapshot, a HAR (with `log`) or pages-json (with `queries`)."

@@ -1,6 +1,7 @@
 import pytest
 
-from ragsnap.store.files import cache_folder, decode_text
+from ragsnap.store.files import cache_folder
+from ragsnap.store.userfiles.text import decode_text
 from ragsnap.traffic.errors import InputError
 
 GERMAN, RUSSIAN = "frage: Größe der „Kündigung“?\n", "вопрос: Сколько дней длится отпуск в ООО?\n"
@@ -21,7 +22,7 @@ def test_text_reads_the_same_however_it_was_saved(text, code_page, encoding):
         (RUSSIAN, "cp1251", "Windows-1251"),
         (RUSSIAN, "koi8-r", "KOI8-R"),
         ("Çalışanların yıllık izni kaç gün?\n", "cp1254", "Windows-1254"),
-        ("员工每年有多少天假期?\n", "gbk", "GBK"),
+        ("员工每年有多少天假期?\n", "gbk", "GB18030"),
     ],
 )
 def test_a_code_page_is_read_and_named(text, encoding, name, caplog):
@@ -51,7 +52,7 @@ def test_utf_8_is_read_as_such_whatever_it_resembles(text, caplog):
 @pytest.mark.parametrize("text", ["upstreams:\n  api: http://localhost:9621\n", "Отпуск\n"])
 def test_utf_16_with_no_mark_is_read_and_named(text, encoding, caplog):
     assert decode_text(text.encode(encoding), "f") == text
-    assert "UTF-16 with no byte order mark" in caplog.text
+    assert encoding.upper() in caplog.text
 
 
 @pytest.mark.parametrize("text", ["Maß\n", "BMW\nRückruf\n", "§ 823 BGB\n", "id: 1\nq: Tür\n"])
@@ -67,12 +68,7 @@ def test_the_first_letter_beyond_ascii_may_come_late(end, encoding):
 
 @pytest.mark.parametrize("start", [b"", b"x"])
 @pytest.mark.parametrize(
-    "data",
-    [
-        b"parking permit\nwaste collection\n\0\n",
-        "Größe der\nKündigung\n\0\n".encode("cp1252"),
-        "отпуск дней\n\0\n".encode(),
-    ],
+    "data", [b"parking permit\nwaste collection\n\0\n", "отпуск дней\n\0\n".encode()]
 )
 def test_a_stray_zero_byte_is_refused(start, data):
     with pytest.raises(InputError, match=r"^f\b.* as UTF-8"):
@@ -85,8 +81,9 @@ def test_a_stray_zero_byte_is_refused(start, data):
         GERMAN.encode("utf-8-sig") + b"a\xffb\n",
         "KEY=tvly-1234567890\n".encode("utf-16-le"),
         ("parking permit\n" * 2000 + RUSSIAN).encode("cp1251"),
+        "Größe der\nKündigung\n\0\n".encode("cp1252"),
     ],
-    ids=["damaged", "digits", "late"],
+    ids=["damaged", "digits", "late", "zero"],
 )
 def test_a_file_that_misleads_chardet_is_never_read_in_silence(data, caplog):
     decode_text(data, "f")

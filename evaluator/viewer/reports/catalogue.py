@@ -8,8 +8,8 @@ from pathlib import Path, PureWindowsPath
 
 from aiohttp import web
 
-from ....store.files import read_text
 from ....store.fulltext.query import plain
+from ....store.userfiles.text import read_text
 from ....traffic.errors import InputError
 from ....traffic.text import count
 from ...comparison.confounders import Labelled, has_metric

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ragsnap.evaluator.comparison.statistics import ALPHA, detectable, estimate, holm, p_value
+from ragsnap.evaluator.comparison.statistics import (
+    ALPHA,
+    _subsets,
+    detectable,
+    estimate,
+    holm,
+    p_value,
+)
 
 SHORT_AND_LONG = [200, pytest.param(1000, marks=pytest.mark.stress)]
 
@@ -111,3 +118,38 @@ def test_few_cases_or_few_moves_claim_little():
 
 def test_holm_steps_down():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+
+
+def total(sample, axis):
+    return sample.sum(axis).round(9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_exact_p_value_and_the_ends_of_its_interval_are_scipys(seed):
+    def exact(sample):
+        test = stats.permutation_test((sample,), total, permutation_type="samples")
+        return test.pvalue
+
+    random = np.random.default_rng(seed)
+    values = np.array(differences(random, random.integers(7, 13), 0.15))
+    found = estimate(list(values))
+    assert found.p == pytest.approx(exact(values), abs=1e-12)
+    for end, outwards in ((found.low, -1e-6), (found.high, 1e-6)):
+        assert exact(values - end - outwards) <= ALPHA < exact(values - end)
+
+
+@pytest.mark.parametrize("cases", [30, 300])
+def test_a_sampled_p_value_is_scipys_on_the_same_draws(cases):
+    values = np.sort(np.random.default_rng(cases).normal(0.02, 0.2, cases)).round(12)
+    signs = 1 - 2 * np.concatenate(list(_subsets(cases, 9999))).astype(int)
+    reference = stats.monte_carlo_test(values, lambda size: values * signs, total, n_resamples=9999)
+    assert p_value(values) == pytest.approx(reference.pvalue, abs=1e-12)
+
+
+@pytest.mark.parametrize(("cases", "moved"), [(12, 0), (40, 8), (100, 100), (3000, 600)])
+def test_the_change_that_can_be_shown_has_the_power_that_scipy_gives(cases, moved):
+    change = detectable([1.0] * moved + [0.0] * (cases - moved))
+    moving, moves = min(1, moved / cases + change), np.arange(1, cases + 1)
+    most_losses = stats.binom.ppf(ALPHA / 2, moves, 0.5) - 1
+    verdicts = stats.binom.cdf(most_losses, moves, (moving - change) / 2 / moving)
+    assert stats.binom.pmf(moves, cases, moving) @ verdicts == pytest.approx(0.8, abs=1e-4)

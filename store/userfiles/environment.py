@@ -4,7 +4,7 @@ import os
 from io import StringIO
 from pathlib import Path
 
-from .files import read_text
+from .text import read_text
 
 _SECRET_ENDINGS = ("KEY", "PASSWORD", "SECRET", "TOKEN")
 _SECRET_LENGTH = 16

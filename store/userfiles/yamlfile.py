@@ -11,8 +11,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ..store.files import read_text
-from ..traffic.errors import InputError, suggestion
+from ...traffic.errors import InputError, suggestion
+from .text import read_text
 
 M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
