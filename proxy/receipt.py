@@ -5,7 +5,7 @@ little, so that `ragsnap status` feels instant.
 """
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from hashlib import sha256
 from typing import Any, Literal, Self, get_args
 
@@ -195,7 +195,7 @@ class Bypasses:
         return warnings
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
     """What one run asked for, and where the answers came from."""
 
@@ -209,7 +209,6 @@ class Receipt:
     provisional: int  # how many of the answers record a failure, such as a dead page
     evidence: str  # a hash of the answers, whatever their order
     misses: tuple[str, ...]  # the message of each problem that is a miss
-    _: KW_ONLY
     run: str = "default"
     mode: str = "replay"
     modes: Mapping[str, str] = field(default_factory=dict)  # by upstream
