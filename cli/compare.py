@@ -92,7 +92,7 @@ def _show_trend(trend: "Trend", output_path: Path | None, as_json: bool) -> None
 
 
 def _print_trend(trend: "Trend") -> None:
-    from ..evaluator.present.render import points, score
+    from ..evaluator.reports.numbers import points, score
 
     rows = []
     for number, point in enumerate(trend.points, 1):
@@ -150,7 +150,7 @@ def _print_lines(lines: Iterable[str]) -> None:
 
 
 def _print_movers(comparison: "Comparison") -> None:
-    from ..evaluator.present.render import score
+    from ..evaluator.reports.numbers import score
 
     lines = [
         f"{mover.id}  {score(mover.before)} → {score(mover.after)}  {mover.documents}"
@@ -162,7 +162,7 @@ def _print_movers(comparison: "Comparison") -> None:
 
 
 def _print_tags(standings: "ComparisonReport") -> None:
-    from ..evaluator.present.render import points
+    from ..evaluator.reports.numbers import points
 
     for comparison in standings.featured:
         rows = [
@@ -180,7 +180,7 @@ def _print_tags(standings: "ComparisonReport") -> None:
 
 
 def _print_sweep(sweep: "Sweep", metric: str) -> None:
-    from ..evaluator.present.render import points, score
+    from ..evaluator.reports.numbers import points, score
 
     rows = [
         [
@@ -213,7 +213,8 @@ def _print_sweep(sweep: "Sweep", metric: str) -> None:
 
 
 def _print_leaderboard(standings: "ComparisonReport") -> None:
-    from ..evaluator.present.render import pairs, score
+    from ..evaluator.present.render import pairs
+    from ..evaluator.reports.numbers import score
 
     several = len(standings.comparisons) > 1
     beside = standings.beside if several else []
@@ -250,7 +251,7 @@ def _print_leaderboard(standings: "ComparisonReport") -> None:
 
 
 def _figures(comparison: "Comparison | None") -> list[str]:
-    from ..evaluator.present.render import points
+    from ..evaluator.reports.numbers import points
 
     if comparison is None or comparison.delta is None:
         return ["", "", "", ""]

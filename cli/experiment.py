@@ -66,7 +66,7 @@ def experiment(
     With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
     """
     from ..evaluator.present.junit import noting_errors, write_verdicts
-    from ..evaluator.present.render import writable
+    from ..evaluator.present.save import writable
     from ..evaluator.workflows import evaluate as asked
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
@@ -127,7 +127,7 @@ def experiment(
 
 
 def print_attribution(found: "Attribution") -> None:
-    from ..evaluator.present.render import points, score
+    from ..evaluator.reports.numbers import points, score
 
     headings = ["", ">then", ">now"]
     if found.judged:

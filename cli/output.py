@@ -16,6 +16,7 @@ import click
 from ..traffic.text import count, period, printable
 
 if TYPE_CHECKING:
+    from ..evaluator.present.blocks import Blocks
     from ..evaluator.reports.base import Saveable
     from ..proxy.receipt import Problem, Receipt
 
@@ -100,6 +101,18 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     click.secho(aligned(titles), bold=True)
     for cells in body:
         click.echo(aligned(cells))
+
+
+def show(blocks: "Blocks", *, err: bool = False) -> None:
+    from ..evaluator.present.blocks import Warnings
+    from ..evaluator.present.console import parts
+
+    for part in parts(blocks):
+        if isinstance(part.block, Warnings):
+            for line in part.block.lines:
+                warn(line)
+        else:
+            click.echo("\n".join(part.lines), err=err or part.is_aside)
 
 
 def size(number: int) -> str:
@@ -241,7 +254,7 @@ def _progress_lines(*, in_bytes: bool) -> Iterator[Callable[[str, int, int], Non
 def save_pages(record: "Saveable", folder: Path | None) -> None:
     """Save the record and say where, if --output named a folder."""
     if folder is not None:
-        from ..evaluator.present.render import save
+        from ..evaluator.present.save import save
 
         note(f"Report: {save(record, folder).with_suffix('.html')} (and .json, .md)")
 

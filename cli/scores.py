@@ -35,7 +35,7 @@ def _print_errored(report: "Report") -> None:
 
 def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | None" = None) -> str:
     from ..evaluator.metrics.ranking import TITLES
-    from ..evaluator.present.layout import score
+    from ..evaluator.reports.numbers import score
 
     texts = []
     for metric in metrics:
@@ -64,7 +64,7 @@ def _score_lines(layout: "Layout") -> Iterator[str]:
 
 def _tag_lines(layout: "Layout") -> Iterator[str]:
     from ..evaluator.metrics.ranking import TITLES
-    from ..evaluator.present.layout import whole
+    from ..evaluator.reports.numbers import whole
 
     by_tag, columns = layout.report.summary.by_tag, layout.tag_columns
     if not by_tag:

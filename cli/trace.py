@@ -98,7 +98,7 @@ def _print_story(found: "Traced", *, full: bool) -> None:
 
 
 def _print_cases(found: "Traced", *, full: bool) -> None:
-    from ..evaluator.present.layout import score
+    from ..evaluator.reports.numbers import score
     from ..evaluator.trace.listing import listing
 
     rows = [

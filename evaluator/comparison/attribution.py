@@ -1,9 +1,9 @@
 """Two versions, then and now: how much of a change is the pipeline, and how much the web?"""
 
 from ..metrics.ranking import Metric
-from ..present.render import in_points, points
 from ..reports.base import Record
 from ..reports.model import Report
+from ..reports.numbers import in_points, points
 from .pairs import difference, paired
 from .statistics import Estimate, estimate
 from .unjudged import OpenPages, Range, warning

@@ -13,9 +13,9 @@ from pydantic import Field
 
 from ...traffic.text import first_few
 from ..metrics.ranking import Metric
-from ..present.render import points
 from ..reports.base import Record
 from ..reports.model import Result, mean_characters, mean_of
+from ..reports.numbers import points
 from .confounders import Doubts, Labelled
 from .grid import Factor, Grid, find_grid
 from .pairs import more_text, score_of

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Literal
 
 from ..metrics.ranking import Metric
-from ..present.render import points
 from ..reports.base import Record
+from ..reports.numbers import points
 from .pairs import Pair, difference, score_of
 from .statistics import ALPHA, estimate, fewest_moves, holm, p_value
 

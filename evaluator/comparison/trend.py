@@ -13,9 +13,9 @@ from pydantic import Field
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few
 from ..metrics.ranking import Metric, title_in_sentence
-from ..present.render import points, score
 from ..reports.base import Record, Saveable
 from ..reports.model import Report, Result, mean_of
+from ..reports.numbers import points, score
 from ..reports.sources import SnapshotName
 from .confounders import DAY, Labelled, doubts, has_metric
 from .files import instant, time_of

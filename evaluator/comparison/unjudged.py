@@ -9,9 +9,9 @@ from statistics import fmean
 from ...traffic.text import count
 from ..matching.documents import page_key
 from ..metrics.ranking import RANKING_METRICS, Metric, judge
-from ..present.render import in_points, points
 from ..reports.base import Record
 from ..reports.model import Configuration, Report, Result
+from ..reports.numbers import in_points, points
 from .bounds import GradedRanking, largest_lead
 from .pairs import question
 

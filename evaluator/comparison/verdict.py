@@ -14,8 +14,8 @@ from pydantic.alias_generators import to_camel
 from ...traffic.text import count
 from ..metrics.ranking import TITLES, Metric, title_in_sentence
 from ..present.measures import UsageTable, ratios, ratios_in_words
-from ..present.render import points
 from ..reports.base import Record, Saveable
+from ..reports.numbers import points
 from .changed_cases import Mover, movers
 from .confounders import DAY, RECORD_TOGETHER, Doubts, Labelled, chosen_metric, doubts
 from .leaderboard import VersionSummary, entrant, metrics_beside

@@ -14,7 +14,7 @@ from ...traffic.progress import no_progress
 from ..judgements.pool import pool
 from ..judgements.sheet import Sheet
 from ..metrics.ranking import Metric
-from ..present.render import score
+from ..reports.numbers import score
 from ..sources.drift import drift, select
 from ..workflows.experiment import Experiment, ExperimentReport, Steps
 from ..workflows.experiment_file import ExperimentSpec, load_spec

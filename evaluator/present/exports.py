@@ -12,8 +12,9 @@ from ...store.files import write_text
 from ..matching.documents import own_name
 from ..metrics.ranking import METRICS, title_in_sentence
 from ..reports.model import Report, Result, Slice
+from ..reports.numbers import score
 from ..workflows.evaluate import Evaluated
-from .layout import score, shortfalls
+from .layout import shortfalls
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

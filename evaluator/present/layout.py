@@ -7,18 +7,11 @@ from urllib.parse import unquote
 from ...traffic.text import count
 from ..metrics.ranking import Metric
 from ..reports.model import Report, Result, Slice, grade
+from ..reports.numbers import score
 
 _MAIN: tuple[Metric, ...] = ("recall", "precision", "f1", "text_recall", "answer_correct")
 _URL = re.compile(r"https?://\S+")
 _BEYOND_ASCII = re.compile(r"(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
-
-
-def score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"
-
-
-def whole(value: float | None) -> str:
-    return "–" if value is None else f"{value:,.0f}"
 
 
 def legible(text: str) -> str:

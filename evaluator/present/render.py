@@ -1,44 +1,26 @@
-"""Renders Markdown and HTML, and saves a report's three files."""
+"""Renders the templates: the frame of a page, and what blocks embed."""
 
 import html
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.filters import do_mark_safe
 
-from ...store.files import cannot_write, write_text
-from ...traffic.errors import InputError
-from ...traffic.text import count, printable
+from ...traffic.text import count
 from ..metrics.ranking import TITLES
 from ..reports import caveats
-from ..reports.base import Saveable
 from ..reports.model import FAIR, GOOD, Git, Report, Summary, grade
+from ..reports.numbers import points, score, whole
 from ..run.scoring import AROUND_A_MATCH
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
 from . import measures
-from .layout import Layout, legible, shortfalls, whole
-from .layout import score as score
-
-_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])|(?<=^\d)[.)](?=\s)")
-
-
-def markdown_text(value: object) -> str:
-    """Return the value as one line that no Markdown renderer takes for markup."""
-    text = printable(" ".join(str(value).split()))
-    return (
-        _MARKUP.sub(r"\\\g<0>", text)
-        .replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-    )
+from .layout import Layout, legible, shortfalls
+from .markdown import markdown_text
 
 
 def with_code(message: str) -> str:
@@ -51,17 +33,6 @@ def latency(summary: Summary) -> str | None:
     if summary.median_latency_ms is None or summary.latency_of is None:
         return None
     return f"{summary.median_latency_ms:,.0f} ms {caveats.TIMING_WORDS[summary.latency_of]}"
-
-
-def in_points(value: float) -> float:
-    """Convert a difference of scores to hundredths, rounded as they are shown."""
-    return round(100 * value, 1)
-
-
-def points(value: float) -> str:
-    """Show a difference of scores in hundredths, with its sign unless it rounds to zero."""
-    rounded = in_points(value)
-    return f"{rounded:+.1f}" if rounded else "0.0"
 
 
 def pairs(values: Mapping[str, object]) -> str:
@@ -113,48 +84,6 @@ def templates(kind: str) -> Environment:
 
 def render(name: str, kind: str, **values: Any) -> str:
     return templates(kind).get_template(f"{name}.{kind}.j2").render(values)
-
-
-def writable(folder: Path) -> Path:
-    """Check the folder before the work is done, and its quota spent."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to the folder {folder}: {error.strerror}. Choose another with --output."
-        ) from None
-    return folder
-
-
-def _claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
-    """Create `<prefix>_YYYYMMDD_HHMMSS.json`. If this second is taken, the next one is used."""
-    moment = datetime.now().astimezone()
-    while True:
-        path = writable(folder) / f"{prefix}_{moment:%Y%m%d_%H%M%S}.json"
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            moment += timedelta(seconds=1)
-        except OSError as error:
-            raise cannot_write(path, error) from None
-        else:
-            return path, moment
-
-
-def save(record: Saveable, folder: Path) -> Path:
-    """Write the record as JSON, Markdown and HTML, and return the path of the JSON."""
-    path, moment = _claim(folder, record.prefix)
-    if isinstance(record, Report):
-        record.timestamp = moment.isoformat(timespec="seconds")
-    try:
-        write_text(path, record.as_json())
-    except BaseException:
-        path.unlink(missing_ok=True)  # It is still empty, and would pass for the newest report.
-        raise
-    for kind in ("md", "html"):
-        write_text(path.with_suffix(f".{kind}"), render(record.template, kind, record=record))
-    return path
 
 
 def _commit(git: Git) -> str:

@@ -12,11 +12,12 @@ from ...traffic.text import count, printable
 from ..matching.passages import Searchable
 from ..metrics.ranking import METRICS, RANKING_METRICS, TITLES
 from ..reports.model import Result, Scores
+from ..reports.numbers import score
 from ..trace.content import Conversation, Pages, Plain, Search, ToolUse
 from ..trace.outcomes import Where, unescaped
 from ..trace.steps import TraceStep
 from ..trace.traced import Trajectory
-from .layout import legible, score
+from .layout import legible
 from .measures import in_words
 from .step import facts_of, request_of, speaker, upstream_of
 

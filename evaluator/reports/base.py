@@ -21,7 +21,8 @@ class Record(BaseModel):
 
 
 class Saveable(Record):
-    """A record that `render.save` can write as JSON, Markdown and HTML."""
+    """A record that `present.save` can write as JSON, Markdown and HTML."""
 
     prefix: ClassVar[str]  # of its files' names
+    builder: ClassVar[str] = ""  # the module of `present` that makes its page
     template: ClassVar[str]

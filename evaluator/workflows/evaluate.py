@@ -19,7 +19,7 @@ from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
 from ..metrics.ranking import Metric, metric_named
-from ..present import render
+from ..present.save import save, writable
 from ..reports.model import Report
 from ..run.attempts import Settings, evaluate
 from ..run.build import make_report
@@ -151,15 +151,14 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Evaluated]:
         repeats=request.repeats or ragchecker.repeats(),
         secrets=secrets(request.api_key),
     )
-    folder = render.writable(output_path(request.output))
+    folder = writable(output_path(request.output))
 
     reports = run_async(_reports(cases, versions, settings, config, plan, request, progress))
     for report in reports:
         report.warnings += unused
         labelling.state_in(report)
     return [
-        Evaluated(report, request.gates.check(report), render.save(report, folder))
-        for report in reports
+        Evaluated(report, request.gates.check(report), save(report, folder)) for report in reports
     ]
 
 

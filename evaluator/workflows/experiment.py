@@ -22,7 +22,7 @@ from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.verdict import ComparisonReport, compare
 from ..judgements.labels import labelled_cases
-from ..present.render import save
+from ..present.save import save
 from ..reports.model import Report
 from ..reports.spending import Spending, cost_of_sources
 from ..run.attempts import Settings, Trial, evaluate

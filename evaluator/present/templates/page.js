@@ -9,7 +9,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
       const numeric = heading.classList.contains("number");
       const keyed = [...body.rows].map((row) => {
         const cell = row.cells[heading.cellIndex];
-        return [numeric ? Number(cell.dataset.value) : cell.textContent.trim(), row];
+        return [numeric ? Number(cell.dataset.value ?? -Number.MAX_VALUE) : cell.textContent.trim(), row];
       });
       keyed.sort(([a], [b]) => sign * (numeric ? a - b : words.compare(a, b)));
       body.append(...keyed.map(([, row]) => row));
@@ -19,7 +19,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
 for (const field of document.querySelectorAll("input[type=search]")) {
   field.addEventListener("input", () => {
     const wanted = field.value.toLowerCase();
-    for (const row of field.nextElementSibling.tBodies[0].rows) {
+    for (const row of field.nextElementSibling.querySelector("tbody").rows) {
       row.hidden = !row.textContent.toLowerCase().includes(wanted);
     }
   });
