@@ -96,9 +96,9 @@ def _cases_text(report: "Report") -> str:
 def print_outcome(outcome: "Evaluated", *, to_stderr: bool) -> None:
     from ..evaluator.metrics.ranking import RANKING_METRICS
     from ..evaluator.present.layout import Layout
-    from ..evaluator.present.measures import in_words, remarks
     from ..evaluator.present.render import latency
     from ..evaluator.reports.caveats import WHY_CHUNKS_DIFFER, ceiling_in_words
+    from ..evaluator.reports.measures import in_words, remarks
 
     report, gates, summary = outcome.report, outcome.gates, outcome.report.summary
     for caution in report.cautions:

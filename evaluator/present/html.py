@@ -10,6 +10,9 @@ from markupsafe import Markup
 from . import blocks as b
 from .render import render
 
+# For each kind of link, what makes an address of its target.
+Links = Mapping[str, Callable[[str], str | None]]
+
 _TAGS = {"strong": "b", "code": "code", "small": "small", "highlight": "mark"}
 
 
@@ -42,8 +45,7 @@ def _joined(parts: Iterable[str], between: str = "") -> Markup:
 
 @dataclass(frozen=True, slots=True)
 class HtmlRenderer:
-    # For each kind of link, what makes an address of its target.
-    links: Mapping[str, Callable[[str], str | None]] = field(default_factory=dict)
+    links: Links = field(default_factory=dict)
     has_script: bool = False  # page.js is there, to sort and filter tables
     sorted_by: str = ""  # a column's `sort`, after "-" if the highest come first
     embed: Callable[[str, Mapping[str, Any]], str] | None = None  # renders a template

@@ -12,13 +12,12 @@ from jinja2.filters import do_mark_safe
 
 from ...traffic.text import count
 from ..metrics.ranking import TITLES
-from ..reports import caveats
+from ..reports import caveats, measures
 from ..reports.model import FAIR, GOOD, Git, Report, Summary, grade
 from ..reports.numbers import points, score, whole
 from ..run.scoring import AROUND_A_MATCH
 from ..targets.spec import TargetSpec
 from ..targets.template import as_text
-from . import measures
 from .layout import Layout, legible, shortfalls
 from .markdown import markdown_text
 

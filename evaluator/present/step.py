@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from ...traffic.protocols.chat import Message
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count
+from ..reports.measures import duration
 from ..reports.model import Report, Result
 from ..reports.steps import ReportStep
 from .layout import legible
-from .measures import duration
 
 
 def upstream_of(step: ReportStep) -> str:

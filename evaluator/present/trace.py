@@ -11,6 +11,7 @@ from ...traffic.protocols.search import Page
 from ...traffic.text import count, printable
 from ..matching.passages import Searchable
 from ..metrics.ranking import METRICS, RANKING_METRICS, TITLES
+from ..reports.measures import in_words
 from ..reports.model import Result, Scores
 from ..reports.numbers import score
 from ..trace.content import Conversation, Pages, Plain, Search, ToolUse
@@ -18,7 +19,6 @@ from ..trace.outcomes import Where, unescaped
 from ..trace.steps import TraceStep
 from ..trace.traced import Trajectory
 from .layout import legible
-from .measures import in_words
 from .step import facts_of, request_of, speaker, upstream_of
 
 Tone = Literal["plain", "heading", "quiet", "found", "lost"]

@@ -13,6 +13,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from yarl import URL
 
 from ...traffic.errors import RagsnapError
+from ..present.blocks import Blocks
+from ..present.html import HtmlRenderer, Links
 from ..present.render import templates
 from .workspace import Workspace
 
@@ -80,8 +82,21 @@ def rendered(
         """Return this view's address with other parameters, and back on its first page."""
         return link(request.path, **{**request.query, "page": None, **changes})
 
-    given = {"link": link, "here": here, "request": request, **values}
-    text = _templates().get_template(f"{template}.html.j2").render(given)
+    def fill(name: str, own: Mapping[str, Any]) -> str:
+        given = {"link": link, "here": here, "draw": draw, "request": request, **values, **own}
+        return _templates().get_template(f"{name}.html.j2").render(given)
+
+    def draw(blocks: Blocks, links: Links | None = None, sorted_by: str = "") -> str:
+        """Draw blocks. What they embed may be one of the viewer's templates, with its values."""
+        of_cases: Links = {
+            "tag": lambda tag: f"{here(tag=tag)}#cases",
+            "show": lambda outcome: f"{here(show=outcome, tag='', q='')}#cases",
+            "sort": lambda by: f"{here(sort=by)}#cases",
+        }
+        every = {**of_cases, **(links or {})}
+        return HtmlRenderer(every, sorted_by=sorted_by, embed=fill).draw(blocks)
+
+    text = fill(template, {})
     # Recorded text may hold half of a surrogate pair.
     body = text.encode("utf-8", "replace")
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")

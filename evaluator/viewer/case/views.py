@@ -10,7 +10,7 @@ from aiohttp import web
 from ....traffic.errors import InputError
 from ...judgements.sheet import set_grade
 from ...metrics.ranking import METRICS
-from ...present.measures import in_words
+from ...reports.measures import in_words
 from ...trace.alignment import AlignedRow
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
 from ..reports.cases import CaseFilter, case_list, metric_of

@@ -1,8 +1,8 @@
 import pytest
 
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.present.measures import in_words, remarks
 from ragsnap.evaluator.present.render import render
+from ragsnap.evaluator.reports.measures import in_words, remarks
 from ragsnap.evaluator.reports.sources import Sources
 from ragsnap.evaluator.reports.steps import ReportStep
 from ragsnap.evaluator.reports.usage import Usage
