@@ -61,7 +61,9 @@ def reproduce(
             )
         (local,) = TargetFlags(target, command, function).versions(reports[report_path].label, {})
     # The versions of an experiment share their snapshot.
-    file = reproduce.snapshot_of(next(iter(reports.values())), report_path, config, snapshot, spec)
+    file = reproduce.snapshot_to_replay(
+        next(iter(reports.values())), report_path, config, snapshot, spec
+    )
     chosen = {path: reproduce.version_of(each, path, spec, local) for path, each in reports.items()}
     found: dict[Path, list[Deviation]] = {}
     with output.progress() as progress:

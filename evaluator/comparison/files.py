@@ -9,12 +9,12 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from pathlib import Path
 
 from ...traffic.errors import InputError
+from ..reports.find import reports_in
 from ..reports.load import load_versions
 from ..reports.model import Report
 from .confounders import Labelled
 
 _log = logging.getLogger("ragsnap")
-_OTHER_PAGES = ("compare_", "diff_", "drift_", "experiment_", "trend_")
 
 
 def time_of(timestamp: str) -> datetime | None:
@@ -106,15 +106,7 @@ def load_history(paths: Sequence[Path]) -> list[Labelled]:
 
 def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
     named = [file.path for file in known if file.path.exists()]
-    files = []
-    for path in sorted(folder.rglob("*.json")):
-        if path.name.startswith((".", *_OTHER_PAGES)) or any(map(path.samefile, named)):
-            continue
-        try:
-            files.append(_File(path, load_versions(path)))
-        except InputError as error:
-            _log.warning("Left out: %s", error)
-    return files
+    return [_File(path, reports) for path, reports in reports_in(folder, but=named)]
 
 
 def _oldest_first(files: Sequence[_File], mend: str) -> list[_File]:

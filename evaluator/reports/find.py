@@ -1,23 +1,25 @@
-"""Finds the reports behind a named file or folder, and the snapshots behind those."""
+"""Finds the reports behind a named file or folder, and the snapshot behind a report."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path, PureWindowsPath
 
 from pydantic import Field, ValidationError
 
 from ...proxy.config import Config
+from ...store.folder import Folder
+from ...store.snapshot import Snapshot
 from ...store.userfiles.text import read_text
-from ...traffic.errors import InputError
+from ...traffic.errors import InputError, RagsnapError
 from ...traffic.text import printable
-from ..workflows.reproduce import snapshot_of
 from .base import Record
 from .load import load_versions
 from .model import Report
 
 _log = logging.getLogger("ragsnap")
-_OTHER_PAGES = (".", "compare_", "diff_", "drift_", "experiment_", "trend_")
+_OTHER_RESULTS = ("compare_", "diff_", "drift_", "experiment_", "trend_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,25 +37,37 @@ class _Overview(Record):
     live_reports: list[str] = Field(default_factory=list)
 
 
+def json_files(folder: Path) -> list[Path]:
+    """Return every saved result below a folder."""
+    return sorted(file for file in folder.rglob("[!.]*.json") if file.is_file())
+
+
+def is_other_result(file: Path) -> bool:
+    """Tell by its name whether a file is a comparison or the like, and no version's report."""
+    return file.name.startswith(_OTHER_RESULTS)
+
+
+def reports_in(folder: Path, but: Sequence[Path] = ()) -> Iterator[tuple[Path, list[Report]]]:
+    """Yield each file below a folder with its reports, and name those that cannot be read."""
+    for file in json_files(folder):
+        if not is_other_result(file) and not any(map(file.samefile, but)):
+            try:
+                yield file, load_versions(file)
+            except InputError as error:
+                _log.warning("Left out: %s", error)
+
+
 def find_reports(paths: Sequence[Path]) -> list[Saved]:
+    """Load reports, those in folders, and those that a comparison or an experiment is about."""
     found: dict[Path, list[Saved]] = {}
     for path in paths:
-        for file, reports in _in_folder(path) if path.is_dir() else _named_by(path):
+        for file, reports in reports_in(path) if path.is_dir() else _named_by(path):
             found[file.resolve()] = [Saved(file, report) for report in reports]
     if not found:
         raise InputError(
             f"{', '.join(map(str, paths))} holds no report. `ragsnap eval` writes one."
         )
     return [saved for each in found.values() for saved in each]
-
-
-def _in_folder(folder: Path) -> Iterator[tuple[Path, list[Report]]]:
-    for file in sorted(folder.rglob("*.json")):
-        if not file.name.startswith(_OTHER_PAGES):
-            try:
-                yield file, load_versions(file)
-            except InputError as error:
-                _log.warning("Left out: %s", error)
 
 
 def _named_by(path: Path) -> Iterator[tuple[Path, list[Report]]]:
@@ -73,25 +87,80 @@ def _named_by(path: Path) -> Iterator[tuple[Path, list[Report]]]:
         yield file, load_versions(file)
 
 
+def snapshots_near(path: Path, config: Config, *folders: Path) -> list[Path]:
+    """Return the files among which the snapshot of the report at `path` is looked for."""
+    near = config.snapshots, Path(), path.parent, path.parent.parent / "snapshots", *folders
+    files: dict[Path, Path] = {}
+    for folder in near:
+        for file in Folder(folder).files():
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def snapshot_of(report: Report, files: Iterable[Path], *, exact: bool = False) -> Path | None:
+    """Return the file with the report's id, or else one that holds every one of its answers.
+
+    An id changes whenever more is recorded or merged into a snapshot. To share some answers proves
+    nothing: two recordings of one web share most of theirs.
+    """
+    named = report.sources.snapshot if report.sources else None
+    if named is None:
+        return None
+    # An export has the id in its name, and unlike its working copy it cannot change.
+    likeliest = sorted(
+        files, key=lambda file: (named.id[:12] not in file.stem, file.stem != named.name)
+    )
+    holding = [] if exact else [file for file in likeliest if _holds_all(file, report)]
+    if len(holding) == 1:  # This saves reading the whole file for its id.
+        return holding[0]
+    same = (file for file in holding or likeliest if _id_of(file) == named.id)
+    return next(same, holding[0] if holding else None)
+
+
 def find_snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str]) -> list[Path]:
     """Return the snapshots that the user names, and those that the reports were made on."""
     found = [config.folder.find(name) for name in named]
-    by_name = {path.stem: path for path in config.folder.files()}
-    used = {}
+    facts = {}
     for each in reports:
-        if each.report.sources and (snapshot := each.report.sources.snapshot):
-            used[snapshot.name, snapshot.id] = each
-    for (name, _), each in used.items():
-        try:
-            found.append(snapshot_of(each.report, each.path, config, None))
-        except InputError:
-            # Recording a second version changes the id, and keeps every good answer.
-            if name in by_name:
-                found.append(by_name[name])
-                fact = "has changed since. Texts are taken from it as it is now"
-            elif named:
-                continue
-            else:
+        if used := each.report.sources and each.report.sources.snapshot:
+            file = snapshot_of(each.report, snapshots_near(each.path, config))
+            if file and file not in found and _id_of(file) != used.id:
+                fact = f"has changed since. Texts are taken from {file}, which has all its answers"
+                facts[used.name, used.id] = each.path, fact
+            elif not file and not named:
                 fact = "is not here, so texts may be missing. Name it with --snapshot"
-            _log.warning("The snapshot '%s' of %s %s.", printable(name), each.path, fact)
+                facts[used.name, used.id] = each.path, fact
+            found += filter(None, [file])
+    for (name, _), (path, fact) in facts.items():
+        _log.warning("%s", printable(f"The snapshot '{name}' of {path} {fact}."))
     return list(dict.fromkeys(found))
+
+
+def answers_held(snapshot: Snapshot, report: Report) -> Iterator[bool]:
+    """Tell, for each stored answer that a report used, whether the snapshot has it."""
+    for upstream in report.sources.upstreams.values() if report.sources else ():
+        for request, digest in upstream.answers.items():
+            prefix, _, position = request.partition(".")
+            try:
+                row = snapshot.peek(snapshot.key(prefix), int(position))
+            except (InputError, ValueError, OverflowError):
+                row = None
+            yield row is not None and sha256(row.line.encode()).hexdigest().startswith(digest)
+
+
+def _holds_all(file: Path, report: Report) -> bool:
+    """A report that lists no answer is held by no snapshot, and not by all of them."""
+    try:
+        with Snapshot(file) as snapshot:
+            held = answers_held(snapshot, report)
+            return next(held, False) and all(held)
+    except RagsnapError:
+        return False
+
+
+def _id_of(file: Path) -> str | None:
+    try:
+        with Snapshot(file) as snapshot:
+            return snapshot.id()
+    except RagsnapError:
+        return None

@@ -1,14 +1,11 @@
 """A case's steps, each with the exchange that the snapshot holds for it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from pathlib import Path
 
 from ...store.digests import Spellings
 from ...store.rows import stored_form
 from ...store.snapshot import Snapshot
-from ...traffic.errors import InputError, RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.protocols.chat import Message
 from ...traffic.rules import Rules
@@ -17,7 +14,6 @@ from ..reports.model import Report, Result
 from ..reports.steps import ReportStep
 from .content import Content, Conversation, Pages, content_of
 
-_SAMPLE = 20  # of an upstream's answers, by which a snapshot is recognised
 _NOT_STORED = {
     "live": "It was answered live, so its answer was not stored.",
     "approximate": "It got an approximate answer, which is not stored.",
@@ -37,45 +33,6 @@ class TraceStep:
     lack: str = ""  # why there is no content
     # Of a conversation: the turns that were asked, without those that an earlier step has shown.
     new_turns: list[Message] = field(default_factory=list)
-
-
-def snapshot_among(files: Iterable[Path], report: Report) -> Path | None:
-    """Return the file that holds most of the report's answers, if any holds one.
-
-    This goes by answers, since a snapshot's id changes whenever more is recorded into it.
-    """
-    if report.sources is None or report.sources.snapshot is None:
-        return None
-    named = report.sources.snapshot
-    sample = [
-        pair
-        for upstream in report.sources.upstreams.values()
-        for pair in islice(upstream.answers.items(), _SAMPLE)
-    ]
-
-    def fit(file: Path) -> tuple[int, bool, bool]:
-        return _held(file, sample), named.id[:12] in file.stem, file.stem == named.name
-
-    fits = {file: fit(file) for file in files}
-    best = max(fits, key=fits.__getitem__, default=None)
-    return best if best and fits[best][0] else None
-
-
-def _held(file: Path, answers: Iterable[tuple[str, str]]) -> int:
-    try:
-        with Snapshot(file) as snapshot:
-            return sum(_holds(snapshot, request, mark) for request, mark in answers)
-    except RagsnapError:
-        return 0
-
-
-def _holds(snapshot: Snapshot, request: str, mark: str) -> bool:
-    prefix, _, position = request.partition(".")
-    try:
-        stored = snapshot.find(snapshot.key(prefix), int(position))
-    except (InputError, ValueError, OverflowError):
-        return False
-    return stored is not None and stored.digest.hex().startswith(mark)
 
 
 class Scenes:

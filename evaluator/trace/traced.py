@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...proxy.config import Config
-from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError, suggestion
 from ...traffic.text import printable
 from ..present.step import snapshot_name, why_no_steps
+from ..reports.find import answers_held, snapshot_of, snapshots_near
 from ..reports.load import load_report
 from ..reports.model import Report, Result
 from ..reports.usage import Usage
 from .outcomes import DocumentOutcome, fates
-from .steps import Scenes, TraceStep, snapshot_among
+from .steps import Scenes, TraceStep
 
 _log = logging.getLogger("ragsnap")
 
@@ -72,23 +72,29 @@ def _needs_snapshot(report: Report) -> bool:
 
 def _given(name: str, report: Report, config: Config) -> Path:
     file = config.folder.find(name)
-    Snapshot(file).close()  # A file that is no snapshot gets its own error.
-    if _needs_snapshot(report) and not snapshot_among([file], report):
+    with Snapshot(file) as snapshot:
+        held = list(answers_held(snapshot, report))
+    if _needs_snapshot(report) and not any(held):
         fault = f"{file} does not hold this report's answers, which are in {snapshot_name(report)}."
         raise InputError(printable(fault))
+    if not all(held) and not snapshot_of(report, [file], exact=True):
+        lack = (
+            f"{file} is not {snapshot_name(report)}: it lacks {held.count(False):,} of the "
+            f"report's {len(held):,} answers. The steps that got those cannot be read."
+        )
+        _log.warning(printable(lack))
     return file
 
 
 def _found(report: Report, path: Path, config: Config) -> Path | None:
     if not _needs_snapshot(report):
         return None
-    folders = config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"
-    files = {file.resolve() for folder in folders for file in Folder(folder).files()}
-    file = snapshot_among(sorted(files), report)
+    file = snapshot_of(report, snapshots_near(path, config))
     if file is None:
         lack = (
-            f"The answers are in {snapshot_name(report)}, and no file in {config.snapshots}/, "
-            "in this folder or beside the report holds them. Give its path with --snapshot."
+            f"The answers are in {snapshot_name(report)}, which is not here: no file in "
+            f"{config.snapshots}/, in this folder or beside the report holds them all. "
+            "Give its path with --snapshot."
         )
         _log.warning(printable(lack))
     return file

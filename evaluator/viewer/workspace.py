@@ -11,9 +11,9 @@ from cachetools import LRUCache
 from ...proxy.config import Config
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
+from ..reports.find import json_files, snapshot_of
 from ..reports.load import load_versions
 from ..reports.model import Report
-from ..trace.steps import snapshot_among
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Workspace:
         """Return the JSON files, each by its path below the folder of reports."""
         if self.reports.is_file():
             return {self.reports.name: self.reports}
-        files = sorted(file for file in self.reports.rglob("[!.]*.json") if file.is_file())
+        files = json_files(self.reports)
         return {file.relative_to(self.reports).as_posix(): file for file in files}
 
     def report_file(self, name: str) -> Path:
@@ -91,11 +91,11 @@ class Workspace:
         return Snapshot(self.snapshot_file(name))
 
     def snapshot_of(self, report_name: str) -> str | None:
-        """Return the name of the snapshot that holds a report's answers, if one is here."""
+        """Return the name of the snapshot that holds all of a report's answers, if one is here."""
         names = {file: name for name, file in self.snapshot_files().items()}
         states = state_of(self.report_file(report_name)), *map(state_of, names)
         found = self.cached(
             ("snapshot of", report_name, states),
-            lambda: snapshot_among(names, self.report(report_name)),
+            lambda: snapshot_of(self.report(report_name), names),
         )
         return names[found] if found else None

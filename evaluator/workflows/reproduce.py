@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
-from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ...store.userfiles.environment import variables
 from ...store.userfiles.text import read_text
@@ -21,6 +20,7 @@ from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
 from ..metrics.ranking import METRICS, ROUNDING
 from ..reports.base import Record
+from ..reports.find import snapshot_of, snapshots_near
 from ..reports.load import load_report
 from ..reports.model import Report, Result, Slice
 from ..run.attempts import Settings, evaluate
@@ -107,7 +107,7 @@ def _has_means(report: Report, listed: _Listed) -> bool:
     return True
 
 
-def snapshot_of(
+def snapshot_to_replay(
     report: Report,
     path: Path,
     config: Config,
@@ -128,12 +128,9 @@ def snapshot_of(
                     "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
                 )
         return found
-    folders = [config.snapshots, Path(), path.parent, path.parent.parent / "snapshots"]
-    if spec is not None:
-        folders.append(spec.folder)
-    for folder in dict.fromkeys(folders):
-        if found_here := Folder(folder).with_id(wanted.id):
-            return found_here
+    files = snapshots_near(path, config, *([spec.folder] if spec else []))
+    if file := snapshot_of(report, files, exact=True):
+        return file
     raise InputError(
         f"No snapshot with the report's id {wanted.id[:12]} is in {config.snapshots}, here or "
         "beside the report. Copy or import it, or name one with --snapshot."

@@ -15,13 +15,12 @@ from ....traffic.text import count
 from ...comparison.confounders import Labelled, has_metric
 from ...comparison.files import instant, time_of
 from ...metrics.ranking import METRICS, Metric
+from ...reports.find import is_other_result
 from ...reports.load import load_versions
 from ...reports.model import Report, Summary
 from ...reports.sources import Sources
 from ...workflows.experiment import ExperimentReport
 from ..workspace import Workspace, state_of
-
-_OTHER_PAGES = ("compare_", "diff_", "drift_", "trend_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +93,11 @@ def catalogue(workspace: Workspace) -> Catalogue:
     files, found = workspace.report_files(), Catalogue()
     findings = {}
     for name, file in files.items():
-        if file.name.startswith(_OTHER_PAGES):
-            found.other_pages.append(name)
-            continue
         try:
             if file.name.startswith(f"{ExperimentReport.prefix}_"):
                 findings[name] = _findings(workspace, file)
+            elif is_other_result(file):
+                found.other_pages.append(name)
             else:
                 found.reports |= _entries(workspace, name, file)
         except (InputError, OSError) as error:

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from ragsnap.evaluator.reports.find import snapshot_of
 from ragsnap.evaluator.reports.load import load_report
-from ragsnap.evaluator.trace.steps import Scenes, snapshot_among
+from ragsnap.evaluator.trace.steps import Scenes
 from ragsnap.store.snapshot import Snapshot
 from support.agent import AGENT, EVALUATE, Services, configure_agent
 from support.pipelines import evaluated, newest, write, write_cases
@@ -64,7 +65,7 @@ def test_a_snapshot_recorded_anew_never_passes_for_the_one_that_was_scored(servi
     renamed = file.rename("snapshots/earlier.ragsnap")
     services.pages[PAGE] = "Другой текст."
     steps_of("--mode", "record")
-    assert snapshot_among([file, renamed], report) == renamed
+    assert snapshot_of(report, [file, renamed]) == renamed
     with Snapshot(file) as snapshot:
         read = Scenes(report, snapshot, {}).of(report.results[0])[2]
     assert read.content is None and "does not hold the answer" in read.lack
