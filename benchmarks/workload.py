@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ragsnap.store.writer import create
+from ragsnap.traffic.content.search import JSON_TYPE
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Exchange, Request, Response
-from ragsnap.traffic.protocols.search import JSON_TYPE
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
 ROOT = Path(__file__).parents[1]

@@ -8,14 +8,10 @@ import sys
 import threading
 from contextlib import suppress
 
+from ..traffic.content.main_text import NoText, main_text
 from ..traffic.messages import Response, media_type
-from ..traffic.protocols.main_text import main_text
 
 _SECONDS_FOR_A_PAGE = 30.0
-
-
-class NoText(Exception):
-    """A page's text cannot be had. The message is a clause that says why."""
 
 
 class _Worker:

@@ -1,30 +1,15 @@
 """A snapshot's pages from any site, as a client that follows redirects meets them."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urljoin
 
 from ..traffic.credentials.answers import restore_answer
 from ..traffic.errors import InputError
-from ..traffic.messages import Response, header
-from ..traffic.protocols.pages import SITES, page_request, page_rules
+from ..traffic.messages import Response
+from ..traffic.protocols.pages import SITES, page_request, page_rules, redirect_target
 from ..traffic.upstream import Service
 from .snapshot import Snapshot
 
 MOST_REDIRECTS = 30  # as many as the most patient of the usual clients follows
-
-_REDIRECTS = (301, 302, 303, 307, 308)
-
-
-def redirect_target(url: str, answer: Response) -> str | None:
-    """Return the URL that a page's answer sends the client on to, if it does."""
-    location = header(answer.headers, "location")
-    if answer.status in _REDIRECTS and location:
-        with suppress(ValueError, InputError):
-            target = urljoin(url, location)
-            page_request(target)  # No client can follow a `mailto:`.
-            return target
-    return None
 
 
 @dataclass(frozen=True, slots=True)

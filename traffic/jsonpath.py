@@ -114,3 +114,19 @@ def ends_in_empty_list(path: str, document: Any) -> bool:
         if found and (path.startswith("[?", match.start()) or all(value == [] for value in found)):
             return True
     return False
+
+
+def member(value: Any, path: str) -> Any:
+    """Follow a dotted path, in which `a.b` is the member `b` of `a`."""
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def with_member(target: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
+    *parents, name = path.split(".")
+    inner = target
+    for parent in parents:
+        inner = inner.setdefault(parent, {})
+    inner[name] = value
+    return target

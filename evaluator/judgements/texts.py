@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from ...store.page_text import NoText, page_text
+from ...store.page_text import page_text
 from ...store.redirects import RedirectChains
 from ...store.snapshot import Snapshot
+from ...traffic.content.lightrag import base_name
+from ...traffic.content.main_text import NoText
+from ...traffic.content.search import parameters, read_pages, search_results
 from ...traffic.credentials.suspects import revealed
+from ...traffic.jsonpath import member
 from ...traffic.messages import Exchange
-from ...traffic.protocols.lightrag import base_name
-from ...traffic.protocols.search import member, parameters, read_pages, search_results
 from ...traffic.quality import documents
 from ...traffic.rules import Route
 from ...traffic.upstream import Upstream, rules_for

@@ -9,8 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from ...store.userfiles.text import decode_text
+from ...traffic.content.lightrag import base_name
 from ...traffic.errors import InputError
-from ...traffic.protocols.lightrag import base_name
 from .outcomes import FileOutcome, IngestOutcome
 
 PLAIN_TYPES = frozenset({".md", ".txt"})

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...traffic.content.lightrag import base_name
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
-from ...traffic.protocols.lightrag import base_name
 from ...traffic.text import count
 from ..run.proxy import client_session
 from ..targets.base import CaseError

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
-from ...traffic.protocols.lightrag import base_name
+from ...traffic.content.lightrag import base_name
 from ...traffic.urls import Address, address, has_route, identity, plain_name
 
 if TYPE_CHECKING:

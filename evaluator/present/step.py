@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...traffic.protocols.chat import Message
+from ...traffic.content.chat import Message
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count
 from ..reports.measures import duration

@@ -6,15 +6,15 @@ from itertools import groupby
 from textwrap import wrap
 from typing import Literal
 
-from ...traffic.protocols.chat import Message
-from ...traffic.protocols.search import Page
+from ...traffic.content.chat import Message
+from ...traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
+from ...traffic.content.search import Page
 from ...traffic.text import count, printable
 from ..matching.passages import Searchable
 from ..metrics.ranking import METRICS, RANKING_METRICS, TITLES
 from ..reports.measures import in_words
 from ..reports.model import Result, Scores
 from ..reports.numbers import score
-from ..trace.content import Conversation, Pages, Plain, Search, ToolUse
 from ..trace.outcomes import Where, unescaped
 from ..trace.steps import TraceStep
 from ..trace.traced import Trajectory

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from ...traffic.protocols.lightrag import base_name
+from ...traffic.content.lightrag import base_name
 from ...traffic.urls import address, plain_name
 from ..cases.load import Case
 from ..matching.documents import Match, folded, loose_address, matches, names_in, own_name

@@ -16,10 +16,10 @@ from yarl import URL
 from ...proxy.config import Config
 from ...proxy.runs import Plan
 from ...proxy.server import Options
-from ...store.redirects import MOST_REDIRECTS, RedirectChain, redirect_target
+from ...store.redirects import MOST_REDIRECTS, RedirectChain
 from ...traffic import jsonpath, limits
 from ...traffic.messages import Request, Response, header
-from ...traffic.protocols.pages import SITES, page_request, page_url, site_of
+from ...traffic.protocols.pages import SITES, page_request, page_url, redirect_target, site_of
 from ...traffic.quality import documents
 from ...traffic.text import printable
 from ..reports.spending import Spending

@@ -12,16 +12,16 @@ from pydantic import Field
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json, jsonpath
+from ...traffic.content import lightrag
+from ...traffic.content.citations import cited
+from ...traffic.content.search import parameters, query_of, search_results
 from ...traffic.context import Context
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, describe, iso_time
-from ...traffic.protocols import lightrag
-from ...traffic.protocols.citations import cited
 from ...traffic.protocols.jsonrpc import called_tool
 from ...traffic.protocols.pages import SITES, page_url
-from ...traffic.protocols.search import parameters, query_of, search_results
 from ...traffic.quality import documents, is_event_stream, is_outage
 from ...traffic.rules import Route, Rules
 from ...traffic.text import count, period, shorten

@@ -11,14 +11,13 @@ from urllib.parse import unquote
 
 from ...proxy.config import Config
 from ...store.digests import Spellings, has_digest
-from ...store.redirects import redirect_target
 from ...store.snapshot import Snapshot
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import InputError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Exchange, Request, header
 from ...traffic.progress import Progress
-from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
+from ...traffic.protocols.pages import SITES, page_url, redirect_target, site_of, site_url
 from ...traffic.rules import globs
 from ...traffic.vary import readable
 from ..reports.base import Record

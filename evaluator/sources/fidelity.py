@@ -6,10 +6,10 @@ from statistics import fmean
 from ...proxy.approximate.answers import Approximator
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
+from ...traffic.content.search import search_results
 from ...traffic.errors import InputError
 from ...traffic.messages import Response
 from ...traffic.progress import Progress
-from ...traffic.protocols.search import search_results
 from ...traffic.rules import SearchShape
 from ...traffic.urls import identity
 from ..reports.base import Record

@@ -12,11 +12,11 @@ from ...proxy.config import Config, load_config
 from ...store.redirects import RedirectChain, RedirectChains
 from ...store.rows import Stored
 from ...store.snapshot import Snapshot
+from ...traffic.content.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.errors import InputError
 from ...traffic.messages import Request, Response, gist
 from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES
-from ...traffic.protocols.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.quality import Quality, is_outage, quality
 from ...traffic.upstream import Service
 from ..reports.base import Record

@@ -7,12 +7,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from ...store.page_text import NoText, page_text
-from ...store.redirects import RedirectChain, RedirectChains, redirect_target
+from ...store.page_text import page_text
+from ...store.redirects import RedirectChain, RedirectChains
 from ...store.snapshot import Snapshot
+from ...traffic.content.main_text import NoText
+from ...traffic.content.search import read_pages
 from ...traffic.messages import Exchange, Response
-from ...traffic.protocols.pages import page_url
-from ...traffic.protocols.search import read_pages
+from ...traffic.protocols.pages import page_url, redirect_target
 from ...traffic.rules import Route
 from ...traffic.text import shorten
 from ..reports.base import Record

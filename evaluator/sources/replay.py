@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...proxy.config import load_config
-from ...store.searches import FrozenWeb, SearchResult
+from ...store.documents import Documents, SearchResult
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ def replay(snapshot: str | os.PathLike[str], fn: Callable[[str, list[SearchResul
     """
     config = load_config()
     with config.folder.open(os.fspath(snapshot)) as file, file.steady():
-        web = FrozenWeb(file, config.upstreams)
+        web = Documents(file, config.upstreams)
         returned = [fn(query, results) for query, results in web]
     for gap in web.gaps():
         warnings.warn(gap, stacklevel=2)

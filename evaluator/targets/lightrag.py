@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...traffic.protocols import lightrag
+from ...traffic.content import lightrag
 from ..cases.load import Case
 from .base import CaseError, Passage, Retrieved, Surroundings, Target
 from .http import HttpError, ask

@@ -4,10 +4,10 @@ from base64 import b64encode
 from dataclasses import asdict
 from typing import Any
 
+from ...traffic.content.exchange import Conversation, Plain
 from ...traffic.messages import Exchange, iso_time
 from ..metrics.ranking import METRICS
 from ..reports.model import Report, Scores
-from .content import Conversation, Plain
 from .outcomes import DocumentOutcome
 from .steps import TraceStep
 from .traced import Trajectory

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...traffic.protocols.chat import Message
-from ...traffic.protocols.search import Page
+from ...traffic.content.chat import Message
+from ...traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
+from ...traffic.content.search import Page
 from ...traffic.text import count
 from ...traffic.urls import identity
 from ..matching.documents import Match
@@ -15,7 +16,6 @@ from ..matching.passages import Searchable
 from ..metrics.ranking import judge
 from ..present.layout import legible
 from ..reports.model import Result
-from .content import Conversation, Pages, Plain, Search, ToolUse
 from .steps import TraceStep
 
 Where = Literal["result", "page", "dead", "prompt", "reply", "tool", "answer"]

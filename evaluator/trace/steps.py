@@ -4,15 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ...store.digests import Spellings
+from ...store.documents import content_of
 from ...store.rows import stored_form
 from ...store.snapshot import Snapshot
+from ...traffic.content.chat import Message
+from ...traffic.content.exchange import Content, Conversation, Pages
 from ...traffic.messages import Exchange
-from ...traffic.protocols.chat import Message
 from ...traffic.rules import Rules
 from ...traffic.upstream import Upstream, rules_for
 from ..reports.model import Report, Result
 from ..reports.steps import ReportStep
-from .content import Content, Conversation, Pages, content_of
 
 _NOT_STORED = {
     "live": "It was answered live, so its answer was not stored.",

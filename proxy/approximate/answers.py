@@ -9,18 +9,12 @@ from functools import partial
 from typing import Any
 
 from ...store.snapshot import Snapshot
+from ...traffic.content.search import json_answer, page_items, parameters, query_of
 from ...traffic.credentials.answers import restore_answer
 from ...traffic.credentials.values import Secrets
+from ...traffic.jsonpath import member, with_member
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, Response
-from ...traffic.protocols.search import (
-    json_answer,
-    member,
-    page_items,
-    parameters,
-    query_of,
-    with_member,
-)
 from ...traffic.quality import documents, is_outage
 from ...traffic.rules import ReadShape, SearchShape
 from ...traffic.urls import address

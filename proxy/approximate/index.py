@@ -11,15 +11,16 @@ from typing import Any
 
 from ...store.files import publish, scratch_beside
 from ...store.forget import index_folder
-from ...store.page_text import NoText, page_text
+from ...store.page_text import page_text
 from ...store.redirects import RedirectChains
 from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
+from ...traffic.content.main_text import NoText
+from ...traffic.content.search import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request
-from ...traffic.protocols.search import query_of, read_pages, result_items, result_page, urls_of
 from ...traffic.quality import documents
 from ...traffic.rules import ReadShape, Rules, SearchShape
 from ...traffic.urls import identity

@@ -12,12 +12,11 @@ from urllib.parse import urljoin
 
 from aiohttp import web
 
-from ...store.redirects import redirect_target
 from ...traffic import limits
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Response, header
-from ...traffic.protocols.pages import page_request, page_url
+from ...traffic.protocols.pages import page_request, page_url, redirect_target
 from ..config import Config
 from ..request.call import Call, Decision, Failure
 from ..request.modes import Modes

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from ...store.rows import Stored
+from ...traffic.content.search import json_answer
 from ...traffic.credentials.answers import restore_answer
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
 from ...traffic.messages import Response, describe, gist
-from ...traffic.protocols.search import json_answer
 from ...traffic.rules import Route
 from ...traffic.upstream import Service
 from ..history import Client

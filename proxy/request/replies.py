@@ -11,8 +11,8 @@ from multidict import CIMultiDict
 
 from ...traffic import limits
 from ...traffic.coding import after_decoding
+from ...traffic.content.search import json_answer
 from ...traffic.messages import UPSTREAM_BASE, Headers, Response
-from ...traffic.protocols.search import json_answer
 from ..receipt import Outcome
 from .call import Failure
 

@@ -1,6 +1,6 @@
 """Describes a finished request for the trajectory of the case that made it."""
 
-from ...traffic.protocols.usage import tokens_of
+from ...traffic.content.tokens import tokens_of
 from ..receipt import Step
 from .call import Call, Decision
 

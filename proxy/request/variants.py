@@ -8,13 +8,12 @@ from hashlib import sha256
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
-from ...store.redirects import redirect_target
 from ...store.rows import STALE, Variant
 from ...traffic import vary
 from ...traffic.context import Context
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import UPSTREAM_BASE, Response, header
-from ...traffic.protocols.pages import page_request, page_url
+from ...traffic.protocols.pages import page_request, page_url, redirect_target
 from ...traffic.roles import sees_writes
 from ...traffic.text import count
 from ..history import MARK_PART, ServiceState, Turn

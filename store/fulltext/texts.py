@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...traffic import coding
+from ...traffic.content.main_text import NoText
 from ...traffic.errors import LimitExceeded
 from ...traffic.messages import Exchange, Request, Response, media_type
 from ...traffic.quality import documents, is_event_stream
-from ..page_text import NoText, page_text
+from ..page_text import page_text
 from .escapes import decoded, unescaped
 
 _Path = tuple[str | int, ...]

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from ...traffic.content.search import Page, endpoint, json_answer, read_answer, search_answer
 from ...traffic.errors import InputError
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, Response, iso_time, parse_time
-from ...traffic.protocols.search import Page, endpoint, json_answer, read_answer, search_answer
 from ...traffic.text import count, printable
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
-from ..searches import FrozenWeb, SearchResult
+from ..documents import Documents, SearchResult
 from ..snapshot import Snapshot
 from ..writer import Contents
 
@@ -52,7 +52,7 @@ class _File(BaseModel):
     queries: list[_Query]
 
 
-def _one_per_query(web: FrozenWeb) -> Iterator[tuple[str, list[SearchResult]]]:
+def _one_per_query(web: Documents) -> Iterator[tuple[str, list[SearchResult]]]:
     """Keep each query's longest list of results, because the file has no other parameters."""
     for query, searches in groupby(web, key=lambda search: search[0]):
         kept, *others = sorted((results for _, results in searches), key=len, reverse=True)
@@ -69,7 +69,7 @@ def _one_per_query(web: FrozenWeb) -> Iterator[tuple[str, list[SearchResult]]]:
 
 
 def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
-    web = FrozenWeb(snapshot, local)
+    web = Documents(snapshot, local)
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
     separator = "\n"
@@ -87,7 +87,7 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
         _log.warning("Left out %s. The other formats keep everything.", what)
 
 
-def _left_out(web: FrozenWeb, exported: set[str]) -> Iterator[str]:
+def _left_out(web: Documents, exported: set[str]) -> Iterator[str]:
     if unlisted := web.read_besides(exported):
         pages = count(len(unlisted), "page")
         yield f"{pages} that no exported search lists, such as {printable(unlisted[0])}"

@@ -1,1 +1,1 @@
-"""What requests and answers mean: searches and page reads, LightRAG's lists, event streams."""
+"""Wire framing: event streams, JSON-RPC, MCP, batches, jobs and the addresses of pages."""

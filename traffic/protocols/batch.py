@@ -14,10 +14,10 @@ import orjson
 
 from .. import exact_json, jsonpath
 from ..coding import without_checksums
+from ..jsonpath import member, with_member
 from ..messages import Request, Response, header
 from ..rules import BatchShape
 from ..urls import identity
-from .search import member, with_member
 
 # Marks an answer that was cut out of a larger one, and says how many items that had.
 PART_OF = "ragsnap-part-of"

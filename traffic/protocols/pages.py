@@ -1,10 +1,11 @@
 """Pages from any site, as requests to one upstream whose target is the page's whole URL."""
 
+from contextlib import suppress
 from functools import cache
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from ..errors import InputError
-from ..messages import Request
+from ..messages import Request, Response, header
 from ..rules import Refusals
 from ..upstream import Upstream, unaddressed
 from ..urls import origin_of
@@ -13,6 +14,7 @@ SITES = "ragsnap-sites"
 PRESET = "site"
 
 _USUAL_PORTS = {"http": 80, "https": 443}
+_REDIRECTS = (301, 302, 303, 307, 308)
 _UNQUOTED = "!$%&'()*+,/:;=?@[]~"
 
 
@@ -56,3 +58,14 @@ def page_request(url: str) -> Request:
 
 def page_url(request: Request) -> str:
     return request.target.removeprefix("/")
+
+
+def redirect_target(url: str, answer: Response) -> str | None:
+    """Return the URL that a page's answer sends the client on to, if it does."""
+    location = header(answer.headers, "location")
+    if answer.status in _REDIRECTS and location:
+        with suppress(ValueError, InputError):
+            target = urljoin(url, location)
+            page_request(target)  # No client can follow a `mailto:`.
+            return target
+    return None

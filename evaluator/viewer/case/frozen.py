@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from yarl import URL
 
+from ....store.documents import content_of
+from ....traffic.content.exchange import Pages, Search
+from ....traffic.content.search import Page
 from ....traffic.messages import Exchange
-from ....traffic.protocols.search import Page
 from ....traffic.urls import identity
 from ...matching.passages import Searchable
-from ...trace.content import Pages, Search, content_of
 from ...trace.steps import TraceStep
 from .sides import CaseSide
 

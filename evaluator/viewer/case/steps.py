@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....traffic.protocols.search import Page, parameters
+from ....traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
+from ....traffic.content.search import Page, parameters
 from ....traffic.text import count
 from ...present.layout import legible
 from ...present.step import facts_of, request_of, speaker, upstream_of
 from ...reports.model import Excerpt
 from ...trace.alignment import AlignedRow
-from ...trace.content import Conversation, Pages, Plain, Search, ToolUse
 from ...trace.outcomes import unescaped
 from ...trace.steps import TraceStep
 from .excerpts import differing, expected_in

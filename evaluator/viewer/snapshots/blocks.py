@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 
 from ....store.fulltext.escapes import decoded
+from ....traffic.content.chat import Message
+from ....traffic.content.exchange import (
+    Content,
+    Conversation,
+    Pages,
+    Plain,
+    Search,
+    ToolUse,
+    readable,
+)
+from ....traffic.content.search import Page
 from ....traffic.messages import Request, Response, media_type
-from ....traffic.protocols.chat import Message
-from ....traffic.protocols.search import Page
-from ...trace.content import Content, Conversation, Pages, Plain, Search, ToolUse, readable
 from .highlights import Marked, Marker
 
 

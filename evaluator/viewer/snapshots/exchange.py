@@ -5,11 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
+from ....store.documents import content_of
 from ....store.snapshot import Snapshot
 from ....traffic.errors import InputError
 from ....traffic.messages import Exchange, Request, Response, iso_time, media_type
 from ....traffic.text import count
-from ...trace.content import content_of
 from ..rendering import WORKSPACE, number_in, page
 from ..workspace import Workspace
 from .blocks import blocks_of, raw_blocks, title_of

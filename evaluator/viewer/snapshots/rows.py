@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from ....store.fulltext.query import Snippet
 from ....store.rows import Entry
+from ....traffic.content import chat, search
 from ....traffic.errors import InputError
 from ....traffic.messages import Request, gist, iso_time
-from ....traffic.protocols import chat, search
 from ....traffic.protocols.pages import SITES, page_url
 from ....traffic.rules import Rules
 from ....traffic.text import shorten

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ragsnap.traffic.protocols.lightrag import answered
+from ragsnap.traffic.content.lightrag import answered
 from support.command import ragsnap
 from support.pipelines import evaluated, write
 

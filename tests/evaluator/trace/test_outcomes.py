@@ -4,11 +4,11 @@ import pytest
 
 from ragsnap.evaluator.reports.model import Result, TextMatch
 from ragsnap.evaluator.reports.steps import ReportStep
-from ragsnap.evaluator.trace.content import Conversation, Pages, Search, ToolUse
 from ragsnap.evaluator.trace.outcomes import fates
 from ragsnap.evaluator.trace.steps import TraceStep
-from ragsnap.traffic.protocols.chat import Message
-from ragsnap.traffic.protocols.search import Page
+from ragsnap.traffic.content.chat import Message
+from ragsnap.traffic.content.exchange import Conversation, Pages, Search, ToolUse
+from ragsnap.traffic.content.search import Page
 
 STEP = ReportStep(upstream="any", key="0" * 64, outcome="hit")
 WANTED, OTHER = "https://example.org/мир", "https://example.org/other"

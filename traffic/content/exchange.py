@@ -1,20 +1,21 @@
 """Reads an exchange as what it is: a search, pages, a conversation or a tool's call."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...store.page_text import NoText, page_text
-from ...store.redirects import redirect_target
-from ...traffic.errors import InputError
-from ...traffic.messages import Exchange, Headers, media_type
-from ...traffic.protocols import chat, jsonrpc, lightrag, mcp, search
-from ...traffic.protocols.chat import Message
-from ...traffic.protocols.pages import SITES, page_url
-from ...traffic.protocols.search import Page
-from ...traffic.quality import documents
-from ...traffic.rules import Rules
+from ..errors import InputError
+from ..messages import Exchange, Headers, Response, media_type
+from ..protocols import jsonrpc, mcp
+from ..protocols.pages import SITES, page_url, redirect_target
+from ..quality import documents
+from ..rules import Rules
+from . import chat, lightrag, search
+from .chat import Message
+from .main_text import NoText
+from .search import Page
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +63,13 @@ class Plain:
 
 
 Content = Search | Pages | Conversation | ToolUse | Plain
+PageReader = Callable[[Response], str]  # gives the main text of a page, or raises `NoText`
 
 
-def content_of(exchange: Exchange, rules: Rules) -> Content:
+def interpret(exchange: Exchange, rules: Rules, page_text: PageReader) -> Content:
     request, answer = exchange.request, exchange.answer
     if request.upstream == SITES:
-        return _site_page(exchange)
+        return _site_page(exchange, page_text)
     with suppress(InputError):  # The body is past a limit, so it has no parameters to read.
         if known := _by_shape(exchange, rules):
             return known
@@ -105,7 +107,7 @@ def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
     return None
 
 
-def _site_page(exchange: Exchange) -> Pages:
+def _site_page(exchange: Exchange, page_text: PageReader) -> Pages:
     url = page_url(exchange.request)
     if target := redirect_target(url, exchange.answer):
         return Pages([Page(url, text="")], f"it redirects to {target}")

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..jsonpath import member
 from ..messages import Response
 from ..quality import documents
-from .search import member
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from ..jsonpath import member
 from ..messages import Response
 from ..quality import documents
-from .search import member
 
 # Ollama has its counts at the top. A stream has them inside the event that starts or ends it.
 _PLACES = ("usage", "message.usage", "response.usage")

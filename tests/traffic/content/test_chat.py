@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ragsnap.traffic.content.chat import Message, asked_turns, reply_turns
+from ragsnap.traffic.content.tokens import tokens_of
 from ragsnap.traffic.messages import Response
-from ragsnap.traffic.protocols.chat import Message, asked_turns, reply_turns
-from ragsnap.traffic.protocols.usage import tokens_of
 
 
 def whole(document):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ragsnap.traffic.protocols.lightrag import retrieval
+from ragsnap.traffic.content.lightrag import retrieval
 from support.data import lightrag_reply
 
 

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 from urllib.parse import unquote
 
+from ..traffic.content.exchange import Content, interpret
+from ..traffic.content.main_text import NoText
+from ..traffic.content.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.credentials.suspects import disguised, revealed
 from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Exchange, Request, header
 from ..traffic.protocols.pages import SITES
-from ..traffic.protocols.search import Page, query_of, read_pages, search_results, urls_of
 from ..traffic.quality import is_outage
-from ..traffic.rules import Route
+from ..traffic.rules import Route, Rules
 from ..traffic.text import count, printable
 from ..traffic.upstream import Upstream, rules_for
-from .page_text import NoText, page_text
+from .page_text import page_text
 from .redirects import RedirectChains
 from .snapshot import Snapshot
 
@@ -45,11 +47,16 @@ class SearchResult:
         return self[name] if name in self.__slots__ else default
 
 
+def content_of(exchange: Exchange, rules: Rules) -> Content:
+    """Say what an exchange is. A site's page is given as its main text."""
+    return interpret(exchange, rules, page_text)
+
+
 def _page_name(url: str) -> str:
     return unquote(disguised(url.partition("#")[0]))
 
 
-class FrozenWeb:
+class Documents:
     """A snapshot's searches. It holds only keys, and reads a page when a result needs it."""
 
     def __init__(self, snapshot: Snapshot, local: Mapping[str, Upstream]) -> None:

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 from ..bodies import Pairs, parse_body
 from ..errors import InputError
 from ..exact_json import without_vectors
+from ..jsonpath import member, with_member
 from ..messages import Request, Response
 from ..quality import documents
 from ..rules import ReadShape, Route, Rules, SearchShape, Shape
@@ -112,21 +113,6 @@ def parameters(request: Request) -> dict[str, Any]:
     pairs = Pairs(request.target.partition("?")[2]).view() | view.get("form", {})
     found = {name: values[0] if len(values) == 1 else values for name, values in pairs.items()}
     return found | (without_vectors(view["json"]) if isinstance(view.get("json"), dict) else {})
-
-
-def member(value: Any, path: str) -> Any:
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def with_member(target: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
-    *parents, name = path.split(".")
-    inner = target
-    for parent in parents:
-        inner = inner.setdefault(parent, {})
-    inner[name] = value
-    return target
 
 
 def _text(item: Any, paths: Iterable[str]) -> str | None:

@@ -15,6 +15,10 @@ _HTML = ("text/html", "application/xhtml+xml")
 _FRAME = "//nav | //body/header | //footer | //aside"
 
 
+class NoText(Exception):
+    """A page's text cannot be had. The message is a clause that says why."""
+
+
 def main_text(answer: Response) -> str | None:
     """Return a page's main text, or None for what has none, such as a picture or a scan."""
     kind = media_type(answer.headers)
