@@ -13,16 +13,22 @@ from ragsnap.evaluator.judgements.labels import labelled_cases
 from ragsnap.evaluator.judgements.sheet import set_grade
 from ragsnap.traffic import exact_json
 from ragsnap.traffic.bodies import as_text
-from ragsnap.traffic.credentials.suspects import disguised, revealed
+from ragsnap.traffic.credentials.answers import redact_answer, restore_answer
+from ragsnap.traffic.credentials.public import public_text
+from ragsnap.traffic.credentials.values import PLACEHOLDER, Known
 from ragsnap.traffic.errors import InputError, LimitExceeded
 from ragsnap.traffic.inexact.clock import Moment
 from ragsnap.traffic.inexact.dates import mentions
 from ragsnap.traffic.inexact.outline import Tolerance, outline
-from ragsnap.traffic.messages import Response
+from ragsnap.traffic.messages import Request, Response
 from ragsnap.traffic.protocols import jsonrpc, mcp, sse
+from ragsnap.traffic.upstream import Service, unaddressed
 
 _STREAM = (("content-type", sse.MEDIA_TYPE),)
+_JSON = (("content-type", "application/json"),)
 _STATELESS = {"progressToken": "t", "io.modelcontextprotocol/protocolVersion": "2026-07-28"}
+_KNOWN = "Zq7x/0123456789+Wv"
+_SERVICE = Service("api", unaddressed(None), None, Known([_KNOWN]))
 _CASES = "id,prompt,expected_documents\nq1,Größe?,a.pdf\nq2,Срок,https://example.org/a\n"
 
 
@@ -103,10 +109,25 @@ def check_vectors(data):
     assert spellings(exact_json.loads_with_vectors) == spellings(exact_json.loads)
 
 
-def check_shapes(data):
-    """What is hidden can be put back. `~` stands for prose."""
-    text = as_text(data.replace(b"~", b"ein Wort " * 12))
-    assert "RAGSNAP" in text or revealed(disguised(text), text) == text
+def check_credentials(data):
+    """A stored request keeps its key and gives back its text, and so does an echo, whole or split.
+
+    `~` stands for a secret of the environment.
+    """
+    text = as_text(data).replace("~", _KNOWN)
+    public_text(text)
+    if PLACEHOLDER in text:  # Such a digest counts as its value.
+        return
+    body = json.dumps({"prompt": text}).encode()
+    keyed = _SERVICE.identify(Request("api", "POST", "/chat", _JSON, body), 0).identity
+    assert _SERVICE.matcher.identify(keyed.request).key == keyed.key
+    assert keyed.secrets.restore(keyed.request.body) == body
+    deltas = [json.dumps({"delta": text[at : at + 5]}) for at in range(0, len(text), 5)]
+    stream = "".join(f"data: {each}\n\n" for each in deltas).encode()
+    for echo in (Response(200, _JSON, body), Response(200, _STREAM, stream)):
+        stored = redact_answer(echo, _SERVICE.upstream, keyed.secrets)
+        assert restore_answer(stored, keyed.secrets).body == echo.body
+        assert _KNOWN.encode() not in stored.body + keyed.request.body
 
 
 class Target(NamedTuple):
@@ -154,13 +175,15 @@ TARGETS = {
         ['{"v":[-0,1.50,~1e5,0.0,100],"s":"[~1]\\"","w":[NaN,[0.001,~-12.5E-3]]}'],
         '[~ ~1] -0, -0.0 1e999 0.00000000000000000000 99999999999999999999 NaN -Infinity \\" \\\n',
     ),
-    "shapes": Target(
-        check_shapes,
+    "credentials": Target(
+        check_credentials,
         [
-            f"sk-{'a1' * 10}~\\ntvly-{'b' * 16}~%20fc-{'0' * 32},^AKIA{'A' * 16}~xoxb-{'c' * 10}",
-            f"srz_live_{'d' * 8}~eyJ{'e' * 8}.eyJ{'f' * 8}.{'g' * 8}~hf_{'h' * 30}~AIza{'i' * 35}",
-            f"ghp_{'j' * 36}~jina_{'k1' * 14}~github_pat_{'l' * 22}",
+            f"sk-{'a1' * 10}\ntvly-{'b' * 16}%20fc-{'0' * 32},AKIA{'A' * 16} ~ xoxb-{'c' * 10}",
+            f'eyJ{"e" * 8}.eyJ{"f" * 8}.{"g" * 8} "api_key": "{"h1" * 9}" Bearer {"i" * 20}',
+            "postgresql://alice:geheim%2B0123456789@db/app?password=a%2Fb&sig=0123456789abcdef",
+            "u=https%3A%2F%2Fa%3Ab%40c%3Fapi_key%3D0123456789%252Babcdef",
+            "-----BEGIN PRIVATE KEY-----\nMIIE+vQ/IBADANBg\n-----END PRIVATE KEY-----",
         ],
-        "sk- AIza AKIA eyJ \\u0041 %2F ,^ ~ Donaudampfschifffahrt 0.1234567890123456",
+        "sk- AIza eyJ :// @ ?sig= &password= api_key %3A %2F %40 %25 \\u002B \\/ ~ _1to2_ ё &amp;",
     ),
 }
