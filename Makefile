@@ -35,6 +35,7 @@ bench: .venv/.dev .venv-mitmproxy/.ready
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/matching.py
+	$(BIN)/python benchmarks/keying.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/conversations.py
 	$(BIN)/python benchmarks/approximate.py
@@ -49,7 +50,7 @@ stress: .venv/.dev
 	$(BIN)/pytest -m stress --timeout 1800 -n 2
 
 # What it finds is saved in build/fuzz/. tests/fuzz/run.py says how to repeat a finding.
-FUZZ := sse dates jsonrpc judgements vectors shapes
+FUZZ := sse dates jsonrpc judgements vectors credentials
 FUZZ_SECONDS := 180
 fuzz: .venv-fuzz/.ready
 	for target in $(FUZZ); do \
