@@ -61,18 +61,16 @@ def compare(
     from ..evaluator.comparison import verdict
     from ..evaluator.comparison.files import load_history, load_reports
     from ..evaluator.comparison.trend import trend as over_time
-    from ..evaluator.metrics.ranking import metric_named
     from ..evaluator.present.junit import noting_errors, write_verdicts
 
     if trend and junit:
         raise InputError("--trend passes and fails nothing, so it has no --junit. Leave one out.")
     with noting_errors(junit):
-        wanted = None if metric is None else metric_named(metric)
         settings: dict[str, Any] = {"max_skew": max_skew, "accept": accept, "pages": output_path}
         if trend:
-            _show_trend(over_time(load_history(reports), wanted, **settings), output_path, as_json)
+            _show_trend(over_time(load_history(reports), metric, **settings), output_path, as_json)
             return
-        standings = verdict.compare(load_reports(reports), wanted, **settings)
+        standings = verdict.compare(load_reports(reports), metric, **settings)
     if as_json:
         output.print_json(standings.flattened())
     else:

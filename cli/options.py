@@ -130,7 +130,7 @@ def _share(text: str) -> float:
 
 def _limit(text: str) -> "Limit":
     from ..evaluator.comparison.gates import Limit
-    from ..evaluator.metrics.ranking import metric_named
+    from ..evaluator.metrics.table import metric_named
 
     name, _, value = text.rpartition("=")
     return Limit(metric_named(name) if name else None, _share(value))

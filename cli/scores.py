@@ -10,9 +10,9 @@ from ..traffic.text import count, printable
 from . import output
 
 if TYPE_CHECKING:
-    from ..evaluator.metrics.ranking import Metric
     from ..evaluator.present.layout import Layout
-    from ..evaluator.reports.model import Means, Report, Scores
+    from ..evaluator.reports.model import Report
+    from ..evaluator.reports.scores import Means, Scores
     from ..evaluator.workflows.evaluate import Evaluated
 
 _WIDTH = 88  # of a remark beside its name
@@ -33,15 +33,15 @@ def _print_errored(report: "Report") -> None:
         output.note(printable(f"  {which}: {cause}"))
 
 
-def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | None" = None) -> str:
-    from ..evaluator.metrics.ranking import TITLES
+def _means_text(means: "Means", metrics: Iterable[str], spread: "Scores | None" = None) -> str:
+    from ..evaluator.metrics.table import METRICS
     from ..evaluator.reports.numbers import score
 
     texts = []
     for metric in metrics:
         if means.of(metric) is None:
             continue
-        text = f"{TITLES[metric]} {score(means.of(metric))}"
+        text = f"{METRICS[metric].title} {score(means.of(metric))}"
         if spread:
             text += f" ± {score(spread.of(metric))}"
         texts.append(text)
@@ -50,7 +50,7 @@ def _means_text(means: "Means", metrics: Iterable["Metric"], spread: "Scores | N
 
 def _score_lines(layout: "Layout") -> Iterator[str]:
     """Yield a line for the metrics of the ranking, and one for each other metric."""
-    from ..evaluator.metrics.ranking import RANKING_METRICS
+    from ..evaluator.metrics.table import RANKING_METRICS
 
     report, summary = layout.report, layout.report.summary
     if ranking := _means_text(summary, RANKING_METRICS, summary.spread):
@@ -63,13 +63,13 @@ def _score_lines(layout: "Layout") -> Iterator[str]:
 
 
 def _tag_lines(layout: "Layout") -> Iterator[str]:
-    from ..evaluator.metrics.ranking import TITLES
+    from ..evaluator.metrics.table import METRICS
     from ..evaluator.reports.numbers import whole
 
     by_tag, columns = layout.report.summary.by_tag, layout.tag_columns
     if not by_tag:
         return
-    rows = [["tag", "cases", *(TITLES[metric] for metric in columns), "characters"]]
+    rows = [["tag", "cases", *(METRICS[metric].title for metric in columns), "characters"]]
     for tag, figures in by_tag.items():
         means = [layout.mean_of(figures, metric) for metric in columns]
         rows.append([tag, layout.size_of(figures), *means, whole(figures.avg_retrieved_characters)])
@@ -94,7 +94,7 @@ def _cases_text(report: "Report") -> str:
 
 
 def print_outcome(outcome: "Evaluated", *, to_stderr: bool) -> None:
-    from ..evaluator.metrics.ranking import RANKING_METRICS
+    from ..evaluator.metrics.table import RANKING_METRICS
     from ..evaluator.present.layout import Layout
     from ..evaluator.present.render import latency
     from ..evaluator.reports.caveats import WHY_CHUNKS_DIFFER, ceiling_in_words

@@ -1,6 +1,5 @@
 """Two versions, then and now: how much of a change is the pipeline, and how much the web?"""
 
-from ..metrics.ranking import Metric
 from ..reports.base import Record
 from ..reports.model import Report
 from ..reports.numbers import in_points, points
@@ -73,7 +72,7 @@ def attribute(
     then: tuple[Report, Report],
     now: tuple[Report, Report],
     fair: Comparison,
-    metric: Metric,
+    metric: str,
     *,
     paired_now: bool = False,
 ) -> Attribution:
@@ -86,7 +85,7 @@ def attribute(
     def differences(old: Report, new: Report) -> list[float]:
         return [difference(a, b, metric) for a, b in paired(old, new, metric)]
 
-    def means(of: Metric) -> dict[str, float]:
+    def means(of: str) -> dict[str, float]:
         cells = zip(Cells.model_fields, (*then, *now), strict=True)
         return {name: mean for name, report in cells if (mean := report.summary.of(of)) is not None}
 

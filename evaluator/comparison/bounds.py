@@ -10,7 +10,8 @@ from itertools import accumulate, pairwise
 from math import fsum, log2
 from typing import Any
 
-from ..metrics.ranking import ROUNDING, MatchedRanking, Metric
+from ..metrics.ranking import MatchedRanking
+from ..metrics.table import ROUNDING
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class GradedRanking:
 
 
 def largest_lead(
-    ahead: GradedRanking, behind: GradedRanking, metric: Metric, k: int, top_grade: int
+    ahead: GradedRanking, behind: GradedRanking, metric: str, k: int, top_grade: int
 ) -> float:
     """Return a figure that `ahead` minus `behind` cannot exceed, with grades up to `top_grade`.
 
@@ -38,11 +39,13 @@ def largest_lead(
             return _by_ndcg(ahead, behind, k, top_grade)
         case "average_precision":
             return _by_average_precision(ahead, behind)
-        case _:
+        case "recall" | "precision" | "f1":
             return _by_counts(ahead, behind, metric)
+        case _:
+            return 1.0  # No share can lead by more.
 
 
-def _by_first_find(ahead: GradedRanking, behind: GradedRanking, metric: Metric) -> float:
+def _by_first_find(ahead: GradedRanking, behind: GradedRanking, metric: str) -> float:
     """One page is enough for the largest lead, since a second could only help the other side."""
 
     def scores(ranking: GradedRanking) -> list[float]:
@@ -55,7 +58,7 @@ def _by_first_find(ahead: GradedRanking, behind: GradedRanking, metric: Metric) 
     return max(ours - theirs for ours, theirs in zip(scores(ahead), scores(behind), strict=True))
 
 
-def _by_counts(ahead: GradedRanking, behind: GradedRanking, metric: Metric) -> float:
+def _by_counts(ahead: GradedRanking, behind: GradedRanking, metric: str) -> float:
     """Take all pages that only `ahead` has, and any number of those that both or neither have."""
     import numpy as np
 

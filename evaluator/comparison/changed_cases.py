@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ...traffic.text import count
 from ..matching.documents import Match
 from ..matching.passages import plain_words
-from ..metrics.ranking import Metric
 from ..reports.base import Record
 from ..reports.model import Result
 from .pairs import Pair, difference, moved_documents, score_of
@@ -22,7 +21,7 @@ class Mover(Record):
     documents: str  # what changed, be it documents, passages or the answer
 
 
-def movers(pairs: Sequence[Pair], metric: Metric, match: Match) -> list[Mover]:
+def movers(pairs: Sequence[Pair], metric: str, match: Match) -> list[Mover]:
     moved = [(old, new) for old, new in pairs if difference(old, new, metric)]
     moved.sort(key=lambda pair: abs(difference(pair[0], pair[1], metric)), reverse=True)
     return [
@@ -37,7 +36,7 @@ def movers(pairs: Sequence[Pair], metric: Metric, match: Match) -> list[Mover]:
     ]
 
 
-def _change(old: Result, new: Result, metric: Metric, match: Match) -> str:
+def _change(old: Result, new: Result, metric: str, match: Match) -> str:
     if metric == "text_recall":
         change = _passages(old, new)
     elif metric == "answer_correct":

@@ -7,8 +7,9 @@ from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count, first_few
-from ..metrics.ranking import METRICS, Metric
+from ..metrics.table import metric_named
 from ..reports.model import Report
+from ..reports.scores import metrics_of
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
 from .indexes import ANOTHER_INDEX, on_other_indexes, unproven_skew
 from .pairs import (
@@ -45,12 +46,15 @@ class _Doubt:
     kind: str | None = None  # the value of --accept that waives it; None for a mere warning
 
 
-def chosen_metric(reports: Sequence[Labelled], wanted: Metric | None) -> Metric:
+def chosen_metric(reports: Sequence[Labelled], wanted: str | None) -> str:
     """Return the metric to compare by, having checked that every report has it."""
-    metric = wanted or default_metric([each for side in reports for each in side.report.results])
+    results = [each for side in reports for each in side.report.results]
+    metric = metric_named(wanted, metrics_of(results)) if wanted else default_metric(results)
     for side in reports:
         if not has_metric(side.report, metric):
-            others = ", ".join(each for each in METRICS if has_metric(side.report, each))
+            others = ", ".join(
+                each for each in metrics_of(results) if has_metric(side.report, each)
+            )
             raise InputError(
                 f"{side.label} has no {metric} scores. Choose another with --metric, "
                 f"or `metric` in an experiment. It has: {others or 'none'}."
@@ -58,7 +62,7 @@ def chosen_metric(reports: Sequence[Labelled], wanted: Metric | None) -> Metric:
     return metric
 
 
-def has_metric(report: Report, metric: Metric) -> bool:
+def has_metric(report: Report, metric: str) -> bool:
     """Tell whether some case can have the metric, and each such case has it unless it errored."""
     able = [result for result in report.results if can_have(result, metric)]
     return bool(able) and all(
@@ -69,7 +73,7 @@ def has_metric(report: Report, metric: Metric) -> bool:
 def doubts(
     first: Labelled,
     second: Labelled,
-    metric: Metric,
+    metric: str,
     max_skew: float,
     accept: Collection[str],
     mend: str = RECORD_TOGETHER,
@@ -139,13 +143,13 @@ def _on_different_snapshots(a: Report, b: Report) -> bool:
     return len(ids) > 1
 
 
-def _invalid(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
+def _invalid(first: Labelled, second: Labelled, metric: str) -> Iterator[str]:
     yield from _faults(first, second, _bearing_on(metric, first, second))
     if unlike := scoring_difference(first.report, second.report, metric):
         yield unlike
 
 
-def comparable(one: Labelled, other: Labelled, metric: Metric) -> bool:
+def comparable(one: Labelled, other: Labelled, metric: str) -> bool:
     """Tell whether the mean of `one` is whole, and over the cases of `other`, scored alike."""
     ours, theirs = (
         {each.id: each for each in side.report.results if can_have(each, metric)}
@@ -159,14 +163,14 @@ def comparable(one: Labelled, other: Labelled, metric: Metric) -> bool:
     )
 
 
-def _beside_the_metric(first: Labelled, second: Labelled, metric: Metric) -> Iterator[str]:
+def _beside_the_metric(first: Labelled, second: Labelled, metric: str) -> Iterator[str]:
     """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
     every = first.report.by_id().keys() | second.report.by_id().keys()
     for fault in _faults(first, second, every - _bearing_on(metric, first, second)):
         yield f"Among the cases that cannot have {metric}, and so are not compared: {fault}"
 
 
-def _bearing_on(metric: Metric, *sides: Labelled) -> set[str]:
+def _bearing_on(metric: str, *sides: Labelled) -> set[str]:
     return {each.id for side in sides for each in side.report.results if can_have(each, metric)}
 
 

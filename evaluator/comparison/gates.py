@@ -10,7 +10,7 @@ from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, shorten
 from ..matching.documents import Match
 from ..matching.passages import plain_words
-from ..metrics.ranking import ROUNDING, Metric
+from ..metrics.table import METRICS, ROUNDING
 from ..reports.load import load_report
 from ..reports.model import Report, Result
 from .confounders import Labelled, live_sources, shared_despite_differences
@@ -26,22 +26,12 @@ from .pairs import (
     text_sizes,
 )
 
-# What a limit without a metric holds for, wherever cases have it.
-_GUARDED: tuple[Metric, ...] = (
-    "recall",
-    "precision",
-    "f1",
-    "text_recall",
-    "answer_correct",
-    "abstained",
-)
-
 
 @dataclass(frozen=True, slots=True)
 class Limit:
     """A floor or an allowed drop. With no metric, it holds for each of the main ones."""
 
-    metric: Metric | None
+    metric: str | None
     value: float
 
 
@@ -66,8 +56,8 @@ class GateResults:
 class Gates:
     floors: Sequence[Limit] = ()
     baseline: Report | None = None
-    drops: dict[Metric, float] = field(default_factory=dict)
-    named: Sequence[Metric] = ()  # the metrics that a flag asks for by name
+    drops: dict[str, float] = field(default_factory=dict)
+    named: Sequence[str] = ()  # the metrics that a flag asks for by name
 
     @classmethod
     def from_flags(
@@ -155,7 +145,7 @@ class Gates:
 
 
 def _drop(
-    baseline: Report, report: Report, metric: Metric, allowed: float, *, in_doubt: bool
+    baseline: Report, report: Report, metric: str, allowed: float, *, in_doubt: bool
 ) -> Check:
     name = f"{metric} against the baseline"
     if unlike := scoring_difference(baseline, report, metric):
@@ -169,7 +159,7 @@ def _drop(
     if len(pairs) < len(report.results) - len(report.errored):
         over = f" over {count(len(pairs), 'case')}"
     message = f"{metric} went from {then:.4f} to {now:.4f}{over}; it may drop by {allowed:g}."
-    sizes = text_sizes(pairs) if metric == "text_recall" else None
+    sizes = text_sizes(pairs) if METRICS[metric].grows_with_text else None
     if sizes and (more := more_text(sizes[1], sizes[0])):
         message += f" It took {more}."
     if in_doubt:
@@ -186,11 +176,11 @@ def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
             yield f"the passage '{shorten(wordings[0], 60)}'"
     if old.answer_match and not new.answer_match:
         yield "its answer"
-    if old.abstained == 1 and new.abstained != 1:
+    if old.of("abstained") == 1 and new.of("abstained") != 1:
         yield "its empty result"
 
 
-def _floor(report: Report, metric: Metric, floor: float) -> Check:
+def _floor(report: Report, metric: str, floor: float) -> Check:
     mean = report.summary.of(metric)
     passed = mean is not None and mean >= floor - ROUNDING
     shown = "unknown" if mean is None else f"{mean:.4f}"
@@ -233,16 +223,17 @@ def _same_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result
     return pairs
 
 
-def _by_metric(limits: Sequence[Limit], report: Report) -> dict[Metric, float]:
+def _by_metric(limits: Sequence[Limit], report: Report) -> dict[str, float]:
     """Where two limits name one metric, the later one holds."""
     scored = [
         metric
-        for metric in _GUARDED
-        if any(result.of(metric) is not None for result in report.results)
+        for metric in report.known_metrics
+        if METRICS[metric].guarded
+        and any(result.of(metric) is not None for result in report.results)
     ]
-    values: dict[Metric, float] = {}
+    values: dict[str, float] = {}
     for limit in limits:
         # With no score at all, a limit holds for recall, so that it cannot pass on nothing.
-        metrics = [limit.metric] if limit.metric else scored or _GUARDED[:1]
+        metrics = [limit.metric] if limit.metric else scored or ["recall"]
         values |= dict.fromkeys(metrics, limit.value)
     return values

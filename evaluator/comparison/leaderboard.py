@@ -7,23 +7,14 @@ from urllib.parse import quote
 
 from pydantic import Field, JsonValue
 
-from ..metrics.ranking import METRICS, Metric
+from ..metrics.table import METRICS, in_order
 from ..reports.base import Record
-from ..reports.model import mean_characters, mean_of
+from ..reports.model import mean_characters
+from ..reports.scores import mean_of
 from ..reports.usage import Usage
 from ..targets.template import as_text
 from .confounders import Labelled, comparable
 from .grid import parameters_of
-
-# These stand beside the metric that is compared. The others say much the same as one of them.
-_BESIDE: tuple[Metric, ...] = (
-    "recall",
-    "precision",
-    "ndcg",
-    "text_recall",
-    "answer_correct",
-    "abstained",
-)
 
 
 class VersionSummary(Record):
@@ -35,13 +26,13 @@ class VersionSummary(Record):
     page: str | None = None  # the report's HTML page, as a URL relative to the comparison's
     cases: dict[str, int] = Field(default_factory=dict)  # how many each mean is over
     # These means are over other cases than the first version's, or are scored in another way.
-    incomparable: list[Metric] = Field(default_factory=list)
+    incomparable: list[str] = Field(default_factory=list)
     avg_retrieved_characters: float | None = None
     usage: Usage | None = None
 
-    def beside(self, metric: Metric) -> float | None:
+    def beside(self, metric: str) -> float | None:
         """Return a mean, if it may stand beside the other versions' without a verdict."""
-        return None if metric in self.incomparable else self.means[metric]
+        return None if metric in self.incomparable else self.means.get(metric)
 
     @property
     def characters(self) -> str:
@@ -60,8 +51,8 @@ class VersionSummary(Record):
 
 def entrant(side: Labelled, first: Labelled, pages: Path | None) -> VersionSummary:
     report = side.report
-    scores = {metric: [result.of(metric) for result in report.results] for metric in METRICS}
-    had = [metric for metric in METRICS if mean_of(scores[metric]) is not None]
+    scores = {name: [each.of(name) for each in report.results] for name in report.known_metrics}
+    had = [metric for metric in scores if mean_of(scores[metric]) is not None]
     sources = ["Unknown: the report has no Sources block."]
     if report.sources:
         sources = report.sources.summary
@@ -69,7 +60,7 @@ def entrant(side: Labelled, first: Labelled, pages: Path | None) -> VersionSumma
         label=side.label,
         path=side.path,
         parameters=parameters_of(report),
-        means={metric: mean_of(scores[metric]) for metric in METRICS},
+        means={metric: mean_of(scores[metric]) for metric in scores},
         sources=sources,
         page=link(side.path, pages),
         cases={metric: len(scores[metric]) - scores[metric].count(None) for metric in had},
@@ -79,12 +70,14 @@ def entrant(side: Labelled, first: Labelled, pages: Path | None) -> VersionSumma
     )
 
 
-def metrics_beside(metric: Metric, versions: Sequence[VersionSummary]) -> list[Metric]:
+def metrics_beside(metric: str, versions: Sequence[VersionSummary]) -> list[str]:
     """Return the other metrics that are worth a column: those that two versions or more have."""
     return [
         other
-        for other in _BESIDE
-        if other != metric and sum(each.beside(other) is not None for each in versions) > 1
+        for other in in_order(name for each in versions for name in each.means)
+        if METRICS[other].beside
+        and other != metric
+        and sum(each.beside(other) is not None for each in versions) > 1
     ]
 
 

@@ -11,16 +11,13 @@ from ...traffic.text import count
 from ..cases.load import Case, clean
 from ..matching.documents import Match, folded, own_name
 from ..matching.passages import plain_words
-from ..metrics.ranking import METRICS, TITLES, Metric
+from ..metrics.table import METRICS, Expectation
 from ..reports.model import Report, Result
 from ..reports.ragchecker import NestedReport
 
 # Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
 _OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases", "setup"}
-_OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric"}
-_OF_TEXT: tuple[Metric, ...] = ("text_recall", "answer_correct")  # names have no part in these
-_CUT_AT_K: tuple[Metric, ...] = ("ndcg", "judged")
-_OF_ORDER: tuple[Metric, ...] = (*_CUT_AT_K, "mrr", "average_precision")
+_OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric", "scorers"}
 _MUCH_MORE_TEXT = 1.25
 
 _as_written = attrgetter(
@@ -36,43 +33,40 @@ _as_written = attrgetter(
 Pair = tuple[Result, Result]
 
 
-def can_have(case: Case | Result, metric: Metric) -> bool:
+def can_have(case: Case | Result, metric: str) -> bool:
     """Tell whether the case's expectations allow a score in the metric, errored or not."""
-    if isinstance(case, Result) and case.of(metric) is not None:
+    facts = METRICS[metric]
+    if isinstance(case, Case):
+        return facts.applies_to(case)
+    if case.of(metric) is not None:
         return True
-    match metric:
-        case "text_recall":
-            return bool(case.expected_text)
-        case "answer_correct":
-            return bool(case.expected_answer)
-        case "abstained":
-            return case.expect_nothing
-        case "judged":
-            others = case.expected_text or case.expected_answer or case.expect_nothing
-            return bool(case.expected_documents or case.grades) or not others
-        case _:
-            return bool(case.expected_documents)
+    if facts.is_custom:  # A scorer that gave None has said that the case is not for it.
+        return metric in case.custom and case.error is not None
+    if facts.of_labels:
+        return bool(case.expected_documents or case.grades) or not case.is_labelled
+    return facts.needs is None or bool(getattr(case, facts.needs))
 
 
-def default_metric(cases: Sequence[Case | Result]) -> Metric:
+def default_metric(cases: Sequence[Case | Result]) -> str:
     """Return recall, or if no case can have that, the first metric that some case can."""
     possible = (metric for metric in METRICS if any(can_have(case, metric) for case in cases))
     return next(possible, "recall")
 
 
-def question(result: Result, metric: Metric | None = None) -> Hashable:
+def question(result: Result, metric: str | None = None) -> Hashable:
     """Return what a case asks and expects. With a metric, only what bears on that one counts."""
     grades = dict.fromkeys(result.expected_documents, 1) | result.grades
     documents = frozenset((folded(clean(name)), grade) for name, grade in grades.items())
-    expected: dict[Metric, Hashable] = {
-        "text_recall": frozenset(map(_wordings, result.expected_text)),
-        "answer_correct": _wordings(result.expected_answer),
-        "abstained": result.expect_nothing,
+    expected: dict[Expectation, Hashable] = {
+        "expected_documents": documents,
+        "expected_text": frozenset(map(_wordings, result.expected_text)),
+        "expected_answer": _wordings(result.expected_answer),
+        "expect_nothing": result.expect_nothing,
     }
     turns = tuple(frozenset(turn.items()) for turn in result.history)
-    if metric is None:
-        return clean(result.prompt), turns, documents, *expected.values()
-    return clean(result.prompt), turns, expected.get(metric, documents)
+    if metric and (needs := METRICS[metric].needs):
+        return clean(result.prompt), turns, expected[needs]
+    return clean(result.prompt), turns, *expected.values()
 
 
 def _wordings(wordings: Sequence[str]) -> frozenset[str]:
@@ -98,7 +92,7 @@ def case_difference(old: Result, new: Result, one: Report, other: Report) -> str
     return None if same_question(old, new) else "The case was edited between the two reports."
 
 
-def scoring_difference(one: Report, other: Report, metric: Metric) -> str | None:
+def scoring_difference(one: Report, other: Report, metric: str) -> str | None:
     """Say why the two reports' scores do not mean the same, or return None if they do."""
     return (
         _other_tool(one, other, metric)
@@ -119,10 +113,11 @@ def judgements_difference(one: Report, other: Report) -> str | None:
     return f"The judgements changed from {before} to {after}."
 
 
-def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
+def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
     """Say what a reader must know of the scores, though it does not forbid a comparison."""
     notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
-    if metric not in _OF_TEXT and bool(_documents(one)) != bool(_documents(other)):
+    of_documents = "documents" in METRICS[metric].depends_on
+    if of_documents and bool(_documents(one)) != bool(_documents(other)):
         notes.append(
             f"LightRAG was scored as by `eval --documents {_documents(one) or _documents(other)}`. "
             "Make sure that the other target returns the same kind of documents."
@@ -140,7 +135,7 @@ def scoring_notes(one: Report, other: Report, metric: Metric) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _other_tool(one: Report, other: Report, metric: Metric) -> str | None:
+def _other_tool(one: Report, other: Report, metric: str) -> str | None:
     nested = [each for each in (one, other) if isinstance(each, NestedReport)]
     if len(nested) != 1 or metric == "recall":
         return None
@@ -150,21 +145,23 @@ def _other_tool(one: Report, other: Report, metric: Metric) -> str | None:
     )
 
 
-def _other_setting(one: Report, other: Report, metric: Metric) -> str | None:
+def _other_setting(one: Report, other: Report, metric: str) -> str | None:
     ours, theirs = _scoring(one), _scoring(other)
-    if metric not in _CUT_AT_K:
+    depends_on = METRICS[metric].depends_on
+    if "k" not in depends_on:
         del ours["k"]
-    if metric not in _OF_ORDER:
+    if "order" not in depends_on:
         del ours["endpoint"]  # /query lists the chunks' files too, but not by rank
-    if metric in (*_OF_TEXT, "abstained"):
+    if "match" not in depends_on:
         del ours["match"]
-    if metric in _OF_TEXT or None in (ours["documents"], theirs["documents"]):
+    if "documents" not in depends_on or None in (ours["documents"], theirs["documents"]):
         del ours["documents"]  # only LightRAG has this setting
     for name, value in ours.items():
         if value == theirs[name]:
             continue
         if name == "k":
-            return f"One report has {TITLES[metric]} at {value} and the other at {theirs[name]}."
+            title = METRICS[metric].title
+            return f"One report has {title} at {value} and the other at {theirs[name]}."
         return (
             f"One report was scored {_with_flag(name, value)} "
             f"and the other {_with_flag(name, theirs[name])}."
@@ -189,18 +186,19 @@ def _with_flag(setting: str, value: JsonValue) -> str:
     return f"without {flag}" if value is None else f"with {flag} {value}"
 
 
-def _other_part_of_the_answer(one: Report, other: Report, metric: Metric) -> str | None:
+def _other_part_of_the_answer(one: Report, other: Report, metric: str) -> str | None:
     """Two paths into the answers of one HTTP endpoint differ as `chunks` and `all` do."""
     a, b = ((each.configuration.target or {}).get("http") for each in (one, other))
     if not isinstance(a, dict) or not isinstance(b, dict):
         return None
-    part = {"text_recall": "text", "answer_correct": "answer"}.get(metric, "documents")
-    if a.get("url") != b.get("url") or a.get(part) == b.get(part):
-        return None
-    return (
-        f"One report was scored on {a.get(part)} of the target's answers "
-        f"and the other on {b.get(part)}."
-    )
+    reads = METRICS[metric].reads
+    for part in [reads] if reads else ["documents", "text", "answer"]:
+        if a.get("url") == b.get("url") and a.get(part) != b.get(part):
+            return (
+                f"One report was scored on {a.get(part)} of the target's answers "
+                f"and the other on {b.get(part)}."
+            )
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,7 +232,7 @@ def moved_documents(old: Result, new: Result, match: Match) -> Moves:
     )
 
 
-def paired(first: Report, second: Report, metric: Metric) -> list[Pair]:
+def paired(first: Report, second: Report, metric: str) -> list[Pair]:
     theirs = second.by_id()
     pairs = []
     for old in first.results:
@@ -244,7 +242,7 @@ def paired(first: Report, second: Report, metric: Metric) -> list[Pair]:
     return pairs
 
 
-def score_of(result: Result, metric: Metric) -> float:
+def score_of(result: Result, metric: str) -> float:
     """Return the score of a case that is known to have one, as each that `paired` returns does."""
     score = result.of(metric)
     if score is None:
@@ -252,7 +250,7 @@ def score_of(result: Result, metric: Metric) -> float:
     return score
 
 
-def difference(old: Result, new: Result, metric: Metric) -> float:
+def difference(old: Result, new: Result, metric: str) -> float:
     return round(score_of(new, metric) - score_of(old, metric), 12)
 
 

@@ -12,10 +12,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...traffic.text import first_few
-from ..metrics.ranking import Metric
 from ..reports.base import Record
-from ..reports.model import Result, mean_characters, mean_of
+from ..reports.model import Result, mean_characters
 from ..reports.numbers import points
+from ..reports.scores import mean_of
 from .confounders import Doubts, Labelled
 from .grid import Factor, Grid, find_grid
 from .pairs import more_text, score_of
@@ -65,7 +65,7 @@ class Sweep(Record):
 
 
 def sweep(
-    versions: Sequence[Labelled], metric: Metric, doubts: Callable[[Labelled, Labelled], Doubts]
+    versions: Sequence[Labelled], metric: str, doubts: Callable[[Labelled, Labelled], Doubts]
 ) -> Sweep | None:
     grid = find_grid(versions)
     if grid is None:
@@ -119,14 +119,14 @@ def _unsound(grid: Grid, doubts: Callable[[Labelled, Labelled], Doubts]) -> str 
     return None
 
 
-def _scored(grid: Grid, metric: Metric) -> list[list[Result]]:
+def _scored(grid: Grid, metric: str) -> list[list[Result]]:
     """Return each version's results that have the metric, in one order."""
     ids = [each.id for each in grid.versions[0].report.results if each.of(metric) is not None]
     every = [version.report.by_id() for version in grid.versions]
     return [[results[name] for name in ids] for results in every]
 
 
-def _scores(grid: Grid, rows: list[list[Result]], metric: Metric) -> Any:
+def _scores(grid: Grid, rows: list[list[Result]], metric: str) -> Any:
     """Return the scores with an axis for each factor, and a last one for the cases."""
     import numpy as np
 

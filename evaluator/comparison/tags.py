@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
-from ..metrics.ranking import Metric
 from ..reports.base import Record
 from ..reports.numbers import points
 from .pairs import Pair, difference, score_of
@@ -43,7 +42,7 @@ class TagDelta(Record):
         return self.verdict or "no verdict"
 
 
-def by_tag(pairs: Sequence[Pair], metric: Metric, comparisons: int) -> dict[str, TagDelta]:
+def by_tag(pairs: Sequence[Pair], metric: str, comparisons: int) -> dict[str, TagDelta]:
     """Measure each tag's cases. The tags are the second report's, or the first's if it has none."""
     tagged_later = any(new.tags for _, new in pairs)
     slices: dict[str, list[Pair]] = defaultdict(list)
@@ -54,7 +53,7 @@ def by_tag(pairs: Sequence[Pair], metric: Metric, comparisons: int) -> dict[str,
     return {tag: _measured(slices[tag], metric, tests) for tag in sorted(slices)}
 
 
-def _measured(pairs: Sequence[Pair], metric: Metric, tests: int) -> TagDelta:
+def _measured(pairs: Sequence[Pair], metric: str, tests: int) -> TagDelta:
     differences = [difference(old, new, metric) for old, new in pairs]
     found = estimate(differences)
     return TagDelta(

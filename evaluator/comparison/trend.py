@@ -12,10 +12,11 @@ from pydantic import Field
 
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few
-from ..metrics.ranking import Metric, title_in_sentence
+from ..metrics.table import METRICS, metric_named
 from ..reports.base import Record, Saveable
-from ..reports.model import Report, Result, mean_of
+from ..reports.model import Report, Result
 from ..reports.numbers import points, score
+from ..reports.scores import mean_of, metrics_of
 from ..reports.sources import SnapshotName
 from .confounders import DAY, Labelled, doubts, has_metric
 from .files import instant, time_of
@@ -81,13 +82,13 @@ class Trend(Saveable):
     prefix = "trend"
     template = "trend"
 
-    metric: Metric
+    metric: str
     points: list[Point]  # the oldest first
     warnings: list[str] = Field(default_factory=list)
 
     @property
     def summary(self) -> str:
-        title, reports = title_in_sentence(self.metric), count(len(self.points), "report")
+        title, reports = METRICS[self.metric].in_sentence, count(len(self.points), "report")
         stretches = {point.stretch: point.cases for point in self.points if point.cases}
         if len(stretches) == 1:
             (cases,) = stretches.values()
@@ -118,14 +119,15 @@ class _Entry:
 
 def trend(
     reports: Sequence[Labelled],
-    metric: Metric | None = None,
+    metric: str | None = None,
     *,
     max_skew: float = DAY,
     accept: Collection[str] = (),
     pages: Path | None = None,
 ) -> Trend:
     """Put the reports in time order, and measure each against the one before it."""
-    metric = metric or default_metric([each for side in reports for each in side.report.results])
+    results = [each for side in reports for each in side.report.results]
+    metric = metric_named(metric, metrics_of(results)) if metric else default_metric(results)
     found = Trend(metric=metric, points=[])
     entries = []
     for side in sorted(reports, key=lambda side: instant(side.report.timestamp)):
@@ -159,7 +161,7 @@ def trend(
     return found
 
 
-def _point(side: Labelled, metric: Metric, pages: Path | None) -> Point:
+def _point(side: Labelled, metric: str, pages: Path | None) -> Point:
     results = side.report.results
     return Point(
         label=side.label,
@@ -171,7 +173,7 @@ def _point(side: Labelled, metric: Metric, pages: Path | None) -> Point:
     )
 
 
-def _stretches(entries: list[_Entry], metric: Metric) -> Iterator[tuple[list[_Entry], list[str]]]:
+def _stretches(entries: list[_Entry], metric: str) -> Iterator[tuple[list[_Entry], list[str]]]:
     """Yield runs of reports that are scored alike, each with the cases that all of them ask."""
     first, *later = entries
     stretch, common = [first], list(first.questions)
@@ -215,7 +217,7 @@ def _changed_cases(before: _Entry, after: _Entry) -> str:
     )
 
 
-def _score(entry: _Entry, common: list[str], metric: Metric) -> None:
+def _score(entry: _Entry, common: list[str], metric: str) -> None:
     point = entry.point
     point.cases = len(common)
     entry.common.extend(entry.results[name] for name in common)
@@ -228,7 +230,7 @@ def _score(entry: _Entry, common: list[str], metric: Metric) -> None:
         point.mean = fmean(score_of(result, metric) for result in entry.common)
 
 
-def _step(before: _Entry, entry: _Entry, metric: Metric, steps: int) -> TrendChange:
+def _step(before: _Entry, entry: _Entry, metric: str, steps: int) -> TrendChange:
     pairs = zip(before.common, entry.common, strict=True)
     differences = [difference(old, new, metric) for old, new in pairs]
     step = TrendChange(**dict(estimate(differences)))

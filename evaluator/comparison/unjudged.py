@@ -8,7 +8,8 @@ from statistics import fmean
 
 from ...traffic.text import count
 from ..matching.documents import page_key
-from ..metrics.ranking import RANKING_METRICS, Metric, judge
+from ..metrics.ranking import judge
+from ..metrics.table import RANKING_METRICS
 from ..reports.base import Record
 from ..reports.model import Configuration, Report, Result
 from ..reports.numbers import in_points, points
@@ -55,7 +56,7 @@ class _Case:
 class OpenPages:
     """The unjudged pages of some reports on the same cases."""
 
-    def __init__(self, reports: Sequence[Report], metric: Metric) -> None:
+    def __init__(self, reports: Sequence[Report], metric: str) -> None:
         self._metric = metric
         self._settings = reports[0].configuration
         grades = [grade for result in reports[0].results for grade in result.grades.values()]
@@ -106,7 +107,7 @@ def _in_common(reports: Sequence[Report]) -> list[list[Result]]:
 
 def judges_pages(result: Result) -> bool:
     """Say whether the case is scored by the names of pages, or waits for its first labels."""
-    return result.error is None and (result.judged is not None or result.recall is not None)
+    return result.error is None and bool(result.scores.keys() & {"judged", "recall"})
 
 
 def rankings_of(result: Result) -> list[list[str]]:
@@ -135,7 +136,7 @@ def _case(results: Sequence[Result], settings: Configuration) -> _Case:
     return _Case(len(pages), bool(results[0].expected_documents), rankings)
 
 
-def unjudged(first: Report, second: Report, metric: Metric) -> Unjudged | None:
+def unjudged(first: Report, second: Report, metric: str) -> Unjudged | None:
     """Return what unjudged pages leave open of a difference, or None if they cannot move it."""
     if not (first.format_version and second.format_version):
         return None  # RAGChecker scores by rules of its own.

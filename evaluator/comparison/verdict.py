@@ -12,7 +12,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from ...traffic.text import count
-from ..metrics.ranking import TITLES, Metric, title_in_sentence
+from ..metrics.table import METRICS
 from ..present.measures import UsageTable, ratios, ratios_in_words
 from ..reports.base import Record, Saveable
 from ..reports.numbers import points
@@ -31,7 +31,7 @@ _MOST_CLAIMS = 2  # More comparisons than these are summed up.
 
 
 class Comparison(Record):
-    metric: Metric
+    metric: str
     first: str
     second: str
     verdict: Verdict = "invalid"
@@ -86,7 +86,7 @@ class ComparisonReport(Saveable):
     prefix = "compare"  # a subclass sets its own, as in `prefix = "experiment"`
     template = "compare"
 
-    metric: Metric
+    metric: str
     versions: list[VersionSummary]
     comparisons: list[Comparison]  # of each later version with the first
     sweep: Sweep | None = None
@@ -96,7 +96,7 @@ class ComparisonReport(Saveable):
         return any(comparison.failed for comparison in self.comparisons)
 
     @property
-    def beside(self) -> list[Metric]:
+    def beside(self) -> list[str]:
         return metrics_beside(self.metric, self.versions)
 
     @property
@@ -110,7 +110,7 @@ class ComparisonReport(Saveable):
     @property
     def scope(self) -> str:
         """Say which cases the means are over: each version's own, paired or not."""
-        title, paired = TITLES[self.metric], min(each.cases for each in self.comparisons)
+        title, paired = METRICS[self.metric].title, min(each.cases for each in self.comparisons)
         if all(version.cases.get(self.metric) == paired for version in self.versions):
             return f"{title} on {count(paired, 'paired case')}"
         pairs = f", of which {paired:,} can be paired" if len(self.comparisons) == 1 else ""
@@ -122,7 +122,7 @@ class ComparisonReport(Saveable):
         metrics: dict[int, list[str]] = {}
         for metric in (self.metric, *self.beside):
             cases = max(version.cases.get(metric, 0) for version in self.versions)
-            metrics.setdefault(cases, []).append(title_in_sentence(metric))
+            metrics.setdefault(cases, []).append(METRICS[metric].in_sentence)
         parts = [f"{', '.join(names)} over {count(n, 'case')}" for n, names in metrics.items()]
         return f"Means: {'; '.join(parts)}."
 
@@ -177,7 +177,7 @@ class ComparisonReport(Saveable):
 
 def compare(
     reports: Sequence[Labelled],
-    metric: Metric | None = None,
+    metric: str | None = None,
     *,
     max_skew: float = DAY,
     accept: Collection[str] = (),
@@ -211,7 +211,7 @@ def compare(
     )
 
 
-def _measured(first: Labelled, second: Labelled, metric: Metric, comparisons: int) -> Comparison:
+def _measured(first: Labelled, second: Labelled, metric: str, comparisons: int) -> Comparison:
     names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
     names["total_cases"] = len(first.report.by_id() | second.report.by_id())
     pairs = paired(first.report, second.report, metric)
@@ -245,7 +245,7 @@ def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
         )
         return
     first, second = comparison.first, comparison.second
-    title = title_in_sentence(comparison.metric)
+    title = METRICS[comparison.metric].in_sentence
     if comparison.cases < comparison.total_cases:
         title += f", on the {comparison.cases:,} of {comparison.total_cases:,} cases that have it"
     size = f"{points(comparison.delta)} points of {title}; 95% interval {comparison.interval}"

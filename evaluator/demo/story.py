@@ -13,7 +13,6 @@ from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
 from ..judgements.pool import pool
 from ..judgements.sheet import Sheet
-from ..metrics.ranking import Metric
 from ..reports.numbers import score
 from ..sources.drift import drift, select
 from ..workflows.experiment import Experiment, ExperimentReport, Steps
@@ -57,7 +56,7 @@ def _write_starter(folder: Path) -> int:
     return len(cases)
 
 
-def _scores(findings: ExperimentReport, metric: Metric = "recall") -> str:
+def _scores(findings: ExperimentReport, metric: str = "recall") -> str:
     return ", ".join(f"{each.label} {score(each.means[metric])}" for each in findings.versions)
 
 

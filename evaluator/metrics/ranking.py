@@ -5,10 +5,9 @@ Where each expected name stands for one document, the metrics equal trec_eval's.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import fsum, log2
-from typing import Literal, get_args
 
-from ...traffic.errors import InputError, suggestion
 from ..matching.documents import (
     Match,
     as_id,
@@ -20,43 +19,8 @@ from ..matching.documents import (
     splits_a_word,
 )
 
-RankingMetric = Literal["recall", "precision", "f1", "mrr", "ndcg", "average_precision", "hit"]
-Metric = Literal[RankingMetric, "text_recall", "answer_correct", "abstained", "judged"]
-RANKING_METRICS: tuple[Metric, ...] = get_args(RankingMetric)
-METRICS: tuple[Metric, ...] = get_args(Metric)
-TITLES: dict[Metric, str] = {
-    "recall": "Recall",
-    "precision": "Precision",
-    "f1": "F1",
-    "mrr": "MRR",
-    "ndcg": "nDCG",
-    "average_precision": "AP",
-    "hit": "Hit",
-    "text_recall": "Text recall",
-    "answer_correct": "Answer correct",
-    "abstained": "Abstained",
-    "judged": "Judged",
-}
 
-# Sums of floats are off in the last place; a score that is 0.8 on paper must count as 0.8.
-ROUNDING = 1e-9
-
-
-def title_in_sentence(metric: Metric) -> str:
-    """Return the metric's title as it is written in the middle of a sentence."""
-    title = TITLES[metric]
-    return title if metric in ("f1", "mrr", "ndcg", "average_precision", "hit") else title.lower()
-
-
-def metric_named(name: str) -> Metric:
-    known = {metric.replace("_", ""): metric for metric in METRICS}
-    known |= {"ap": known["averageprecision"], "map": known["averageprecision"]}
-    if (metric := known.get(name.lower().replace("_", "").replace("-", ""))) is None:
-        raise InputError(f"There is no metric '{name}'. {suggestion(name, METRICS)}")
-    return metric
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class MatchedRanking:
     expected: list[str]
     retrieved: Sequence[str]
@@ -125,30 +89,34 @@ class MatchedRanking:
             seat(place, set())
         return holder
 
-    def scores(self, k: int) -> dict[Metric, float]:
-        """Return the metrics. Where no document is relevant, `judged` is the only one."""
-        top = min(k, len(self.retrieved))
-        scores = self._ranking_scores(k) if self.expected else {}
-        scores["judged"] = (top - len(self.unjudged(k))) / top if top else 0.0
-        return scores
+    def recall(self) -> float:
+        return sum(map(bool, self.places)) / len(self.expected)
 
-    def _ranking_scores(self, k: int) -> dict[Metric, float]:
-        wanted = len(self.expected)
-        recall = sum(map(bool, self.places)) / wanted
-        precision = len(self.matching) / len(self.retrieved) if self.retrieved else 0.0
-        gain_at = {place + 1: self.gains[name] for name, place in self.credited().items()}
-        ranks = sorted(gain_at)
+    def precision(self) -> float:
+        return len(self.matching) / len(self.retrieved) if self.retrieved else 0.0
+
+    def f1(self) -> float:
+        recall, precision = self.recall(), self.precision()
+        return 2 * recall * precision / (recall + precision) if recall else 0.0
+
+    def reciprocal_rank(self) -> float:
+        return 1 / min(self._gain_at) if self._gain_at else 0.0
+
+    def ndcg(self, k: int) -> float:
         ideal = dict(enumerate(sorted(self.gains, reverse=True), 1))
-        precisions = [number / rank for number, rank in enumerate(ranks, 1)]
-        return {
-            "recall": recall,
-            "precision": precision,
-            "f1": 2 * recall * precision / (recall + precision) if recall else 0.0,
-            "mrr": 1 / ranks[0] if ranks else 0.0,
-            "ndcg": _discounted(gain_at, k) / _discounted(ideal, k),
-            "average_precision": fsum(precisions) / wanted,
-            "hit": 1.0 if ranks else 0.0,
-        }
+        return _discounted(self._gain_at, k) / _discounted(ideal, k)
+
+    def average_precision(self) -> float:
+        precisions = (number / rank for number, rank in enumerate(sorted(self._gain_at), 1))
+        return fsum(precisions) / len(self.expected)
+
+    def judged(self, k: int) -> float:
+        top = min(k, len(self.retrieved))
+        return (top - len(self.unjudged(k))) / top if top else 0.0
+
+    @cached_property
+    def _gain_at(self) -> dict[int, int]:
+        return {place + 1: self.gains[name] for name, place in self.credited().items()}
 
 
 def _discounted(gain_at: Mapping[int, int], k: int) -> float:

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from ...store.files import write_text
 from ..matching.documents import own_name
-from ..metrics.ranking import METRICS, title_in_sentence
+from ..metrics.table import METRICS
 from ..reports.model import Report, Result, Slice
 from ..reports.numbers import score
 from ..workflows.evaluate import Evaluated
@@ -70,10 +70,11 @@ def _properties(report: Report) -> xml.Element:
 
 def _figures(figures: Slice) -> Iterator[tuple[str, float]]:
     """Yield each mean and its number of cases, named as in the JSON report."""
-    for metric in METRICS:
+    for metric in figures.scores:
         if (mean := figures.of(metric)) is not None:
-            yield to_camel(f"avg_{metric}"), mean
-            yield f"scoredTestCases.{to_camel(metric)}", figures.cases_with(metric)
+            is_custom = METRICS[metric].is_custom
+            yield f"custom.{metric}" if is_custom else to_camel(f"avg_{metric}"), mean
+            yield f"scoredTestCases.{METRICS[metric].key}", figures.cases_with(metric)
     if figures.avg_retrieved_characters is not None:
         yield "avgRetrievedCharacters", figures.avg_retrieved_characters
 
@@ -85,8 +86,8 @@ def _case(result: Result, suite_name: str) -> xml.Element:
     if result.error is not None:
         xml.SubElement(case, "error", message=result.error)
     else:
-        scored = [metric for metric in METRICS if result.of(metric) is not None]
-        lines.append(", ".join(f"{title_in_sentence(m)} {score(result.of(m))}" for m in scored))
+        scored = list(result.scores)
+        lines.append(", ".join(f"{METRICS[m].in_sentence} {score(result.of(m))}" for m in scored))
         lines += [f"missing: {what}" for what in shortfalls(result)]
     xml.SubElement(case, "system-out").text = "\n".join(lines)
     return case

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from ...traffic.text import count
-from ..metrics.ranking import Metric
+from ..metrics.table import METRICS
 from ..reports.model import Report, Result, Slice, grade
 from ..reports.numbers import score
 
-_MAIN: tuple[Metric, ...] = ("recall", "precision", "f1", "text_recall", "answer_correct")
 _URL = re.compile(r"https?://\S+")
 _BEYOND_ASCII = re.compile(r"(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
 
@@ -29,34 +28,34 @@ class Layout:
     report: Report
 
     @property
-    def graded(self) -> Metric:
+    def graded(self) -> str:
         return self.report.configuration.metric
 
     @property
-    def main(self) -> list[Metric]:
+    def main(self) -> list[str]:
         """Return the metrics that lead. If every case errored, the graded one stands in."""
-        return [metric for metric in self.report.metrics if metric in _MAIN] or [self.graded]
+        return [metric for metric in self.report.metrics if METRICS[metric].leads] or [self.graded]
 
     @property
-    def minor(self) -> list[Metric]:
+    def minor(self) -> list[str]:
         return [metric for metric in self.report.metrics if metric not in self.main]
 
     @property
-    def columns(self) -> list[Metric]:
+    def columns(self) -> list[str]:
         """Return the metrics that are shown for each case."""
         shown = dict.fromkeys([*self.main, self.graded])
         return [metric for metric in shown if metric != "abstained"]
 
     @property
-    def wide_columns(self) -> list[Metric]:
+    def wide_columns(self) -> list[str]:
         """Add the rank metrics, where those of text leave room for them."""
         if self.main != ["recall", "precision", "f1"]:
             return self.columns
         return list(dict.fromkeys([*self.main, "mrr", "ndcg", *self.columns]))
 
     @property
-    def tag_columns(self) -> list[Metric]:
-        abstained: list[Metric] = ["abstained"] if "abstained" in self.report.metrics else []
+    def tag_columns(self) -> list[str]:
+        abstained: list[str] = ["abstained"] if "abstained" in self.report.metrics else []
         return self.columns + abstained
 
     @property
@@ -72,7 +71,7 @@ class Layout:
         return self.expecting_nothing if self.graded == "abstained" else self.seeking
 
     @property
-    def bars(self) -> list[Metric]:
+    def bars(self) -> list[str]:
         return ["abstained"] if self.graded == "abstained" else self.columns
 
     @property
@@ -86,12 +85,12 @@ class Layout:
         value = result.of(self.graded)
         return "ungraded" if value is None or not result.is_labelled else grade(value)
 
-    def mean_tone(self, figures: Slice, metric: Metric) -> str:
+    def mean_tone(self, figures: Slice, metric: str) -> str:
         """Grade a mean of the graded metric. `judged` tells of the labels, not of the target."""
         mean = figures.of(metric)
         return grade(mean) if metric == self.graded != "judged" and mean is not None else ""
 
-    def over(self, metric: Metric, figures: Slice | None = None) -> str:
+    def over(self, metric: str, figures: Slice | None = None) -> str:
         """Say how many cases a mean is over, unless it is over all that did not error."""
         figures = figures or self.report.summary
         cases = figures.cases_with(metric)
@@ -99,7 +98,7 @@ class Layout:
             return ""
         return f"over {count(cases, 'case')}"
 
-    def mean_of(self, figures: Slice, metric: Metric) -> str:
+    def mean_of(self, figures: Slice, metric: str) -> str:
         """Show a tag's mean, with its number of cases in brackets if it is not over all."""
         cases = f" ({figures.cases_with(metric):,})" if self.over(metric, figures) else ""
         return score(figures.of(metric)) + cases

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.filters import do_mark_safe
 
 from ...traffic.text import count
-from ..metrics.ranking import TITLES
+from ..metrics.table import METRICS
 from ..reports import caveats, measures
 from ..reports.model import FAIR, GOOD, Git, Report, Summary, grade
 from ..reports.numbers import points, score, whole
@@ -57,7 +57,7 @@ def templates(kind: str) -> Environment:
         "points": points,
         "grade": grade,
         "latency": latency,
-        "title_of": TITLES.get,
+        "title_of": lambda metric: METRICS[metric].title,
         "count": count,
         "pairs": pairs,
         "legible": legible,
@@ -65,7 +65,8 @@ def templates(kind: str) -> Environment:
         "quoted": lambda value: shlex.quote(str(value)),
     }
     environment.globals |= {
-        "TITLES": TITLES,
+        "METRICS": METRICS,
+        "title_of": lambda metric: METRICS[metric].title,
         "AROUND_A_MATCH": AROUND_A_MATCH,
         "GOOD": GOOD,
         "FAIR": FAIR,

@@ -11,10 +11,11 @@ from ...traffic.content.exchange import Conversation, Pages, Plain, Search, Tool
 from ...traffic.content.search import Page
 from ...traffic.text import count, printable
 from ..matching.passages import Searchable
-from ..metrics.ranking import METRICS, RANKING_METRICS, TITLES
+from ..metrics.table import METRICS, RANKING_METRICS
 from ..reports.measures import in_words
-from ..reports.model import Result, Scores
+from ..reports.model import Result
 from ..reports.numbers import score
+from ..reports.scores import Scores
 from ..trace.outcomes import Where, unescaped
 from ..trace.steps import TraceStep
 from ..trace.traced import Trajectory
@@ -201,12 +202,14 @@ class Story:
 
     def _figures(self, result: Result) -> Iterator[Line]:
         scored: Scores = result.repeats[0] if result.repeats else result
-        had = [metric for metric in METRICS if scored.of(metric) is not None]
+        had = list(scored.scores)
         if had:
             which = f" in the first of {len(result.repeats)} repeats" if result.repeats else ""
             yield Line(f"Scored{which}", "heading")
             for _, group in groupby(had, key=lambda metric: metric in RANKING_METRICS):
-                figures = (f"{TITLES[metric]} {score(scored.of(metric))}" for metric in group)
+                figures = (
+                    f"{METRICS[metric].title} {score(scored.of(metric))}" for metric in group
+                )
                 yield from self._text(", ".join(figures), 4)
         if usage := self.trajectory.usage:
             yield Line("Took", "heading")

@@ -6,7 +6,8 @@ from statistics import fmean
 from ...traffic.text import count
 from ..cases.load import Case
 from ..matching.documents import Match, is_domain
-from ..metrics.ranking import MatchedRanking, Metric, judge, title_in_sentence
+from ..metrics.ranking import MatchedRanking, judge
+from ..metrics.table import METRICS
 from .model import GOOD, Ceiling, Repeat, Report, Result, Timing, grade
 from .sources import Sources
 
@@ -35,7 +36,7 @@ def timing(sources: Sources) -> Timing:
     return "replay"
 
 
-def ceiling(scored: Sequence[Result], metric: Metric, match: Match) -> Ceiling | None:
+def ceiling(scored: Sequence[Result], metric: str, match: Match) -> Ceiling | None:
     """Say how high the metric could be, if some case retrieved too many or too few to be good."""
     if metric not in ("recall", "precision", "f1"):
         return None
@@ -53,7 +54,7 @@ def ceiling(scored: Sequence[Result], metric: Metric, match: Match) -> Ceiling |
     return Ceiling(mean=fmean(best), capped_test_cases=capped) if capped else None
 
 
-def _best_score(judgement: MatchedRanking, metric: Metric) -> float:
+def _best_score(judgement: MatchedRanking, metric: str) -> float:
     """Return the score of the best ranking of the same length."""
     expected, retrieved = judgement.expected, judgement.retrieved
     if not retrieved:
@@ -75,7 +76,7 @@ def ceiling_in_words(report: Report) -> str | None:
     scored = count(report.summary.cases_with(metric), "case")
     other = "ndcg" if metric == "recall" else "recall"
     return (
-        f"In {limit.capped_test_cases:,} of {scored}, {title_in_sentence(metric)} cannot reach "
+        f"In {limit.capped_test_cases:,} of {scored}, {METRICS[metric].in_sentence} cannot reach "
         f'"good" ({GOOD}), given how many documents are expected and how many were retrieved. '
         f"Its mean can be {limit.mean:.3f} at most. To grade by another metric, choose one, "
         f"as in `eval --metric {other}`, or `metric: {other}` in an experiment."

@@ -90,7 +90,7 @@ def _not_json(path: Path, error: json.JSONDecodeError) -> str:
 def _fault(error: ValidationError) -> str:
     """Word the first fault without the names of classes, which the file's reader does not know."""
     fault = error.errors()[0]
-    location = printable(".".join(map(str, fault["loc"])))
+    location = printable(".".join(str(part) for part in fault["loc"] if part != "builtIn"))
     subject = f"`{location}`" if location else "its content"
     match fault["type"]:
         case "missing":

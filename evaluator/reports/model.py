@@ -1,31 +1,30 @@
 """The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
-from collections.abc import Iterable, Sequence
-from statistics import fmean
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
-from pydantic.alias_generators import to_camel
 
 from ...traffic.messages import iso_time, parse_time
 from ..cases.load import Case
 from ..matching.documents import Match
-from ..metrics.ranking import METRICS, ROUNDING, MatchedRanking, Metric, judge
+from ..metrics.ranking import MatchedRanking, judge
+from ..metrics.table import METRICS, ROUNDING
 from .base import Record, Saveable
+from .scores import Means, MetricName, ScorerName, Scores, mean_of, metrics_of
 from .sources import Sources
 from .steps import ReportStep
 from .usage import Usage
 
 FORMAT_VERSION = 1
 
-Score = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
 Time = Annotated[str, AfterValidator(lambda text: iso_time(parse_time(text)))]
 Grade = Literal["good", "fair", "poor", "errored"]
 Timing = Literal["recording", "replay", "live", "mixed"]
 
 GOOD = 0.8
 FAIR = 0.5
-DEFAULT_METRIC: Metric = "f1"
+DEFAULT_METRIC = "f1"
 
 
 def grade(score: float | None) -> Grade:
@@ -36,24 +35,6 @@ def grade(score: float | None) -> Grade:
     if score >= FAIR - ROUNDING:
         return "fair"
     return "poor"
-
-
-class Scores(Record):
-    recall: Score = None
-    precision: Score = None
-    f1: Score = None
-    mrr: Score = None
-    ndcg: Score = None
-    average_precision: Score = None
-    hit: Score = None
-    text_recall: Score = None
-    answer_correct: Score = None
-    abstained: Score = None
-    judged: Score = None
-
-    def of(self, metric: Metric) -> float | None:
-        score: float | None = getattr(self, metric)
-        return score
 
 
 class Excerpt(Record):
@@ -145,26 +126,6 @@ class Result(Repeat, _Asked):
         return judge(self.expected_documents, self.retrieved_documents, match, self.grades)
 
 
-class Means(Record):
-    """Each mean is over the cases that have that score."""
-
-    avg_recall: Score = None
-    avg_precision: Score = None
-    avg_f1: Score = None
-    avg_mrr: Score = None
-    avg_ndcg: Score = None
-    avg_average_precision: Score = None
-    avg_hit: Score = None
-    avg_text_recall: Score = None
-    avg_answer_correct: Score = None
-    avg_abstained: Score = None
-    avg_judged: Score = None
-
-    def of(self, metric: Metric) -> float | None:
-        score: float | None = getattr(self, f"avg_{metric}")
-        return score
-
-
 class Ceiling(Record):
     """The best that the report's metric could be, with as many documents retrieved."""
 
@@ -181,11 +142,11 @@ class Slice(Means):
     scored_test_cases: dict[str, int] = Field(default_factory=dict)
     avg_retrieved_characters: float | None = None
 
-    def cases_with(self, metric: Metric) -> int:
+    def cases_with(self, metric: str) -> int:
         if self.of(metric) is None:
             return 0
         every_scored_case = self.total_test_cases - self.errored_test_cases
-        return self.scored_test_cases.get(to_camel(metric), every_scored_case)
+        return self.scored_test_cases.get(METRICS[metric].key, every_scored_case)
 
 
 class Summary(Slice):
@@ -198,6 +159,13 @@ class Summary(Slice):
     usage: Usage | None = None  # of the cases that did not error; null if no call was seen
 
 
+class ScorerUsed(Record):
+    """Where a scorer came from. This is for people to read: ragsnap never imports it."""
+
+    function: str
+    hash: str | None = None  # of its code
+
+
 class Configuration(Record):
     query_mode: str | None = None
     top_k: int | Literal["server"] | None = None
@@ -207,7 +175,7 @@ class Configuration(Record):
     endpoint: Literal["query"] | None = None  # null unless LightRAG's /query was scored
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
-    metric: Metric = DEFAULT_METRIC  # what cases are graded by; it changes no score
+    metric: MetricName = DEFAULT_METRIC  # what cases are graded by; it changes no score
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     timeout: float | None = None
     concurrency: int | None = None
@@ -215,6 +183,9 @@ class Configuration(Record):
     proxy_path: str | None = None  # under which the target itself was recorded
     aliases: dict[str, str] = Field(default_factory=dict)
     setup: str | None = None  # a hash of the set-up that made the state which it ran on
+    scorers: dict[ScorerName, ScorerUsed] = Field(
+        default_factory=dict, exclude_if=lambda scorers: not scorers
+    )
 
 
 class Git(Record):
@@ -265,17 +236,21 @@ class Report(Saveable):
         return "lightrag" in (self.configuration.target or ())
 
     @property
-    def metrics(self) -> list[Metric]:
+    def metrics(self) -> list[str]:
         """Return the metrics that any case has a score in."""
-        return [metric for metric in METRICS if self.summary.of(metric) is not None]
+        return list(self.summary.scores)
+
+    @property
+    def known_metrics(self) -> list[str]:
+        """Name every built-in metric and each of the report's scorers, scored or not."""
+        return metrics_of(self.results)
+
+    def is_share(self, metric: str) -> bool:
+        """Tell whether a metric lies from 0 to 1 here. A scorer's may be a count or a margin."""
+        return all(0 <= (result.of(metric) or 0) <= 1 for result in self.results)
 
     def by_id(self) -> dict[str, Result]:
         return {result.id: result for result in self.results}
-
-
-def means(scored: Iterable[Scores]) -> dict[str, Any]:
-    rows = list(scored)
-    return {metric: mean_of(row.of(metric) for row in rows) for metric in METRICS}
 
 
 def mean_characters(results: Sequence[Result]) -> float | None:
@@ -283,12 +258,6 @@ def mean_characters(results: Sequence[Result]) -> float | None:
 
     If a case's text is unknown, so is the mean: the rest may be just those that found nothing.
     """
-    sizes = [each.retrieved_characters for each in results if each.text_recall is not None]
+    sizes = [each.retrieved_characters for each in results if each.of("text_recall") is not None]
     sizes = sizes or [each.retrieved_characters for each in results if each.error is None]
     return None if None in sizes else mean_of(sizes)
-
-
-def mean_of(values: Iterable[float | None]) -> float | None:
-    """Return the mean of the values that are not null."""
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue
 
-from ..metrics.ranking import ROUNDING, TITLES, Metric
+from ..metrics.table import METRICS, ROUNDING
 from .base import Record
-from .model import Configuration, Report, Result, Score
+from .model import Configuration, Report, Result
+from .scores import Score, as_fields
 
-_ORIGINS: dict[Metric, str] = {
+_ORIGINS: dict[str, str] = {
     "recall": "graph.avgRecallAtK, over all retrieved documents (not llm.avgRecall)",
     "mrr": "graph.avgMrr, over all retrieved documents (not llm.avgMrr)",
     "ndcg": "graph.avgNdcgAtK, which has no cut-off",
@@ -26,9 +27,11 @@ _HALF_A_POINT = 0.005  # RAGChecker rounds its scores to two places
 class NestedReport(Report):
     """One query mode of such a report."""
 
-    def origin(self, metric: Metric) -> str:
+    def origin(self, metric: str) -> str:
         """Say in a sentence which of RAGChecker's scores stands for the metric."""
-        return f"RAGChecker's {TITLES[metric]} is its {_ORIGINS.get(metric, 'missing score')}."
+        return (
+            f"RAGChecker's {METRICS[metric].title} is its {_ORIGINS.get(metric, 'missing score')}."
+        )
 
 
 class _Run(Record):
@@ -58,17 +61,20 @@ class _Result(Record):
     llm: _Llm = Field(default_factory=_Llm)
 
     def flattened(self) -> Result:
+        scores = {
+            "recall": self._unrounded_recall(),
+            "mrr": self.graph.avg_mrr,
+            "ndcg": self.graph.avg_ndcg_at_k,
+            "precision": self.llm.avg_precision,
+            "f1": self.llm.avg_f1,
+            "hit": self.llm.hit_rate,
+        }
         return Result(
             id=self.id,
             prompt=self.prompt,
             expected_documents=self.expected_documents,
             retrieved_documents=self.graph.runs[0].retrieved_documents if self.graph.runs else [],
-            recall=self._unrounded_recall(),
-            mrr=self.graph.avg_mrr,
-            ndcg=self.graph.avg_ndcg_at_k,
-            precision=self.llm.avg_precision,
-            f1=self.llm.avg_f1,
-            hit=self.llm.hit_rate,
+            **as_fields(scores),
         )
 
     def _unrounded_recall(self) -> float | None:

@@ -8,9 +8,6 @@ from datetime import datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
-from typing import Any
-
-from pydantic.alias_generators import to_camel
 
 from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value
@@ -21,24 +18,22 @@ from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..cases.load import Case, cases_hash
 from ..matching.documents import distinct
-from ..metrics.ranking import METRICS, Metric, judge
+from ..metrics.ranking import judge
+from ..metrics.table import METRICS, ranking_scores
 from ..reports.caveats import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
 from ..reports.model import (
     FORMAT_VERSION,
     ChunkScores,
     Configuration,
     Git,
-    Means,
     Repeat,
     Report,
     Result,
-    Scores,
     Slice,
     Summary,
     mean_characters,
-    mean_of,
-    means,
 )
+from ..reports.scores import Means, Scores, as_fields, mean_of, means, metrics_of
 from ..reports.sources import Sources
 from ..reports.steps import ReportStep
 from ..reports.usage import Usage
@@ -74,7 +69,7 @@ def make_report(
     settings: Settings,
     *,
     expects_traffic: bool,
-    metric: Metric | None = None,
+    metric: str | None = None,
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
     metric = metric or metric_to_grade(cases)
@@ -149,7 +144,7 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
 
 
 def _configuration(
-    version: Version, settings: Settings, metric: Metric, known: Sequence[str]
+    version: Version, settings: Settings, metric: str, known: Sequence[str]
 ) -> Configuration:
     query = {}
     if lightrag := version.target.lightrag_settings():
@@ -183,7 +178,7 @@ def _result(
     if error is not None:
         return Result(**asked, error=error)
     repeats = [score(case, each, settings.match, settings.k, secrets) for each in retrievals]
-    figures = means(repeats)
+    figures = as_fields(means(repeats))
     sizes = [each.retrieved_characters for each in repeats]
     figures["retrieved_characters"] = None if None in sizes else mean_of(sizes)
     first, documents = retrievals[0], repeats[0].retrieved_documents
@@ -222,30 +217,28 @@ def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) ->
     ]
     if not judgements or not case.expected_documents:
         return None
-    repeats = [Scores.model_validate(judgement.scores(settings.k)) for judgement in judgements]
-    return ChunkScores(**means(repeats), retrieved_documents=list(judgements[0].retrieved))
+    repeats = [Scores(**as_fields(ranking_scores(each, settings.k))) for each in judgements]
+    return ChunkScores(
+        **as_fields(means(repeats)), retrieved_documents=list(judgements[0].retrieved)
+    )
 
 
 def _spread(rows: Sequence[Scores]) -> Scores | None:
     if len(rows) < 2:
         return None
-    known = [metric for metric in METRICS if rows[0].of(metric) is not None]
-    return Scores.model_validate(
-        {metric: stdev(getattr(row, metric) for row in rows) for metric in known}
-    )
-
-
-def _averages(rows: Sequence[Scores]) -> dict[str, Any]:
-    return {f"avg_{metric}": mean for metric, mean in means(rows).items()}
+    columns = {metric: [row.of(metric) for row in rows] for metric in metrics_of(rows)}
+    known = {name: [x for x in column if x is not None] for name, column in columns.items()}
+    return Scores(**as_fields({name: stdev(xs) for name, xs in known.items() if len(xs) > 1}))
 
 
 def _slice(results: Sequence[Result]) -> Slice:
-    counts = {metric: sum(each.of(metric) is not None for each in results) for metric in METRICS}
+    figures = means(results)
+    counts = {name: sum(each.of(name) is not None for each in results) for name in figures}
     return Slice(
-        **_averages(results),
+        **as_fields(figures),
         total_test_cases=len(results),
         errored_test_cases=sum(result.error is not None for result in results),
-        scored_test_cases={to_camel(metric): cases for metric, cases in counts.items() if cases},
+        scored_test_cases={METRICS[name].key: cases for name, cases in counts.items() if cases},
         avg_retrieved_characters=mean_characters(results),
     )
 
@@ -258,15 +251,13 @@ def _by_tag(results: Sequence[Result]) -> dict[str, Slice]:
     return {tag: _slice(tagged[tag]) for tag in sorted(tagged)}
 
 
-def _summary(
-    results: list[Result], settings: Settings, metric: Metric, sources: Sources
-) -> Summary:
+def _summary(results: list[Result], settings: Settings, metric: str, sources: Sources) -> Summary:
     repeats = settings.repeats
     scored = [result for result in results if result.error is None]
     spread = None
     if scored and repeats > 1:
         rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
-        spread = _spread([Scores(**each) for each in rounds])
+        spread = _spread([Scores(**as_fields(each)) for each in rounds])
     over_chunks = [result.over_chunks for result in scored if result.over_chunks]
     steps = [result.steps for result in scored if result.steps is not None]
     return Summary(
@@ -275,7 +266,7 @@ def _summary(
         median_latency_ms=median(result.latency_ms or 0 for result in scored) if scored else None,
         latency_of=timing(sources) if scored else None,
         spread=spread,
-        over_chunks=Means(**_averages(over_chunks)) if over_chunks else None,
+        over_chunks=Means(**as_fields(means(over_chunks))) if over_chunks else None,
         ceiling=ceiling(scored, metric, settings.match),
         usage=Usage.of(steps, len(results), repeats, sources),
     )

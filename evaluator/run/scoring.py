@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from ...traffic.credentials.values import PLACEHOLDER, Secrets
 from ..cases.load import Case
-from ..comparison.pairs import can_have
 from ..matching.documents import Match, distinct
 from ..matching.passages import Searchable
-from ..metrics.ranking import METRICS, RANKING_METRICS, Metric, judge
+from ..metrics.ranking import judge
+from ..metrics.table import METRICS, Evidence, scores_of
 from ..reports.model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
+from ..reports.scores import as_fields
 from ..targets.base import Passage, Retrieved
 
 _NO_SECRETS = Secrets()
@@ -27,20 +28,14 @@ _NO_DOCUMENTS = (
     "the case is about what is retrieved, and the target gave an answer alone. "
     'Return {"documents": [...], "answer": ...}'
 )
-NEEDS: dict[Metric, str] = {
-    **dict.fromkeys([*RANKING_METRICS, "judged"], "`expected_documents`"),
-    "text_recall": "`expected_text`",
-    "answer_correct": "`expected_answer`",
-    "abstained": "`expect_nothing`",
-}
 
 
-def possible_metrics(cases: Sequence[Case]) -> list[Metric]:
+def possible_metrics(cases: Sequence[Case]) -> list[str]:
     """Return the metrics that at least one of the cases can have."""
-    return [metric for metric in METRICS if any(can_have(case, metric) for case in cases)]
+    return [metric for metric in METRICS if any(METRICS[metric].applies_to(case) for case in cases)]
 
 
-def metric_to_grade(cases: Sequence[Case]) -> Metric:
+def metric_to_grade(cases: Sequence[Case]) -> str:
     """Return F1 or, if no case can have it, the first metric that one can have."""
     possible = possible_metrics(cases)
     return DEFAULT_METRIC if DEFAULT_METRIC in possible or not possible else possible[0]
@@ -66,24 +61,22 @@ def score(
     The secrets change no score. They are hidden in the text that is kept, before it is cut.
     """
     documents = distinct(retrieved.documents)
-    judgement = judge(case.expected_documents, documents, match, case.grades)
-    scores: dict[Metric, float] = {}
-    if case.judges_documents:
-        scores |= judgement.scores(k)
     text_matches = _text_matches(case.expected_text, retrieved.passages, secrets)
-    if text_matches:
-        found = sum(each.excerpt is not None for each in text_matches)
-        scores["text_recall"] = found / len(text_matches)
     answer_match = None
     if case.expected_answer:
         # Models set words in bold, which must not part the words of an expected answer.
         answer = (retrieved.answer or "").replace("**", "")
         answer_match = _excerpt(Searchable(answer), case.expected_answer, secrets)
-        scores["answer_correct"] = float(answer_match is not None)
-    if case.expect_nothing:
-        scores["abstained"] = float(not documents and not retrieved.passages)
+    seen = Evidence(
+        judge(case.expected_documents, documents, match, case.grades),
+        k,
+        passages=[passage.text for passage in retrieved.passages],
+        answer=retrieved.answer,
+        found_text=[each.excerpt is not None for each in text_matches],
+        found_answer=answer_match is not None,
+    )
     return Repeat(
-        **scores,
+        **as_fields(scores_of(case, seen)),
         retrieved_documents=documents,
         retrieved_characters=_characters(retrieved),
         text_matches=text_matches,

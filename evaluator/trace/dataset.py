@@ -6,8 +6,8 @@ from typing import Any
 
 from ...traffic.content.exchange import Conversation, Plain
 from ...traffic.messages import Exchange, iso_time
-from ..metrics.ranking import METRICS
-from ..reports.model import Report, Scores
+from ..reports.model import Report
+from ..reports.scores import Scores
 from .outcomes import DocumentOutcome
 from .steps import TraceStep
 from .traced import Trajectory
@@ -36,7 +36,7 @@ def row_of(trajectory: Trajectory, report: Report) -> dict[str, Any]:
         "error": result.error,
         "retrievedDocuments": result.retrieved_documents,
         "answer": result.answer,
-        "scores": scored.model_dump(include=set[str](METRICS)),
+        "scores": scored.model_dump(include={"built_in", "custom"}),
         "usage": usage.model_dump() if usage else None,
         "fates": [_fate(fate) for fate in trajectory.fates],
         "steps": None if result.steps is None else [_step(each) for each in trajectory.scenes],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from ..metrics.ranking import ROUNDING
+from ..metrics.table import ROUNDING
 from ..reports.model import Report, Result
 from .traced import Traced, Trajectory
 
@@ -51,7 +51,7 @@ def _reason(trajectory: Trajectory) -> str:
         return f"{first.brief}: {first.name}" + (f" ({more:,} more missing)" if more else "")
     if result.expected_answer and result.answer_match is None:
         return f"the answer lacks “{result.expected_answer[0]}”"
-    if result.expect_nothing and result.abstained != 1:
+    if result.expect_nothing and result.of("abstained") != 1:
         return "nothing was expected"
     return ""
 

@@ -18,7 +18,7 @@ from ..comparison.gates import GateResults, Gates, Limit
 from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
-from ..metrics.ranking import Metric, metric_named
+from ..metrics.table import metric_named
 from ..present.save import save, writable
 from ..reports.model import Report
 from ..run.attempts import Settings, evaluate
@@ -84,7 +84,7 @@ class EvalRequest:
     sources: SourceFlags
     settings: Settings
     repeats: int | None
-    metric: Metric | None
+    metric: str | None
     gates: Gates
     output: Path | None
     config: Path | None
@@ -117,7 +117,7 @@ def secrets(api_key: str | None = None) -> dict[str, str]:
     return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
 
 
-def graded_metric(named: str | None, limits: Sequence[Limit]) -> Metric | None:
+def graded_metric(named: str | None, limits: Sequence[Limit]) -> str | None:
     """Choose what cases are graded by: the metric that was named, or else the first gate's.
 
     None leaves the choice to the cases.

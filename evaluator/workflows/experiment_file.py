@@ -21,7 +21,7 @@ from ..cases.load import Case
 from ..comparison.confounders import DAY
 from ..comparison.pairs import can_have, default_metric
 from ..matching.documents import Match
-from ..metrics.ranking import Metric, metric_named
+from ..metrics.table import metric_named
 from ..present.render import pairs
 from ..run.proxy import behind_proxy, check_sites_apply
 from ..targets.spec import Argv, TargetSpec, Version
@@ -31,7 +31,7 @@ from .setups import SetupState, named_files
 _MOST_VERSIONS = 200
 
 
-def _metric(name: object) -> Metric:
+def _metric(name: object) -> str:
     try:
         return metric_named(str(name))
     except InputError as error:
@@ -55,7 +55,7 @@ class ExperimentFile(Model):
     cases: str
     snapshot: str
     versions: list[VersionSpec]
-    metric: Annotated[Metric, BeforeValidator(_metric)] | None = None
+    metric: Annotated[str, BeforeValidator(_metric)] | None = None
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -166,7 +166,7 @@ def _renamed(version: Version, names: dict[str, str]) -> Version:
     return replace(version, proxy_path=path, aliases=aliases)
 
 
-def metric_for(cases: Sequence[Case], wanted: Metric | None) -> Metric:
+def metric_for(cases: Sequence[Case], wanted: str | None) -> str:
     """Choose the metric. One that no case can have is refused before any quota is spent."""
     metric = wanted or default_metric(cases)
     if not any(can_have(case, metric) for case in cases):

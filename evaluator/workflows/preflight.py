@@ -6,25 +6,25 @@ from ...traffic.errors import InputError
 from ...traffic.text import first_few
 from ..cases.load import Case
 from ..comparison.gates import Gates
-from ..metrics.ranking import Metric
-from ..run.scoring import NEEDS, possible_metrics
+from ..metrics.table import METRICS
+from ..run.scoring import possible_metrics
 from ..targets.spec import TargetSpec, Version
 
 
 def check(
-    cases: Sequence[Case], versions: Sequence[Version], metric: Metric | None, gates: Gates
+    cases: Sequence[Case], versions: Sequence[Version], metric: str | None, gates: Gates
 ) -> None:
     check_metrics(cases, [metric, *gates.named] if metric else gates.named)
     for version in versions:
         check_target(cases, version.target)
 
 
-def check_metrics(cases: Sequence[Case], metrics: Iterable[Metric]) -> None:
+def check_metrics(cases: Sequence[Case], metrics: Iterable[str]) -> None:
     possible = possible_metrics(cases)
     for metric in metrics:
         if metric not in possible:
             raise InputError(
-                f"No case can have {metric}, which needs {NEEDS[metric]}. "
+                f"No case can have {metric}, which needs `{METRICS[metric].needs}`. "
                 f"These cases can have: {', '.join(possible)}."
             )
 

@@ -18,7 +18,7 @@ from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
-from ..metrics.ranking import METRICS, ROUNDING
+from ..metrics.table import ROUNDING
 from ..reports.base import Record
 from ..reports.find import snapshot_of, snapshots_near
 from ..reports.load import load_report
@@ -98,7 +98,7 @@ def versions_in(path: Path) -> dict[Path, Report] | None:
 
 
 def _has_means(report: Report, listed: _Listed) -> bool:
-    for metric in METRICS:
+    for metric in report.known_metrics:
         scores = [score for result in report.results if (score := result.of(metric)) is not None]
         if metric in listed.means and _differ(
             listed.means[metric], fmean(scores) if scores else None
@@ -249,7 +249,7 @@ def _deviation(old: Result, new: Result) -> str | None:
     if old.error is not None:
         return "errored in the report, and is scored now"
     # An older report lacks the metrics that were added since.
-    metrics = [metric for metric in METRICS if old.of(metric) is not None]
+    metrics = list(old.scores)
     moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in metrics if _differ(old.of(m), new.of(m))]
     then, now = old.retrieved_documents, new.retrieved_documents
     if len(then) != len(now) or not all(map(_same_name, then, now)):

@@ -4,9 +4,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ....traffic.rules import Rules
-from ...metrics.ranking import Metric
 from ...present.step import snapshot_name, why_no_steps
-from ...reports.model import Report, Result, Scores
+from ...reports.model import Report, Result
+from ...reports.scores import Scores
 from ...reports.usage import Usage
 from ...trace.alignment import AnsweredStep, calls_of
 from ...trace.outcomes import DocumentOutcome, fates
@@ -29,7 +29,7 @@ class CaseSide:
     def scene(self, call: AnsweredStep) -> TraceStep:
         return self.scenes[call.number - 1]
 
-    def score(self, metric: Metric) -> float | None:
+    def score(self, metric: str) -> float | None:
         """A repeated case has mean scores, but the steps and the ranking of its first repeat."""
         scored: Scores = self.result.repeats[0] if self.result.repeats else self.result
         return scored.of(metric)

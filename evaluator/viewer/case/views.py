@@ -9,7 +9,7 @@ from aiohttp import web
 
 from ....traffic.errors import InputError
 from ...judgements.sheet import set_grade
-from ...metrics.ranking import METRICS
+from ...metrics.table import in_order
 from ...reports.measures import in_words
 from ...trace.alignment import AlignedRow
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
@@ -49,7 +49,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "sides": sides,
         "absent": absent,
         "metric": metric_of(workspace, choice),
-        "metrics": [each for each in METRICS if any(s.score(each) is not None for s in sides)],
+        "metrics": in_order(name for side in sides for name in side.result.scores),
         "returned": _returned(sides, libraries),
         "parting": parting,
         "paged": paged,

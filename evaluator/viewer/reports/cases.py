@@ -13,9 +13,10 @@ from ...comparison.changed_cases import movers
 from ...comparison.confounders import chosen_metric
 from ...comparison.pairs import case_difference, difference, paired
 from ...matching.documents import Match
-from ...metrics.ranking import METRICS, Metric, metric_named
+from ...metrics.table import metric_named
 from ...present.layout import Layout
 from ...reports.model import Report, Result
+from ...reports.scores import metrics_of
 from ..rendering import PAGE_ROWS, link
 from ..workspace import Workspace
 from .catalogue import ListedReport, entry_of, labelled, states
@@ -63,7 +64,7 @@ class CaseRow:
     change: float | None = None
     note: str = ""  # why it has no change
 
-    def what_changed(self, metric: Metric, match: Match) -> str:
+    def what_changed(self, metric: str, match: Match) -> str:
         """Say what a case that was won or lost has gained or lost."""
         if not (self.change and self.a and self.b):
             return ""
@@ -89,10 +90,12 @@ class CaseList:
         return before, after
 
 
-def metric_of(workspace: Workspace, choice: CaseFilter) -> Metric:
+def metric_of(workspace: Workspace, choice: CaseFilter) -> str:
     """Return the metric that was asked for, or else the one that the commands would take."""
     if choice.metric:
-        return metric_named(choice.metric)
+        names = filter(None, (choice.a, choice.b))
+        known = [each for name in names for each in workspace.report(name).known_metrics]
+        return metric_named(choice.metric, known)
     if not choice.b:
         return workspace.report(choice.a).configuration.metric
     entries = _entries(workspace, choice)
@@ -135,7 +138,7 @@ def _alone(report: Report) -> list[CaseRow]:
     return rows
 
 
-def _compared(first: Report, second: Report, metric: Metric) -> list[CaseRow]:
+def _compared(first: Report, second: Report, metric: str) -> list[CaseRow]:
     """Pair the cases as `compare` does, so that the counts here are those of its verdict."""
     pairs = paired(first, second, metric)
     changes = {new.id: difference(old, new, metric) for old, new in pairs}
@@ -176,16 +179,16 @@ def _text(*results: Result) -> str:
     return plain("\n".join(dict.fromkeys(parts)))
 
 
-def _ordered(rows: list[CaseRow], choice: CaseFilter, metric: Metric) -> list[CaseRow]:
+def _ordered(rows: list[CaseRow], choice: CaseFilter, metric: str) -> list[CaseRow]:
     """Unless told, a report keeps its order, and a comparison starts with the largest changes."""
     by = choice.sort.removeprefix("-")
     if not by:
         return sorted(rows, key=lambda row: -abs(row.change or 0))
-    columns = ("a", "b", "change") if choice.b else METRICS
+    columns = ("a", "b", "change") if choice.b else metrics_of(row.case for row in rows)
     if by not in columns:
         raise web.HTTPBadRequest(text=f"`sort` in the address must be one of {', '.join(columns)}.")
     sign = -1 if choice.sort.startswith("-") else 1
-    scored_by = metric if choice.b else metric_named(by)
+    scored_by = metric if choice.b else by
 
     def rank(row: CaseRow) -> tuple[bool, float]:
         result = row.b if by == "b" else row.a

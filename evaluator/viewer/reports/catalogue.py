@@ -14,7 +14,6 @@ from ....traffic.errors import InputError
 from ....traffic.text import count
 from ...comparison.confounders import Labelled, has_metric
 from ...comparison.files import instant, time_of
-from ...metrics.ranking import METRICS, Metric
 from ...reports.find import is_other_result
 from ...reports.load import load_versions
 from ...reports.model import Report, Summary
@@ -32,7 +31,7 @@ class ListedReport:
     label: str
     written: datetime | None  # in UTC
     summary: Summary
-    metrics: list[Metric]  # those that it can be compared by
+    metrics: list[str]  # those that it can be compared by
     cases: int
     errored: int
     sources: Sources | None
@@ -168,7 +167,7 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> L
         label=f"{label} {mode}" if mode else label,
         written=_in_utc(report.timestamp),
         summary=report.summary,
-        metrics=[metric for metric in METRICS if has_metric(report, metric)],
+        metrics=[metric for metric in report.known_metrics if has_metric(report, metric)],
         cases=len(report.results),
         errored=len(report.errored),
         sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),

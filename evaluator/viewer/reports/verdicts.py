@@ -6,7 +6,6 @@ from typing import Literal
 from ...comparison.confounders import DAY, Labelled, doubts, requests_in_common
 from ...comparison.trend import Trend, trend
 from ...comparison.verdict import ComparisonReport, compare
-from ...metrics.ranking import Metric
 from ...present.measures import UsageTable
 from ...reports.model import Report
 from ..rendering import link
@@ -28,7 +27,7 @@ class Compared:
 
 
 def compared(
-    workspace: Workspace, first: ListedReport, second: ListedReport, metric: Metric
+    workspace: Workspace, first: ListedReport, second: ListedReport, metric: str
 ) -> Compared:
     def judge() -> Compared:
         a, b = labelled(workspace, first, second)
@@ -57,7 +56,7 @@ def _frozen_in(report: Report) -> str | None:
     return sources.snapshot.id if is_frozen and not hides_sources else None
 
 
-def trend_of(workspace: Workspace, entries: list[ListedReport], metric: Metric | None) -> Trend:
+def trend_of(workspace: Workspace, entries: list[ListedReport], metric: str | None) -> Trend:
     def follow() -> Trend:
         sides = [Labelled(each.label, workspace.report(each.name), each.name) for each in entries]
         found = trend(sides, metric)

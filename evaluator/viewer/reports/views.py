@@ -6,7 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
-from ...metrics.ranking import METRICS, metric_named
+from ...metrics.table import METRICS, in_order
 from ...reports.model import Report
 from ...targets.spec import TargetSpec
 from ..rendering import Paged, page
@@ -102,13 +102,13 @@ def over_time(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         entries = [entry for entry in every if entry.mode is None]
     trend = None
     if len(entries) > 1:
-        trend = trend_of(workspace, entries, metric_named(metric) if metric else None)
+        trend = trend_of(workspace, entries, metric or None)
     return {
         "catalogue": found,
         "trend": trend,
         "paged": Paged.of(request, trend.points[::-1] if trend else []),
         "labels": sorted(name for name, n in Counter(map(_series, every)).items() if n > 1),
-        "metrics": [each for each in METRICS if any(each in entry.metrics for entry in entries)],
+        "metrics": in_order(each for entry in entries for each in entry.metrics),
         "left_out": [] if label else [entry.name for entry in every if entry.mode],
     }
 

@@ -3,7 +3,7 @@ import pytest
 from ragsnap.evaluator.cases.load import Case
 from ragsnap.evaluator.comparison.pairs import same_question, scoring_difference
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.metrics.ranking import METRICS
+from ragsnap.evaluator.metrics.table import METRICS
 from ragsnap.evaluator.reports.model import Configuration, Report
 from ragsnap.evaluator.workflows.experiment_file import metric_for
 from ragsnap.traffic.errors import InputError

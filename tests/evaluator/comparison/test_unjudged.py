@@ -9,7 +9,8 @@ import pytest
 from ragsnap.evaluator.comparison.attribution import attribute
 from ragsnap.evaluator.comparison.unjudged import OpenPages, unjudged
 from ragsnap.evaluator.comparison.verdict import Comparison
-from ragsnap.evaluator.metrics.ranking import RANKING_METRICS, judge
+from ragsnap.evaluator.metrics.ranking import judge
+from ragsnap.evaluator.metrics.table import RANKING_METRICS, ranking_scores
 from ragsnap.evaluator.reports.model import Configuration, Repeat, Report, Result, Summary
 
 K = 3
@@ -41,7 +42,7 @@ def possible_differences(grades, sides, top_grade):
             yield None
             continue
         old, new = (
-            [judge(expected, ranking, "contains", full).scores(K) for ranking in side]
+            [ranking_scores(judge(expected, ranking, "contains", full), K) for ranking in side]
             for side in sides[:2]
         )
         yield {

@@ -8,6 +8,7 @@ from ragsnap.evaluator.judgements.grades import read_grades
 from ragsnap.evaluator.judgements.labels import labelled_cases
 from ragsnap.evaluator.judgements.sheet import set_grade
 from ragsnap.evaluator.metrics.ranking import judge
+from ragsnap.evaluator.metrics.table import ranking_scores
 from ragsnap.traffic.errors import InputError
 from support.pipelines import write, write_cases
 
@@ -119,7 +120,7 @@ SAME_AS = "case,document,grade,Same as\n"
 
 
 def scores_of(case, *ranking, match="contains"):
-    return judge(case.expected_documents, ranking, match, case.grades).scores(10)
+    return ranking_scores(judge(case.expected_documents, ranking, match, case.grades), 10)
 
 
 @pytest.mark.parametrize("match", ["contains", "exact", "id"])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ragsnap.evaluator.matching.documents import distinct, matches
 from ragsnap.evaluator.metrics.ranking import judge
+from ragsnap.evaluator.metrics.table import ranking_scores
 from support.data import cranfield
 
 
@@ -27,7 +28,7 @@ def assert_equal_to_trec_eval(rankings, k):
         wanted = {ours: theirs[str(number)][name] for ours, name in names.items()}
         wanted["judged"] = judged[str(number)]
         relevant = [name for name, grade in grades.items() if grade]
-        scores = judge(relevant, ranked, "exact", grades).scores(k)
+        scores = ranking_scores(judge(relevant, ranked, "exact", grades), k)
         assert scores == pytest.approx(wanted, abs=1e-9, rel=0)
 
 
@@ -45,17 +46,17 @@ def test_metrics_equal_trec_evals_on_random_rankings(k, scale):
 
 def test_the_longest_name_gives_a_document_its_grade():
     spam, good = "https://example.org/spam", "https://example.org/faq"
-    scores = judge(["example.org"], [spam, good], "contains", {spam: 0}).scores(10)
+    scores = ranking_scores(judge(["example.org"], [spam, good], "contains", {spam: 0}), 10)
     assert (scores["mrr"], scores["precision"], scores["judged"]) == (0.5, 0.5, 1)
     assert judge(["a_report.pdf"], ["a_report.pdf"], "contains", {"report.pdf": 0}).ranks == {
         "a_report.pdf": 1
     }
-    scores = judge(["example.org", good], [good], "contains", {good: 3}).scores(1)
+    scores = ranking_scores(judge(["example.org", good], [good], "contains", {good: 3}), 1)
     assert scores["ndcg"] == 1
 
 
 def test_a_case_with_no_relevant_document_has_no_score_but_judged():
-    assert judge([], ["a", "b"], "exact", {"a": 0}).scores(10) == {"judged": 0.5}
+    assert ranking_scores(judge([], ["a", "b"], "exact", {"a": 0}), 10) == {"judged": 0.5}
 
 
 def test_metrics_equal_trec_evals_on_cranfield():
@@ -73,14 +74,17 @@ names = st.lists(st.text("ab", min_size=1, max_size=3), max_size=6, unique=True)
 @given(names.filter(bool), names)
 def test_no_score_exceeds_one_however_names_overlap(expected, retrieved):
     assert all(
-        0 <= score <= 1 for score in judge(expected, retrieved, "contains").scores(3).values()
+        0 <= score <= 1
+        for score in ranking_scores(judge(expected, retrieved, "contains"), 3).values()
     )
 
 
 @given(names.filter(bool), st.randoms(use_true_random=False))
 def test_retrieving_exactly_what_is_expected_is_perfect_however_names_overlap(expected, random):
     assert set(
-        judge(expected, random.sample(expected, len(expected)), "contains").scores(10).values()
+        ranking_scores(
+            judge(expected, random.sample(expected, len(expected)), "contains"), 10
+        ).values()
     ) == {1}
 
 
@@ -160,7 +164,7 @@ def test_two_spellings_of_a_page_are_one_document():
     ],
 )
 def test_routes_file_types_and_turkish_letters(expected, document, found, match):
-    assert judge([expected], [document], match).scores(1)["recall"] == found
+    assert ranking_scores(judge([expected], [document], match), 1)["recall"] == found
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
 from ragsnap.evaluator.metrics.ranking import judge
+from ragsnap.evaluator.metrics.table import ranking_scores
 from ragsnap.evaluator.reports.model import Result
 from ragsnap.evaluator.run.label_checks import name_warnings, never_retrieved
 
@@ -32,7 +33,7 @@ def warnings_of(*cases, match="contains"):
     ],
 )
 def test_a_match_inside_a_word_counts_with_a_warning(expected, document):
-    assert judge([expected], [document], "contains").scores(1)["recall"] == 1
+    assert ranking_scores(judge([expected], [document], "contains"), 1)["recall"] == 1
     [warning] = warnings_of((expected, document))
     assert f"'{expected}' counts as found in '{document}', inside a longer word" in warning
 
@@ -53,7 +54,7 @@ def test_a_match_inside_a_word_counts_with_a_warning(expected, document):
     ],
 )
 def test_a_match_of_whole_words_gets_no_warning(expected, document):
-    assert judge([expected], [document], "contains").scores(1)["recall"] == 1
+    assert ranking_scores(judge([expected], [document], "contains"), 1)["recall"] == 1
     assert warnings_of((expected, document)) == []
 
 
