@@ -10,7 +10,7 @@ from . import blocks as b
 
 _MARKUP = re.compile(
     r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])"  # anywhere
-    r"|^[-+=](?![\d.])|^\d+[.)](?=\s)"  # what would begin a list, or underline a heading
+    r"|^[-+=](?![\d.])|^\d+[.)](?!\S)"  # what would begin a list, or underline a heading
 )
 
 
