@@ -13,7 +13,7 @@ measures how far they have drifted. `ingest` and `corpus/` load a folder into Li
 shows all of this on an invented web.
 """
 
-from ..store.documents import SearchResult
+from ..store.searches import SearchResult
 from .sources.replay import replay
 
 __all__ = ["SearchResult", "replay"]

@@ -1,50 +1,30 @@
-"""A snapshot seen as queries with their results and pages."""
+"""A snapshot's searches, and the texts that it has of each document.
 
-from collections import Counter
+Two URLs name one document if `traffic.urls.identity` says so.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal
 from urllib.parse import unquote
 
-from ..traffic.content.exchange import Content, interpret
+from ..traffic.content.exchange import Content, Search, interpret, pages_in, search_in, urls_read
 from ..traffic.content.main_text import NoText
-from ..traffic.content.search import Page, query_of, read_pages, search_results, urls_of
+from ..traffic.content.search import IN_PATH, query_of
+from ..traffic.content.texts import Texts, all_texts
 from ..traffic.credentials.suspects import disguised, revealed
-from ..traffic.errors import InputError
 from ..traffic.key import REPEAT_HEADER
 from ..traffic.messages import Exchange, Request, header
 from ..traffic.protocols.pages import SITES
-from ..traffic.quality import is_outage
-from ..traffic.rules import Route, Rules
-from ..traffic.text import count, printable
+from ..traffic.rules import Rules
 from ..traffic.upstream import Upstream, rules_for
+from ..traffic.urls import has_route, identity
 from .page_text import page_text
 from .redirects import RedirectChains
 from .snapshot import Snapshot
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class SearchResult:
-    """One result of a search, with the text of its page.
-
-    `result["url"]` works too, for code that was written against plain dictionaries.
-    """
-
-    url: str
-    title: str
-    snippet: str
-    content: str
-    state: Literal["read", "dead", "unread"]  # the last two have no content
-
-    def __getitem__(self, name: str) -> str:
-        if name not in self.__slots__:
-            raise KeyError(name)
-        return str(getattr(self, name))
-
-    def get(self, name: str, default: T | None = None) -> str | T | None:
-        return self[name] if name in self.__slots__ else default
 
 
 def content_of(exchange: Exchange, rules: Rules) -> Content:
@@ -52,116 +32,165 @@ def content_of(exchange: Exchange, rules: Rules) -> Content:
     return interpret(exchange, rules, page_text)
 
 
-def _page_name(url: str) -> str:
+def texts_of(exchange: Exchange) -> Texts:
+    """Return all that people would read in an exchange, whatever its kind."""
+    return all_texts(exchange, page_text)
+
+
+class TextKind(IntEnum):
+    """Where a text is from. A later kind says more about its document."""
+
+    PASSAGE = 1
+    SNIPPET = 2
+    CHUNK = 3
+    PAGE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class PageText:
+    kind: TextKind
+    text: str
+    query: str | None = None  # for a chunk, the question that it was retrieved for
+    characters: int | None = None  # for the start of a passage, the length of all of it
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What came of asking for a page."""
+
+    state: Literal["read", "dead", "unread"]
+    text: str = ""
+    lack: str = ""  # why a page that was read has no text
+
+
+def _worth(reading: Reading) -> tuple[int, bool]:
+    return len(reading.text), reading.state == "read"
+
+
+def _as_asked(url: str) -> str:
     return unquote(disguised(url.partition("#")[0]))
 
 
 class Documents:
-    """A snapshot's searches. It holds only keys, and reads a page when a result needs it."""
+    """It holds only keys, and reads an exchange when its text is asked for."""
 
     def __init__(self, snapshot: Snapshot, local: Mapping[str, Upstream]) -> None:
         self._snapshot = snapshot
-        self._rules = {
-            name: rules_for(stored, local) for name, stored in snapshot.upstreams().items()
-        }
-        self._searches: list[tuple[str, bytes]] = []
-        self._reads: dict[str, list[bytes]] = {}
-        self._visits = RedirectChains(snapshot)
-        self._textless: dict[str, str] = {}  # why, by URL
-        self._failed = self._unread = 0
-        self.other_requests: Counter[str] = Counter()  # neither searches nor reads, by upstream
+        self._rules = {name: rules_for(each, local) for name, each in snapshot.upstreams().items()}
+        self._chains = RedirectChains(snapshot)
+        self._listings: list[bytes] = []  # every answer that lists documents
+        # These two go by identity.
+        self._reads: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
+        self._site_urls: dict[str, set[str]] = defaultdict(set)
+        self.queries: list[tuple[str, bytes]] = []  # of a search service, each with its key
+        self.other_requests: Counter[str] = Counter()  # neither those nor reads, by upstream
         for entry in snapshot.requests():
-            request = entry.request
-            if header(request.headers, REPEAT_HEADER) or request.upstream not in self._rules:
-                continue
-            route = self._rules[request.upstream].route(request.method, request.path)
-            if route.search and (query := query_of(route.search, request)) is not None:
-                self._searches.append((query, entry.key))
-            elif route.read and (urls := urls_of(route.read, request)):
-                for url in urls:
-                    self._reads.setdefault(_page_name(url), []).append(entry.key)
-            elif request.upstream != SITES:
-                self.other_requests[request.upstream] += 1
-        if not self._searches:
-            raise InputError(
-                f"{snapshot.name} holds no search that a preset describes. "
-                "`ragsnap freeze` records some."
-            )
+            if entry.request.upstream in self._rules:
+                self._add(entry.key, entry.request)
 
-    def __iter__(self) -> Iterator[tuple[str, list[SearchResult]]]:
-        """Yield each query with its results, alphabetically. A search that failed is left out."""
-        for query, key in sorted(self._searches):
-            pages = self._found(self._snapshot.last(key))
-            if pages is None:
-                self._failed += 1
-            else:
-                yield query, [self._result(page) for page in pages]
+    def _add(self, key: bytes, request: Request) -> None:
+        rules = self._rules[request.upstream]
+        route = rules.route(request.method, request.path)
+        if route.search or route.lists_files:
+            self._listings.append(key)
+        if header(request.headers, REPEAT_HEADER):
+            return
+        if route.search and (query := query_of(route.search, request)) is not None:
+            self.queries.append((query, key))
+        elif urls := urls_read(request, rules):
+            for url in urls:
+                if request.upstream == SITES:
+                    self._site_urls[identity(url)].add(url)
+                else:
+                    self._reads[identity(url)].append((url, key))
+        else:
+            self.other_requests[request.upstream] += 1
 
-    def _route(self, request: Request) -> Route:
-        return self._rules[request.upstream].route(request.method, request.path)
+    def search(self, key: bytes) -> Search | None:
+        """Return what a search found, or None if it failed."""
+        exchange = self._snapshot.last(key)
+        return search_in(exchange, self._rules[exchange.request.upstream])
 
-    def _is_outage(self, exchange: Exchange) -> bool:
-        rules = self._rules[exchange.request.upstream]
-        return exchange.provisional and is_outage(exchange.request, exchange.answer, rules)
+    def text_of(self, url: str) -> Reading:
+        """Return a page's longest text. One that was read under this very spelling goes first."""
+        readings = list(self._readings(url))
+        own = [each for asked, each in readings if each.text and _as_asked(asked) == _as_asked(url)]
+        if own:
+            return max(own, key=_worth)
+        found = [each for _, each in readings]
+        if not any(each.text for each in found):
+            # A page may be in most searches, so only those that bring its text are read again.
+            listings = self._listed.get(identity(url), {})
+            listed = self._listed_texts(url, (key for key in listings if listings[key]))
+            found += [Reading("read", each.text) for each in listed if each.kind == TextKind.PAGE]
+        return max(found, key=_worth, default=Reading("unread"))
 
-    def _found(self, search: Exchange) -> list[Page] | None:
-        """Return the pages that a search found, or None if it failed."""
-        shape = self._route(search.request).search
-        if shape is None or search.answer.status >= 300 or self._is_outage(search):
+    def texts_of(self, name: str) -> set[PageText]:
+        """Return every text of a page or a file: whole, as a chunk and as a snippet."""
+        read = {PageText(TextKind.PAGE, each.text) for _, each in self._readings(name)}
+        listed = self._listed_texts(name, self._listed.get(identity(name), ()))
+        return {each for each in (*read, *listed) if each.text}
+
+    def site_text(self, url: str) -> Reading | None:
+        """Return the main text at the end of this URL's redirects, if its site was asked."""
+        chain = self._chains.to(url)
+        if chain.answer is None:
             return None
-        return search_results(shape, search.answer)
-
-    def _result(self, found: Page) -> SearchResult:
-        texts = [found.text] if found.text is not None else list(self._texts(_page_name(found.url)))
-        if not any(texts) and (visited := self._visited(found)):
-            return visited
-        if not texts:
-            self._unread += 1
-            return SearchResult(found.url, found.title, found.snippet, "", "unread")
-        content = revealed(max(texts, key=len), found.url)
-        return SearchResult(
-            found.url, found.title, found.snippet, content, "read" if content else "dead"
-        )
-
-    def _visited(self, found: Page) -> SearchResult | None:
-        """Return the result with the main text of its page, if that was fetched from its site."""
-        visit = self._visits.to(found.url)
-        if visit.answer is None:
-            return None
-        if visit.dead:
-            return SearchResult(found.url, found.title, found.snippet, "", "dead")
+        if chain.dead:
+            return Reading("dead")
         try:
-            content, lack = page_text(visit.answer), "it has no main text"
+            text = page_text(chain.answer)
         except NoText as error:
-            content, lack = "", str(error)
-        if not content:
-            self._textless[found.url] = lack
-        return SearchResult(found.url, found.title, found.snippet, content, "read")
-
-    def _texts(self, name: str) -> Iterator[str]:
-        """Yield the text of each read of a page. That of a dead page is empty."""
-        for key in self._reads.get(name, ()):
-            read = self._snapshot.last(key)
-            shape = self._route(read.request).read
-            if shape and not self._is_outage(read):
-                pages = read_pages(shape, read.request, read.answer, failed=read.provisional)
-                yield from (page.text or "" for page in pages if _page_name(page.url) == name)
+            return Reading("read", lack=str(error))
+        return Reading("read", text, "" if text else "it has no main text")
 
     def read_besides(self, urls: Iterable[str]) -> list[str]:
         """Return the pages that a reader was asked for, and that are not among these."""
-        return sorted(self._reads.keys() - map(_page_name, urls))
+        used = {read for url in urls for read in self._reads_of(url)}
+        unused = (reads[0] for reads in self._reads.values() if used.isdisjoint(reads))
+        return sorted(unquote(url) for url, _ in unused)
 
-    def gaps(self) -> list[str]:
-        """Say what a score on these results would otherwise hide. Call it after iterating."""
-        gaps = []
-        if self._failed:
-            searches = count(self._failed, "search", "searches")
-            gaps.append(f"{searches} failed while recording, and were left out.")
-        if self._unread:
-            results = count(self._unread, "result")
-            gaps.append(f"{results} have no content because their pages were never read.")
-        if self._textless:
-            url, why = min(self._textless.items())
-            pages = count(len(self._textless), "page")
-            gaps.append(f"{pages} gave no content, such as {printable(url)}: {why}.")
-        return gaps
+    def _reads_of(self, url: str) -> Iterator[tuple[str, bytes]]:
+        yield from self._reads.get(identity(url), ())
+        if has_route(url):  # A reader that takes the URL as its path is never sent a fragment.
+            for asked, key in self._reads.get(identity(url.partition("#")[0]), ()):
+                request = self._snapshot.last(key).request
+                shape = self._rules[request.upstream].route(request.method, request.path).read
+                if shape and shape.page == IN_PATH:
+                    yield asked, key
+
+    def _readings(self, url: str) -> Iterator[tuple[str, Reading]]:
+        """Yield each reading of a page, with the spelling that it was asked for by."""
+        for asked, key in self._reads_of(url):
+            exchange = self._snapshot.last(key)
+            for page in pages_in(exchange, self._rules[exchange.request.upstream]):
+                if page.url == asked:
+                    text = revealed(page.text or "", url)
+                    yield asked, Reading("read" if text else "dead", text)
+        others = (revealed(each, url) for each in self._site_urls.get(identity(url), ()))
+        for asked in sorted({url, *others}):
+            if reading := self.site_text(asked):
+                yield asked, reading
+
+    @cached_property
+    def _listed(self) -> dict[str, dict[bytes, bool]]:
+        """The searches that list each document, and whether they bring a text of it."""
+        listed: dict[str, dict[bytes, bool]] = defaultdict(dict)
+        for key in self._listings:
+            for page in search.results if (search := self.search(key)) else ():
+                listings = listed[identity(page.url)]
+                listings[key] = listings.get(key) or bool(page.text)
+        return listed
+
+    def _listed_texts(self, name: str, keys: Iterable[bytes]) -> Iterator[PageText]:
+        for search in filter(None, map(self.search, keys)):
+            for page in search.results:
+                if identity(page.url) != identity(name):
+                    continue
+                text = revealed(page.text or "", name)
+                if search.files is not None:
+                    yield PageText(TextKind.CHUNK, text, search.query)
+                    continue
+                yield PageText(TextKind.SNIPPET, revealed(page.snippet, name))
+                if text:
+                    yield PageText(TextKind.PAGE, text)

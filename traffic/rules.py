@@ -211,6 +211,15 @@ class BatchShape(Model):
     whole_if: Several[Condition] = ()  # in such a request, an item depends on its neighbours
 
 
+class TokenShape(Model):
+    """Where a model's answer counts its tokens: at its top, or in the objects `within` it."""
+
+    within: Several[str] = ()
+    # The first choice that an answer has counts. A choice of several names is their sum.
+    input: Several[Several[str]] = ()
+    output: Several[Several[str]] = ()
+
+
 class BatchPaths(Paths):
     batch: BatchShape
 
@@ -266,6 +275,8 @@ class Rules(Model):
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
     hosted_search: Several[Calls] = ()  # the model searches or fetches, so it is a source after all
     generates_text: Several[Calls] = ()
+    tokens: TokenShape = TokenShape()
+    citations: Several[JsonPath] = ()  # where a hosted search names its pages and files
     clock: bool | None = None  # "now" may differ from the recording's; by default, in a prompt
     unordered_lines: UnorderedLines | None = None
     protocol: Literal["mcp", "site"] | None = None  # if its requests are more than plain HTTP

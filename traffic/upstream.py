@@ -228,6 +228,8 @@ class Service:
         if of_file.preset and not upstream.preset:
             from_file = of_file.model_dump(include={"error_body", "model"})
             from_file |= {"protocol": of_file.protocol, "tools": upstream.tools + of_file.tools}
+            if upstream.tokens == _bare(None).tokens:
+                from_file["tokens"] = of_file.tokens
             sources = tuple(route for route in of_file.routes if route.model is False)
             from_file["routes"] = upstream.routes + sources
         self.upstream = upstream.model_copy(update=from_file | secret)

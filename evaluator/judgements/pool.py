@@ -9,6 +9,7 @@ from math import fsum, log2
 from pathlib import Path
 
 from ...proxy.config import Config
+from ...store.documents import PageText, TextKind
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable
@@ -20,7 +21,7 @@ from ..reports.base import Record
 from ..reports.find import Saved, find_reports, find_snapshots
 from ..reports.model import Result
 from .sheet import Sheet, SheetRow
-from .texts import Kind, PageText, best_text, frozen_texts, same_text
+from .texts import best_text, frozen_texts, same_text
 
 _log = logging.getLogger("ragsnap")
 
@@ -205,7 +206,7 @@ def _expected_texts(
 
 def _passages(result: Result, key: str, match: Match) -> set[PageText]:
     return {
-        PageText(Kind.PASSAGE, passage.start, characters=passage.characters)
+        PageText(TextKind.PASSAGE, passage.start, characters=passage.characters)
         for passage in result.passages
         if page_key(passage.document, match) == key
     }

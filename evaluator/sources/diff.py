@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from statistics import fmean
 from typing import Any, Literal, Self
 from urllib.parse import unquote
@@ -12,9 +11,7 @@ from pydantic import Field
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json, jsonpath
-from ...traffic.content import lightrag
-from ...traffic.content.citations import cited
-from ...traffic.content.search import parameters, query_of, search_results
+from ...traffic.content.exchange import cited_in, search_in
 from ...traffic.context import Context
 from ...traffic.difference import differences
 from ...traffic.errors import LimitExceeded
@@ -23,13 +20,13 @@ from ...traffic.messages import Exchange, Request, describe, iso_time
 from ...traffic.protocols.jsonrpc import called_tool
 from ...traffic.protocols.pages import SITES, page_url
 from ...traffic.quality import documents, is_event_stream, is_outage
-from ...traffic.rules import Route, Rules
+from ...traffic.rules import Rules
 from ...traffic.text import count, period, shorten
 from ...traffic.urls import identity
 from ..matching.documents import distinct
 from ..reports.base import Record, Saveable
 from ..reports.spending import Spending
-from .page_changes import PageChange, SitePages, read_changes
+from .page_changes import PageChange, Respelled, SitePages, read_changes
 from .rankings import overlap, rank_biased_overlap
 
 
@@ -149,6 +146,7 @@ def _diff(
         if name in old_upstreams and new.rules != old_upstreams[name].rules
     }
     sites = SitePages(first, second)
+    respelled = Respelled(first, second, rules)
     paired: set[bytes] = set()
     for entry in first.requests():
         if only is not None and entry.key not in only:
@@ -167,6 +165,7 @@ def _diff(
                 _compare(result, old, new, rules[name])
         elif only is None:
             result.removed += 1
+            respelled.note(entry)
             result.others.append(OtherChange.of(entry.request, "only in the first", one_sided=True))
         else:
             result.unanswered += 1
@@ -174,6 +173,7 @@ def _diff(
         for entry in second.requests():
             if entry.key not in paired:
                 result.added += 1
+                result.pages += respelled.changes(entry)
                 change = OtherChange.of(entry.request, "only in the second", one_sided=True)
                 result.others.append(change)
 
@@ -238,21 +238,20 @@ def _compare_answers(
             outage = f"{label}an outage ({side.answer.status})"
             result.others.append(OtherChange.of(request, outage))
             return "failed"
-    route = rules.route(request.method, request.path)
-    pages = list(read_changes(route, old, new))
+    pages = list(read_changes(old, new, rules))
     result.pages += pages
     explained = bool(pages)
-    if rules.is_hosted_search(request) and old.answer.status == new.answer.status:
-        sources = distinct(cited(old.answer)), distinct(cited(new.answer))
-        if any(sources):  # A model words each answer anew, so only its sources can drift.
-            result.searches += 1
-            change = _ranking_change(route, old, *sources)
-            result.rankings += [change] if change else []
-            return "changed" if change else "unchanged"
-    then, now = _ranking(route, old), _ranking(route, new)
+    sources = cited_in(old, rules), cited_in(new, rules)
+    if any(sources) and old.answer.status == new.answer.status:
+        result.searches += 1  # A model words each answer anew, so only its sources can drift.
+        change = _ranking_change(request, "", *sources)
+        result.rankings += [change] if change else []
+        return "changed" if change else "unchanged"
+    then, now = search_in(old, rules), search_in(new, rules)
     if then is not None and now is not None:
         result.searches += 1
-        if change := _ranking_change(route, old, then, now):
+        query = f"{then.query} ({then.mode})" if then.mode else then.query
+        if change := _ranking_change(request, query, then.ranking, now.ranking):
             result.rankings.append(change)
             explained = True
     what = None if explained else other_change(old, new, rules)
@@ -263,38 +262,22 @@ def _compare_answers(
     return "changed" if explained or what else "unchanged"
 
 
-def _ranking(route: Route, exchange: Exchange) -> list[str] | None:
-    if route.search and (pages := search_results(route.search, exchange.answer)) is not None:
-        return distinct(page.url for page in pages)
-    if route.lists_files:
-        for document in documents(exchange.answer):
-            with suppress(ValueError):
-                return distinct(lightrag.retrieval(document).files())
-    return None
-
-
 def _ranking_change(
-    route: Route, old: Exchange, then: list[str], now: list[str]
+    request: Request, query: str, then: list[str], now: list[str]
 ) -> RankingChange | None:
+    then, now = distinct(then), distinct(now)
     before = {identity(name): rank for rank, name in enumerate(then, 1)}
     after = {identity(name): rank for rank, name in enumerate(now, 1)}
     if before == after:
         return None
-    if route.search:
-        query = query_of(route.search, old.request)
-    elif route.lists_files:
-        asked = parameters(old.request)
-        query = f"{asked.get('query')} ({asked.get('mode', 'mix')})"
-    else:
-        query = None
     moved = []
     for rank, name in enumerate(now, 1):
         old_rank = before.get(identity(name))
         if old_rank is not None and old_rank != rank:
             moved.append((name, old_rank, rank))
     return RankingChange(
-        query=query or describe(old.request),
-        upstream=old.request.upstream,
+        query=query or describe(request),
+        upstream=request.upstream,
         gained=[name for name in now if identity(name) not in before],
         lost=[name for name in then if identity(name) not in after],
         moved=moved,

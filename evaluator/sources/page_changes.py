@@ -1,7 +1,7 @@
 """How a page changed, whether a reader service read it or it came from its own site."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -9,13 +9,16 @@ from pydantic import Field
 
 from ...store.page_text import page_text
 from ...store.redirects import RedirectChain, RedirectChains
+from ...store.rows import Entry
 from ...store.snapshot import Snapshot
+from ...traffic.content.exchange import pages_in, urls_read
 from ...traffic.content.main_text import NoText
-from ...traffic.content.search import read_pages
-from ...traffic.messages import Exchange, Response
-from ...traffic.protocols.pages import page_url, redirect_target
-from ...traffic.rules import Route
+from ...traffic.content.search import parameters
+from ...traffic.messages import Exchange, Request, Response
+from ...traffic.protocols.pages import SITES, page_url, redirect_target
+from ...traffic.rules import Rules
 from ...traffic.text import shorten
+from ...traffic.urls import identity
 from ..reports.base import Record
 
 _DIFF_LINES = 60
@@ -35,11 +38,11 @@ class SitePages:
         self._first, self._second = RedirectChains(first), RedirectChains(second)
 
     def change(self, old: Exchange, new: Exchange) -> PageChange | None:
-        url = page_url(old.request)
+        url, new_url = page_url(old.request), page_url(new.request)
         target = redirect_target(url, old.answer)
-        if target is not None and target == redirect_target(url, new.answer):
+        if target is not None and target == redirect_target(new_url, new.answer):
             return None  # A change there is that page's own, and counts once.
-        then, now = self._first.onward(url, old.answer), self._second.onward(url, new.answer)
+        then, now = self._first.onward(url, old.answer), self._second.onward(new_url, new.answer)
         if then.dead and now.dead:
             return None
         if then.dead or now.dead:
@@ -69,15 +72,51 @@ def _content_diff(old: Response, new: Response) -> list[str]:
     return [] if then.split() == now.split() else _text_diff(then, now)
 
 
-def read_changes(route: Route, old: Exchange, new: Exchange) -> Iterator[PageChange]:
-    if route.read is None:
-        return
-    texts = {
-        page.url: page.text
-        for page in read_pages(route.read, old.request, new.answer, failed=new.provisional)
-    }
-    for page in read_pages(route.read, old.request, old.answer, failed=old.provisional):
-        then, now = page.text or "", texts.get(page.url) or ""
+class Respelled:
+    """Compares a page that both snapshots read in the same way, but by two spellings of its URL."""
+
+    def __init__(self, first: Snapshot, second: Snapshot, rules: Mapping[str, Rules]) -> None:
+        self._first, self._second, self._rules = first, second, rules
+        self._sites = SitePages(first, second)
+        self._unpaired: dict[str, bytes] = {}
+
+    def note(self, old: Entry) -> None:
+        """Take a request that only the first snapshot has."""
+        if name := self._name(old.request):
+            self._unpaired.setdefault(name, old.key)
+
+    def changes(self, new: Entry) -> list[PageChange]:
+        """Compare a request that only the second has with its like among those."""
+        key = self._unpaired.pop(self._name(new.request), None) if self._unpaired else None
+        if key is None:
+            return []
+        then, now = self._first.last(key), self._second.last(new.key)
+        if new.request.upstream != SITES:
+            return list(read_changes(then, now, self._rules[new.request.upstream]))
+        change = self._sites.change(then, now)
+        return [change] if change else []
+
+    def _name(self, request: Request) -> str:
+        rules = self._rules[request.upstream]
+        urls = urls_read(request, rules)
+        if not urls:
+            return ""
+        # Where the URL is the target, its query is no parameter.
+        asked = parameters(request) if request.body or "://" not in request.path else {}
+        rest = sorted(each for each in asked.items() if each[1] not in (urls, *urls))
+        pages = sorted(map(identity, urls))
+        return repr((request.upstream, request.method, request.headers, pages, rest))
+
+
+def read_changes(old: Exchange, new: Exchange, rules: Rules) -> Iterator[PageChange]:
+    read = pages_in(new, rules)
+    by_url = {page.url: page for page in read}
+    by_identity = {identity(page.url): page for page in read}
+    for page in pages_in(old, rules):
+        other = by_url.get(page.url) or by_identity.get(identity(page.url))
+        if other is None:
+            continue
+        then, now = page.text or "", other.text or ""
         if then and now and then != now:
             yield PageChange(url=page.url, change="changed", diff=_text_diff(then, now))
         elif then != now:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...proxy.config import load_config
-from ...store.documents import Documents, SearchResult
+from ...store.searches import Searches, SearchResult
 
 T = TypeVar("T")
 
@@ -19,8 +19,8 @@ def replay(snapshot: str | os.PathLike[str], fn: Callable[[str, list[SearchResul
     """
     config = load_config()
     with config.folder.open(os.fspath(snapshot)) as file, file.steady():
-        web = Documents(file, config.upstreams)
-        returned = [fn(query, results) for query, results in web]
-    for gap in web.gaps():
+        found = Searches(file, config.upstreams)
+        returned = [fn(query, results) for query, results in found]
+    for gap in found.gaps():
         warnings.warn(gap, stacklevel=2)
     return returned

@@ -2,31 +2,30 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from ...store.documents import Documents
 from ...store.files import publish, scratch_beside
 from ...store.forget import index_folder
-from ...store.page_text import page_text
-from ...store.redirects import RedirectChains
 from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
-from ...traffic.content.main_text import NoText
-from ...traffic.content.search import query_of, read_pages, result_items, result_page, urls_of
+from ...traffic.content.search import Page, query_of, result_items, result_page
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request
 from ...traffic.quality import documents
-from ...traffic.rules import ReadShape, Rules, SearchShape
+from ...traffic.rules import ReadShape, SearchShape
+from ...traffic.upstream import Upstream
 from ...traffic.urls import identity
 from .words import page_stems, query_stems
 
-_VERSION = 2  # of all that decides the index's content
+_VERSION = 3  # of all that decides the index's content
 _SCHEMA = """
 CREATE TABLE searches (id INTEGER PRIMARY KEY, key BLOB, context BLOB, query TEXT,
     items TEXT, echoes INTEGER);
@@ -45,7 +44,7 @@ CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab(main, page_words, row);
 class UpstreamReader:
     """How to read one upstream's exchanges."""
 
-    rules: Rules
+    rules: Upstream
     matcher: Matcher
 
 
@@ -74,12 +73,9 @@ class _Builder:
         self, db: sqlite3.Connection, snapshot: Snapshot, known: Mapping[str, UpstreamReader]
     ) -> None:
         self._db, self._snapshot, self._known = db, snapshot, known
-        self._visits = RedirectChains(snapshot)
+        self._documents = Documents(snapshot, {name: each.rules for name, each in known.items()})
         self._pages: dict[str, int] = {}
-        self._listed: dict[
-            int, tuple[bytes, int]
-        ] = {}  # each page's first search, and its place there
-        self._reads: dict[str, list[bytes]] = {}
+        self._listed: dict[int, Page] = {}  # each page as its first search has it, without text
 
     def _shapes(self, request: Request) -> tuple[SearchShape | None, ReadShape | None]:
         known = self._known.get(request.upstream)
@@ -99,10 +95,8 @@ class _Builder:
             if read:
                 context = context_of(request, read, self._known[request.upstream].matcher)
                 self._db.execute("INSERT INTO reads VALUES (?, ?)", (context, entry.key))
-                for url in urls_of(read, request):
-                    self._reads.setdefault(identity(url), []).append(entry.key)
-        for name, number in self._pages.items():
-            stems = " ".join(page_stems(self._text(name, *self._listed[number])))
+        for number, page in self._listed.items():
+            stems = " ".join(page_stems(self._text(page)))
             self._db.execute("INSERT INTO page_words (rowid, stems) VALUES (?, ?)", (number, stems))
         self._db.execute("INSERT INTO page_words (page_words) VALUES ('optimize')")
         self._db.execute(
@@ -128,9 +122,10 @@ class _Builder:
         stems = " ".join(stem for word in query_stems(query) for stem in sorted(word))
         self._db.execute("INSERT INTO query_words (rowid, stems) VALUES (?, ?)", (search, stems))
         for place, item in enumerate(items):
-            if url := result_page(item, shape).url:
+            listed = result_page(item, shape)
+            if url := listed.url:
                 page = self._pages.setdefault(identity(url), len(self._pages) + 1)
-                self._listed.setdefault(page, (exchange.key, place))
+                self._listed.setdefault(page, Page(url, listed.title, listed.snippet))
                 self._db.execute(
                     "INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, _storable(url))
                 )
@@ -139,26 +134,10 @@ class _Builder:
                     (context, page, search, place),
                 )
 
-    def _text(self, name: str, search: bytes, place: int) -> str:
-        """The title with the longest text that the snapshot has of a page, be it only a snippet."""
-        exchange = self._snapshot.last(search)
-        shape = self._shapes(exchange.request)[0]
-        assert shape is not None
-        listed = result_page((result_items(shape, exchange.answer) or [])[place], shape)
-        texts = [listed.snippet, listed.text or "", *self._read_texts(name)]
-        visit = self._visits.to(listed.url)
-        if visit.answer is not None and not visit.dead:
-            with suppress(NoText):
-                texts.append(page_text(visit.answer))
-        return f"{listed.title} {max(texts, key=len)}"
-
-    def _read_texts(self, name: str) -> Iterator[str]:
-        for exchange in map(self._snapshot.last, self._reads.get(name, ())):
-            if shape := self._shapes(exchange.request)[1]:
-                pages = read_pages(
-                    shape, exchange.request, exchange.answer, failed=exchange.provisional
-                )
-                yield from (page.text or "" for page in pages if identity(page.url) == name)
+    def _text(self, listed: Page) -> str:
+        """The title with the page's text, or with its snippet if that is longer."""
+        text = self._documents.text_of(listed.url).text
+        return f"{listed.title} {max(listed.snippet, text, key=len)}"
 
 
 def _filled(

@@ -10,7 +10,7 @@ def step_of(call: Call, decision: Decision, seconds: float) -> Step:
     rules, answer = call.service.upstream, decision.answer
     is_model = rules.asks_model(call.keyed.request)
     is_answered = decision.outcome not in ("miss", "error")
-    tokens = tokens_of(answer) if is_model and is_answered and answer else None
+    tokens = tokens_of(answer, rules.tokens) if is_model and is_answered and answer else None
     cost, currency = rules.price if rules.price and is_answered else (None, None)
     key, position, items = call.keyed.key, 0, decision.stored
     if len(items) == 1:

@@ -3,13 +3,14 @@
 import logging
 from dataclasses import dataclass
 
+from ...traffic.content.texts import Texts
 from ...traffic.messages import describe, iso_time
 from ...traffic.progress import Progress, no_progress
 from ...traffic.text import count
+from ..documents import texts_of
 from ..snapshot import Snapshot
 from ..summary import check_upstream
 from .query import SearchQuery, Snippet
-from .texts import Texts, texts_of
 
 _log = logging.getLogger("ragsnap")
 

@@ -10,14 +10,15 @@ from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
+from ...traffic.content.texts import Texts
 from ...traffic.errors import WriteFailed
 from ...traffic.messages import Exchange
 from ...traffic.progress import Progress, no_progress
+from ..documents import texts_of
 from ..forget import index_folder
 from ..schema import BUSY_SECONDS, uri
 from ..snapshot import Snapshot
 from .query import SearchQuery, plain
-from .texts import Texts, texts_of
 
 _VERSION = 1  # Raise it when the tables change, or what `texts_of` or `plain` give.
 _SCHEMA = """
@@ -67,7 +68,7 @@ class FullTextIndex:
 
     def found(self, query: SearchQuery, upstream: str | None, most: int) -> list[tuple[bytes, int]]:
         """Return the key and position of the first exchanges that hold the words."""
-        wanted = f"text: {_phrase(_padded(query.plain))}"
+        wanted = f"text: ({' OR '.join(_phrase(_padded(form)) for form in query.forms)})"
         if upstream is not None:
             wanted += f" AND upstream: {_phrase(_tag(upstream))}"
         sql = (

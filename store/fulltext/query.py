@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from unicodedata import normalize
 
+from ...traffic.content.escapes import unescaped
 from ...traffic.errors import InputError
-from .escapes import unescaped
+from ...traffic.urls import address
 
 # Soft hyphens, joiners and marks of direction are not seen, and SQLite takes no NUL or surrogate.
 _UNSEEN = re.compile("[\0\xad\u200b-\u200f\u2060\ufeff\ud800-\udfff]")
 # A text is cut only before a character that cannot combine with the one before it.
 _PIECE = re.compile(r".{1,400}[^\0-\u02ff\u0400-\u0482\u4e00-\u9fff]*", re.DOTALL)
+_URL_WITH_TAIL = re.compile(r"(?P<site>\w+://[^/?#\s]++)[^?#\s]*[?#]\S+")
 _AROUND = 60  # characters on each side of a match
 
 
@@ -41,7 +43,13 @@ class SearchQuery:
         self.plain = plain(unescaped(text))
         if not self.plain:
             raise InputError("There is nothing to search for. Give a word or several.")
-        self._pattern = re.compile(r"\s+".join(map(re.escape, self.plain.split())))
+        self.forms = [self.plain]
+        # A URL also finds its page without the tracking parameters and the anchor.
+        url = text.strip()
+        if (tailed := _URL_WITH_TAIL.fullmatch(url)) and (found := address(url)):
+            self.forms.append(plain(tailed["site"] + found.page))
+        words = (r"\s+".join(map(re.escape, form.split())) for form in self.forms)
+        self._pattern = re.compile("|".join(words))
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield the start and the end of each match."""

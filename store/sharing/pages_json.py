@@ -16,7 +16,7 @@ from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, Response, iso_time, parse_time
 from ...traffic.text import count, printable
 from ...traffic.upstream import StoredUpstream, Upstream, unaddressed
-from ..documents import Documents, SearchResult
+from ..searches import Searches, SearchResult
 from ..snapshot import Snapshot
 from ..writer import Contents
 
@@ -52,9 +52,9 @@ class _File(BaseModel):
     queries: list[_Query]
 
 
-def _one_per_query(web: Documents) -> Iterator[tuple[str, list[SearchResult]]]:
+def _one_per_query(found: Searches) -> Iterator[tuple[str, list[SearchResult]]]:
     """Keep each query's longest list of results, because the file has no other parameters."""
-    for query, searches in groupby(web, key=lambda search: search[0]):
+    for query, searches in groupby(found, key=lambda search: search[0]):
         kept, *others = sorted((results for _, results in searches), key=len, reverse=True)
         for other in others:
             if other != kept:
@@ -69,29 +69,29 @@ def _one_per_query(web: Documents) -> Iterator[tuple[str, list[SearchResult]]]:
 
 
 def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[str]:
-    web = Documents(snapshot, local)
+    found = Searches(snapshot, local)
     created = iso_time(min(part.oldest for part in snapshot.totals().values()))[:10]
     yield f'{{"created": "{created}", "queries": ['
     separator = "\n"
     exported: set[str] = set()
-    for query, results in _one_per_query(web):
+    for query, results in _one_per_query(found):
         exported.update(result.url for result in results)
         listed = [{name: result[name] for name in _Result.model_fields} for result in results]
         entry = {"query": query, "results": listed}
         yield separator + json.dumps(entry, ensure_ascii=False, indent=1)
         separator = ",\n"
     yield "\n]}\n"
-    for gap in web.gaps():
+    for gap in found.gaps():
         _log.warning("%s", gap)
-    for what in _left_out(web, exported):
+    for what in _left_out(found, exported):
         _log.warning("Left out %s. The other formats keep everything.", what)
 
 
-def _left_out(web: Documents, exported: set[str]) -> Iterator[str]:
-    if unlisted := web.read_besides(exported):
+def _left_out(found: Searches, exported: set[str]) -> Iterator[str]:
+    if unlisted := found.documents.read_besides(exported):
         pages = count(len(unlisted), "page")
         yield f"{pages} that no exported search lists, such as {printable(unlisted[0])}"
-    for upstream, number in sorted(web.other_requests.items()):
+    for upstream, number in sorted(found.documents.other_requests.items()):
         requests = count(number, "request")
         yield f"{requests} to '{upstream}': pages-json holds only searches and their pages"
 

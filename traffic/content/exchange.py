@@ -1,20 +1,21 @@
 """Reads an exchange as what it is: a search, pages, a conversation or a tool's call."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
+from urllib.parse import unquote
 
+from .. import jsonpath
 from ..errors import InputError
-from ..messages import Exchange, Headers, Response, media_type
+from ..messages import Exchange, Headers, Request, media_type
 from ..protocols import jsonrpc, mcp
 from ..protocols.pages import SITES, page_url, redirect_target
-from ..quality import documents
+from ..quality import documents, is_outage
 from ..rules import Rules
 from . import chat, lightrag, search
 from .chat import Message
-from .main_text import NoText
+from .main_text import NoText, PageReader
 from .search import Page
 
 
@@ -26,6 +27,12 @@ class Search:
     query: str
     results: list[Page]
     answer: str | None = None
+    files: list[str] | None = None  # LightRAG's ranking, which has the files of its graph too
+    mode: str = ""  # LightRAG's
+
+    @property
+    def ranking(self) -> list[str]:
+        return [page.url for page in self.results] if self.files is None else self.files
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +70,6 @@ class Plain:
 
 
 Content = Search | Pages | Conversation | ToolUse | Plain
-PageReader = Callable[[Response], str]  # gives the main text of a page, or raises `NoText`
 
 
 def interpret(exchange: Exchange, rules: Rules, page_text: PageReader) -> Content:
@@ -85,23 +91,71 @@ def readable(headers: Headers, body: bytes) -> str:
     return body.decode("utf-8", "replace")
 
 
-def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
+def urls_read(request: Request, rules: Rules) -> list[str]:
+    """Return the pages that a request asks a reader or their own site for."""
+    if request.upstream == SITES:
+        return [page_url(request)]
+    shape = rules.route(request.method, request.path).read
+    return search.urls_of(shape, request) if shape else []
+
+
+def subject_of(request: Request, rules: Rules) -> str | None:
+    """Return what a request is about: its pages, its query or its last message."""
+    shape = rules.route(request.method, request.path).search
+    with suppress(InputError):  # The body is past a limit, so it has no parameters to read.
+        if urls := urls_read(request, rules):
+            return unquote(", ".join(urls))
+        asked = search.parameters(request)
+        if isinstance(query := asked.get(shape.query if shape else "query"), str):
+            return query
+        if turns := chat.asked_turns(asked):
+            return turns[-1].text
+    return None
+
+
+def search_in(exchange: Exchange, rules: Rules) -> Search | None:
+    """Return None if the exchange is no search, or one that failed."""
     request, answer = exchange.request, exchange.answer
     route = rules.route(request.method, request.path)
-    if route.read:
-        pages = search.read_pages(route.read, request, answer, failed=exchange.provisional)
-        return Pages(pages) if pages else None
+    if answer.status >= 300 or _is_outage(exchange, rules):
+        return None
+    if route.search and (results := search.search_results(route.search, answer)) is not None:
+        return Search(search.query_of(route.search, request) or "", results)
+    return _of_lightrag(exchange) if route.lists_files else None
+
+
+def pages_in(exchange: Exchange, rules: Rules) -> list[Page]:
+    """Return the pages that a reader gave. An outage says nothing of any page."""
+    request = exchange.request
+    shape = rules.route(request.method, request.path).read
+    if shape is None or _is_outage(exchange, rules):
+        return []
+    return search.read_pages(shape, request, exchange.answer, failed=exchange.provisional)
+
+
+def cited_in(exchange: Exchange, rules: Rules) -> list[str]:
+    """Return the pages and files that a model names, if it has searched by itself."""
+    found = documents(exchange.answer) if rules.is_hosted_search(exchange.request) else []
+    named = (each for place in rules.citations for each in jsonpath.find(place, found))
+    return [each for each in named if isinstance(each, str)]
+
+
+def _is_outage(exchange: Exchange, rules: Rules) -> bool:
+    return exchange.provisional and is_outage(exchange.request, exchange.answer, rules)
+
+
+def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
+    if pages := pages_in(exchange, rules):
+        return Pages(pages)
     if rules.protocol == "mcp":
         return _tool_use(exchange)
-    if exchange.provisional:
-        return None
-    if route.search:
-        query = search.query_of(route.search, request)
-        results = search.search_results(route.search, answer)
-        return None if query is None or results is None else Search(query, results)
-    if route.lists_files:
-        return _of_lightrag(exchange)
-    if reply := chat.reply_turns(answer):
+    request = exchange.request
+    route = rules.route(request.method, request.path)
+    if route.search or route.lists_files:
+        found = search_in(exchange, rules)
+        # A failure with no results is shown in its own words.
+        return found if found and (found.results or not exchange.provisional) else None
+    if not exchange.provisional and (reply := chat.reply_turns(exchange.answer)):
         asked = search.parameters(request)
         return Conversation(str(asked.get("model", "")), chat.asked_turns(asked), reply)
     return None
@@ -130,14 +184,14 @@ def _tool_use(exchange: Exchange) -> ToolUse | None:
 
 
 def _of_lightrag(exchange: Exchange) -> Search | None:
-    query = search.parameters(exchange.request).get("query")
-    has_answer = not exchange.request.path.endswith("/data")
+    asked = search.parameters(exchange.request)
     try:
-        (reply,) = documents(exchange.answer)
-        found = lightrag.answered(reply) if has_answer else lightrag.retrieval(reply)
+        found = lightrag.any_reply(documents(exchange.answer))
     except ValueError:
         return None
     results = [Page(file, text=text) for file, text in found.passages]
     with_text = {page.url for page in results}
     results += [Page(file) for file in found.files() if file not in with_text]
-    return Search(str(query), results, found.answer)
+    return Search(
+        str(asked.get("query")), results, found.answer, found.files(), str(asked.get("mode", "mix"))
+    )

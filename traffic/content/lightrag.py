@@ -109,6 +109,17 @@ def answered(reply: Any) -> Retrieval:
     raise ValueError(f"this is not LightRAG's /query with references (1.4.9 and later): {shown}")
 
 
+def any_reply(documents: list[Any]) -> Retrieval:
+    """Read a reply of any query route, by its shape. A stream has its answer in pieces."""
+    parts = [each for each in documents if isinstance(each, dict)]
+    reply = {name: value for part in parts for name, value in part.items()}
+    if "response" not in reply:
+        return retrieval(reply)
+    return answered(
+        reply | {"response": "".join(str(part.get("response") or "") for part in parts)}
+    )
+
+
 def _without_citations(response: str) -> str:
     """Drop the list of cited files and each `[1]`, or a title or a number would pass as the answer.
 

@@ -4,6 +4,7 @@ The libraries can take minutes over an odd page, so `store.page_text` runs this 
 has a time limit. They are given the page itself and never a URL, so they fetch nothing.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from email.message import Message
 from io import BytesIO
@@ -13,6 +14,8 @@ from ..messages import Response, header, media_type
 _HTML = ("text/html", "application/xhtml+xml")
 # trafilatura leaves these out of a long page by itself, but keeps them in a short one.
 _FRAME = "//nav | //body/header | //footer | //aside"
+
+PageReader = Callable[[Response], str]  # gives the main text of a page, or raises `NoText`
 
 
 class NoText(Exception):

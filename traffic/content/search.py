@@ -14,6 +14,7 @@ from ..jsonpath import member, with_member
 from ..messages import Request, Response
 from ..quality import documents
 from ..rules import ReadShape, Route, Rules, SearchShape, Shape
+from ..urls import identity
 
 JSON_TYPE = ("content-type", "application/json")
 IN_PATH = "{path}"
@@ -189,11 +190,12 @@ def read_pages(
     if not parsed or not isinstance(parsed[-1], dict):
         return [Page(url, text=answer.body.decode("utf-8", "replace")) for url in urls[:1]]
     items = page_items(shape, parsed[-1])
-    by_url = {_text(item, shape.url): item for item in items}
-    # A redirect changes a page's URL, so its place in the list is the second clue.
+    by_url = {_text(item, shape.url) or "": item for item in items}
+    by_identity = {identity(url): item for url, item in by_url.items()}
+    # A redirect changes a page's URL, so its place in the list is the last clue.
     in_place = items if len(items) == len(urls) else [None] * len(urls)
     return [
-        result_page(by_url.get(url, other), shape, url)
+        result_page(by_url.get(url, by_identity.get(identity(url), other)), shape, url)
         for url, other in zip(urls, in_place, strict=True)
     ]
 

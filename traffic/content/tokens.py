@@ -1,17 +1,12 @@
-"""The tokens that a model's answer says it took, in OpenAI's, Anthropic's and Ollama's words."""
+"""The tokens that a model's answer says it took, by the names in its upstream's rules."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from ..jsonpath import member
 from ..messages import Response
 from ..quality import documents
-
-# Ollama has its counts at the top. A stream has them inside the event that starts or ends it.
-_PLACES = ("usage", "message.usage", "response.usage")
-_INPUT = ("prompt_tokens", "input_tokens", "prompt_eval_count")
-_OUTPUT = ("completion_tokens", "output_tokens", "eval_count")
-# Anthropic counts these beside `input_tokens`. The others count them within it.
-_CACHED = ("cache_creation_input_tokens", "cache_read_input_tokens")
+from ..rules import TokenShape
 
 
 class Tokens(NamedTuple):
@@ -19,23 +14,17 @@ class Tokens(NamedTuple):
     output: int
 
 
-def tokens_of(answer: Response) -> Tokens | None:
+def tokens_of(answer: Response, shape: TokenShape) -> Tokens | None:
     """Return None if the answer has no count. In a stream, a later count replaces an earlier."""
     counts: dict[str, int] = {}
     for document in documents(answer):
-        for place in (document, *(member(document, path) for path in _PLACES)):
-            counts |= _counts(place)
-    taken = next((counts[name] for name in _INPUT if name in counts), None)
-    given = next((counts[name] for name in _OUTPUT if name in counts), None)
-    if taken is None and given is None:
-        return None
-    if "prompt_tokens" not in counts:
-        taken = (taken or 0) + sum(counts.get(name, 0) for name in _CACHED)
-    return Tokens(taken or 0, given or 0)
+        for place in (document, *(member(document, path) for path in shape.within)):
+            if isinstance(place, dict):
+                counts |= {name: value for name, value in place.items() if type(value) is int}
+    taken, given = _first_sum(shape.input, counts), _first_sum(shape.output, counts)
+    return None if taken is None and given is None else Tokens(taken or 0, given or 0)
 
 
-def _counts(place: Any) -> dict[str, int]:
-    if not isinstance(place, dict):
-        return {}
-    names = (*_INPUT, *_OUTPUT, *_CACHED)
-    return {name: place[name] for name in names if type(place.get(name)) is int}
+def _first_sum(choices: Iterable[tuple[str, ...]], counts: Mapping[str, int]) -> int | None:
+    stated = (names for names in choices if not counts.keys().isdisjoint(names))
+    return next((sum(counts.get(name, 0) for name in names) for names in stated), None)

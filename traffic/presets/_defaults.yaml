@@ -23,7 +23,7 @@ volatile:
 refused:
   statuses: [401, 402, 403, 429]
 
-# The next two count only where `model` does. They are here since gateways speak several vendors' dialects.
+# The next four count only where `model` does. They are here since gateways speak several vendors' dialects.
 generates_text:
   - path: ["*/completions", "*/completion", "*/complete", "*/responses", "*/responses/compact", "*/messages", "*/chat",
            /generate, /generate_stream, "*/api/generate", "*/v1/generate", "*/threads*/runs", "*/converse",
@@ -63,6 +63,15 @@ hosted_search:
     when:
       - "search(@.model, ':online|-search-(preview|api)|deep-research|groq/compound|compound-beta')"
       - "match(@.model, '(.*/)?sonar(-.*)?') && @.disable_search != true"
+
+# Gemini's links are redirects that are new in each answer. The title is the site's name.
+citations: [$..url, $..filename, "$..citations[*]", "$..groundingChunks[*].*.title", $..retrievedUrl]
+
+# In OpenAI's, Anthropic's and Ollama's words. Only Anthropic counts cached tokens beside the others.
+tokens:
+  within: [usage, message.usage, response.usage]
+  input: [prompt_tokens, [input_tokens, cache_creation_input_tokens, cache_read_input_tokens], prompt_eval_count]
+  output: [completion_tokens, output_tokens, eval_count]
 
 stream_end: ["data: [DONE]"]
 

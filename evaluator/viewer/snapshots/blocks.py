@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ....store.fulltext.escapes import decoded
 from ....traffic.content.chat import Message
+from ....traffic.content.escapes import decoded
 from ....traffic.content.exchange import (
     Content,
     Conversation,

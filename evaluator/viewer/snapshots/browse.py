@@ -8,10 +8,10 @@ from typing import Any
 
 from aiohttp import web
 
+from ....store.documents import texts_of
 from ....store.fulltext.hits import matches_in, not_searched
 from ....store.fulltext.index import FullTextIndex
 from ....store.fulltext.query import SearchQuery
-from ....store.fulltext.texts import texts_of
 from ....store.schema import damaged
 from ....store.snapshot import Snapshot
 from ....store.summary import check_upstream

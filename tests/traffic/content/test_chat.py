@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from ragsnap.traffic.content.chat import Message, asked_turns, reply_turns
 from ragsnap.traffic.content.tokens import tokens_of
 from ragsnap.traffic.messages import Response
+from ragsnap.traffic.upstream import unaddressed
 
 
 def whole(document):
@@ -81,7 +82,7 @@ TURNS = [Message("assistant", "Ich suche."), Message("tool call", ARGUMENTS, "se
 @pytest.mark.parametrize("shape", REPLIES)
 def test_a_reply_reads_the_same_in_every_shape(shape):
     assert reply_turns(REPLIES[shape]) == TURNS
-    assert tokens_of(REPLIES[shape]) == (30, 7)
+    assert tokens_of(REPLIES[shape], unaddressed(None).tokens) == (30, 7)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_a_request_reads_the_same_in_every_shape(asked):
 
 
 def test_a_stream_that_states_no_usage_has_no_tokens():
-    assert tokens_of(events(delta(content="Ja"))) is None
+    assert tokens_of(events(delta(content="Ja")), unaddressed(None).tokens) is None
 
 
 KEYS = "messages role content text type output choices delta index tool_calls function name usage"

@@ -7,13 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...traffic import coding
-from ...traffic.content.main_text import NoText
-from ...traffic.errors import LimitExceeded
-from ...traffic.messages import Exchange, Request, Response, media_type
-from ...traffic.quality import documents, is_event_stream
-from ..page_text import page_text
+from .. import coding
+from ..errors import LimitExceeded
+from ..messages import Exchange, Request, Response, media_type
+from ..quality import documents, is_event_stream
 from .escapes import decoded, unescaped
+from .main_text import NoText, PageReader
 
 _Path = tuple[str | int, ...]
 
@@ -37,15 +36,15 @@ class Texts:
     is_whole: bool  # or a body is binary, and gave no text
 
 
-def texts_of(exchange: Exchange) -> Texts:
+def all_texts(exchange: Exchange, page_text: PageReader) -> Texts:
     path, mark, query = exchange.request.target.partition("?")
     target = unescaped(path + mark + query.replace("+", " "))
-    asked, answered = _of_body(exchange.request), _of_body(exchange.answer)
+    asked, answered = _of_body(exchange.request, page_text), _of_body(exchange.answer, page_text)
     is_whole = asked is not None and answered is not None
     return Texts([*(asked or []), target], answered or [], is_whole)
 
 
-def _of_body(message: Request | Response) -> list[str] | None:
+def _of_body(message: Request | Response, page_text: PageReader) -> list[str] | None:
     # The proxy has undone a Content-Encoding, but a file such as sitemap.xml.gz names none.
     named = (("content-encoding", "gzip"),) if message.body.startswith(_GZIP) else message.headers
     body = message.body

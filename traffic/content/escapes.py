@@ -7,7 +7,7 @@ from contextlib import suppress
 from email.message import Message
 from urllib.parse import unquote
 
-from ...traffic.messages import Headers, header
+from ..messages import Headers, header
 
 _ESCAPES = re.compile(
     r"""
