@@ -10,10 +10,8 @@ from ..messages import Headers, Request
 from ..rules import Credentials
 from .names import Names, header_secrets
 from .suspects import detector
-from .values import PLACEHOLDER, Known, Secrets, digest, replaced
+from .values import PLACEHOLDER, Known, Secrets, digest, digested, replaced
 
-# Each digest takes time, so the rest of a text that is this full of suspects gets only one.
-_MOST_IN_A_STRING = 100
 _MOST_DECLARED = 32  # So many of a request's own credentials are also looked for by their values.
 
 
@@ -36,26 +34,29 @@ class Redactor:
         request, body, declared, cookies = self._without_declared(request, secret_headers)
         secrets = _secrets(tuple(declared[:_MOST_DECLARED]), (*cookies, *self._known.values))
         text = text_of(request)
-        recurring = secrets.spans(text) if secrets else []
+        recurring = secrets.spelt_in(text)
         if not recurring and not self._find.may_find(text):
             return Redacted(request, body, secrets)
 
-        found = {part: self._find(part, _MOST_IN_A_STRING) for part in _parts(request)}
-        guessed = [part[start:end] for part, spans in found.items() for start, end in spans]
-
-        def hidden(among: Secrets) -> Request:
-            return changed(
-                request, lambda part: replaced(part, among.spans(part, found[part]), digest)
-            )
-
-        own = [text[start:end] for start, end in recurring]
-        declared, known = secrets.values, secrets.known
-        redacted = hidden(Secrets(declared, suspected=own + guessed, known=known))
-        if redacted.body is not request.body:
+        redacted = self._without_guesses(changed(request, lambda part: digested(part, recurring)))
+        if redacted.body != request.body:
             body = parse_body(redacted.headers, redacted.body)
-        unaware = hidden(Secrets(suspected=guessed)) if recurring else None
-        secrets = Secrets(declared, suspected=own, known=known, find=self._find, within=[*found])
+        unaware = self._without_guesses(request) if recurring else None
+        secrets = Secrets(
+            secrets.values,
+            suspected=recurring,
+            known=secrets.known,
+            find=self._find,
+            within=_parts(request),
+        )
         return Redacted(redacted, body, secrets, unaware)
+
+    def _without_guesses(self, request: Request) -> Request:
+        found = {part: self._find(part, bounded=True) for part in _parts(request)}
+        sought = Secrets(
+            suspected=[part[at:end] for part in found for at, end in found[part]]
+        ).sought
+        return changed(request, lambda part: digested(replaced(part, found[part], digest), sought))
 
     def _without_declared(
         self, request: Request, secret_headers: Headers

@@ -1,5 +1,6 @@
 """Guesses at credentials in any text: by their shape, or by the words that lead up to them."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ _PUNCTUATION = r"""[\\"':={\] +]|%(?:25)?(?:22|3a|3d|5d|20|5c)"""
 _CODED = r"[\w.~-]|%2[^0236Ff]|%3[^Ff]|%[^23]"  # in a URL inside a URL, up to a delimiter
 # The address of an article, such as sk-learn-in-2026-for-beginners, is left readable.
 _WORDS = re.compile(rb"(?:[a-z]{1,15}+\d?|\d{1,4}+)(?:-(?:[a-z]{1,15}+\d?|\d{1,4}+))++")
+# Each digest takes time. These keep the worst text within a few times that of a plain one.
+_MOST_IN_A_STRING, _MOST_IN_A_BODY, _BYTES_FOR_ONE_MORE = 40, 64, 1000
 _LONGEST_LEAD = 2000  # A value that has not shown itself by then is hidden with its lead.
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+')
 
@@ -71,26 +74,33 @@ class Detector:
     def may_find(self, data: bytes) -> bool:
         return self._pattern.search(data) is not None
 
-    def __call__(self, data: bytes, most: int | None = None) -> list[Span]:
-        """With `most`, a string of JSON that has more suspects ends in one that takes its rest."""
-        spans, done, string_end, seen = [], 0, -1, 0
-        while found := self._pattern.search(data, done):
-            start, done = found.span()
-            place = self._value_in(data, start, min(done, start + _LONGEST_LEAD))
-            if place is not None:
-                start, end = place.span(place.lastindex)
-                done = end if place.end() == done else done
+    def __call__(self, data: bytes, *, bounded: bool = False) -> list[Span]:
+        """If `bounded`, a string or a body that is full of suspects ends in one for its rest."""
+        spans, done, string_end, in_string = [], 0, -1, 0
+        for seen in itertools.count(1):
+            if (found := self._pattern.search(data, done)) is None:
+                break
+            start, done, may_be_words = self._value(data, *found.span())
+            if bounded and start > string_end:
+                string_end, in_string = _end_of_string(data, start), 0
+            in_string += 1
+            if bounded and seen > _MOST_IN_A_BODY + start // _BYTES_FOR_ONE_MORE:
+                return [*spans, (start, len(data))]
+            if bounded and in_string > _MOST_IN_A_STRING and string_end > done:
+                spans.append((start, done := string_end))
+                continue
             value = data[start:done]
-            if most is not None:
-                if start > string_end:
-                    string_end, seen = _end_of_string(data, start), 0
-                if (seen := seen + 1) > most and string_end > done:
-                    spans.append((start, done := string_end))
-                    continue
-            is_word = place and place.lastindex <= 2 and _WORDS.fullmatch(value)
-            if not is_word and PLACEHOLDER.encode() not in value:
+            if not (may_be_words and _WORDS.fullmatch(value)) and PLACEHOLDER.encode() not in value:
                 spans.append((start, done))
         return spans
+
+    def _value(self, data: bytes, start: int, end: int) -> tuple[int, int, bool]:
+        """Narrow a match down to its value, and say whether a slug could pass for that."""
+        place = self._value_in(data, start, min(end, start + _LONGEST_LEAD))
+        if place is None:
+            return start, end, False
+        start, value_end = place.span(place.lastindex)
+        return start, value_end if place.end() == end else end, place.lastindex <= 2
 
 
 def _end_of_string(data: bytes, start: int) -> int:

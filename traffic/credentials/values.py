@@ -74,16 +74,14 @@ def _exactly(spelt: bytes, data: bytes) -> Iterator[Span]:
         yield start, (end := start + len(spelt))
 
 
-def occurrences(value: str, data: bytes) -> Iterable[Span]:
+def occurrences(value: str, data: bytes) -> Iterator[Span]:
     """Find a value however it is escaped."""
     anchor = _anchor(value)
     if anchor not in data:
-        return ()
-    if len(anchor) == len(value):
-        return _exactly(anchor, data)
-    if len(value) > _LONGEST_RESPELT:
+        return iter(())
+    if len(anchor) == len(value) or len(value) > _LONGEST_RESPELT:
         return _exactly(_encoded(value), data)
-    return [found.span() for found in spellings(value).finditer(data)]
+    return (found.span() for found in spellings(value).finditer(data))
 
 
 def _respelt(spelt: bytes) -> set[bytes]:
@@ -165,7 +163,8 @@ class Secrets:
         return dict.fromkeys([*self._given, *found])
 
     @cached_property
-    def _sought(self) -> set[bytes]:
+    def sought(self) -> set[bytes]:
+        """These spellings of the suspected values are hidden wherever they stand."""
         long = (each for each in self._suspected if len(each) >= MIN_SECRET_LENGTH)
         forms = (form for each in long for form in sorted(_respelt(each)))
         return set(islice(forms, _MOST_SOUGHT))
@@ -173,28 +172,41 @@ class Secrets:
     @cached_property
     def _restorable(self) -> set[bytes]:
         known = {form for each in self.known for form in _respelt(_encoded(each))}
-        return {*self._suspected, *self._sought, *known}
+        return {*self._suspected, *self.sought, *known}
 
     @cached_property
     def _by_digest(self) -> dict[bytes, bytes]:
         return {digest(spelt): spelt for spelt in self._restorable}
 
-    def spans(self, data: bytes, found: list[Span] | None = None) -> list[Span]:
-        """Return where the values stand, in order. `found` saves asking `find` again."""
-        if found is None and not self._sought.issuperset(self._suspected):
+    def spans(self, data: bytes) -> list[Span]:
+        """Return where the values stand, in order."""
+        found = []
+        if not self.sought.issuperset(self._suspected):
             found = [
                 span for span in self._find(data) if data[span[0] : span[1]] in self._suspected
             ]
         spans = [
-            *(found or ()),
+            *found,
             *(span for value in (*self.values, *self.known) for span in occurrences(value, data)),
-            *(span for spelt in self._sought for span in _exactly(spelt, data)),
+            *(span for spelt in self.sought for span in _exactly(spelt, data)),
         ]
         apart, done = [], 0
         for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= done:
                 apart.append((start, done := end))
         return apart
+
+    def spelt_in(self, data: bytes) -> set[bytes]:
+        """Return the declared and known values as a text spells them."""
+        found: set[bytes] = set()
+        for value in sorted((*self.values, *self.known), key=len, reverse=True):
+            # Taking a spelling out at once is much quicker than finding each of its places.
+            for _ in range(_MOST_SOUGHT):
+                if (span := next(occurrences(value, data), None)) is None:
+                    break
+                found.add(spelt := data[slice(*span)])
+                data = data.replace(spelt, b"\n")
+        return found
 
     def stand_in(self, spelt: bytes) -> bytes:
         return digest(spelt) if spelt in self._restorable else PLACEHOLDER.encode()
@@ -212,6 +224,13 @@ class Secrets:
             return spelt[int(found[1]) : int(found[2])] if found[1] else spelt
 
         return DIGEST.sub(value, data)
+
+
+def digested(data: bytes, values: Iterable[bytes]) -> bytes:
+    # Longest first, because one may contain another.
+    for spelt in sorted(values, key=lambda spelt: (-len(spelt), spelt)):
+        data = data.replace(spelt, digest(spelt))
+    return data
 
 
 def replaced(data: bytes, spans: Iterable[Span], stand_in: Callable[[bytes], bytes]) -> bytes:
