@@ -1,6 +1,7 @@
 """`ragsnap trace`."""
 
 import json
+import logging
 import shlex
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from . import options, output
 if TYPE_CHECKING:
     from ..evaluator.trace.traced import Traced
 
+_log = logging.getLogger("ragsnap")
 _WIDEST = 120
 _STYLES: dict[str, dict[str, Any]] = {
     "heading": {"bold": True},
@@ -55,16 +57,20 @@ def trace(
     REPORT is a JSON file of `eval`, and CASE an id in it. Without CASE, the cases are listed,
     the worst first.
     """
-    from ..evaluator.trace.dataset import row_of
+    from ..evaluator.present.dataset import row_of
+    from ..evaluator.present.outcomes import why_no_steps
     from ..evaluator.trace.traced import traced
     from ..proxy.config import load_config
 
     if as_json and form:
         raise InputError("--json and --format each choose a format. Give only one of the two.")
     with traced(report, case, snapshot, load_config(config_path)) as found:
+        if not any(result.steps for result in found.report.results):
+            why = why_no_steps(found.report, found.report.results)
+            _log.warning("%s", printable(f"{report} has no steps: {why}"))
         for caution in found.report.cautions:
             output.note(printable(f"Caution: {caution}"))
-        rows = (row_of(each, found.report) for each in found.trajectories())
+        rows = (row_of(each) for each in found.trajectories())
         if form == "jsonl":
             for row in rows:
                 click.echo(_json_text(row))
@@ -75,9 +81,9 @@ def trace(
             given = {"--snapshot": snapshot, "--config": config_path}
             needed = [f"{flag}={value}" for flag, value in given.items() if value]
             command = shlex.join(["ragsnap", "trace", str(report), "CASE", *needed])
-            output.note(printable(f"For the story of one: {command}"))
+            output.note(printable(f"For the steps of one: {command}"))
         else:
-            _print_story(found, full=full)
+            _print_steps(found, full=full)
 
 
 def _json_text(value: object, indent: int | None = None) -> str:
@@ -89,17 +95,17 @@ def _json_text(value: object, indent: int | None = None) -> str:
     return text
 
 
-def _print_story(found: "Traced", *, full: bool) -> None:
-    from ..evaluator.present.trace import Story
+def _print_steps(found: "Traced", *, full: bool) -> None:
+    from ..evaluator.present.trace import TraceText
 
     width = min(shutil.get_terminal_size((100, 0)).columns, _WIDEST)
-    for line in Story(next(found.trajectories()), width, full).lines():
+    for line in TraceText(next(found.trajectories()), width, full).lines():
         click.secho(line.text, **_STYLES.get(line.tone, {}))
 
 
 def _print_cases(found: "Traced", *, full: bool) -> None:
+    from ..evaluator.present.worst_cases import worst_first
     from ..evaluator.reports.numbers import score
-    from ..evaluator.trace.listing import listing
 
     rows = [
         [
@@ -109,7 +115,7 @@ def _print_cases(found: "Traced", *, full: bool) -> None:
             each.prompt if full else shorten(each.prompt, 40),
             each.reason if full else shorten(each.reason, 90),
         ]
-        for each in listing(found)
+        for each in worst_first(found)
     ]
     metric = found.report.configuration.metric
     output.print_table(["case", f">{metric}", ">steps", "prompt", "what went wrong"], rows)

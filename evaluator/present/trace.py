@@ -1,4 +1,4 @@
-"""Tells a trajectory as lines of text. Every line is safe to print."""
+"""Draws a trajectory as lines of text. Every line is safe to print."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,18 @@ from itertools import groupby
 from textwrap import wrap
 from typing import Literal
 
-from ...traffic.content.chat import Message
-from ...traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
-from ...traffic.content.search import Page
 from ...traffic.text import count, printable
 from ..matching.passages import Searchable
 from ..metrics.table import METRICS, RANKING_METRICS
 from ..reports.measures import in_words
 from ..reports.model import Result
 from ..reports.numbers import score
-from ..reports.scores import Scores
-from ..trace.outcomes import Where, unescaped
+from ..trace.outcomes import unescaped
 from ..trace.steps import TraceStep
-from ..trace.traced import Trajectory
+from ..trace.trajectory import Trajectory
 from .layout import legible
-from .step import facts_of, request_of, speaker, upstream_of
+from .outcomes import expectations_of, name_of
+from .step import StepPart, facts_of, heading_of, lack_of, parts_of, upstream_of
 
 Tone = Literal["plain", "heading", "quiet", "found", "lost"]
 
@@ -32,33 +29,33 @@ _NARROWEST = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class TraceLine:
     text: str = ""
     tone: Tone = "plain"
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class TraceText:
     trajectory: Trajectory
     width: int = 100
     full: bool = False  # no text is cut
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[TraceLine]:
         result = self.trajectory.result
         yield from self._text(f"{result.id}: {result.prompt}", 0, "heading")
         for turn in result.history:
             yield from self._text(f"earlier, {turn.get('role')}: {turn.get('content')}", 2, "quiet")
-        for scene in self.trajectory.scenes:
-            yield Line()
-            yield from self._scene(scene)
-        yield Line()
+        for step in self.trajectory.steps:
+            yield TraceLine()
+            yield from self._step(step)
+        yield TraceLine()
         yield from self._returned(result)
         yield from self._expected(result)
         yield from self._figures(result)
 
     def _text(
         self, text: str, indent: int, tone: Tone = "plain", most: int | None = None
-    ) -> Iterator[Line]:
+    ) -> Iterator[TraceLine]:
         """Wrap a text. Only one that is shown in full keeps its own line breaks."""
         paragraphs = text.splitlines() if self.full else [" ".join(text.split())]
         if most and not self.full and len(paragraphs[0]) > most + _AROUND:
@@ -71,108 +68,82 @@ class Story:
                 break_long_words=False,  # An address can then be clicked or copied.
                 break_on_hyphens=False,
             ):
-                yield Line(" " * indent + line, tone)
+                yield TraceLine(" " * indent + line, tone)
 
-    def _scene(self, scene: TraceStep) -> Iterator[Line]:
-        yield from self._text(f"{scene.number}. {_title(scene)}", 0, "heading")
-        yield from self._text(_facts(scene), 4, "quiet")
-        match scene.content:
-            case None:
-                yield from self._text(scene.lack, 4, "plain" if scene.step.is_stored else "lost")
-            case Search(results=results, answer=answer):
-                yield from self._results(scene, results)
-                if answer:
-                    yield from self._text(f"answer: {answer}", 4, most=_TURN)
-                    yield from self._marks(scene, "answer", answer)
-            case Pages(pages=pages, note=note):
-                for page in pages:
-                    yield from self._page(scene, page, note)
-            case Conversation(asked=asked, reply=reply):
-                if known := len(asked) - len(scene.new_turns):
-                    yield from self._text(f"{count(known, 'turn')} as before", 4, "quiet")
-                yield from self._turns(scene, "prompt", "→", scene.new_turns)
-                yield from self._turns(scene, "reply", "←", reply)
-            case ToolUse(result=text):
-                yield from self._text(f"← {unescaped(text)}", 4, most=_TURN)
-                yield from self._marks(scene, "tool", unescaped(text))
-            case Plain(request=request, answer=answer):
-                if request:
-                    yield from self._text(f"→ {request}", 4, most=_SNIPPET)
-                yield from self._text(f"← {answer}", 4, most=_SNIPPET)
-                yield from self._marks(scene, "answer", unescaped(answer))
+    def _step(self, step: TraceStep) -> Iterator[TraceLine]:
+        listed = step.listed
+        # The key is the one that `ragsnap snapshot cat` takes.
+        key = [f"key {listed.key[:12]}"] if listed.is_stored and not listed.items else []
+        yield from self._text(f"{step.number}. {_title(step)}", 0, "heading")
+        yield from self._text(" · ".join([*facts_of(step), *key]), 4, "quiet")
+        yield from self._text(lack_of(step), 4, "plain" if listed.is_stored else "lost")
+        if step.known_turns:
+            yield from self._text(f"{count(step.known_turns, 'turn')} as before", 4, "quiet")
+        parts = [
+            part for part in parts_of(step.content, step.known_turns) if not part.is_in_heading
+        ]
+        yield from self._documents(step, [part for part in parts if part.page])
+        texts = (part for part in parts if not part.page)
+        for _, group in groupby(texts, key=lambda part: part.kind):
+            yield from self._messages(step, list(group))
 
-    def _results(self, scene: TraceStep, results: Sequence[Page]) -> Iterator[Line]:
+    def _documents(self, step: TraceStep, parts: Sequence[StepPart]) -> Iterator[TraceLine]:
         left_out = 0
-        for rank, page in enumerate(results, 1):
-            text = "\n".join(filter(None, [page.title, page.snippet, page.text]))
-            marks = list(self._marks(scene, "result", text, rank=rank, indent=7))
-            if rank > _MOST_RESULTS and not marks and not self.full:
+        for part in parts:
+            text = "\n".join(filter(None, [part.title if part.rank else "", part.text]))
+            expected = list(self._expected_in(step, part, text, indent=7))
+            if (part.rank or 0) > _MOST_RESULTS and not expected and not self.full:
                 left_out += 1
                 continue
-            yield from self._text(f"#{rank:<2} {legible(page.url)}", 4)
-            shown = " · ".join(filter(None, [page.title, page.snippet or page.text]))
-            if not text:
-                yield from self._text("listed without text", 7, "quiet")
-            yield from self._text(text if self.full else shown, 7, "quiet", _SNIPPET)
-            yield from marks
+            name = f"#{part.rank:<2} {part.caption}" if part.rank else part.caption
+            name += f" ({part.note})" if part.note else ""
+            yield from self._text(name, 4, "lost" if part.kind == "dead" else "plain")
+            if part.rank and part.page and not self.full:
+                text = " · ".join(filter(None, [part.title, part.page.snippet or part.text]))
+            yield from self._text(text, 7, "quiet", _SNIPPET)
+            yield from expected
         if left_out:
             yield from self._text(f"and {left_out:,} more, with nothing expected", 4, "quiet")
 
-    def _page(self, scene: TraceStep, page: Page, note: str) -> Iterator[Line]:
-        is_dead = page.text is None
-        state = "dead" if is_dead else note or ("" if page.text else "empty")
-        name = legible(page.url) + (f" ({state})" if state else "")
-        yield from self._text(name, 4, "lost" if is_dead else "plain")
-        yield from self._text(page.text or "", 7, "quiet", _SNIPPET)
-        where: Where = "dead" if is_dead else "page"
-        yield from self._marks(scene, where, page.text or "", document=page.url, indent=7)
+    def _messages(self, step: TraceStep, parts: Sequence[StepPart]) -> Iterator[TraceLine]:
+        """Draw the parts of one kind, such as the turns of a prompt."""
+        for part in parts:
+            if not part.note:
+                line = f"{'→' if part.is_asked else '←'} {part.caption}: {part.inline}"
+                yield from self._text(line, 4, most=_SNIPPET if part.is_code else _TURN)
+        text = unescaped("\n".join(part.text for part in parts))
+        yield from self._expected_in(step, parts[0], text, indent=6)
 
-    def _turns(
-        self, scene: TraceStep, where: Where, arrow: str, turns: Sequence[Message]
-    ) -> Iterator[Line]:
-        texts = [unescaped(turn.text) for turn in turns]
-        for turn, text in zip(turns, texts, strict=True):
-            yield from self._text(f"{arrow} {speaker(turn)}: {text}", 4, most=_TURN)
-        yield from self._marks(scene, where, "\n".join(texts))
-
-    def _marks(
-        self,
-        scene: TraceStep,
-        where: Where,
-        text: str,
-        *,
-        rank: int | None = None,
-        document: str | None = None,
-        indent: int = 6,
-    ) -> Iterator[Line]:
+    def _expected_in(
+        self, step: TraceStep, part: StepPart, text: str, indent: int
+    ) -> Iterator[TraceLine]:
         """Point out what is expected in one result, page or text."""
+        place = step.number, part.kind, part.rank, part.page.url if part.page else ""
         passages = iter(self.trajectory.result.expected_text)
-        for fate in self.trajectory.fates:
-            wordings = next(passages) if fate.kind == "passage" else None
+        for outcome in self.trajectory.outcomes:
+            wordings = next(passages) if outcome.kind == "passage" else None
             if not any(
-                (each.step, each.where, each.rank) == (scene.number, where, rank)
-                and document in (None, each.document)
-                for each in fate.sightings
+                (at.step, at.where, at.rank, at.document) == place for at in outcome.occurrences
             ):
                 continue
             if wordings is not None:
                 words = f"expected text: {_excerpt(text, wordings)}"
-            elif rank or document:
+            elif part.page:
                 words = "expected document"
             else:
-                words = f"names the expected {fate.name}"
-            if fate.lost_at == scene.number:
+                words = f"names the expected {name_of(outcome)}"
+            if outcome.lost_at == step.number:
                 yield from self._text(f"★ {words} (last seen here)", indent, "lost")
             else:
                 yield from self._text(f"★ {words}", indent, "found")
 
-    def _returned(self, result: Result) -> Iterator[Line]:
+    def _returned(self, result: Result) -> Iterator[TraceLine]:
         if result.error is not None:
-            yield Line("Errored", "heading")
+            yield TraceLine("Errored", "heading")
             yield from self._text(result.error, 4, "lost")
             return
-        yield Line("Returned", "heading")
-        ranks = {fate.rank for fate in self.trajectory.fates if fate.kind == "document"}
+        yield TraceLine("Returned", "heading")
+        ranks = {each.rank for each in self.trajectory.outcomes if each.kind == "document"}
         for rank, name in enumerate(map(legible, result.retrieved_documents), 1):
             if rank in ranks:
                 yield from self._text(f"#{rank:<2} {name} ★", 4, "found")
@@ -183,65 +154,41 @@ class Story:
         if result.answer is not None:
             yield from self._text(f"answer: {result.answer}", 4, most=_TURN)
 
-    def _expected(self, result: Result) -> Iterator[Line]:
-        if self.trajectory.fates or result.expected_answer or result.expect_nothing:
-            yield Line("Expected", "heading")
+    def _expected(self, result: Result) -> Iterator[TraceLine]:
+        expectations = expectations_of(self.trajectory)
+        if expectations or result.expect_nothing:
+            yield TraceLine("Expected", "heading")
         if result.expect_nothing:
             yield from self._text("nothing", 4)
-        for fate in self.trajectory.fates:
-            yield from self._verdict(fate.name, fate.sentence, is_met=fate.rank is not None)
-        if result.expected_answer and result.error is None:
-            wordings = " or ".join(f"“{each}”" for each in result.expected_answer)
-            is_met = result.answer_match is not None
-            sentence = "The answer has it." if is_met else "The answer lacks it."
-            yield from self._verdict(wordings, sentence, is_met=is_met)
+        for each in expectations:
+            line = f"{'✓' if each.is_met else '✗'} {each.name}"
+            yield from self._text(line, 4, "found" if each.is_met else "lost")
+            yield from self._text(each.sentence, 6)
 
-    def _verdict(self, name: str, sentence: str, *, is_met: bool) -> Iterator[Line]:
-        yield from self._text(f"{'✓' if is_met else '✗'} {name}", 4, "found" if is_met else "lost")
-        yield from self._text(sentence, 6)
-
-    def _figures(self, result: Result) -> Iterator[Line]:
-        scored: Scores = result.repeats[0] if result.repeats else result
+    def _figures(self, result: Result) -> Iterator[TraceLine]:
+        scored = self.trajectory.scored
         had = list(scored.scores)
         if had:
             which = f" in the first of {len(result.repeats)} repeats" if result.repeats else ""
-            yield Line(f"Scored{which}", "heading")
+            yield TraceLine(f"Scored{which}", "heading")
             for _, group in groupby(had, key=lambda metric: metric in RANKING_METRICS):
                 figures = (
                     f"{METRICS[metric].title} {score(scored.of(metric))}" for metric in group
                 )
                 yield from self._text(", ".join(figures), 4)
         if usage := self.trajectory.usage:
-            yield Line("Took", "heading")
+            yield TraceLine("Took", "heading")
             yield from self._text(in_words(usage), 4)
             yield from self._text(" ".join(usage.gaps), 4, "quiet")
 
 
-def _title(scene: TraceStep) -> str:
-    upstream = upstream_of(scene.step)
-    match scene.content:
-        case Search(query=query):
-            return f"search ({upstream}): {query}"
-        case Pages():
-            return f"read ({upstream})"
-        case Conversation(model=model):
-            return f"model ({upstream}): {model}" if model else f"model ({upstream})"
-        case ToolUse(name=name, arguments=arguments):
-            return f"tool ({upstream}): {name} {arguments}"
-    return request_of(scene.step) or upstream
-
-
-def _facts(scene: TraceStep) -> str:
-    """The key is the one that `ragsnap snapshot cat` takes."""
-    step, facts = scene.step, []
-    if isinstance(scene.content, Search):
-        facts.append(count(len(scene.content.results), "result"))
-    facts += facts_of(step)
-    outcome = "replayed" if step.outcome == "hit" else step.outcome  # Hit is also a metric.
-    facts.append(f"{outcome} by the rule `{step.match}`" if step.match else outcome)
-    if step.is_stored and not step.items:
-        facts.append(f"key {step.key[:12]}")
-    return " · ".join(facts)
+def _title(step: TraceStep) -> str:
+    heading, upstream = heading_of(step.content, step.listed), upstream_of(step.listed)
+    if heading.verb == "request":
+        return heading.subject or upstream
+    if heading.verb == "read" or not heading.subject:  # Its pages are listed below it.
+        return f"{heading.verb} ({upstream})"
+    return f"{heading.verb} ({upstream}): {heading.subject}"
 
 
 def _excerpt(text: str, wordings: Sequence[str]) -> str:

@@ -136,6 +136,11 @@ def find_snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str
     return list(dict.fromkeys(found))
 
 
+def snapshot_name(report: Report) -> str:
+    snapshot = report.sources and report.sources.snapshot
+    return f"the snapshot '{snapshot.name}' (id {snapshot.id[:12]})" if snapshot else "a snapshot"
+
+
 def answers_held(snapshot: Snapshot, report: Report) -> Iterator[bool]:
     """Tell, for each stored answer that a report used, whether the snapshot has it."""
     for upstream in report.sources.upstreams.values() if report.sources else ():

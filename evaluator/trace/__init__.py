@@ -1,6 +1,6 @@
-"""What happened in a case, told from a report's steps and the snapshot that holds their answers.
+"""What happened in a case, as data, from a report's steps and the snapshot that has their answers.
 
-`content` reads one exchange as what it is, and `scenes` does so for each step of a case.
-`fates` follows what was expected through them. `traced` opens a report for `ragsnap trace`, which
-prints a `story`, a `listing` or a `dataset`.
+`steps` reads each step's exchange, and `outcomes` follows what was expected through them. Together
+they are a `trajectory`. `alignment` lines up two of those, and `traced` opens a report for
+`ragsnap trace`. The words for all this are in `present`.
 """

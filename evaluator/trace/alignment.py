@@ -1,4 +1,4 @@
-"""Lines up the steps of one case in two reports, and finds where they part.
+"""Lines up the steps of one case in two reports, and finds where they diverge.
 
 Order does not count, since concurrent requests reach the proxy in any order. Answers are compared
 by the hashes in the reports, so the two may have different snapshots, or none at hand.
@@ -98,7 +98,7 @@ def align(
     return _in_order(a, b, rows)
 
 
-def parting(rows: Sequence[AlignedRow]) -> int | None:
+def first_divergence(rows: Sequence[AlignedRow]) -> int | None:
     """Return the index of the first row in which the two differ."""
     return next((index for index, row in enumerate(rows) if row.differs), None)
 

@@ -1,7 +1,8 @@
 """A case's steps, each with the exchange that the snapshot holds for it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ...store.digests import Spellings
 from ...store.documents import content_of
@@ -15,29 +16,26 @@ from ...traffic.upstream import Upstream, rules_for
 from ..reports.model import Report, Result
 from ..reports.steps import ReportStep
 
-_NOT_STORED = {
-    "live": "It was answered live, so its answer was not stored.",
-    "approximate": "It got an approximate answer, which is not stored.",
-    "miss": "It was a miss: the snapshot has no answer to it.",
-    "error": "It failed, and nothing was stored.",
-}
-_NO_SNAPSHOT = "Its answer is in a snapshot that is not here."
-_CHANGED = "The snapshot does not hold the answer that this case was given."
-
 
 @dataclass(frozen=True, slots=True)
 class TraceStep:
     number: int  # counted from 1
-    step: ReportStep
+    listed: ReportStep  # as the report has it
     exchanges: list[Exchange] = field(default_factory=list)  # one, or one for each item of a batch
     content: Content | None = None
-    lack: str = ""  # why there is no content
+    lack: Literal["not stored", "no snapshot", "changed"] | None = None  # why there is no content
     # Of a conversation: the turns that were asked, without those that an earlier step has shown.
     new_turns: list[Message] = field(default_factory=list)
 
+    @property
+    def known_turns(self) -> int:
+        """Return how many of a conversation's first turns an earlier step has shown."""
+        asked = self.content.asked if isinstance(self.content, Conversation) else []
+        return len(asked) - len(self.new_turns)
 
-class Scenes:
-    """Reads the cases of one report. Without a snapshot, each scene says what it lacks."""
+
+class StepReader:
+    """Reads the cases of one report. Without a snapshot, each step says what it lacks."""
 
     def __init__(
         self, report: Report, snapshot: Snapshot | None, local: Mapping[str, Upstream]
@@ -48,30 +46,30 @@ class Scenes:
         self._rules: dict[str, Rules] = {name: rules_for(stored[name], local) for name in stored}
 
     def of(self, result: Result) -> list[TraceStep]:
-        scenes: list[TraceStep] = []
+        steps: list[TraceStep] = []
         histories: list[list[Message]] = []
-        stored = [self._scene(number, step) for number, step in enumerate(result.steps or (), 1)]
+        stored = [self._stored(number, step) for number, step in enumerate(result.steps or (), 1)]
         spellings = Spellings(_texts_of(result, stored))
-        for scene in stored:
-            if exchanges := list(map(spellings.exchange, scene.exchanges)):
-                scene = replace(scene, content=self._content(exchanges))
-            if isinstance(talk := scene.content, Conversation):
-                scene = replace(scene, new_turns=_unseen(talk.asked, histories))
+        for step in stored:
+            if exchanges := list(map(spellings.exchange, step.exchanges)):
+                step = replace(step, content=self._content(exchanges))
+            if isinstance(talk := step.content, Conversation):
+                step = replace(step, new_turns=_unseen(talk.asked, histories))
                 histories.append(talk.asked + talk.reply)
-            scenes.append(scene)
-        return scenes
+            steps.append(step)
+        return steps
 
-    def _scene(self, number: int, step: ReportStep) -> TraceStep:
+    def _stored(self, number: int, step: ReportStep) -> TraceStep:
         if not step.is_stored:
-            return TraceStep(number, step, lack=_NOT_STORED[step.outcome])
+            return TraceStep(number, step, lack="not stored")
         if self._snapshot is None:
-            return TraceStep(number, step, lack=_NO_SNAPSHOT)
+            return TraceStep(number, step, lack="no snapshot")
         exchanges = []
         for key in step.items or [step.key]:
             found = self._snapshot.exchanges(bytes.fromhex(key))
             exchange = next((each for each in found if each.position == step.position), None)
             if exchange is None or not self._was_given(exchange):
-                return TraceStep(number, step, lack=_CHANGED)
+                return TraceStep(number, step, lack="changed")
             exchanges.append(exchange)
         return TraceStep(number, step, exchanges)
 
@@ -79,10 +77,10 @@ class Scenes:
         """A snapshot of the same name may have been recorded anew, or a dead page revived."""
         upstream = self._sources.get(exchange.request.upstream)
         request = f"{exchange.key.hex()[:16]}.{exchange.position}"
-        mark = upstream.answers.get(request) if upstream else None
-        if mark is None or exchange.request.upstream not in self._rules:
+        digest = upstream.answers.get(request) if upstream else None
+        if digest is None or exchange.request.upstream not in self._rules:
             return False
-        return stored_form(exchange).digest.hex().startswith(mark)
+        return stored_form(exchange).digest.hex().startswith(digest)
 
     def _content(self, exchanges: list[Exchange]) -> Content:
         """Join the pages of a batch. Of any other batch, the first item stands for all."""
@@ -95,19 +93,20 @@ class Scenes:
         return replace(first, pages=pages)
 
 
-def _texts_of(result: Result, scenes: list[TraceStep]) -> Iterator[bytes]:
+def _texts_of(result: Result, steps: list[TraceStep]) -> Iterator[bytes]:
     """Yield what a trace shows in any case, so that a digest turned back gives nothing away."""
     wordings = [wording for passage in result.expected_text for wording in passage]
     for text in (result.prompt, *result.expected_documents, *result.retrieved_documents, *wordings):
         yield text.encode("utf-8", "replace")
-    yield from (exchange.answer.body for scene in scenes for exchange in scene.exchanges)
+    yield from (exchange.answer.body for step in steps for exchange in step.exchanges)
 
 
 def _unseen(asked: list[Message], histories: list[list[Message]]) -> list[Message]:
     """Drop the longest start that the turns share with any earlier conversation."""
-    return asked[max((_shared(asked, each) for each in histories), default=0) :]
+    return asked[max((shared_start(asked, each) for each in histories), default=0) :]
 
 
-def _shared(one: list[Message], other: list[Message]) -> int:
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """Return how many items at their start two sequences share."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((number for number, (a, b) in pairs if a != b), min(len(one), len(other)))

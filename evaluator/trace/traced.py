@@ -10,52 +10,38 @@ from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError, suggestion
 from ...traffic.text import printable
-from ..present.step import snapshot_name, why_no_steps
-from ..reports.find import answers_held, snapshot_of, snapshots_near
+from ..reports.find import answers_held, snapshot_name, snapshot_of, snapshots_near
 from ..reports.load import load_report
 from ..reports.model import Report, Result
-from ..reports.usage import Usage
-from .outcomes import DocumentOutcome, fates
-from .steps import Scenes, TraceStep
+from .outcomes import outcomes_of
+from .steps import StepReader
+from .trajectory import Trajectory
 
 _log = logging.getLogger("ragsnap")
-
-
-@dataclass(frozen=True, slots=True)
-class Trajectory:
-    """All that is known of one case."""
-
-    result: Result
-    scenes: list[TraceStep]
-    fates: list[DocumentOutcome]
-    usage: Usage | None
 
 
 @dataclass(frozen=True, slots=True)
 class Traced:
     report: Report
     results: list[Result]  # those that were asked for
-    scenes: Scenes
+    reader: StepReader
 
     def trajectories(self) -> Iterator[Trajectory]:
         """Read one case at a time, since the bodies of all may not fit in memory."""
-        settings = self.report.configuration
         for result in self.results:
-            scenes = self.scenes.of(result)
-            usage = Usage.of([result.steps or ()], 1, settings.repeats, self.report.sources)
-            yield Trajectory(result, scenes, fates(result, scenes, settings.match), usage)
+            steps = self.reader.of(result)
+            outcomes = outcomes_of(result, steps, self.report.configuration.match)
+            yield Trajectory(self.report, result, steps, outcomes)
 
 
 @contextmanager
 def traced(path: Path, case: str | None, snapshot: str | None, config: Config) -> Iterator[Traced]:
-    """Open one case of a report, or all of them. Warn of whatever their stories will lack."""
+    """Open one case of a report, or all of them. Warn if their answers cannot be read."""
     report = load_report(path)
     results = report.results if case is None else [_named(case, report, path)]
-    if not any(result.steps for result in report.results):
-        _log.warning(printable(f"{path} has no steps: {why_no_steps(report, report.results)}"))
     file = _given(snapshot, report, config) if snapshot else _found(report, path, config)
     with Snapshot(file) if file else nullcontext() as opened:
-        yield Traced(report, results, Scenes(report, opened, config.upstreams))
+        yield Traced(report, results, StepReader(report, opened, config.upstreams))
 
 
 def _named(case: str, report: Report, path: Path) -> Result:

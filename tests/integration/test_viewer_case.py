@@ -19,7 +19,7 @@ def test_a_case_is_read_and_graded_by_keyboard(width, scheme):
         assert "The pipeline asked differently." in page.inner_text(".verdict")
         assert fits(page)
         page.keyboard.press("d")
-        page.wait_for_url("**#parting")
+        page.wait_for_url("**#divergence")
 
         page.keyboard.type("j023kxn")
         page.wait_for_url("**id=d*")

@@ -86,7 +86,7 @@ def test_a_strangers_page_never_runs_and_loads_nothing(standin):
         *(f"one?snapshot=web&q={words}" for words in ("", "Stadtrat", "<img src")),
         *(f"diff?a=other&b=web&part={part}" for part in ("rankings", "pages", "others")),
         *(
-            f"exchange?snapshot=web&key={exchange.key.hex()}&mark=Stadtrat&raw={raw}"
+            f"exchange?snapshot=web&key={exchange.key.hex()}&highlight=Stadtrat&raw={raw}"
             for exchange in exchanges
             for raw in ("", "answer")
         ),

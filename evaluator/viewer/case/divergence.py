@@ -1,4 +1,4 @@
-"""Lines up two sides' steps, and says in plain words where and why they part."""
+"""Lines up two sides' steps, and says in plain words where and why they diverge."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from ....traffic.text import count
 from ...comparison.pairs import case_difference
 from ...present.step import upstream_of
 from ...sources.diff import other_change
-from ...trace.alignment import AlignedRow, AnsweredStep, align, parting
+from ...trace.alignment import AlignedRow, AnsweredStep, align, first_divergence
 from .sides import CaseSide
 
 
 @dataclass(frozen=True, slots=True)
-class Parting:
+class Divergence:
     row: int | None  # counted from 0
     headline: str
     sentences: list[str]
@@ -26,18 +26,18 @@ def aligned(a: CaseSide, b: CaseSide) -> list[AlignedRow]:
 
 def _are_alike(a: CaseSide, b: CaseSide, first: AnsweredStep, second: AnsweredStep) -> bool:
     """Answers are alike if they differ only in what `snapshot diff` passes over too."""
-    old, new = a.scene(first), b.scene(second)
+    old, new = a.step_of(first), b.step_of(second)
     if old.content is None or new.content is None:
         return False
     if first.step.upstream == SITES:
         return old.content == new.content
     rules = a.rules[first.step.upstream]
-    batches = (sorted(scene.exchanges, key=lambda each: each.key) for scene in (old, new))
+    batches = (sorted(step.exchanges, key=lambda each: each.key) for step in (old, new))
     return not any(other_change(then, now, rules) for then, now in zip(*batches, strict=True))
 
 
-def parting_of(a: CaseSide, b: CaseSide, rows: Sequence[AlignedRow]) -> Parting:
-    index = parting(rows)
+def divergence_of(a: CaseSide, b: CaseSide, rows: Sequence[AlignedRow]) -> Divergence:
+    index = first_divergence(rows)
     if index is None:
         headline, sentences = _never(a, b, rows)
     else:
@@ -45,7 +45,7 @@ def parting_of(a: CaseSide, b: CaseSide, rows: Sequence[AlignedRow]) -> Parting:
         sentences = [sentence, *_besides(rows, index)]
     if difference := case_difference(a.result, b.result, a.report, b.report):
         sentences.append(difference)
-    return Parting(index, headline, sentences)
+    return Divergence(index, headline, sentences)
 
 
 def _never(a: CaseSide, b: CaseSide, rows: Sequence[AlignedRow]) -> tuple[str, list[str]]:
@@ -86,7 +86,7 @@ def _at(a: CaseSide, b: CaseSide, row: AlignedRow) -> tuple[str, str]:
         what = "missed the snapshot" if call.step.outcome == "miss" else "failed"
         return "One of the two got no answer.", f"{same}, but it {what} for {side.label}."
     who = _who(a, b, row.a)
-    if a.scene(row.a).content is None or b.scene(row.b).content is None:
+    if a.step_of(row.a).content is None or b.step_of(row.b).content is None:
         return f"{who} may have answered differently.", (
             f"{same}, and the answers' bytes differ. Without both snapshots, it is not known "
             "whether more changed than an id or a time."

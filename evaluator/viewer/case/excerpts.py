@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...matching.passages import Searchable
 from ...reports.model import Excerpt
+from ...trace.steps import shared_start
 
 _BEFORE = 80  # characters
 _LENGTH = 280
@@ -15,26 +16,21 @@ def start_of(text: str) -> Excerpt:
 
 
 def differing(text: str, other: str | None) -> Excerpt:
-    """Mark from the first word that differs to the last."""
+    """Highlight from the first word that differs to the last."""
     if other is None or text == other:
         return start_of(text)
     ours, theirs = re.split(r"(\W)", text), re.split(r"(\W)", other)
-    same_start = _shared(ours, theirs)
-    same_end = _shared(ours[same_start:][::-1], theirs[same_start:][::-1])
+    same_start = shared_start(ours, theirs)
+    same_end = shared_start(ours[same_start:][::-1], theirs[same_start:][::-1])
     start = sum(map(len, ours[:same_start]))
     return _around(text, start, sum(map(len, ours[: len(ours) - same_end])))
 
 
 def expected_in(text: str, passages: Sequence[Sequence[str]]) -> Excerpt:
-    """Mark the first of the passages that the text has."""
+    """Highlight the first of the passages that the text has."""
     searchable = Searchable(text)
     span = next(filter(None, map(searchable.find, passages)), None)
     return _around(text, span.start, span.end) if span else start_of(text)
-
-
-def _shared(one: list[str], other: list[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((number for number, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _around(text: str, start: int, end: int) -> Excerpt:

@@ -1,4 +1,4 @@
-"""Links from a case to the exchanges that hold its pages, with its expected passages marked."""
+"""Links from a case to the exchanges that hold its pages, with expected passages highlighted."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ...trace.steps import TraceStep
 from .sides import CaseSide
 
 # Each byte may take three characters of an address, and the server reads 8,190 of them.
-_MARKED_BYTES = 2000
+_HIGHLIGHTED_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class FrozenDocument:
     """A document as one step holds it."""
 
     side: CaseSide
-    scene: TraceStep
+    step: TraceStep
     page: Page
 
     @property
@@ -36,7 +36,7 @@ class FrozenDocument:
 
     def _exchange(self) -> Exchange:
         """A batch is stored as one exchange for each of its pages."""
-        *others, last = self.scene.exchanges
+        *others, last = self.step.exchanges
         for exchange in others:
             match content_of(exchange, self.side.rules[exchange.request.upstream]):
                 case Pages(pages) | Search(_, pages) if self.page in pages:
@@ -49,11 +49,11 @@ class Library:
 
     def __init__(self, side: CaseSide) -> None:
         self._held: dict[str, list[FrozenDocument]] = defaultdict(list)
-        for scene in side.scenes:
-            match scene.content:
+        for step in side.steps:
+            match step.content:
                 case Pages(pages) | Search(_, pages):
                     for page in pages:
-                        self._held[identity(page.url)].append(FrozenDocument(side, scene, page))
+                        self._held[identity(page.url)].append(FrozenDocument(side, step, page))
 
     def find(self, document: str) -> FrozenDocument | None:
         held = self._held[identity(document)]
@@ -64,21 +64,21 @@ class Library:
     @staticmethod
     def _worth(found: FrozenDocument) -> tuple[bool, bool, int]:
         """Prefer a page that was read to a result, and of LightRAG's chunks the expected one."""
-        was_read = isinstance(found.scene.content, Pages) and bool(found.text)
+        was_read = isinstance(found.step.content, Pages) and bool(found.text)
         passages = found.side.result.expected_text
         has_passage = bool(passages) and any(map(Searchable(found.text).find, passages))
         return was_read, has_passage, len(found.text)
 
 
 def exchange_link(side: CaseSide, exchange: Exchange, text: str = "") -> str:
-    """Of each passage, mark the wording that the text has, or else the first."""
+    """Of each passage, highlight the wording that the text has, or else the first."""
     passages = list(filter(None, side.result.expected_text))
     searchable = Searchable(text if any(len(wordings) > 1 for wordings in passages) else "")
     query = [("snapshot", side.snapshot or ""), ("key", exchange.key.hex())]
     query.append(("position", str(exchange.position)))
     for wordings in passages:
         wording = next((each for each in wordings if searchable.find([each])), wordings[0])
-        query.append(("mark", _first_words(wording, _MARKED_BYTES // len(passages))))
+        query.append(("highlight", _first_words(wording, _HIGHLIGHTED_BYTES // len(passages))))
     return str(URL("/snapshots/exchange").with_query(query))
 
 

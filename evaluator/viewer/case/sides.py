@@ -4,40 +4,26 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ....traffic.rules import Rules
-from ...present.step import snapshot_name, why_no_steps
+from ...present.outcomes import why_no_steps
+from ...reports.find import snapshot_name
 from ...reports.model import Report, Result
-from ...reports.scores import Scores
-from ...reports.usage import Usage
 from ...trace.alignment import AnsweredStep, calls_of
-from ...trace.outcomes import DocumentOutcome, fates
-from ...trace.steps import Scenes, TraceStep
+from ...trace.outcomes import outcomes_of
+from ...trace.steps import StepReader, TraceStep
+from ...trace.trajectory import Trajectory
 from ..workspace import Workspace, state_of
 
 
 @dataclass(frozen=True, slots=True)
-class CaseSide:
+class CaseSide(Trajectory):
     label: str
-    report: Report
-    result: Result
     snapshot: str | None  # its name in this folder
     rules: dict[str, Rules]  # of the snapshot's upstreams
-    scenes: list[TraceStep]
     calls: list[AnsweredStep]
-    fates: list[DocumentOutcome]
     lacks: list[str]
 
-    def scene(self, call: AnsweredStep) -> TraceStep:
-        return self.scenes[call.number - 1]
-
-    def score(self, metric: str) -> float | None:
-        """A repeated case has mean scores, but the steps and the ranking of its first repeat."""
-        scored: Scores = self.result.repeats[0] if self.result.repeats else self.result
-        return scored.of(metric)
-
-    @property
-    def usage(self) -> Usage | None:
-        repeats = self.report.configuration.repeats
-        return Usage.of([self.result.steps or ()], 1, repeats, self.report.sources)
+    def step_of(self, call: AnsweredStep) -> TraceStep:
+        return self.steps[call.number - 1]
 
 
 def side_of(workspace: Workspace, name: str, label: str, case_id: str) -> CaseSide | None:
@@ -51,7 +37,7 @@ def side_of(workspace: Workspace, name: str, label: str, case_id: str) -> CaseSi
 
     def read() -> CaseSide:
         with workspace.open(snapshot) if snapshot else nullcontext() as opened:
-            scenes = Scenes(report, opened, workspace.config.upstreams).of(result)
+            steps = StepReader(report, opened, workspace.config.upstreams).of(result)
             upstreams = opened.upstreams() if opened else {}
         return CaseSide(
             label=label,
@@ -59,9 +45,9 @@ def side_of(workspace: Workspace, name: str, label: str, case_id: str) -> CaseSi
             result=result,
             snapshot=snapshot,
             rules={name: workspace.config.rules_for(each) for name, each in upstreams.items()},
-            scenes=scenes,
+            steps=steps,
             calls=calls_of(report, result),
-            fates=fates(result, scenes, report.configuration.match),
+            outcomes=outcomes_of(result, steps, report.configuration.match),
             lacks=_lacks(workspace, report, result, snapshot),
         )
 

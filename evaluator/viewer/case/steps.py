@@ -1,18 +1,15 @@
-"""What is shown of a step, beside the step that it is lined up with."""
+"""Highlights, in a step, what differs from the step that it is lined up with."""
 
 import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
-from ....traffic.content.search import Page, parameters
-from ....traffic.text import count
-from ...present.layout import legible
-from ...present.step import facts_of, request_of, speaker, upstream_of
+from ....traffic.content.exchange import Search
+from ....traffic.content.search import parameters
+from ...present.step import StepPart, facts_of, heading_of, lack_of, parts_of, upstream_of
 from ...reports.model import Excerpt
 from ...trace.alignment import AlignedRow
-from ...trace.outcomes import unescaped
 from ...trace.steps import TraceStep
 from .excerpts import differing, expected_in
 from .frozen import FrozenDocument, Library, exchange_link
@@ -25,120 +22,77 @@ _TURNS = ("messages", "input", "prompt", "system", "instructions")  # are shown 
 
 @dataclass(frozen=True, slots=True)
 class ShownText:
-    """A page, a turn of a conversation or a body."""
-
-    label: str
-    text: str
-    page: FrozenDocument | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Shown:
     label: str
     excerpt: Excerpt
-    is_changed: bool  # its mark is on what differs, and not on an expected passage
-    link: str
+    is_changed: bool  # its highlight is on what differs, and not on an expected passage
+    link: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
-    scene: TraceStep
+class StepCell:
+    step: TraceStep
     verb: str
     subject: Excerpt
+    lack: str
     facts: list[str]
     link: str  # empty if the snapshot does not have it
     has_expected: bool
     is_last_seen: bool  # something expected is lost after this step
     ranking: ShownRanking | None
-    settings: list[Shown]  # those that differ from the other side's
-    texts: list[Shown]
+    settings: list[ShownText]  # those that differ from the other side's
+    texts: list[ShownText]
     left_out: int  # of the texts
 
 
-@dataclass(frozen=True, slots=True)
-class _Step:
-    side: CaseSide
-    scene: TraceStep
+class _SideStep:
+    """One side's step, with its parts sorted by how they are shown."""
+
+    def __init__(self, side: CaseSide, step: TraceStep) -> None:
+        self.side, self.step = side, step
+        self.heading = heading_of(step.content, step.listed)
+        parts = parts_of(step.content, step.known_turns)
+        self.results = [part for part in parts if part.rank]
+        texts = [part for part in parts if not part.rank and not part.is_in_heading]
+        # Of a conversation, the last turns matter most.
+        self.texts = texts[-_MOST_TEXTS:] if self.heading.verb == "model" else texts[:_MOST_TEXTS]
+        self.left_out = len(texts) - len(self.texts)
 
     @property
-    def title(self) -> tuple[str, str]:
-        """Return what the step does, and to what."""
-        match self.scene.content:
-            case Search(query):
-                return "search", query
-            case Pages([page]):
-                return "read", legible(page.url)
-            case Pages(pages):
-                return "read", count(len(pages), "page")
-            case Conversation(model):
-                return "model", model
-            case ToolUse(name, arguments):
-                return "tool", f"{name} {arguments}"
-        return "request", request_of(self.scene.step)
-
-    @property
-    def results(self) -> list[str] | None:
-        content = self.scene.content
+    def ranking(self) -> list[str] | None:
+        content = self.step.content
         return [page.url for page in content.results] if isinstance(content, Search) else None
 
     @property
     def result_texts(self) -> dict[str, str]:
         texts: dict[str, str] = defaultdict(str)
-        if isinstance(self.scene.content, Search):
-            for page in self.scene.content.results:
-                texts[page.url] += f"{page.title} {page.snippet} {page.text or ''} "
+        for part in self.results:
+            snippet = part.page.snippet if part.page else ""
+            # A snippet may have changed though the text that it is taken from has not.
+            own = "" if part.text.startswith(snippet) else f" {snippet}"
+            texts[part.caption] += f"{part.title}{own} {part.text} "
         return texts
 
     @property
     def settings(self) -> dict[str, str]:
         """Return the request's parameters that are not shown in another way."""
-        if not isinstance(self.scene.content, Search | Conversation):
+        if self.heading.verb not in ("search", "model"):
             return {}
         return {
             name: json.dumps(value, ensure_ascii=False, default=str)
-            for name, value in parameters(self.scene.exchanges[0].request).items()
-            if name not in _TURNS and value != self.title[1]
+            for name, value in parameters(self.step.exchanges[0].request).items()
+            if name not in _TURNS and value != self.heading.subject
         }
 
-    @property
-    def texts(self) -> list[ShownText]:
-        match self.scene.content:
-            case Search(answer=str(answer)):
-                return [ShownText("answer", answer)]
-            case Pages([page], note):
-                return [ShownText("", _page_text(page, note))]
-            case Pages(pages, note):
-                found = [
-                    FrozenDocument(self.side, self.scene, page) for page in pages[:_MOST_TEXTS]
-                ]
-                return [
-                    ShownText(each.page.url, _page_text(each.page, note), each) for each in found
-                ]
-            case Conversation(reply=reply):
-                turns = [*self.scene.new_turns, *reply][-_MOST_TEXTS:]
-                return [ShownText(speaker(turn), unescaped(turn.text)) for turn in turns]
-            case ToolUse(result=result):
-                return [ShownText("result", unescaped(result))]
-            case Plain(request, answer):
-                return [ShownText("request", request), ShownText("answer", answer)]
-        return []
-
-    @property
-    def texts_left_out(self) -> int:
-        match self.scene.content:
-            case Pages(pages):
-                return max(len(pages) - _MOST_TEXTS, 0)
-            case Conversation(reply=reply):
-                return max(len(self.scene.new_turns) + len(reply) - _MOST_TEXTS, 0)
-        return 0
+    def link_to(self, part: StepPart) -> str:
+        return FrozenDocument(self.side, self.step, part.page).link if part.page else ""
 
 
 def cells(
     row: AlignedRow, sides: Sequence[CaseSide], libraries: Sequence[Library]
-) -> list[Cell | None]:
+) -> list[StepCell | None]:
     """Return a cell for each side, or None for a side that has no step in this row."""
     calls = zip(sides, (row.a, row.b), strict=False)
-    first, *rest = (_Step(side, side.scene(call)) if call else None for side, call in calls)
+    first, *rest = (_SideStep(side, side.step_of(call)) if call else None for side, call in calls)
     if not rest:
         return [_cell(first, libraries[0]) if first else None]
     (second,) = rest
@@ -149,77 +103,77 @@ def cells(
 
 
 def _cell(
-    step: _Step, library: Library, *, before: _Step | None = None, after: _Step | None = None
-) -> Cell:
-    side, scene, other = step.side, step.scene, before or after
-    seen = [fate for fate in side.fates if any(at.step == scene.number for at in fate.sightings)]
-    verb, subject = step.title
+    ours: _SideStep,
+    library: Library,
+    *,
+    before: _SideStep | None = None,
+    after: _SideStep | None = None,
+) -> StepCell:
+    side, step, other = ours.side, ours.step, before or after
+    seen = [
+        each for each in side.outcomes if any(at.step == step.number for at in each.occurrences)
+    ]
     ranked = None
-    if (results := step.results) is not None:
-        earlier, later = (each.results if each else None for each in (before, after))
+    if (results := ours.ranking) is not None:
+        earlier, later = (each.ranking if each else None for each in (before, after))
         ranked = ranking(results, side, library, before=earlier, after=later)
-    return Cell(
-        scene=scene,
-        verb=verb,
-        subject=differing(subject, other.title[1] if other else None),
-        facts=_facts(scene),
-        link=exchange_link(side, scene.exchanges[0]) if scene.exchanges else "",
+    return StepCell(
+        step=step,
+        verb=ours.heading.verb,
+        subject=differing(ours.heading.subject, other.heading.subject if other else None),
+        lack=lack_of(step),
+        facts=[upstream_of(step.listed), *facts_of(step)],
+        link=exchange_link(side, step.exchanges[0]) if step.exchanges else "",
         has_expected=bool(seen),
-        is_last_seen=any(fate.lost_at == scene.number for fate in seen),
+        is_last_seen=any(each.lost_at == step.number for each in seen),
         ranking=ranked,
-        settings=_other_settings(step, other) if other else [],
-        texts=_excerpts(step, other),
-        left_out=step.texts_left_out,
+        settings=_other_settings(ours, other) if other else [],
+        texts=_excerpts(ours, other) + (_changed_results(ours, other) if other else []),
+        left_out=ours.left_out,
     )
 
 
-def _other_settings(step: _Step, other: _Step) -> list[Shown]:
-    if step.title[0] != other.title[0]:
+def _other_settings(step: _SideStep, other: _SideStep) -> list[ShownText]:
+    if step.heading.verb != other.heading.verb:
         return []
     ours, theirs = step.settings, other.settings
     return [
-        Shown(name, differing(ours.get(name, "not set"), theirs.get(name, "")), True, "")
+        ShownText(name, differing(ours.get(name, "not set"), theirs.get(name, "")), True)
         for name in sorted(ours | theirs)
         if ours.get(name) != theirs.get(name)
     ]
 
 
-def _excerpts(step: _Step, other: _Step | None) -> list[Shown]:
+def _excerpts(step: _SideStep, other: _SideStep | None) -> list[ShownText]:
     """Show where a text differs from its counterpart, or else where it has what is expected."""
     counterparts = defaultdict(list)
-    # Two different pages differ everywhere, and marking that would say nothing.
-    if other and not (step.title[0] == "read" and step.title != other.title):
-        for each in other.texts + _changed_results(other, step):
-            counterparts[each.label].append(each.text)
+    # Two different pages differ everywhere, and highlighting that would say nothing.
+    if other and not (step.heading.verb == "read" and step.heading != other.heading):
+        for part in other.texts:
+            counterparts[part.caption].append(_text(part))
     shown = []
-    for each in step.texts + (_changed_results(step, other) if other else []):
-        waiting = counterparts[each.label]
-        theirs = waiting.pop(0) if waiting else each.text
-        is_changed = theirs != each.text
-        if is_changed:
-            excerpt = differing(each.text, theirs)
+    for part in step.texts:
+        text, waiting = _text(part), counterparts[part.caption]
+        theirs = waiting.pop(0) if waiting else text
+        passages = step.side.result.expected_text
+        excerpt = differing(text, theirs) if theirs != text else expected_in(text, passages)
+        if part.page and part.caption == step.heading.subject:
+            shown.append(ShownText("", excerpt, theirs != text))
         else:
-            excerpt = expected_in(each.text, step.side.result.expected_text)
-        shown.append(Shown(each.label, excerpt, is_changed, each.page.link if each.page else ""))
+            shown.append(ShownText(part.caption, excerpt, theirs != text, step.link_to(part)))
     return shown
 
 
-def _changed_results(step: _Step, other: _Step) -> list[ShownText]:
+def _changed_results(step: _SideStep, other: _SideStep) -> list[ShownText]:
     """Return the results of one request whose texts changed, which no ranking would show."""
-    if step.scene.step.key != other.scene.step.key:
+    if step.step.listed.key != other.step.listed.key:
         return []
     ours, theirs = step.result_texts, other.result_texts
-    changed = [ShownText(url, text) for url, text in ours.items() if theirs.get(url, text) != text]
-    return sorted(changed, key=lambda each: each.label)[:_MOST_TEXTS]
+    changed = sorted(url for url, text in ours.items() if theirs.get(url, text) != text)
+    return [
+        ShownText(url, differing(ours[url], theirs[url]), True) for url in changed[:_MOST_TEXTS]
+    ]
 
 
-def _page_text(page: Page, note: str) -> str:
-    return "[The page is dead.]" if page.text is None else page.text or f"[{note or 'empty'}]"
-
-
-def _facts(scene: TraceStep) -> list[str]:
-    step = scene.step
-    facts = [upstream_of(step), *facts_of(step)]
-    if step.match:
-        facts.append(f"matched by the rule {step.match}")
-    return facts
+def _text(part: StepPart) -> str:
+    return part.inline or (f"({part.note})" if part.note else "")

@@ -10,13 +10,14 @@ from aiohttp import web
 from ....traffic.errors import InputError
 from ...judgements.sheet import set_grade
 from ...metrics.table import in_order
+from ...present.outcomes import expectations_of
 from ...reports.measures import in_words
 from ...trace.alignment import AlignedRow
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
 from ..reports.cases import CaseFilter, case_list, metric_of
 from ..reports.catalogue import catalogue, entry_of, labelled
 from ..workspace import Workspace
-from .divergence import aligned, parting_of
+from .divergence import aligned, divergence_of
 from .frozen import Library
 from .grading import gradables, grades_of, unjudged
 from .rankings import ShownRanking, ranking
@@ -34,9 +35,9 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     choice, case_id = CaseFilter.of(request.query), request.query.get("id", "")
     sides, absent = _sides(workspace, choice, case_id)
     libraries = [Library(side) for side in sides]
-    rows, parting = _rows(sides), None
+    rows, divergence = _rows(sides), None
     if len(sides) == 2 and rows and all(side.result.steps is not None for side in sides):
-        parting = parting_of(sides[0], sides[1], rows)
+        divergence = divergence_of(sides[0], sides[1], rows)
     paged, cases = Paged.of(request, rows), case_list(workspace, choice)
     last = choice.b or choice.a
     try:
@@ -51,7 +52,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "metric": metric_of(workspace, choice),
         "metrics": in_order(name for side in sides for name in side.result.scores),
         "returned": _returned(sides, libraries),
-        "parting": parting,
+        "divergence": divergence,
         "paged": paged,
         "rows": [(row, cells(row, sides, libraries)) for row in paged.rows],
         "position": cases.positions.get(case_id),
@@ -61,6 +62,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "grading_fault": grading_fault,
         "judgements": workspace.judgements,
         "scored_by": "experiment" if catalogue(workspace).experiments_with(last) else "eval",
+        "expectations_of": expectations_of,
         "in_words": in_words,
         "PAGE_ROWS": PAGE_ROWS,
     }

@@ -1,23 +1,33 @@
 """One exchange, shown as what it is, and its raw bytes."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
 
 from ....store.documents import content_of
 from ....store.snapshot import Snapshot
+from ....traffic.content.escapes import decoded
 from ....traffic.errors import InputError
 from ....traffic.messages import Exchange, Request, Response, iso_time, media_type
 from ....traffic.text import count
+from ...present.step import PartKind, StepPart, heading_of, parts_of
 from ..rendering import WORKSPACE, number_in, page
 from ..workspace import Workspace
-from .blocks import blocks_of, raw_blocks, title_of
-from .highlights import Marker
+from .highlights import Highlighted, Highlighter
 
 routes = web.RouteTableDef()
 
 _NEIGHBOURS = 5  # answers of a sequence that are offered on each side
+
+
+@dataclass(frozen=True, slots=True)
+class HighlightedPart:
+    part: StepPart
+    text: Highlighted
+    title: Highlighted | None
+    url: Highlighted | None
 
 
 @routes.get("/snapshots/exchange")
@@ -30,15 +40,15 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         upstream = snapshot.upstreams().get(exchange.request.upstream)
     if upstream is None:
         raise InputError(f"{name} is damaged: it lacks the upstream {exchange.request.upstream}.")
-    marker = Marker(request.query.getall("mark", []), request.query.get("q", ""))
+    highlighter = Highlighter(request.query.getall("highlight", []), request.query.get("q", ""))
     if raw := request.query.get("raw", ""):
-        title, blocks = f"Raw {raw}", raw_blocks(_message(exchange, raw), marker)
+        title, parts = f"Raw {raw}", _raw_parts(_message(exchange, raw))
     else:
         content = content_of(exchange, workspace.config.rules_for(upstream))
-        title, blocks = title_of(content), blocks_of(content, marker)
+        title, parts = heading_of(content).title, parts_of(content)
 
     def varied(**changes: object) -> str:
-        """Return this address with other parameters. Unlike `here`, it keeps every mark."""
+        """Return this address with other parameters. Unlike `here`, it keeps every highlight."""
         given = {name: str(value) for name, value in changes.items()}
         return str(request.rel_url.update_query(given))
 
@@ -47,9 +57,9 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "name": name,
         "exchange": exchange,
         "title": title,
-        "blocks": blocks,
+        "parts": [_highlighted(part, highlighter) for part in parts],
         "raw": raw,
-        "missing": marker.missing(),
+        "missing": highlighter.missing(),
         "answers": answers,
         "positions": sorted({0, answers - 1, *(each for each in near if 0 <= each < answers)}),
         "recorded": iso_time(exchange.recorded_at),
@@ -72,6 +82,26 @@ async def download(request: web.Request) -> web.Response:
     file = f"{exchange.key.hex()[:12]}-{exchange.position + 1}-{side}.bin"
     headers = {"Content-Disposition": f'attachment; filename="{file}"'}
     return web.Response(body=body, content_type="application/octet-stream", headers=headers)
+
+
+def _highlighted(part: StepPart, highlight: Highlighter) -> HighlightedPart:
+    title = highlight(part.title) if part.title else None
+    url = highlight(part.page.url) if part.page else None
+    return HighlightedPart(part, highlight(part.indented), title, url)
+
+
+def _raw_parts(message: Request | Response) -> list[StepPart]:
+    first_line = str(message) if isinstance(message, Request) else f"Status {message.status}"
+    head = "\n".join([first_line, *(f"{name}: {value}" for name, value in message.headers)])
+    side: PartKind = "request" if isinstance(message, Request) else "answer"
+    text = decoded(message.headers, message.body)
+    note = "" if text else "no body"
+    if text is None:
+        note = f"{media_type(message.headers) or 'binary data'}, which can only be downloaded"
+    return [
+        StepPart(side, "head", head, is_code=True),
+        StepPart(side, "body", text or "", note=note, is_code=True),
+    ]
 
 
 def _chosen(request: web.Request, snapshot: Snapshot) -> Exchange:

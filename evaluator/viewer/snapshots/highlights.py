@@ -1,4 +1,4 @@
-"""Marks passages and searched words in recorded text, and cuts a huge text down to them."""
+"""Highlights passages and searched words in recorded text, and cuts a huge text down to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,25 +8,25 @@ from ....store.fulltext.query import SearchQuery
 from ...matching.passages import Searchable
 
 _SHOWN = 200_000  # characters of one text
-_MARKS_IN_A_TEXT = 100
+_HIGHLIGHTS_IN_A_TEXT = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Marked:
-    pieces: list[tuple[str, bool]]  # each with whether it is marked
+class Highlighted:
+    pieces: list[tuple[str, bool]]  # each with whether it is highlighted
     cut_before: int = 0  # characters
     cut_after: int = 0
 
     @property
-    def has_mark(self) -> bool:
-        return any(is_marked for _, is_marked in self.pieces)
+    def has_highlight(self) -> bool:
+        return any(is_highlighted for _, is_highlighted in self.pieces)
 
     @property
     def length(self) -> int:
         return sum(len(text) for text, _ in self.pieces)
 
 
-class Marker:
+class Highlighter:
     """Passages are found as a case's are when it is scored, and words as a search finds them."""
 
     def __init__(self, passages: Sequence[str], words: str = "") -> None:
@@ -40,7 +40,7 @@ class Marker:
         wanted = dict.fromkeys([*self._passages, self._words])
         return [each for each in wanted if each and each not in self._found]
 
-    def __call__(self, text: str) -> Marked:
+    def __call__(self, text: str) -> Highlighted:
         spans = sorted(self._spans(text))
         first = 0
         if spans and spans[0][1] > _SHOWN:
@@ -53,12 +53,12 @@ class Marker:
                 pieces += [(text[place:start], False), (text[start:end], True)]
                 place = end
         pieces.append((text[place:last], False))
-        return Marked(pieces, first, len(text) - last)
+        return Highlighted(pieces, first, len(text) - last)
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         spans: list[tuple[int, int]] = []
         if self._query:
-            spans += islice(self._query.spans(text), _MARKS_IN_A_TEXT)
+            spans += islice(self._query.spans(text), _HIGHLIGHTS_IN_A_TEXT)
             if spans:
                 self._found.add(self._words)
         if self._passages:

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from ragsnap.evaluator.reports.steps import ReportStep
-from ragsnap.evaluator.trace.alignment import AnsweredStep, align, parting
+from ragsnap.evaluator.trace.alignment import AnsweredStep, align, first_divergence
 
 
 def key(text):
@@ -32,7 +32,7 @@ def aligned(a, b, **options):
 def test_the_order_of_requests_is_no_difference():
     steps = ["llm plan", "web a", "web b", "web a", "llm end"]
     for order in permutations(steps):
-        assert parting(align(calls(*steps), calls(*order))) is None
+        assert first_divergence(align(calls(*steps), calls(*order))) is None
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_pair_of_steps_has_its_kind(a, b, kind):
 
 def test_answers_that_say_the_same_do_not_part():
     rows = align(calls("web q=1"), calls("web q=2"), alike=lambda a, b: True)
-    assert (rows[0].kind, parting(rows)) == ("alike", None)
+    assert (rows[0].kind, first_divergence(rows)) == ("alike", None)
 
 
 def test_changed_requests_are_paired_by_likeness_in_any_order():
@@ -79,8 +79,8 @@ def test_a_batch_is_known_by_its_items():
         step = ReportStep(upstream="web", key=key(own), outcome="hit", items=list(map(key, items)))
         return [AnsweredStep(1, step, ("1", "2"))]
 
-    assert parting(align(batch("ab", "a", "b"), batch("ba", "b", "a"))) is None
-    assert parting(align(batch("ab", "a", "b"), batch("ac", "a", "c"))) == 0
+    assert first_divergence(align(batch("ab", "a", "b"), batch("ba", "b", "a"))) is None
+    assert first_divergence(align(batch("ab", "a", "b"), batch("ac", "a", "c"))) == 0
 
 
 def test_every_step_of_a_long_case_is_in_one_row():

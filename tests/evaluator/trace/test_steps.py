@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from ragsnap.evaluator.present.step import lack_of
 from ragsnap.evaluator.reports.find import snapshot_of
 from ragsnap.evaluator.reports.load import load_report
-from ragsnap.evaluator.trace.steps import Scenes
+from ragsnap.evaluator.trace.steps import StepReader
 from ragsnap.store.snapshot import Snapshot
 from support.agent import AGENT, EVALUATE, Services, configure_agent
 from support.pipelines import evaluated, newest, write, write_cases
@@ -26,10 +27,10 @@ def steps_of(*flags, status=0):
     return evaluated(*EVALUATE, *flags, status=status)["results"][0]["steps"]
 
 
-def scenes_in(file):
+def steps_in(file):
     report = load_report(newest("*.json"))
     with Snapshot(file) as snapshot:
-        return Scenes(report, snapshot, {}).of(report.results[0])
+        return StepReader(report, snapshot, {}).of(report.results[0])
 
 
 def test_replay_knows_the_order_time_tokens_and_cost_of_the_recording(services):
@@ -44,7 +45,7 @@ def test_replay_knows_the_order_time_tokens_and_cost_of_the_recording(services):
 
 def test_each_step_is_read_as_what_it_is(services):
     steps_of("--mode", "record")
-    first, search, read, last = scenes_in(Path("snapshots/web.ragsnap"))
+    first, search, read, last = steps_in(Path("snapshots/web.ragsnap"))
     assert [turn.role for turn in first.new_turns] == ["system", "user"]
     assert [turn.tool for turn in first.content.reply] == ["search"]
     assert [page.url for page in search.content.results] == [PAGE]
@@ -67,5 +68,5 @@ def test_a_snapshot_recorded_anew_never_passes_for_the_one_that_was_scored(servi
     steps_of("--mode", "record")
     assert snapshot_of(report, [file, renamed]) == renamed
     with Snapshot(file) as snapshot:
-        read = Scenes(report, snapshot, {}).of(report.results[0])[2]
-    assert read.content is None and "does not hold the answer" in read.lack
+        read = StepReader(report, snapshot, {}).of(report.results[0])[2]
+    assert read.content is None and "does not hold the answer" in lack_of(read)

@@ -38,14 +38,14 @@ def told(*arguments):
     return " ".join(ragsnap("trace", *arguments).out.split())
 
 
-def test_a_story_tells_each_step_and_where_what_was_expected_went(report):
-    story = told(report, "lost")
-    assert '← calls search: {"query": "Wo?"}' in story and "2. search (tavily): Wo?" in story
-    assert f"#4 {PASSED_OVER} Titel · Weit weg. ★ expected document (last seen here)" in story
-    assert "Lost after step 2: it was at rank 4 of the search at step 2, but never read." in story
-    assert story.count("system: Kurz.") == 1 and "3 turns as before" in story
-    assert "4 calls, 70 tokens, at least 0.02 USD" in story
-    assert "Ende." not in story and "Ende." in told(report, "lost", "--full")
+def test_a_trace_tells_each_step_and_where_what_was_expected_went(report):
+    text = told(report, "lost")
+    assert '← calls search: {"query": "Wo?"}' in text and "2. search (tavily): Wo?" in text
+    assert f"#4 {PASSED_OVER} Titel · Weit weg. ★ expected document (last seen here)" in text
+    assert "Lost after step 2: it was at rank 4 of the search at step 2, but never read." in text
+    assert text.count("system: Kurz.") == 1 and "3 turns as before" in text
+    assert "4 calls, 70 tokens, at least 0.02 USD" in text
+    assert "Ende." not in text and "Ende." in told(report, "lost", "--full")
     assert "★ expected text: «Мир и труд»." in told(report, "text")
 
     listed = ragsnap("trace", report).out.splitlines()

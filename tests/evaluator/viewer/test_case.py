@@ -64,7 +64,7 @@ def test_another_answer_is_the_sources_doing_though_other_requests_follow(http):
     reported("new", [read(SHOP), search("rat", NEWS), read(NEWS)], [NEWS])
     page = shown(http)
     assert "The source answered differently. At step 2, both sent the same request" in words(page)
-    assert "They part here: answered differently old 2 search rat" in words(page)
+    assert "They diverge here: answered differently old 2 search rat" in words(page)
 
 
 def test_what_differs_is_shown_though_query_and_ranking_are_the_same(http):
@@ -84,7 +84,7 @@ def test_a_model_that_says_something_else_is_not_called_a_source(http):
     assert re.findall('class="changed">(.*?)<', shown(http)) == ["Rat", "Chef"]
 
 
-def test_an_answer_that_differs_only_in_its_timing_is_no_parting(http):
+def test_an_answer_that_differs_only_in_its_timing_is_no_divergence(http):
     for label, seconds, returned in (("old", 1, RAT), ("new", 2, SHOP)):
         answer = {"results": [{"url": RAT}], "response_time": seconds}
         reported(label, [posted("tavily", "/search", {"query": "q"}, answer)], [returned])
@@ -115,7 +115,7 @@ def test_an_errored_version_has_lost_nothing(http):
     assert ">lost<" not in shown(http)
 
 
-def test_a_document_opens_its_page_with_the_passage_marked(http):
+def test_a_document_opens_its_page_with_the_passage_highlighted(http):
     reported("old", [search("rat", RAT), read(RAT)], [RAT])
     frozen = http.get(address(shown(http, ONE), RAT)).text
     assert f"Устав. <mark>{PASSAGE}</mark>. Конец." in frozen
@@ -142,14 +142,14 @@ def test_a_recorded_agent_is_told_and_its_grades_count_in_the_next_evaluation(ht
     assert evaluated(*EVALUATE, "--judgements", JUDGEMENTS)["summary"]["avgRecall"] == 0.5
 
 
-def test_a_long_trajectory_is_paged_and_the_parting_is_found_on_its_page(http):
+def test_a_long_trajectory_is_paged_and_the_divergence_is_found_on_its_page(http):
     same = [search(f"q{n}", SHOP) for n in range(60)]
     reported("old", [*same, read(RAT)], [RAT])
     reported("new", same, [SHOP])
     page = shown(http)
-    assert page.count("same in both") == 50 and 'id="parting"' not in page
+    assert page.count("same in both") == 50 and 'id="divergence"' not in page
     assert "At its step 61, old sent a request to tavily that new did not" in page
-    assert 'id="parting"' in http.get(address(page, "Go there")).text
+    assert 'id="divergence"' in http.get(address(page, "Go there")).text
 
 
 def test_previous_and_next_follow_the_list_that_the_case_was_opened_from(http):

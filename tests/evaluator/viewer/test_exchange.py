@@ -17,33 +17,33 @@ def shown(http, exchange, path="exchange", **query):
     return http.get(f"/snapshots/{path}", params=query)
 
 
-def marks(reply):
+def highlights(reply):
     return re.findall("<mark>(.*?)</mark>", reply.text, re.DOTALL)
 
 
-def test_each_passage_is_marked_and_one_that_is_absent_is_named(http):
+def test_each_passage_is_highlighted_and_one_that_is_absent_is_named(http):
     page = extracted("https://a.example/", "Die Straße ist lang.\nЁж  спит. <b>Ende</b>")
     saved("web", page)
-    reply = shown(http, page, mark=["STRASSE ist", "еж спит", "Betriebsrat"])
-    assert marks(reply) == ["Straße ist", "Ёж  спит"]
+    reply = shown(http, page, highlight=["STRASSE ist", "еж спит", "Betriebsrat"])
+    assert highlights(reply) == ["Straße ist", "Ёж  спит"]
     assert "Not in the text below: “Betriebsrat”" in reply.text
     assert "&lt;b&gt;Ende" in reply.text
-    assert reply.text.count("mark=Betriebsrat") == 3  # The tabs keep every mark.
+    assert reply.text.count("highlight=Betriebsrat") == 3  # The tabs keep every highlight.
 
 
-def test_searched_words_are_marked_within_longer_words(http):
+def test_searched_words_are_highlighted_within_longer_words(http):
     talk = chatted("Wer wählt den Betriebsrat?", "Der Rat wird gewählt.")
     saved("web", talk)
     reply = shown(http, talk, q="rat")
     assert "Conversation with m" in reply.text
-    assert marks(reply) == ["rat", "Rat"]
+    assert highlights(reply) == ["rat", "Rat"]
 
 
-def test_a_huge_text_is_cut_around_its_mark(http):
+def test_a_huge_text_is_cut_around_its_highlight(http):
     page = extracted("https://a.example/", "Wort " * 60_000 + "das Ziel")
     saved("web", page)
-    reply = shown(http, page, mark="das Ziel")
-    assert marks(reply) == ["das Ziel"]
+    reply = shown(http, page, highlight="das Ziel")
+    assert highlights(reply) == ["das Ziel"]
     assert "280,000 characters before this are left out" in reply.text
 
 

@@ -5,7 +5,9 @@ from math import inf
 
 from ..metrics.table import ROUNDING
 from ..reports.model import Report, Result
-from .traced import Traced, Trajectory
+from ..trace.traced import Traced
+from ..trace.trajectory import Trajectory
+from .outcomes import brief_of, name_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,24 +21,24 @@ class ListedCase:
     lacks: bool  # something that it expected
 
 
-def listing(traced: Traced) -> list[ListedCase]:
+def worst_first(traced: Traced) -> list[ListedCase]:
     metric = traced.report.configuration.metric
     listed = [
         ListedCase(
             id=each.result.id,
             prompt=" ".join(each.result.prompt.split()),
             score=each.result.of(metric),
-            steps="–" if each.result.steps is None else f"{len(each.scenes):,}",
-            reason=_reason(each) or _blemish(each.result, traced.report),
+            steps="–" if each.result.steps is None else f"{len(each.steps):,}",
+            reason=_reason(each) or _why_not_full(each.result, traced.report),
             errored=each.result.error is not None,
             lacks=bool(_reason(each)),
         )
         for each in traced.trajectories()
     ]
-    return sorted(listed, key=_place)
+    return sorted(listed, key=_order)
 
 
-def _place(case: ListedCase) -> tuple[bool, bool, float]:
+def _order(case: ListedCase) -> tuple[bool, bool, float]:
     return not case.errored, not case.lacks, inf if case.score is None else case.score
 
 
@@ -45,10 +47,12 @@ def _reason(trajectory: Trajectory) -> str:
     result = trajectory.result
     if result.error is not None:
         return f"errored: {result.error}"
-    missing = [fate for fate in trajectory.fates if fate.rank is None]
+    missing = [each for each in trajectory.outcomes if each.rank is None]
     if missing:
         first, more = missing[0], len(missing) - 1
-        return f"{first.brief}: {first.name}" + (f" ({more:,} more missing)" if more else "")
+        return f"{brief_of(first)}: {name_of(first)}" + (
+            f" ({more:,} more missing)" if more else ""
+        )
     if result.expected_answer and result.answer_match is None:
         return f"the answer lacks “{result.expected_answer[0]}”"
     if result.expect_nothing and result.of("abstained") != 1:
@@ -56,7 +60,7 @@ def _reason(trajectory: Trajectory) -> str:
     return ""
 
 
-def _blemish(result: Result, report: Report) -> str:
+def _why_not_full(result: Result, report: Report) -> str:
     """Say why a case that returned all it should still has less than the full score."""
     settings = report.configuration
     score = result.of(settings.metric)

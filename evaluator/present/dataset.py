@@ -6,11 +6,11 @@ from typing import Any
 
 from ...traffic.content.exchange import Conversation, Plain
 from ...traffic.messages import Exchange, iso_time
-from ..reports.model import Report
-from ..reports.scores import Scores
-from .outcomes import DocumentOutcome
-from .steps import TraceStep
-from .traced import Trajectory
+from ..trace.outcomes import DocumentOutcome
+from ..trace.steps import TraceStep
+from ..trace.trajectory import Trajectory
+from .outcomes import sentence_of
+from .step import lack_of
 
 _ASKED = {
     "id",
@@ -25,43 +25,45 @@ _ASKED = {
 }
 
 
-def row_of(trajectory: Trajectory, report: Report) -> dict[str, Any]:
-    result, usage = trajectory.result, trajectory.usage
+def row_of(trajectory: Trajectory) -> dict[str, Any]:
+    report, result, usage = trajectory.report, trajectory.result, trajectory.usage
     snapshot = report.sources and report.sources.snapshot
-    # A repeated case has mean scores, but the steps of its first repeat.
-    scored: Scores = result.repeats[0] if result.repeats else result
     return result.model_dump(include=_ASKED) | {
         "version": report.label,
         "snapshot": snapshot.model_dump() if snapshot else None,
         "error": result.error,
         "retrievedDocuments": result.retrieved_documents,
         "answer": result.answer,
-        "scores": scored.model_dump(include={"built_in", "custom"}),
+        "scores": trajectory.scored.model_dump(include={"built_in", "custom"}),
         "usage": usage.model_dump() if usage else None,
-        "fates": [_fate(fate) for fate in trajectory.fates],
-        "steps": None if result.steps is None else [_step(each) for each in trajectory.scenes],
+        "fates": [_outcome(each) for each in trajectory.outcomes],
+        "steps": None if result.steps is None else [_step(each) for each in trajectory.steps],
     }
 
 
-def _fate(fate: DocumentOutcome) -> dict[str, Any]:
-    fields = asdict(fate)
-    del fields["brief"]
-    fields["lostAt"] = fields.pop("lost_at")
-    return fields
-
-
-def _step(scene: TraceStep) -> dict[str, Any]:
+def _outcome(outcome: DocumentOutcome) -> dict[str, Any]:
     return {
-        "number": scene.number,
-        **scene.step.model_dump(),
-        "content": _content(scene),
-        "lack": scene.lack or None,
-        "exchanges": [_exchange(each) for each in scene.exchanges],
+        "kind": outcome.kind,
+        "expected": outcome.expected,
+        "rank": outcome.rank,
+        "sightings": [asdict(each) for each in outcome.occurrences],
+        "sentence": sentence_of(outcome),
+        "lostAt": outcome.lost_at,
     }
 
 
-def _content(scene: TraceStep) -> dict[str, Any] | None:
-    match scene.content:
+def _step(step: TraceStep) -> dict[str, Any]:
+    return {
+        "number": step.number,
+        **step.listed.model_dump(),
+        "content": _content(step),
+        "lack": lack_of(step) or None,
+        "exchanges": [_exchange(each) for each in step.exchanges],
+    }
+
+
+def _content(step: TraceStep) -> dict[str, Any] | None:
+    match step.content:
         case None:
             return None
         case Plain():
@@ -70,7 +72,7 @@ def _content(scene: TraceStep) -> dict[str, Any] | None:
             return {
                 "kind": Conversation.kind,
                 "model": model,
-                "newTurns": [asdict(turn) for turn in scene.new_turns],
+                "newTurns": [asdict(turn) for turn in step.new_turns],
                 "reply": [asdict(turn) for turn in reply],
             }
         case content:
