@@ -1,6 +1,5 @@
 """Commands that freeze sources and measure how they have moved."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from ..traffic.text import count, printable
 from . import options, output
 
 if TYPE_CHECKING:
-    from ..evaluator.sources.diff import Diff, OtherChange
+    from ..evaluator.sources.diff import Diff
     from ..evaluator.sources.drift import DryRun
     from ..evaluator.sources.freeze import FreezeReport
 
@@ -224,8 +223,10 @@ def _show_dry_run(planned: "DryRun", *, as_json: bool) -> None:
     if as_json:
         output.print_json(planned.model_dump())
     else:
+        from ..evaluator.present.diff import skipped
+
         click.echo(f"At most {planned.spending.in_words('to make')}.")
-        _print_skipped(planned.skipped)
+        output.show([skipped(planned.skipped)])
 
 
 @click.command()
@@ -251,40 +252,10 @@ def _show(changes: "Diff", folder: Path | None, *, as_json: bool) -> None:
     if as_json:
         output.print_json(changes.model_dump())
     else:
-        _print_diff(changes)
+        from ..evaluator.present.diff import page
+
+        output.show(page(changes).blocks)
     output.save_pages(changes, folder)
-
-
-def _print_diff(changes: "Diff") -> None:
-    lines = [
-        f"{side.name} (id {side.id[:12]}), recorded {side.recorded or 'never'}"
-        for side in (changes.first, changes.second)
-    ]
-    lines += ["", *changes.in_words()]
-    for ranking in changes.rankings[:_SHOWN]:
-        lines += ["", f"{ranking.query}  (overlap {ranking.overlap:.2f}, RBO {ranking.rbo:.2f})"]
-        lines += [f"  + {name}" for name in ranking.gained]
-        lines += [f"  - {name}" for name in ranking.lost]
-        lines += [f"  {then} → {now}  {name}" for name, then, now in ranking.moved[:5]]
-    for page in changes.pages[:_SHOWN]:
-        lines += ["", f"{page.change}: {page.url}", *(f"  {line}" for line in page.diff[:6])]
-    for other in changes.others[:_SHOWN]:
-        lines += ["", other.request, f"  {other.what}"]
-    hidden = sum(len(part[_SHOWN:]) for part in (changes.rankings, changes.pages, changes.others))
-    if hidden:
-        lines += ["", f"And {hidden:,} more; --output DIR or --json has them all."]
-    if changes.spending:
-        lines += ["", f"{changes.spending.in_words()}."]
-    click.echo("\n".join(map(printable, lines)))
-    _print_skipped(changes.skipped)
-
-
-def _print_skipped(skipped: list["OtherChange"]) -> None:
-    kinds = Counter((change.route, change.what) for change in skipped)
-    for (route, reason), number in kinds.most_common(2 * _SHOWN):
-        click.echo(printable(f"Skipped {number:,} × {route}: {reason}"))
-    if len(kinds) > 2 * _SHOWN:
-        click.echo(f"Skipped {count(len(skipped), 'request')} in all; --json lists them.")
 
 
 @click.command()

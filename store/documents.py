@@ -91,7 +91,7 @@ class Documents:
     def _add(self, key: bytes, request: Request) -> None:
         rules = self._rules[request.upstream]
         route = rules.route(request.method, request.path)
-        if route.search or route.lists_files:
+        if route.search or rules.has_file_lists(request):
             self._listings.append(key)
         if header(request.headers, REPEAT_HEADER):
             return

@@ -275,6 +275,7 @@ class Rules(Model):
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
     hosted_search: Several[Calls] = ()  # the model searches or fetches, so it is a source after all
     generates_text: Several[Calls] = ()
+    lists_files: Several[Paths] = ()  # as on a route, but for paths that need none
     tokens: TokenShape = TokenShape()
     citations: Several[JsonPath] = ()  # where a hosted search names its pages and files
     clock: bool | None = None  # "now" may differ from the recording's; by default, in a prompt
@@ -288,6 +289,12 @@ class Rules(Model):
     def route(self, method: str, path: str) -> Route:
         fitting = (route for route in self.routes if route.covers(method, path))
         return next(fitting, _any_route(self.other_routes))
+
+    def has_file_lists(self, request: Request) -> bool:
+        """Say whether the answer has LightRAG's lists of files."""
+        method, path = request.method, request.path
+        by_path = any(each.covers(method, path) for each in self.lists_files)
+        return by_path or self.route(method, path).lists_files
 
     def tool(self, request: Request) -> Tool | None:
         """Return the rules of the MCP tool that a request calls, if there are any."""

@@ -1,6 +1,5 @@
 """What changed between two snapshots, in the terms of retrieval."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from statistics import fmean
 from typing import Any, Literal, Self
@@ -66,7 +65,7 @@ class OtherChange(Record):
 
 class Diff(Saveable):
     prefix = "diff"
-    template = "diff"
+    builder = "diff"
 
     first: DiffSide
     second: DiffSide
@@ -90,26 +89,6 @@ class Diff(Saveable):
     @property
     def changed_share(self) -> float:
         return self.changed / max(1, self.changed + self.unchanged)
-
-    def in_words(self) -> list[str]:
-        compared = count(self.changed + self.unchanged, "request")
-        words = [
-            f"{self.changed:,} of {compared} changed ({self.changed_share:.0%}); "
-            f"{self.added:,} added, {self.removed:,} removed."
-        ]
-        if self.searches:
-            words.append(
-                f"{len(self.rankings):,} of {count(self.searches, 'ranking')} changed: "
-                f"mean overlap {self.mean_overlap:.2f}, rank-biased overlap {self.mean_rbo:.2f}."
-            )
-        if self.pages:
-            kinds = Counter(page.change for page in self.pages)
-            listed = ", ".join(f"{kinds[kind]:,} {kind}" for kind in sorted(kinds))
-            words.append(f"Pages: {listed}.")
-        if self.failed or self.unanswered:
-            requests = count(self.failed + self.unanswered, "request")
-            words.append(f"Not compared, for an outage or no answer: {requests}.")
-        return words
 
 
 def _side(snapshot: Snapshot) -> DiffSide:

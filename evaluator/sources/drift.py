@@ -93,7 +93,9 @@ def _reason_to_skip(request: Request, config: Config) -> str | None:
         return "a credential was removed from it, so it would ask something else"
     if header(request.headers, REPEAT_HEADER):
         return "a repeat of another request"
-    retrieves = route.lists_files or route.search or upstream.is_hosted_search(request)
+    retrieves = (
+        upstream.has_file_lists(request) or route.search or upstream.is_hosted_search(request)
+    )
     if upstream.is_model_call(request) or (route.sampled and not retrieves):
         return "a model's answer is not drift"
     return None

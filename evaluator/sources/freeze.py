@@ -173,15 +173,15 @@ class Freezer:
 
     def _states(self, file: Snapshot, urls: Iterable[str]) -> dict[str, _State]:
         if self._read is None:
-            visits = RedirectChains(file)
-            return {url: self._state_of_visit(visits.to(url)) for url in urls}
+            chains = RedirectChains(file)
+            return {url: self._state_of_chain(chains.to(url)) for url in urls}
         find = self._finder(file, self._read.upstream)
         return {url: self._state_of_read(url, find(self._read_request(url))) for url in urls}
 
-    def _state_of_visit(self, visit: RedirectChain) -> _State:
-        if visit.answer is None:
-            return "missing" if self._config.records_site(visit.url) else "skipped"
-        return "dead" if visit.dead else "held"
+    def _state_of_chain(self, chain: RedirectChain) -> _State:
+        if chain.answer is None:
+            return "missing" if self._config.records_site(chain.url) else "skipped"
+        return "dead" if chain.dead else "held"
 
     def _state_of_read(self, url: str, page: Stored | None) -> _State:
         if page is None:
@@ -257,13 +257,13 @@ class Freezer:
         return []
 
     async def _visit_one(self, caller: Caller, url: str) -> None:
-        visit = await caller.visit(url)
-        if visit.dead:
+        chain = await caller.visit(url)
+        if chain.dead:
             self._result.dead_pages.append(url)
-        elif visit.answer is not None:
+        elif chain.answer is not None:
             self._result.pages += 1
-        elif not caller.may_visit(visit.url):
-            self._result.skipped_pages.append(visit.url)
+        elif not caller.may_visit(chain.url):
+            self._result.skipped_pages.append(chain.url)
         elif caller.stopped is None:
             self._result.failures.append(f"page {url}: {_said(None)}")
 

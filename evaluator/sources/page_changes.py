@@ -57,9 +57,9 @@ def _ends(then: RedirectChain, now: RedirectChain) -> list[str]:
     return [f"-{_end(then)}", f"+{_end(now)}"]
 
 
-def _end(visit: RedirectChain) -> str:
-    status = f"HTTP {visit.answer.status}" if visit.answer else "not recorded"
-    return f"a redirect to {shorten(visit.url, 300)} ({status})" if visit.redirects else status
+def _end(chain: RedirectChain) -> str:
+    status = f"HTTP {chain.answer.status}" if chain.answer else "not recorded"
+    return f"a redirect to {shorten(chain.url, 300)} ({status})" if chain.redirects else status
 
 
 def _content_diff(old: Response, new: Response) -> list[str]:

@@ -29,6 +29,7 @@ PAGE, OTHER = "https://x.example/a", "https://x.example/b"
 LISTED = f"{PAGE}?utm_source=x"
 TEXT = "Ein Zebra steht im Stall."
 PRESETS = {name: name for name in ("srezai", "tavily", "jina", "mcp", "lightrag")} | {SITES: "site"}
+PRESETS["plain"] = None
 UPSTREAMS = {
     name: StoredUpstream(name, preset, unaddressed(preset).matching())
     for name, preset in PRESETS.items()
@@ -183,14 +184,23 @@ def test_a_search_for_a_url_finds_its_result_and_its_read(words):
 
 
 @pytest.mark.parametrize(
-    ("path", "reply"),
+    ("upstream", "path", "reply"),
     [
-        ("/query/data", {"data": {"chunks": [{"file_path": "x/a.md", "content": TEXT}]}}),
-        ("/query", {"response": "Ja", "references": [{"file_path": "a.md", "content": [TEXT]}]}),
+        (
+            "lightrag",
+            "/query/data",
+            {"data": {"chunks": [{"file_path": "x/a.md", "content": TEXT}]}},
+        ),
+        ("plain", "/rag/query/data", {"chunks": [{"file_path": "a.md", "content": TEXT}]}),
+        (
+            "lightrag",
+            "/query",
+            {"response": "Ja", "references": [{"file_path": "a.md", "content": [TEXT]}]},
+        ),
     ],
 )
-def test_lightrags_chunks_are_texts_of_their_file(path, reply):
-    with snapshot(post("lightrag", path, {"query": "q"}, reply)) as file:
+def test_lightrags_chunks_are_texts_of_their_file(upstream, path, reply):
+    with snapshot(post(upstream, path, {"query": "q"}, reply)) as file:
         assert Documents(file, {}).texts_of("a.md") == {PageText(TextKind.CHUNK, TEXT, "q")}
 
 

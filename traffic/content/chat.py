@@ -80,7 +80,7 @@ def _tool_call(call: dict[str, Any]) -> Message:
 
 
 def _pieces(event: dict[str, Any]) -> Iterator[tuple[object, Message]]:
-    """Yield the pieces in one event, each with a mark of the turn that it belongs to."""
+    """Yield the pieces in one event, each with the id of the turn that it belongs to."""
     for choice in _objects(event.get("choices")):
         number = _written(choice.get("index"))
         message = choice.get("delta") or choice.get("message") or {"content": choice.get("text")}
@@ -108,17 +108,17 @@ def _message_pieces(number: str, message: Any) -> Iterator[tuple[object, Message
         yield (number, turn.role), turn
     for call in _objects(message.get("tool_calls")):
         # Only a call that comes in pieces has an index.
-        mark = (number, _written(call["index"])) if "index" in call else object()
-        yield mark, _tool_call(call)
+        turn_id = (number, _written(call["index"])) if "index" in call else object()
+        yield turn_id, _tool_call(call)
 
 
 def _joined(pieces: Iterable[tuple[object, Message]]) -> list[Message]:
-    by_mark: dict[object, list[Message]] = {}
-    for mark, piece in pieces:
-        by_mark.setdefault(mark, []).append(piece)
+    by_turn: dict[object, list[Message]] = {}
+    for turn_id, piece in pieces:
+        by_turn.setdefault(turn_id, []).append(piece)
     return [
         Message(parts[0].role, "".join(part.text for part in parts), parts[0].tool)
-        for parts in by_mark.values()
+        for parts in by_turn.values()
     ]
 
 

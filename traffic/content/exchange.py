@@ -121,7 +121,7 @@ def search_in(exchange: Exchange, rules: Rules) -> Search | None:
         return None
     if route.search and (results := search.search_results(route.search, answer)) is not None:
         return Search(search.query_of(route.search, request) or "", results)
-    return _of_lightrag(exchange) if route.lists_files else None
+    return _of_lightrag(exchange) if rules.has_file_lists(request) else None
 
 
 def pages_in(exchange: Exchange, rules: Rules) -> list[Page]:
@@ -151,7 +151,7 @@ def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
         return _tool_use(exchange)
     request = exchange.request
     route = rules.route(request.method, request.path)
-    if route.search or route.lists_files:
+    if route.search or rules.has_file_lists(request):
         found = search_in(exchange, rules)
         # A failure with no results is shown in its own words.
         return found if found and (found.results or not exchange.provisional) else None

@@ -37,8 +37,8 @@ class Texts:
 
 
 def all_texts(exchange: Exchange, page_text: PageReader) -> Texts:
-    path, mark, query = exchange.request.target.partition("?")
-    target = unescaped(path + mark + query.replace("+", " "))
+    path, separator, query = exchange.request.target.partition("?")
+    target = unescaped(path + separator + query.replace("+", " "))
     asked, answered = _of_body(exchange.request, page_text), _of_body(exchange.answer, page_text)
     is_whole = asked is not None and answered is not None
     return Texts([*(asked or []), target], answered or [], is_whole)

@@ -73,6 +73,9 @@ tokens:
   input: [prompt_tokens, [input_tokens, cache_creation_input_tokens, cache_read_input_tokens], prompt_eval_count]
   output: [completion_tokens, output_tokens, eval_count]
 
+# LightRAG, also where its upstream has no preset, or a gateway adds a prefix.
+lists_files: [{path: "*/query/data", methods: [POST]}]
+
 stream_end: ["data: [DONE]"]
 
 error_body: {error: "{message}", code: "{code}", detail: {error: "{message}"}, success: false}

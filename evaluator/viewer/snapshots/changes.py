@@ -7,8 +7,10 @@ from aiohttp import web
 from ....store.snapshot import Snapshot
 from ....store.verify import screen
 from ....traffic.progress import Progress
+from ...present import diff as drawn
+from ...present.html import Links
 from ...sources.diff import Diff, diff
-from ..rendering import Paged, page
+from ..rendering import Paged, link, page
 from ..workspace import Workspace
 from .jobs import Unfinished, outcome
 
@@ -34,12 +36,28 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         found = outcome(workspace, "diff", files, compare)
     except Unfinished as unfinished:
         return values | {"unfinished": unfinished}
-    parts: dict[str, list[Any]] = {
-        "rankings": found.rankings,
-        "pages": found.pages,
-        "others": found.others,
-    }
+    parts = {name: getattr(found, name) for name in drawn.PARTS}
     part = request.query.get("part") or next((name for name in parts if parts[name]), "rankings")
     if part not in parts:
         raise web.HTTPBadRequest(text=f"`part` in the address must be one of {', '.join(parts)}.")
-    return values | {"diff": found, "part": part, "paged": Paged.of(request, parts[part])}
+    paged, sides = Paged.of(request, parts[part]), {"first": a, "second": b}
+    return values | {
+        "diff": found,
+        "parts": drawn.PARTS,
+        "part": part,
+        "paged": paged,
+        "summary": drawn.summary(found),
+        "changes": drawn.changes(paged.rows, sides),
+        "links": _links(sides),
+    }
+
+
+def _links(sides: dict[str, str]) -> Links:
+    def snapshot(side: str) -> str:
+        return link("/snapshots/one", snapshot=sides[side])
+
+    return {
+        "snapshot": snapshot,
+        "query in first": lambda asked: f"{snapshot('first')}&{asked}",
+        "query in second": lambda asked: f"{snapshot('second')}&{asked}",
+    }
