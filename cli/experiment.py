@@ -2,7 +2,6 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,11 +9,8 @@ from ..traffic.credentials.public import public_text
 from ..traffic.errors import InputError
 from ..traffic.text import printable
 from . import options, output
-from .compare import accept_option, junit_option, print_standings
+from .compare import accept_option, junit_option, show
 from .pool import judgements_option, unlabelled_option
-
-if TYPE_CHECKING:
-    from ..evaluator.comparison.attribution import Attribution
 
 
 @click.command()
@@ -104,41 +100,18 @@ def experiment(
         spec = load_spec(file, config_path, upstreams, sites)
         planned = Experiment(spec, steps, asked.secrets(), progress)
         with output.resumable(lambda: planned.resume_with):
-            findings, page = run_async(planned.run(writable(asked.output_path(output_path))))
+            found, page = run_async(planned.run(writable(asked.output_path(output_path))))
+    show(found, as_json=as_json)
     if as_json:
-        output.print_json(findings.flattened())
-    else:
-        print_standings(findings)
-        for found in findings.attributions:
-            click.echo()
-            print_attribution(found)
-    for problem in findings.problems:
-        output.note(printable(problem))
-    used = f"{findings.snapshot} (id {findings.snapshot_id[:12]})"
-    output.note(f"\nSnapshot {used}; {findings.spending.in_words()}.")
-    if live and findings.live_snapshot:
-        output.note(f"To score today's sources again for free: --now {findings.live_snapshot}")
+        for problem in found.problems:
+            output.note(printable(problem))
+    used = f"{found.snapshot} (id {found.snapshot_id[:12]})"
+    output.note(f"\nSnapshot {used}; {found.spending.in_words()}.")
+    if live and found.live_snapshot:
+        output.note(f"To score today's sources again for free: --now {found.live_snapshot}")
     output.note(f"Report: {page} (and .json, .md)")
     if unlabelled:
         output.note(f"To label what was retrieved: ragsnap pool {page.with_suffix('.json')}")
     if junit:
-        write_verdicts(junit, findings, findings.problems)
-    raise SystemExit(1 if findings.failed else 0)
-
-
-def print_attribution(found: "Attribution") -> None:
-    from ..evaluator.reports.numbers import points, score
-
-    headings = ["", ">then", ">now"]
-    if found.judged:
-        headings += [">judged then", ">judged now"]
-    output.print_table(headings, [(name, *map(score, figures)) for name, figures in found.rows()])
-    click.echo()
-    output.print_table(
-        ("", ">points", ">95% interval", ""),
-        [
-            (name, points(effect.delta), f"{points(effect.low)} to {points(effect.high)}", what)
-            for name, what, effect in found.effects()
-        ],
-    )
-    click.echo(f"\n{printable(found.claim)}")
+        write_verdicts(junit, found, found.problems)
+    raise SystemExit(1 if found.failed else 0)

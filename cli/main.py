@@ -21,7 +21,7 @@ from . import (
     trace,
     view,
 )
-from .output import log_to_stderr, note
+from .output import log_to_stderr, note, show
 
 
 class _Main(click.Group):
@@ -62,22 +62,23 @@ def demo(serve: str | None) -> None:
 
     It leaves its config, cases and pipelines in a new folder, as a starting point.
     """
-    from ..evaluator.demo import story
+    from ..evaluator.demo import tour
+    from ..evaluator.present.experiment import attribution
     from ..proxy.process import run_async
 
     if serve is not None:
-        run_async(story.serve_web(month_later=serve == "later", say=click.echo))
+        run_async(tour.serve_web(month_later=serve == "later", say=click.echo))
         return
-    folder = story.unused_folder()
-    findings, page = run_async(story.tell(folder, click.echo))
-    for found in findings.attributions:
-        experiment.print_attribution(found)
-    click.echo(f"\nVerdict: {findings.comparisons[0].verdict}")
+    folder = tour.unused_folder()
+    result, page = run_async(tour.run(folder, click.echo))
+    for found in result.attributions:
+        show(attribution(found, result.metric))
+    click.echo(f"\nVerdict: {result.comparisons[0].verdict}")
     click.echo(f"Report:  {page}")
-    again = f"ragsnap experiment experiment.yaml --judgements {story.JUDGEMENTS}"
+    again = f"ragsnap experiment experiment.yaml --judgements {tour.JUDGEMENTS}"
     click.echo(f"Next:    cd {folder} && {again}")
     click.echo(f"See why: cd {folder} && ragsnap view")
-    raise SystemExit(1 if findings.failed else 0)
+    raise SystemExit(1 if result.failed else 0)
 
 
 for command in (

@@ -1,10 +1,11 @@
-"""`ragsnap compare` and `ragsnap experiment`: is one version better than another?
+"""Is one version better than another? Data only: `present` draws it.
 
-`pairs` matches two reports' cases, `statistics` tests their differences, `confounders` looks for
-causes other than the pipeline, and `verdict` puts the three together. `movers` and `tags` look
-inside a comparison, and `files` loads its reports. With many versions, `leaderboard` sets them side
-by side, and `sweep` measures each parameter of a `grid`. `trend` follows reports over time.
+`pairs` matches two reports' cases, `statistics` tests their differences, `validity` says whether
+they allow a verdict, given the `confounders`, and `verdict` puts the three together. Reasons and
+warnings are `notices`. `changed_cases`, `tags` and `trade_off` look inside a comparison, and
+`files` loads its reports.
 
-`experiment` records and scores the versions of an `experiment_file`, and `attribution` tells their
-gain from the drift of the sources.
+With many versions, `leaderboard` sets them side by side, and `sweep` measures each parameter of a
+`grid`. `trend` follows reports over time, and `attribution` tells a version's gain from the drift
+of the sources.
 """

@@ -1,9 +1,14 @@
 """Two versions, then and now: how much of a change is the pipeline, and how much the web?"""
 
+from collections.abc import Callable
+from statistics import fmean
+
+from ...traffic.errors import CheckFailed
 from ..reports.base import Record
 from ..reports.model import Report
-from ..reports.numbers import in_points, points
-from .pairs import difference, paired
+from .confounders import scored_in_all
+from .pairs import difference, paired, score_of
+from .scale import Scale, Scaled
 from .statistics import Estimate, estimate
 from .unjudged import OpenPages, Range, warning
 from .verdict import Comparison
@@ -26,7 +31,7 @@ class OpenEffects(Record):
     drift: Range
 
 
-class Attribution(Record):
+class Attribution(Scaled):
     """The naive figure is the sum of the other three."""
 
     first: str
@@ -45,28 +50,6 @@ class Attribution(Record):
     paired_now: bool = False
     claim: str = ""
 
-    def rows(self) -> list[tuple[str, list[float]]]:
-        """Return each version's score then and now, and after them its judged shares, if any."""
-        first, second = [self.first_then, self.first_now], [self.second_then, self.second_now]
-        if self.judged:
-            first += [self.judged.first_then, self.judged.first_now]
-            second += [self.judged.second_then, self.judged.second_now]
-        return [(self.first, first), (self.second, second)]
-
-    def effects(self) -> list[tuple[str, str, Estimate]]:
-        sources = "today's" if self.paired_now else "the frozen"
-        effects = [
-            (
-                "Pipeline",
-                f"{self.second} against {self.first}, on {sources} sources",
-                self.pipeline,
-            ),
-            ("Drift", f"{self.first} now against {self.first} then", self.drift),
-            ("Interaction", "how the pipeline's effect changed since", self.interaction),
-            ("Naive", f"{self.second} now against {self.first} then", self.naive),
-        ]
-        return [each for each in effects if not (self.paired_now and each[0] == "Interaction")]
-
 
 def attribute(
     then: tuple[Report, Report],
@@ -81,29 +64,41 @@ def attribute(
     The four reports are on the same cases, of which none is errored. `fair` compares the two
     versions then or, with `paired_now`, now.
     """
+    # A user's scorer may give None for a case in some of the four, and the effects must add up.
+    common = set(scored_in_all([*then, *now], metric))
+    if not common:
+        raise CheckFailed(f"No case has {metric} for both versions, both then and now.")
+
+    def mean(report: Report) -> float | None:
+        scored = [each for each in report.results if each.of(metric) is not None]
+        if len(scored) == len(common):
+            return report.summary.of(metric)
+        return fmean(score_of(each, metric) for each in scored if each.id in common)
 
     def differences(old: Report, new: Report) -> list[float]:
-        return [difference(a, b, metric) for a, b in paired(old, new, metric)]
+        return [difference(a, b, metric) for a, b in paired(old, new, metric) if a.id in common]
 
-    def means(of: str) -> dict[str, float]:
-        cells = zip(Cells.model_fields, (*then, *now), strict=True)
-        return {name: mean for name, report in cells if (mean := report.summary.of(of)) is not None}
+    def cells(of: Callable[[Report], float | None]) -> dict[str, float]:
+        named = zip(Cells.model_fields, map(of, (*then, *now)), strict=True)
+        return {name: figure for name, figure in named if figure is not None}
 
     first_then, second_then = then
     first_now, second_now = now
     effect_now = differences(first_now, second_now)
     effect_then = effect_now if paired_now else differences(first_then, second_then)
     change_of_effect = [new - old for old, new in zip(effect_then, effect_now, strict=True)]
-    scores, judged = Cells(**means(metric)), means("judged")
+    scores, judged = Cells(**cells(mean)), cells(lambda report: report.summary.of("judged"))
+    bound = Scale.of([*then, *now], metric).width
     found = Attribution(
         first=fair.first,
         second=fair.second,
         paired_now=paired_now,
+        score_range=bound,
         **dict(scores),
-        pipeline=estimate(effect_then),
-        drift=estimate(differences(first_then, first_now)),
-        interaction=estimate(change_of_effect, bound=2.0),
-        naive=estimate(differences(first_then, second_now)),
+        pipeline=estimate(effect_then, bound),
+        drift=estimate(differences(first_then, first_now), bound),
+        interaction=estimate(change_of_effect, 2 * bound),
+        naive=estimate(differences(first_then, second_now), bound),
         judged=Cells(**judged) if judged else None,
         unjudged=_open_effects(OpenPages([*then, *now], metric), paired_now),
     )
@@ -125,21 +120,21 @@ def _of_the_pipeline(found: Attribution, fair: Comparison) -> str:
     if fair.verdict not in ("better", "worse"):
         return (
             f"You may claim no gain for {found.second} ({fair.verdict}), "
-            f"whatever the naive {points(naive)} suggests"
+            f"whatever the naive {found.scale.figure(naive)} suggests"
         )
-    claim = f"You may claim {points(gain)} points for {found.second}"
-    if in_points(naive) != in_points(gain):
-        claim += f", not the naive {points(naive)}"
+    claim = f"You may claim {found.scale.amount(gain)} for {found.second}"
+    if found.scale.figure(naive) != found.scale.figure(gain):
+        claim += f", not the naive {found.scale.figure(naive)}"
     return claim
 
 
 def _of_the_drift(found: Attribution) -> str:
     gain, drift, unjudged = found.pipeline.delta, found.drift.delta, found.unjudged
     may_be_stale = unjudged is not None and unjudged.drift.is_open
-    if in_points(drift) == 0:
+    if found.scale.figure(drift) == found.scale.figure(0):
         return f"; the unchanged version did not drift{' on these labels' if may_be_stale else ''}"
     cause = "the sources or stale labels" if may_be_stale else "the sources alone"
-    clause = f": {cause} moved {found.first} by {points(drift)}"
+    clause = f": {cause} moved {found.first} by {found.scale.figure(drift)}"
     if unjudged:
         is_smaller = unjudged.pipeline.greatest_size < unjudged.drift.least_size
     else:

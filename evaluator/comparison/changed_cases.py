@@ -9,11 +9,11 @@ from ..reports.base import Record
 from ..reports.model import Result
 from .pairs import Pair, difference, moved_documents, score_of
 
-_MOST_MOVERS = 10
+_MOST_CASES = 10
 _QUOTED_CHARACTERS = 60
 
 
-class Mover(Record):
+class ChangedCase(Record):
     id: str
     prompt: str
     before: float
@@ -21,18 +21,18 @@ class Mover(Record):
     documents: str  # what changed, be it documents, passages or the answer
 
 
-def movers(pairs: Sequence[Pair], metric: str, match: Match) -> list[Mover]:
+def changed_cases(pairs: Sequence[Pair], metric: str, match: Match) -> list[ChangedCase]:
     moved = [(old, new) for old, new in pairs if difference(old, new, metric)]
     moved.sort(key=lambda pair: abs(difference(pair[0], pair[1], metric)), reverse=True)
     return [
-        Mover(
+        ChangedCase(
             id=new.id,
             prompt=new.prompt,
             before=score_of(old, metric),
             after=score_of(new, metric),
             documents=_change(old, new, metric, match),
         )
-        for old, new in moved[:_MOST_MOVERS]
+        for old, new in moved[:_MOST_CASES]
     ]
 
 

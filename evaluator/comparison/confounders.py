@@ -1,7 +1,7 @@
-"""Whether a difference between two reports can be laid at the pipeline's door."""
+"""What, other than the pipeline, may have caused a difference between two reports."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
@@ -12,13 +12,8 @@ from ..reports.model import Report
 from ..reports.scores import metrics_of
 from ..reports.sources import Sources, UpstreamSources, listed_hosts
 from .indexes import ANOTHER_INDEX, on_other_indexes, unproven_skew
-from .pairs import (
-    can_have,
-    default_metric,
-    judgements_difference,
-    same_question,
-    scoring_difference,
-)
+from .notices import ComparisonNotice, notice
+from .pairs import can_have, default_metric
 
 DAY = 86400.0
 # What mends a comparison of answers that were recorded at different times.
@@ -30,20 +25,6 @@ class Labelled:
     label: str
     report: Report
     path: str | None = None
-
-
-@dataclass(slots=True)
-class Doubts:
-    invalid: list[str] = field(default_factory=list)
-    confounded: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    approximate: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class _Doubt:
-    words: str
-    kind: str | None = None  # the value of --accept that waives it; None for a mere warning
 
 
 def chosen_metric(reports: Sequence[Labelled], wanted: str | None) -> str:
@@ -70,57 +51,35 @@ def has_metric(report: Report, metric: str) -> bool:
     )
 
 
-def doubts(
-    first: Labelled,
-    second: Labelled,
-    metric: str,
-    max_skew: float,
-    accept: Collection[str],
-    mend: str = RECORD_TOGETHER,
-) -> Doubts:
-    found = Doubts(invalid=list(_invalid(first, second, metric)))
-    for side in (first, second):
-        for doubt in _of_one(side):
-            if doubt.kind == "approximate":
-                found.approximate = True
-            if doubt.kind is None or doubt.kind in accept:
-                found.warnings.append(doubt.words)
-            else:
-                waiver = f"--accept {doubt.kind} compares them anyway."
-                found.confounded.append(f"{doubt.words} ({waiver})")
-    found.warnings += _beside_the_metric(first, second, metric)
-    found.warnings += shared_despite_differences(first, second)
-    a, b = first.report, second.report
+def scored_in_all(reports: Sequence[Report], metric: str) -> list[str]:
+    """Return the ids of the cases that have the metric in every report."""
+    first, *others = (
+        {each.id: None for each in report.results if each.of(metric) is not None}
+        for report in reports
+    )
+    return [name for name in first if all(name in other for other in others)]
+
+
+def confounders(
+    first: Labelled, second: Labelled, max_skew: float, mend: str
+) -> Iterator[ComparisonNotice]:
+    """Yield how the sources of the two differ. What makes a verdict unfair is a reason."""
+    a, b, both = first.report, second.report, (first.label, second.label)
     for name, differing in _answered_differently(a, b):
         requests = count(differing, "request")
-        words = f"{_subject(name)} answered {requests} differently for the two versions."
-        if _upstreams(a)[name].model:
-            found.warnings.append(words)
-        else:
-            found.confounded.append(words)
-    found.warnings += _unpaired_by_inexact_hits(a, b)
+        text = f"{_subject(name)} answered {requests} differently for the two versions."
+        found = notice("answered_differently", text, *both, upstream=name, requests=differing)
+        yield found if _upstreams(a)[name].model else found.as_reason()
+    yield from (each.about(*both) for each in _unpaired_by_inexact_hits(a, b))
     if (skew := max(_skew(a, b), unproven_skew(a, b))) > max_skew:
-        found.confounded.append(
+        text = (
             f"The versions' sources were recorded up to {_duration(skew)} apart, "
             f"which is over the limit of {_duration(int(max_skew))} "
-            f"(`max_skew` in an experiment, or `compare --max-skew`). {mend}"
+            "(`max_skew` in an experiment, or `compare --max-skew`)."
         )
+        yield notice("skew", text, *both, advice=mend, seconds=skew).as_reason()
     if on_other_indexes(a, b):
-        found.confounded.append(f"{ANOTHER_INDEX} {mend}")
-    if _on_different_snapshots(a, b) and not found.confounded:
-        found.warnings.append(
-            "The versions were scored on different snapshots. Where their requests differ, "
-            "a change in the sources between the two recordings cannot be seen; "
-            "`experiment --record` rules it out."
-        )
-    both_lightrag = a.tests_lightrag and b.tests_lightrag
-    if both_lightrag and _retrieved(a) == _retrieved(b) and not found.invalid:
-        found.warnings.append(
-            "Both evaluations got the very same answers from LightRAG. Either what differs between "
-            "them has no effect, or one was replayed from the other's recording: "
-            "each state needs a snapshot of its own."
-        )
-    return found
+        yield notice("another_index", ANOTHER_INDEX, *both, advice=mend).as_reason()
 
 
 def _subject(upstream: str) -> str:
@@ -135,60 +94,12 @@ def _duration(seconds: int) -> str:
     return f"{seconds} s"
 
 
-def _on_different_snapshots(a: Report, b: Report) -> bool:
+def on_different_snapshots(a: Report, b: Report) -> bool:
     ids = set()
     for report in (a, b):
         if _upstreams(report) and report.sources and report.sources.snapshot:
             ids.add(report.sources.snapshot.id)
     return len(ids) > 1
-
-
-def _invalid(first: Labelled, second: Labelled, metric: str) -> Iterator[str]:
-    yield from _faults(first, second, _bearing_on(metric, first, second))
-    if unlike := scoring_difference(first.report, second.report, metric):
-        yield unlike
-
-
-def comparable(one: Labelled, other: Labelled, metric: str) -> bool:
-    """Tell whether the mean of `one` is whole, and over the cases of `other`, scored alike."""
-    ours, theirs = (
-        {each.id: each for each in side.report.results if can_have(each, metric)}
-        for side in (one, other)
-    )
-    if ours.keys() != theirs.keys() or scoring_difference(one.report, other.report, metric):
-        return False
-    return all(
-        result.of(metric) is not None and same_question(result, theirs[name])
-        for name, result in ours.items()
-    )
-
-
-def _beside_the_metric(first: Labelled, second: Labelled, metric: str) -> Iterator[str]:
-    """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
-    every = first.report.by_id().keys() | second.report.by_id().keys()
-    for fault in _faults(first, second, every - _bearing_on(metric, first, second)):
-        yield f"Among the cases that cannot have {metric}, and so are not compared: {fault}"
-
-
-def _bearing_on(metric: str, *sides: Labelled) -> set[str]:
-    return {each.id for side in sides for each in side.report.results if can_have(each, metric)}
-
-
-def _faults(first: Labelled, second: Labelled, ids: set[str]) -> Iterator[str]:
-    """Say which of these cases errored, or are not the same in both reports."""
-    for side in (first, second):
-        if errored := [result for result in side.report.errored if result.id in ids]:
-            cases = count(len(errored), "errored case")
-            yield f"{side.label} has {cases}, such as {errored[0].id}: {errored[0].error}"
-    a, b = first.report.by_id(), second.report.by_id()
-    if unpaired := sorted((a.keys() ^ b.keys()) & ids):
-        yield f"The cases differ: only one report has {first_few(unpaired)}."
-    shared = [name for name in a if name in b and name in ids]
-    if changed := [name for name in shared if not same_question(a[name], b[name])]:
-        fault = f"The cases differ: {first_few(changed)} asked or expected something else."
-        if cause := judgements_difference(first.report, second.report):
-            fault += f" {cause} Score both with the same --judgements."
-        yield fault
 
 
 def _upstreams(report: Report) -> dict[str, UpstreamSources]:
@@ -197,46 +108,66 @@ def _upstreams(report: Report) -> dict[str, UpstreamSources]:
     return {name: upstream for name, upstream in every.items() if not upstream.under_test}
 
 
-def _of_one(side: Labelled) -> Iterator[_Doubt]:
-    """Yield what is doubtful in one report's sources."""
+def unfrozen(side: Labelled) -> Iterator[ComparisonNotice]:
+    """Yield where one report's answers are not known to be the recorded ones."""
     label, sources = side.label, side.report.sources
     if sources is None:
-        yield _Doubt(f"The sources of {label} are unknown: its report has no Sources block.")
+        text = "The sources are unknown: the report has no Sources block."
+        named = f"The sources of {label} are unknown: its report has no Sources block."
+        yield notice("unknown_sources", text, label, named=named)
         return
     if not sources.observed and not side.report.tests_lightrag:
-        words = f"The sources of {label} did not pass through the proxy, so they count as live."
-        yield _Doubt(words, "live")
+        what = "did not pass through the proxy, so they count as live."
+        named = f"The sources of {label} {what}"
+        yield notice("unobserved", f"The sources {what}", label, named=named)
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and upstream.model:
-            yield _Doubt(f"The model '{name}' was live for {label}, which adds noise.")
-    for words in live_sources(side):
-        yield _Doubt(words, "live")
+            text = f"The model '{name}' was live, which adds noise."
+            named = f"The model '{name}' was live for {label}, which adds noise."
+            yield notice("live_model", text, label, named=named, upstream=name)
+    yield from live_sources(side)
     if share := sources.approximate_share:
-        words = f"{share:.0%} of the answers for {label} were approximate, so this is an estimate."
-        yield _Doubt(words, "approximate")
+        text = f"{share:.0%} of the answers were approximate, so this is an estimate."
+        named = f"{share:.0%} of the answers for {label} were approximate, so this is an estimate."
+        yield notice("approximate", text, label, named=named, share=share)
 
 
-def live_sources(side: Labelled) -> Iterator[str]:
+def live_sources(side: Labelled) -> Iterator[ComparisonNotice]:
     """Name the sources that the proxy saw and did not freeze."""
+    label = side.label
     for name, upstream in _upstreams(side.report).items():
         if upstream.counts.get("live") and not upstream.model:
-            yield f"{_subject(name)} was live for {side.label}."
+            what = f"{_subject(name)} was live"
+            named = f"{what} for {label}."
+            yield notice("live_source", f"{what}.", label, named=named, upstream=name)
     if side.report.sources and (hosts := side.report.sources.live_hosts):
-        yield f"{side.label} reached {listed_hosts(hosts)} live, unrecorded."
+        what = f"reached {listed_hosts(hosts)} live, unrecorded."
+        named = f"{label} {what}"
+        yield notice("live_hosts", f"The target {what}", label, named=named, hosts=list(hosts))
 
 
-def shared_despite_differences(first: Labelled, second: Labelled) -> Iterator[str]:
+def shared_despite_differences(first: Labelled, second: Labelled) -> Iterator[ComparisonNotice]:
     """Say where both got one answer to requests that differed only in what is ignored."""
     ours = (first.report.sources or Sources()).upstreams
     theirs = (second.report.sources or Sources()).upstreams
     for name in sorted(ours.keys() & theirs.keys()):
         if differing := list(_ignored_differences(ours[name], theirs[name])):
-            fields = first_few(sorted(set().union(*differing)))
-            yield (
-                f"{first.label} and {second.label} shared the answers of '{name}' to "
-                f"{count(len(differing), 'request')} that differed only in what is ignored: "
-                f"{fields}. Any effect of that is hidden; to measure it, take it out of `ignore` "
-                "and record a new snapshot."
+            fields = sorted(set().union(*differing))
+            what = (
+                f"shared the answers of '{name}' to {count(len(differing), 'request')} "
+                f"that differed only in what is ignored: {first_few(fields)}."
+            )
+            yield notice(
+                "ignored_difference",
+                f"The versions {what}",
+                first.label,
+                second.label,
+                named=f"{first.label} and {second.label} {what}",
+                advice="Any effect of that is hidden; to measure it, take it out of `ignore` "
+                "and record a new snapshot.",
+                upstream=name,
+                requests=len(differing),
+                fields=fields,
             )
 
 
@@ -269,7 +200,7 @@ def requests_in_common(a: Report, b: Report) -> int:
     )
 
 
-def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
+def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[ComparisonNotice]:
     """Say where the versions may have asked the same and got different answers, unseen.
 
     An inexact hit is filed under the recorded request, so answers that are paired do belong to one
@@ -278,7 +209,7 @@ def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
     """
     rules = {rule for report in (a, b) for rule in (report.sources or Sources()).matched}
     rules.discard("items")  # Each item is matched exactly.
-    if not _on_different_snapshots(a, b):
+    if not on_different_snapshots(a, b):
         rules &= {"lines"}
     if not rules:
         return
@@ -286,10 +217,11 @@ def _unpaired_by_inexact_hits(a: Report, b: Report) -> Iterator[str]:
     for name in sorted(ours.keys() & theirs.keys()):
         one, other = ours[name].answers.keys(), theirs[name].answers.keys()
         if unpaired := min(len(one - other), len(other - one)):
-            yield (
+            text = (
                 f"Some hits were not exact ({', '.join(sorted(rules))}), so '{name}' may have "
                 f"answered up to {count(unpaired, 'request')} differently for the two versions."
             )
+            yield notice("inexact_hits", text, upstream=name, requests=unpaired)
 
 
 def _skew(a: Report, b: Report) -> int:
@@ -305,17 +237,3 @@ def _skew(a: Report, b: Report) -> int:
             for one, other in zip(result.sources_recorded, twin.sources_recorded, strict=True):
                 gaps.append(abs(parse_time(one) - parse_time(other)))
     return max(gaps, default=0)
-
-
-def _retrieved(report: Report) -> object:
-    return {
-        r.id: (
-            r.retrieved_documents,
-            r.entity_count,
-            r.relationship_count,
-            r.chunk_count,
-            r.retrieved_characters,
-            r.answer,
-        )
-        for r in report.results
-    }

@@ -126,8 +126,8 @@ class Gates:
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
             checks.append(Check("baseline", False, message))
         sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
-        doubts = [words for side in sides for words in live_sources(side)]
-        doubts += shared_despite_differences(*sides)
+        doubts = [str(each) for side in sides for each in live_sources(side)]
+        doubts += map(str, shared_despite_differences(*sides))
         if on_other_indexes(baseline, report):
             doubts.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
         for metric, allowed in self.drops.items():

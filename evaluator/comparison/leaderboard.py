@@ -12,9 +12,9 @@ from ..reports.base import Record
 from ..reports.model import mean_characters
 from ..reports.scores import mean_of
 from ..reports.usage import Usage
-from ..targets.template import as_text
-from .confounders import Labelled, comparable
+from .confounders import Labelled
 from .grid import parameters_of
+from .validity import comparable
 
 
 class VersionSummary(Record):
@@ -34,22 +34,8 @@ class VersionSummary(Record):
         """Return a mean, if it may stand beside the other versions' without a verdict."""
         return None if metric in self.incomparable else self.means.get(metric)
 
-    @property
-    def characters(self) -> str:
-        size = self.avg_retrieved_characters
-        return "–" if size is None else f"{size:,.0f}"
 
-    @property
-    def unnamed_parameters(self) -> dict[str, JsonValue]:
-        """Return the parameters that the label does not spell out, as that of a matrix does."""
-        return {
-            name: value
-            for name, value in self.parameters.items()
-            if f" {name}={as_text(value)} " not in f" {self.label} "
-        }
-
-
-def entrant(side: Labelled, first: Labelled, pages: Path | None) -> VersionSummary:
+def summarised(side: Labelled, first: Labelled, pages: Path | None) -> VersionSummary:
     report = side.report
     scores = {name: [each.of(name) for each in report.results] for name in report.known_metrics}
     had = [metric for metric in scores if mean_of(scores[metric]) is not None]

@@ -12,14 +12,16 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...traffic.text import first_few
+from ..metrics.table import METRICS
 from ..reports.base import Record
 from ..reports.model import Result, mean_characters
-from ..reports.numbers import points
 from ..reports.scores import mean_of
-from .confounders import Doubts, Labelled
+from .confounders import Labelled, scored_in_all
 from .grid import Factor, Grid, find_grid
 from .pairs import more_text, score_of
+from .scale import Scale
 from .statistics import ALPHA, Estimate, estimate, fewest_moves
+from .validity import Validity
 
 
 class Level(Record):
@@ -37,12 +39,6 @@ class Effect(Estimate):
     worst: str
     verdict: Literal["matters", "inconclusive", "too few cases"]
 
-    @property
-    def interval(self) -> str:
-        if self.verdict == "too few cases":
-            return "–"
-        return f"{points(self.low)} to {points(self.high)}"
-
 
 class Interaction(Estimate):
     """The most by which one parameter changes the effect of another."""
@@ -59,30 +55,30 @@ class Sweep(Record):
     not_estimated: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
 
-    @property
-    def remarks(self) -> list[str]:
-        return [*(each.claim for each in self.interactions), *self.notes]
-
 
 def sweep(
-    versions: Sequence[Labelled], metric: str, doubts: Callable[[Labelled, Labelled], Doubts]
+    versions: Sequence[Labelled], metric: str, check: Callable[[Labelled, Labelled], Validity]
 ) -> Sweep | None:
     grid = find_grid(versions)
     if grid is None:
         return None
     found = Sweep(versions=[version.label for version in grid.versions])
-    if obstacle := _unbalanced(grid) or _unsound(grid, doubts):
+    rows = _scored(grid, metric)
+    unscored = None if rows[0] else f"no case has {metric} in every version."
+    if obstacle := _unbalanced(grid) or _unsound(grid, check) or unscored:
         found.not_estimated = [name for factor in grid.factors for name in factor.names]
         found.notes = [f"No effect is given for {', '.join(found.not_estimated)}: {obstacle}"]
         return found
 
-    rows = _scored(grid, metric)
     found.cases = len(rows[0])
     scores = _scores(grid, rows, metric)
+    scale = Scale.of([each.report for each in versions], metric)
     apart = [axis for axis, factor in enumerate(grid.factors) if len(factor.names) == 1]
     for axis, factor in enumerate(grid.factors):
         if axis in apart:
-            found.effects.append(_effect(factor, _averaged(scores, axis), grid, len(apart)))
+            found.effects.append(
+                _effect(factor, _averaged(scores, axis), grid, len(apart), scale.width)
+            )
         else:
             found.not_estimated += factor.names
             found.notes.append(
@@ -90,8 +86,8 @@ def sweep(
                 "To tell them apart, vary each on its own."
             )
     found.effects.sort(key=lambda effect: -effect.delta)
-    found.interactions = list(_interactions(grid, scores, apart))
-    if metric == "text_recall":
+    found.interactions = list(_interactions(grid, scores, apart, scale))
+    if METRICS[metric].grows_with_text:
         found.notes += filter(None, map(_paid_in_text, found.effects))
     if outside := [each.label for each in versions if each.label not in found.versions]:
         found.notes.append(f"Outside the grid, so not in these averages: {first_few(outside)}.")
@@ -104,25 +100,24 @@ def _unbalanced(grid: Grid) -> str | None:
     if grid.full:
         return None
     if len(set(grid.points)) < len(grid.versions):
-        return "the spec is unbalanced, as some versions have the same values."
+        return "the design is unbalanced, as some versions have the same values."
     return (
-        f"the spec is unbalanced, with {len(grid.versions)} of the {grid.combinations:,} "
+        f"the design is unbalanced, with {len(grid.versions)} of the {grid.combinations:,} "
         "combinations of their values. A `matrix` makes them all."
     )
 
 
-def _unsound(grid: Grid, doubts: Callable[[Labelled, Labelled], Doubts]) -> str | None:
+def _unsound(grid: Grid, check: Callable[[Labelled, Labelled], Validity]) -> str | None:
     for one, other in grid.neighbours():
-        found = doubts(one, other)
-        if reasons := found.invalid or found.confounded:
+        if reasons := check(one, other).reasons:
             return f"{other.label} cannot be compared with {one.label}. {reasons[0]}"
     return None
 
 
 def _scored(grid: Grid, metric: str) -> list[list[Result]]:
     """Return each version's results that have the metric, in one order."""
-    ids = [each.id for each in grid.versions[0].report.results if each.of(metric) is not None]
     every = [version.report.by_id() for version in grid.versions]
+    ids = scored_in_all([version.report for version in grid.versions], metric)
     return [[results[name] for name in ids] for results in every]
 
 
@@ -145,11 +140,11 @@ def _gaps(factor: Factor) -> int:
     return comb(len(factor.values), 2)
 
 
-def _effect(factor: Factor, scores: Any, grid: Grid, factors: int) -> Effect:
+def _effect(factor: Factor, scores: Any, grid: Grid, factors: int, bound: float) -> Effect:
     means = scores.mean(axis=1).round(12)
     worst, *_, best = means.argsort(kind="stable")
     tests = factors * _gaps(factor)
-    found = estimate(list(scores[best] - scores[worst]), among=tests)
+    found = estimate(list(scores[best] - scores[worst]), bound, among=tests)
     effect = Effect(
         **dict(found),
         parameter=factor.name,
@@ -182,16 +177,16 @@ def _paid_in_text(effect: Effect) -> str | None:
     return words and f"The gain of {effect.parameter}={effect.best} came with {words}."
 
 
-def _interactions(grid: Grid, scores: Any, apart: list[int]) -> Iterator[Interaction]:
+def _interactions(grid: Grid, scores: Any, apart: list[int], scale: Scale) -> Iterator[Interaction]:
     for a, b in combinations(apart, 2):
         one, other = grid.factors[a], grid.factors[b]
         tests = comb(len(apart), 2) * _gaps(one) * _gaps(other)
-        found = _interaction(one, other, _averaged(scores, a, b), tests)
+        found = _interaction(one, other, _averaged(scores, a, b), tests, scale)
         if found.p < ALPHA:
             yield found
 
 
-def _interaction(one: Factor, other: Factor, scores: Any, tests: int) -> Interaction:
+def _interaction(one: Factor, other: Factor, scores: Any, tests: int, scale: Scale) -> Interaction:
     """Find the change in `one` whose effect depends most on `other`."""
     import numpy as np
 
@@ -201,12 +196,12 @@ def _interaction(one: Factor, other: Factor, scores: Any, tests: int) -> Interac
     gains = means[new] - means[old]
     least, *_, most = gains.argsort(kind="stable")
     by_case = scores[new] - scores[old]
-    found = estimate(list(by_case[most] - by_case[least]), bound=2.0, among=tests)
+    found = estimate(list(by_case[most] - by_case[least]), bound=2 * scale.width, among=tests)
     claim = (
         f"The effect of {one.name} depends on {other.name}, which the averages hide: going from "
-        f"{one.values[old]} to {one.values[new]} gives {points(gains[most])} points with "
-        f"{other.name}={other.values[most]}, and {points(gains[least])} with "
-        f"{other.name}={other.values[least]} (95% interval of the gap {points(found.low)} to "
-        f"{points(found.high)})."
+        f"{one.values[old]} to {one.values[new]} gives {scale.amount(gains[most])} with "
+        f"{other.name}={other.values[most]}, and {scale.figure(gains[least])} with "
+        f"{other.name}={other.values[least]} (95% interval of the gap "
+        f"{scale.interval(found.low, found.high)})."
     )
     return Interaction(**dict(found), parameters=(one.name, other.name), claim=claim)

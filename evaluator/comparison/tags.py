@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Literal
 
 from ..reports.base import Record
-from ..reports.numbers import points
 from .pairs import Pair, difference, score_of
 from .statistics import ALPHA, estimate, fewest_moves, holm, p_value
 
@@ -25,24 +24,10 @@ class TagDelta(Record):
     verdict: TagVerdict | None = None  # null if the whole comparison is invalid or confounded
     needed: int = fewest_moves()  # the fewest cases that could give a verdict
 
-    @property
-    def interval(self) -> str:
-        if self.cases < fewest_moves() or self.verdict == "too small":
-            return "–"
-        return f"{points(self.low)} to {points(self.high)}"
 
-    @property
-    def shown_p(self) -> str:
-        return "–" if self.p is None else f"{self.p:.4f}"
-
-    @property
-    def in_words(self) -> str:
-        if self.verdict == "too small":
-            return f"too small to decide (needs {self.needed} cases)"
-        return self.verdict or "no verdict"
-
-
-def by_tag(pairs: Sequence[Pair], metric: str, comparisons: int) -> dict[str, TagDelta]:
+def by_tag(
+    pairs: Sequence[Pair], metric: str, comparisons: int, bound: float
+) -> dict[str, TagDelta]:
     """Measure each tag's cases. The tags are the second report's, or the first's if it has none."""
     tagged_later = any(new.tags for _, new in pairs)
     slices: dict[str, list[Pair]] = defaultdict(list)
@@ -50,12 +35,12 @@ def by_tag(pairs: Sequence[Pair], metric: str, comparisons: int) -> dict[str, Ta
         for tag in dict.fromkeys(new.tags if tagged_later else old.tags):
             slices[tag].append((old, new))
     tests = comparisons * len(slices)
-    return {tag: _measured(slices[tag], metric, tests) for tag in sorted(slices)}
+    return {tag: _measured(slices[tag], metric, tests, bound) for tag in sorted(slices)}
 
 
-def _measured(pairs: Sequence[Pair], metric: str, tests: int) -> TagDelta:
+def _measured(pairs: Sequence[Pair], metric: str, tests: int, bound: float) -> TagDelta:
     differences = [difference(old, new, metric) for old, new in pairs]
-    found = estimate(differences)
+    found = estimate(differences, bound)
     return TagDelta(
         cases=len(pairs),
         before=fmean(score_of(old, metric) for old, _ in pairs),

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from math import ceil, floor
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -15,11 +14,12 @@ from ...traffic.text import count, first_few
 from ..metrics.table import METRICS, metric_named
 from ..reports.base import Record, Saveable
 from ..reports.model import Report, Result
-from ..reports.numbers import points, score
+from ..reports.notices import Notice
+from ..reports.numbers import score
 from ..reports.scores import mean_of, metrics_of
 from ..reports.sources import SnapshotName
-from .confounders import DAY, Labelled, doubts, has_metric
-from .files import instant, time_of
+from .confounders import DAY, Labelled, has_metric
+from .files import instant
 from .leaderboard import link
 from .pairs import (
     can_have,
@@ -33,10 +33,12 @@ from .pairs import (
     scoring_difference,
     text_sizes,
 )
+from .scale import Scale, Scaled
 from .statistics import ALPHA, Estimate, estimate, holm, p_value
+from .validity import validity
 
 
-class Mark(Record):
+class Annotation(Record):
     """Something other than the pipeline that changed at a report, or why it has no score."""
 
     kind: Literal["sources", "scoring", "cases", "gap"]
@@ -47,10 +49,6 @@ class TrendChange(Estimate):
     """The change since the last report with a score. p is Holm-corrected over all steps."""
 
     verdict: Literal["better", "worse", "inconclusive", "confounded"] = "inconclusive"
-
-    @property
-    def interval(self) -> str:
-        return f"{points(self.low)} to {points(self.high)}"
 
 
 class Point(Record):
@@ -64,46 +62,17 @@ class Point(Record):
     own_cases: int = 0
     stretch: int | None = None  # Only the points of one stretch can be compared.
     step: TrendChange | None = None
-    marks: list[Mark] = Field(default_factory=list)
-
-    @property
-    def when(self) -> str:
-        """Show the time in UTC, since times in several zones would seem out of order."""
-        return f"{instant(self.timestamp):%Y-%m-%d %H:%M}" if time_of(self.timestamp) else "unknown"
-
-    @property
-    def share(self) -> str:
-        if self.cases == self.own_cases:
-            return f"{self.cases:,}"
-        return f"{self.cases:,} of {self.own_cases:,}"
+    annotations: list[Annotation] = Field(default_factory=list, alias="marks")
 
 
-class Trend(Saveable):
+class Trend(Saveable, Scaled):
     prefix = "trend"
-    template = "trend"
+    builder = "trend"
 
     metric: str
     points: list[Point]  # the oldest first
     warnings: list[str] = Field(default_factory=list)
-
-    @property
-    def summary(self) -> str:
-        title, reports = METRICS[self.metric].in_sentence, count(len(self.points), "report")
-        stretches = {point.stretch: point.cases for point in self.points if point.cases}
-        if len(stretches) == 1:
-            (cases,) = stretches.values()
-            return f"The {title} of {reports}, on the {count(cases, 'case')} in common."
-        return (
-            f"The {title} of {reports}, in {len(stretches)} stretches that cannot be compared "
-            "with one another. Each is scored on the cases that its reports have in common."
-        )
-
-    @property
-    def axis(self) -> tuple[float, float]:
-        """Return the tenths that enclose every mean, for a chart's scale."""
-        means = [point.mean for point in self.points if point.mean is not None] or [0, 1]
-        low, high = floor(10 * min(means) - 0.1), ceil(10 * max(means) + 0.1)
-        return max(low, 0) / 10, min(high, max(10, ceil(10 * max(means)))) / 10
+    notices: list[Notice] = Field(default_factory=list)  # the warnings, as data
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +97,8 @@ def trend(
     """Put the reports in time order, and measure each against the one before it."""
     results = [each for side in reports for each in side.report.results]
     metric = metric_named(metric, metrics_of(results)) if metric else default_metric(results)
-    found = Trend(metric=metric, points=[])
+    width = Scale.of([side.report for side in reports], metric).width
+    found = Trend(metric=metric, points=[], score_range=width)
     entries = []
     for side in sorted(reports, key=lambda side: instant(side.report.timestamp)):
         point = _point(side, metric, pages)
@@ -138,7 +108,9 @@ def trend(
             asked = {name: question(result, metric) for name, result in able.items()}
             entries.append(_Entry(side, point, able, asked))
         else:
-            point.marks.append(Mark(kind="gap", words=f"The report has no {metric} scores."))
+            point.annotations.append(
+                Annotation(kind="gap", words=f"The report has no {metric} scores.")
+            )
     if not entries:
         raise InputError(f"No report has {metric} scores. Choose another with --metric.")
 
@@ -148,16 +120,17 @@ def trend(
             _score(entry, common, metric)
     scored = [entry for entry in entries if entry.point.mean is not None]
     for before, entry in pairwise(scored):
-        confounders = doubts(before.side, entry.side, metric, max_skew, accept).confounded
-        _mark_sources(before, entry, confounders)
+        confounders = validity(before.side, entry.side, metric, max_skew, accept).confounded
+        _annotate_sources(before, entry, confounders)
         if before.point.stretch == entry.point.stretch:
-            entry.point.step = _step(before, entry, metric, len(scored))
+            entry.point.step = _step(before, entry, metric, len(scored), width)
             if confounders:
                 entry.point.step.verdict = "confounded"
     _judge([point.step for point in found.points if point.step])
-    found.warnings = [*_warnings(reports), *_left_out(scored)]
-    if metric == "text_recall":
-        found.warnings += _paid_in_text(scored)
+    found.notices = [*_warnings(reports), *_left_out(scored)]
+    if METRICS[metric].grows_with_text:
+        found.notices += _paid_in_text(scored)
+    found.warnings = list(map(str, found.notices))
     return found
 
 
@@ -178,17 +151,17 @@ def _stretches(entries: list[_Entry], metric: str) -> Iterator[tuple[list[_Entry
     first, *later = entries
     stretch, common = [first], list(first.questions)
     for entry in later:
-        before, marks = stretch[-1], entry.point.marks
+        before, annotations = stretch[-1], entry.point.annotations
         if changes := _changed_cases(before, entry):
             cause = judgements_difference(before.side.report, entry.side.report) or ""
-            marks.append(Mark(kind="cases", words=f"{cause} Cases: {changes}.".strip()))
+            annotations.append(Annotation(kind="cases", words=f"{cause} Cases: {changes}.".strip()))
         kept = [name for name in common if entry.questions.get(name) == before.questions[name]]
         unlike = scoring_difference(before.side.report, entry.side.report, metric)
         if unlike:
-            marks.append(Mark(kind="scoring", words=unlike))
+            annotations.append(Annotation(kind="scoring", words=unlike))
         elif not kept:
-            marks.append(
-                Mark(kind="cases", words="No case is left in common, so a new line starts.")
+            annotations.append(
+                Annotation(kind="cases", words="No case is left in common, so a new line starts.")
             )
         if unlike or not kept:
             yield stretch, common
@@ -225,20 +198,20 @@ def _score(entry: _Entry, common: list[str], metric: str) -> None:
         words = (
             f"{count(len(errored), 'case')} errored, such as {errored[0].id}: {errored[0].error}"
         )
-        point.marks.append(Mark(kind="gap", words=words))
+        point.annotations.append(Annotation(kind="gap", words=words))
     else:
         point.mean = fmean(score_of(result, metric) for result in entry.common)
 
 
-def _step(before: _Entry, entry: _Entry, metric: str, steps: int) -> TrendChange:
+def _step(before: _Entry, entry: _Entry, metric: str, steps: int, bound: float) -> TrendChange:
     pairs = zip(before.common, entry.common, strict=True)
     differences = [difference(old, new, metric) for old, new in pairs]
-    step = TrendChange(**dict(estimate(differences)))
+    step = TrendChange(**dict(estimate(differences, bound)))
     step.p = p_value(differences, among=steps)
     return step
 
 
-def _left_out(scored: list[_Entry]) -> Iterator[str]:
+def _left_out(scored: list[_Entry]) -> Iterator[Notice]:
     """Name the cases that the means leave out, and the mean that this moves most."""
     names: dict[str, None] = {}
     for entry in scored:
@@ -257,25 +230,26 @@ def _left_out(scored: list[_Entry]) -> Iterator[str]:
     here, own = score(point.mean), score(point.own_mean)
     if here != own:
         words += f" So {point.label} has {here} here, and {own} in its own report."
-    yield words
+    yield Notice(code="cases_left_out", text=words, values={"cases": len(names)})
 
 
-def _paid_in_text(scored: list[_Entry]) -> Iterator[str]:
+def _paid_in_text(scored: list[_Entry]) -> Iterator[Notice]:
     for before, entry in pairwise(scored):
         if entry.point.step and entry.point.step.verdict == "better":
             sizes = text_sizes(list(zip(before.common, entry.common, strict=True)))
             if sizes and (words := more_text(sizes[1], sizes[0])):
-                yield f"The gain of {entry.point.label} came with {words}."
+                text = f"The gain of {entry.point.label} came with {words}."
+                yield Notice(code="more_text", text=text, values={"characters": [*sizes]})
 
 
-def _mark_sources(before: _Entry, entry: _Entry, confounders: list[str]) -> None:
+def _annotate_sources(before: _Entry, entry: _Entry, confounders: Sequence[Notice]) -> None:
     point = entry.point
     old, new = _snapshot(before.side.report), _snapshot(entry.side.report)
-    words = list(confounders)
+    words = list(map(str, confounders))
     if (old and old.id) != (new and new.id):  # A sealed copy has another name, and the same id.
         words.insert(0, f"The snapshot changed from {_named(old)} to {_named(new)}.")
     if words:
-        point.marks.append(Mark(kind="sources", words=" ".join(words)))
+        point.annotations.append(Annotation(kind="sources", words=" ".join(words)))
 
 
 def _snapshot(report: Report) -> SnapshotName | None:
@@ -293,8 +267,10 @@ def _judge(steps: list[TrendChange]) -> None:
             step.verdict = "better" if step.delta > 0 else "worse"
 
 
-def _warnings(reports: Sequence[Labelled]) -> Iterator[str]:
+def _warnings(reports: Sequence[Labelled]) -> Iterator[Notice]:
     if unknown := [side.label for side in reports if side.report.sources is None]:
-        yield f"The sources of {first_few(unknown)} are unknown, so no change in them is marked."
+        text = f"The sources of {first_few(unknown)} are unknown, so no change in them is marked."
+        yield Notice(code="unknown_sources", text=text, values={"reports": [*unknown]})
     if estimated := [side.label for side in reports if side.report.approximate]:
-        yield f"The scores of {first_few(estimated)} rest on approximate answers."
+        text = f"The scores of {first_few(estimated)} rest on approximate answers."
+        yield Notice(code="approximate", text=text, values={"reports": [*estimated]})

@@ -1,36 +1,36 @@
 """`ragsnap compare`: each report against the first, case by case."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from ...traffic.text import count
 from ..metrics.table import METRICS
-from ..present.measures import UsageTable, ratios, ratios_in_words
-from ..reports.base import Record, Saveable
-from ..reports.numbers import points
-from .changed_cases import Mover, movers
-from .confounders import DAY, RECORD_TOGETHER, Doubts, Labelled, chosen_metric, doubts
-from .leaderboard import VersionSummary, entrant, metrics_beside
+from ..reports.base import Saveable
+from ..reports.notices import Level
+from .changed_cases import ChangedCase, changed_cases
+from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
+from .leaderboard import VersionSummary, summarised
+from .notices import ComparisonNotice, notice
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
+from .scale import Scale, Scaled
 from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
 from .sweep import Sweep, sweep
 from .tags import TagDelta, by_tag, judge_tags
+from .trade_off import ratios, ratios_in_words
 from .unjudged import Unjudged, unjudged
+from .validity import Validity, validity
 
 Verdict = Literal["better", "worse", "inconclusive", "confounded", "invalid"]
 
-_MOST_CLAIMS = 2  # More comparisons than these are summed up.
 
-
-class Comparison(Record):
+class Comparison(Scaled):
     metric: str
     first: str
     second: str
@@ -55,7 +55,8 @@ class Comparison(Record):
     unjudged: Unjudged | None = None  # null if no unjudged page can move the difference
     reasons: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-    movers: list[Mover] = Field(default_factory=list)
+    notices: list[ComparisonNotice] = Field(default_factory=list)  # those two lists, as data
+    changed_cases: list[ChangedCase] = Field(default_factory=list, alias="movers")
     by_tag: dict[str, TagDelta] = Field(default_factory=dict)
 
     @property
@@ -64,27 +65,31 @@ class Comparison(Record):
         return self.verdict not in ("confounded", "invalid")
 
     @property
-    def in_words(self) -> str:
-        return f"{self.claim} {self.trade_off}" if self.trade_off else self.claim
-
-    @property
-    def moved(self) -> int:
-        return self.wins + self.losses
-
-    @property
     def failed(self) -> bool:
         return self.verdict in ("worse", "confounded", "invalid")
 
-    @property
-    def interval(self) -> str:
-        if self.low is None or self.high is None:
-            return "–"
-        return f"{points(self.low)} to {points(self.high)}"
+    def notices_of(self, level: Level) -> list[ComparisonNotice]:
+        """Return the reasons, as "caution", or the warnings. An old file has only sentences."""
+        known = {each.sentence: each for each in self.notices}
+        if level == "caution":
+            both = self.first, self.second
+            return [known.get(each) or notice("unknown", each, *both) for each in self.reasons]
+        return [known.get(each) or notice("unknown", each) for each in self.warnings]
+
+    def add(self, notices: Iterable[ComparisonNotice]) -> None:
+        for each in notices:
+            self.notices.append(each)
+            (self.reasons if each.level == "caution" else self.warnings).append(each.sentence)
+
+
+class LeaderboardRow(NamedTuple):
+    version: VersionSummary
+    comparison: Comparison | None  # None for the first version
 
 
 class ComparisonReport(Saveable):
     prefix = "compare"  # a subclass sets its own, as in `prefix = "experiment"`
-    template = "compare"
+    builder = "comparison"
 
     metric: str
     versions: list[VersionSummary]
@@ -96,74 +101,18 @@ class ComparisonReport(Saveable):
         return any(comparison.failed for comparison in self.comparisons)
 
     @property
-    def beside(self) -> list[str]:
-        return metrics_beside(self.metric, self.versions)
+    def scale(self) -> Scale:
+        return self.comparisons[0].scale
 
-    @property
-    def has_text(self) -> bool:
-        return any(version.avg_retrieved_characters for version in self.versions)
+    def in_order(self) -> list[LeaderboardRow]:
+        return list(map(LeaderboardRow, self.versions, [None, *self.comparisons]))
 
-    @property
-    def usage_table(self) -> UsageTable:
-        return UsageTable([(version.label, version.usage) for version, _ in self.leaderboard()])
-
-    @property
-    def scope(self) -> str:
-        """Say which cases the means are over: each version's own, paired or not."""
-        title, paired = METRICS[self.metric].title, min(each.cases for each in self.comparisons)
-        if all(version.cases.get(self.metric) == paired for version in self.versions):
-            return f"{title} on {count(paired, 'paired case')}"
-        pairs = f", of which {paired:,} can be paired" if len(self.comparisons) == 1 else ""
-        return f"{title} on each version's own cases{pairs}"
-
-    @property
-    def bases(self) -> str:
-        """Say how many cases each column of the leaderboard is over."""
-        metrics: dict[int, list[str]] = {}
-        for metric in (self.metric, *self.beside):
-            cases = max(version.cases.get(metric, 0) for version in self.versions)
-            metrics.setdefault(cases, []).append(METRICS[metric].in_sentence)
-        parts = [f"{', '.join(names)} over {count(n, 'case')}" for n, names in metrics.items()]
-        return f"Means: {'; '.join(parts)}."
-
-    @property
-    def summary(self) -> str | None:
-        """Sum up many comparisons: how many got each verdict, and the claim of the highest."""
-        if len(self.comparisons) <= _MOST_CLAIMS:
-            return None
-        verdicts = Counter(each.verdict for each in self.comparisons)
-        provenance = [f"{verdicts[each]} {each}" for each in get_args(Verdict) if verdicts[each]]
-        summary = (
-            f"{len(self.comparisons)} versions against {self.versions[0].label}: "
-            f"{', '.join(provenance)}."
-        )
-        return " ".join([summary, *(f"The highest: {each.in_words}" for each in self.featured)])
-
-    @property
-    def featured(self) -> list[Comparison]:
-        """Return the comparisons to show in full: all of a few, or the highest of many."""
-        if len(self.comparisons) <= _MOST_CLAIMS:
-            return self.comparisons
-        return [each for _, each in self.leaderboard() if each and each.sound][:1]
-
-    @property
-    def worse_in_a_tag(self) -> list[str]:
-        """Name each loss in a tag that the version's own verdict does not show."""
-        return [
-            f"{each.second} is worse on the tag {name} ({points(tag.delta)} points)."
-            for each in self.comparisons
-            for name, tag in each.by_tag.items()
-            if tag.verdict == "worse" and each.verdict != "worse"
-        ]
-
-    def leaderboard(self) -> list[tuple[VersionSummary, Comparison | None]]:
-        rows = zip(self.versions, [None, *self.comparisons], strict=True)
-
-        def place(row: tuple[VersionSummary, Comparison | None]) -> float:
-            mean = row[0].means[self.metric]
+    def leaderboard(self) -> list[LeaderboardRow]:
+        def place(row: LeaderboardRow) -> float:
+            mean = row.version.means[self.metric]
             return inf if mean is None else -mean
 
-        return sorted(rows, key=place)
+        return sorted(self.in_order(), key=place)
 
     def flattened(self) -> dict[str, Any]:
         """With two versions, the one comparison's keys are at the top too."""
@@ -187,57 +136,61 @@ def compare(
     """Compare each report with the first. Links to the reports start from the folder `pages`."""
     metric = chosen_metric(reports, metric)
     first, *others = reports
-    doubted = partial(doubts, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
-    comparisons = [_measured(first, other, metric, len(others)) for other in others]
+    check = partial(validity, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
+    width = Scale.of([side.report for side in reports], metric).width
+    comparisons = [_measured(first, other, metric, len(others), width) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         if comparison.p is not None:
             comparison.p = p
-        _judge(comparison, doubted(first, other), len(others))
+        _judge(comparison, check(first, other), len(others))
         _weigh(comparison, first, other)
-        comparison.warnings += scoring_notes(first.report, other.report, metric)
+        notes = scoring_notes(first.report, other.report, metric)
+        comparison.add(notice("scoring", text, first.label, other.label) for text in notes)
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found
             comparison.claim += f" {found.in_words()}"
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
-    swept = sweep(reports, metric, doubted)
+    swept = sweep(reports, metric, check)
     if swept and swept.effects and any(each.unjudged for each in comparisons):
         swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
     return ComparisonReport(
         metric=metric,
-        versions=[entrant(side, first, pages) for side in reports],
+        versions=[summarised(side, first, pages) for side in reports],
         comparisons=comparisons,
         sweep=swept,
     )
 
 
-def _measured(first: Labelled, second: Labelled, metric: str, comparisons: int) -> Comparison:
+def _measured(
+    first: Labelled, second: Labelled, metric: str, comparisons: int, bound: float
+) -> Comparison:
     names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
+    names["score_range"] = bound
     names["total_cases"] = len(first.report.by_id() | second.report.by_id())
     pairs = paired(first.report, second.report, metric)
     if not pairs:
         return Comparison(**names)
     differences = [difference(old, new, metric) for old, new in pairs]
-    found = estimate(differences)
+    found = estimate(differences, bound)
     return Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
-        detectable=detectable(differences, comparisons),
+        detectable=bound * detectable([each / bound for each in differences], comparisons),
         cases=len(pairs),
         wins=sum(value > 0 for value in differences),
         ties=differences.count(0),
         losses=sum(value < 0 for value in differences),
         characters=text_sizes(pairs),
-        movers=movers(pairs, metric, second.report.configuration.match),
-        by_tag=by_tag(pairs, metric, comparisons),
+        movers=changed_cases(pairs, metric, second.report.configuration.match),
+        by_tag=by_tag(pairs, metric, comparisons, bound),
     )
 
 
-def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
+def _judge(comparison: Comparison, found: Validity, comparisons: int) -> None:
     """Fill in the verdict, and the claim that it allows."""
-    comparison.warnings = found.warnings
+    comparison.add([*found.reasons, *found.warnings])
     comparison.approximate = found.approximate
-    comparison.reasons = found.invalid or found.confounded
     if found.invalid or comparison.delta is None or comparison.p is None:
         comparison.verdict = "invalid"
         comparison.claim = (
@@ -248,7 +201,9 @@ def _judge(comparison: Comparison, found: Doubts, comparisons: int) -> None:
     title = METRICS[comparison.metric].in_sentence
     if comparison.cases < comparison.total_cases:
         title += f", on the {comparison.cases:,} of {comparison.total_cases:,} cases that have it"
-    size = f"{points(comparison.delta)} points of {title}; 95% interval {comparison.interval}"
+    scale = comparison.scale
+    span = scale.interval(comparison.low, comparison.high)
+    size = f"{scale.amount(comparison.delta)} of {title}; 95% interval {span}"
     if comparison.approximate:
         size = f"an estimated {size}"
     if found.confounded:
@@ -283,12 +238,14 @@ def _weigh(comparison: Comparison, first: Labelled, second: Labelled) -> None:
         comparison.trade_off = f"{comparison.second} takes {words}."
     else:
         estimated = "An estimated " if comparison.approximate else ""
-        comparison.trade_off = f"{estimated}{points(comparison.delta)} points for {words}."
+        comparison.trade_off = (
+            f"{estimated}{comparison.scale.amount(comparison.delta)} for {words}."
+        )
 
 
 def _paid_in_text(comparison: Comparison) -> str:
     """Say so if the version with the higher text recall retrieved much more text."""
-    if comparison.metric != "text_recall" or comparison.characters is None:
+    if not METRICS[comparison.metric].grows_with_text or comparison.characters is None:
         return ""
     first, second = comparison.characters
     if comparison.verdict == "better":
@@ -305,5 +262,5 @@ def _reach(comparison: Comparison, comparisons: int) -> str:
     if comparison.cases < needed:
         return f"{among}that takes at least {needed} cases, however large the change"
     assert comparison.detectable is not None  # Any comparison with paired cases has it.
-    smallest = 100 * comparison.detectable
-    return f"{among}they could have shown a change of about {smallest:.1f} points"
+    smallest = comparison.scale.amount(comparison.detectable).removeprefix("+")
+    return f"{among}they could have shown a change of about {smallest}"

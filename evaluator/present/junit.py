@@ -11,9 +11,9 @@ from ..comparison.verdict import Comparison, ComparisonReport
 from .exports import write_suites
 
 
-def write_verdicts(path: Path, standings: ComparisonReport, problems: Sequence[str] = ()) -> None:
+def write_verdicts(path: Path, found: ComparisonReport, problems: Sequence[str] = ()) -> None:
     """Write a test for each comparison, and a failed one if `--live` met problems."""
-    cases = [_verdict(comparison) for comparison in standings.comparisons]
+    cases = [_verdict(comparison) for comparison in found.comparisons]
     if problems:
         live = xml.Element("testcase", classname="ragsnap", name="today's sources")
         xml.SubElement(live, "failure", message=printable(problems[0])).text = _lines(problems)

@@ -49,6 +49,7 @@ class ExperimentReport(ComparisonReport):
     """The standings of an experiment, and what it found on today's sources."""
 
     prefix = "experiment"
+    builder = "experiment"
 
     timestamp: str = ""
     snapshot: str

@@ -2,6 +2,9 @@
 
 from ragsnap.evaluator.cases.load import Case
 from ragsnap.evaluator.comparison.confounders import Labelled
+from ragsnap.evaluator.present.html import to_html
+from ragsnap.evaluator.present.markdown import to_markdown
+from ragsnap.evaluator.present.save import page_of
 from ragsnap.evaluator.reports.model import Report, Result
 from ragsnap.evaluator.run.scoring import score
 from ragsnap.evaluator.targets.base import Passage, Retrieved
@@ -42,3 +45,8 @@ def saved(versions, folder):
         for kind in ("html", "md"):
             write(f"{folder}/{number:02}.{kind}", "")
     return files
+
+
+def drawn(record, kind):
+    """Return a result's saved page, as "md" or as "html"."""
+    return {"md": to_markdown, "html": to_html}[kind](page_of(record))

@@ -9,7 +9,7 @@ from typing import Literal, Self, cast, get_args
 from aiohttp import web
 
 from ....store.fulltext.query import plain
-from ...comparison.changed_cases import movers
+from ...comparison.changed_cases import changed_cases
 from ...comparison.confounders import chosen_metric
 from ...comparison.pairs import case_difference, difference, paired
 from ...matching.documents import Match
@@ -68,7 +68,7 @@ class CaseRow:
         """Say what a case that was won or lost has gained or lost."""
         if not (self.change and self.a and self.b):
             return ""
-        return movers([(self.a, self.b)], metric, match)[0].documents
+        return changed_cases([(self.a, self.b)], metric, match)[0].documents
 
 
 @dataclass(frozen=True)

@@ -49,21 +49,21 @@ class ListedReport:
 class ListedExperiment:
     name: str
     written: datetime | None  # in UTC
-    findings: ExperimentReport
+    report: ExperimentReport
     # The names of its versions' reports. A report that is gone is None.
     then: list[str | None]
     now: list[str | None]
 
     @property
     def label(self) -> str:
-        first, *others = self.findings.versions
+        first, *others = self.report.versions
         second = others[0].label if len(others) == 1 else count(len(others), "version")
         return f"{second} against {first.label}"
 
     @property
     def text(self) -> str:
-        labels = [version.label for version in self.findings.versions]
-        return " ".join([*labels, self.name, self.findings.snapshot, self.findings.snapshot_id])
+        labels = [version.label for version in self.report.versions]
+        return " ".join([*labels, self.name, self.report.snapshot, self.report.snapshot_id])
 
 
 @dataclass(slots=True)
@@ -90,25 +90,25 @@ class Catalogue:
 
 def catalogue(workspace: Workspace) -> Catalogue:
     files, found = workspace.report_files(), Catalogue()
-    findings = {}
+    experiments = {}
     for name, file in files.items():
         try:
             if file.name.startswith(f"{ExperimentReport.prefix}_"):
-                findings[name] = _findings(workspace, file)
+                experiments[name] = _experiment_report(workspace, file)
             elif is_other_result(file):
                 found.other_pages.append(name)
             else:
                 found.reports |= _entries(workspace, name, file)
         except (InputError, OSError) as error:
             found.unreadable.append(str(error))
-    for name, each in findings.items():
+    for name, each in experiments.items():
         found.experiments[name] = _experiment(name, each, found.reports)
     return found
 
 
 def experiment_of(workspace: Workspace, name: str) -> ListedExperiment:
     file = workspace.report_file(name)
-    return _experiment(name, _findings(workspace, file), catalogue(workspace).reports)
+    return _experiment(name, _experiment_report(workspace, file), catalogue(workspace).reports)
 
 
 def entry_of(workspace: Workspace, name: str) -> ListedReport:
@@ -179,35 +179,35 @@ def _in_utc(timestamp: str) -> datetime | None:
     return instant(timestamp) if time_of(timestamp) else None
 
 
-def _findings(workspace: Workspace, file: Path) -> ExperimentReport:
-    return workspace.cached(("findings", state_of(file)), partial(_read, file))
+def _experiment_report(workspace: Workspace, file: Path) -> ExperimentReport:
+    return workspace.cached(("experiment", state_of(file)), partial(_read, file))
 
 
 def _read(file: Path) -> ExperimentReport:
     try:
-        findings = ExperimentReport.model_validate_json(read_text(file))
+        report = ExperimentReport.model_validate_json(read_text(file))
     except ValueError:
         raise InputError(f"{file} is not what `ragsnap experiment` writes.") from None
-    if not 0 < len(findings.comparisons) == len(findings.versions) - 1:
+    if not 0 < len(report.comparisons) == len(report.versions) - 1:
         raise InputError(f"{file} does not compare each of its versions with the first.")
-    if any(findings.metric not in version.means for version in findings.versions):
-        raise InputError(f"{file} lacks the {findings.metric} of a version.")
-    return findings
+    if any(report.metric not in version.means for version in report.versions):
+        raise InputError(f"{file} lacks the {report.metric} of a version.")
+    return report
 
 
 def _experiment(
-    name: str, findings: ExperimentReport, reports: dict[str, ListedReport]
+    name: str, report: ExperimentReport, reports: dict[str, ListedReport]
 ) -> ListedExperiment:
     def beside(path: str | None) -> str | None:
         """Its reports were saved in its own folder, which may have moved, even from Windows."""
         folder, slash, _ = name.rpartition("/")
-        report = folder + slash + PureWindowsPath(path or "").name
-        return report if report in reports else None
+        file = folder + slash + PureWindowsPath(path or "").name
+        return file if file in reports else None
 
-    then = [beside(path) for path in findings.frozen_reports]
-    then = then or [beside(version.path) for version in findings.versions]
-    now = [beside(path) for path in findings.live_reports]
+    then = [beside(path) for path in report.frozen_reports]
+    then = then or [beside(version.path) for version in report.versions]
+    now = [beside(path) for path in report.live_reports]
     # An older file has no time of its own, and reports of one second are dated a second apart.
-    times = [_in_utc(findings.timestamp), *(reports[each].written for each in then + now if each)]
+    times = [_in_utc(report.timestamp), *(reports[each].written for each in then + now if each)]
     written = max(filter(None, times), default=None)
-    return ListedExperiment(name, written, findings, then, now if len(now) == len(then) else [])
+    return ListedExperiment(name, written, report, then, now if len(now) == len(then) else [])

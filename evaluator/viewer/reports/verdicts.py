@@ -3,27 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ...comparison.confounders import DAY, Labelled, doubts, requests_in_common
+from ...comparison.confounders import DAY, Labelled, requests_in_common
 from ...comparison.trend import Trend, trend
+from ...comparison.validity import validity
 from ...comparison.verdict import ComparisonReport, compare
-from ...present.measures import UsageTable
 from ...reports.model import Report
-from ..rendering import link
 from ..workspace import Workspace
 from .catalogue import ListedReport, labelled, states
 
 
 @dataclass(frozen=True, slots=True)
 class Compared:
-    standings: ComparisonReport
+    found: ComparisonReport
     sources: Literal["same", "differing", "unproven"]
     confounders: list[str]  # An invalid verdict does not list these among its reasons.
     requests_in_common: int
-
-    @property
-    def usage_table(self) -> UsageTable:
-        """A stands above B, as in the scores beside it."""
-        return UsageTable([(version.label, version.usage) for version in self.standings.versions])
 
 
 def compared(
@@ -31,13 +25,13 @@ def compared(
 ) -> Compared:
     def judge() -> Compared:
         a, b = labelled(workspace, first, second)
-        standings = compare([a, b], metric)
+        found = compare([a, b], metric)
         in_common = requests_in_common(a.report, b.report)
-        if confounders := doubts(a, b, metric, DAY, accept=()).confounded:
-            return Compared(standings, "differing", confounders, in_common)
+        if confounders := validity(a, b, metric, DAY, accept=()).confounded:
+            return Compared(found, "differing", list(map(str, confounders)), in_common)
         snapshot = _frozen_in(a.report)
         is_same = snapshot is not None and snapshot == _frozen_in(b.report)
-        return Compared(standings, "same" if is_same else "unproven", [], in_common)
+        return Compared(found, "same" if is_same else "unproven", [], in_common)
 
     return workspace.cached(("compared", states(first, second), metric), judge)
 
@@ -59,9 +53,6 @@ def _frozen_in(report: Report) -> str | None:
 def trend_of(workspace: Workspace, entries: list[ListedReport], metric: str | None) -> Trend:
     def follow() -> Trend:
         sides = [Labelled(each.label, workspace.report(each.name), each.name) for each in entries]
-        found = trend(sides, metric)
-        for point in found.points:
-            point.page = link("/reports/one", report=point.path)
-        return found
+        return trend(sides, metric)
 
     return workspace.cached(("trend", states(*entries), metric), follow)

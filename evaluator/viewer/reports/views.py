@@ -7,10 +7,15 @@ from typing import Any
 from aiohttp import web
 
 from ...metrics.table import METRICS, in_order
+from ...present import trend as trend_page
+from ...present.comparison import scope
+from ...present.leaderboard import parameters
+from ...present.verdict import pill, verdicts
 from ...reports.model import Report
 from ...targets.spec import TargetSpec
-from ..rendering import Paged, page
+from ..rendering import Paged, link, page
 from ..workspace import Workspace
+from . import blocks
 from .cases import CaseFilter, case_list, metric_of
 from .catalogue import ListedReport, catalogue, entry_of, experiment_of
 from .verdicts import compared, trend_of
@@ -31,12 +36,14 @@ def listing(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     found = catalogue(workspace)
     had = {metric for entry in found.reports.values() for metric in entry.metrics}
     leading = ("recall", "text_recall", "answer_correct", "f1", "ndcg", "precision")
-    shown = [metric for metric in leading if metric in had][:_MOST_COLUMNS]
+    scorers = [metric for metric in sorted(had) if METRICS[metric].is_custom]
+    shown = [metric for metric in (*leading[:3], *scorers, *leading[3:]) if metric in had]
     return {
         "catalogue": found,
         "folder": workspace.reports,
         "paged": Paged.of(request, found.newest_first(request.query.get("q", ""))),
-        "columns": [metric for metric in METRICS if metric in shown],
+        "columns": in_order(shown[:_MOST_COLUMNS]),
+        "pill": pill,
         "picked": {side: found.reports.get(request.query.get(side, "")) for side in "ab"},
     }
 
@@ -64,12 +71,20 @@ def comparison(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         raise web.HTTPBadRequest(text="A comparison needs two reports. Pick them under Reports.")
     first, second = entry_of(workspace, choice.a), entry_of(workspace, choice.b)
     metric = metric_of(workspace, choice)
-    found = compared(workspace, first, second, metric)
+    pair = compared(workspace, first, second, metric)
     paths = [_path(workspace, first), _path(workspace, second)]
-    return _cases(request, workspace, choice) | {
+    cases, match = (
+        _cases(request, workspace, choice),
+        workspace.report(second.name).configuration.match,
+    )
+    return cases | {
+        "scope": scope(pair.found),
+        "parameters": parameters,
+        "verdicts": list(verdicts(pair.found, said_elsewhere=pair.confounders)),
+        "scores": blocks.scores(pair.found),
+        "case_table": blocks.case_table(cases["paged"].rows, pair.found, match),
         "entries": [first, second],
-        "compared": found,
-        "match": workspace.report(second.name).configuration.match,
+        "compared": pair,
         "metrics": [each for each in first.metrics if each in second.metrics],
         "snapshots": [workspace.snapshot_of(first.name), workspace.snapshot_of(second.name)],
         "experiments": catalogue(workspace).experiments_with(first.name, second.name),
@@ -81,13 +96,9 @@ def comparison(request: web.Request, workspace: Workspace) -> dict[str, Any]:
 @page("reports/experiment")
 def experiment(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     found = experiment_of(workspace, request.query.get("report", ""))
-    # An experiment's versions have different labels.
-    places = {version.label: number for number, version in enumerate(found.findings.versions)}
-    return {
-        "experiment": found,
-        "places": places,
-        "paged": Paged.of(request, found.findings.leaderboard()),
-    }
+    paged = Paged.of(request, found.report.leaderboard())
+    shown, links = blocks.experiment(found, paged.rows)
+    return {"experiment": found, "blocks": shown, "links": links, "paged": paged}
 
 
 @routes.get("/reports/trend")
@@ -103,10 +114,15 @@ def over_time(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     trend = None
     if len(entries) > 1:
         trend = trend_of(workspace, entries, metric or None)
+    paged = Paged.of(request, trend.points[::-1] if trend else [])
     return {
         "catalogue": found,
         "trend": trend,
-        "paged": Paged.of(request, trend.points[::-1] if trend else []),
+        "title": trend_page.title(trend) if trend else "Trend",
+        "lead": trend_page.lead(trend) if trend else "",
+        "blocks": trend_page.body(trend, paged.rows) if trend else [],
+        "links": {"report": lambda name: link("/reports/one", report=name)},
+        "paged": paged,
         "labels": sorted(name for name, n in Counter(map(_series, every)).items() if n > 1),
         "metrics": in_order(each for entry in entries for each in entry.metrics),
         "left_out": [] if label else [entry.name for entry in every if entry.mode],

@@ -26,7 +26,7 @@ def test_a_metric_is_compared_over_the_cases_that_can_have_it():
     found = only(old, new, metric="text_recall")
     assert (found.verdict, found.delta, found.cases, found.total_cases) == ("better", 1, 8, 9)
     assert "on the 8 of 9 cases that have it" in found.claim and "But" not in found.claim
-    assert found.movers[0].documents == 'gained "30 Tage"'
+    assert found.changed_cases[0].documents == 'gained "30 Tage"'
     assert (only(old, new).metric, only(old, new).cases) == ("recall", 1)
     with pytest.raises(InputError, match=r"old has no abstained scores.*text_recall"):
         only(old, new, metric="abstained")
@@ -68,8 +68,8 @@ def test_a_mover_quotes_the_answer():
         version(answer, [result("c", answer=answer, expected_answer=["30 Tage"])])
         for answer in ("Es sind 30 Tage.", "Zwei Wochen.")
     )
-    assert only(wrong, right).movers[0].documents == 'the answer gained "30 Tage"'
-    assert only(right, wrong).movers[0].documents.endswith('and says "Zwei Wochen."')
+    assert only(wrong, right).changed_cases[0].documents == 'the answer gained "30 Tage"'
+    assert only(right, wrong).changed_cases[0].documents.endswith('and says "Zwei Wochen."')
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,12 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 
-from ragsnap.evaluator.comparison.confounders import Doubts
 from ragsnap.evaluator.comparison.sweep import sweep
+from ragsnap.evaluator.comparison.validity import Validity
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.present.render import render
 from ragsnap.evaluator.reports.model import Configuration, Git
 from support.command import ragsnap
-from support.reports import result, saved, scoring, version
+from support.reports import drawn, result, saved, scoring, version
 
 
 def matrix(recalls, **values):
@@ -40,18 +39,19 @@ def test_an_effect_is_the_best_value_against_the_worst_averaged_over_the_others(
     assert (size.delta, size.low, size.high) == pytest.approx((0.3, 0.3, 0.3))
     assert size.p == pytest.approx(9 * 2 / 2**12)  # three parameters, and three pairs of values
     assert [level.mean for level in size.levels] == pytest.approx([0.2, 0.5, 0.3])
-    assert [each.verdict for each in others] == ["inconclusive"] * 2 and not found.remarks
+    assert [each.verdict for each in others] == ["inconclusive"] * 2 and not found.notes
+    assert not found.interactions
 
 
 def test_an_interaction_that_cancels_both_main_effects_is_named():
     found = compare(matrix(lambda a, b: [float(a == b)] * 12, a=[0, 1], b=[0, 1])).sweep
     assert [effect.delta for effect in found.effects] == [0, 0]
-    assert "0 to 1 gives +100.0 points with b=1, and -100.0 with b=0" in found.remarks[0]
+    assert "0 to 1 gives +100.0 points with b=1, and -100.0 with b=0" in found.interactions[0].claim
 
 
 def test_too_few_cases_decide_nothing():
-    (effect,) = compare(matrix(lambda a: [a / 2] * 6, a=[0, 1, 2])).sweep.effects
-    assert (effect.verdict, effect.interval) == ("too few cases", "–")
+    found = compare(matrix(lambda a: [a / 2] * 6, a=[0, 1, 2]))
+    assert "| a | too few cases | +100.0 | – |" in drawn(found, "md")
 
 
 def test_a_grid_with_a_hole_or_a_double_is_named_and_not_estimated():
@@ -96,9 +96,9 @@ def test_an_errored_version_leaves_no_effect():
     versions = twelve()
     failed = versions[5].report.results[0]
     failed.error, failed.recall = "timed out", None
-    standings = compare(versions)
-    assert not standings.sweep.effects and "timed out" in standings.sweep.notes[0]
-    assert standings.versions[5].beside("recall") is None and "1 invalid" in standings.summary
+    report = compare(versions)
+    assert not report.sweep.effects and "timed out" in report.sweep.notes[0]
+    assert report.versions[5].beside("recall") is None and "1 invalid" in drawn(report, "md")
 
 
 def test_effects_say_that_they_rest_on_unjudged_pages():
@@ -116,10 +116,10 @@ def test_the_size_of_the_context_stands_beside_a_gain_in_text_recall():
         results = [result(f"c{n}", text, expected_text=["30 Tage"]) for n in range(12)]
         return version(f"size={size}", results, parameters={"size": size})
 
-    standings = compare([with_text(100), with_text(400), with_text(1200)])
-    assert [each.avg_retrieved_characters for each in standings.versions] == [100, 400, 1200]
-    assert "size=1200 came with 12.0 times as much text" in standings.sweep.notes[0]
-    assert all("1,200" in render("compare", kind, record=standings) for kind in ("md", "html"))
+    report = compare([with_text(100), with_text(400), with_text(1200)])
+    assert [each.avg_retrieved_characters for each in report.versions] == [100, 400, 1200]
+    assert "size=1200 came with 12.0 times as much text" in report.sweep.notes[0]
+    assert all("1,200" in drawn(report, kind) for kind in ("md", "html"))
 
 
 @pytest.mark.parametrize("pages", ["all/my #1", "all/pages"])
@@ -143,7 +143,7 @@ def simulated(random, cases, gain):
         return list(random.binomial(1, ease + gain * (size == 1)).astype(float))
 
     versions = matrix(recalls, size=[0, 1, 2], top=[0, 1], stem=[0, 1])
-    return sweep(versions, "recall", lambda *_: Doubts())
+    return sweep(versions, "recall", lambda *_: Validity([], [], []))
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@ import pytest
 
 from ragsnap.evaluator.comparison.statistics import ALPHA, p_value
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.present.render import render
 from ragsnap.evaluator.reports.sources import Sources
 from support.command import ragsnap
-from support.reports import saved, scoring
+from support.reports import drawn, saved, scoring
 
 TAGS = [["de"]] * 8 + [["ru"]] * 8 + [["<b>|x"]] * 3
 BEFORE, AFTER = [0] * 8 + [1] * 8 + [0] * 3, [1] * 8 + [0] * 8 + [1] * 3
@@ -36,7 +35,7 @@ def test_tags_and_cut_movers_show_in_every_form():
     versions = scoring("old", BEFORE), scoring("new", AFTER, TAGS)
     files = saved(versions, "reports")
     shown = ragsnap("compare", *files).out
-    html, md = (render("compare", kind, record=compare(versions)) for kind in ("html", "md"))
+    html, md = (drawn(compare(versions), kind) for kind in ("html", "md"))
     for page in (shown, html, md):
         assert "too small to decide (needs 7 cases)" in page
         assert "new is worse on the tag ru (-100.0 points)" in page

@@ -4,13 +4,13 @@ import pytest
 
 from ragsnap.evaluator.comparison.trend import trend
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.present.render import render
+from ragsnap.evaluator.present.trend import summary, ticks
 from ragsnap.evaluator.reports.model import Configuration, JudgementsUsed
 from ragsnap.evaluator.reports.sources import SnapshotName, Sources, UpstreamSources
 from ragsnap.traffic.errors import InputError
 from support.command import ragsnap
 from support.pipelines import write
-from support.reports import result, scoring, version
+from support.reports import drawn, result, scoring, version
 
 
 def on(day, recalls, **fields):
@@ -24,7 +24,7 @@ def frozen(snapshot, answer):
 
 
 def kinds(found):
-    return [[mark.kind for mark in point.marks] for point in found.points]
+    return [[mark.kind for mark in point.annotations] for point in found.points]
 
 
 def test_added_removed_and_edited_cases_do_not_move_the_line():
@@ -34,9 +34,9 @@ def test_added_removed_and_edited_cases_do_not_move_the_line():
     found = trend([edited, on(1, [1] * 6), on(2, [1] * 6 + [0] * 2)])
     assert [(point.mean, point.cases) for point in found.points] == [(1, 4)] * 3
     assert [point.own_mean for point in found.points] == [1, 0.75, 0.8]
-    assert found.points[1].marks[0].words == "Cases: 2 added (c6, c7)."
-    assert found.points[2].marks[0].words == "Cases: 3 removed (c5, c6, c7); 1 edited (c0)."
-    assert "the 4 cases in common" in found.summary
+    assert found.points[1].annotations[0].words == "Cases: 2 added (c6, c7)."
+    assert found.points[2].annotations[0].words == "Cases: 3 removed (c5, c6, c7); 1 edited (c0)."
+    assert "the 4 cases in common" in summary(found)
 
 
 def test_cases_that_judgements_changed_are_put_down_to_them():
@@ -45,7 +45,7 @@ def test_cases_that_judgements_changed_are_put_down_to_them():
     judged.report.results[0].grades = {"exact:x": 0}
     cause = "The judgements changed from none to j.csv (1 grade, hash abc)."
     assert (
-        trend([plain, judged]).points[1].marks[0].words
+        trend([plain, judged]).points[1].annotations[0].words
         == f"{cause} Cases: 1 graded differently (c0)."
     )
     assert cause in compare([plain, judged], "recall").comparisons[0].model_dump_json()
@@ -89,8 +89,8 @@ def test_other_scoring_or_no_case_in_common_starts_a_new_line():
     renamed.report.results[0].id = "other"
     found = trend([on(1, [1] * 8), on(2, [0] * 8, configuration=exact), renamed])
     assert [(point.stretch, point.step) for point in found.points] == [(n, None) for n in range(3)]
-    assert kinds(found)[1] == ["scoring"] and "3 stretches" in found.summary
-    assert 'class="line' not in render("trend", "html", record=found)
+    assert kinds(found)[1] == ["scoring"] and "3 stretches" in summary(found)
+    assert 'class="line' not in drawn(found, "html")
 
 
 def test_a_change_of_sources_is_marked_where_the_scoring_changed_too():
@@ -112,7 +112,7 @@ def test_an_errored_report_is_a_gap_and_not_a_dip():
     found = trend([on(1, [0.5] * 8), broken, on(3, [0.75] * 8)])
     assert [point.mean for point in found.points] == [0.5, None, 0.75]
     assert kinds(found)[1] == ["gap"] and found.points[2].step.delta == 0.25
-    page = render("trend", "html", record=found)
+    page = drawn(found, "html")
     assert page.count("<circle") == 2 and "<script>down" not in page
     with pytest.raises(InputError, match="No report has text_recall"):
         trend([broken, broken], "text_recall")
@@ -120,7 +120,7 @@ def test_an_errored_report_is_a_gap_and_not_a_dip():
 
 @pytest.mark.parametrize("recall", [0, 0.5, 1])
 def test_a_flat_line_has_a_scale(recall):
-    low, high = trend([on(1, [recall]), on(2, [recall])]).axis
+    low, *_, high = ticks(trend([on(1, [recall]), on(2, [recall])]))
     assert 0 <= low <= recall <= high <= 1 and low < high
 
 
@@ -129,7 +129,7 @@ def test_the_command_orders_by_instant_however_the_reports_are_named():
     for name, time in times.items():
         write(f"r/{name}.json", scoring(name, [1] * 8, timestamp=time).report.as_json())
     shown = ragsnap("compare", "--trend", "r/c.json", "r", "-o", "r")
-    assert "2026-03-01 09:00  b" in shown.out.splitlines()[1] and "comes last" in shown.err
+    assert "2026-03-01 09:00  b" in shown.out.splitlines()[3] and "comes last" in shown.err
     assert "<svg" in next(Path("r").glob("trend_*.html")).read_text(encoding="utf-8")
     again = ragsnap("compare", "--trend", "r", "--json").json
     assert [point["label"] for point in again["points"]] == ["b", "a", "c"]

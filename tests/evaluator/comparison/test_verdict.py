@@ -75,7 +75,7 @@ def test_ragcheckers_reports_are_compared_with_a_warning():
 def test_a_folder_gives_a_leaderboard_corrected_against_the_first():
     for number, wins in enumerate([0, 6, 12, 1]):
         ragchecker_report(f"reports/{number}.json", [1] * wins + [0] * (12 - wins))
-    shown = ragsnap("compare", "reports", "-o", "reports").out.splitlines()
+    shown = ragsnap("compare", "reports", "-o", "reports").out.splitlines()[2:]
     assert [line.split()[0] for line in shown[1:5]] == ["2", "1", "3", "0"]
     six, twelve, _ = compared("reports")["comparisons"]
     assert (six["pUncorrected"], six["p"], six["verdict"]) == (2 / 64, 4 / 64, "inconclusive")
@@ -266,7 +266,7 @@ def test_a_nested_report_shares_only_its_recall_with_ours(graph):
 
 
 @pytest.mark.parametrize("others", [1, 2])
-@pytest.mark.parametrize(("kind", "table"), [("md", "| version"), ("html", "<table")])
+@pytest.mark.parametrize(("kind", "table"), [("md", "| Version"), ("html", "<table")])
 def test_the_reasons_stand_above_the_leaderboard(others, kind, table):
     first, fewer = ragchecker_report("a.json", [1] * 8), ragchecker_report("b.json", [1] * 7)
     ragsnap("compare", first, *[fewer] * others, "-o", "pages", status=1)

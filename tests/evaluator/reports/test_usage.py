@@ -1,7 +1,8 @@
 import pytest
 
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.present.render import render
+from ragsnap.evaluator.present.blocks import plain
+from ragsnap.evaluator.present.leaderboard import usage
 from ragsnap.evaluator.reports.measures import in_words, remarks
 from ragsnap.evaluator.reports.sources import Sources
 from ragsnap.evaluator.reports.steps import ReportStep
@@ -10,7 +11,7 @@ from ragsnap.traffic.protocols.pages import SITES
 from support.agent import AGENT, EVALUATE, Services, configure_agent
 from support.command import ragsnap
 from support.pipelines import newest, write, write_cases
-from support.reports import saved, scoring
+from support.reports import drawn, saved, scoring
 
 
 def step(upstream="search", **fields):
@@ -66,26 +67,27 @@ def taking(label, recall, *steps):
 
 def test_a_comparison_says_what_its_points_cost():
     versions = [taking("old", 0.5, chat()), taking("new", 0.53, chat(1900))]
-    standings = compare(versions)
-    [found] = standings.comparisons
+    compared = compare(versions)
+    [found] = compared.comparisons
     words = "+3.0 points for 2.0 times the tokens, and about the same calls and upstream time."
     assert found.trade_off == words
     assert found.usage_ratios == {"calls": 1, "tokens": 2, "upstreamTime": 1}
-    shown = [render("compare", kind, record=standings) for kind in ("md", "html")]
+    shown = [drawn(compared, kind) for kind in ("md", "html")]
     for text in (*shown, ragsnap("compare", *saved(versions, "reports")).out):
         assert words in text and "2,000" in text
 
 
 def test_no_ratio_is_made_of_a_partial_figure_or_a_report_without_steps():
     old, partly = taking("old", 0.5, chat()), taking("partly", 0.5, chat(), chat(None, None))
-    standings = compare([old, partly, taking("blind", 0.5)])
-    assert [each.trade_off for each in standings.comparisons] == [
+    compared = compare([old, partly, taking("blind", 0.5)])
+    assert [each.trade_off for each in compared.comparisons] == [
         "partly takes 2.0 times the calls and 2.0 times the upstream time.",
         None,
     ]
-    table = standings.usage_table
-    assert [str(cells[1]) for _, cells in table.rows] == ["1,000", "at least 1,000", "unknown"]
-    assert table.remarks[-1] == "blind: No call was seen."
+    table, remarks = usage(compared.versions).blocks
+    tokens = [table.columns[2].content(row) for row in table.rows]
+    assert tokens == ["1,000", "at least 1,000", "unknown"]
+    assert plain(remarks.text).endswith("blind: No call was seen.")
 
 
 def test_a_replay_reports_the_usage_of_the_cases_that_did_not_error(standin):

@@ -47,8 +47,12 @@ def compared_as_by_the_command(http, a, b):
     said = ragsnap("compare", f"reports/{a}", f"reports/{b}", "--json", status=None).json
     assert f"{said['verdict'].capitalize()}. {said['claim']}" in page
     assert f"Won {said['wins']} Lost {said['losses']}" in page
-    for line in said["reasons"] + said["warnings"]:
+    for line in said["reasons"]:
         assert line in page
+    warnings = [each for each in said["notices"] if each["level"] == "warning"]
+    assert [each["sentence"] for each in warnings] == said["warnings"]
+    for each in warnings:
+        assert each["text"] in page and each["advice"] in page
     return page
 
 
@@ -92,7 +96,7 @@ def test_one_snapshot_rules_the_sources_out_and_a_changed_one_does_not(
     assert "Confounded." in page
     assert "See what differs between the two snapshots" in page
     worse_first = compared_as_by_the_command(http, "later.json", "first.json")
-    usage = worse_first.partition("What a case takes")[2]
+    usage = worse_first.partition("Usage per case")[2]
     assert usage.index("later") < usage.index("first")
 
 

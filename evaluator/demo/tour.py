@@ -1,4 +1,4 @@
-"""Record, replay, let a month pass, and tell the pipeline's gain from the web's."""
+"""Record, replay, let a month pass, and run the pipeline's gain from the web's."""
 
 import asyncio
 from collections.abc import Callable
@@ -56,8 +56,8 @@ def _write_starter(folder: Path) -> int:
     return len(cases)
 
 
-def _scores(findings: ExperimentReport, metric: str = "recall") -> str:
-    return ", ".join(f"{each.label} {score(each.means[metric])}" for each in findings.versions)
+def _scores(result: ExperimentReport, metric: str = "recall") -> str:
+    return ", ".join(f"{each.label} {score(each.means[metric])}" for each in result.versions)
 
 
 def _grade_the_pool(spec: ExperimentSpec, experiment: Path) -> int:
@@ -73,7 +73,7 @@ def _grade_the_pool(spec: ExperimentSpec, experiment: Path) -> int:
     return pooled.added
 
 
-async def tell(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentReport, Path]:
+async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentReport, Path]:
     questions = _write_starter(folder)
     say(
         f"An invented web, {questions} questions, "
@@ -97,19 +97,19 @@ async def tell(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentRepo
         differing = f"{len(changes.rankings)} of {changes.searches}"
         say(f"2. Drift   A month later, {differing} sampled rankings differ.")
 
-        findings, page = await Experiment(spec, Steps(live=True), {}, no_progress).run(reports)
-        say(f"3. Replay  recall on the snapshot, as before: {_scores(findings)}")
-        say(f"4. Live    Both versions once more, on today's web: {findings.spending.in_words()}")
+        result, page = await Experiment(spec, Steps(live=True), {}, no_progress).run(reports)
+        say(f"3. Replay  recall on the snapshot, as before: {_scores(result)}")
+        say(f"4. Live    Both versions once more, on today's web: {result.spending.in_words()}")
 
     pages = _grade_the_pool(spec, page.with_suffix(".json"))
-    for found in findings.attributions:
+    for found in result.attributions:
         if found.unjudged:
-            doubt = f"the gain anywhere from {found.unjudged.pipeline}"
-            say(f"5. Judge   {pages} unjudged pages could put {doubt} points.")
-    steps = Steps(now=findings.live_snapshot, judgements=folder / JUDGEMENTS)
-    findings, page = await Experiment(spec, steps, {}, no_progress).run(reports)
-    say(f"           Graded in {JUDGEMENTS} and scored again: {findings.spending.in_words()}\n")
-    return findings, page
+            reach = f"the gain anywhere from {found.unjudged.pipeline}"
+            say(f"5. Judge   {pages} unjudged pages could put {reach} points.")
+    steps = Steps(now=result.live_snapshot, judgements=folder / JUDGEMENTS)
+    result, page = await Experiment(spec, steps, {}, no_progress).run(reports)
+    say(f"           Graded in {JUDGEMENTS} and scored again: {result.spending.in_words()}\n")
+    return result, page
 
 
 async def serve_web(*, month_later: bool, say: Callable[[str], None]) -> None:

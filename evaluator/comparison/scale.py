@@ -1,0 +1,54 @@
+"""The unit of a difference: points for a score from 0 to 1, and else the scorer's own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from ..reports.base import Record
+from ..reports.model import Report
+from ..reports.numbers import points
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    width: float = 1.0  # how far two scores can lie apart
+
+    @classmethod
+    def of(cls, reports: Iterable[Report], metric: str) -> Self:
+        """A user's scorer has no stated range, so its scores stand for one."""
+        beyond = [report for report in reports if not report.is_share(metric)]
+        scores = [result.of(metric) or 0.0 for report in beyond for result in report.results]
+        return cls(max([1.0, *scores]) - min([0.0, *scores]))
+
+    @property
+    def in_points(self) -> bool:
+        return round(self.width, 9) == 1
+
+    @property
+    def title(self) -> str:
+        return "Points" if self.in_points else "Difference"
+
+    @property
+    def legend(self) -> str:
+        return "A point is 0.01." if self.in_points else "Differences are in the scorer's own unit."
+
+    def figure(self, difference: float) -> str:
+        if self.in_points:
+            return points(difference)
+        return f"{difference:+.3f}" if round(difference, 3) else "0.000"
+
+    def amount(self, difference: float) -> str:
+        return self.figure(difference) + " points" * self.in_points
+
+    def interval(self, low: float | None, high: float | None) -> str:
+        return "–" if low is None or high is None else f"{self.figure(low)} to {self.figure(high)}"
+
+
+class Scaled(Record):
+    """A record that holds differences of scores."""
+
+    score_range: float = 1.0
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.score_range)

@@ -1,0 +1,146 @@
+"""The tables of a comparison that have a row for each version: scores, usage and sources."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from ...traffic.text import count
+from ..comparison.leaderboard import VersionSummary, metrics_beside
+from ..comparison.verdict import Comparison, ComparisonReport, LeaderboardRow
+from ..metrics.table import METRICS
+from ..reports.measures import Measure, Name, measures, remarks, worth_showing
+from ..reports.notices import Notice, merged
+from ..reports.numbers import score, whole
+from ..targets.template import as_text
+from .blocks import (
+    PAGES,
+    PLAIN,
+    Block,
+    Column,
+    Facts,
+    Link,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    message,
+)
+from .render import pairs
+from .verdict import pill, probability
+
+
+def parameters(version: VersionSummary) -> str:
+    """List the parameters that the label does not spell out, as that of a matrix does."""
+    unnamed = {
+        name: value
+        for name, value in version.parameters.items()
+        if f" {name}={as_text(value)} " not in f" {version.label} "
+    }
+    return pairs(unnamed)
+
+
+def leaderboard(
+    found: ComparisonReport,
+    rows: Sequence[LeaderboardRow] | None = None,
+    more: Sequence[Column] = (),
+) -> Table:
+    """Return the table of `rows`, by default all versions with the highest first."""
+    return Table(found.leaderboard() if rows is None else rows, [*_columns(found), *more])
+
+
+def _columns(found: ComparisonReport) -> Iterator[Column]:
+    metric = found.metric
+    yield Column("Version", "version.label", kind="name", cell=_name)
+    yield Column(
+        "Verdict",
+        lambda row: row.comparison.verdict if row.comparison else "baseline",
+        lambda verdict: Span(verdict, tone="quiet") if verdict == "baseline" else pill(verdict),
+        kind="text",
+    )
+    yield _figure(METRICS[metric].title, lambda version: version.means[metric], score)
+    yield Column(found.scale.title, _paired(lambda each: each.delta), found.scale.figure)
+    yield Column("95% interval", _paired(lambda each: each.low), cell=_interval)
+    corrected = len(found.comparisons) > 1
+    yield Column("p (Holm)" if corrected else "p", _paired(lambda each: each.p), probability)
+    yield Column("Won/tied/lost", _paired(lambda each: each.wins), cell=_outcomes)
+    for other in metrics_beside(metric, found.versions):
+        yield _figure(METRICS[other].title, partial(VersionSummary.beside, metric=other), score)
+    if any(version.avg_retrieved_characters for version in found.versions):
+        yield _figure("Retrieved characters", lambda each: each.avg_retrieved_characters, whole)
+
+
+def _name(row: LeaderboardRow) -> Text:
+    version = row.version
+    name = Span(version.label, link=Link("version", version.label))
+    given = parameters(version)
+    bracketed: Text = given and [Span("(", on=PLAIN), given, Span(")", on=PLAIN)]
+    page = Link("page", version.page) if version.page else None
+    return [Span(name, link=page), Span(bracketed, "small", "quiet")]
+
+
+def _figure(
+    title: str, of: Callable[[VersionSummary], float | None], show: Callable[[float | None], str]
+) -> Column:
+    return Column(title, lambda row: of(row.version), cell=lambda row: show(of(row.version)))
+
+
+def _paired(of: Callable[[Comparison], float | None]) -> Callable[[LeaderboardRow], float | None]:
+    return lambda row: of(row.comparison) if row.comparison and row.comparison.cases else None
+
+
+def _interval(row: LeaderboardRow) -> str:
+    each = row.comparison
+    return each.scale.interval(each.low, each.high) if each and each.cases else ""
+
+
+def _outcomes(row: LeaderboardRow) -> str:
+    each = row.comparison
+    return f"{each.wins}/{each.ties}/{each.losses}" if each and each.cases else ""
+
+
+def bases(found: ComparisonReport) -> Paragraph:
+    """Say how many cases each column of the leaderboard is over."""
+    metrics: dict[int, list[str]] = {}
+    for metric in (found.metric, *metrics_beside(found.metric, found.versions)):
+        cases = max(version.cases.get(metric, 0) for version in found.versions)
+        metrics.setdefault(cases, []).append(metric)
+    parts = [
+        f"{', '.join(METRICS[name].in_sentence for name in names)} over {count(cases, 'case')}"
+        for cases, names in metrics.items()
+    ]
+    sized = any(version.avg_retrieved_characters for version in found.versions)
+    characters = " Retrieved characters are the mean for a case." if sized else ""
+    return Paragraph(f"Means: {'; '.join(parts)}.{characters}", "quiet aside")
+
+
+def usage(versions: Sequence[VersionSummary]) -> Section | None:
+    """Return each version's means for a case, unless none of them saw a call."""
+    names = worth_showing(*(version.usage for version in versions))
+    if not names:
+        return None
+    notices = [
+        Notice(code="usage_gap", text=remark, level="note", versions=[version.label])
+        for version in versions
+        for remark in (remarks(version.usage) if version.usage else ["No call was seen."])
+    ]
+    said = " ".join(merged(notices, [version.label for version in versions]))
+    table = Table(versions, [Column("Version", "label", kind="name"), *map(_usage_column, names)])
+    return Section("Usage per case", [table, Paragraph(message(said), "quiet aside")])
+
+
+def _usage_column(name: Name) -> Column:
+    def of(version: VersionSummary) -> Measure:
+        return measures(version.usage)[name] if version.usage else Measure(name, {}, False)
+
+    return Column(name.capitalize(), lambda each: of(each).value, cell=lambda each: str(of(each)))
+
+
+def sources(found: ComparisonReport) -> Block:
+    labels: dict[str, list[str]] = {}
+    for version in found.versions:
+        labels.setdefault(" ".join(version.sources), []).append(version.label)
+    facts = [
+        ("Every version" if len(labels) == 1 else ", ".join(some), message(words))
+        for words, some in labels.items()
+    ]
+    return Section("Sources", [Facts(facts)], on=PAGES)
