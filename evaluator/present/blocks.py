@@ -40,6 +40,7 @@ class Span:
     style: Literal["", "strong", "code", "pill", "small", "highlight"] = ""
     tone: str = ""  # such as good, fair, poor, errored or quiet
     link: Link | None = None
+    needs_link: bool = False  # it is left out where the link has no address
     on: Media = EVERYWHERE
 
 
@@ -57,7 +58,7 @@ def plain(text: Text, medium: Medium = "console") -> str:
         return text
     if not isinstance(text, Span):
         return "".join(plain(part, medium) for part in text)
-    inner = plain(text.text, medium) if medium in text.on else ""
+    inner = plain(text.text, medium) if medium in text.on and not text.needs_link else ""
     return inner and {"code": "`{}`", "small": " {}"}.get(text.style, "{}").format(inner)
 
 
@@ -90,7 +91,7 @@ class Bullets(Block):
 class Banner(Block):
     """What must not be overlooked: a verdict, a caution, errors."""
 
-    lead: str
+    lead: Text
     text: Text = ""
     items: Sequence[Text] = ()
     tone: str = ""

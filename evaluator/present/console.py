@@ -61,7 +61,7 @@ def _lines(block: b.Block) -> Iterator[str]:
         case b.Lines():
             yield from map(_text, block.lines)
         case b.Banner():
-            lead = block.lead and style(_text(block.lead), bold=True)
+            lead = style(_text(block.lead), bold=True) if block.lead else ""
             yield from filter(None, [f"{lead} {_text(block.text)}".strip()])
             yield from _lines(b.Bullets(block.items))
         case b.Warnings():

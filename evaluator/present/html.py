@@ -65,6 +65,8 @@ class HtmlRenderer:
             return Markup()
         if address := self._address(text.link):
             inner = _tag("a", inner, href=address)
+        elif text.needs_link:
+            return Markup()
         look = f"pill {text.tone}" if text.style == "pill" else text.tone
         return _tag(_TAGS.get(text.style, "span"), inner, look) if text.style or look else inner
 
@@ -81,9 +83,10 @@ class HtmlRenderer:
             case b.Lines() if block.lines:
                 return _tag("pre", [_tag("span", self.text(line)) for line in block.lines])
             case b.Banner():
-                lead = block.lead and _tag("strong", block.lead)
+                lead = _tag("strong", self.text(block.lead)) if block.lead else ""
+                role = "alert" if {"caution", "poor"} & set(block.tone.split()) else None
                 parts = [lead, self.text(block.text), self._block(b.Bullets(block.items))]
-                return _tag("div", _joined(parts, " "), f"banner {block.tone}")
+                return _tag("div", _joined(parts, " "), f"banner {block.tone}", role=role)
             case b.Warnings() if block.lines:
                 return self._block(b.Banner("Warnings", "", [*map(b.message, block.lines)], "fair"))
             case b.Facts():

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 
 from ...traffic.text import count
-from ..metrics.table import METRICS
+from ..metrics.table import METRICS, in_order
 from ..reports.model import Report, Result, Slice, grade
-from ..reports.numbers import score
 
+_ABSTAINED = next(name for name, metric in METRICS.items() if metric.needs == "expect_nothing")
 _URL = re.compile(r"https?://\S+")
 _BEYOND_ASCII = re.compile(r"(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
 
@@ -23,7 +24,7 @@ def legible(text: str) -> str:
     return _URL.sub(lambda url: _BEYOND_ASCII.sub(letters, url[0]), text)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     report: Report
 
@@ -31,32 +32,46 @@ class Layout:
     def graded(self) -> str:
         return self.report.configuration.metric
 
-    @property
+    @cached_property
+    def is_graded(self) -> bool:
+        """Good and poor mean nothing for a scorer's count or margin."""
+        return self.report.is_share(self.graded)
+
+    @cached_property
     def main(self) -> list[str]:
         """Return the metrics that lead. If every case errored, the graded one stands in."""
         return [metric for metric in self.report.metrics if METRICS[metric].leads] or [self.graded]
 
-    @property
+    @cached_property
     def minor(self) -> list[str]:
         return [metric for metric in self.report.metrics if metric not in self.main]
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        """Return the metrics that are shown for each case."""
-        shown = dict.fromkeys([*self.main, self.graded])
-        return [metric for metric in shown if metric != "abstained"]
+        """Return the metrics that are shown for each case that expects something."""
+        return [name for name in dict.fromkeys([*self.main, self.graded]) if name != _ABSTAINED]
 
-    @property
+    @cached_property
     def wide_columns(self) -> list[str]:
-        """Add the rank metrics, where those of text leave room for them."""
-        if self.main != ["recall", "precision", "f1"]:
+        """Add the metrics of the order, where those of text leave room for them."""
+        if any(METRICS[metric].reads in ("text", "answer") for metric in self.main):
             return self.columns
-        return list(dict.fromkeys([*self.main, "mrr", "ndcg", *self.columns]))
+        of_order = [metric for metric in self.minor if "order" in METRICS[metric].depends_on]
+        return in_order([*self.columns, *(m for m in of_order if METRICS[m].of_ranking)])
 
-    @property
+    @cached_property
+    def abstaining(self) -> list[str]:
+        return [_ABSTAINED] if _ABSTAINED in self.report.metrics else []
+
+    @cached_property
     def tag_columns(self) -> list[str]:
-        abstained: list[str] = ["abstained"] if "abstained" in self.report.metrics else []
-        return self.columns + abstained
+        return self.columns + self.abstaining
+
+    @cached_property
+    def of_nothing(self) -> list[str]:
+        """Return the metrics that are shown for each case that expects nothing."""
+        scored = {metric for result in self.expecting_nothing for metric in result.scores}
+        return [_ABSTAINED, *(metric for metric in self.columns if metric in scored)]
 
     @property
     def seeking(self) -> list[Result]:
@@ -68,13 +83,15 @@ class Layout:
 
     @property
     def charted(self) -> list[Result]:
-        return self.expecting_nothing if self.graded == "abstained" else self.seeking
+        return self.expecting_nothing if self.graded == _ABSTAINED else self.seeking
 
-    @property
+    @cached_property
     def bars(self) -> list[str]:
-        return ["abstained"] if self.graded == "abstained" else self.columns
+        if self.graded == _ABSTAINED:
+            return [_ABSTAINED]
+        return [metric for metric in self.columns if self.report.is_share(metric)]
 
-    @property
+    @cached_property
     def tones(self) -> list[str]:
         return [self.tone(result) for result in self.charted]
 
@@ -83,12 +100,14 @@ class Layout:
         if result.error is not None:
             return "errored"
         value = result.of(self.graded)
-        return "ungraded" if value is None or not result.is_labelled else grade(value)
+        is_fit = self.is_graded and (result.is_labelled or METRICS[self.graded].is_custom)
+        return grade(value) if value is not None and is_fit else "ungraded"
 
-    def mean_tone(self, figures: Slice, metric: str) -> str:
-        """Grade a mean of the graded metric. `judged` tells of the labels, not of the target."""
-        mean = figures.of(metric)
-        return grade(mean) if metric == self.graded != "judged" and mean is not None else ""
+    def mean_tone(self, metric: str) -> str:
+        """Grade the mean of the graded metric, unless it tells of the labels, not of the target."""
+        mean = self.report.summary.of(metric)
+        is_fit = metric == self.graded and self.is_graded and not METRICS[metric].of_labels
+        return grade(mean) if mean is not None and is_fit else ""
 
     def over(self, metric: str, figures: Slice | None = None) -> str:
         """Say how many cases a mean is over, unless it is over all that did not error."""
@@ -98,28 +117,12 @@ class Layout:
             return ""
         return f"over {count(cases, 'case')}"
 
-    def mean_of(self, figures: Slice, metric: str) -> str:
-        """Show a tag's mean, with its number of cases in brackets if it is not over all."""
-        cases = f" ({figures.cases_with(metric):,})" if self.over(metric, figures) else ""
-        return score(figures.of(metric)) + cases
-
-    @property
-    def brackets(self) -> str:
-        tags = self.report.summary.by_tag.values()
-        if any(self.over(metric, figures) for figures in tags for metric in self.tag_columns):
-            return "In brackets: how many cases the mean is over."
-        return ""
-
-    @staticmethod
-    def size_of(figures: Slice) -> str:
-        errored = f", {figures.errored_test_cases:,} errored" if figures.errored_test_cases else ""
-        return f"{figures.total_test_cases:,}{errored}"
-
-    @property
-    def text_size(self) -> str:
-        """Say how much text was retrieved, since more text alone raises text recall."""
+    def text_size(self, metric: str) -> str:
+        """Say how much text was retrieved, where more text alone raises the metric."""
         characters = self.report.summary.avg_retrieved_characters
-        return "" if characters is None else f"in {characters:,.0f} characters a case"
+        if characters is None or not METRICS[metric].grows_with_text:
+            return ""
+        return f"in {characters:,.0f} characters a case"
 
 
 def shortfalls(result: Result) -> list[str]:

@@ -52,7 +52,7 @@ def _paragraphs(block: b.Block, level: int) -> Iterator[str]:
         case b.Lines():
             yield "\n".join(f"    {printable(b.plain(line, 'markdown'))}" for line in block.lines)
         case b.Banner():
-            lead = block.lead and f"**{_text(block.lead)}**"
+            lead = f"**{_text(block.lead)}**" if block.lead else ""
             lines = [f"{lead} {_text(block.text)}".strip(), *_list(block.items).splitlines()]
             yield "\n".join(f"> {line}" for line in lines if line)
         case b.Warnings():

@@ -9,6 +9,7 @@ from ..matching.documents import Match, is_domain
 from ..metrics.ranking import MatchedRanking, judge
 from ..metrics.table import METRICS
 from .model import GOOD, Ceiling, Repeat, Report, Result, Timing, grade
+from .notices import Notice
 from .sources import Sources
 
 WHY_CHUNKS_DIFFER = (
@@ -23,6 +24,10 @@ TIMING_WORDS: dict[Timing, str] = {
     "live": "live",
     "mixed": "in a mix of replay and live calls",
 }
+
+
+def warnings_of(report: Report) -> list[Notice]:
+    return [Notice(code="other", text=sentence) for sentence in report.warnings]
 
 
 def timing(sources: Sources) -> Timing:

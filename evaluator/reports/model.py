@@ -203,7 +203,7 @@ class JudgementsUsed(Record):
 
 class Report(Saveable):
     prefix = "ragcheck"
-    template = "report"
+    builder = "report"
 
     format_version: int = 0  # RAGChecker's reports have none
     ragsnap_version: str | None = None

@@ -1,12 +1,15 @@
 import json
 import shutil
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from ragsnap.evaluator.present.save import fragment_of
 from support.command import spawned
 from support.pipelines import newest, write, write_cases
+from support.reports import scoring
 
 pytestmark = pytest.mark.integration
 
@@ -81,3 +84,24 @@ def test_long_labels_keep_apart_and_a_match_is_marked_in_its_passage(visit, widt
     assert passage.locator(".pill").inner_text() == "expected document"
     assert page.locator(".passages li").first.locator("mark, .pill").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_filter_leaves_the_cases_that_have_its_text(visit):
+    write_cases({"Urlaub": ["a.pdf"], "Отпуск": ["b.pdf"], "Probezeit": ["b.pdf"]})
+    spawned("eval", "cases.yaml", "--command", "echo a.pdf")
+    page = visit(newest("*.html"))
+    for typed, left in [("отпуск", 1), ("B.PDF", 2), ("nirgends", 0), ("", 3)]:
+        page.get_by_role("searchbox").fill(typed)
+        assert page.locator("tbody tr:visible").count() == left
+
+
+def test_a_report_in_a_notebook_has_its_style_and_leaves_the_notebook_alone(visit):
+    fragment = fragment_of(scoring("neu", [1, 0]).report)
+    around = '<!doctype html><meta charset="utf-8"><h1>Notes</h1><p class="card">Mine</p>'
+    looks = "all => all.map(e => ['font', 'padding'].map(name => getComputedStyle(e)[name]))"
+    alone = visit(Path(write("alone.html", around)))
+    page = visit(Path(write("notebook.html", around + fragment)))
+    own = "body, body > h1, body > p"
+    assert page.eval_on_selector_all(own, looks) == alone.eval_on_selector_all(own, looks)
+    assert page.eval_on_selector_all(".ragsnap .card", looks)[0][1] == "12px 16px"
+    assert page.locator("script, input, button").count() == 0

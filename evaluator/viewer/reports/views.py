@@ -11,13 +11,12 @@ from ...present import trend as trend_page
 from ...present.comparison import scope
 from ...present.leaderboard import parameters
 from ...present.verdict import pill, verdicts
-from ...reports.model import Report
-from ...targets.spec import TargetSpec
 from ..rendering import Paged, link, page
 from ..workspace import Workspace
 from . import blocks
 from .cases import CaseFilter, case_list, metric_of
 from .catalogue import ListedReport, catalogue, entry_of, experiment_of
+from .one import blocks_of
 from .verdicts import compared, trend_of
 
 routes = web.RouteTableDef()
@@ -54,10 +53,11 @@ def one(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     choice = CaseFilter.of({**request.query, "b": ""})
     entry = entry_of(workspace, choice.a)
     report = workspace.report(entry.name)
-    return _cases(request, workspace, choice) | {
+    cases = _cases(request, workspace, choice)
+    return cases | {
+        **blocks_of(report, [row.case for row in cases["paged"].rows]),
         "entry": entry,
         "report": report,
-        "has_known_target": _has_known_target(report),
         "snapshot": workspace.snapshot_of(entry.name),
         "experiments": catalogue(workspace).experiments_with(entry.name),
     }
@@ -142,13 +142,3 @@ def _series(entry: ListedReport) -> str:
 def _path(workspace: Workspace, entry: ListedReport) -> str:
     mode = f"#{entry.mode}" if entry.mode else ""
     return f"{workspace.report_file(entry.name)}{mode}"
-
-
-def _has_known_target(report: Report) -> bool:
-    """A later release, or another hand, may have written a target that cannot be described."""
-    try:
-        if report.configuration.target:
-            TargetSpec.model_validate(report.configuration.target)
-    except ValueError:
-        return False
-    return True

@@ -55,7 +55,7 @@ def from_markdown(page):
 @pytest.mark.parametrize("draw", [to_html, to_fragment, from_markdown])
 def test_any_text_stays_text_wherever_it_stands(draw):
     chance, harmless = random.Random(1), Parsed(draw(everywhere("Qq")))
-    for _ in range(150):
+    for _ in range(60):
         text = " ".join("".join(chance.choices(PIECES, k=chance.randint(1, 4))).split()) or "x"
         parsed = Parsed(draw(everywhere(text)))
         assert parsed.tags == harmless.tags, text

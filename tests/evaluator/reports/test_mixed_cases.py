@@ -42,7 +42,7 @@ def test_every_form_gives_each_metric_with_its_number_of_cases():
     write_cases()
     out = ragsnap("eval", "cases.yaml", *replying(), "--junit", "junit.xml").out
     assert "Text recall 0.500 in 19 characters a case over 1 case" in out
-    assert "Abstained 0.000 over 1 case" in out and "x|y  2" in out
+    assert "Abstained 0.000 over 1 case" in out and "x|y      2" in out
     markdown, html = read("*.md"), read("*.html")
     assert "| Text recall, in 19 characters a case | 0.500 | 1 |" in markdown
     assert "| x\\|y | 2 | 1.000 (1) |" in markdown and "“Sabbatjahr”" in markdown
