@@ -76,7 +76,8 @@ class Detector:
 
     def __call__(self, data: bytes, *, bounded: bool = False) -> list[Span]:
         """If `bounded`, a string or a body that is full of suspects ends in one for its rest."""
-        spans, done, string_end, in_string = [], 0, -1, 0
+        spans: list[Span] = []
+        done, string_end, in_string = 0, -1, 0
         for seen in itertools.count(1):
             if (found := self._pattern.search(data, done)) is None:
                 break

@@ -14,7 +14,7 @@ class Piece(NamedTuple):
     differs: bool
 
 
-def marked(difference: Difference) -> dict[str, list[Piece]]:
+def highlighted(difference: Difference) -> dict[str, list[Piece]]:
     """Cut both sides into pieces. The proxy has shortened each to a line."""
     old, new = _TOKEN.findall(difference.recorded), _TOKEN.findall(difference.asked)
     changes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()

@@ -20,7 +20,7 @@ from ....traffic.errors import InputError, RagsnapError
 from ....traffic.text import period
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, link, page
 from ..workspace import Workspace
-from .highlights import marked
+from .highlights import highlighted
 
 routes = web.RouteTableDef()
 
@@ -158,7 +158,7 @@ def _shared(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     return {
         "within": _within(request),
         "name_here": name_here,
-        "marked": marked,
+        "highlighted": highlighted,
         "period": period,
         "clock": lambda time: f"{datetime.fromisoformat(time).astimezone():%H:%M:%S}",
     }
