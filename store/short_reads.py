@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ _COPIED = {
     "exchanges": _EXCHANGES,
 }
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_GETTEMPPATH")
+
+
+def key_ranges(number: int = 256) -> list[tuple[bytes, bytes]]:
+    """Cut the key space into slices, for a scan that lets go of the file between them."""
+    step, last = 256 // number, b"\xff" * 33
+    return list(
+        pairwise([b"", *(bytes([first]) for first in range(step, 256, step)), last])
+    )
 
 
 def execute(db: sqlite3.Connection, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
@@ -130,12 +139,13 @@ def _copy_tables(db: sqlite3.Connection) -> None:
     at_start = {name for (name,) in execute(db, "SELECT name FROM main.upstreams")}
     spells = _SPELLS_IN_ONE_GO if _size(db) <= SMALL_FILE_BYTES else 1
     deadline = time.monotonic() + spells * SPELL_SECONDS
-    for condition, bounds in _slices():
+    # Whatever is no blob sorts before all blobs, and a damaged key must be copied too.
+    for bounds in [(float("-inf"), b""), *key_ranges()]:
         if time.monotonic() > deadline:
             execute(db, "COMMIT")  # A recorder that waits goes first.
             execute(db, "BEGIN")
             deadline = time.monotonic() + SPELL_SECONDS
-        execute(db, f"INSERT INTO temp.exchanges {_EXCHANGES} WHERE {condition}", bounds)
+        execute(db, f"INSERT INTO temp.exchanges {_EXCHANGES} WHERE key >= ? AND key < ?", bounds)
     execute(db, "INSERT INTO temp.upstreams SELECT * FROM main.upstreams")
     execute(db, "COMMIT")
     # Rules arrive with an upstream's first exchange, and count for the id only together with it.
@@ -147,14 +157,6 @@ def _copy_tables(db: sqlite3.Connection) -> None:
                 " AND NOT EXISTS (SELECT 1 FROM temp.exchanges WHERE upstream = name)",
                 (name,),
             )
-
-
-def _slices() -> Iterator[tuple[str, list[bytes]]]:
-    """Yield conditions that cover every key. Both ends are open, so a damaged key is copied too."""
-    yield "key < ?", [b"\x01"]
-    for first in range(1, 255):
-        yield "key >= ? AND key < ?", [bytes([first]), bytes([first + 1])]
-    yield "key >= ?", [b"\xff"]
 
 
 def _drop_copies(db: sqlite3.Connection) -> None:

@@ -24,6 +24,7 @@ from .schema import (
     read_error,
     reading,
 )
+from .short_reads import key_ranges
 
 _ANSWER = (
     f"position, provisional, recorded_at, status, headers, chunks, {NOTE_COLUMNS}, body, a.size"
@@ -354,8 +355,3 @@ def _key_and_position(line: str) -> tuple[str, int]:
 
 def _prefix_range(prefix: str) -> tuple[bytes, bytes]:
     return bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f")) + b"\0"
-
-
-def key_ranges() -> list[tuple[bytes, bytes]]:
-    """Cut the key space into slices, for a scan that lets go of the file between them."""
-    return [_prefix_range(f"{first:02x}") for first in range(256)]

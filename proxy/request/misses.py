@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...store.snapshot import Snapshot, key_ranges
+from ...store.short_reads import key_ranges
+from ...store.snapshot import Snapshot
 from ...traffic import limits
 from ...traffic.bodies import parse_body
 from ...traffic.credentials.advice import config_line, places_of_digests

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from ...traffic.errors import CheckFailed, DamagedSnapshot, InputError, RagsnapE
 from ..lock import lock_file
 from ..rows import Stored
 from ..schema import LINE, WITH_NOTES, connect, reading
+from ..short_reads import key_ranges
 
 # The hashes of these lines are each answer's `Stored.digest`.
 _GOOD_LINES = f"""
@@ -36,8 +36,6 @@ _DETAILS = (
     f" FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?",
     "SELECT group_concat(rowid) FROM bodies WHERE hash >= ? AND hash < ?",
 )
-# A scan lets go of the file between these keys, so that it does not hold up a recorder.
-_BOUNDS = [*(bytes([first]) for first in range(0, 256, 8)), b"\xff" * 33]
 _QUICK_SCAN_BYTES = 64 << 20
 _STAT_SECONDS = 0.0005
 
@@ -78,7 +76,7 @@ def _data_version(db: sqlite3.Connection) -> int:
 def _contents(db: sqlite3.Connection) -> _Contents:
     marks, details = array("Q"), sha256()
     failed_keys: set[bytes] = set()
-    for bounds in pairwise(_BOUNDS):
+    for bounds in key_ranges(32):
         [(text,)] = db.execute(_GOOD_LINES, bounds).fetchall()
         lines = (text or b"").splitlines(keepends=True)
         marks.extend(_mark(sha256(line).digest()) for line in lines)

@@ -88,7 +88,7 @@ def test_a_steady_snapshot_keeps_a_failure_that_is_replaced_meanwhile():
 
 def test_a_copy_in_many_spells_lets_commits_in_and_has_no_rules_without_exchanges(monkeypatch):
     snapshot_id = snapshot_of(FILE, *pages(20))
-    slices = list(short_reads._slices())
+    slices = short_reads.key_ranges()
     late = exchange("late")
     late = replace(late, key=bytes(32), request=replace(late.request, upstream="other"))
     waiting = [late]
