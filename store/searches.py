@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from ..traffic.content.search import Page
+from ..traffic.content.search import WebPage
 from ..traffic.credentials.suspects import revealed
 from ..traffic.errors import InputError
 from ..traffic.text import count, printable
@@ -56,7 +56,7 @@ class Searches:
             else:
                 self._failed += 1
 
-    def _result(self, found: Page) -> SearchResult:
+    def _result(self, found: WebPage) -> SearchResult:
         if found.text is None:
             reading = self.documents.text_of(found.url)
         elif found.text:  # A search that brings a page's text keeps its own.

@@ -44,9 +44,7 @@ _NO_ROOM = ("SQLITE_FULL", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE", "SQLITE_IOER
 def key_ranges(number: int = 256) -> list[tuple[bytes, bytes]]:
     """Cut the key space into slices, for a scan that lets go of the file between them."""
     step, last = 256 // number, b"\xff" * 33
-    return list(
-        pairwise([b"", *(bytes([first]) for first in range(step, 256, step)), last])
-    )
+    return list(pairwise([b"", *(bytes([first]) for first in range(step, 256, step)), last]))
 
 
 def execute(db: sqlite3.Connection, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:

@@ -27,13 +27,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class SheetTable:
     header: Row
     rows: list[Row]
     delimiter: str | None = None  # a workbook has none
 
 
-def read_tables(file: Path, is_column: IsColumn) -> list[Table]:
+def read_tables(file: Path, is_column: IsColumn) -> list[SheetTable]:
     """Return the table of a text file, or of each sheet. Without a header, there is none.
 
     The header is the first row with two headings that the caller knows. A title may precede it.
@@ -48,7 +48,7 @@ def read_tables(file: Path, is_column: IsColumn) -> list[Table]:
         for delimiter in ",;\t|":
             if is_header(line.split(delimiter), is_column):
                 header, *rows = _rows(lines, skipped, delimiter, file)
-                return [Table(header, rows, delimiter)]
+                return [SheetTable(header, rows, delimiter)]
     return []
 
 

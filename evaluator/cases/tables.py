@@ -15,7 +15,7 @@ from . import expectations
 from .case import Found
 from .cells import is_blank, is_whole_name, read_documents, read_passages, read_tags
 from .entries import EXPECTATIONS, HOW_TO_GRADE, KEYS, CaseEntry, case_of
-from .rows import Row, Table, read_tables
+from .rows import Row, SheetTable, read_tables
 
 _log = logging.getLogger("ragsnap")
 
@@ -86,7 +86,7 @@ def _report_unknown(column: str, free: list[str], place: str) -> None:
     _log.warning("%s: the column '%s' is not used.%s", place, printable(column), hint)
 
 
-def _cases(table: Table) -> list[tuple[str, _Cells]]:
+def _cases(table: SheetTable) -> list[tuple[str, _Cells]]:
     """Return the place and the cells of each case. Rows that share a merged id are one case."""
     columns = _columns(table.header)
     width = max(number for number, column in enumerate(columns, 1) if column)
@@ -111,7 +111,7 @@ def _cases(table: Table) -> list[tuple[str, _Cells]]:
     return cases
 
 
-def _check_not_cut(row: Row, columns: list[str], width: int, table: Table) -> None:
+def _check_not_cut(row: Row, columns: list[str], width: int, table: SheetTable) -> None:
     """Refuse a row in which a cell without quotes holds the delimiter."""
     mend = f"Put quotes around a cell that holds {table.delimiter!r}."
     if any(row.cells[width:]):

@@ -15,7 +15,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
-from .rows import MOST_TITLE_ROWS, IsColumn, Row, Table, is_header
+from .rows import MOST_TITLE_ROWS, IsColumn, Row, SheetTable, is_header
 from .xlsx import CELL_COST, Budget, load_sheets
 
 _log = logging.getLogger("ragsnap")
@@ -25,7 +25,7 @@ _PLAIN_FORMAT = re.compile(r"general|@|0+", re.IGNORECASE)
 _RETYPE = "format the column as Text and type it again"
 
 
-def read_sheets(file: Path, is_column: IsColumn) -> list[Table]:
+def read_sheets(file: Path, is_column: IsColumn) -> list[SheetTable]:
     """Return the table of each visible sheet that has a header, and name the other sheets."""
     # openpyxl gives either the formulas or their results.
     values, formulas = _load(file, data_only=True), _load(file, data_only=False)
@@ -93,7 +93,7 @@ class _Sheet:
                 return number
         return None
 
-    def table(self, is_column: IsColumn) -> Table | None:
+    def table(self, is_column: IsColumn) -> SheetTable | None:
         top = self.header_row(is_column)
         if top is None:
             return None
@@ -103,7 +103,7 @@ class _Sheet:
             if is_column(heading):
                 below = (cells for number, cells in self._cells.items() if number > top)
                 self._check([cells[column] for cells in below if column in cells])
-        return Table(header, rows)
+        return SheetTable(header, rows)
 
     def _spread_merges(self, top: int) -> None:
         """Give a merged cell to each row that it spans, and a merged heading to each column."""

@@ -13,7 +13,7 @@ from ...store.files import write_text
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ..cases.load import clean
-from ..cases.rows import Table, read_tables
+from ..cases.rows import SheetTable, read_tables
 from ..matching.documents import page_key
 from .cells import guarded, one_line, unguarded
 
@@ -79,7 +79,7 @@ def _columns(headings: Sequence[str], place: str) -> list[str]:
     return columns
 
 
-def _tables(path: Path) -> list[Table]:
+def _tables(path: Path) -> list[SheetTable]:
     tables = read_tables(path, _is_column)
     if not tables:
         raise InputError(

@@ -51,7 +51,7 @@ _NUMBER = regex.compile(rf"{_DASH}?(?:\d|{_FRACTION})")
 _EXPONENT = regex.compile(rf"(?<=\d)(?={_RAISED})")
 
 
-class Span(NamedTuple):
+class TextRange(NamedTuple):
     start: int
     end: int
 
@@ -86,7 +86,7 @@ class Searchable:
         self.text = text
         self._words = f" {plain_words(text)} "
 
-    def find(self, wordings: Iterable[str]) -> Span | None:
+    def find(self, wordings: Iterable[str]) -> TextRange | None:
         """Return where the first of the wordings that occurs stands in the text."""
         for wording in filter(None, map(plain_words, wordings)):
             place = self._words.find(f" {wording} ")
@@ -95,10 +95,10 @@ class Searchable:
                 return self._span(first, first + wording.count(" "))
         return None
 
-    def _span(self, first: int, last: int) -> Span:
+    def _span(self, first: int, last: int) -> TextRange:
         spans: list[tuple[int, int]] = []
         for token in _TOKEN.finditer(self.text):
             spans += [token.span()] * len(_plain(token[0]))
             if len(spans) > last:
                 break
-        return Span(spans[first][0], spans[last][1])
+        return TextRange(spans[first][0], spans[last][1])

@@ -13,7 +13,7 @@ from ...traffic.content.exchange import (
     ToolUse,
     readable,
 )
-from ...traffic.content.search import Page
+from ...traffic.content.search import WebPage
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count
 from ..reports.measures import duration
@@ -50,7 +50,7 @@ class StepPart:
     text: str
     title: str = ""  # a page's, or the tool that a turn calls
     note: str = ""  # why there is no text
-    page: Page | None = None
+    page: WebPage | None = None
     rank: int | None = None  # among a search's results
     is_code: bool = False
 
@@ -126,14 +126,14 @@ def _body(side: Literal["request", "answer"], text: str) -> StepPart:
     return StepPart(side, side, text, note="" if text else "no body", is_code=True)
 
 
-def _result(rank: int, page: Page) -> StepPart:
+def _result(rank: int, page: WebPage) -> StepPart:
     texts = [page.text] if page.text and page.snippet in page.text else [page.snippet, page.text]
     text = "\n\n".join(filter(None, texts))
     note = "" if text or page.title else "listed without text"
     return StepPart("result", str(rank), text, page.title, note, page, rank)
 
 
-def _page(page: Page, why_empty: str) -> StepPart:
+def _page(page: WebPage, why_empty: str) -> StepPart:
     if page.text is None:
         return StepPart("dead", "page", "", page.title, "dead", page)
     note = "" if page.text else why_empty or "empty"

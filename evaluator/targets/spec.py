@@ -26,7 +26,7 @@ from pydantic import (
 )
 
 from ...traffic.credentials.names import Names
-from ...traffic.credentials.public import public_text, public_value, secret_values
+from ...traffic.credentials.public import public_text, public_value, public_words, secret_values
 from ...traffic.rules import JsonPath, Model
 from ...traffic.upstream import checked_url, unaddressed
 from .template import VARIABLE, is_only_places
@@ -229,7 +229,7 @@ class TargetSpec(Model):
         if self.url is not None:
             data[self.kind]["url"] = public_text(public_url(self.url), known)
         if self.command is not None:
-            data["command"] = [public_text(word, known) for word in self.command]
+            data["command"] = public_words(self.command, known)
         if self.http is not None:
             for part in data["http"].keys() & {"headers", "body"}:
                 data["http"][part] = _public_template(data["http"][part], known)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ...traffic.content.chat import Message
 from ...traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
-from ...traffic.content.search import Page
+from ...traffic.content.search import WebPage
 from ...traffic.urls import identity
 from ..matching.documents import Match
 from ..matching.passages import Searchable
@@ -199,6 +199,6 @@ def _unseen_pages(steps: Sequence[TraceStep]) -> int:
     return len({identity(page.url) for page in pages} - seen)
 
 
-def _pages_read(steps: Sequence[TraceStep]) -> list[Page]:
+def _pages_read(steps: Sequence[TraceStep]) -> list[WebPage]:
     reads = (step.content for step in steps if isinstance(step.content, Pages))
     return [page for read in reads for page in read.pages]

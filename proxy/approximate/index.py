@@ -15,7 +15,7 @@ from ...store.forget import index_folder
 from ...store.schema import uri, write_error
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json
-from ...traffic.content.search import Page, query_of, result_items, result_page
+from ...traffic.content.search import WebPage, query_of, result_items, result_page
 from ...traffic.errors import WriteFailed
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request
@@ -75,7 +75,7 @@ class _Builder:
         self._db, self._snapshot, self._known = db, snapshot, known
         self._documents = Documents(snapshot, {name: each.rules for name, each in known.items()})
         self._pages: dict[str, int] = {}
-        self._listed: dict[int, Page] = {}  # each page as its first search has it, without text
+        self._listed: dict[int, WebPage] = {}  # each page as its first search has it, without text
 
     def _shapes(self, request: Request) -> tuple[SearchShape | None, ReadShape | None]:
         known = self._known.get(request.upstream)
@@ -125,7 +125,7 @@ class _Builder:
             listed = result_page(item, shape)
             if url := listed.url:
                 page = self._pages.setdefault(identity(url), len(self._pages) + 1)
-                self._listed.setdefault(page, Page(url, listed.title, listed.snippet))
+                self._listed.setdefault(page, WebPage(url, listed.title, listed.snippet))
                 self._db.execute(
                     "INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, _storable(url))
                 )
@@ -134,7 +134,7 @@ class _Builder:
                     (context, page, search, place),
                 )
 
-    def _text(self, listed: Page) -> str:
+    def _text(self, listed: WebPage) -> str:
         """The title with the page's text, or with its snippet if that is longer."""
         text = self._documents.text_of(listed.url).text
         return f"{listed.title} {max(listed.snippet, text, key=len)}"

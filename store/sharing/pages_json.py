@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from ...traffic.content.search import Page, endpoint, json_answer, read_answer, search_answer
+from ...traffic.content.search import WebPage, endpoint, json_answer, read_answer, search_answer
 from ...traffic.errors import InputError
 from ...traffic.key import Matcher
 from ...traffic.messages import Exchange, Request, Response, iso_time, parse_time
@@ -153,7 +153,7 @@ def imported(data: Any, source: Path, spelling: Spelling, say: Callable[[str], N
     no_content = {"error": "The page had no content when it was saved.", "code": "read_failed"}
     for url, versions in texts.items():
         if text := max(sorted(versions), key=len):
-            answer = read_answer(read.route.read, Page(url, text=text))
+            answer = read_answer(read.route.read, WebPage(url, text=text))
         else:
             answer = json_answer(no_content, 404)
         add(read.read(url, spelling.read_params), answer)
@@ -164,7 +164,7 @@ def imported(data: Any, source: Path, spelling: Spelling, say: Callable[[str], N
         for result in entry.results:
             # A page that was saved with several texts keeps each one inside its search.
             inline = result.content if len(texts[result.url]) > 1 else None
-            pages.append(Page(result.url, result.title, result.snippet, inline))
+            pages.append(WebPage(result.url, result.title, result.snippet, inline))
         answer = search_answer(search.route.search, entry.query, pages)
         if not add(search.search(entry.query, longest, spelling.search_params), answer):
             raise InputError(

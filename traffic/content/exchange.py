@@ -16,7 +16,7 @@ from ..rules import Rules
 from . import chat, lightrag, search
 from .chat import Message
 from .main_text import NoText, PageReader
-from .search import Page
+from .search import WebPage
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Search:
 
     kind: ClassVar[str] = "search"
     query: str
-    results: list[Page]
+    results: list[WebPage]
     answer: str | None = None
     files: list[str] | None = None  # LightRAG's ranking, which has the files of its graph too
     mode: str = ""  # LightRAG's
@@ -40,7 +40,7 @@ class Pages:
     """Pages that were read. The text of a dead one is None."""
 
     kind: ClassVar[str] = "pages"
-    pages: list[Page]
+    pages: list[WebPage]
     note: str = ""  # why a page that is not dead has no text
 
 
@@ -124,7 +124,7 @@ def search_in(exchange: Exchange, rules: Rules) -> Search | None:
     return _of_lightrag(exchange) if rules.has_file_lists(request) else None
 
 
-def pages_in(exchange: Exchange, rules: Rules) -> list[Page]:
+def pages_in(exchange: Exchange, rules: Rules) -> list[WebPage]:
     """Return the pages that a reader gave. An outage says nothing of any page."""
     request = exchange.request
     shape = rules.route(request.method, request.path).read
@@ -164,13 +164,13 @@ def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
 def _site_page(exchange: Exchange, page_text: PageReader) -> Pages:
     url = page_url(exchange.request)
     if target := redirect_target(url, exchange.answer):
-        return Pages([Page(url, text="")], f"it redirects to {target}")
+        return Pages([WebPage(url, text="")], f"it redirects to {target}")
     if exchange.provisional:
-        return Pages([Page(url)])
+        return Pages([WebPage(url)])
     try:
-        return Pages([Page(url, text=page_text(exchange.answer))])
+        return Pages([WebPage(url, text=page_text(exchange.answer))])
     except NoText as error:
-        return Pages([Page(url, text="")], str(error))
+        return Pages([WebPage(url, text="")], str(error))
 
 
 def _tool_use(exchange: Exchange) -> ToolUse | None:
@@ -189,9 +189,9 @@ def _of_lightrag(exchange: Exchange) -> Search | None:
         found = lightrag.any_reply(documents(exchange.answer))
     except ValueError:
         return None
-    results = [Page(file, text=text) for file, text in found.passages]
+    results = [WebPage(file, text=text) for file, text in found.passages]
     with_text = {page.url for page in results}
-    results += [Page(file) for file in found.files() if file not in with_text]
+    results += [WebPage(file) for file in found.files() if file not in with_text]
     return Search(
         str(asked.get("query")), results, found.answer, found.files(), str(asked.get("mode", "mix"))
     )

@@ -21,7 +21,7 @@ IN_PATH = "{path}"
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class WebPage:
     """A search result or a page that was read. `text` is None if the answer has none."""
 
     url: str
@@ -126,9 +126,9 @@ def _text(item: Any, paths: Iterable[str]) -> str | None:
     return None
 
 
-def result_page(item: Any, shape: Shape, url: str = "") -> Page:
+def result_page(item: Any, shape: Shape, url: str = "") -> WebPage:
     snippet = _text(item, shape.snippet) if isinstance(shape, SearchShape) else None
-    return Page(
+    return WebPage(
         url or _text(item, shape.url) or "",
         _text(item, shape.title) or "",
         snippet or "",
@@ -155,7 +155,7 @@ def result_items(shape: SearchShape, answer: Response) -> list[Any] | None:
     return None
 
 
-def search_results(shape: SearchShape, answer: Response) -> list[Page] | None:
+def search_results(shape: SearchShape, answer: Response) -> list[WebPage] | None:
     items = result_items(shape, answer)
     pages = [page for item in items or () if (page := result_page(item, shape)).url]
     return None if items is None or (items and not pages) else pages
@@ -181,14 +181,14 @@ def page_items(shape: ReadShape, document: Any) -> list[Any]:
 
 def read_pages(
     shape: ReadShape, request: Request, answer: Response, *, failed: bool = False
-) -> list[Page]:
+) -> list[WebPage]:
     """Return a page for each URL asked for. A dead page has no text, whatever its error says."""
     urls = urls_of(shape, request)
     parsed = documents(answer)
     if answer.status >= 300 or (failed and len(urls) == 1):
-        return [Page(url) for url in urls]
+        return [WebPage(url) for url in urls]
     if not parsed or not isinstance(parsed[-1], dict):
-        return [Page(url, text=answer.body.decode("utf-8", "replace")) for url in urls[:1]]
+        return [WebPage(url, text=answer.body.decode("utf-8", "replace")) for url in urls[:1]]
     items = page_items(shape, parsed[-1])
     by_url = {_text(item, shape.url) or "": item for item in items}
     by_identity = {identity(url): item for url, item in by_url.items()}
@@ -200,7 +200,7 @@ def read_pages(
     ]
 
 
-def _item(page: Page, shape: Shape) -> dict[str, Any]:
+def _item(page: WebPage, shape: Shape) -> dict[str, Any]:
     fields = [(shape.url, page.url), (shape.title, page.title), (shape.text, page.text)]
     if isinstance(shape, SearchShape):
         fields.append((shape.snippet, page.snippet))
@@ -219,11 +219,11 @@ def json_answer(value: object, status: int = 200) -> Response:
     )
 
 
-def search_answer(shape: SearchShape, query: str, pages: Sequence[Page]) -> Response:
+def search_answer(shape: SearchShape, query: str, pages: Sequence[WebPage]) -> Response:
     return json_answer(
         with_member({"query": query}, shape.results, [_item(page, shape) for page in pages])
     )
 
 
-def read_answer(shape: ReadShape, page: Page) -> Response:
+def read_answer(shape: ReadShape, page: WebPage) -> Response:
     return json_answer(_item(page, shape))

@@ -4,7 +4,7 @@ Nothing here is keyed or replayed, so a suggestive name is reason enough to hide
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
@@ -60,6 +60,19 @@ def public_text(text: str, known: Iterable[str] = ()) -> str:
     )
     passwords = [unquote(value).partition(":")[2] for value in guessed]
     return Secrets([*found, *map(unquote, guessed), *passwords]).scrub_text(text)
+
+
+def public_words(command: Sequence[str], known: Sequence[str] = ()) -> list[str]:
+    """Hide the credentials in a command, also the word after a flag such as `--api-key`."""
+    return [
+        PLACEHOLDER if _is_value_of(flag, word) else public_text(word, known)
+        for flag, word in zip(["", *command], command, strict=False)
+    ]
+
+
+def _is_value_of(flag: str, word: str) -> bool:
+    is_value = flag.startswith("--") and not word.startswith(("-", "{", "$"))
+    return is_value and _is_credential(flag.lstrip("-"), word)
 
 
 def public_value(value: Any) -> Any:

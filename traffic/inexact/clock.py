@@ -22,7 +22,7 @@ class Moment(NamedTuple):
         return cls(seconds, time.localtime(seconds).tm_gmtoff if utc_offset is None else utc_offset)
 
 
-class Reading(NamedTuple):
+class NowReading(NamedTuple):
     """A way in which a date or time is "now". Both sides must be "now" in the same way."""
 
     is_local: bool
@@ -33,8 +33,8 @@ class Dated(NamedTuple):
     """A date or time as a request spells it, and the ways in which it was "now" there."""
 
     text: str
-    as_now: frozenset[Reading] = frozenset()
-    late: frozenset[Reading] = frozenset()  # of those: a date whose day had only just ended
+    as_now: frozenset[NowReading] = frozenset()
+    late: frozenset[NowReading] = frozenset()  # of those: a date whose day had only just ended
     seconds: float = 0  # what it names, since the epoch, if it was "now"
 
 
@@ -50,7 +50,7 @@ def dated(text: str, mention: Mention, moment: Moment) -> Dated:
         for day in _days_meant(mention, now):
             midnight = datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() - offset
             for order in _orders_naming(mention, day):
-                reading = Reading(is_local, order == "dm")
+                reading = NowReading(is_local, order == "dm")
                 named[reading] = midnight + (mention.seconds or 0)
                 if mention.seconds is None and day < now.date():
                     late.add(reading)
@@ -109,7 +109,7 @@ def doubt(recorded: Sequence[Dated], asked: Sequence[Dated]) -> int | None:
 
 
 def _means_yesterday(
-    old: Dated, new: Dated, reading: Reading, pairs: Sequence[tuple[Dated, Dated]]
+    old: Dated, new: Dated, reading: NowReading, pairs: Sequence[tuple[Dated, Dated]]
 ) -> bool:
     """Say whether a date just after midnight cannot come from a clock that was read before it."""
     if reading in new.late and 0 < old.seconds - new.seconds < 1.5 * _DAY:

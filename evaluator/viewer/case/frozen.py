@@ -7,7 +7,7 @@ from yarl import URL
 
 from ....store.documents import content_of
 from ....traffic.content.exchange import Pages, Search
-from ....traffic.content.search import Page
+from ....traffic.content.search import WebPage
 from ....traffic.messages import Exchange
 from ....traffic.urls import identity
 from ...matching.passages import Searchable
@@ -24,7 +24,7 @@ class FrozenDocument:
 
     side: CaseSide
     step: TraceStep
-    page: Page
+    page: WebPage
 
     @property
     def text(self) -> str:

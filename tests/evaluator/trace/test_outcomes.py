@@ -9,11 +9,11 @@ from ragsnap.evaluator.trace.outcomes import outcomes_of
 from ragsnap.evaluator.trace.steps import TraceStep
 from ragsnap.traffic.content.chat import Message
 from ragsnap.traffic.content.exchange import Conversation, Pages, Search, ToolUse
-from ragsnap.traffic.content.search import Page
+from ragsnap.traffic.content.search import WebPage
 
 STEP = ReportStep(upstream="any", key="0" * 64, outcome="hit")
 WANTED, OTHER = "https://example.org/мир", "https://example.org/other"
-SEARCH = Search("мир", [Page(OTHER), Page("https://example.org/%D0%BC%D0%B8%D1%80")])
+SEARCH = Search("мир", [WebPage(OTHER), WebPage("https://example.org/%D0%BC%D0%B8%D1%80")])
 
 
 def outcome_of(*contents, **result):
@@ -32,7 +32,7 @@ def prompt(text):
 
 
 def test_a_returned_document_is_followed_from_the_search_to_the_result():
-    outcome = outcome_of(SEARCH, Pages([Page(WANTED, text="Мир")]), retrieved_documents=[WANTED])
+    outcome = outcome_of(SEARCH, Pages([WebPage(WANTED, text="Мир")]), retrieved_documents=[WANTED])
     assert (outcome.rank, outcome.lost_at) == (1, None)
     assert sentence_of(outcome) == (
         "Returned at rank 1; it was at rank 2 of the search at step 1, then read at step 2."
@@ -40,14 +40,14 @@ def test_a_returned_document_is_followed_from_the_search_to_the_result():
 
 
 def test_a_result_that_was_passed_over_is_lost_after_its_search():
-    outcome = outcome_of(SEARCH, Pages([Page(OTHER, text="…")]))
+    outcome = outcome_of(SEARCH, Pages([WebPage(OTHER, text="…")]))
     assert sentence_of(outcome) == (
         "Lost after step 1: it was at rank 2 of the search at step 1, but never read."
     )
 
 
 def test_a_dead_page_is_lost_where_it_was_read():
-    outcome = outcome_of(SEARCH, Pages([Page(WANTED)]))
+    outcome = outcome_of(SEARCH, Pages([WebPage(WANTED)]))
     assert (outcome.lost_at, [each.where for each in outcome.occurrences]) == (
         2,
         ["result", "dead"],
@@ -55,16 +55,16 @@ def test_a_dead_page_is_lost_where_it_was_read():
     assert sentence_of(outcome) == (
         "Dead page: it was at rank 2 of the search at step 1, then dead when it was read at step 2."
     )
-    retried = outcome_of(SEARCH, Pages([Page(WANTED)]), Pages([Page(WANTED, text="Мир")]))
+    retried = outcome_of(SEARCH, Pages([WebPage(WANTED)]), Pages([WebPage(WANTED, text="Мир")]))
     assert brief_of(retried) == "lost after step 3"
 
 
 @pytest.mark.parametrize(
     ("read", "brief"),
     [
-        ([Page(OTHER, text="…")], "not in what was read"),
-        ([Page(OTHER, text="…"), Page(WANTED)], "not in what was read"),
-        ([Page(OTHER, text="…"), Page(WANTED, text="…")], "never found"),
+        ([WebPage(OTHER, text="…")], "not in what was read"),
+        ([WebPage(OTHER, text="…"), WebPage(WANTED)], "not in what was read"),
+        ([WebPage(OTHER, text="…"), WebPage(WANTED, text="…")], "never found"),
         ([], "never found"),
     ],
 )
@@ -91,7 +91,7 @@ def test_a_longer_url_or_a_mere_word_is_not_the_document():
 
 def test_a_passage_is_found_through_the_escapes_of_a_tool_result():
     outcome = outcome_of(
-        Pages([Page(OTHER, text="Мир и\nтруд.")]),
+        Pages([WebPage(OTHER, text="Мир и\nтруд.")]),
         prompt(json.dumps({"text": "Мир и\nтруд."})),
         expected_text=[["мир и труд"]],
         text_matches=[TextMatch()],

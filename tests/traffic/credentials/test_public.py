@@ -1,6 +1,11 @@
 import pytest
 
-from ragsnap.traffic.credentials.public import public_text, public_value, secret_values
+from ragsnap.traffic.credentials.public import (
+    public_text,
+    public_value,
+    public_words,
+    secret_values,
+)
 
 KEY = "k3y+0123/456789abc"
 HIDDEN = "RAGSNAP_REDACTED"
@@ -42,3 +47,21 @@ def test_a_value_loses_its_credentials_at_any_depth():
         "tavily_key": HIDDEN,
     }
     assert secret_values({"OPENAI_API_KEY": KEY, "HOME": "/home/user1234567"}) == [KEY]
+
+
+def test_the_word_after_a_credentials_flag_is_hidden_however_short():
+    command = [
+        "rag",
+        "--api-key",
+        "abc123",
+        "--password",
+        "x",
+        "--key",
+        "colour",
+        "--q",
+        "{prompt}",
+    ]
+    hidden = [
+        word for word, shown in zip(command, public_words(command), strict=True) if word != shown
+    ]
+    assert hidden == ["abc123", "x"]
