@@ -82,6 +82,7 @@ lightrag_key = click.option(
     help="What the reports grade cases by, such as recall, ndcg, text_recall or answer_correct.  "
     "[default: the first that a gate names, or f1, or else one that the cases can have]",
 )
+@options.scorers
 @click.option(
     "--repeats",
     type=click.IntRange(1, 1000),
@@ -120,7 +121,7 @@ lightrag_key = click.option(
     multiple=True,
     metavar="[METRIC=]X",
     help="How far below the baseline a mean may be. With no metric: recall, precision, f1, "
-    "text_recall, answer_correct and abstained, wherever cases have them.",
+    "text_recall, answer_correct, abstained and scorers, wherever cases have them.",
 )
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")
 @click.option(
@@ -155,6 +156,7 @@ def eval_(
     k: int,
     match: "Match",
     metric: str | None,
+    scorers: tuple[str, ...],
     repeats: int | None,
     concurrency: int,
     timeout: float,
@@ -176,10 +178,14 @@ def eval_(
     """
     from ..evaluator.comparison.gates import Gates
     from ..evaluator.present import exports
+    from ..evaluator.present.save import save, writable
     from ..evaluator.run.attempts import Settings
+    from ..evaluator.run.scorers import load_scorers
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
+    from ..evaluator.workflows import evaluate as asked
     from ..evaluator.workflows.evaluate import (
         EvalRequest,
+        Evaluated,
         SourceFlags,
         graded_metric,
         run_evaluation,
@@ -193,6 +199,7 @@ def eval_(
         endpoint=endpoint,
         query_mode=",".join(query_mode) or None,
     )
+    own = load_scorers(scorers)
     request = EvalRequest(
         cases=cases,
         judgements=judgements,
@@ -210,16 +217,17 @@ def eval_(
             sites=sites,
             proxy_url=proxy_url,
         ),
-        settings=Settings(k=k, match=match, timeout=timeout, concurrency=concurrency),
+        settings=Settings(k=k, match=match, timeout=timeout, concurrency=concurrency, scorers=own),
         repeats=repeats,
-        metric=graded_metric(metric, [*fail_under, *max_drop]),
-        gates=Gates.from_flags(fail_under, baseline, max_drop),
-        output=output_path,
+        metric=graded_metric(metric, [*fail_under, *max_drop], own),
+        gates=Gates.from_flags(fail_under, baseline, max_drop, [each.name for each in own]),
         config=config_path,
     )
+    folder = asked.output_path(output_path)
     on_interrupt = output.resumable() if mode == "record" else nullcontext()
     with on_interrupt, output.progress() as progress:
-        outcomes = run_evaluation(request, progress)
+        reports = run_evaluation(request, progress, before=lambda: writable(folder))
+    outcomes = [Evaluated(each, request.gates.check(each), save(each, folder)) for each in reports]
 
     for outcome in outcomes:
         if trec:
@@ -228,6 +236,6 @@ def eval_(
     if junit:
         exports.write_junit(junit, outcomes)
     if as_json:
-        reports = [outcome.report.model_dump() for outcome in outcomes]
-        output.print_json(reports if len(reports) > 1 else reports[0])
+        dumped = [report.model_dump() for report in reports]
+        output.print_json(dumped if len(dumped) > 1 else dumped[0])
     raise SystemExit(0 if all(outcome.passed for outcome in outcomes) else 1)

@@ -28,6 +28,7 @@ from .pool import judgements_option, unlabelled_option
 )
 @judgements_option
 @unlabelled_option
+@options.scorers
 @options.approximate
 @options.max_calls
 @accept_option
@@ -47,6 +48,7 @@ def experiment(
     now: str | None,
     judgements: Path | None,
     unlabelled: bool,
+    scorers: tuple[str, ...],
     approximate: bool,
     max_calls: int | None,
     accept: tuple[str, ...],
@@ -62,7 +64,7 @@ def experiment(
     With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
     """
     from ..evaluator.present.junit import noting_errors, write_verdicts
-    from ..evaluator.present.save import writable
+    from ..evaluator.present.save import save, writable
     from ..evaluator.workflows import evaluate as asked
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
@@ -80,7 +82,7 @@ def experiment(
         )
     kept = [("--snapshot", snapshot), ("--config", config_path), ("--judgements", judgements)]
     kept += [("--upstream", each) for each in upstreams] + [("--sites", each) for each in sites]
-    kept += [("--accept", each) for each in accept]
+    kept += [("--accept", each) for each in accept] + [("--scorer", each) for each in scorers]
     words = [str(word) for flag, value in kept if value for word in (flag, value)]
     words += ["--unlabelled"] if unlabelled else []
     steps = Steps(
@@ -97,10 +99,12 @@ def experiment(
         unlabelled=unlabelled,
     )
     with noting_errors(junit), output.progress() as progress:
-        spec = load_spec(file, config_path, upstreams, sites)
+        spec = load_spec(file, config_path, upstreams, sites, scorers)
         planned = Experiment(spec, steps, asked.secrets(), progress)
+        folder = writable(asked.output_path(output_path))
         with output.resumable(lambda: planned.resume_with):
-            found, page = run_async(planned.run(writable(asked.output_path(output_path))))
+            found = run_async(planned.run(lambda report: save(report, folder)))
+        page = save(found, folder).with_suffix(".html")
     show(found, as_json=as_json)
     if as_json:
         for problem in found.problems:

@@ -53,6 +53,10 @@ concurrency = click.option(
 approximate = click.option(
     "--approximate", is_flag=True, help="In replay, answer unseen searches from the frozen pages."
 )
+scorers = click.option(
+    "--scorer", "scorers", multiple=True, metavar="MODULE:FUNCTION",
+    help="A metric of your own: f(case, output) returns a number or None. May be repeated.",
+)  # fmt: skip
 max_calls = click.option(
     "--max-calls", type=click.IntRange(0), help="Stop after this many upstream calls."
 )
@@ -115,25 +119,31 @@ def _json_pair(text: str) -> tuple[str, Any]:
     return name, parsed
 
 
-def _share(text: str) -> float:
-    complaint = ValueError(f"'{text}' is not a share between 0 and 1, such as 0.8 or 80%.")
+def _number(text: str, wanted: str = "a number, such as 0.8 or 80%") -> float:
     try:
         value = float(text.replace(",", ".").removesuffix("%"))
     except ValueError:
-        raise complaint from None
-    if text.endswith("%"):
-        value /= 100
-    if not 0 <= value <= 1:
-        raise complaint
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"'{text}' is not {wanted}.")
+    return value / 100 if text.endswith("%") else value
+
+
+def _share(text: str) -> float:
+    wanted = "a share between 0 and 1, such as 0.8 or 80%"
+    if not 0 <= (value := _number(text, wanted)) <= 1:
+        raise ValueError(f"'{text}' is not {wanted}.")
     return value
 
 
 def _limit(text: str) -> "Limit":
     from ..evaluator.comparison.gates import Limit
-    from ..evaluator.metrics.table import metric_named
+    from ..evaluator.metrics.table import built_in_named
 
     name, _, value = text.rpartition("=")
-    return Limit(metric_named(name) if name else None, _share(value))
+    if name and not built_in_named(name):  # It may be a scorer's, whose figures have any size.
+        return Limit(name, _number(value))
+    return Limit(built_in_named(name), _share(value))
 
 
 def _floor(text: str) -> "Limit":

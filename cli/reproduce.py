@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     help="Take the target from this file's version of the report's label.",
 )
 @options.local_target
+@options.scorers
 @options.config
 @options.as_json
 def reproduce(
@@ -33,15 +34,17 @@ def reproduce(
     command: str | None,
     function: str | None,
     target: Path | None,
+    scorers: tuple[str, ...],
     config_path: Path | None,
     as_json: bool,
 ) -> None:
     """Run a report's cases again in replay. Exit status 1 unless they are identical.
 
-    An experiment's report stands for those of all its versions. A command or function that a
-    report names is never run: name your own copy of it.
+    An experiment's report stands for those of all its versions. A command, function or scorer
+    that a report names is never run: name your own copy of it.
     """
     from ..evaluator.reports.load import load_report
+    from ..evaluator.run.scorers import load_scorers
     from ..evaluator.targets.factory import TargetFlags
     from ..evaluator.workflows import reproduce
     from ..evaluator.workflows.experiment_file import load_spec
@@ -52,6 +55,7 @@ def reproduce(
     reports = versions or {report_path: load_report(report_path)}
     spec = load_spec(experiment, config_path) if experiment else None
     config = spec.config if spec else load_config(config_path)
+    own = load_scorers(scorers, beside=spec.scorers if spec else ())
     local = None
     if target or command or function:
         if versions:
@@ -69,32 +73,46 @@ def reproduce(
     with output.progress() as progress:
         for path, report in reports.items():
             found[path] = run_async(
-                reproduce.reproduce(report, chosen[path], file, config, progress)
+                reproduce.reproduce(report, chosen[path], file, config, progress, own)
             )
 
+    skipped = {path: reproduce.not_recomputed(each, own) for path, each in reports.items()}
     identical = not any(found.values())
     if as_json and versions:
         each = [
-            {"label": report.label, **_as_json(report, found[path])}
+            {"label": report.label, **_as_json(report, found[path], skipped[path])}
             for path, report in reports.items()
         ]
         output.print_json({"identical": identical, "versions": each})
     elif as_json:
-        output.print_json(_as_json(reports[report_path], found[report_path]))
+        output.print_json(_as_json(reports[report_path], found[report_path], skipped[report_path]))
     else:
         for path, report in reports.items():
-            _print_deviations(f"{report.label}: " if versions else "", report, found[path])
+            _print_deviations(
+                f"{report.label}: " if versions else "", report, found[path], skipped[path]
+            )
     raise SystemExit(0 if identical else 1)
 
 
-def _as_json(report: "Report", deviations: list["Deviation"]) -> dict[str, object]:
-    return {"identical": not deviations, "cases": len(report.results), "differing": deviations}
+def _as_json(
+    report: "Report", deviations: list["Deviation"], skipped: list[str]
+) -> dict[str, object]:
+    found = {"identical": not deviations, "cases": len(report.results), "differing": deviations}
+    return found | {"notRecomputed": skipped} if skipped else found
 
 
-def _print_deviations(prefix: str, report: "Report", deviations: list["Deviation"]) -> None:
+def _print_deviations(
+    prefix: str, report: "Report", deviations: list["Deviation"], skipped: list[str]
+) -> None:
     lines = [f"{prefix}identical"]
     if deviations:
         differences = count(len(deviations), "difference")
         lines = [f"{prefix}Not identical: {differences} in {count(len(report.results), 'case')}."]
         lines += [f"  {each.id}: {each.what}" for each in deviations]
+    if skipped:
+        flags = " ".join(f"--scorer MODULE:{name}" for name in skipped)
+        lines.append(
+            f"  Not recomputed: {', '.join(skipped)}. A report cannot run a scorer, so name your "
+            f"own copy with {flags}, or with --experiment FILE."
+        )
     click.echo("\n".join(map(printable, lines)))

@@ -2,18 +2,44 @@
 
 One evaluation goes through these parts, in order:
 
-- `cases` and the `cases_*` readers load the questions, each with the documents that it should find.
+- `cases/` loads the questions, each with what it should find.
 - `targets/` asks the pipeline: LightRAG, an HTTP endpoint, a command or a Python function.
-- `run/` sends every case to the target, each in a run of its own on a proxy, and checks the gates.
-- `metrics` scores the documents that came back, and `spending` counts the calls and their cost.
-- `reports/` builds the report, which states its sources, and writes it in each format.
+- `run/` sends every case to the target, each in a run of its own on a proxy, and makes the report.
+- `metrics/` holds every fact about each score, and `reports/` the report, which states its sources.
+- `comparison/` sets reports side by side, and `present/` draws any result.
 
-`compare/` sets reports side by side, and runs experiments. `sources/` freezes searches and
-measures how far they have drifted. `ingest` and `corpus/` load a folder into LightRAG. `demo/`
-shows all of this on an invented web.
+`workflows/` joins these for the commands, and `api/` for Python. `sources/` freezes searches and
+measures their drift. `lightrag/` loads a folder into LightRAG. `demo/` shows it all.
 """
 
-from ..store.searches import SearchResult
-from .sources.replay import replay
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["SearchResult", "replay"]
+if TYPE_CHECKING:
+    from .api.functions import compare, evaluate
+    from .cases.case import Case
+    from .run.scorers import Output
+    from .sources.replay import replay
+
+__all__ = ["Case", "Output", "compare", "evaluate", "replay"]
+
+# Every command imports this package, and few of them need these.
+_HOMES = {
+    "Case": ".cases.case",
+    "Output": ".run.scorers",
+    "compare": ".api.functions",
+    "evaluate": ".api.functions",
+    "replay": ".sources.replay",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # Or a misspelt name would pass the type check.
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        return getattr(import_module(_HOMES[name], __name__), name)

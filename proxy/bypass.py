@@ -8,13 +8,15 @@ the pipeline for whatever else runs on the machine.
 import asyncio
 import socket
 import sys
+import threading
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -111,6 +113,22 @@ def _socket_ids(pid: int) -> set[str] | None:
     return {each for each in ids if each.startswith("socket:")}
 
 
+@cache
+def _told_of_connections() -> list[Callable[[str, int], None]]:
+    """Return the functions that hear of this process's TCP connections. A hook is for good."""
+    listeners: list[Callable[[str, int], None]] = []
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if listeners and event == "socket.connect":
+            opened, address = arguments
+            if opened.type == socket.SOCK_STREAM and isinstance(address, tuple):
+                for listener in list(listeners):
+                    listener(str(address[0]), address[1])
+
+    sys.addaudithook(hook)
+    return listeners
+
+
 class ConnectionWatch:
     """Follows processes and all that they start. One serves every pipeline of an evaluation."""
 
@@ -142,6 +160,22 @@ class ConnectionWatch:
             yield
         finally:
             self._roots.pop(pid, None)
+
+    @contextmanager
+    def following_here(self, proxy_thread: threading.Thread, found: Bypasses) -> Iterator[None]:
+        """The same for this process, whose table of sockets also has the proxy's own."""
+
+        def note(address: str, port: int) -> None:
+            far = _End(address, port)
+            is_ours = threading.current_thread() is proxy_thread
+            if not is_ours and not self._is_expected(_Connection(_End("", 0), far)):
+                found.add(Bypass(*far, "this process"), allowed=self._is_allowed(far))
+
+        _told_of_connections().append(note)
+        try:
+            yield
+        finally:
+            _told_of_connections().remove(note)
 
     async def look(self, *, afresh: bool = False) -> float:
         """Look once, off the event loop, and return the processor time that it took."""

@@ -67,7 +67,7 @@ class MissError(CheckFailed):
 
 
 @contextmanager
-def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+def environment_set(settings: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in settings}
     os.environ.update(settings)
     # `urlopen` keeps the proxy settings of its first call.
@@ -148,7 +148,7 @@ class Session:
             loop = stack.enter_context(LoopThread())
             self._running = loop, stack.enter_context(loop.entered(proxy))
             if self._set_environment or proxy.intercepts:
-                stack.enter_context(_environment(self.environment()))
+                stack.enter_context(environment_set(self.environment()))
                 vendors = closed_vendors(proxy.run, self._config.allow_hosts)
                 stack.enter_context(unresolvable(vendors, partial(loop.soon, refuse, proxy.run)))
             self._stack = stack.pop_all()

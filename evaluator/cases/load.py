@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from ...store.userfiles.yamlfile import AliasBudget
 from ...traffic.errors import InputError
@@ -16,6 +17,7 @@ from . import beir
 from .case import Case, Found, clean
 from .folders import files_in
 from .formats import READERS, query_lines, read_file
+from .listed import cases_in_list
 from .rows import refuse_other_spreadsheets
 
 __all__ = ["Case", "cases_hash", "clean", "load_cases", "load_queries"]
@@ -23,16 +25,19 @@ __all__ = ["Case", "cases_hash", "clean", "load_cases", "load_queries"]
 _log = logging.getLogger("ragsnap")
 
 
-def load_cases(path: Path, *, unlabelled: bool = False) -> list[Case]:
-    """Load a file or folder. With `unlabelled`, a case needs no more than its query."""
-    if not path.exists():
+def load_cases(
+    given: Path | Iterable[Case | Mapping[str, Any]], *, unlabelled: bool = False
+) -> list[Case]:
+    """Load a file, a folder or a list. With `unlabelled`, a case needs no more than its query."""
+    path = given if isinstance(given, Path) else "The list"
+    if isinstance(given, Path) and not given.exists():
         raise InputError(
             f"There is no case file {path}. "
             "Name a YAML, JSON, CSV or Excel file, or a folder of them."
         )
     seen: dict[str, str] = {}
     cases = []
-    for found in _read(path, unlabelled):
+    for found in _read(given, unlabelled) if isinstance(given, Path) else cases_in_list(given):
         if found.unlabelled and not unlabelled:
             raise found.unlabelled
         case = found.case

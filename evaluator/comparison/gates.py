@@ -1,6 +1,6 @@
 """Checks for CI: floors, and drops against a baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -10,7 +10,7 @@ from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, shorten
 from ..matching.documents import Match
 from ..matching.passages import plain_words
-from ..metrics.table import METRICS, ROUNDING
+from ..metrics.table import METRICS, ROUNDING, metric_named
 from ..reports.load import load_report
 from ..reports.model import Report, Result
 from .confounders import Labelled, live_sources, shared_despite_differences
@@ -61,9 +61,16 @@ class Gates:
 
     @classmethod
     def from_flags(
-        cls, fail_under: Sequence[Limit], baseline: Path | None, max_drop: Sequence[Limit]
+        cls,
+        fail_under: Sequence[Limit],
+        baseline: Path | None,
+        max_drop: Sequence[Limit],
+        scorers: Collection[str] = (),
     ) -> Self:
         """Load and check the gates before the evaluation, so that a mistake costs no quota."""
+        fail_under, max_drop = (
+            [_resolved(limit, scorers) for limit in limits] for limits in (fail_under, max_drop)
+        )
         named = [limit.metric for limit in (*fail_under, *max_drop) if limit.metric]
         if baseline is None:
             if max_drop:
@@ -72,6 +79,12 @@ class Gates:
         report = load_report(baseline)
         drops = _by_metric(max_drop or [Limit(None, 0.0)], report)
         for metric in drops:
+            if metric not in METRICS and metric not in scorers:
+                raise InputError(
+                    f"{baseline} has scores of the scorer {metric}, which a report cannot run. "
+                    f"Give it with --scorer MODULE:{metric}, or name the metrics to check with "
+                    "--max-drop METRIC=X."
+                )
             if all(result.of(metric) is None for result in report.results):
                 raise InputError(
                     f"{baseline} has no {metric} scores. Choose another baseline or metric."
@@ -136,12 +149,20 @@ class Gates:
         notes = [f"In doubt: {words}" for words in doubts]
         of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
         notes += dict.fromkeys(of_scores)
+        if unguarded := [
+            each for each in report.summary.custom if each not in baseline.known_metrics
+        ]:
+            notes.append(f"Not in the baseline, so not compared: {first_few(unguarded)}.")
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         for old, new in pairs:
             if lost := list(_lost(old, new, report.configuration.match)):
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)
+
+
+def _resolved(limit: Limit, scorers: Collection[str]) -> Limit:
+    return replace(limit, metric=metric_named(limit.metric, scorers)) if limit.metric else limit
 
 
 def _drop(
@@ -164,6 +185,13 @@ def _drop(
         message += f" It took {more}."
     if in_doubt:
         message += " The sources put this in doubt."
+    if withheld := [
+        old.id
+        for old, new in _scored_in_both(baseline, report)
+        if old.of(metric) is not None and new.of(metric) is None
+    ]:
+        # Leaving the hard cases unscored must not be a way to pass.
+        return Check(name, False, f"{message} It is now None for {first_few(withheld)}.")
     return Check(name, then - now <= allowed + ROUNDING, message)
 
 

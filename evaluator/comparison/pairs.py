@@ -1,13 +1,13 @@
 """Whether two results are of one case, and what changed between them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from statistics import fmean
 
 from pydantic import JsonValue
 
-from ...traffic.text import count
+from ...traffic.text import count, first_few
 from ..cases.load import Case, clean
 from ..matching.documents import Match, folded, own_name
 from ..matching.passages import plain_words
@@ -48,7 +48,13 @@ def can_have(case: Case | Result, metric: str) -> bool:
 
 
 def default_metric(cases: Sequence[Case | Result]) -> str:
-    """Return recall, or if no case can have that, the first metric that some case can."""
+    """Return recall, or if no case can have that, the first metric that some case can.
+
+    Cases with no labels at all are there for their scorers.
+    """
+    scorers = [name for case in cases if isinstance(case, Result) for name in case.custom]
+    if scorers and not any(case.is_labelled for case in cases):
+        return scorers[0]
     possible = (metric for metric in METRICS if any(can_have(case, metric) for case in cases))
     return next(possible, "recall")
 
@@ -116,6 +122,8 @@ def judgements_difference(one: Report, other: Report) -> str | None:
 def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
     """Say what a reader must know of the scores, though it does not forbid a comparison."""
     notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
+    if METRICS[metric].is_custom:
+        notes += _scorer_notes(one, other, metric)
     of_documents = "documents" in METRICS[metric].depends_on
     if of_documents and bool(_documents(one)) != bool(_documents(other)):
         notes.append(
@@ -133,6 +141,29 @@ def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
                 "`lightrag`, does not."
             )
     return list(dict.fromkeys(notes))
+
+
+def _scorer_notes(one: Report, other: Report, metric: str) -> Iterator[str]:
+    ours, theirs = (each.configuration.scorers.get(metric) for each in (one, other))
+    if ours and theirs and ours.hash and theirs.hash and ours.hash != theirs.hash:
+        yield (
+            f"The code of the scorer {metric} differs between the reports. If it now scores "
+            "otherwise, evaluate both versions again with one scorer."
+        )
+    later = other.by_id()
+    one_sided = [
+        old.id
+        for old in one.results
+        if (new := later.get(old.id))
+        and old.error is new.error is None
+        and (old.of(metric) is None) != (new.of(metric) is None)
+    ]
+    if one_sided:
+        yield (
+            f"Not compared, since {metric} gave None in just one of the reports: "
+            f"{count(len(one_sided), 'case')} ({first_few(one_sided)}). "
+            "If such a case should count, have the scorer return a number."
+        )
 
 
 def _other_tool(one: Report, other: Report, metric: str) -> str | None:

@@ -13,6 +13,7 @@ from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
 from ..judgements.pool import pool
 from ..judgements.sheet import Sheet
+from ..present.save import save
 from ..reports.numbers import score
 from ..sources.drift import drift, select
 from ..workflows.experiment import Experiment, ExperimentReport, Steps
@@ -73,6 +74,13 @@ def _grade_the_pool(spec: ExperimentSpec, experiment: Path) -> int:
     return pooled.added
 
 
+async def _experiment(
+    spec: ExperimentSpec, steps: Steps, folder: Path
+) -> tuple[ExperimentReport, Path]:
+    found = await Experiment(spec, steps, {}, no_progress).run(lambda report: save(report, folder))
+    return found, save(found, folder).with_suffix(".html")
+
+
 async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentReport, Path]:
     questions = _write_starter(folder)
     say(
@@ -84,7 +92,7 @@ async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentRepor
         spec = load_spec(folder / "experiment.yaml", upstreams=(f"search={url}",))
         reports = folder / "reports"
 
-        recorded, _ = await Experiment(spec, Steps(record=True), {}, no_progress).run(reports)
+        recorded, _ = await _experiment(spec, Steps(record=True), reports)
         say(f"1. Record  {recorded.spending.in_words()}; snapshot id {recorded.snapshot_id[:12]}")
         say(f"           recall: {_scores(recorded)}")
         say(f"           expected passages found: {_scores(recorded, 'text_recall')}")
@@ -97,7 +105,7 @@ async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentRepor
         differing = f"{len(changes.rankings)} of {changes.searches}"
         say(f"2. Drift   A month later, {differing} sampled rankings differ.")
 
-        result, page = await Experiment(spec, Steps(live=True), {}, no_progress).run(reports)
+        result, page = await _experiment(spec, Steps(live=True), reports)
         say(f"3. Replay  recall on the snapshot, as before: {_scores(result)}")
         say(f"4. Live    Both versions once more, on today's web: {result.spending.in_words()}")
 
@@ -107,7 +115,7 @@ async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentRepor
             reach = f"the gain anywhere from {found.unjudged.pipeline}"
             say(f"5. Judge   {pages} unjudged pages could put {reach} points.")
     steps = Steps(now=result.live_snapshot, judgements=folder / JUDGEMENTS)
-    result, page = await Experiment(spec, steps, {}, no_progress).run(reports)
+    result, page = await _experiment(spec, steps, reports)
     say(f"           Graded in {JUDGEMENTS} and scored again: {result.spending.in_words()}\n")
     return result, page
 

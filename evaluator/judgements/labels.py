@@ -3,10 +3,11 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable, shorten
@@ -37,17 +38,26 @@ class Labelling:
 
 
 def labelled_cases(
-    cases_path: Path, match: Match, judgements: Path | None, *, unlabelled: bool = False
+    given: Path | Iterable[Case | Mapping[str, Any]],
+    match: Match,
+    judgements: Path | None,
+    *,
+    unlabelled: bool = False,
+    has_scorers: bool = False,
 ) -> Labelling:
-    """Load the cases, with the grades of a judgements file if there is one."""
-    cases = load_cases(cases_path, unlabelled=unlabelled or judgements is not None)
+    """Load the cases, with the grades of a judgements file if there is one.
+
+    A scorer may need no labels, so with one a case may have none.
+    """
+    cases = load_cases(given, unlabelled=unlabelled or has_scorers or judgements is not None)
     if any(case.names_are_ids for case in cases):
         match = "id"
     found = _graded(cases, judgements, match) if judgements else Labelling(cases)
     waiting = [
         case.id for case in found.cases if case.judges_documents and not case.expected_documents
     ]
-    if judgements and waiting:
+    partly_labelled = any(case.expected_documents for case in found.cases)
+    if waiting and (judgements or (has_scorers and partly_labelled)):
         _log.warning(
             "No relevant page is known for %s, left out of recall and the like: %s.",
             count(len(waiting), "case"),

@@ -40,6 +40,7 @@ class Metric:
     name: str
     _: KW_ONLY
     title: str
+    meaning: str = ""  # for the manual
     score: Callable[[Evidence], float] | None = None  # None for a user's scorer
     needs: Expectation | None = None  # what a case must have, to be scored
     reads: Literal["documents", "text", "answer"] | None = "documents"  # None: any of them
@@ -87,38 +88,49 @@ _NAMES: tuple[Setting, ...] = ("match", "documents")
 # fmt: off
 METRICS = _Table((metric.name, metric) for metric in (
     Metric("recall", title="Recall", score=lambda seen: seen.ranking.recall(),
+           meaning="the share of expected names that were found",
            needs="expected_documents", depends_on=_NAMES,
            of_ranking=True, leads=True, beside=True, guarded=True),
     Metric("precision", title="Precision", score=lambda seen: seen.ranking.precision(),
+           meaning="the share of retrieved documents that were expected",
            needs="expected_documents", depends_on=_NAMES,
            of_ranking=True, leads=True, beside=True, guarded=True),
     Metric("f1", title="F1", score=lambda seen: seen.ranking.f1(),
+           meaning="the harmonic mean of recall and precision",
            needs="expected_documents", depends_on=_NAMES,
            of_ranking=True, leads=True, guarded=True, keeps_capital=True),
     Metric("mrr", title="MRR", score=lambda seen: seen.ranking.reciprocal_rank(),
+           meaning="1 over the rank of the first expected document",
            needs="expected_documents", depends_on=(*_NAMES, "order"),
            of_ranking=True, keeps_capital=True),
     Metric("ndcg", title="nDCG", score=lambda seen: seen.ranking.ndcg(seen.k),
+           meaning="nDCG at `--k`, with grades as linear gains",
            needs="expected_documents", depends_on=(*_NAMES, "order", "k"),
            of_ranking=True, beside=True, keeps_capital=True),
     Metric("average_precision", title="AP", score=lambda seen: seen.ranking.average_precision(),
+           meaning="average precision",
            needs="expected_documents", depends_on=(*_NAMES, "order"),
            of_ranking=True, keeps_capital=True, aliases=("ap", "map")),
     Metric("hit", title="Hit", score=lambda seen: float(bool(seen.ranking.matching)),
+           meaning="1 if anything expected was found",
            needs="expected_documents", depends_on=_NAMES,
            of_ranking=True, keeps_capital=True),
     Metric("text_recall", title="Text recall",
+           meaning="the share of expected passages that occur in the retrieved text",
            score=lambda seen: sum(seen.found_text) / len(seen.found_text),
            needs="expected_text", reads="text",
            leads=True, beside=True, guarded=True, grows_with_text=True),
     Metric("answer_correct", title="Answer correct", score=lambda seen: float(seen.found_answer),
+           meaning="1 if the expected answer occurs in the answer",
            needs="expected_answer", reads="answer",
            leads=True, beside=True, guarded=True),
     Metric("abstained", title="Abstained",
+           meaning="1 if nothing was retrieved",
            score=lambda seen: float(not seen.ranking.retrieved and not seen.passages),
            needs="expect_nothing", depends_on=("documents",),
            beside=True, guarded=True),
     Metric("judged", title="Judged", score=lambda seen: seen.ranking.judged(seen.k),
+           meaning="the share of the top `--k` documents that the case expects or grades 0",
            needs="expected_documents", depends_on=(*_NAMES, "order", "k"),
            of_labels=True),
 ))

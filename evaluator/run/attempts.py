@@ -27,6 +27,7 @@ from ..targets.factory import open_target
 from ..targets.spec import Version
 from .provenance import Provenance
 from .proxy import OwnProxy, ProxyConnection
+from .scorers import Scorer
 
 _LOADING_SECONDS = 300.0
 
@@ -40,6 +41,7 @@ class Settings:
     timeout: float = 300.0
     concurrency: int = 4
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    scorers: Sequence[Scorer] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +120,7 @@ class _Worker:
         except CaseError as failure:
             error = str(failure)
         attempt = Attempt(retrieved, time.perf_counter() - began, error)
+        await target.settle()
 
         receipt = await self._link.receipt(self._run, settled=not timed_out, brief=True)
         if receipt is None:
@@ -177,8 +180,11 @@ class _Worker:
         if not is_child or link.url is None:
             return around
         await self._watch.expect([link.url, *around.variables.settings.values()])
+        found = trial.provenance.bypasses
         return replace(
-            around, watched=partial(self._watch.following, found=trial.provenance.bypasses)
+            around,
+            watched=partial(self._watch.following, found=found),
+            watched_here=partial(self._watch.following_here, found=found),
         )
 
     async def leave(self) -> None:

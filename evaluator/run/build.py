@@ -29,6 +29,7 @@ from ..reports.model import (
     Repeat,
     Report,
     Result,
+    ScorerUsed,
     Slice,
     Summary,
     mean_characters,
@@ -41,6 +42,7 @@ from ..targets.base import Retrieved
 from ..targets.spec import Version, public_url
 from .attempts import Attempt, Settings, Trial
 from .label_checks import name_warnings, never_retrieved, wrong_member
+from .scorers import ScorerError
 from .scoring import metric_to_grade, passage_starts, score, unscorable
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
@@ -72,7 +74,7 @@ def make_report(
     metric: str | None = None,
 ) -> Report:
     """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
-    metric = metric or metric_to_grade(cases)
+    metric = metric or metric_to_grade(cases, settings.scorers)
     if any(case.names_are_ids for case in cases):
         settings = replace(settings, match="id")
     version, provenance = trial.version, trial.provenance
@@ -164,6 +166,9 @@ def _configuration(
         proxy_path=version.proxy_path and public_text(public_url(version.proxy_path), known),
         aliases=dict(version.aliases),
         setup=version.setup,
+        scorers={
+            each.name: ScorerUsed(function=each.origin, hash=each.hash) for each in settings.scorers
+        },
     )
 
 
@@ -174,10 +179,17 @@ def _result(
     asked["steps"] = _steps(attempts)
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     for retrieved in retrievals:
-        error = error or unscorable(case, retrieved)
+        error = error or unscorable(case, retrieved, settings.scorers)
+    no_figures = dict.fromkeys(scorer.name for scorer in settings.scorers)
     if error is not None:
-        return Result(**asked, error=error)
-    repeats = [score(case, each, settings.match, settings.k, secrets) for each in retrievals]
+        return Result(**asked, error=error, custom=no_figures)
+    try:
+        repeats = [
+            score(case, each, settings.match, settings.k, secrets, settings.scorers)
+            for each in retrievals
+        ]
+    except ScorerError as failure:
+        return Result(**asked, error=str(failure), custom=no_figures)
     figures = as_fields(means(repeats))
     sizes = [each.retrieved_characters for each in repeats]
     figures["retrieved_characters"] = None if None in sizes else mean_of(sizes)

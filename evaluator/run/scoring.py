@@ -11,6 +11,7 @@ from ..metrics.table import METRICS, Evidence, scores_of
 from ..reports.model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
 from ..reports.scores import as_fields
 from ..targets.base import Passage, Retrieved
+from .scorers import Output, Scorer
 
 _NO_SECRETS = Secrets()
 _START_CHARACTERS = 200
@@ -30,20 +31,25 @@ _NO_DOCUMENTS = (
 )
 
 
-def possible_metrics(cases: Sequence[Case]) -> list[str]:
+def possible_metrics(cases: Sequence[Case], scorers: Sequence[Scorer] = ()) -> list[str]:
     """Return the metrics that at least one of the cases can have."""
-    return [metric for metric in METRICS if any(METRICS[metric].applies_to(case) for case in cases)]
+    names = [*METRICS, *(scorer.name for scorer in scorers)]
+    return [name for name in names if any(map(METRICS[name].applies_to, cases))]
 
 
-def metric_to_grade(cases: Sequence[Case]) -> str:
+def metric_to_grade(cases: Sequence[Case], scorers: Sequence[Scorer] = ()) -> str:
     """Return F1 or, if no case can have it, the first metric that one can have."""
+    if scorers and not any(case.is_labelled for case in cases):
+        return scorers[0].name
     possible = possible_metrics(cases)
     return DEFAULT_METRIC if DEFAULT_METRIC in possible or not possible else possible[0]
 
 
-def unscorable(case: Case, retrieved: Retrieved) -> str | None:
+def unscorable(case: Case, retrieved: Retrieved, scorers: Sequence[Scorer] = ()) -> str | None:
     """Say what the target left out that the case asks about. Scoring that as 0 would mislead."""
     about_retrieval = case.judges_documents or case.expected_text or case.expect_nothing
+    if scorers and not case.is_labelled:  # They may ask for no more than an answer.
+        about_retrieval = False
     if about_retrieval and not retrieved.lists_documents:
         return _NO_DOCUMENTS
     if case.expected_text and retrieved.lacks_text:
@@ -54,9 +60,14 @@ def unscorable(case: Case, retrieved: Retrieved) -> str | None:
 
 
 def score(
-    case: Case, retrieved: Retrieved, match: Match, k: int, secrets: Secrets = _NO_SECRETS
+    case: Case,
+    retrieved: Retrieved,
+    match: Match,
+    k: int,
+    secrets: Secrets = _NO_SECRETS,
+    scorers: Sequence[Scorer] = (),
 ) -> Repeat:
-    """Give the case each score that its expectations allow.
+    """Give the case each score that its expectations allow, and each scorer's.
 
     The secrets change no score. They are hidden in the text that is kept, before it is cut.
     """
@@ -75,8 +86,12 @@ def score(
         found_text=[each.excerpt is not None for each in text_matches],
         found_answer=answer_match is not None,
     )
+    scores: dict[str, float | None] = {**scores_of(case, seen)}
+    for scorer in scorers:
+        output = Output(list(documents), retrieved.answer, list(seen.passages))
+        scores[scorer.name] = scorer.score(case, output)
     return Repeat(
-        **as_fields(scores_of(case, seen)),
+        **as_fields(scores),
         retrieved_documents=documents,
         retrieved_characters=_characters(retrieved),
         text_matches=text_matches,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Thread
 
 import aiohttp
 
@@ -65,6 +66,8 @@ class Surroundings:
     variables: ChildVariables = field(default_factory=ChildVariables)
     # Given a process's id, this watches it for connections that go around the proxy.
     watched: Callable[[int], AbstractContextManager[object]] = nullcontext
+    # The same for this process, given the thread whose connections are ragsnap's own.
+    watched_here: Callable[[Thread], AbstractContextManager[object]] = nullcontext
 
     def environment(self) -> dict[str, str]:
         """Return the environment for a process of the target's."""
@@ -83,6 +86,9 @@ class Target:
 
     async def retrieve(self, case: Case) -> Retrieved:
         raise NotImplementedError
+
+    async def settle(self) -> None:
+        """Wait for what is left of a case that ran out of time."""
 
     async def close(self) -> None:
         pass

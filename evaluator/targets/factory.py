@@ -11,6 +11,7 @@ from ...store.userfiles.environment import variables
 from ...store.userfiles.yamlfile import complaint, load_one, problem_of
 from ...traffic.errors import InputError
 from .base import Surroundings, Target
+from .callables import CallableTarget
 from .http import HttpTarget
 from .lightrag import LightRagTarget
 from .process import CommandTarget, FunctionTarget
@@ -84,6 +85,7 @@ class TargetFlags:
     function: str | None = None
     watch_proxy: bool = False
     lightrag: LightRagFlags = field(default_factory=LightRagFlags)
+    spec: TargetSpec | None = None  # from Python, in place of the flags
 
     def versions(self, label: str | None, notes: Mapping[str, str]) -> list[Version]:
         """Return one version, or with several query modes one for each, labelled with its mode."""
@@ -101,6 +103,8 @@ class TargetFlags:
         return versions
 
     def _targets(self) -> list[TargetSpec]:
+        if self.spec is not None:
+            return [self.spec]
         self._check_one_kind()
         if self.file is not None:
             return [load_one(self.file).validated(TargetSpec)]
@@ -132,5 +136,7 @@ def open_target(spec: TargetSpec, around: Surroundings) -> Target:
         return HttpTarget(spec.http, spec.params, around)
     if spec.command is not None:
         return CommandTarget(spec.command, spec.params, around)
+    if spec.in_process is not None:
+        return CallableTarget(*spec.in_process, spec.params, around)
     assert spec.function is not None
     return FunctionTarget(spec.function, spec.params, around)

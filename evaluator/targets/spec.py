@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from hashlib import sha256
@@ -29,6 +29,7 @@ from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value, public_words, secret_values
 from ...traffic.rules import JsonPath, Model
 from ...traffic.upstream import checked_url, unaddressed
+from .callables import CallingThread
 from .template import VARIABLE, is_only_places
 
 QueryMode = Literal["local", "global", "hybrid", "naive", "mix"]
@@ -145,6 +146,7 @@ class TargetSpec(Model):
     # A long-running service that gets its own sources through the proxy's default run.
     watch_proxy: bool = False
     _index: str | None = PrivateAttr(None)  # found at run time, so no file may state it
+    _callable: tuple[Callable[..., Any], CallingThread] | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -188,6 +190,16 @@ class TargetSpec(Model):
     def on_index(self, fingerprint: str | None) -> Self:
         copy = self.model_copy()
         copy._index = fingerprint
+        return copy
+
+    @property
+    def in_process(self) -> tuple[Callable[..., Any], CallingThread] | None:
+        """The object that `function` names, if Python handed it over, and where it is called."""
+        return self._callable
+
+    def calling(self, function: Callable[..., Any], thread: CallingThread) -> Self:
+        copy = self.model_copy()
+        copy._callable = function, thread
         return copy
 
     def lightrag_settings(self) -> LightRagSpec | None:

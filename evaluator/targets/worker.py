@@ -18,20 +18,33 @@ from typing import Any
 from uuid import UUID
 
 
-def _load(name: str, params: dict[str, Any]) -> Callable[..., Any]:
+def imported(name: str, folder: Path) -> Callable[..., Any]:
+    """Import `module:function` or `file.py:function`, looking in the folder first."""
     module, _, attribute = name.rpartition(":")
-    sys.path.insert(0, str(Path.cwd()))
+    places = [folder.absolute()]
     if module.endswith(".py"):
-        sys.path.insert(0, str(Path(module).absolute().parent))
+        places.append((folder / module).absolute().parent)
         module = Path(module).stem
+    for place in places:
+        if sys.path[:1] != [str(place)]:
+            sys.path.insert(0, str(place))
+    importlib.invalidate_caches()  # The file may be newer than this process.
     function: Any = importlib.import_module(module)
     for part in attribute.split("."):
         function = getattr(function, part)
-    inspect.signature(function).bind_partial("prompt", **params)
     return function  # type: ignore[no-any-return]
 
 
-async def _awaited(result: Any) -> Any:
+def called(
+    function: Callable[..., Any], prompt: str, turns: list[Any], params: Mapping[str, Any]
+) -> Any:
+    history = {}
+    if turns or "history" in inspect.signature(function).parameters:
+        history["history"] = turns
+    return function(prompt, **history, **params)
+
+
+async def awaited(result: Any) -> Any:
     if isinstance(result, AsyncIterable):
         return [item async for item in result]
     return await result
@@ -41,7 +54,7 @@ def _field(record: Any, name: str) -> Any:
     return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
 
 
-def _plain_result(result: Any, fields: Sequence[str]) -> Any:
+def plain_result(result: Any, fields: Sequence[str]) -> Any:
     """Keep of a result what is scored, as JSON. It may be made of objects of any class."""
     documents, answer = _field(result, "documents"), _field(result, "answer")
     if documents is None and answer is None:
@@ -102,11 +115,11 @@ def _is_users_code(filename: str) -> bool:
     return Path(filename).is_relative_to(Path.cwd())
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException, ours: Sequence[str] = ()) -> str:
     """Name the error, and the last line of the user's own code that led to it."""
     description = f"{type(error).__name__}: {error}"
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if _is_users_code(frame.filename):
+        if frame.filename not in ours and _is_users_code(frame.filename):
             return f"{description} ({Path(frame.filename).name}, line {frame.lineno})"
     return description
 
@@ -120,15 +133,13 @@ class _Function:
         self._runner = asyncio.Runner()
 
     def load(self, name: str) -> None:
-        self._function = _load(name, self._params)
+        self._function = imported(name, Path())
+        inspect.signature(self._function).bind_partial("prompt", **self._params)
 
     def call(self, case: dict[str, Any]) -> Any:
-        history = {}
-        if case["history"] or "history" in inspect.signature(self._function).parameters:
-            history["history"] = case["history"]
-        result = self._function(case["prompt"], **history, **self._params)
+        result = called(self._function, case["prompt"], case["history"], self._params)
         if inspect.isawaitable(result) or inspect.isasyncgen(result):
-            return self._runner.run(_awaited(result))
+            return self._runner.run(awaited(result))
         return result
 
 
@@ -143,14 +154,14 @@ def main(name: str, fields: Sequence[str]) -> None:
         try:
             reply = json.dumps({"result": work(argument)})
         except Exception as error:
-            reply = json.dumps({"error": _describe(error)})
+            reply = json.dumps({"error": describe(error)})
         replies.write(reply.encode() + b"\n")
         replies.flush()
 
     function = _Function(params=json.loads(requests.readline()))
     answer(function.load, name)
     for line in requests:
-        answer(lambda case: _plain_result(function.call(case), fields), json.loads(line))
+        answer(lambda case: plain_result(function.call(case), fields), json.loads(line))
 
 
 if __name__ == "__main__":

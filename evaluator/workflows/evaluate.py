@@ -1,10 +1,10 @@
-"""`ragsnap eval`: from what was asked, laid over RAGChecker's variables, to saved reports."""
+"""`ragsnap eval`: from what was asked, laid over RAGChecker's variables, to reports."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ...proxy.config import Config, load_config
 from ...proxy.process import run_async
@@ -19,11 +19,11 @@ from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
 from ..metrics.table import metric_named
-from ..present.save import save, writable
 from ..reports.model import Report
-from ..run.attempts import Settings, evaluate
+from ..run.attempts import Settings, Trial, evaluate
 from ..run.build import make_report
 from ..run.proxy import check_sites_apply, connected
+from ..run.scorers import Scorer
 from ..targets.factory import TargetFlags
 from ..targets.spec import Version
 from . import preflight, ragchecker
@@ -76,7 +76,7 @@ class SourceFlags:
 class EvalRequest:
     """What `ragsnap eval` is asked to do. A None leaves the choice to a variable or a default."""
 
-    cases: Path | None
+    cases: Path | Iterable[Case | Mapping[str, Any]] | None
     target: TargetFlags
     api_key: str | None
     label: str | None
@@ -86,7 +86,6 @@ class EvalRequest:
     repeats: int | None
     metric: str | None
     gates: Gates
-    output: Path | None
     config: Path | None
     judgements: Path | None = None
     unlabelled: bool = False
@@ -117,18 +116,26 @@ def secrets(api_key: str | None = None) -> dict[str, str]:
     return variables() | ({API_KEY_VARIABLE: api_key} if api_key else {})
 
 
-def graded_metric(named: str | None, limits: Sequence[Limit]) -> str | None:
+def graded_metric(
+    named: str | None, limits: Sequence[Limit], scorers: Sequence[Scorer] = ()
+) -> str | None:
     """Choose what cases are graded by: the metric that was named, or else the first gate's.
 
     None leaves the choice to the cases.
     """
-    if named is not None:
-        return metric_named(named)
-    return next((limit.metric for limit in limits if limit.metric), None)
+    if named is None:
+        named = next((limit.metric for limit in limits if limit.metric), None)
+    return None if named is None else metric_named(named, [scorer.name for scorer in scorers])
 
 
-def run_evaluation(request: EvalRequest, progress: Progress) -> list[Evaluated]:
-    """Score each version and save its report. All input is checked before any quota is spent."""
+def run_evaluation(
+    request: EvalRequest,
+    progress: Progress,
+    run: Callable[[Coroutine[Any, Any, Any]], Any] = run_async,
+    *,
+    before: Callable[[], object] = lambda: None,
+) -> list[Report]:
+    """Score each version. All input is checked, last by `before`, and only then is quota spent."""
     label = variables().get(ragchecker.LABEL) if request.label is None else request.label
     versions = request.target.versions(label, request.notes)
     unused = list(ragchecker.unused_variables(request.target, versions[0].target))
@@ -139,30 +146,41 @@ def run_evaluation(request: EvalRequest, progress: Progress) -> list[Evaluated]:
     plan = sources.own_plan(config)
     if sources.sites:
         check_sites_apply(versions)
-    path = cases_path(request.cases)
+    given = cases_path(None) if request.cases is None else request.cases
+    scorers = request.settings.scorers
     labelling = labelled_cases(
-        path, request.settings.match, request.judgements, unlabelled=request.unlabelled
+        given,
+        request.settings.match,
+        request.judgements,
+        unlabelled=request.unlabelled,
+        has_scorers=bool(scorers),
     )
     cases = labelling.cases
-    preflight.check(cases, versions, request.metric, request.gates)
+    preflight.check(cases, versions, request.metric, request.gates, scorers)
     settings = replace(
         request.settings,
-        cases_path=str(path),
+        cases_path=str(given) if isinstance(given, Path) else "",
         repeats=request.repeats or ragchecker.repeats(),
         secrets=secrets(request.api_key),
     )
-    folder = writable(output_path(request.output))
+    before()
 
-    reports = run_async(_reports(cases, versions, settings, config, plan, request, progress))
+    trials, expects_traffic = run(
+        _trials(cases, versions, settings, config, plan, request, progress)
+    )
+    # Outside the event loop, so that a scorer may start one.
+    reports = [
+        make_report(trial, cases, settings, expects_traffic=expects_traffic, metric=request.metric)
+        for trial in trials
+    ]
+    run(warn_of_unindexed(reports, trials, config, settings))
     for report in reports:
         report.warnings += unused
         labelling.state_in(report)
-    return [
-        Evaluated(report, request.gates.check(report), save(report, folder)) for report in reports
-    ]
+    return reports
 
 
-async def _reports(
+async def _trials(
     cases: Sequence[Case],
     versions: Sequence[Version],
     settings: Settings,
@@ -170,7 +188,8 @@ async def _reports(
     plan: Plan | None,
     request: EvalRequest,
     progress: Progress,
-) -> list[Report]:
+) -> tuple[list[Trial], bool]:
+    """Ask every case, and say whether its traffic was meant to come through a proxy."""
     proxy_url = request.sources.proxy_url
     connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
     async with connection as (link, placed):
@@ -179,11 +198,4 @@ async def _reports(
             placed,
             lambda stamped: evaluate(cases, stamped, link, settings, progress),
         )
-    reports = [
-        make_report(
-            trial, cases, settings, expects_traffic=link.expects_traffic, metric=request.metric
-        )
-        for trial in trials
-    ]
-    await warn_of_unindexed(reports, trials, config, settings)
-    return reports
+    return trials, link.expects_traffic

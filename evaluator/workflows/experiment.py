@@ -1,8 +1,9 @@
 """`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
 
+import asyncio
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -22,7 +23,6 @@ from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.verdict import ComparisonReport, compare
 from ..judgements.labels import labelled_cases
-from ..present.save import save
 from ..reports.model import Report
 from ..reports.spending import Spending, cost_of_sources
 from ..run.attempts import Settings, Trial, evaluate
@@ -91,22 +91,25 @@ class Experiment:
         self._spec, self._steps, self._progress = spec, steps, progress
         file = spec.file
         self._labelling = labelled_cases(
-            spec.folder / file.cases, file.match, steps.judgements, unlabelled=steps.unlabelled
+            spec.folder / file.cases,
+            file.match,
+            steps.judgements,
+            unlabelled=steps.unlabelled,
+            has_scorers=bool(spec.scorers),
         )
         self._cases = self._labelling.cases
-        has_labels = any(case.is_labelled for case in self._cases)
-        self._metric = metric_for(self._cases, file.metric if has_labels else None)
+        self._metric = metric_for(self._cases, file.metric, spec.scorers)
         for version in spec.versions:
             check_target(self._cases, version.target)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
-        self._settings = Settings(file.cases, secrets=secrets, **chosen)
+        self._settings = Settings(file.cases, secrets=secrets, scorers=spec.scorers, **chosen)
         self.resume_with = "the same command"
         self._calls = 0
         self._counts: list[tuple[str, Counter[str]]] = []
         self._batches: list[Counter[str]] = []
 
-    async def run(self, output: Path) -> tuple[ExperimentReport, Path]:
-        """Return the findings and the path of their HTML page."""
+    async def run(self, keep: Callable[[Report], Path]) -> ExperimentReport:
+        """Run the steps. `keep` saves each version's report, and says where."""
         steps = self._steps
         frozen = self._frozen()
         fresh = self._recorded_later(frozen)
@@ -115,7 +118,7 @@ class Experiment:
         if steps.record:
             frozen = await self._record(frozen)
         then = await self._replay(frozen, "Scoring")
-        standings = self._compare(then, output, "")
+        standings = self._compare(then, keep, "")
         judged_on, passed_over = frozen, []
         attributions: list[Attribution] = []
         problems: list[str] = []
@@ -128,7 +131,7 @@ class Experiment:
         elif steps.live or fresh:
             fresh = fresh or await self._record_today(frozen)
             now = await self._replay(fresh, "Scoring on today's sources")
-            later = self._compare(now, output, " (now)")
+            later = self._compare(now, keep, " (now)")
             live_reports = [version.path for version in later.versions if version.path]
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
             if not problems:
@@ -141,7 +144,7 @@ class Experiment:
 
         with Snapshot(judged_on) as snapshot:
             snapshot_id = snapshot.id()
-        findings = ExperimentReport(
+        return ExperimentReport(
             **dict(standings),
             timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
             snapshot=judged_on.stem,
@@ -153,7 +156,6 @@ class Experiment:
             problems=problems,
             spending=self._spending(),
         )
-        return findings, save(findings, output).with_suffix(".html")
 
     def _recorded_later(self, frozen: Path) -> Path | None:
         if self._steps.now is None:
@@ -282,18 +284,26 @@ class Experiment:
             )
         if not self._steps.record and not self._steps.live:
             self._count(trials)
+        # In a thread, so that a scorer may start an event loop.
         reports = [
-            make_report(
-                trial, self._cases, self._settings, expects_traffic=True, metric=self._metric
+            await asyncio.to_thread(
+                make_report,
+                trial,
+                self._cases,
+                self._settings,
+                expects_traffic=True,
+                metric=self._metric,
             )
             for trial in trials
         ]
         return [self._labelling.state_in(report) for report in reports]
 
-    def _compare(self, reports: list[Report], output: Path, suffix: str) -> ComparisonReport:
+    def _compare(
+        self, reports: list[Report], keep: Callable[[Report], Path], suffix: str
+    ) -> ComparisonReport:
         labelled = []
         for report in reports:
-            saved = save(report.model_copy(update={"label": f"{report.label}{suffix}"}), output)
+            saved = keep(report.model_copy(update={"label": f"{report.label}{suffix}"}))
             labelled.append(Labelled(report.label or "", report, str(saved)))
         file = self._spec.file
         return compare(

@@ -8,7 +8,7 @@ from itertools import product, takewhile
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, Field, JsonValue, ValidationError
 
 from ...proxy.config import CONFIG_FILE, Config, load_config
 from ...store.snapshot import Snapshot
@@ -21,21 +21,16 @@ from ..cases.load import Case
 from ..comparison.confounders import DAY
 from ..comparison.pairs import can_have, default_metric
 from ..matching.documents import Match
-from ..metrics.table import metric_named
+from ..metrics.table import METRICS, metric_named
 from ..present.render import pairs
 from ..run.proxy import behind_proxy, check_sites_apply
+from ..run.scorers import Scorer, load_scorers
+from ..run.scoring import metric_to_grade
 from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
 from .setups import SetupState, named_files
 
 _MOST_VERSIONS = 200
-
-
-def _metric(name: object) -> str:
-    try:
-        return metric_named(str(name))
-    except InputError as error:
-        raise ValueError(error) from None
 
 
 def _sites(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -55,7 +50,8 @@ class ExperimentFile(Model):
     cases: str
     snapshot: str
     versions: list[VersionSpec]
-    metric: Annotated[str, BeforeValidator(_metric)] | None = None
+    metric: str | None = None
+    scorers: Several[str] = ()  # each as `module:function`
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -76,6 +72,7 @@ class ExperimentSpec:
     versions: list[Version]
     setups: dict[str, tuple[str, ...]]  # by label
     states: dict[str, SetupState]  # by the name of their upstream
+    scorers: Sequence[Scorer] = ()
 
     def as_recorded(self, snapshot: Snapshot) -> "ExperimentSpec":
         """Point each version at the state of its set-up that this snapshot is to replay."""
@@ -97,9 +94,21 @@ def load_spec(
     config_path: Path | None = None,
     upstreams: tuple[str, ...] = (),
     sites: tuple[str, ...] = (),
+    scorers: tuple[str, ...] = (),
 ) -> ExperimentSpec:
     document = load_one(path)
     file = document.validated(ExperimentFile)
+    try:
+        of_file = load_scorers(file.scorers, path.parent)
+    except InputError as error:
+        raise document.error(("scorers",), f"scorers: {error}") from None
+    all_scorers = load_scorers(scorers, beside=of_file)
+    try:
+        if file.metric is not None:
+            named = metric_named(file.metric, [scorer.name for scorer in all_scorers])
+            file = file.model_copy(update={"metric": named})
+    except InputError as error:
+        raise document.error(("metric",), f"metric: {error}") from None
     beside = path.parent / CONFIG_FILE
     if config_path is None and beside.exists():
         config_path = beside
@@ -154,7 +163,7 @@ def load_spec(
         renamed = {names.get(name, name): each for name, each in config.upstreams.items()}
         config = config.model_copy(update={"upstreams": renamed})
         placed.append(replace(_renamed(version, names), setup=setup))
-    return ExperimentSpec(file, path.parent, config, placed, setups, states)
+    return ExperimentSpec(file, path.parent, config, placed, setups, states, all_scorers)
 
 
 def _renamed(version: Version, names: dict[str, str]) -> Version:
@@ -166,8 +175,10 @@ def _renamed(version: Version, names: dict[str, str]) -> Version:
     return replace(version, proxy_path=path, aliases=aliases)
 
 
-def metric_for(cases: Sequence[Case], wanted: str | None) -> str:
+def metric_for(cases: Sequence[Case], wanted: str | None, scorers: Sequence[Scorer] = ()) -> str:
     """Choose the metric. One that no case can have is refused before any quota is spent."""
+    if not any(case.is_labelled for case in cases):
+        return wanted if wanted and METRICS[wanted].is_custom else metric_to_grade(cases, scorers)
     metric = wanted or default_metric(cases)
     if not any(can_have(case, metric) for case in cases):
         raise InputError(

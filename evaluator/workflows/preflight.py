@@ -7,20 +7,25 @@ from ...traffic.text import first_few
 from ..cases.load import Case
 from ..comparison.gates import Gates
 from ..metrics.table import METRICS
+from ..run.scorers import Scorer
 from ..run.scoring import possible_metrics
 from ..targets.spec import TargetSpec, Version
 
 
 def check(
-    cases: Sequence[Case], versions: Sequence[Version], metric: str | None, gates: Gates
+    cases: Sequence[Case],
+    versions: Sequence[Version],
+    metric: str | None,
+    gates: Gates,
+    scorers: Sequence[Scorer] = (),
 ) -> None:
-    check_metrics(cases, [metric, *gates.named] if metric else gates.named)
+    check_metrics(cases, [metric, *gates.named] if metric else gates.named, scorers)
     for version in versions:
         check_target(cases, version.target)
 
 
-def check_metrics(cases: Sequence[Case], metrics: Iterable[str]) -> None:
-    possible = possible_metrics(cases)
+def check_metrics(cases: Sequence[Case], metrics: Iterable[str], scorers: Sequence[Scorer]) -> None:
+    possible = possible_metrics(cases, scorers)
     for metric in metrics:
         if metric not in possible:
             raise InputError(

@@ -1,7 +1,9 @@
 """`ragsnap reproduce`: runs a report's cases and settings again, on its snapshot."""
 
+import asyncio
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from statistics import fmean
@@ -18,7 +20,7 @@ from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
-from ..metrics.table import ROUNDING
+from ..metrics.table import METRICS, ROUNDING
 from ..reports.base import Record
 from ..reports.find import snapshot_of, snapshots_near
 from ..reports.load import load_report
@@ -26,6 +28,7 @@ from ..reports.model import Report, Result, Slice
 from ..run.attempts import Settings, evaluate
 from ..run.build import make_report
 from ..run.proxy import behind_proxy, proxy_for
+from ..run.scorers import Scorer
 from ..targets.spec import TargetSpec, Version
 from ..targets.template import places
 from .experiment_file import ExperimentSpec
@@ -193,8 +196,19 @@ def _path_on_running_proxy(report: Report, target: TargetSpec) -> str:
     return f"/{name}{rest}"
 
 
+def not_recomputed(report: Report, scorers: Sequence[Scorer]) -> list[str]:
+    """Name the report's scorers that the user has not given. A report cannot run its own."""
+    given = {scorer.name for scorer in scorers}
+    return [name for name in report.known_metrics if name not in METRICS and name not in given]
+
+
 async def reproduce(
-    report: Report, version: Version, snapshot: Path, config: Config, progress: Progress
+    report: Report,
+    version: Version,
+    snapshot: Path,
+    config: Config,
+    progress: Progress,
+    scorers: Sequence[Scorer] = (),
 ) -> list[Deviation]:
     try:
         cases = [result.case() for result in report.results]
@@ -204,26 +218,33 @@ async def reproduce(
     settings = Settings(
         k=chosen.k, match=chosen.match, repeats=chosen.repeats, timeout=max(chosen.timeout or 0, 60)
     )
-    settings = replace(settings, secrets=variables())
+    used = [scorer for scorer in scorers if scorer.name in report.known_metrics]
+    settings = replace(settings, secrets=variables(), scorers=used)
+    skipped = not_recomputed(report, scorers)
     if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
         recorded_as = UPSTREAM_NAME.match((chosen.proxy_path or "").removeprefix("/"))
         config, version = behind_proxy(config, version, recorded_as[0] if recorded_as else None)
     plan = Plan("replay", snapshot, approximate=report.approximate)
     async with proxy_for([version], config, plan) as link:
         (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
-    again = make_report(trial, cases, settings, expects_traffic=True)
+    again = await asyncio.to_thread(make_report, trial, cases, settings, expects_traffic=True)
     if again.errored and PLACEHOLDER in version.target.model_dump_json():
         _log.warning(
             "The report hides a value of its target as a key. If the request needs that value, "
             "name your own copy of the target with --target FILE."
         )
     pairs = zip(report.results, again.results, strict=True)
-    found = [Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new))]
+    found = [
+        Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new, skipped))
+    ]
     slices: list[tuple[Slice, Slice]] = [(report.summary, again.summary)]
     for tag, figures in report.summary.by_tag.items():
         slices.append((figures, again.summary.by_tag.get(tag, Slice())))
     if not found and any(
-        _differ(old.of(metric), new.of(metric)) for old, new in slices for metric in report.metrics
+        _differ(old.of(metric), new.of(metric))
+        for old, new in slices
+        for metric in report.metrics
+        if metric not in skipped
     ):
         found.append(Deviation("summary", "its means are not those of the cases"))
     return found
@@ -242,14 +263,16 @@ def _same_name(one: str, other: str) -> bool:
     return one == other
 
 
-def _deviation(old: Result, new: Result) -> str | None:
+def _deviation(old: Result, new: Result, skipped: Sequence[str]) -> str | None:
     if new.error is not None:
         what = "errored" if old.error is None else "errored again"
         return f"{what}: {new.error}"
     if old.error is not None:
+        if any(old.error.startswith(f"the scorer {name} ") for name in skipped):
+            return f"errored in the report, by a scorer that was not given: {old.error}"
         return "errored in the report, and is scored now"
     # An older report lacks the metrics that were added since.
-    metrics = list(old.scores)
+    metrics = [name for name in old.scores | old.custom if name not in skipped]
     moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in metrics if _differ(old.of(m), new.of(m))]
     then, now = old.retrieved_documents, new.retrieved_documents
     if len(then) != len(now) or not all(map(_same_name, then, now)):

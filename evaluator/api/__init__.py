@@ -1,0 +1,1 @@
+"""`evaluate` and `compare`, for notebooks and tests."""
