@@ -31,6 +31,8 @@ _RULES = {
     "clock": "with another date or time (clock)",
     "lines": "with lines in another order (lines)",
     "items": "in other batches (items)",
+    "order": "at another point among concurrent writes (order)",
+    "placeholder": "but for a value that an older recording hid (placeholder)",
 }
 _STATED_AT_ZERO = ("hit", "recorded", "live")
 

@@ -86,7 +86,7 @@ def test_urls_names_and_files_are_targets_too(cases, lightrag):
 def test_a_miss_is_pinned_on_its_own_case_and_the_environment_is_put_back(search):
     before = dict(os.environ)
     evaluate(CASES[:3], searching, snapshot="web", mode="record")
-    asked = len(search.requests)
+    asked = len(search.seen)
 
     async def blocking(prompt):
         return searching(prompt)
@@ -94,7 +94,7 @@ def test_a_miss_is_pinned_on_its_own_case_and_the_environment_is_put_back(search
     report = evaluate([CASES[0], CASES[5], CASES[2]], blocking, snapshot="web")
     assert [result.recall for result in report.results] == [1, None, 1]
     assert [len(result.steps) for result in report.results] == [1, 1, 1]
-    assert len(search.requests) == asked == 3
+    assert len(search.seen) == asked == 3
     assert dict(os.environ) == before
 
 
@@ -140,8 +140,12 @@ def test_an_exception_errors_its_case_and_ctrl_c_stops_all():
 def test_results_and_saved_reports_compare_as_on_the_command_line():
     old, new = evaluate(CASES, lambda _: ["<b>.pdf"], label="<v1>"), evaluate(CASES, found)
     paths = old.save(), new.save()
-    assert compare(old, new).verdict == compare(paths[0], new).verdict == "better"
-    assert str(compare(*paths)).strip() == ragsnap("compare", *map(str, paths)).stdout.strip()
+    assert compare(old, new).verdict == "confounded"  # Nothing was frozen.
+    assert compare(paths[0], new, accept="live").verdict == "better"
+    assert (
+        str(compare(*paths)).strip()
+        == ragsnap("compare", *map(str, paths), status=1).stdout.strip()
+    )
     for drawn in (old, compare(old, new)):
         assert "&lt;v1&gt;" in drawn._repr_html_()
         assert "<v1>" not in drawn._repr_html_()
@@ -158,7 +162,7 @@ def test_results_and_saved_reports_compare_as_on_the_command_line():
         (["Wer?"], found, {}, "expected a dict"),
         (CASES[0], found, {}, "a path or a list"),
         (CASES, 3, {}, "This is int"),
-        (CASES, list, {}, "Cannot call the target"),
+        (CASES, lambda prompt=None, /: [], {"params": {"top": 3}}, "Cannot call the target"),
         (CASES, found, {"mode": "recrod", "snapshot": "s"}, "mode"),
         (CASES, found, {"k": 0}, "k"),
         (CASES, found, {"scorers": [lambda case, output: 1]}, "cannot name a metric"),

@@ -33,7 +33,7 @@ def test_one_new_row_is_enough_for_a_report_a_gate_and_a_comparison(here, monkey
     failed = [check.name for check in checks if not check.passed]
     assert failed == ["top_hit >= 0.5", "top_hit against the baseline"]
 
-    found = compare(path, new, metric="top_hit")
+    found = compare(path, new, metric="top_hit", accept="live")
     assert (found.verdict, found.delta) == ("worse", -1)
 
 

@@ -59,7 +59,7 @@ def test_a_scorer_may_start_a_loop_and_needs_no_labels():
 
     old = evaluate(cases, lambda _: {"answer": "ja"}, scorers=length)
     new = evaluate(cases, lambda _: {"answer": "nein"}, scorers=length)
-    found = compare(old, new)
+    found = compare(old, new, accept="live")
     assert (found.metric, found.verdict, found.delta) == ("length", "better", 2)
 
 
