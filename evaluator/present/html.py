@@ -19,12 +19,12 @@ _TAGS = {"strong": "b", "code": "code", "small": "small", "highlight": "mark"}
 def to_html(page: b.Page) -> str:
     """Return a page that needs no other file."""
     drawer = HtmlRenderer({"page": lambda file: quote(file, safe="/%")}, has_script=True)
-    return render("page", "html", title=page.title, body=drawer.draw(page.blocks))
+    return render("page", title=page.title, body=drawer.draw(page.blocks))
 
 
 def to_fragment(page: b.Page) -> str:
     """Return HTML to put inside another page. It has no script, and its style stays inside."""
-    return render("fragment", "html", title=page.title, body=HtmlRenderer().draw(page.blocks))
+    return render("fragment", title=page.title, body=HtmlRenderer().draw(page.blocks))
 
 
 def _tag(name: str, inner: str | Iterable[str], look: str = "", **attributes: object) -> Markup:
@@ -147,7 +147,7 @@ class HtmlRenderer:
 
 
 def _embed(template: str, values: Mapping[str, Any]) -> str:
-    return render(template, "html", **values)
+    return render(template, **values)
 
 
 def _card(card: b.Card) -> Markup:

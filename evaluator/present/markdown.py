@@ -15,12 +15,12 @@ _MARKUP = re.compile(
 
 
 def to_markdown(page: b.Page) -> str:
-    return "\n\n".join([f"# {markdown_text(page.title)}", *_all(page.blocks, 2)]) + "\n"
+    return "\n\n".join([f"# {_escaped(page.title)}", *_all(page.blocks, 2)]) + "\n"
 
 
-def markdown_text(value: object) -> str:
-    """Return the value as one line that no Markdown renderer takes for markup."""
-    text = printable(" ".join(str(value).split()))
+def _escaped(text: str) -> str:
+    """Return the text as one line that no Markdown renderer takes for markup."""
+    text = printable(" ".join(text.split()))
     return html.escape(_MARKUP.sub(lambda it: f"{it[0][:-1]}\\{it[0][-1]}", text), quote=False)
 
 
@@ -28,7 +28,7 @@ def _text(text: b.Text) -> str:
     """Only a link that begins a text is kept: a piece's ends are no place to escape it at."""
     if not isinstance(text, str | b.Span) and text and _address(text[0]):
         return f"{_text(text[0])} {_text(text[1:])}".strip()
-    escaped = markdown_text(b.plain(text, "markdown"))
+    escaped = _escaped(b.plain(text, "markdown"))
     return f"[{escaped}]({address})" if (address := _address(text)) else escaped
 
 

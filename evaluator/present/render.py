@@ -13,10 +13,9 @@ from jinja2.filters import do_mark_safe
 from ...traffic.text import count
 from ..metrics.table import METRICS
 from ..reports.model import grade
-from ..reports.numbers import points, score, whole
+from ..reports.numbers import score, whole
 from ..targets.template import as_text
 from .layout import legible
-from .markdown import markdown_text
 
 
 def with_code(message: str) -> str:
@@ -29,12 +28,11 @@ def pairs(values: Mapping[str, object]) -> str:
 
 
 @cache
-def templates(kind: str) -> Environment:
-    """Everything that a template prints is escaped, in either language."""
+def templates() -> Environment:
+    """Everything that a template prints is escaped."""
     environment = Environment(
         loader=PackageLoader(__package__),
-        autoescape=kind == "html",
-        finalize=markdown_text if kind == "md" else None,
+        autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -43,11 +41,9 @@ def templates(kind: str) -> Environment:
     environment.filters |= {
         "score": score,
         "whole": whole,
-        "points": points,
         "grade": grade,
         "title_of": lambda metric: METRICS[metric].title,
         "count": count,
-        "pairs": pairs,
         "legible": legible,
         "with_code": with_code,
         "quoted": lambda value: shlex.quote(str(value)),
@@ -56,5 +52,5 @@ def templates(kind: str) -> Environment:
     return environment
 
 
-def render(name: str, kind: str, **values: Any) -> str:
-    return templates(kind).get_template(f"{name}.{kind}.j2").render(values)
+def render(name: str, /, **values: Any) -> str:
+    return templates().get_template(f"{name}.html.j2").render(values)

@@ -13,7 +13,6 @@ from .blocks import Page
 from .console import to_text
 from .html import to_fragment, to_html
 from .markdown import to_markdown
-from .render import render
 
 
 def page_of(record: Saveable) -> Page:
@@ -68,10 +67,6 @@ def save(record: Saveable, folder: Path) -> Path:
     except BaseException:
         path.unlink(missing_ok=True)  # It is still empty, and would pass for the newest report.
         raise
-    if not record.builder:
-        for kind in ("md", "html"):
-            write_text(path.with_suffix(f".{kind}"), render(record.template, kind, record=record))
-        return path
     page = page_of(record)
     write_text(path.with_suffix(".md"), to_markdown(page))
     write_text(path.with_suffix(".html"), to_html(page))

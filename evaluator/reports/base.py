@@ -24,5 +24,4 @@ class Saveable(Record):
     """A record that `present.save` can write as JSON, Markdown and HTML."""
 
     prefix: ClassVar[str]  # of its files' names
-    builder: ClassVar[str] = ""  # the module of `present` that makes its page
-    template: ClassVar[str]
+    builder: ClassVar[str]  # the module of `present` that makes its page

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from ...traffic.text import count
+from ...traffic.text import count, first_few
 from ..cases.load import Case
 from ..matching.documents import Match, is_domain
 from ..metrics.ranking import MatchedRanking, judge
@@ -24,10 +24,6 @@ TIMING_WORDS: dict[Timing, str] = {
     "live": "live",
     "mixed": "in a mix of replay and live calls",
 }
-
-
-def warnings_of(report: Report) -> list[Notice]:
-    return [Notice(code="other", text=sentence) for sentence in report.warnings]
 
 
 def timing(sources: Sources) -> Timing:
@@ -88,33 +84,40 @@ def ceiling_in_words(report: Report) -> str | None:
     )
 
 
-def history_warnings(cases: Sequence[Case]) -> Iterator[str]:
+def warnings_of(report: Report) -> list[Notice]:
+    """Return a notice for each stored sentence, in their order."""
+    known = {str(notice): notice for notice in report.notices}
+    return [known.get(each) or Notice(code="other", text=each) for each in report.warnings]
+
+
+def history_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
     """Warn of the cases whose history LightRAG will not search with."""
-    if which := _which([case for case in cases if case.history]):
-        yield (
-            f"{which}: LightRAG does not use history for retrieval, so only the prompt counts. "
-            "Write a prompt that stands alone."
+    if ids := [case.id for case in cases if case.history]:
+        yield Notice(
+            code="history_unused",
+            text=f"{first_few(ids, 1)}: LightRAG does not use history for retrieval, "
+            "so only the prompt counts.",
+            advice="Write a prompt that stands alone.",
+            values={"cases": len(ids)},
         )
 
 
-def label_warnings(cases: Sequence[Case]) -> Iterator[str]:
-    if which := _which([case for case in cases if not case.is_labelled]):
-        yield (
-            f"{which}: no label, so no score. To label what was retrieved, run "
-            "`ragsnap pool REPORT.json -o FILE.csv` on this report."
+def label_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
+    if ids := [case.id for case in cases if not case.is_labelled]:
+        yield Notice(
+            code="no_label",
+            text=f"{first_few(ids, 1)}: no label, so no score.",
+            advice="To label what was retrieved, run "
+            "`ragsnap pool REPORT.json -o FILE.csv` on this report.",
+            values={"cases": len(ids)},
         )
 
 
-def endpoint_warnings(cases: Sequence[Case]) -> Iterator[str]:
+def endpoint_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
     """Warn of what LightRAG's /query does to the metrics that depend on order."""
     if any(case.expected_documents for case in cases):
-        yield (
-            "LightRAG's /query lists files by how many chunks they gave, not by rank. "
-            "For MRR, nDCG and AP of its ranking, score /query/data."
+        yield Notice(
+            code="unranked_files",
+            text="LightRAG's /query lists files by how many chunks they gave, not by rank.",
+            advice="For MRR, nDCG and AP of its ranking, score /query/data.",
         )
-
-
-def _which(cases: Sequence[Case]) -> str | None:
-    if len(cases) > 1:
-        return f"{cases[0].id} and {len(cases) - 1:,} more"
-    return cases[0].id if cases else None

@@ -11,6 +11,7 @@ from ..matching.documents import Match
 from ..metrics.ranking import MatchedRanking, judge
 from ..metrics.table import METRICS, ROUNDING
 from .base import Record, Saveable
+from .notices import Notice
 from .scores import Means, MetricName, ScorerName, Scores, mean_of, metrics_of
 from .sources import Sources
 from .steps import ReportStep
@@ -216,6 +217,8 @@ class Report(Saveable):
     configuration: Configuration = Field(default_factory=Configuration)
     summary: Summary = Field(default_factory=Summary)
     warnings: list[str] = Field(default_factory=list)
+    # The warnings as data. An older report has only their sentences.
+    notices: list[Notice] = Field(default_factory=list, exclude_if=lambda notices: not notices)
     results: list[Result]
     sources: Sources | None = None
 
@@ -248,6 +251,10 @@ class Report(Saveable):
     def is_share(self, metric: str) -> bool:
         """Tell whether a metric lies from 0 to 1 here. A scorer's may be a count or a margin."""
         return all(0 <= (result.of(metric) or 0) <= 1 for result in self.results)
+
+    def warn(self, notice: Notice, *, first: bool = False) -> None:
+        self.notices.append(notice)
+        self.warnings.insert(0 if first else len(self.warnings), str(notice))
 
     def by_id(self) -> dict[str, Result]:
         return {result.id: result for result in self.results}

@@ -101,7 +101,12 @@ class Usage(Record):
         if self.calls_without_time:
             gaps.append(f"No time was recorded for {_share(self.calls_without_time, self.calls)}.")
         if self.unseen_behind:
-            behind = " and ".join(self.unseen_behind)
+            # A target is recorded under a name of our making, which differs for each version.
+            names = (
+                "LightRAG" if name.partition("-")[0] == "lightrag" else "the target"
+                for name in self.unseen_behind
+            )
+            behind = " and ".join(dict.fromkeys(names))
             gaps.append(f"The model calls that {behind} makes itself are not seen.")
         if self.unseen_hosts:
             gaps.append(f"Calls to {listed_hosts(self.unseen_hosts)} are not seen.")

@@ -34,6 +34,7 @@ from ..reports.model import (
     Summary,
     mean_characters,
 )
+from ..reports.notices import Notice
 from ..reports.scores import Means, Scores, as_fields, mean_of, means, metrics_of
 from ..reports.sources import Sources
 from ..reports.steps import ReportStep
@@ -79,11 +80,11 @@ def make_report(
         settings = replace(settings, match="id")
     version, provenance = trial.version, trial.provenance
     bypassed = expects_traffic and not provenance.saw_traffic
-    warnings = list(provenance.warnings)
+    warnings = [Notice(code="proxy", text=warning) for warning in provenance.warnings]
     if provenance.saw_traffic and provenance.silent_cases:
-        warnings.append(
-            f"{count(provenance.silent_cases, 'attempt')} sent nothing through the proxy."
-        )
+        silent = provenance.silent_cases
+        text = f"{count(silent, 'attempt')} sent nothing through the proxy."
+        warnings.append(Notice(code="no_traffic", text=text, values={"attempts": silent}))
     known = version.secrets(settings.secrets)
     secrets = _Hidden(known)
     results = []
@@ -98,8 +99,9 @@ def make_report(
         results.append(_result(case, attempts, error, settings, secrets))
         given += [(case, each.retrieved) for each in attempts if each.retrieved]
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
-    if len(warnings) > _MOST_WARNINGS:
-        warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
+    if more := len(warnings[_MOST_WARNINGS:]):
+        text = f"And {more:,} more warnings."
+        warnings[_MOST_WARNINGS:] = [Notice(code="more", text=text, values={"warnings": more})]
     warnings[:0] = never_retrieved(results, settings.match)
     warnings[:0] = wrong_member(given, settings.match)
     warnings[:0] = label_warnings(cases)
@@ -113,6 +115,8 @@ def make_report(
     # Messages, pages and exports are all made from the report, so keys are hidden here.
     for result in results:
         _hide_keys(result, known)
+    for notice in warnings:  # Its values are counts, and the cases' own text.
+        notice.text = public_text(notice.text, known)
     notes = {name: public_text(text, known) for name, text in version.notes.items()}
     return Report(
         format_version=FORMAT_VERSION,
@@ -124,7 +128,8 @@ def make_report(
         cases_hash=cases_hash(cases),
         configuration=_configuration(version, settings, metric, known),
         summary=summary,
-        warnings=[public_text(warning, known) for warning in warnings],
+        warnings=[str(notice) for notice in warnings],
+        notices=warnings,
         results=results,
         sources=sources,
     )

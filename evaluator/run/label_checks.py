@@ -11,6 +11,7 @@ from ..cases.load import Case
 from ..matching.documents import Match, folded, loose_address, matches, names_in, own_name
 from ..metrics.ranking import judge
 from ..reports.model import Result
+from ..reports.notices import Notice
 from ..targets.base import Retrieved
 
 _MOST_LISTED = 20
@@ -27,35 +28,47 @@ _SERIAL = re.compile(r"\d+|(?<![^\W_])[^\W\d_]{1,2}(?![^\W_])")
 _EXACT = "`eval --match exact`, or `match: exact` in an experiment"
 
 
-def name_warnings(results: Sequence[Result], match: Match, *, of_lightrag: bool) -> Iterator[str]:
+def name_warnings(
+    results: Sequence[Result], match: Match, *, of_lightrag: bool
+) -> Iterator[Notice]:
     """Yield the warnings about single cases."""
     for result in results:
         if result.error is None:
             yield from _doubtful_matches(result, match)
         paths = [name for name in result.expected_documents if "/" in name or "\\" in name]
         if paths and of_lightrag:
-            yield (
-                f"{result.id}: '{paths[0]}' can never be found, "
-                "since LightRAG's documents are base names."
+            yield Notice(
+                code="name_is_path",
+                text=f"{result.id}: '{paths[0]}' can never be found, "
+                "since LightRAG's documents are base names.",
+                values={"case": result.id, "name": paths[0]},
             )
 
 
-def _doubtful_matches(result: Result, match: Match) -> Iterator[str]:
+def _doubtful_matches(result: Result, match: Match) -> Iterator[Notice]:
     judgement = result.judgement(match)
     mend = "All count as expected."
     if match == "contains":
         mend = f"Spell it out, or use {_EXACT}."
     for name, files in judgement.ambiguous().items():
         examples = ", ".join(files[:3])
-        yield f"{result.id}: '{name}' matches {len(files)} documents ({examples}). {mend}"
+        yield Notice(
+            code="ambiguous_name",
+            text=f"{result.id}: '{name}' matches {len(files)} documents ({examples}).",
+            advice=mend,
+            values={"case": result.id, "name": name, "documents": len(files)},
+        )
     for name, document in judgement.inside_words().items():
-        yield (
-            f"{result.id}: '{name}' counts as found in '{document}', inside a longer word or "
-            f"number. If that is wrong, use {_EXACT}."
+        yield Notice(
+            code="name_inside_word",
+            text=f"{result.id}: '{name}' counts as found in '{document}', inside a longer word or "
+            "number.",
+            advice=f"If that is wrong, use {_EXACT}.",
+            values={"case": result.id, "name": name},
         )
 
 
-def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[str]:
+def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[Notice]:
     """List the names that no case retrieved and that look like several names or a typo."""
     case_of = _missed(results)
     if not case_of:
@@ -68,29 +81,35 @@ def never_retrieved(results: Sequence[Result], match: Match) -> Iterator[str]:
 
     several = (name for name in missed if _looks_like_several(name, pool) and not pool.has(name))
     if listed := _listing(f"'{name}' in {case_of[name]}" for name in several):
-        yield (
-            f"No case retrieved these expected names, and each looks like several: {listed}. "
-            "Write them as a list, or in a CSV cell with ; between them."
+        yield Notice(
+            code="several_names",
+            text=f"No case retrieved these expected names, and each looks like several: {listed}.",
+            advice="Write them as a list, or in a CSV cell with ; between them.",
         )
     near = _near([name for name in missed if not _looks_like_several(name, pool)], pool)
     typos = (name for name in missed if name in near and not pool.has(name))
     if listed := _listing(f"'{name}' in {case_of[name]} (near '{near[name]}')" for name in typos):
-        yield f"No case retrieved these expected names, and each looks like a typo: {listed}."
+        yield Notice(
+            code="name_typo",
+            text=f"No case retrieved these expected names, and each looks like a typo: {listed}.",
+        )
 
 
-def _other_ids(results: Sequence[Result]) -> Iterator[str]:
+def _other_ids(results: Sequence[Result]) -> Iterator[Notice]:
     """Ids have no typos, but a target may give them in another form, such as `184.txt`."""
     judged = (name for each in results for name in (*each.expected_documents, *each.grades))
     ids = {name for each in judged for name in names_in(each)}
     retrieved = [name for each in results for name in each.retrieved_documents]
     if retrieved and ids.isdisjoint(retrieved):
-        yield (
-            f"Nothing that was retrieved is an id of the test set: it has '{min(ids)}', and the "
-            f"target gave '{retrieved[0]}'. Have the target return the ids as they are."
+        yield Notice(
+            code="other_ids",
+            text=f"Nothing that was retrieved is an id of the test set: it has '{min(ids)}', and "
+            f"the target gave '{retrieved[0]}'.",
+            advice="Have the target return the ids as they are.",
         )
 
 
-def wrong_member(given: Iterable[tuple[Case, Retrieved]], match: Match) -> Iterator[str]:
+def wrong_member(given: Iterable[tuple[Case, Retrieved]], match: Match) -> Iterator[Notice]:
     """Warn if documents with several names never match by the one that counts, but by another."""
     warning = None
     for case, retrieved in given:
@@ -100,10 +119,13 @@ def wrong_member(given: Iterable[tuple[Case, Retrieved]], match: Match) -> Itera
         found = judge(case.expected_documents, [each.name for each in others], match).matching
         if found and not warning:
             other = others[min(found)]
-            warning = (
-                f"{case.id}: '{other.document}' does not count as found, though its "
-                f"`{other.member}`, '{other.name}', is expected. Only one of a document's names "
-                f"is scored, so have the target give `{other.member}` alone."
+            warning = Notice(
+                code="wrong_member",
+                text=f"{case.id}: '{other.document}' does not count as found, though its "
+                f"`{other.member}`, '{other.name}', is expected.",
+                advice="Only one of a document's names is scored, "
+                f"so have the target give `{other.member}` alone.",
+                values={"case": case.id, "member": other.member},
             )
     if warning:
         yield warning

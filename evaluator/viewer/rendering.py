@@ -70,7 +70,7 @@ def number_in(request: web.Request, name: str, default: int = 0) -> int:
 @cache
 def _templates() -> Environment:
     """The saved pages' templates can be used too, so that both show a thing in one way."""
-    saved = templates("html")
+    saved = templates()
     assert saved.loader is not None
     return saved.overlay(loader=ChoiceLoader([PackageLoader(__package__), saved.loader]))
 

@@ -15,11 +15,6 @@ addEventListener("pageshow", () => {
 for (const form of document.querySelectorAll("#cases form")) form.action = `${location.pathname}#cases`;
 for (const link of document.querySelectorAll("#cases .pager a")) link.hash = "cases";
 
-// The saved pages sort their tables by script. Here a table may be one page of many.
-for (const button of document.querySelectorAll("table.sortable th button")) {
-  button.replaceWith(button.textContent);
-}
-
 // The two reports that are picked stay in the address, so that they outlast a search or a page.
 const pair = document.querySelector("#pair");
 

@@ -58,7 +58,7 @@ def test_every_form_gives_each_metric_with_its_number_of_cases():
 
 def test_a_case_without_a_label_is_sent_to_pool_and_not_graded():
     bare = Result(id="bare", prompt="Frage", judged=0)
-    (warning,) = label_warnings([bare.case()])
+    (warning,) = map(str, label_warnings([bare.case()]))
     assert warning.startswith("bare: no label") and "ragsnap pool" in warning
     report = Report(results=[bare], configuration=Configuration(metric="judged"))
     assert Layout(report).tones == ["ungraded"]

@@ -17,7 +17,8 @@ def warnings_of(*cases, match="contains"):
         )
         for number, (expected, *retrieved) in enumerate(cases, 1)
     ]
-    return [*never_retrieved(results, match), *name_warnings(results, match, of_lightrag=False)]
+    found = [*never_retrieved(results, match), *name_warnings(results, match, of_lightrag=False)]
+    return [str(notice) for notice in found]
 
 
 @pytest.mark.parametrize(
