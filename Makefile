@@ -29,7 +29,7 @@ integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed .venv-chro
 	bash .ci/tools chromium faketime nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
-# About 45 minutes. docs/explanation/performance.md has the method and the last figures.
+# About 45 minutes. benchmarks/README.md has the method and the last figures.
 bench: .venv/.dev .venv-mitmproxy/.ready
 	bash .ci/tools wrk
 	$(BIN)/python benchmarks/throughput.py
@@ -73,6 +73,7 @@ newest:
 
 docs: .venv/.dev
 	$(BIN)/python tests/support/cli_reference.py > docs/reference/cli.md
+	$(BIN)/python tests/support/metrics_reference.py > docs/reference/metrics.md
 
 constraints: .venv/.dev
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

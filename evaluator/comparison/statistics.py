@@ -1,4 +1,4 @@
-"""What paired differences between scores allow one to say. See docs/how-to/comparing.md."""
+"""What paired differences between scores allow one to say. See docs/explanation/statistics.md."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""The control API under /_ragsnap/. docs/explanation/proxy.md lists its routes."""
+"""The control API under /_ragsnap/. docs/reference/control-api.md lists its routes."""
 
 import asyncio
 from collections.abc import Callable

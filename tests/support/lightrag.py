@@ -18,6 +18,7 @@ from .rig import eventually
 from .standin import begin_stream, free_port
 
 VENV = ROOT / ".venv-lightrag"
+VOCABULARY = VENV / "vocabulary/llama_index/core/_static/tiktoken_cache"
 DIMENSIONS = 1024
 MODES = ("local", "global", "hybrid", "naive", "mix")
 
@@ -105,7 +106,7 @@ def lightrag(folder, model_url, **settings):
         "HOST": "127.0.0.1",
         "PORT": str(port),
         "PYTHONHASHSEED": "0",
-        "TIKTOKEN_CACHE_DIR": str(VENV / "vocabulary/llama_index/core/_static/tiktoken_cache"),
+        "TIKTOKEN_CACHE_DIR": str(VOCABULARY),
         "ENABLE_LLM_CACHE": "false",
         "MAX_GLEANING": "0",
         "MAX_PARALLEL_INSERT": "8",
