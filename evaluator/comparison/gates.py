@@ -139,14 +139,14 @@ class Gates:
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
             checks.append(Check("baseline", False, message))
         sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
-        doubts = [str(each) for side in sides for each in live_sources(side)]
-        doubts += map(str, shared_despite_differences(*sides))
+        confounders = [str(each) for side in sides for each in live_sources(side)]
+        confounders += map(str, shared_despite_differences(*sides))
         if on_other_indexes(baseline, report):
-            doubts.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
+            confounders.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
         for metric, allowed in self.drops.items():
-            checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(doubts)))
+            checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(confounders)))
 
-        notes = [f"In doubt: {words}" for words in doubts]
+        notes = [f"In doubt: {words}" for words in confounders]
         of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
         notes += dict.fromkeys(of_scores)
         if unguarded := [

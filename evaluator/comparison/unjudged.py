@@ -100,18 +100,9 @@ def _in_common(reports: Sequence[Report]) -> list[list[Result]]:
     for first in reports[0].results:
         results = [each[first.id] for each in by_id if first.id in each]
         is_same = len({question(result, "recall") for result in results}) == 1
-        if is_same and len(results) == len(reports) and all(map(judges_pages, results)):
+        if is_same and len(results) == len(reports) and all(each.judges_pages for each in results):
             found.append(results)
     return found
-
-
-def judges_pages(result: Result) -> bool:
-    """Say whether the case is scored by the names of pages, or waits for its first labels."""
-    return result.error is None and bool(result.scores.keys() & {"judged", "recall"})
-
-
-def rankings_of(result: Result) -> list[list[str]]:
-    return [each.retrieved_documents for each in result.repeats or [result]]
 
 
 def _case(results: Sequence[Result], settings: Configuration) -> _Case:
@@ -119,7 +110,7 @@ def _case(results: Sequence[Result], settings: Configuration) -> _Case:
     judged = []
     for result in results:
         repeats = []
-        for documents in rankings_of(result):
+        for documents in result.rankings:
             judgement = judge(result.expected_documents, documents, settings.match, result.grades)
             places = judgement.unjudged(len(documents))
             ranks = {page_key(documents[place], settings.match): place + 1 for place in places}

@@ -14,7 +14,6 @@ from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable
 from ...traffic.urls import identity
-from ..comparison.unjudged import judges_pages, rankings_of
 from ..matching.documents import EXACT, Match, own_name, page_key
 from ..metrics.ranking import judge
 from ..reports.base import Record
@@ -126,7 +125,7 @@ def _unjudged_pages(reports: Sequence[Saved]) -> Iterator[_Page]:
     by_case: dict[str, list[tuple[int, Result]]] = defaultdict(list)
     for number, each in enumerate(reports):
         for result in each.report.results:
-            if judges_pages(result):
+            if result.judges_pages:
                 by_case[result.id].append((number, result))
     for results in by_case.values():
         _check_one_question(results, reports)
@@ -140,7 +139,7 @@ def _name_left_out(reports: Sequence[Saved]) -> None:
         for result in saved.report.results:
             if result.error is not None:
                 errored.append(result.id)
-            elif not judges_pages(result) and not result.expect_nothing:
+            elif not result.judges_pages and not result.expect_nothing:
                 by_text.append(result.id)
     reasons = {"for an error in a report": errored, "scored by text or answer alone": by_text}
     for reason, found in reasons.items():
@@ -167,7 +166,7 @@ def _pages_of_case(results: Sequence[tuple[int, Result]], reports: Sequence[Save
     pages: dict[str, _Page] = {}
     for number, result in results:
         match = reports[number].report.configuration.match
-        rankings = rankings_of(result)
+        rankings = result.rankings
         shares: dict[str, list[float]] = defaultdict(list)
         for documents in rankings:
             places = set(range(len(documents)))

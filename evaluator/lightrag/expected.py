@@ -11,6 +11,7 @@ from ...proxy.config import Config
 from ...traffic.text import count
 from ..matching.documents import Match, matches
 from ..reports.model import Report
+from ..reports.notices import Notice
 from ..run.attempts import Settings, Trial
 from ..run.proxy import behind_proxy, client_session
 from .files import document_name
@@ -33,7 +34,7 @@ async def warn_of_unindexed(
         return
     for report, names in zip(reports, missed, strict=True):
         if warning := _warning(names, documents, report.configuration.match):
-            report.warnings.insert(0, warning)
+            report.warn(Notice(code="not_indexed", text=warning), first=True)
 
 
 def _is_another_index(reports: Sequence[Report], documents: Sequence[IndexedDocument]) -> bool:

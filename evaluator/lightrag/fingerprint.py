@@ -34,8 +34,10 @@ UNLISTED = (CaseError, RagsnapError, OSError, LookupError, TypeError, AttributeE
 class Indexes:
     """Looks at the indexes behind an evaluation's versions."""
 
-    def __init__(self, link: ProxyConnection, config: Config, secrets: Mapping[str, str]) -> None:
-        self._link, self._config, self._secrets = link, config, secrets
+    def __init__(
+        self, connection: ProxyConnection, config: Config, secrets: Mapping[str, str]
+    ) -> None:
+        self._connection, self._config, self._secrets = connection, config, secrets
 
     async def stamped(self, versions: Sequence[Version]) -> list[Version]:
         """Return the versions, each with the present fingerprint of its index if it has one."""
@@ -72,11 +74,11 @@ class Indexes:
     async def _address(self, version: Version) -> str | None:
         """Return LightRAG's own address, unless the proxy replays it or the address is unknown."""
         url = version.target.url
-        if version.target.is_recorded and (receipt := await self._link.receipt(DEFAULT)):
+        if version.target.is_recorded and (receipt := await self._connection.receipt(DEFAULT)):
             config, path = self._config, version.proxy_path
-            if isinstance(self._link, OwnProxy):
-                config = self._link.proxy.config
-            elif not (path := below(self._link.url or "", url or "")):
+            if isinstance(self._connection, OwnProxy):
+                config = self._connection.proxy.config
+            elif not (path := below(self._connection.url or "", url or "")):
                 config, placed = behind_proxy(config, version)  # It has a port of its own.
                 path = placed.proxy_path
             name, slash, rest = (path or "").removeprefix("/").partition("/")

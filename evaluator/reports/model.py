@@ -115,6 +115,15 @@ class Result(Repeat, _Asked):
         return any(labels) or self.expect_nothing
 
     @property
+    def judges_pages(self) -> bool:
+        """Say whether the case is scored by the names of pages, or waits for its first labels."""
+        return self.error is None and (self.of("judged"), self.of("recall")) != (None, None)
+
+    @property
+    def rankings(self) -> list[list[str]]:
+        return [each.retrieved_documents for each in self.repeats or [self]]
+
+    @property
     def missing_text(self) -> list[list[str]]:
         """Return the wordings of each expected passage that was looked for and not found."""
         matches = zip(self.expected_text, self.text_matches, strict=False)

@@ -81,14 +81,14 @@ class _Worker:
 
     def __init__(
         self,
-        link: ProxyConnection,
+        connection: ProxyConnection,
         settings: Settings,
         run: str,
         stack: AsyncExitStack,
         watch: ConnectionWatch,
     ) -> None:
         self._watch = watch
-        self._link = link
+        self._connection = connection
         self._settings = settings
         self._run = run
         self._stack = stack
@@ -106,7 +106,7 @@ class _Worker:
 
     async def _try(self, job: _Job) -> tuple[Attempt, Receipt | None]:
         version, limit = job.trial.version, self._settings.timeout
-        await self._link.restart(self._run, job.repeat, version, job.case.id)
+        await self._connection.restart(self._run, job.repeat, version, job.case.id)
         target = await self._target(job.trial)
         await self._prepare(target, version)
         retrieved, error, timed_out = None, None, False
@@ -122,7 +122,7 @@ class _Worker:
         attempt = Attempt(retrieved, time.perf_counter() - began, error)
         await target.settle()
 
-        receipt = await self._link.receipt(self._run, settled=not timed_out, brief=True)
+        receipt = await self._connection.receipt(self._run, settled=not timed_out, brief=True)
         if receipt is None:
             return attempt, None
         passed = tuple(host for host, verdict in receipt.hosts.items() if verdict == "passed")
@@ -161,25 +161,27 @@ class _Worker:
         return self._targets[id(trial)]
 
     async def _surroundings(self, trial: Trial) -> Surroundings:
-        link, version = self._link, trial.version
+        connection, version = self._connection, trial.version
         headers = {}
-        if link.url is not None and version.target.is_recorded:
+        if connection.url is not None and version.target.is_recorded:
             headers["X-Ragsnap-Run"] = self._run
-        if link.access_key and not version.target.watch_proxy:
-            headers["X-Ragsnap-Key"] = link.access_key
+        if connection.access_key and not version.target.watch_proxy:
+            headers["X-Ragsnap-Key"] = connection.access_key
         is_child = version.target.url is None
         around = Surroundings(
-            session=link.session,
+            session=connection.session,
             folder=version.folder,
-            url=f"{link.url}{version.proxy_path}" if version.proxy_path else version.target.url,
+            url=f"{connection.url}{version.proxy_path}"
+            if version.proxy_path
+            else version.target.url,
             headers=headers,
             secrets=self._settings.secrets,
             outcomes=trial.provenance.outcomes,
-            variables=await link.variables(self._run) if is_child else ChildVariables(),
+            variables=await connection.variables(self._run) if is_child else ChildVariables(),
         )
-        if not is_child or link.url is None:
+        if not is_child or connection.url is None:
             return around
-        await self._watch.expect([link.url, *around.variables.settings.values()])
+        await self._watch.expect([connection.url, *around.variables.settings.values()])
         found = trial.provenance.bypasses
         return replace(
             around,
@@ -190,7 +192,7 @@ class _Worker:
     async def leave(self) -> None:
         if self._run != DEFAULT:
             with suppress(RagsnapError):
-                await self._link.end(self._run)
+                await self._connection.end(self._run)
 
 
 def _cause(error: str | None, receipt: Receipt, version: Version) -> str | None:
@@ -232,7 +234,7 @@ def _source_times(receipt: Receipt, version: Version) -> list[int]:
 async def evaluate(
     cases: Sequence[Case],
     versions: Sequence[Version],
-    link: ProxyConnection,
+    connection: ProxyConnection,
     settings: Settings,
     progress: Progress = no_progress,
     *,
@@ -270,16 +272,16 @@ async def evaluate(
         prefix = f"eval-{secrets.token_hex(4)}"
         runs = [f"{prefix}-{number}" for number in range(min(settings.concurrency, total))]
     progress(stage, 0, total)
-    allow_hosts = link.proxy.config.allow_hosts if isinstance(link, OwnProxy) else ()
+    allow_hosts = connection.proxy.config.allow_hosts if isinstance(connection, OwnProxy) else ()
     # The watch ends first, so that its last look finds the functions' processes still running.
     async with AsyncExitStack() as stack, watching(allow_hosts) as watch:
-        if isinstance(link, OwnProxy):
-            await watch.expect(link.proxy.own_urls.values())
-        workers = [_Worker(link, settings, run, stack, watch) for run in runs]
+        if isinstance(connection, OwnProxy):
+            await watch.expect(connection.proxy.own_urls.values())
+        workers = [_Worker(connection, settings, run, stack, watch) for run in runs]
         for worker in workers:
             stack.push_async_callback(worker.leave)
         await together([work(worker) for worker in workers])
-        last_receipt = await link.receipt(runs[0])
+        last_receipt = await connection.receipt(runs[0])
     for trial in trials:
         trial.last_receipt = last_receipt
         _error_where_out_of_order(trial)

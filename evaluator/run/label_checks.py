@@ -235,8 +235,10 @@ def _near(names: Sequence[str], pool: _Pool) -> dict[str, str]:
 
 
 def _series(text: str) -> str:
-    marks = _SERIAL.findall(_SUFFIX.sub("", text))
-    return " ".join(mark.lstrip("0") for mark in marks if mark.isdigit() or mark.isascii())
+    serials = _SERIAL.findall(_SUFFIX.sub("", text))
+    return " ".join(
+        serial.lstrip("0") for serial in serials if serial.isdigit() or serial.isascii()
+    )
 
 
 def _variants(text: str) -> set[str]:

@@ -42,7 +42,7 @@ class _Replay:
     """An attempt that was answered from the snapshot alone."""
 
     case: str
-    marks: frozenset[str]
+    digests: frozenset[str]
 
 
 class Provenance:
@@ -50,7 +50,7 @@ class Provenance:
 
     def __init__(self) -> None:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
-        self._items: dict[str, UsedResponse] = {}  # by the answer's mark
+        self._items: dict[str, UsedResponse] = {}  # by the answer's digest
         self.outcomes: list[str] = []  # as replies' headers gave them, for when there is no receipt
         self.warnings: dict[str, None] = {}
         self._hosts: dict[str, str] = {}
@@ -65,7 +65,7 @@ class Provenance:
         self._ignored: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         self.attempts: Counter[str] = Counter()  # by case
         self._replays: list[_Replay] = []
-        self._fresh: set[str] = set()  # the marks of what these very attempts recorded
+        self._fresh: set[str] = set()  # the digests of what these very attempts recorded
 
     @property
     def saw_traffic(self) -> bool:
@@ -89,11 +89,11 @@ class Provenance:
         for item in receipt.items or ():
             for field, value in item.ignored.items():
                 self._ignored[item.request][field].add(value)
-        marks = frozenset(item.answer for item in receipt.items or ())
+        digests = frozenset(item.answer for item in receipt.items or ())
         if receipt.counts["recorded"] or receipt.counts["live"]:
-            self._fresh |= marks
+            self._fresh |= digests
         elif receipt.counts["hit"] or receipt.counts["approximate"]:
-            self._replays.append(_Replay(case, marks))
+            self._replays.append(_Replay(case, digests))
 
     def out_of_order(self) -> dict[str, FailedResponse]:
         """Return the upstreams whose every answer was a failure, each with an example.
@@ -147,7 +147,7 @@ class Provenance:
         self, sources: Sources, target: TargetSpec, modes: Mapping[str, str]
     ) -> None:
         # Two cases may ask the same, and then the second gets what the first has just recorded.
-        stale = Counter(each.case for each in self._replays if not each.marks & self._fresh)
+        stale = Counter(each.case for each in self._replays if not each.digests & self._fresh)
         if not target.is_recorded or not stale:
             return
         sources.replayed_target = ReplayedTarget(
@@ -203,7 +203,7 @@ class Provenance:
             provisional=sum(item.provisional for item in self._items.values()),
             dead_pages=len(self._failures.get(SITES, ())),
             redirects=self._redirects,
-            evidence=evidence(sum(int(mark, 16) for mark in self._items)),
+            evidence=evidence(sum(int(digest, 16) for digest in self._items)),
             matched=dict(sorted(self._matched.items())),
             upstreams={name: self._upstream(name, version) for name in sorted(self.counts)},
         )

@@ -69,9 +69,9 @@ class OwnProxy(ProxyConnection):
             self.proxy.run.plan,
             repeat=repeat,
             aliases=version.aliases,
-            version=version.mark,
+            version=version.id,
             itemised=True,
-            run_mark=run_mark(case, version.mark),
+            run_mark=run_mark(case, version.id),
         )
         await self.proxy.runs.start(run, plan)
 
@@ -96,8 +96,8 @@ class RunningProxy(ProxyConnection):
         self._control = ControlClient(url, token_for(url))
 
     async def restart(self, run: str, repeat: int, version: Version, case: str) -> None:
-        mark = run_mark(case, version.mark)
-        call = calls.restart_itemised(run, repeat, version.aliases, version.mark, mark)
+        run_id = run_mark(case, version.id)
+        call = calls.restart_itemised(run, repeat, version.aliases, version.id, run_id)
         await self._control.send_on(self.session, call)
 
     async def receipt(self, run: str, *, settled: bool = False, brief: bool = False) -> Receipt:
@@ -170,8 +170,8 @@ async def found_proxy(
             yield RunningProxy(session, url, config.access_key)
         elif target.url is None and config.upstreams:
             # A command or function expects the variables that name its upstreams.
-            async with own_proxy(config, Plan("live", None), Options(intercept=True)) as link:
-                yield link
+            async with own_proxy(config, Plan("live", None), Options(intercept=True)) as connection:
+                yield connection
         elif _is_listen(config, target.url or ""):
             yield NoProxy(session, config.access_key)
         else:
@@ -262,19 +262,19 @@ async def connected(
     proxy_url: str | None,
     options: Options,
 ) -> AsyncIterator[tuple[ProxyConnection, list[Version]]]:
-    """Yield a link, and the versions as they are reached through it.
+    """Yield a connection, and the versions as they are reached through it.
 
     With a plan, the evaluation gets a proxy of its own. The versions share one target, and differ
     only in their parameters.
     """
     if plan is None:
-        async with found_proxy(config, versions[0].target, proxy_url) as link:
-            yield link, list(versions)
+        async with found_proxy(config, versions[0].target, proxy_url) as connection:
+            yield connection, list(versions)
         return
     with_target, _ = behind_proxy(config, versions[0])
     placed = [behind_proxy(config, version)[1] for version in versions]
-    async with proxy_for(versions, with_target, plan, options) as link:
-        yield link, placed
+    async with proxy_for(versions, with_target, plan, options) as connection:
+        yield connection, placed
 
 
 def check_sites_apply(versions: Sequence[Version]) -> None:

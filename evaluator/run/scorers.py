@@ -25,6 +25,7 @@ from ..metrics.table import built_in_named
 from ..targets.worker import describe, imported
 
 _LARGEST = 1e100  # Beyond this, the sums and squares of a comparison could overflow.
+_own_modules: set[str] = set()  # those that were imported from a folder for their scorers
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,8 @@ def load_scorers(
     given: GivenScorers, folder: Path = Path(), *, beside: Iterable[Scorer] = ()
 ) -> tuple[Scorer, ...]:
     """Import and check the scorers, so that a mistake costs no quota. Modules lie in `folder`."""
+    while _own_modules:  # In a notebook, the file may have been edited since.
+        sys.modules.pop(_own_modules.pop(), None)
     named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
     scorers = {scorer.name: scorer for scorer in beside}
     for name, each in named:
@@ -96,10 +99,10 @@ def load_scorers(
         origin = each if isinstance(each, str) else origin_of(each)
         scorer = Scorer(name or re.split("[:.]", origin)[-1], function, origin)
         _check(scorer)
-        if scorers.setdefault(scorer.name, scorer).function != function:
+        first = scorers.setdefault(scorer.name, scorer)
+        if first.function != function and first.origin != each:
             raise InputError(
-                f"Two scorers are called '{scorer.name}': {scorers[scorer.name].origin} and "
-                f"{origin}. Rename one."
+                f"Two scorers are called '{scorer.name}': {first.origin} and {origin}. Rename one."
             )
     return tuple(scorers.values())
 
@@ -117,28 +120,36 @@ def _imported(spec: str, folder: Path) -> ScoreFunction:
         raise InputError(
             f"The scorer '{spec}' is not of the form MODULE:FUNCTION, as in mine:cites_sources."
         )
-    _check_not_hidden(spec, folder)
+    _claim_module(spec, folder)
+    before = list(sys.path)
     try:
         with redirect_stdout(sys.stderr):
             return imported(spec, folder)
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot use the scorer {spec}: {describe(error, [__file__])}") from None
+    finally:
+        # The folder goes last, or its statistics.py would be found when ragsnap next imports that.
+        sys.path[:] = dict.fromkeys([*before, *sys.path])
 
 
-def _check_not_hidden(spec: str, folder: Path) -> None:
-    """Python would hand back the module of that name that it has already, in place of the file."""
+def _claim_module(spec: str, folder: Path) -> None:
+    """Note a module of the folder, or refuse it if Python would hand back another of its name."""
     module = spec.rpartition(":")[0]
     if module.endswith(".py"):
         folder, module = (folder / module).parent, Path(module).stem
     module = module.partition(".")[0]
     found = PathFinder.find_spec(module, [str(folder.absolute())])
-    if found and found.origin and module in sys.modules:
-        loaded = getattr(sys.modules[module], "__file__", None)
-        if loaded is None or Path(loaded).resolve() != Path(found.origin).resolve():
-            raise InputError(
-                f"Cannot use the scorer {spec}: another module called '{module}' is in use "
-                "already. Rename your file."
-            )
+    if found is None or found.origin is None:
+        return
+    if module not in sys.modules:
+        _own_modules.add(module)
+        return
+    loaded = getattr(sys.modules[module], "__file__", None)
+    if loaded is None or Path(loaded).resolve() != Path(found.origin).resolve():
+        raise InputError(
+            f"Cannot use the scorer {spec}: another module called '{module}' is in use already. "
+            "Rename your file."
+        )
 
 
 def _check(scorer: Scorer) -> None:

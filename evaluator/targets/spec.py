@@ -271,7 +271,7 @@ class Version:
     setup: str | None = None
 
     @property
-    def mark(self) -> str:
+    def id(self) -> str:
         """Tells this version from the others in a snapshot: by its label, or else by what runs."""
         target = self.target
         name = self.label or [target.kind, target.function, target.command, target.params]

@@ -20,6 +20,7 @@ from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
 from ..metrics.table import metric_named
 from ..reports.model import Report
+from ..reports.notices import Notice
 from ..run.attempts import Settings, Trial, evaluate
 from ..run.build import make_report
 from ..run.proxy import check_sites_apply, connected
@@ -175,7 +176,8 @@ def run_evaluation(
     ]
     run(warn_of_unindexed(reports, trials, config, settings))
     for report in reports:
-        report.warnings += unused
+        for warning in unused:
+            report.warn(Notice(code="unused_setting", text=warning))
         labelling.state_in(report)
     return reports
 
@@ -191,11 +193,11 @@ async def _trials(
 ) -> tuple[list[Trial], bool]:
     """Ask every case, and say whether its traffic was meant to come through a proxy."""
     proxy_url = request.sources.proxy_url
-    connection = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
-    async with connection as (link, placed):
+    connecting = connected(config, versions, plan, proxy_url=proxy_url, options=Options())
+    async with connecting as (connection, placed):
         trials = await on_one_index(
-            Indexes(link, config, settings.secrets),
+            Indexes(connection, config, settings.secrets),
             placed,
-            lambda stamped: evaluate(cases, stamped, link, settings, progress),
+            lambda stamped: evaluate(cases, stamped, connection, settings, progress),
         )
-    return trials, link.expects_traffic
+    return trials, connection.expects_traffic

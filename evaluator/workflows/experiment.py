@@ -21,6 +21,7 @@ from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
+from ..comparison.notices import notice
 from ..comparison.verdict import ComparisonReport, compare
 from ..judgements.labels import labelled_cases
 from ..reports.model import Report
@@ -46,7 +47,7 @@ _JUDGED_NOW = (
 
 
 class ExperimentReport(ComparisonReport):
-    """The standings of an experiment, and what it found on today's sources."""
+    """The comparison of an experiment, and what it found on today's sources."""
 
     prefix = "experiment"
     builder = "experiment"
@@ -56,7 +57,7 @@ class ExperimentReport(ComparisonReport):
     snapshot_id: str
     live_snapshot: str | None = None
     live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
-    # Each version's on the frozen snapshot, if that is confounded and the standings are today's.
+    # Each version's on the frozen snapshot, if that is confounded and the verdicts are today's.
     frozen_reports: list[str] = Field(default_factory=list)
     attributions: list[Attribution]
     problems: list[str]  # why there is no attribution, though one was asked for
@@ -118,7 +119,7 @@ class Experiment:
         if steps.record:
             frozen = await self._record(frozen)
         then = await self._replay(frozen, "Scoring")
-        standings = self._compare(then, keep, "")
+        compared = self._compare(then, keep, "")
         judged_on, passed_over = frozen, []
         attributions: list[Attribution] = []
         problems: list[str] = []
@@ -135,17 +136,17 @@ class Experiment:
             live_reports = [version.path for version in later.versions if version.path]
             problems = [f"Now: {reason}" for each in later.comparisons for reason in each.reasons]
             if not problems:
-                attributions = self._attribute(standings, later, then, now)
+                attributions = self._attribute(compared, later, then, now)
             if attributions and any(each.paired_now for each in attributions):
-                passed_over = [version.path for version in standings.versions if version.path]
-                standings, judged_on = later, fresh
+                passed_over = [version.path for version in compared.versions if version.path]
+                compared, judged_on = later, fresh
                 for comparison in later.comparisons:
-                    comparison.warnings.insert(0, _JUDGED_NOW)
+                    comparison.add([notice("judged_now", _JUDGED_NOW)])
 
         with Snapshot(judged_on) as snapshot:
             snapshot_id = snapshot.id()
         return ExperimentReport(
-            **dict(standings),
+            **dict(compared),
             timestamp=datetime.now().astimezone().isoformat(timespec="seconds"),
             snapshot=judged_on.stem,
             snapshot_id=snapshot_id,
@@ -174,14 +175,14 @@ class Experiment:
 
     def _attribute(
         self,
-        standings: ComparisonReport,
+        compared: ComparisonReport,
         later: ComparisonReport,
         then: list[Report],
         now: list[Report],
     ) -> list[Attribution]:
         """Split each version's difference from the first into its own and the sources' share."""
         found = []
-        for number, frozen in enumerate(standings.comparisons, 1):
+        for number, frozen in enumerate(compared.comparisons, 1):
             paired_now = frozen.verdict == "confounded"
             fair = later.comparisons[number - 1] if paired_now else frozen
             pairs = (then[0], then[number]), (now[0], now[number])
@@ -205,8 +206,8 @@ class Experiment:
         with Snapshot(frozen) as snapshot:
             if snapshot.upstreams().keys() <= own:
                 return False
-        async with proxy_for(versions, self._spec.config, Plan("replay", frozen)) as link:
-            trials = await evaluate(self._cases, versions, link, self._settings)
+        async with proxy_for(versions, self._spec.config, Plan("replay", frozen)) as connection:
+            trials = await evaluate(self._cases, versions, connection, self._settings)
         return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
@@ -259,11 +260,13 @@ class Experiment:
         """Record every version into a snapshot, and return the path of its sealed copy."""
         spec, limit = self._spec, self._steps.max_calls
         options = Options(max_calls=None if limit is None else limit - self._calls)
-        async with proxy_for(spec.versions, spec.config, Plan("record", path), options) as link:
-            recording = ExperimentRecording(spec, self._settings, link, path, self._progress)
+        async with proxy_for(
+            spec.versions, spec.config, Plan("record", path), options
+        ) as connection:
+            recording = ExperimentRecording(spec, self._settings, connection, path, self._progress)
             await recording.run(self._cases)
             self._count(recording.trials)
-            self._calls += link.proxy.upstreams.calls.total()
+            self._calls += connection.proxy.upstreams.calls.total()
         if recording.stop:
             raise CheckFailed(
                 f"Recording stopped: {recording.stop}\n{self._spending().in_words()}. What was "
@@ -278,9 +281,9 @@ class Experiment:
             spec = self._spec.as_recorded(snapshot)
         async with proxy_for(
             spec.versions, spec.config, Plan("replay", path, approximate=self._steps.approximate)
-        ) as link:
+        ) as connection:
             trials = await evaluate(
-                self._cases, spec.versions, link, self._settings, self._progress, stage=stage
+                self._cases, spec.versions, connection, self._settings, self._progress, stage=stage
             )
         if not self._steps.record and not self._steps.live:
             self._count(trials)

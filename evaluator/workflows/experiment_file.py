@@ -22,7 +22,6 @@ from ..comparison.confounders import DAY
 from ..comparison.pairs import can_have, default_metric
 from ..matching.documents import Match
 from ..metrics.table import METRICS, metric_named
-from ..present.render import pairs
 from ..run.proxy import behind_proxy, check_sites_apply
 from ..run.scorers import Scorer, load_scorers
 from ..run.scoring import metric_to_grade
@@ -214,7 +213,8 @@ def _with_own_upstreams(
     # An edited set-up makes another state, which the old answers must not stand for.
     state = label
     if made_by:
-        state = " ".join([label, *made_by, pairs(version.target.params)])
+        params = (f"{name}={as_text(value)}" for name, value in version.target.params.items())
+        state = " ".join([label, *made_by, ", ".join(params)])
     suffix = word if word == state else f"{word}-{sha256(state.encode()).hexdigest()[:6]}"
     if version.target.is_recorded:
         return behind_proxy(config, version, f"{version.target.kind}-{suffix}")

@@ -54,11 +54,11 @@ class ExperimentRecording:
         self,
         spec: ExperimentSpec,
         settings: Settings,
-        link: ProxyConnection,
+        connection: ProxyConnection,
         path: Path,
         progress: Progress,
     ) -> None:
-        self._spec, self._settings, self._link = spec, settings, link
+        self._spec, self._settings, self._connection = spec, settings, connection
         self._path, self._progress = path, progress
         self.trials: list[Trial] = []  # in the order of their recording
         self.stop: str | None = None  # why it ended early
@@ -81,14 +81,14 @@ class ExperimentRecording:
         if versions[0] in self._spec.unprepared():
             # Its answers must stand after a set-up has changed the index.
             return await self._ask(cases, versions)
-        indexes = Indexes(self._link, self._spec.config, self._settings.secrets)
+        indexes = Indexes(self._connection, self._spec.config, self._settings.secrets)
         return await on_one_index(indexes, versions, partial(self._ask, cases))
 
     async def _ask(self, cases: Sequence[Case], versions: Sequence[Version]) -> list[Trial]:
         trials = await evaluate(
             cases,
             versions,
-            self._link,
+            self._connection,
             self._settings,
             self._progress,
             stage="Recording",

@@ -225,8 +225,10 @@ async def reproduce(
         recorded_as = UPSTREAM_NAME.match((chosen.proxy_path or "").removeprefix("/"))
         config, version = behind_proxy(config, version, recorded_as[0] if recorded_as else None)
     plan = Plan("replay", snapshot, approximate=report.approximate)
-    async with proxy_for([version], config, plan) as link:
-        (trial,) = await evaluate(cases, [version], link, settings, progress, stage="Replaying")
+    async with proxy_for([version], config, plan) as connection:
+        (trial,) = await evaluate(
+            cases, [version], connection, settings, progress, stage="Replaying"
+        )
     again = await asyncio.to_thread(make_report, trial, cases, settings, expects_traffic=True)
     if again.errored and PLACEHOLDER in version.target.model_dump_json():
         _log.warning(

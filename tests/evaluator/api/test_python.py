@@ -143,8 +143,7 @@ def test_results_and_saved_reports_compare_as_on_the_command_line():
     assert compare(old, new).verdict == "confounded"  # Nothing was frozen.
     assert compare(paths[0], new, accept="live").verdict == "better"
     assert (
-        str(compare(*paths)).strip()
-        == ragsnap("compare", *map(str, paths), status=1).stdout.strip()
+        str(compare(*paths)).strip() == ragsnap("compare", *map(str, paths), status=1).out.strip()
     )
     for drawn in (old, compare(old, new)):
         assert "&lt;v1&gt;" in drawn._repr_html_()

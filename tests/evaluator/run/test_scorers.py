@@ -12,6 +12,7 @@ from ragsnap.evaluator.comparison.gates import Gates
 from ragsnap.traffic.errors import InputError
 from support.command import ragsnap
 from support.pipelines import evaluated, newest, write
+from support.viewer import client, viewer
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -25,6 +26,11 @@ MINE = """
         print("scoring", case.id)
         return len(output.documents) * 3
 """
+
+
+@pytest.fixture(autouse=True)
+def own_path(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 def scored(function, cases=CASES, documents=("a.pdf",), **options):
@@ -85,8 +91,7 @@ def test_none_in_one_report_alone_is_named_and_fails_the_gate():
         ("faulty:LIMIT", "not a function"),
     ],
 )
-def test_a_bad_scorer_is_refused_before_anything_is_asked(spec, message, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_a_bad_scorer_is_refused_before_anything_is_asked(spec, message):
     write("json.py", "")
     write(
         "faulty.py",
@@ -99,7 +104,23 @@ def test_a_bad_scorer_is_refused_before_anything_is_asked(spec, message, monkeyp
     )
     with pytest.raises(InputError, match=message):
         evaluate(CASES, pytest.fail, scorers=[spec])
-    sys.modules.pop("faulty", None)
+
+
+def test_the_viewer_shows_sorts_and_compares_by_a_scorer():
+    a, b = (scored(lambda *_, n=n: n, label="v").save().name for n in (2.5, 7.25))
+    pages = {
+        "/reports/one": {"a": b, "sort": "-my_own"},
+        "/reports/compare": {"a": a, "b": b, "metric": "my_own"},
+        "/reports/case": {"a": a, "b": b, "metric": "my_own", "id": "c0"},
+        "/reports/trend": {"metric": "my_own"},
+        "/reports": {},
+    }
+    with viewer() as link, client(link) as http:
+        for path, query in pages.items():
+            reply = http.get(path, params=query)
+            assert reply.status_code == 200, path
+            assert "my_own" in reply.text, path
+            assert "7.250" in reply.text, path
 
 
 @pytest.mark.slow
@@ -114,14 +135,14 @@ def test_a_scorer_is_gated_and_reproduced_and_no_report_runs_it(cases, search):
 
     Path("imported").unlink()
     refused = ragsnap("eval", "cases.yaml", *frozen, "--baseline", path, status=2)
-    assert "--scorer MODULE:how_many" in refused.stderr
-    assert "Not recomputed: how_many" in ragsnap("reproduce", path, *target).stdout
-    assert "how_many" in ragsnap("compare", "reports", "--trend", "--metric", "how_many").stdout
+    assert "--scorer MODULE:how_many" in refused.err
+    assert "Not recomputed: how_many" in ragsnap("reproduce", path, *target).out
+    assert "how_many" in ragsnap("compare", "reports", "--trend", "--metric", "how_many").out
     assert not Path("imported").exists()
 
-    assert ragsnap("reproduce", path, *target, *scorer).stdout.strip() == "identical"
+    assert ragsnap("reproduce", path, *target, *scorer).out.strip() == "identical"
     write("mine.py", MINE.replace("* 3", "* 40"))
-    assert "how_many 3.0 → 40.0" in ragsnap("reproduce", path, *target, *scorer, status=1).stdout
+    assert "how_many 3.0 → 40.0" in ragsnap("reproduce", path, *target, *scorer, status=1).out
 
 
 @pytest.mark.slow
