@@ -69,11 +69,8 @@ def attribute(
     if not common:
         raise CheckFailed(f"No case has {metric} for both versions, both then and now.")
 
-    def mean(report: Report) -> float | None:
-        scored = [each for each in report.results if each.of(metric) is not None]
-        if len(scored) == len(common):
-            return report.summary.of(metric)
-        return fmean(score_of(each, metric) for each in scored if each.id in common)
+    def mean(report: Report) -> float:
+        return fmean(score_of(each, metric) for each in report.results if each.id in common)
 
     def differences(old: Report, new: Report) -> list[float]:
         return [difference(a, b, metric) for a, b in paired(old, new, metric) if a.id in common]

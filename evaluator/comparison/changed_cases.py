@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...traffic.text import count
 from ..matching.documents import Match
 from ..matching.passages import plain_words
+from ..metrics.table import METRICS
 from ..reports.base import Record
 from ..reports.model import Result
 from .pairs import Pair, difference, moved_documents, score_of
@@ -37,17 +38,33 @@ def changed_cases(pairs: Sequence[Pair], metric: str, match: Match) -> list[Chan
 
 
 def _change(old: Result, new: Result, metric: str, match: Match) -> str:
-    if metric == "text_recall":
+    facts = METRICS[metric]
+    if facts.is_custom:
+        change = _output(old, new, match)
+    elif facts.reads == "text":
         change = _passages(old, new)
-    elif metric == "answer_correct":
+    elif facts.reads == "answer":
         change = _answer(old, new)
-    elif metric == "judged":
+    elif facts.of_labels:
         change = _unjudged(old, new, match)
     else:
         change = str(moved_documents(old, new, match)) or _lengths(old, new)
     if change:
         return change
-    return "in later repeats" if old.repeats or new.repeats else "other documents were retrieved"
+    if old.repeats or new.repeats:
+        return "in later repeats"
+    return "the same documents and answer" if facts.is_custom else "other documents were retrieved"
+
+
+def _output(old: Result, new: Result, match: Match) -> str:
+    """Name all that differs, since a user's scorer may have read any of it."""
+    parts = []
+    if old.retrieved_documents != new.retrieved_documents:
+        moved = str(moved_documents(old, new, match)) or _lengths(old, new)
+        parts.append(moved or "other documents were retrieved")
+    if old.answer != new.answer:
+        parts.append(f"the answer says {_quoted(new.answer)}" if new.answer else "no answer")
+    return "; ".join(parts)
 
 
 def _passages(old: Result, new: Result) -> str:
