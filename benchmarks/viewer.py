@@ -119,16 +119,16 @@ def evaluate(folder: Path, label: str) -> None:
 def write_experiment(reports: Path) -> None:
     """Write what an experiment with the versions a and b would find, without scoring them again."""
     files = [reports / "a.json", reports / "b.json"]
-    standings = compare([Labelled(file.stem, load_versions(file)[0], str(file)) for file in files])
-    findings = ExperimentReport(
-        **dict(standings),
+    compared = compare([Labelled(file.stem, load_versions(file)[0], str(file)) for file in files])
+    experiment = ExperimentReport(
+        **dict(compared),
         snapshot="then",
         snapshot_id="",
         attributions=[],
         problems=[],
         spending=Spending(),
     )
-    (reports / "experiment_1.json").write_text(findings.as_json(), encoding="utf-8")
+    (reports / "experiment_1.json").write_text(experiment.as_json(), encoding="utf-8")
 
 
 def prepare(folder: Path, size: int) -> None:

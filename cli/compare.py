@@ -24,8 +24,8 @@ junit_option = click.option(
 @click.argument("reports", nargs=-1, required=True, type=options.PATH)
 @click.option(
     "--metric",
-    help="recall, precision, f1, mrr, ndcg, ap, hit, text_recall, answer_correct, abstained or "
-    "judged.  [default: recall, or else the first that a case has]",
+    help="What to compare by, such as recall, ndcg, text_recall or a scorer's name.  "
+    "[default: recall, or else the first that a case has]",
 )
 @click.option(
     "--trend", is_flag=True, help="Follow the metric over time: each report against the one before."

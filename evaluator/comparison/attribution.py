@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from ...traffic.errors import CheckFailed
+from ...traffic.text import count
 from ..reports.base import Record
 from ..reports.model import Report
 from .confounders import scored_in_all
@@ -100,6 +101,9 @@ def attribute(
         unjudged=_open_effects(OpenPages([*then, *now], metric), paired_now),
     )
     found.claim = f"{_of_the_pipeline(found, fair)}{_of_the_drift(found)}."
+    if any(len(scored_in_all([report], metric)) > len(common) for report in (*then, *now)):
+        cases = count(len(common), "case")
+        found.claim += f" This is on the {cases} with {metric} in both versions, then and now."
     if found.unjudged:
         found.claim += f" {_of_unjudged(found.unjudged)}"
     return found

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from ...traffic.text import count
+from ...traffic.text import count, shorten
 from ..comparison.changed_cases import ChangedCase
 from ..comparison.scale import Scale
 from ..comparison.statistics import fewest_moves
@@ -140,12 +140,12 @@ def _changed_cases(
     return Section("", [Table(cases, columns, look="board changed"), more], on=on)
 
 
-def shortened(text: str, most: int = 200) -> str:
-    return text if len(text) <= most else text[:most].rstrip() + "…"
+def one_line(text: str, width: int = 200) -> str:
+    return shorten(" ".join(text.split()), width)
 
 
 def _case(case: ChangedCase) -> Text:
-    return [case.id, Span(shortened(case.prompt), "small", on=HTML)]
+    return [case.id, Span(one_line(case.prompt), "small", on=HTML)]
 
 
 def _after(case: ChangedCase) -> Text:

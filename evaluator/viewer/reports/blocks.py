@@ -7,7 +7,7 @@ from ....traffic.text import count
 from ...comparison.verdict import ComparisonReport, LeaderboardRow
 from ...matching.documents import Match
 from ...present import blocks as b
-from ...present.comparison import by_tag, shortened
+from ...present.comparison import by_tag, one_line
 from ...present.experiment import outcome
 from ...present.html import Links
 from ...present.layout import legible
@@ -61,14 +61,14 @@ def case_table(rows: Sequence[CaseRow], found: ComparisonReport, match: Match) -
 
 
 def _case_link(name: str) -> b.Text:
-    return b.Span(shortened(name, 80), link=b.Link("case", name))
+    return b.Span(one_line(name, 80), link=b.Link("case", name))
 
 
 def _prompt(row: CaseRow, metric: str, match: Match) -> b.Text:
     tags: b.Text = [[" ", b.Span(tag, tone="tag", link=b.Link("tag", tag))] for tag in row.tags[:8]]
-    remark = shortened(legible(row.note or row.what_changed(metric, match)), 240)
+    remark = one_line(legible(row.note or row.what_changed(metric, match)), 240)
     tone = "fault" if row.outcome == "errored" else "quiet"
-    return [shortened(row.case.prompt), tags, " ", b.Span(remark, "small", tone)]
+    return [one_line(row.case.prompt), tags, " ", b.Span(remark, "small", tone)]
 
 
 def experiment(listed: ListedExperiment, rows: Sequence[LeaderboardRow]) -> tuple[b.Blocks, Links]:

@@ -112,5 +112,6 @@ def test_a_case_that_a_scorer_skips_in_one_version_is_named_and_in_no_effect():
     old, skipping, new = (each.report for each in versions)
     split = attribute((old, new), (skipping, new), found.comparisons[1], "links")
     assert (split.first_then, split.first_now, split.second_now) == (0, 0.5, 1)
+    assert "on the 9 cases with links" in split.claim
     parts = split.pipeline.delta + split.drift.delta + split.interaction.delta
     assert parts == pytest.approx(split.naive.delta) == 1
