@@ -52,6 +52,7 @@ def test_every_source_file_that_the_docs_name_exists():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("page", ["tutorials/web.md", "how-to/scorers.md", "reference/python.md"])
 def test_a_page_does_what_it_shows(here, page):
     follow((DOCS / page).read_text(encoding="utf-8"), here / "transcript")
