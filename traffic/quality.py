@@ -8,7 +8,7 @@ import orjson
 
 from . import jsonpath
 from .messages import Headers, Request, Response, media_type
-from .protocols import jsonrpc, mcp, sse
+from .protocols import eventstream, jsonrpc, mcp, sse
 from .protocols.stream_end import LINE_STREAMS, EndWatch
 from .rules import Rules
 
@@ -20,7 +20,7 @@ class Quality(Enum):
 
 
 def is_event_stream(headers: Headers) -> bool:
-    return media_type(headers) in (sse.MEDIA_TYPE, *LINE_STREAMS)
+    return media_type(headers) in (sse.MEDIA_TYPE, eventstream.MEDIA_TYPE, *LINE_STREAMS)
 
 
 def _texts(answer: Response) -> Sequence[str | bytes]:
@@ -35,6 +35,8 @@ def _texts(answer: Response) -> Sequence[str | bytes]:
 
 def documents(answer: Response) -> list[Any]:
     """Return the JSON in an answer: its body, or each event of a stream."""
+    if media_type(answer.headers) == eventstream.MEDIA_TYPE:
+        return [frame.document for frame in eventstream.events(answer.body)]
     parsed = []
     for text in _texts(answer):
         try:

@@ -10,6 +10,7 @@ from typing import Any
 from .. import coding
 from ..errors import LimitExceeded
 from ..messages import Exchange, Request, Response, media_type
+from ..protocols import eventstream
 from ..quality import documents, is_event_stream
 from .escapes import decoded, unescaped
 from .main_text import NoText, PageReader
@@ -55,7 +56,8 @@ def _of_body(message: Request | Response, page_text: PageReader) -> list[str] | 
             return [page_text(Response(200, (("content-type", "application/pdf"),), body))]
         except NoText:
             return None
-    text = decoded(message.headers, body)
+    is_framed = media_type(message.headers) == eventstream.MEDIA_TYPE
+    text = "" if is_framed else decoded(message.headers, body)
     if text is None:
         return None
     if is_event_stream(message.headers):

@@ -10,6 +10,7 @@ from ..bodies import FORM, as_bytes, as_text
 from ..coding import without_checksums
 from ..errors import LimitExceeded
 from ..messages import Headers, Response, header, media_type
+from ..protocols import eventstream
 from ..quality import is_event_stream
 from ..rules import Credentials, Rules, globs
 from .fragments import without_split_secrets
@@ -46,13 +47,21 @@ def redact_answer(
     lasting = tuple(
         [pair for pair in answer.headers if not _among(pair[0], rules.volatile.headers)]
     )
-    body = secrets.scrub(body)
-    if secrets and is_event_stream(answer.headers):
-        body = without_split_secrets(body, secrets)
+    if secrets:
+        body = _scrubbed(body, answer.headers, secrets)
     if body != answer.body:
         lasting = without_checksums(lasting)
     headers = _stored_headers(lasting, declared.headers, rules.credentials, secrets)
     return Response(answer.status, headers, body, answer.chunks)
+
+
+def _scrubbed(body: bytes, headers: Headers, secrets: Secrets) -> bytes:
+    def scrub(texts: list[bytes]) -> list[bytes]:
+        return without_split_secrets([secrets.scrub(text) for text in texts], secrets)
+
+    if media_type(headers) == eventstream.MEDIA_TYPE:
+        return eventstream.rewritten(body, scrub)
+    return scrub([body])[0] if is_event_stream(headers) else secrets.scrub(body)
 
 
 def hands_out_token(stored: Response, rules: Rules) -> bool:
@@ -62,10 +71,16 @@ def hands_out_token(stored: Response, rules: Rules) -> bool:
 
 def restore_answer(stored: Response, secrets: Secrets) -> Response:
     """Put back each suspected value that the request, or our environment, holds."""
-    if not secrets or not (DIGEST_START in stored.body or _has_digest(stored.headers)):
+    if not secrets:
+        return stored
+    if media_type(stored.headers) == eventstream.MEDIA_TYPE:
+        body = eventstream.rewritten(stored.body, lambda texts: [*map(secrets.restore, texts)])
+    elif DIGEST_START in stored.body or _has_digest(stored.headers):
+        body = secrets.restore(stored.body)
+    else:
         return stored
     headers = [(name, as_text(secrets.restore(as_bytes(value)))) for name, value in stored.headers]
-    return replace(stored, headers=tuple(headers), body=secrets.restore(stored.body))
+    return replace(stored, headers=tuple(headers), body=body)
 
 
 def _has_digest(headers: Headers) -> bool:
