@@ -346,7 +346,13 @@ def preset_names() -> list[str]:
 @cache
 def _preset(name: str) -> dict[str, Any]:
     text = (_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
-    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    own = dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    return _laid_over(own, _inherited(own.pop("extends"))) if "extends" in own else own
+
+
+def _inherited(preset: str) -> dict[str, Any]:
+    """Return a preset's rules without its address and key, which are another vendor's."""
+    return {key: value for key, value in _preset(preset).items() if key in Rules.model_fields}
 
 
 def with_preset(preset: str | None, own: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,23 @@
+# Perplexity. Its chats search the web, so they are sources, as its /search is.
+extends: openai
+url: https://api.perplexity.ai
+api_key_env: PERPLEXITY_API_KEY
+base_url_env: [PERPLEXITY_BASE_URL]
+
+volatile:
+  json: [$.server_time, "$.results[*].last_updated", "$.search_results[*].last_updated"]
+
+hosted_search:
+  - {path: ["*/completions", "*/sonar"], when: "@.disable_search != true"}
+  - {path: ["*/responses", "*/agent"], when: "@.preset || @.tools[?@.type == 'fetch_url']"}
+
+routes:
+  - {path: "*/async/*", kind: sequence}
+  - path: /search
+    methods: [POST]
+    read_only: true
+    model: false
+    search: {count: max_results}
+  - {path: ["*/sonar", "*/agent"], methods: [POST], read_only: true, sampled: true}
+  # Each chunk's vector depends on the rest of its document.
+  - {path: "*/contextualizedembeddings", methods: [POST], read_only: true}
