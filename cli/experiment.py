@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from ..traffic.credentials.public import public_text
 from ..traffic.errors import InputError
 from ..traffic.text import printable
 from . import options, output
@@ -69,6 +68,7 @@ def experiment(
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
     from ..proxy.process import run_async
+    from ..traffic.credentials.public import public_text
 
     if into and not live:
         raise InputError("--into names the fresh snapshot of --live. Add --live, or leave it out.")

@@ -47,11 +47,7 @@ def role_of(service: Service, request: Request) -> Role:
     if service.protocol == "mcp":
         return "sample" if _mcp_method(request).startswith(("tools/call", "tasks/")) else "read"
     name = request.path.rstrip("/").rpartition("/")[2]
-    # With nothing to ask about, a POST to a collection can only be adding to it.
-    is_blank = request.body.strip() in (b"", b"{}") and "?" not in request.target
-    makes = service.protocol != "site" and (
-        name in _HELD_BY_SERVERS or (is_blank and name[-1:] == "s")
-    )
+    makes = name in _HELD_BY_SERVERS and service.protocol != "site"
     return "write" if makes or sounds_like_a_write(name) else "sample"
 
 

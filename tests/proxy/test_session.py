@@ -24,12 +24,12 @@ def test_the_public_names_are_pinned():
     assert {
         name: package.__all__ for name, package in packages.items() if hasattr(package, "__all__")
     } == {
-        "evaluator": ["SearchResult", "replay"],
+        "evaluator": ["Case", "Output", "compare", "evaluate", "replay"],
         "proxy": ["MissError", "RagsnapError", "Receipt", "Session"],
     }
     assert [name for name in dir(Session) if name[0] != "_"] == ["environment", "receipt", "url"]
     assert " ".join(inspect.signature(Session).parameters) == (
-        "snapshot mode config upstreams live sites set_environment intercept allow_misses"
+        "snapshot mode config upstreams live sites set_environment intercept allow_misses name"
     )
     parameters = inspect.signature(Receipt).parameters.values()
     assert " ".join(each.name for each in parameters if each.default is each.empty) == (

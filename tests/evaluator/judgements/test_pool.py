@@ -70,7 +70,7 @@ def test_moved_pages_are_no_drift_in_text_and_none_in_recall_once_judged(standin
     assert found["drift"]["delta"] == -10 / 16 and found["unjudged"]["drift"]["high"] >= 0
     assert "32 unjudged pages could put" in found["claim"] and "smaller" not in found["claim"]
     assert list(found["judged"].values()) == [10 / 16, 0.5, 0, 0]
-    assert "| judged now |" in newest("experiment_*.md").read_text(encoding="utf-8")
+    assert "| Judged now |" in newest("experiment_*.md").read_text(encoding="utf-8")
 
     calls, now = len(service.seen), ("--now", stale["liveSnapshot"])
     pooled = ragsnap("pool", newest("experiment_*.json"), "-o", "judgements.csv")
