@@ -1,13 +1,15 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from support.command import ragsnap
+from support.data import FIXTURES
 from support.standin import dead_url
 
 # Sentences may be reworded, and times differ from run to run.
-FREE_TO_CHANGE = {"claim", "latencyMs", "medianLatencyMs", "path", "sources", "warnings"}
+FREE_TO_CHANGE = {"claim", "latencyMs", "medianLatencyMs", "page", "path", "sources", "warnings"}
 
 
 def read(path):
@@ -57,3 +59,27 @@ def test_a_version_of_an_experiment_is_reproduced():
     report = max(Path("experiment").glob("ragcheck_*.json"))
     done = ragsnap("reproduce", report, "--experiment", "experiment.yaml")
     assert "identical" in done.out.lower()
+
+
+def figures(text):
+    """Scores, points, p-values and shares. A report's file name and its times are none."""
+    return set(re.findall(r"(?<![\w.])[-+]?\d+(?:\.\d+%?|%)(?![\w.]| ms)", text))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval cases.yaml --url http://127.0.0.1:9/lightrag --snapshot working",
+        "experiment experiment.yaml",
+    ],
+)
+def test_saved_output_has_every_value_and_figure_that_it_had(command):
+    old = FIXTURES / "201496f" / command.split()[0]
+    printed = ragsnap(*command.split(), "--output", "new").out
+    new = min(Path("new").glob("*.json"))
+    before = read(old.with_suffix(".json"))
+    del before["timestamp"]
+    assert_holds(read(new), before)
+    for suffix, text in {".txt": printed, ".md": new.with_suffix(".md").read_text("utf-8")}.items():
+        shown = figures(old.with_suffix(suffix).read_text("utf-8"))
+        assert len(shown) > 3 and shown <= figures(text)
