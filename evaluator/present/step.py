@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ...traffic.content.chat import Message
+from ...traffic.content.chat.turns import CALL, RESULT, Message
 from ...traffic.content.exchange import (
     Content,
     Conversation,
@@ -15,7 +15,7 @@ from ...traffic.content.exchange import (
 )
 from ...traffic.content.search import WebPage
 from ...traffic.protocols.pages import SITES
-from ...traffic.text import count
+from ...traffic.text import count, shorten
 from ..reports.measures import duration
 from ..reports.steps import ReportStep
 from ..trace.outcomes import Where, unescaped
@@ -48,11 +48,12 @@ class StepPart:
     kind: PartKind
     label: str
     text: str
-    title: str = ""  # a page's, or the tool that a turn calls
+    title: str = ""  # a page's, the tool that a turn calls, or the call that it answers
     note: str = ""  # why there is no text
     page: WebPage | None = None
     rank: int | None = None  # among a search's results
     is_code: bool = False
+    failed: bool = False  # a tool's result that is an error, or a reply that did not end well
 
     @property
     def is_asked(self) -> bool:
@@ -66,7 +67,9 @@ class StepPart:
     def caption(self) -> str:
         if self.page:
             return legible(self.page.url)
-        return f"calls {self.title}" if self.title else self.label
+        if self.label == CALL:
+            return f"calls {self.title}"
+        return f"{self.label} of {self.title}" if self.title else self.label
 
     @property
     def inline(self) -> str:
@@ -141,7 +144,12 @@ def _page(page: WebPage, why_empty: str) -> StepPart:
 
 
 def _turn(kind: PartKind, turn: Message) -> StepPart:
-    return StepPart(kind, turn.role, turn.text, turn.tool or "")
+    label, title = turn.role, turn.tool
+    if turn.role == RESULT:
+        label = "tool error" if turn.failed else RESULT
+        title = f"{turn.tool} {shorten(turn.call, 120)}".strip() or turn.id
+    failed = turn.failed or turn.role in ("ending", "error", "refusal")
+    return StepPart(kind, label, turn.text, title, "" if turn.text else "empty", failed=failed)
 
 
 def facts_of(step: TraceStep) -> list[str]:

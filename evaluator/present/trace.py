@@ -108,9 +108,14 @@ class TraceText:
     def _messages(self, step: TraceStep, parts: Sequence[StepPart]) -> Iterator[TraceLine]:
         """Draw the parts of one kind, such as the turns of a prompt."""
         for part in parts:
-            if not part.note:
-                line = f"{'→' if part.is_asked else '←'} {part.caption}: {part.inline}"
-                yield from self._text(line, 4, most=_SNIPPET if part.is_code else _TURN)
+            if part.text or not part.is_code:
+                arrow, said = (
+                    "→" if part.is_asked else "←",
+                    part.inline or f"({part.note or 'empty'})",
+                )
+                most = len(part.title) + (_SNIPPET if part.is_code else _TURN)
+                line = f"{arrow} {part.caption}: {said}"
+                yield from self._text(line, 4, "lost" if part.failed else "plain", most)
         text = unescaped("\n".join(part.text for part in parts))
         yield from self._expected_in(step, parts[0], text, indent=6)
 

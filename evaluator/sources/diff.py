@@ -10,6 +10,7 @@ from pydantic import Field
 from ...proxy.config import Config
 from ...store.snapshot import Snapshot
 from ...traffic import exact_json, jsonpath
+from ...traffic.content.chat.reading import compared
 from ...traffic.content.exchange import cited_in, search_in
 from ...traffic.context import Context
 from ...traffic.difference import differences
@@ -266,7 +267,7 @@ def _ranking_change(
 
 
 def _lasting(exchange: Exchange, rules: Rules) -> Any:
-    """Return the answer without its volatile fields."""
+    """Return the answer without its volatile fields, or a model's reply joined."""
     answer, streamed = exchange.answer, is_event_stream(exchange.answer.headers)
     batch = rules.route(exchange.request.method, exchange.request.path).batch
     # An item's share of a total depends on the batch that it came in.
@@ -283,6 +284,8 @@ def _lasting(exchange: Exchange, rules: Rules) -> Any:
         return answer.body.decode("utf-8", "surrogateescape")
     if rules.protocol == "mcp":  # What comes before the response is only progress.
         return values[-1]
+    if reply := compared(answer, rules.volatile.paths):
+        return reply
     return [value for value in values if value != {}] if streamed else values[0]
 
 

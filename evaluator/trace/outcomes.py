@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from ...traffic.content.chat import Message
+from ...traffic.content.chat.turns import Message
 from ...traffic.content.exchange import Conversation, Pages, Plain, Search, ToolUse
 from ...traffic.content.search import WebPage
 from ...traffic.urls import identity

@@ -8,7 +8,7 @@ from ...store.digests import Spellings
 from ...store.documents import content_of
 from ...store.rows import stored_form
 from ...store.snapshot import Snapshot
-from ...traffic.content.chat import Message
+from ...traffic.content.chat.turns import RESULT, Message, paired
 from ...traffic.content.exchange import Content, Conversation, Pages
 from ...traffic.messages import Exchange
 from ...traffic.rules import Rules
@@ -54,7 +54,10 @@ class StepReader:
             if exchanges := list(map(spellings.exchange, step.exchanges)):
                 step = replace(step, content=self._content(exchanges))
             if isinstance(talk := step.content, Conversation):
-                step = replace(step, new_turns=_unseen(talk.asked, histories))
+                earlier = (turn for history in histories for turn in history)
+                if any(turn.role == RESULT and not turn.call for turn in talk.asked):
+                    talk = replace(talk, asked=list(paired(talk.asked, earlier)))
+                step = replace(step, content=talk, new_turns=_unseen(talk.asked, histories))
                 histories.append(talk.asked + talk.reply)
             steps.append(step)
         return steps
@@ -103,7 +106,17 @@ def _texts_of(result: Result, steps: list[TraceStep]) -> Iterator[bytes]:
 
 def _unseen(asked: list[Message], histories: list[list[Message]]) -> list[Message]:
     """Drop the longest start that the turns share with any earlier conversation."""
-    return asked[max((shared_start(asked, each) for each in histories), default=0) :]
+    return asked[max((_repeated(asked, each) for each in histories), default=0) :]
+
+
+def _repeated(asked: list[Message], history: list[Message]) -> int:
+    shown = 0
+    for turn in history:
+        if asked[shown : shown + 1] == [turn]:
+            shown += 1
+        elif not turn.is_aside:
+            break
+    return shown
 
 
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:

@@ -9,12 +9,14 @@ from urllib.parse import unquote
 from .. import jsonpath
 from ..errors import InputError
 from ..messages import Exchange, Headers, Request, media_type
-from ..protocols import jsonrpc, mcp
+from ..protocols import eventstream, jsonrpc, mcp
 from ..protocols.pages import SITES, page_url, redirect_target
 from ..quality import documents, is_outage
 from ..rules import Rules
-from . import chat, lightrag, search
-from .chat import Message
+from . import lightrag, search
+from .chat import reading as chat
+from .chat.parts import text_of
+from .chat.turns import Message, paired, said
 from .main_text import NoText, PageReader
 from .search import WebPage
 
@@ -84,6 +86,8 @@ def interpret(exchange: Exchange, rules: Rules, page_text: PageReader) -> Conten
 
 def readable(headers: Headers, body: bytes) -> str:
     """Return a body as text, with JSON indented and its escapes resolved."""
+    if media_type(headers) == eventstream.MEDIA_TYPE and (frames := eventstream.events(body)):
+        return "\n".join(json.dumps(frame.document, ensure_ascii=False) for frame in frames)
     with suppress(ValueError, RecursionError):
         return json.dumps(json.loads(body), indent=2, ensure_ascii=False)
     if b"\0" in body[:1024]:
@@ -155,9 +159,12 @@ def _by_shape(exchange: Exchange, rules: Rules) -> Content | None:
         found = search_in(exchange, rules)
         # A failure with no results is shown in its own words.
         return found if found and (found.results or not exchange.provisional) else None
-    if not exchange.provisional and (reply := chat.reply_turns(exchange.answer)):
+    # A reply that failed halfway is read too, with its error or its missing end.
+    if exchange.answer.status < 400 and (reply := chat.reply_turns(exchange.answer)):
         asked = search.parameters(request)
-        return Conversation(str(asked.get("model", "")), chat.asked_turns(asked), reply)
+        turns = chat.asked_turns(asked) or said("unknown", readable(request.headers, request.body))
+        # A hosted tool may answer a call of the reply before.
+        return Conversation(chat.model_of(asked, request.path), turns, list(paired(reply, turns)))
     return None
 
 
@@ -178,8 +185,7 @@ def _tool_use(exchange: Exchange) -> ToolUse | None:
     match jsonrpc.parsed(exchange.request.body), result:
         case {"method": "tools/call", "params": {"name": str(name)} as params}, dict():
             arguments = json.dumps(params.get("arguments", {}), ensure_ascii=False)
-            said = chat.asked_turns({"messages": result.get("content")})
-            return ToolUse(name, arguments, "\n".join(turn.text for turn in said))
+            return ToolUse(name, arguments, text_of(result.get("content")))
     return None
 
 

@@ -7,7 +7,7 @@ from ragsnap.evaluator.reports.model import Result, TextMatch
 from ragsnap.evaluator.reports.steps import ReportStep
 from ragsnap.evaluator.trace.outcomes import outcomes_of
 from ragsnap.evaluator.trace.steps import TraceStep
-from ragsnap.traffic.content.chat import Message
+from ragsnap.traffic.content.chat.turns import Message
 from ragsnap.traffic.content.exchange import Conversation, Pages, Search, ToolUse
 from ragsnap.traffic.content.search import WebPage
 

@@ -51,6 +51,7 @@ def test_each_step_is_read_as_what_it_is(services):
     assert [page.url for page in search.content.results] == [PAGE]
     assert [page.text for page in read.content.pages] == ["Мир и труд."]
     assert [(turn.role, turn.text) for turn in last.new_turns] == [("tool result", "Мир и труд.")]
+    assert last.new_turns[0].tool == "search"
 
 
 def test_an_errored_case_keeps_the_steps_up_to_its_miss(services):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsnap.traffic.content.chat import Message, asked_turns, reply_turns
+from ragsnap.traffic.content.chat.reading import asked_turns, reply_turns
+from ragsnap.traffic.content.chat.turns import Message
 from ragsnap.traffic.content.tokens import tokens_of
 from ragsnap.traffic.messages import Response
 from ragsnap.traffic.upstream import unaddressed
@@ -50,6 +51,7 @@ REPLIES = {
         delta(content="suche."),
         delta(tool_calls=[{"index": 0, "function": {"name": "search", "arguments": '{"q": '}}]),
         delta(tool_calls=[{"index": 0, "function": {"arguments": '"мир"}'}}]),
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls"}]},
         {"choices": [], "usage": CHAT_USAGE},
     ),
     "responses": whole(RESPONSE),
@@ -64,11 +66,15 @@ REPLIES = {
     ),
     "anthropic stream": events(
         {"type": "message_start", "message": {"type": "message", "usage": CACHED}},
-        {"index": 0, "content_block": {"type": "text", "text": ""}},
-        {"index": 0, "delta": {"text": "Ich suche."}},
-        {"index": 1, "content_block": USE | {"input": {}}},
-        {"index": 1, "delta": {"partial_json": ARGUMENTS}},
-        {"type": "message_delta", "delta": {}, "usage": {"output_tokens": 7}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"text": "Ich suche."}},
+        {"type": "content_block_start", "index": 1, "content_block": USE | {"input": {}}},
+        {"type": "content_block_delta", "index": 1, "delta": {"partial_json": ARGUMENTS}},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "tool_use"},
+            "usage": {"output_tokens": 7},
+        },
     ),
     "ollama stream": lines(
         {"message": {"content": "Ich "}, "done": False},
@@ -97,7 +103,10 @@ def test_a_reply_reads_the_same_in_every_shape(shape):
         },
         {
             "instructions": "Kurz.",
-            "input": [*RESPONSE["output"], {"type": "function_call_output", "output": "nichts"}],
+            "input": [
+                *RESPONSE["output"],
+                {"type": "function_call_output", "call_id": "c", "output": "nichts"},
+            ],
         },
         {
             "system": [{"type": "text", "text": "Kurz."}],
@@ -112,7 +121,7 @@ def test_a_request_reads_the_same_in_every_shape(asked):
     assert asked_turns(asked) == [
         Message("system", "Kurz."),
         *TURNS,
-        Message("tool result", "nichts"),
+        Message("tool result", "nichts", "search", ARGUMENTS),
     ]
 
 
@@ -121,13 +130,18 @@ def test_a_stream_that_states_no_usage_has_no_tokens():
 
 
 KEYS = "messages role content text type output choices delta index tool_calls function name usage"
+KEYS += " candidates parts message done error object item contentBlockDelta toolResult action"
 values = st.recursive(
-    st.sampled_from([None, 1, "message", "tool_use", "tool_result"]),
+    st.sampled_from([None, 1, "message", "tool_use", "tool_result", "x_call", "message_start"]),
     lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(KEYS.split()), inner),
 )
 
 
 @given(values)
 def test_any_json_gives_turns_of_text(value):
-    turns = reply_turns(whole(value)) + asked_turns({"messages": value})
+    turns = (
+        reply_turns(whole(value))
+        + reply_turns(events(value, value))
+        + asked_turns({"messages": value})
+    )
     assert all(isinstance(turn.text + turn.role + turn.tool, str) for turn in turns)
