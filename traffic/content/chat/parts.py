@@ -71,7 +71,8 @@ def function_call(call: Json) -> Message:
     names = ("arguments", "input", "args", "parameters")
     arguments = next((function[name] for name in names if name in function), None)
     call_id = call.get("call_id") or call.get("toolUseId") or call.get("id")
-    return tool_call(function.get("name") or call.get("toolType"), arguments, call_id)
+    name = function.get("name") or call.get("toolType") or call.get("tool_type")
+    return tool_call(name, arguments, call_id)
 
 
 def text_of(content: Any) -> str:
