@@ -211,7 +211,13 @@ def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
 def _floor(report: Report, metric: str, floor: float) -> Check:
     mean = report.summary.of(metric)
     passed = mean is not None and mean >= floor - ROUNDING
-    shown = "unknown" if mean is None else f"{mean:.4f}"
+    shown = (
+        "unknown"
+        if mean is None
+        else f"{mean:.4f}"
+        if round(mean, 4) or not mean
+        else f"{mean:.4g}"
+    )
     message = f"{metric} is {shown}; the floor is {floor:g}."
     cases, scored = report.summary.cases_with(metric), len(report.results) - len(report.errored)
     if 0 < cases < scored:

@@ -6,7 +6,7 @@ from typing import Self
 
 from ..reports.base import Record
 from ..reports.model import Report
-from ..reports.numbers import points
+from ..reports.numbers import points, score
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Scale:
     def figure(self, difference: float) -> str:
         if self.in_points:
             return points(difference)
-        return f"{difference:+.3f}" if round(difference, 3) else "0.000"
+        return ("+" if difference > 1e-12 else "") + score(difference)
 
     def amount(self, difference: float) -> str:
         return self.figure(difference) + " points" * self.in_points

@@ -106,7 +106,7 @@ def label_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
     if ids := [case.id for case in cases if not case.is_labelled]:
         yield Notice(
             code="no_label",
-            text=f"{first_few(ids, 1)}: no label, so no score.",
+            text=f"{first_few(ids, 1)}: no label, so no score from a built-in metric.",
             advice="To label what was retrieved, run "
             "`ragsnap pool REPORT.json -o FILE.csv` on this report.",
             values={"cases": len(ids)},

@@ -2,7 +2,10 @@
 
 
 def score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"
+    if value is None:
+        return "–"
+    # A scorer's figures may all be tiny, such as a price. Less than that is rounding.
+    return f"{value:.2g}" if 1e-12 < abs(value) < 0.0005 else f"{value:z.3f}"
 
 
 def whole(value: float | None) -> str:

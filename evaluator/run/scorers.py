@@ -14,6 +14,7 @@ from decimal import Decimal
 from functools import partial
 from hashlib import sha256
 from importlib.machinery import PathFinder
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,21 @@ class Scorer:
 
     @property
     def hash(self) -> str | None:
-        """Tell one wording of the function from another, if its source can be read."""
-        with suppress(OSError, TypeError):
-            return sha256(inspect.getsource(self.function).encode()).hexdigest()[:12]
-        return None
+        """Tell one wording of the function, and the plain values bound to it, from another."""
+        function, bound = self.function, []
+        while isinstance(function, partial):
+            bound += [*function.args, *chain(*sorted(function.keywords.items()))]
+            function = function.func
+        if (code := getattr(function, "__code__", None)) is None:
+            return None
+        if inspect.isfunction(function):
+            bound += inspect.getclosurevars(function).nonlocals.values()
+        # A lambda's source is its whole line, and a script on stdin has none.
+        wording = repr((code.co_code, code.co_names, _plain(code.co_consts)))
+        if code.co_name != "<lambda>":
+            with suppress(OSError, TypeError):
+                wording = inspect.getsource(function)
+        return sha256((wording + _plain(bound)).encode()).hexdigest()[:12]
 
     def score(self, case: Case, output: Output) -> float | None:
         try:
@@ -84,6 +96,11 @@ class Scorer:
                     wanted = f"a number within ±{_LARGEST:g}"
         got = f"{shorten(repr(value), 80)} ({type(value).__name__})"
         raise ScorerError(f"the scorer {self.name} returned {got}, and must return {wanted}")
+
+
+def _plain(values: Iterable[object]) -> str:
+    """Any other value may print its address, or change from case to case."""
+    return "".join(repr(each) for each in values if isinstance(each, str | int | float))
 
 
 def load_scorers(

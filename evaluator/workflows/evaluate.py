@@ -61,7 +61,7 @@ class SourceFlags:
             if self.mode is not None or self.live or self.approximate:
                 raise InputError(
                     "--mode, --live and --approximate need --snapshot. "
-                    "Without it, `eval` talks to the URL as it is."
+                    "Without it, the target is asked as it is."
                 )
             if self.sites:
                 raise InputError(

@@ -2,6 +2,7 @@ import asyncio
 import json
 import sys
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 from ragsnap.evaluator import compare, evaluate
 from ragsnap.evaluator.comparison.gates import Gates
+from ragsnap.evaluator.reports.numbers import score
+from ragsnap.evaluator.run.scorers import load_scorers
 from ragsnap.traffic.errors import InputError
 from support.command import ragsnap
 from support.pipelines import evaluated, newest, write
@@ -166,3 +169,26 @@ def test_an_experiment_sweeps_by_a_scorer_that_lies_beside_its_file(search):
     assert [version["means"]["how_many"] for version in found["versions"]] == [0, 0, 3, 3]
     assert [each["verdict"] for each in found["comparisons"]][1:] == ["better", "better"]
     assert found["sweep"]["effects"]
+
+
+def test_a_scorer_is_known_by_its_code_and_the_values_bound_to_it():
+    def longer(case, output, than):
+        return len(output.answer) > than
+
+    def closed(than):
+        return lambda case, output: len(output.answer) > than
+
+    one = lambda case, output: len(output.answer)  # noqa: E731
+    same = lambda case, output: len(output.answer)  # noqa: E731
+    others = [partial(longer, than=1), partial(longer, than=2), closed(1), closed(2)]
+    hashes = [load_scorers({"m": each})[0].hash for each in (one, same, *others)]
+    assert hashes[0] == hashes[1] and len(set(hashes)) == 5
+
+
+def test_a_tiny_figure_is_not_shown_as_zero():
+    assert [score(each) for each in (-8e-5, -1e-17, 0.0004, 0.25)] == [
+        "-8e-05",
+        "0.000",
+        "0.0004",
+        "0.250",
+    ]
