@@ -5,13 +5,19 @@ import gzip
 import json
 import re
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
+from aiohttp import web
 
+from ragsnap.evaluator.reports.load import load_report
+from ragsnap.evaluator.trace.steps import StepReader
+from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic.content.exchange import Conversation, interpret
 from ragsnap.traffic.messages import Exchange, Request, Response
 from ragsnap.traffic.upstream import unaddressed
 from support.data import public
+from support.pipelines import evaluated, newest, write, write_cases
 
 CHAT = re.compile(
     r"/(completions|responses(/compact|/resp_\w+)?|messages|chat|converse(-stream)?)$|enerateContent$"
@@ -106,3 +112,45 @@ def test_each_real_result_has_its_call_unless_the_vendor_kept_it(chats):
         results = [turn for turn in (*talk.asked, *talk.reply) if turn.role == "tool result"]
         if not re.search(rb'"previous_response_id"|"conversation"', exchange.request.body):
             assert [turn for turn in results if not (turn.tool and turn.call)] == []
+
+
+SENDER = """
+    import json, os, urllib.request
+
+    def retrieve(prompt):
+        with open("requests.json", encoding="utf-8") as file:
+            for number, (method, target, body) in enumerate(json.load(file)):
+                target += ("&" if "?" in target else "?") + f"n={number}"
+                url, data = os.environ["RAGSNAP_M_URL"] + target, body.encode() or None
+                headers = {"Content-Type": "application/json"}
+                request = urllib.request.Request(url, data, headers, method=method)
+                urllib.request.urlopen(request).read()
+        return []
+"""
+
+
+@pytest.mark.slow
+def test_they_read_the_same_in_the_steps_of_an_evaluation(chats, standin):
+    answers = (exchange.answer for exchange, _ in chats)
+
+    async def vendor(_):
+        answer = next(answers)
+        return web.Response(body=answer.body, headers=dict(answer.headers))
+
+    requests = [(e.request.method, e.request.target, e.request.body.decode()) for e, _ in chats]
+    write("requests.json", json.dumps(requests))
+    write("sender.py", SENDER)
+    write(
+        "ragsnap.yaml",
+        json.dumps({"upstreams": {"m": {"url": standin(vendor).url, "model": True}}}),
+    )
+    write_cases({"Alles": ["x.txt"]})
+    # Some of the replies are failures. What they do to the status is not tested here.
+    evaluated("--function", "sender:retrieve", "--snapshot", "s", "--mode", "record", status=None)
+    report = load_report(newest("*.json"))
+    with Snapshot(Path("snapshots/s.ragsnap")) as snapshot:
+        steps = StepReader(report, snapshot, {}).of(report.results[0])
+    replies = [getattr(step.content, "reply", None) for step in steps]
+    same = sum(reply == talk.reply for reply, (_, talk) in zip(replies, chats, strict=True))
+    print(f"{len(steps) - replies.count(None)} of {len(chats)} read, {same} of them unchanged")
+    assert same >= 0.99 * len(chats)
