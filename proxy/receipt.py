@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 from hashlib import sha256
 from typing import Any, Literal, Self, get_args
 
+from ..traffic.bill import Bill
 from ..traffic.difference import Difference
 from ..traffic.text import first_few
 
@@ -130,10 +131,13 @@ class Step:
     output_tokens: int | None
     cost: float | None  # the upstream's `price`, whether it was paid now or saved
     currency: str | None
+    tokenless: bool = False  # it went to a model and took no tokens, as when it only counts them
+    bill: Bill | None = None
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        known: dict[str, Any] = {each.name: data[each.name] for each in fields(cls)}
+        known: dict[str, Any] = {f.name: data[f.name] for f in fields(cls) if f.name in data}
+        known["bill"] = Bill.from_json(data["bill"]) if data.get("bill") else None
         known["items"] = tuple(known["items"])
         return cls(**known)
 

@@ -218,6 +218,11 @@ class TokenShape(Model):
     # The first choice that an answer has counts. A choice of several names is their sum.
     input: Several[Several[str]] = ()
     output: Several[Several[str]] = ()
+    total: Several[Several[str]] = ()
+    # What has a price of its own, such as cached tokens, by the names of genai-prices.
+    details: dict[str, Several[Several[str]]] = Field(default_factory=dict)
+    parts: Several[str] = ()  # lists whose entries have counts, which then stand for the answer's
+    only_counted: Several[str] = ()  # paths that count a request's tokens, and take none
 
 
 class BatchPaths(Paths):

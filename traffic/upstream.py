@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from . import exact_json
+from .bill import Charge
 from .credentials.values import Known
 from .errors import suggestion
 from .inexact.outline import Tolerance
@@ -20,6 +21,7 @@ from .rules import (
     BatchShape,
     Credentials,
     Ignored,
+    Model,
     Paths,
     ReplyFields,
     Rules,
@@ -73,9 +75,40 @@ def _preset(name: str) -> str:
     return name
 
 
+def _provider(name: str) -> str:
+    from genai_prices.data import providers
+
+    if name not in (known := [each.id for each in providers]):
+        raise ValueError(f"genai-prices has no provider '{name}'. {suggestion(name, known)}")
+    return name
+
+
 Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 BaseUrl = Annotated[str, AfterValidator(checked_url)]
 KeyHeader = Annotated[str, Field(pattern=r"^[\w-]+: .*\{key\}")]
+Price = Annotated[tuple[float, str], BeforeValidator(_price)]  # an amount and its currency
+
+
+class TokenPrice(Model):
+    """What a million tokens cost. Cached ones cost as much as others, unless stated."""
+
+    input: Price
+    output: Price | None = None
+    cache_read: Price | None = None
+    cache_write: Price | None = None
+
+    def cost_of(self, units: Mapping[str, int]) -> float | None:
+        taken, given = units.get("input_tokens", 0), units.get("output_tokens", 0)
+        read, written = units.get("cache_read_tokens", 0), units.get("cache_write_tokens", 0)
+        if not taken or read + written > taken or (given and not self.output):
+            return None
+        amounts = (
+            (taken - read - written, self.input),
+            (read, self.cache_read or self.input),
+            (written, self.cache_write or self.input),
+            (given, self.output),
+        )
+        return sum(tokens * price[0] for tokens, price in amounts if price) / 1e6
 
 
 class Upstream(Rules):
@@ -85,13 +118,35 @@ class Upstream(Rules):
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
     api_key_header: KeyHeader = "Authorization: Bearer {key}"
-    # The price of one call, and its currency.
-    price: Annotated[tuple[float, str], BeforeValidator(_price)] | None = None
+    price: Price | None = None  # of one call
+    token_prices: dict[str, TokenPrice] = Field(default_factory=dict)  # by a model's name, with *
+    priced_as: Annotated[str, AfterValidator(_provider)] | None = None  # if the URL does not tell
     rate: Annotated[tuple[int, float], BeforeValidator(_rate)] | None = None
     timeout: Seconds = 300.0
     base_url_env: Several[str] = ()
     intercept: Several[BaseUrl] = ()  # other addresses that clients use for it
     direct: bool = False  # never through the outgoing proxy
+
+    @model_validator(mode="after")
+    def _has_one_currency(self) -> Self:
+        if len(found := self._currencies()) > 1:
+            raise ValueError(f"its prices are in {' and '.join(found)}: give all in one currency")
+        return self
+
+    def _currencies(self) -> list[str]:
+        of_tokens = (price for each in self.token_prices.values() for _, price in each)
+        return sorted({price[1] for price in (self.price, *of_tokens) if price and price[1]})
+
+    @property
+    def currency(self) -> str:
+        return next(iter(self._currencies()), "")
+
+    def cost_of(self, charge: Charge) -> float | None:
+        """Price tokens by `token_prices`. Of several patterns that fit, the longest counts."""
+        for pattern in sorted(self.token_prices, key=len, reverse=True):
+            if any(globs((pattern.lower(),)).match(name.lower()) for name in charge.models or [""]):
+                return self.token_prices[pattern].cost_of(charge.units)
+        return None
 
     def matching(self) -> MatchRules:
         """Return the match rules sorted, so that their written order does not reach the id."""

@@ -30,11 +30,11 @@ class Measure:
         if self.name == "upstream time":
             return duration(amount)
         if self.name == "cost":
-            return f"{_money(amount)} {unit}".strip()
+            return f"{money(amount)} {unit}".strip()
         return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
-def _money(amount: float) -> str:
+def money(amount: float) -> str:
     """Show cents, and of a smaller amount three digits."""
     if amount >= 1:
         return f"{amount:,.2f}"
@@ -55,7 +55,9 @@ def measures(usage: Usage, *, per_case: bool = True) -> dict[Name, Measure]:
 
     # Tokens are 0 only where every call was seen, and none went to a model.
     tokens = 0 if usage.has_all_tokens and not usage.model_calls else usage.tokens
-    cost = {currency: total / cases for currency, total in usage.cost.items()}
+    # "At least 0" would be an unknown cost that reads as none.
+    known = usage.cost if usage.has_all_cost or any(usage.cost.values()) else {}
+    cost = {currency: total / cases for currency, total in known.items()}
     found = (
         Measure("calls", share(usage.calls), usage.has_all_calls),
         Measure("tokens", share(tokens), usage.has_all_tokens),
@@ -66,12 +68,12 @@ def measures(usage: Usage, *, per_case: bool = True) -> dict[Name, Measure]:
 
 
 def worth_showing(*usages: Usage | None) -> list[Name]:
-    """Leave out the tokens where no model can have been called, and a cost without any price."""
+    """Leave out tokens where no model can have been called, and the cost of unpriced sources."""
     known = [usage for usage in usages if usage]
     shown: dict[Name, bool] = {
         "calls": bool(known),
         "tokens": any(usage.model_calls or not usage.has_all_tokens for usage in known),
-        "cost": any(usage.cost for usage in known),
+        "cost": any(usage.cost or usage.model_calls for usage in known),
         "upstream time": bool(known),
     }
     return [name for name in shown if shown[name]]

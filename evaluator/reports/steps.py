@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from ...proxy.receipt import Outcome, Rule
+from ...traffic.protocols.pages import SITES
 from .base import Record
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -33,8 +34,17 @@ class ReportStep(Record):
     model: bool = False
     input_tokens: Amount = None
     output_tokens: Amount = None
+    cached_tokens: Amount = None  # among the input
+    reasoning_tokens: Amount = None  # among the output
+    tokenless: bool = False
+    model_name: str | None = None
     cost: Annotated[float | None, AfterValidator(_plausible)] = None
     currency: str | None = None
+
+    @property
+    def lacks_price(self) -> bool:
+        """Reading a page from its own site is free, and so is a model's call without tokens."""
+        return self.cost is None and self.upstream != SITES and not self.tokenless
 
     @property
     def is_stored(self) -> bool:

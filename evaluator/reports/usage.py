@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from ...traffic.protocols.pages import SITES
+from ...traffic.text import first_few
 from .base import Record
 from .sources import Sources, listed_hosts
 from .steps import ReportStep
@@ -27,6 +27,7 @@ class Usage(Record):
     calls_without_tokens: Count = 0
     cost: dict[str, float] = Field(default_factory=dict)  # by currency
     calls_without_price: Count = 0
+    models_without_price: list[str] = Field(default_factory=list)
     upstream_ms: Count | None = None
     calls_without_time: Count = 0
     unseen_hosts: list[str] = Field(default_factory=list)  # reached, but not as steps
@@ -44,7 +45,7 @@ class Usage(Record):
         steps = [step for case in cases for step in case]
         if not steps:
             return None
-        of_models = [step for step in steps if step.model]
+        of_models = [step for step in steps if step.model and not step.tokenless]
         # No prompt is empty: a server that says 0 has not counted.
         counted = [step for step in of_models if step.input_tokens or step.output_tokens]
         return cls(
@@ -58,9 +59,11 @@ class Usage(Record):
             calls_without_tokens=sum(
                 not step.input_tokens or step.output_tokens is None for step in of_models
             ),
-            cost=_cost(steps),
-            # Reading a page from its own site is free.
-            calls_without_price=sum(step.cost is None and step.upstream != SITES for step in steps),
+            cost=by_currency((step.cost, step.currency) for step in steps),
+            calls_without_price=sum(step.lacks_price for step in steps),
+            models_without_price=sorted(
+                {step.model_name for step in counted if step.lacks_price and step.model_name}
+            ),
             upstream_ms=_total(step.ms for step in steps),
             calls_without_time=sum(step.ms is None for step in steps),
             unseen_hosts=sources.live_hosts if sources else [],
@@ -91,13 +94,15 @@ class Usage(Record):
 
     @property
     def gaps(self) -> list[str]:
-        """Say what the totals lack. That no upstream has a price goes without saying."""
+        """Say what the totals lack. That no source has a price goes without saying."""
         gaps = []
         if self.calls_without_tokens:
             which = _share(self.calls_without_tokens, self.model_calls, "model calls")
             gaps.append(f"No tokens are stated for {which}.")
-        if self.cost and self.calls_without_price:
-            gaps.append(f"No `price` is set for {_share(self.calls_without_price, self.calls)}.")
+        if (self.cost or self.model_calls) and self.calls_without_price:
+            gaps.append(f"No price is known for {_share(self.calls_without_price, self.calls)}.")
+        if self.models_without_price:
+            gaps.append(f"Set `token_prices` for {first_few(self.models_without_price, 3)}.")
         if self.calls_without_time:
             gaps.append(f"No time was recorded for {_share(self.calls_without_time, self.calls)}.")
         if self.unseen_behind:
@@ -120,12 +125,14 @@ def _total(values: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def _cost(steps: Sequence[ReportStep]) -> dict[str, float]:
+def by_currency(costs: Iterable[tuple[float | None, str | None]]) -> dict[str, float]:
+    """Sum the known costs. What is free adds no currency to the others."""
     prices: dict[str, list[float]] = {}
-    for step in steps:
-        if step.cost is not None:
-            prices.setdefault(step.currency or "", []).append(step.cost)
-    return {currency: round(fsum(prices[currency]), 9) for currency in sorted(prices)}
+    for cost, currency in costs:
+        if cost is not None:
+            prices.setdefault(currency or "", []).append(cost)
+    totals = {currency: round(fsum(prices[currency]), 12) for currency in sorted(prices)}
+    return {currency: total for currency, total in totals.items() if total} or totals
 
 
 def _pipelines_among(steps: Sequence[ReportStep], sources: Sources | None) -> list[str]:

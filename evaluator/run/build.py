@@ -35,6 +35,7 @@ from ..reports.model import (
     mean_characters,
 )
 from ..reports.notices import Notice
+from ..reports.prices import priced
 from ..reports.scores import Means, Scores, as_fields, mean_of, means, metrics_of
 from ..reports.sources import Sources
 from ..reports.steps import ReportStep
@@ -140,6 +141,7 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
     result.error = result.error and public_text(result.error, known)
     for step in result.steps or ():
         step.request = public_text(step.request, known)
+        step.model_name = step.model_name and public_text(step.model_name, known)
     # A retrieved name is never altered on a guess: only a key that the target was given goes,
     # and a URL's signature.
     secrets = _Hidden(known)
@@ -223,7 +225,7 @@ def _steps(attempts: list[Attempt]) -> list[ReportStep] | None:
     shown = next((attempt for attempt in attempts if attempt.error), attempts[0])
     if shown.steps is None:
         return None
-    return [ReportStep.model_validate(step, from_attributes=True) for step in shown.steps]
+    return list(priced(shown.steps))
 
 
 def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from pydantic import Field
 
+from ...proxy.receipt import Step
 from ...proxy.runs import Plan
 from ...proxy.server import Options
 from ...store.folder import UnknownSnapshot
@@ -108,6 +109,7 @@ class Experiment:
         self._calls = 0
         self._counts: list[tuple[str, Counter[str]]] = []
         self._batches: list[Counter[str]] = []
+        self._taken: list[Sequence[Step]] = []  # by each attempt
 
     async def run(self, keep: Callable[[Report], Path]) -> ExperimentReport:
         """Run the steps. `keep` saves each version's report, and says where."""
@@ -252,9 +254,10 @@ class Experiment:
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.provenance.counts.items()]
         self._batches += [trial.provenance.batch_items for trial in trials]
+        self._taken += [each.steps or () for trial in trials for each in trial.attempts.values()]
 
     def _spending(self) -> Spending:
-        return Spending.of(self._spec.config, self._calls, self._counts, self._batches)
+        return Spending.of(self._spec.config, self._calls, self._counts, self._batches, self._taken)
 
     async def _record(self, path: Path) -> Path:
         """Record every version into a snapshot, and return the path of its sealed copy."""

@@ -99,6 +99,8 @@ class Kept(NamedTuple):
     key: bytes
     position: int
     milliseconds: int | None
+    recorded_at: int
+    fetched: Response | None = None  # the answer, if the upstream was asked for it just now
 
 
 class Decision(NamedTuple):

@@ -183,7 +183,7 @@ async def ask_and_keep(
     turn.vary = stored.context.vary if stored.context else ()
     await slot.settle(key, stored)
     call.note_used(key, stored)
-    kept = Kept(key, stored.position, stored.milliseconds)
+    kept = Kept(key, stored.position, stored.milliseconds, stored.recorded_at, stored.answer)
     return decision._replace(outcome="recorded", stored=(kept,)), stored
 
 

@@ -151,7 +151,7 @@ class Recording:
             # Any MCP tool may ask for input first, and give an id to go on with.
             is_tool = slot.role == "read" and call.service.protocol == "mcp"
             if decision.stored and (slot.role == "sample" or is_tool):
-                key, position, _ = decision.stored[0]
+                key, position, *_ = decision.stored[0]
                 origins.note(key, position, was_stored=decision.outcome == "hit")
         elif answer and answer.status < 500 and (problem := await origins.give_up(call)):
             if not call.run.plan.itemised:  # An evaluation starts the case over by itself.

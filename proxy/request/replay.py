@@ -126,7 +126,7 @@ def _missed(here: Situation, variants: Sequence[Variant]) -> Decision:
 def hit(call: Call, key: bytes, stored: Stored) -> Decision:
     call.note_used(key, stored)
     problem = outage(call, stored.answer) if stored.provisional else None
-    kept = Kept(key, stored.position, stored.milliseconds)
+    kept = Kept(key, stored.position, stored.milliseconds, stored.recorded_at)
     return Decision(
         call.restored(stored), "hit", problem, failed=stored.provisional, stored=(kept,)
     )

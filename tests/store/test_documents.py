@@ -17,7 +17,7 @@ from ragsnap.store.sharing.pages_json import export_lines
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.writer import create
 from ragsnap.traffic.content.exchange import ToolUse
-from ragsnap.traffic.content.tokens import tokens_of
+from ragsnap.traffic.content.tokens import bill_of
 from ragsnap.traffic.key import Matcher
 from ragsnap.traffic.messages import Exchange, Request, Response
 from ragsnap.traffic.protocols.pages import SITES, page_request
@@ -208,5 +208,6 @@ def test_a_providers_tokens_are_data_and_change_no_key():
     tokens = {"within": "used", "input": "in", "output": [["out", "thought"]]}
     own = completed("llm", Upstream.model_validate({"tokens": tokens, "citations": "$..link"}))
     answer = Response(200, JSON, b'{"used": {"in": 3, "out": 4, "thought": 5}}')
-    assert tokens_of(answer, own.tokens) == (3, 9)
+    [charge] = bill_of(Request("llm", "POST", "/chat", (), b""), answer, own.tokens).charges
+    assert charge.units == {"input_tokens": 3, "output_tokens": 9}
     assert own.matching() == completed("llm", Upstream()).matching()

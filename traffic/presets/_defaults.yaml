@@ -67,11 +67,50 @@ hosted_search:
 # Gemini's links are redirects that are new in each answer. The title is the site's name.
 citations: [$..url, $..filename, "$..citations[*]", "$..groundingChunks[*].*.title", $..retrievedUrl]
 
-# In OpenAI's, Anthropic's and Ollama's words. Only Anthropic counts cached tokens beside the others.
+# In every vendor's words, since gateways speak several. Anthropic and Bedrock count cached tokens beside the
+# others, and Gemini its thoughts and what its tools read. Of Cohere's two counts, the billed one is taken.
 tokens:
-  within: [usage, message.usage, response.usage]
-  input: [prompt_tokens, [input_tokens, cache_creation_input_tokens, cache_read_input_tokens], prompt_eval_count]
-  output: [completion_tokens, output_tokens, eval_count]
+  within: [usage, message.usage, response.usage, delta.usage, x_groq.usage, result.usage, usageMetadata, meta,
+           response.meta, metadata.usage, amazon-bedrock-invocationMetrics, embeddings.statistics]
+  parts: [usage.iterations, usage_breakdown.models, data, predictions]
+  input:
+    - prompt_tokens
+    - [input_tokens, cache_creation_input_tokens, cache_read_input_tokens]
+    - [promptTokenCount, toolUsePromptTokenCount]
+    - [inputTokens|inputTokenCount|x-amzn-bedrock-input-token-count,
+       &read cacheReadInputTokens|cacheReadInputTokenCount|x-amzn-bedrock-cache-read-input-token-count,
+       &write cacheWriteInputTokens|cacheWriteInputTokenCount|x-amzn-bedrock-cache-write-input-token-count]
+    - [billed_units.input_tokens, billed_units.image_tokens]
+    - tokens.input_tokens|prompt_eval_count|inputTextTokenCount|prompt_token_count|inputTextTokens|token_count|numTokens
+  output:
+    - completion_tokens|output_tokens
+    - [candidatesTokenCount, thoughtsTokenCount]
+    - outputTokens|outputTokenCount|x-amzn-bedrock-output-token-count
+    - billed_units.output_tokens|tokens.output_tokens|eval_count|generation_token_count|completionTokens
+  total: [total_tokens, totalTokenCount]
+  details:
+    cache_read_tokens: [cache_read_input_tokens, prompt_tokens_details.cached_tokens, input_tokens_details.cached_tokens,
+                        prompt_cache_hit_tokens, num_cached_tokens, cachedContentTokenCount, *read]
+    cache_write_tokens: [cache_creation_input_tokens, prompt_tokens_details.cache_write_tokens,
+                         input_tokens_details.cache_write_tokens, *write]
+    cache_write_1h_tokens: [cache_creation.ephemeral_1h_input_tokens]
+    output_reasoning_tokens: [completion_tokens_details.reasoning_tokens, output_tokens_details.reasoning_tokens,
+                              output_tokens_details.thinking_tokens, thoughtsTokenCount,
+                              completionTokensDetails.reasoningTokens]
+    input_audio_tokens: [prompt_tokens_details.audio_tokens, input_token_details.audio_tokens, promptTokensDetails.AUDIO,
+                         promptTokenDetails.AUDIO]
+    input_image_tokens: [input_tokens_details.image_tokens, promptTokensDetails.IMAGE, promptTokenDetails.IMAGE]
+    input_video_tokens: [promptTokensDetails.VIDEO, promptTokenDetails.VIDEO]
+    cache_audio_read_tokens: [cacheTokensDetails.AUDIO]
+    cache_image_read_tokens: [cacheTokensDetails.IMAGE]
+    cache_video_read_tokens: [cacheTokensDetails.VIDEO]
+    output_audio_tokens: [completion_tokens_details.audio_tokens, candidatesTokensDetails.AUDIO]
+    output_image_tokens: [completion_tokens_details.image_tokens, output_tokens_details.image_tokens,
+                          candidatesTokensDetails.IMAGE]
+    web_searches: [server_tool_use.web_search_requests]
+    rerank_searches: [billed_units.search_units]
+  only_counted: ["*/count_tokens", "*/count-tokens", "*/count-tokens:rawPredict", "*:countTokens", "*:computeTokens",
+                 "*/input_tokens", "*/tokens/count", "*/tokenize", "*/tokenizeCompletion", "*/detokenize"]
 
 # LightRAG, also where its upstream has no preset, or a gateway adds a prefix.
 lists_files: [{path: "*/query/data", methods: [POST]}]

@@ -31,11 +31,18 @@ def usage_of(*steps, sources=None):
 @pytest.mark.parametrize(
     ("steps", "words"),
     [
-        ([chat(), chat()], "2 calls, 2,000 tokens, 200 ms upstream"),
-        ([chat(None, None)], "1 call, tokens unknown, 100 ms upstream"),
-        ([chat(0, 0)], "1 call, tokens unknown, 100 ms upstream"),
-        ([chat(-1, -1)], "1 call, tokens unknown, 100 ms upstream"),
-        ([chat(), chat(None, None)], "2 calls, at least 1,000 tokens, 200 ms upstream"),
+        ([chat(), chat()], "2 calls, 2,000 tokens, cost unknown, 200 ms upstream"),
+        ([chat(None, None)], "1 call, tokens unknown, cost unknown, 100 ms upstream"),
+        ([chat(0, 0)], "1 call, tokens unknown, cost unknown, 100 ms upstream"),
+        ([chat(-1, -1)], "1 call, tokens unknown, cost unknown, 100 ms upstream"),
+        (
+            [chat(), chat(None, None)],
+            "2 calls, at least 1,000 tokens, cost unknown, 200 ms upstream",
+        ),
+        (
+            [chat(), step(cost=0, currency="")],
+            "2 calls, 1,000 tokens, cost unknown, 200 ms upstream",
+        ),
         ([step(ms=None)], "1 call, upstream time unknown"),
         ([step(ms=None), step(ms=1500)], "2 calls, at least 1.5 s upstream"),
         ([step("lightrag")], "1 call, tokens unknown, 100 ms upstream"),
@@ -55,7 +62,9 @@ def test_what_is_unknown_is_said_and_never_counted_as_nothing(steps, words):
 
 def test_a_host_that_was_reached_unrecorded_makes_every_figure_a_lower_bound():
     usage = usage_of(chat(), sources=Sources(hosts={"example.org": "tunnelled"}))
-    assert in_words(usage) == "at least 1 call, at least 1,000 tokens, at least 100 ms upstream"
+    assert in_words(usage) == (
+        "at least 1 call, at least 1,000 tokens, cost unknown, at least 100 ms upstream"
+    )
 
 
 def taking(label, recall, *steps):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ragsnap.traffic.content.chat.reading import asked_turns, reply_turns
 from ragsnap.traffic.content.chat.turns import Message
-from ragsnap.traffic.content.tokens import tokens_of
-from ragsnap.traffic.messages import Response
+from ragsnap.traffic.content.tokens import bill_of
+from ragsnap.traffic.messages import Request, Response
 from ragsnap.traffic.upstream import unaddressed
 
 
@@ -88,7 +88,8 @@ TURNS = [Message("assistant", "Ich suche."), Message("tool call", ARGUMENTS, "se
 @pytest.mark.parametrize("shape", REPLIES)
 def test_a_reply_reads_the_same_in_every_shape(shape):
     assert reply_turns(REPLIES[shape]) == TURNS
-    assert tokens_of(REPLIES[shape], unaddressed(None).tokens) == (30, 7)
+    bill = bill_of(Request("llm", "POST", "/"), REPLIES[shape], unaddressed(None).tokens)
+    assert (bill.total("input_tokens"), bill.total("output_tokens")) == (30, 7)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,10 @@ def test_a_request_reads_the_same_in_every_shape(asked):
 
 
 def test_a_stream_that_states_no_usage_has_no_tokens():
-    assert tokens_of(events(delta(content="Ja")), unaddressed(None).tokens) is None
+    assert (
+        bill_of(Request("llm", "POST", "/"), events(delta(content="Ja")), unaddressed(None).tokens)
+        is None
+    )
 
 
 KEYS = "messages role content text type output choices delta index tool_calls function name usage"
