@@ -1,19 +1,21 @@
 """A throwaway certificate authority, whose key never leaves memory."""
 
-import os
 import secrets
 import ssl
+from base64 import b64encode
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from hashlib import sha256
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
-import certifi
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from .roots import named_roots, usual_roots
 
 _LIFETIME = timedelta(days=90)
 _KEPT_CONTEXTS = 256
@@ -69,24 +71,6 @@ def _certificate(
     return builder.sign(signer, hashes.SHA256()).public_bytes(_PEM)
 
 
-def _usual_roots(extra: Path | None) -> bytes:
-    """Tunnelled hosts show their own certificates, so the child must trust what it did before."""
-    named = [
-        os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-    ]
-    system = ssl.get_default_verify_paths().cafile
-    files = [
-        *([name for name in named if name] or [certifi.where(), system]),
-        os.environ.get("NODE_EXTRA_CA_CERTS"),
-        extra,
-    ]
-    return b"\n".join(
-        path.read_bytes()
-        for file in dict.fromkeys(files)
-        if file and (path := Path(file)).is_file()
-    )
-
-
 class Authority:
     """Signs for these hosts alone or, with None, for any."""
 
@@ -131,7 +115,14 @@ class Authority:
     def add_to_trust_file(self, ca_file: Path | None) -> Path:
         """Return the file of roots for the child process: the usual ones, and ragsnap's."""
         path = self._folder / "trusted.pem"
-        usual = b"" if path.exists() else _usual_roots(ca_file)
+        # Tunnelled hosts show their own certificates, so the child must trust what it did before.
+        files = [] if path.exists() else usual_roots(filter(None, [*named_roots(), ca_file]))
+        usual = b"\n".join(file.read_bytes() for file in files)
+        public = self._key.public_key().public_bytes(
+            serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+        )
+        # Chromium takes no file of roots, but the hash of a key. browser.cjs reads this comment.
+        comment = b"\n# ragsnap server key: %s\n" % b64encode(sha256(public).digest())
         with path.open("ab") as file:
-            file.write(usual + b"\n" + self.root)
+            file.write(usual + comment + self.root)
         return path

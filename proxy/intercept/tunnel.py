@@ -1,6 +1,7 @@
 """The connections of the forward proxy: reading CONNECT, and passing bytes through untouched."""
 
 import asyncio
+import re
 from base64 import b64encode
 from collections.abc import Callable
 from typing import cast
@@ -75,7 +76,7 @@ async def dial(host: str, port: int, outgoing_proxy: str | None) -> tuple[asynci
         more = f"Proxy-Authorization: Basic {login}\r\n" if via.username else ""
         transport.write(f"CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n{more}\r\n".encode())
         head, _, rest = (await replied).partition(b"\r\n\r\n")
-        if head.split()[1:2] != [b"200"]:
+        if not re.match(rb"HTTP/\S+ +2\d\d\b", head):
             raise ConnectionRefusedError
     except BaseException:
         transport.close()

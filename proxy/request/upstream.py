@@ -6,8 +6,7 @@ import ssl
 import time
 from collections import Counter, deque
 from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -15,12 +14,12 @@ from yarl import URL
 
 from ...traffic import limits
 from ...traffic.coding import without_stale_checksums
-from ...traffic.errors import InputError
 from ...traffic.messages import Headers, Request, end_to_end, portable_headers
 from ...traffic.protocols.pages import SITES, page_url, site_of, site_url
 from ...traffic.upstream import Upstream
 from ..config import Config
 from ..intercept.hosts import SitePatterns, is_private
+from ..intercept.roots import check_ca_file, named_roots, trusting
 from .call import Failure
 
 _CONNECT_SECONDS = 15
@@ -69,12 +68,23 @@ class UpstreamClient:
         self._config = config
         self._configured = configured = config.upstreams
         self._outgoing_proxy = config.outgoing_proxy
-        self._trust: ssl.SSLContext | bool = _trusting(config.ca_file) if config.ca_file else True
+        self._roots = named_roots()
+        if config.ca_file:
+            check_ca_file(config.ca_file)
+            self._roots.append(config.ca_file)
         self._pacers = {name: Pacer(*each.rate) for name, each in configured.items() if each.rate}
         self._max_calls = max_calls
         self._session: aiohttp.ClientSession | None = None
         self._site_session: aiohttp.ClientSession | None = None
         self.calls: Counter[str] = Counter()
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        return trusting(self._roots)
+
+    def _tls(self, base: str) -> ssl.SSLContext | bool:
+        """Roots are slow to load, and plain HTTP needs none."""
+        return self._trust if base.lower().startswith("https:") else True
 
     def _client(self) -> aiohttp.ClientSession:
         if self._session is None:
@@ -84,7 +94,7 @@ class UpstreamClient:
     def _new_session(self, resolver: AbstractResolver | None = None) -> aiohttp.ClientSession:
         # Idle connections go before uvicorn's five seconds, so none is used as it closes.
         connector = aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=4, ssl=self._trust, resolver=resolver
+            limit=0, keepalive_timeout=4, resolver=resolver
         )
         # Unlike a client, a proxy adds nothing, keeps nothing and decodes for itself.
         session = aiohttp.ClientSession(
@@ -104,7 +114,7 @@ class UpstreamClient:
     ) -> "aiohttp.client._RequestContextManager":
         url = _url(base, target)
         return self._client().request(
-            method, url, headers=headers, data=body, allow_redirects=False, proxy=via
+            method, url, headers=headers, data=body, allow_redirects=False, proxy=via, ssl=self._tls(base)
         )
 
     async def admit(self, name: str) -> None:
@@ -171,6 +181,7 @@ class UpstreamClient:
                     data=request.body or None,
                     allow_redirects=False,
                     proxy=via,
+                    ssl=self._tls(site),
                 )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _site_failure(error, via) from None
@@ -204,16 +215,6 @@ def _site_failure(error: Exception, via: str | None) -> Failure:
     else:
         cause = "the site gave no answer in HTTP."
     return Failure(502, "unreachable", cause)
-
-
-def _trusting(ca_file: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(ca_file)
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise InputError(f"Cannot use the `ca_file` {ca_file}: {cause}.") from None
-    return context
 
 
 def too_slow(name: str, upstream: Upstream) -> Failure:
