@@ -160,6 +160,10 @@ def print_receipt(receipt: "Receipt", *, err: bool = False) -> None:
         facts.append(("other host", f"{host} ({verdict})"))
     for stray in receipt.strays:
         facts.append(("around proxy", f"{stray}, live"))
+    if receipt.idle_models:
+        from ..proxy.receipt import idle_models_note
+
+        facts.append(("idle", idle_models_note(receipt.idle_models)))
     if receipt.answers:
         used = f"{receipt.answers:,} from the snapshot"
         if receipt.provisional:

@@ -158,7 +158,7 @@ def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_j
 
     config = load_config(config_path)
     with config.folder.open(name) as file:
-        written = merge.rekey(file, config.folder.place(into), config.upstreams, prefer)
+        written = merge.rekey(file, config.folder.place(into), config.match_rules, prefer)
     _print_written(written, "Wrote", as_json=as_json)
 
 

@@ -1,5 +1,6 @@
 """The variables that point a pipeline's process at its run."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -93,6 +94,14 @@ class Addresses:
             settings |= dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file))
         return settings
 
+    def _browser_variables(self) -> dict[str, str]:
+        """Have Playwright's Chromium use the forward proxy, if that takes every host."""
+        if self.forward_port is None or self.guard is not None:
+            return {}
+        script = Path(__file__).with_name("intercept") / "browser.cjs"
+        options = f"--require {json.dumps(script.as_posix(), ensure_ascii=False)}"
+        return {"NODE_OPTIONS": f"{options} {os.environ.get('NODE_OPTIONS', '')}".strip()}
+
     def variables(self, run: "Run") -> ChildVariables:
         urls: dict[str, str] = {}
         keys: dict[str, bool] = {}
@@ -106,4 +115,4 @@ class Addresses:
             replays = run.plan.mode_of(service.name) == "replay"
             for variable in upstream.key_variables:
                 keys[variable] = replays and keys.get(variable, True)
-        return ChildVariables(urls | self.interception(run.name), keys)
+        return ChildVariables(urls | self.interception(run.name) | self._browser_variables(), keys)

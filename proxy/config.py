@@ -13,7 +13,7 @@ from ..store.userfiles.yamlfile import YamlDocument, load_one, problem_of
 from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
-from ..traffic.rules import Model, Several
+from ..traffic.rules import Ignored, Model, Several
 from ..traffic.upstream import Seconds, StoredUpstream, Upstream, completed, rules_for
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .intercept.hosts import SitePatterns, fits
@@ -69,6 +69,13 @@ def _site_pattern(pattern: str) -> str:
     return ".".join(labels) + colon + port
 
 
+def _block_pattern(pattern: str) -> str:
+    host, slash, path = pattern.partition("/")
+    if "://" in pattern or "?" in path:
+        raise ValueError(f"'{pattern}' is not a place such as *.example.org or example.org/beacon*")
+    return _site_pattern(host) + slash + path
+
+
 def _proxy_url(url: str) -> str:
     if not re.fullmatch(r"http://([^/]*@)?[^/@]+/?", url):
         raise ValueError("expected a URL such as http://proxy.example:3128")
@@ -91,6 +98,25 @@ _Upstream = Annotated[Upstream, BeforeValidator(_described)]
 _Upstreams = Annotated[dict[_Name, _Upstream], BeforeValidator(lambda value: value or {})]
 
 
+_Hosts = Several[Annotated[str, AfterValidator(_site_pattern)]]
+
+
+class SiteRules(Model):
+    """The long form of `sites`. The short one is its `hosts` alone."""
+
+    hosts: _Hosts = ()
+    ignore: Ignored = Ignored()
+    block: Several[Annotated[str, AfterValidator(_block_pattern)]] = ()
+
+
+def _hosts_of(sites: object) -> object:
+    return sites.get("hosts", ()) if isinstance(sites, dict) else sites
+
+
+def _rules_of(sites: object) -> object:
+    return sites if isinstance(sites, dict) else {}
+
+
 class Config(Model):
     listen: Annotated[str, AfterValidator(_listen)] = DEFAULT_LISTEN
     snapshots: Path = Path("snapshots")
@@ -98,7 +124,11 @@ class Config(Model):
     mode: Mode = "replay"
     access_key: Annotated[str, AfterValidator(_access_key)] | None = None
     allow_hosts: Several[Annotated[str, AfterValidator(_host_pattern)]] = ()
-    sites: Several[Annotated[str, AfterValidator(_site_pattern)]] = ()
+    # Both are read from the key `sites`. Flags add to the first.
+    sites: Annotated[_Hosts, BeforeValidator(_hosts_of)] = ()
+    site_rules: Annotated[
+        SiteRules, BeforeValidator(_rules_of), Field(alias="sites", exclude=True)
+    ] = SiteRules()
     site_timeout: Seconds = 60.0
     ca_file: Path | None = None
     outgoing_proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -139,7 +169,14 @@ class Config(Model):
     @property
     def page_rules(self) -> Upstream:
         """These are the rules of the upstream that holds every page."""
-        return page_rules().model_copy(update={"timeout": self.site_timeout})
+        usual = page_rules()
+        ignore = usual.ignore | self.site_rules.ignore
+        return usual.model_copy(update={"timeout": self.site_timeout, "ignore": ignore})
+
+    @property
+    def match_rules(self) -> dict[str, Upstream]:
+        """These are the rules that a rekey applies, by upstream."""
+        return {SITES: self.page_rules} | self.upstreams
 
     def rules_for(self, stored: StoredUpstream) -> Upstream:
         if (stored.name, stored.preset) == (SITES, PRESET):

@@ -108,7 +108,7 @@ class Ledger:
         return stored.digest[:_MARK_BYTES] in self._marks
 
     def met(self, host: str, verdict: str) -> None:
-        """Note a host that is no upstream's, which was `refused`, `allowed` or `passed` through."""
+        """Note a host that is no upstream's as `refused`, `blocked`, `allowed` or `passed`."""
         if len(self._hosts) < MAX_HOSTS:
             self._hosts[host] = verdict
 

@@ -274,6 +274,7 @@ async def _run_behind(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
             with watch.following(child.pid, bypasses):
                 status = await asyncio.to_thread(child.wait)
         receipt = await proxy.run.receipt(settled=True)
+    await proxy.run.note_unrecorded(bypasses.strays)
     for warning in bypasses.warnings:
         _log.warning("%s", warning)
     receipt = replace(

@@ -4,7 +4,7 @@ A run keeps a `Ledger` while it serves, and a `Receipt` is a frozen copy of it. 
 little, so that `ragsnap status` feels instant.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from hashlib import sha256
 from typing import Any, Literal, Self, get_args
@@ -222,6 +222,7 @@ class Receipt:
     # By upstream, the items of batches that were `sent`, in how many `calls`, and those `reused`.
     batches: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     strays: tuple[Bypass, ...] = ()  # known only where ragsnap started the pipeline
+    unrecorded: tuple[str, ...] = ()  # the strays of the snapshot's recordings
     answers: int = 0  # how many different stored answers were used
     items: tuple[UsedResponse, ...] | None = None  # those answers, if the run is itemised
     failures: tuple[FailedResponse, ...] = ()  # one for each time, if the run is itemised
@@ -230,6 +231,11 @@ class Receipt:
     problems: tuple[Problem, ...] = ()
     unfinished: int = 0  # requests still in flight
     warnings: tuple[str, ...] = ()
+
+    @property
+    def idle_models(self) -> list[str]:
+        """The models that got no call, though something else did."""
+        return sorted(set(self.models) - self.upstreams.keys()) if self.upstreams else []
 
     def to_json(self) -> dict[str, Any]:
         """Return the receipt as the control API and `--json` give it."""
@@ -253,6 +259,7 @@ class Receipt:
             "evidence": self.evidence,
             "hosts": dict(self.hosts),
             "strays": [asdict(bypass) for bypass in self.strays],
+            "unrecorded": list(self.unrecorded),
             "warnings": list(self.warnings),
             "problems": [asdict(problem) for problem in self.problems],
             "unfinished": self.unfinished,
@@ -291,6 +298,7 @@ class Receipt:
                 Bypass(each["address"], each["port"], each["program"])
                 for each in data.get("strays", ())
             ),
+            unrecorded=tuple(data.get("unrecorded", ())),
             answers=data["answers"],
             items=tuple(map(UsedResponse.from_json, data["items"])) if "items" in data else None,
             failures=tuple(map(FailedResponse.from_json, data.get("failures", ()))),
@@ -300,6 +308,22 @@ class Receipt:
             unfinished=data.get("unfinished", 0),
             warnings=tuple(data["warnings"]),
         )
+
+
+def unrecorded_warning(snapshot: str | None, places: Sequence[str]) -> str:
+    return (
+        f"Snapshot {snapshot} is incomplete: its recording went around the proxy to "
+        f"{first_few(places, _NAMED_BYPASSES)}. What came from there is live or missing now. "
+        "Send that client through the proxy, and record into a new snapshot."
+    )
+
+
+def idle_models_note(models: Sequence[str]) -> str:
+    names = ", ".join(f"'{name}'" for name in models)
+    return (
+        f"No call reached the model at {names}. If the pipeline uses it, a cache answered, "
+        "such as DSPy's on disk, or its client went around the proxy."
+    )
 
 
 def misses_among(problems: tuple[Problem, ...]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,12 +16,12 @@ from ..traffic.credentials.values import Known
 from ..traffic.errors import InputError, suggestion
 from ..traffic.progress import Progress, no_progress
 from ..traffic.protocols.pages import PRESET, SITES
-from ..traffic.text import count
+from ..traffic.text import count, printable
 from ..traffic.upstream import Service, StoredUpstream
 from .config import Config, Mode
 from .history import History, run_mark
 from .ledger import Ledger
-from .receipt import Receipt
+from .receipt import Receipt, unrecorded_warning
 
 DEFAULT = "default"
 MAX_RUNS = 10_000
@@ -69,6 +69,9 @@ class Run:
         }
         self.made_snapshot = False  # whether the file was created for this run
         self.rekey_command = ""  # which writes a copy of the snapshot under the config's rules
+        self.unrecorded: tuple[str, ...] = ()  # where its snapshot's recordings went directly
+        self.site_patterns: tuple[str, ...] = ()  # the config's, for advice
+        self.has_browsed = False  # whether a browser has accepted our certificate
         self.mark = plan.run_mark or run_mark("", name)
         self.history = History()
         self.ledger = Ledger(itemised=plan.itemised)
@@ -90,6 +93,11 @@ class Run:
 
     async def variants(self, key: bytes) -> tuple[Variant, ...]:
         return () if self.snapshot is None else await self.snapshot.variants(key)
+
+    async def note_unrecorded(self, strays: Iterable[object]) -> None:
+        """Let the snapshot tell every replay where its recording went around the proxy."""
+        if (places := set(map(str, strays))) and self.plan.records and self.snapshot is not None:
+            await self.snapshot.note_unrecorded(places)
 
     def enter(self) -> None:
         """Note that a request has come."""
@@ -133,6 +141,7 @@ class Run:
             approximate=self.plan.approximate,
             models=tuple(name for name in models if name not in self.ledger.also_sources),
             unfinished=self.in_flight,
+            unrecorded=self.unrecorded,
         )
 
     async def notes(self) -> list[str]:
@@ -243,15 +252,19 @@ class Runs:
         snapshot = await self._pool.borrow(plan.snapshot, record=plan.records)
         try:
             run = Run(name, plan, snapshot, self._bind(await snapshot.upstreams()))
+            run.unrecorded = tuple(map(printable, await snapshot.unrecorded()))
             if unknown := sorted(plan.only.keys() - run.services.keys()):
                 self._config.upstream(unknown[0])  # This raises, and suggests a name.
         except BaseException:
             await self._pool.give_back(snapshot, record=plan.records)
             raise
         run.made_snapshot = is_new
+        run.site_patterns = self._config.sites
         in_folder = snapshot.path.parent == self._config.folder.path
         reference = snapshot.name if in_folder else str(snapshot.path)
         run.rekey_command = f"ragsnap snapshot rekey {shlex.quote(reference)} --into NEW"
+        if run.unrecorded:
+            run.ledger.warnings.append(unrecorded_warning(snapshot.name, run.unrecorded))
         for service in run.services.values():
             if service.rules_differ:
                 run.ledger.warnings.append(
@@ -276,7 +289,11 @@ class Runs:
     def _bind(self, stored: dict[str, StoredUpstream]) -> dict[str, Service]:
         local = self._config.upstreams
         if self._config.sites or (SITES in stored and stored[SITES].preset == PRESET):
-            local = {SITES: self._config.page_rules} | local
+            rules = self._config.page_rules
+            if SITES in stored and "ignore" not in self._config.site_rules.model_fields_set:
+                # Pages replay with no config, and that is no difference of rules.
+                rules = rules.model_copy(update={"ignore": stored[SITES].rules.ignore})
+            local = {SITES: rules} | local
         services = {}
         for name in local | stored:
             known = name, stored.get(name)

@@ -19,7 +19,7 @@ from .history import command_mark, run_mark
 from .intercept.addresses import closed_vendors
 from .intercept.forward import refuse
 from .intercept.guard import unresolvable
-from .receipt import Receipt
+from .receipt import Receipt, idle_models_note, unrecorded_warning
 from .runs import first_plan
 from .server import Options, Proxy
 
@@ -160,6 +160,10 @@ class Session:
             self._running = None
         if kind is None and not any(receipt.counts.values()):
             warnings.warn(_SILENT, stacklevel=2)
+        if receipt.unrecorded:
+            warnings.warn(unrecorded_warning(receipt.snapshot, receipt.unrecorded), stacklevel=2)
+        if receipt.mode == "record" and receipt.idle_models:
+            warnings.warn(idle_models_note(receipt.idle_models), stacklevel=2)
         if passed := [host for host, verdict in receipt.hosts.items() if verdict == "passed"]:
             message = (
                 f"ragsnap did not record {', '.join(passed)}, which replay will refuse. "

@@ -59,7 +59,9 @@ def forget(path: Path, keys: Collection[bytes]) -> str:
         with Snapshot(path) as old:
             kept = (entry.key for entry in old.requests() if entry.key not in keys)
             exchanges = (exchange for key in kept for exchange in old.exchanges(key))
-            snapshot_id = build(scratch, old.upstreams(), exchanges, name=old.name)
+            snapshot_id = build(
+                scratch, old.upstreams(), exchanges, name=old.name, unrecorded=old.unrecorded()
+            )
         shutil.copymode(path, scratch)
         publish(scratch, path, replace=True)
         _remove_traces(path)

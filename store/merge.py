@@ -230,6 +230,10 @@ def _candidates(snapshot: Snapshot, name: str) -> Iterator[_Candidate]:
         yield _Candidate(name, exchanges, upstreams[exchanges[0].request.upstream])
 
 
+def unrecorded_in(snapshots: Iterable[Snapshot]) -> list[str]:
+    return sorted({place for snapshot in snapshots for place in snapshot.unrecorded()})
+
+
 @contextmanager
 def union(
     paths: Sequence[Path], prefer: Prefer = None, *, names: Sequence[str] = ()
@@ -243,12 +247,15 @@ def union(
         in_order = heapq.merge(*map(_candidates, snapshots, names), key=lambda each: each.key)
         groups = (list(group) for _, group in groupby(in_order, lambda each: each.key))
         rules = [snapshot.upstreams() for snapshot in snapshots]
-        yield Contents(_shared_rules(rules, names), _settled(groups, prefer))
+        yield Contents(
+            _shared_rules(rules, names), _settled(groups, prefer), unrecorded_in(snapshots)
+        )
 
 
 def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:
     with union(paths, prefer) as contents:
-        return Written(str(into), create(into, contents.upstreams, contents.exchanges))
+        snapshot_id = create(into, contents.upstreams, contents.exchanges, contents.unrecorded)
+    return Written(str(into), snapshot_id)
 
 
 class _Move(NamedTuple):
@@ -301,7 +308,7 @@ def rekey(snapshot: Snapshot, into: Path, local: Mapping[str, Upstream], prefer:
             moves.append(_Move(new_key, entry.recorded_at, entry.key))
         by_new_key = groupby(sorted(moves), lambda move: move.new_key)
         groups = ([candidate(move) for move in group] for _, group in by_new_key)
-        snapshot_id = create(into, upstreams, _settled(groups, prefer))
+        snapshot_id = create(into, upstreams, _settled(groups, prefer), snapshot.unrecorded())
     _warn_of_unstored(snapshot, new_rules)
     return Written(str(into), snapshot_id)
 

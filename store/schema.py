@@ -79,6 +79,10 @@ ID_LINE = (
     " || char(10)"
 )
 
+# A row of `meta` with this and a place as its name says that a recording went there directly.
+UNRECORDED = "unrecorded "
+NOTE_UNRECORDED = f"INSERT OR IGNORE INTO meta VALUES ('{UNRECORDED}' || ?, '')"
+
 
 class Busy(CheckFailed):
     """Another connection is committing."""

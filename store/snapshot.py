@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..traffic import limits
+from ..traffic.bodies import as_text
 from ..traffic.errors import InputError
 from ..traffic.messages import Exchange
 from ..traffic.upstream import StoredUpstream
@@ -19,6 +20,7 @@ from .schema import (
     NOTE_COLUMNS,
     READ_ERRORS,
     SUFFIX,
+    UNRECORDED,
     WITH_NOTES,
     connect,
     read_error,
@@ -111,6 +113,11 @@ class Snapshot:
     def sealed(self) -> bool:
         return "sealed" in self.meta()
 
+    def unrecorded(self) -> list[str]:
+        """List the places that a recording reached around the proxy."""
+        names = sorted(name for name in self.meta() if name.startswith(UNRECORDED))
+        return [name.removeprefix(UNRECORDED) for name in names]
+
     def upstreams(self) -> dict[str, StoredUpstream]:
         with reading(self.path):
             rows = self._rows("SELECT name, preset, rules FROM upstreams ORDER BY name")
@@ -157,6 +164,19 @@ class Snapshot:
     def count(self) -> int:
         sql = "SELECT count(*) FROM exchanges WHERE key >= ? AND key < ?"
         return sum(self._rows(sql, *bounds)[0][0] for bounds in key_ranges())
+
+    def routes(self, but: str) -> set[tuple[str, str, str]]:
+        """Return each upstream, method and path that has an exchange, but for one upstream's."""
+        sql = (
+            "SELECT DISTINCT upstream, method, target FROM exchanges"
+            " WHERE key >= ? AND key < ? AND upstream != ?"
+        )
+        with reading(self.path):
+            return {
+                (upstream, method, as_text(target).partition("?")[0])
+                for bounds in key_ranges()
+                for upstream, method, target in self._rows(sql, *bounds, but)
+            }
 
     def variants(self, key: bytes) -> tuple[Variant, ...]:
         """List the answers to a request, without reading them."""

@@ -21,7 +21,7 @@ from .packing import bases
 from .packing.bodies import PackedBody
 from .packing.page_fill import filling_pages
 from .reference import Reference
-from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, SUFFIX, write_error
+from .schema import APPLICATION_ID, FORMAT_VERSION, NOTE_UNRECORDED, SCHEMA, SUFFIX, write_error
 from .snapshot import Snapshot
 from .verify import verified, verify
 
@@ -31,7 +31,7 @@ QUICK, COMPACT = 1, 9  # zstd levels: while a client waits, and for a sealed cop
 
 _GROUP_BYTES = 8 * limits.MIB
 
-_MAX_VARIABLES = 30_000  # of one statement; SQLite takes 32,766
+_MAX_VARIABLES = 999  # of one statement, which is all that SQLite takes before version 3.32
 
 # Nobody sees a new file until it is whole and synced, so it needs no journal.
 _NEW_FILE = f"""
@@ -51,6 +51,7 @@ class Contents:
 
     upstreams: Mapping[str, StoredUpstream]
     exchanges: Iterable[Exchange]
+    unrecorded: Sequence[str] = ()  # the places that a recording reached around the proxy
 
 
 def _with_rows(sql: str, rows: Sequence[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
@@ -160,6 +161,7 @@ def build(
     *,
     name: str,
     sealed: bool = False,
+    unrecorded: Iterable[str] = (),
 ) -> str:
     """Fill a scratch file, and return its id. Only upstreams with exchanges keep their rules."""
     level = COMPACT if sealed else QUICK
@@ -173,6 +175,7 @@ def build(
             db.execute("INSERT INTO meta VALUES ('name', ?)", (name,))
             if sealed:
                 db.execute("INSERT INTO meta VALUES ('sealed', '1')")
+            db.executemany(NOTE_UNRECORDED, [(place,) for place in sorted(unrecorded)])
             for sql, values in _whole_file(packed, bases.LargeRequests(spool), sealed):
                 db.execute(sql, values)
             db.execute("COMMIT")
@@ -192,12 +195,15 @@ def create(
     path: Path,
     upstreams: Mapping[str, StoredUpstream] | None = None,
     exchanges: Iterable[Exchange] = (),
+    unrecorded: Iterable[str] = (),
 ) -> str:
     """Write a new snapshot, which appears whole or not at all, and return its id."""
     if path.exists():
         raise taken(path)
     with scratch_beside(path) as scratch:
-        snapshot_id = build(scratch, upstreams or {}, exchanges, name=path.stem)
+        snapshot_id = build(
+            scratch, upstreams or {}, exchanges, name=path.stem, unrecorded=unrecorded
+        )
         try:
             publish(scratch, path)
         except FileExistsError:
@@ -226,11 +232,14 @@ def placed(output: str | Path, usual_name: str) -> Path:
     return path / usual_name if path.is_dir() or str(output).endswith(("/", os.sep)) else path
 
 
-def _holds(path: Path, snapshot_id: str, *, sealed: bool = False) -> bool:
+def _holds(
+    path: Path, snapshot_id: str, unrecorded: Sequence[str], *, sealed: bool = False
+) -> bool:
     try:
         with Snapshot(path) as existing:
             verify(existing)
-            return existing.id() == snapshot_id and (existing.sealed or not sealed)
+            is_same = existing.id() == snapshot_id and {*unrecorded} <= {*existing.unrecorded()}
+            return is_same and (existing.sealed or not sealed)
     except RagsnapError:
         return False
 
@@ -242,12 +251,17 @@ def seal(snapshot: Snapshot, output: str | Path) -> Written:
         snapshot_id = snapshot.id()
         path = placed(output, f"{name}-{snapshot_id[:12]}{SUFFIX}")
         if path.exists():
-            if not _holds(path, snapshot_id, sealed=True):
+            if not _holds(path, snapshot_id, snapshot.unrecorded(), sealed=True):
                 raise taken(path)
             return Written(str(path), snapshot_id, new=False)
         with scratch_beside(path) as scratch:
             snapshot_id = build(
-                scratch, snapshot.upstreams(), verified(snapshot), name=name, sealed=True
+                scratch,
+                snapshot.upstreams(),
+                verified(snapshot),
+                name=name,
+                sealed=True,
+                unrecorded=snapshot.unrecorded(),
             )
             publish(scratch, path)
     return Written(str(path), snapshot_id)
@@ -259,6 +273,7 @@ def arrive(
     exchanges: Iterable[Exchange],
     *,
     pin: str = "",
+    unrecorded: Sequence[str] = (),
     check: Callable[[str], None] = lambda _: None,
 ) -> Written:
     """Make a working copy, which appears only once its id has passed the pin and the check.
@@ -266,13 +281,13 @@ def arrive(
     It is no error if the same snapshot is already there.
     """
     with scratch_beside(path) as scratch:
-        snapshot_id = build(scratch, upstreams, exchanges, name=path.stem)
+        snapshot_id = build(scratch, upstreams, exchanges, name=path.stem, unrecorded=unrecorded)
         check(snapshot_id)
         Reference("The file", pin).check(snapshot_id)
         try:
             publish(scratch, path)
         except FileExistsError:
-            if not _holds(path, snapshot_id):
+            if not _holds(path, snapshot_id, unrecorded):
                 raise taken(path) from None
             return Written(str(path), snapshot_id, new=False)
     return Written(str(path), snapshot_id)

@@ -53,6 +53,7 @@ class Sources(Record):
     # This says what became of each host that is no upstream's.
     hosts: dict[str, str] = Field(default_factory=dict)
     strays: list[Bypass] = Field(default_factory=list)  # connections that went around the proxy
+    unrecorded: list[str] = Field(default_factory=list)  # the strays of the snapshot's recordings
     matched: dict[str, int] = Field(default_factory=dict)  # hits that were not exact, by rule
     upstreams: dict[str, UpstreamSources] = Field(default_factory=dict)
     # The fingerprints of the states of LightRAG's index that gave the answers, where known.
@@ -67,7 +68,7 @@ class Sources(Record):
     @property
     def tunnelled_hosts(self) -> list[str]:
         """The hosts that were let through, though they are no upstream's."""
-        return [host for host, verdict in self.hosts.items() if verdict != "refused"]
+        return [host for host, verdict in self.hosts.items() if verdict in ("allowed", "passed")]
 
     @property
     def approximate_share(self) -> float:

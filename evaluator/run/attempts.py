@@ -275,6 +275,7 @@ async def evaluate(
     allow_hosts = connection.proxy.config.allow_hosts if isinstance(connection, OwnProxy) else ()
     # The watch ends first, so that its last look finds the functions' processes still running.
     async with AsyncExitStack() as stack, watching(allow_hosts) as watch:
+        stack.push_async_callback(_note_strays, connection, trials)
         if isinstance(connection, OwnProxy):
             await watch.expect(connection.proxy.own_urls.values())
         workers = [_Worker(connection, settings, run, stack, watch) for run in runs]
@@ -286,6 +287,11 @@ async def evaluate(
         trial.last_receipt = last_receipt
         _error_where_out_of_order(trial)
     return trials
+
+
+async def _note_strays(connection: ProxyConnection, trials: Sequence[Trial]) -> None:
+    if strays := [str(each) for trial in trials for each in trial.provenance.bypasses.strays]:
+        await connection.note_unrecorded(strays)
 
 
 async def together(work: Sequence[Coroutine[Any, Any, None]]) -> None:

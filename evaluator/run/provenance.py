@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
-from ...proxy.receipt import OUTCOMES, Bypasses, FailedResponse, Receipt, UsedResponse, evidence
+from ...proxy.receipt import (
+    OUTCOMES,
+    Bypasses,
+    FailedResponse,
+    Receipt,
+    UsedResponse,
+    evidence,
+    idle_models_note,
+    unrecorded_warning,
+)
 from ...traffic.messages import iso_time
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count, period
@@ -58,6 +67,7 @@ class Provenance:
         self._matched: Counter[str] = Counter()
         self.batch_items: Counter[str] = Counter()  # as a receipt's `batches` counts them
         self._sources: set[str] = set()  # the upstreams that were more than a model to some case
+        self._unrecorded: set[str] = set()
         self.silent_cases = 0
         self._redirects = 0
         self._failures: dict[str, list[FailedResponse]] = defaultdict(list)  # by upstream
@@ -75,7 +85,9 @@ class Provenance:
         for upstream, counts in receipt.upstreams.items():
             self.counts[upstream].update(counts)
         self._items |= {item.answer: item for item in receipt.items or ()}
-        self.warnings |= dict.fromkeys(receipt.warnings)
+        self._unrecorded.update(receipt.unrecorded)
+        caution = unrecorded_warning(receipt.snapshot, receipt.unrecorded)  # It ranks higher.
+        self.warnings |= dict.fromkeys(each for each in receipt.warnings if each != caution)
         self._hosts.update(receipt.hosts)
         self._matched.update(receipt.matched)
         for counts in receipt.batches.values():
@@ -126,7 +138,18 @@ class Provenance:
             self._note_cases_replayed(sources, version.target, last.modes)
         self._note_indexes(sources, version.target)
         sources.cautions += self._cautions(sources)
+        if last is not None:
+            self._note_gaps(sources, version, last)
         return sources
+
+    def _note_gaps(self, sources: Sources, version: Version, last: Receipt) -> None:
+        sources.unrecorded = sorted(self._unrecorded)
+        if sources.unrecorded:
+            sources.cautions.append(unrecorded_warning(last.snapshot, sources.unrecorded))
+        idle = sorted(set(last.models) - {*self.counts, *version.aliases})
+        # A service that is recorded whole calls its models behind the proxy.
+        if idle and self.saw_traffic and not version.target.is_recorded:
+            sources.summary.append(idle_models_note(idle))
 
     def _note_indexes(self, sources: Sources, target: TargetSpec) -> None:
         stored = {item.index for item in self._items.values() if item.index}

@@ -16,7 +16,7 @@ from ...proxy.control.client import ControlClient
 from ...proxy.control.discovery import find_proxy, running_here, token_for
 from ...proxy.history import run_mark
 from ...proxy.receipt import Receipt
-from ...proxy.runs import Plan
+from ...proxy.runs import DEFAULT, Plan
 from ...proxy.server import Options, Proxy
 from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
@@ -53,6 +53,10 @@ class ProxyConnection(ABC):
     async def end(self, run: str) -> None:
         """End a run, so that a proxy which lives on does not collect them."""
 
+    @abstractmethod
+    async def note_unrecorded(self, places: list[str]) -> None:
+        """If a snapshot is being recorded, store that these places were reached directly."""
+
 
 class OwnProxy(ProxyConnection):
     """A proxy in the evaluation's event loop, which is steered by plain calls."""
@@ -84,6 +88,9 @@ class OwnProxy(ProxyConnection):
     async def end(self, run: str) -> None:
         await self.proxy.runs.end(run)
 
+    async def note_unrecorded(self, places: list[str]) -> None:
+        await self.proxy.run.note_unrecorded(places)
+
 
 class RunningProxy(ProxyConnection):
     """A proxy in another process, which is steered through its control API."""
@@ -110,6 +117,9 @@ class RunningProxy(ProxyConnection):
     async def end(self, run: str) -> None:
         await self._control.send_on(self.session, calls.end(run))
 
+    async def note_unrecorded(self, places: list[str]) -> None:
+        await self._control.send_on(self.session, calls.note_unrecorded(DEFAULT, places))
+
 
 class NoProxy(ProxyConnection):
     """The target is asked at its own address. That may be a proxy which cannot be steered."""
@@ -130,6 +140,9 @@ class NoProxy(ProxyConnection):
         return ChildVariables()
 
     async def end(self, run: str) -> None:
+        pass
+
+    async def note_unrecorded(self, places: list[str]) -> None:
         pass
 
 

@@ -127,6 +127,11 @@ def latest(after: str = "", *, skip: int = 0, limit: int = 50) -> ControlCall[La
     return ControlCall("GET", f"/_ragsnap/requests?{query}", Latest.from_json)
 
 
+def note_unrecorded(run: str, places: list[str]) -> ControlCall[None]:
+    """Tell the snapshot that a run records into which places were reached around the proxy."""
+    return ControlCall("POST", _path(run, "/unrecorded"), lambda _: None, {"places": places})
+
+
 def overview(run: str, *, skip: int = 0, limit: int = 50) -> ControlCall[Overview]:
     """Get a run's receipt with one page of its problems."""
     query = urlencode({"skip": skip, "limit": limit})

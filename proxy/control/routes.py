@@ -44,6 +44,10 @@ class Switch(Model):
     run_mark: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")] | None = None
 
 
+class _Places(Model):
+    places: list[str]
+
+
 class Control:
     """Answers the requests under /_ragsnap/."""
 
@@ -97,6 +101,9 @@ class Control:
                 return {"problems": [asdict(problem) for problem in receipt.problems]}
             case "GET", ["runs", name, "variables"]:
                 return self._addresses_for(client).variables(self._runs.named(name)).to_json()
+            case "POST", ["runs", name, "unrecorded"]:
+                await self._runs.named(name).note_unrecorded(await _read_places(client))
+                return {}
             case "PUT", ["runs", name]:
                 switched = await self._switch(client, name, brief=brief)
                 return switched.to_json()
@@ -169,6 +176,13 @@ async def _overview(run: Run, addresses: Addresses, skip: int, limit: int) -> Ov
 
 def _is_local(client: web.BaseRequest) -> bool:
     return is_loopback(client.remote or "")
+
+
+async def _read_places(client: web.BaseRequest) -> list[str]:
+    try:
+        return _Places.model_validate_json(await client.read()).places
+    except ValidationError as error:
+        raise InputError(complaint(error, _Places)[1]) from None
 
 
 async def _read_switch(client: web.BaseRequest) -> Switch:

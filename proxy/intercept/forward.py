@@ -33,8 +33,11 @@ from ..request.replies import cut_connection, error_reply
 from ..request.upstream import UpstreamClient
 from ..runs import DEFAULT, Run, Runs
 from .addresses import Origin, UpstreamAddress, intercepted, is_allowed
+from .blocking import block, check_wanted
+from .browser import is_chromium, is_makers, note_handshake
 from .guard import Guard
 from .hosts import is_private
+from .misplaced import lacks_addresses, upstream_advice
 from .tunnel import Opening, dial, hand_over, splice
 
 if TYPE_CHECKING:
@@ -88,7 +91,8 @@ class ForwardProxy:
 
     def prepare_for_pages(self, run: Run) -> None:
         """An authority for every host exists only once a run needs it."""
-        if run.has_pages and self._site_authority is None and self._guard is None:
+        is_needed = run.has_pages or lacks_addresses(run)
+        if is_needed and self._site_authority is None and self._guard is None:
             self._site_authority = self._trusted_authority(None)
 
     def _trusted_authority(self, hosts: set[str] | None) -> "Authority | None":
@@ -148,6 +152,15 @@ class ForwardProxy:
             return False
         return run.plan.mode_of(SITES) == "replay" or self._config.records_site(site_url(*origin))
 
+    def _needs_look(self, run: Run, host: str, port: int, browser: bool) -> bool:
+        """Say whether it takes a stranger's request, and not just its host, to say what it is."""
+        if self._guard or is_allowed(self._config.allow_hosts, host, port):
+            return False
+        may_be_background = browser and is_makers(host)
+        if may_be_background and self._site_authority is None and run.plan.mode == "replay":
+            raise block(run, host, port)
+        return self._site_authority is not None and (may_be_background or lacks_addresses(run))
+
     def _warn_of_passing(self, host: str, place: str) -> None:
         if place not in self._warned:
             self._warned.add(place)
@@ -159,7 +172,7 @@ class ForwardProxy:
                 flag,
             )
 
-    def _admit_stranger(self, run: Run, origin: Origin) -> None:
+    def _admit_stranger(self, run: Run, origin: Origin, advice: str | None = None) -> None:
         _, host, port = origin
         place = f"{host}:{port}"
         allowed = self._guard is not None or is_allowed(self._config.allow_hosts, host, port)
@@ -168,7 +181,9 @@ class ForwardProxy:
         if verdict == "passed" and run.plan.mode == "record":
             self._warn_of_passing(host, place)
         if verdict == "refused":
-            mend = "Record it with --sites or as an upstream, or list it in `allow_hosts`."
+            mend = (
+                advice or "Record it with --sites or as an upstream, or list it in `allow_hosts`."
+            )
             bases = [each.base for each in self._addresses(run) if each.origin == origin]
             what = f"a path outside {bases[0]} on {place}" if bases else place
             raise refuse(
@@ -199,17 +214,24 @@ class ForwardProxy:
             run = await self._run(authorization)
             here = [each for each in self._addresses(run) if (each.host, each.port) == (host, port)]
             schemes = {each.scheme for each in here}
+            browser = is_chromium(head.decode("latin-1"))
             if not here and not self._is_own(("http", host, port)):
+                check_wanted(
+                    self._config, run, host, port, "", {"user-agent": head.decode("latin-1")}
+                )
                 # Node tunnels plain HTTP too, and only the port tells that from TLS.
                 scheme = "http" if port == 80 else "https"
-                schemes = {scheme} if self._is_site(run, (scheme, host, port)) else set()
+                is_read = self._is_site(run, (scheme, host, port))
+                schemes = (
+                    {scheme} if is_read or self._needs_look(run, host, port, browser) else set()
+                )
             origin = "https" if "https" in schemes else "http", host, port
             if here and self._passes_unread(run, here):
                 run.ledger.met(f"{host}:{port}", "passed")
                 await self._tunnel(transport, origin, early)
             elif "https" in schemes:
                 await self._intercept_tls(
-                    transport, run, origin, partial(self._handle, origin, authorization)
+                    transport, run, origin, partial(self._handle, origin, authorization), browser
                 )
             elif schemes or self._is_own(origin):
                 transport.write(_ESTABLISHED)
@@ -244,7 +266,12 @@ class ForwardProxy:
         await splice(transport, early, server, greeting)
 
     async def _intercept_tls(
-        self, transport: asyncio.Transport, run: Run, origin: Origin, handler: Handler
+        self,
+        transport: asyncio.Transport,
+        run: Run,
+        origin: Origin,
+        handler: Handler,
+        browser: bool,
     ) -> None:
         place = f"{origin[1]}:{origin[2]}"
         authority = self._authority
@@ -264,10 +291,14 @@ class ForwardProxy:
             secured = await asyncio.get_running_loop().start_tls(
                 transport, protocol, context, server_side=True
             )
-        except OSError:
+        except OSError as error:
+            if browser:
+                return note_handshake(run, place, error)
             mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
             refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
         else:
+            if browser:
+                note_handshake(run, place, None)
             if secured is not None:
                 protocol.connection_made(secured)
 
@@ -299,9 +330,11 @@ class ForwardProxy:
                 best = max(fitting, key=lambda each: len(each.base))
                 rest = target.removeprefix(best.base)
                 return await self._handler.serve(client, run, best.upstream, best.base, rest)
+            check_wanted(self._config, run, origin[1], origin[2], target, client.headers)
             if self._is_site(run, origin):
                 return await self._serve_page(client, run, origin, target)
-            self._admit_stranger(run, origin)
+            advice = await upstream_advice(run, client.method, site_url(*origin) + target)
+            self._admit_stranger(run, origin, advice)
         except Failure as failure:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
         return await self._pass_through(client, origin, target)

@@ -39,6 +39,16 @@ def fits(patterns: tuple[str, ...], host: str, port: int) -> bool:
     return any(map(globs(patterns).match, (host, f"{host}:{port}")))
 
 
+def is_blocked(patterns: tuple[str, ...], host: str, port: int, target: str = "") -> bool:
+    """Say whether `block` covers a request or, with no target, every request to its host."""
+    path = target.partition("?")[0]
+    for pattern in patterns:
+        place, slash, rest = pattern.partition("/")
+        if fits((place,), host, port) and (not slash or globs((slash + rest,)).match(path)):
+            return True
+    return False
+
+
 @dataclass(frozen=True, slots=True)
 class SitePatterns:
     patterns: tuple[str, ...]

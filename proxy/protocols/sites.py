@@ -5,10 +5,11 @@ Where a site gave no answer, ragsnap makes one as a gateway would, and says why 
 """
 
 import asyncio
+import json
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from aiohttp import web
 
@@ -18,6 +19,7 @@ from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import Response, header
 from ...traffic.protocols.pages import page_request, page_url, redirect_target
 from ..config import Config
+from ..intercept.misplaced import upstream_advice
 from ..request.call import Call, Decision, Failure
 from ..request.modes import Modes
 from ..request.relay import Relay
@@ -158,7 +160,7 @@ class Sites:
         if _died_of(_CUT_IN_STREAM, decision) and client is not None:
             return decision._replace(answer=None)
         if decision.outcome == "miss":
-            return self._with_advice(call, decision)
+            return await self._with_advice(call, decision, client)
         if _is_redirect(call, decision):
             call.run.ledger.redirects += 1
         return decision
@@ -170,13 +172,29 @@ class Sites:
                 while not _has_left(client):
                     await asyncio.sleep(_LOOK_SECONDS)
 
-    def _with_advice(self, call: Call, miss: Decision) -> Decision:
-        """Mode `record` alone would pass the page's host through."""
-        if miss.problem is None or self._config.records_site(page_url(call.keyed.request)):
+    async def _with_advice(
+        self, call: Call, miss: Decision, client: web.BaseRequest | None
+    ) -> Decision:
+        problem, request = miss.problem, call.keyed.request
+        if problem is None:
             return miss
-        problem = miss.problem
-        if problem.message.endswith(_NEEDS_SITES):  # It has missed before.
-            return miss
-        message = f"{problem.message} {_NEEDS_SITES}"
-        advice = f"{problem.advice or ''} {_NEEDS_SITES}".lstrip()
+        url = page_url(request)
+        more = await upstream_advice(call.run, request.method, url)
+        if more is None and client is not None and _may_be_beacon(client):
+            parts = urlsplit(url)
+            place = json.dumps(parts.netloc + parts.path)
+            more = f"If it is a beacon, add `block: [{place}]` under `sites`."
+        # Mode `record` alone would pass the page's host through.
+        needs = None if self._config.records_site(url) else _NEEDS_SITES
+        # If it has missed before, it has the advice already.
+        added = [each for each in (needs, more) if each and each not in problem.message]
+        message = " ".join([problem.message, *added])
+        advice = " ".join(filter(None, [problem.advice, *added])) or None
         return miss._replace(problem=replace(problem, message=message, advice=advice))
+
+
+def _may_be_beacon(client: web.BaseRequest) -> bool:
+    """A browser says so if the page that asks will not be able to read the answer."""
+    headers = client.headers
+    is_opaque = headers.get("Sec-Fetch-Mode") == "no-cors"
+    return is_opaque and headers.get("Sec-Fetch-Dest") in ("empty", "image")

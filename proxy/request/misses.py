@@ -1,5 +1,6 @@
 """Explains a miss by the nearest recorded request."""
 
+import json
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -129,6 +130,12 @@ async def _mend(call: Call, nearest: Nearest | None) -> str | None:
     if not found.settings:
         return f"The snapshot lacks your config's rules: {rekey}" if found.needs_rekey else None
     advice = f"It would match with {' and '.join(found.settings)} in this upstream's config."
+    if call.service.upstream.protocol == "site":
+        if len(found.settings) > 1 or not found.needs_rekey:
+            return None  # Of all settings, `sites` has only `ignore`.
+        hosts = json.dumps(call.run.site_patterns)
+        line = f"`sites: {{hosts: {hosts}, {found.settings[0].strip('`')}}}`"
+        advice = f"If that does not change the page, it would match with {line} in the config."
     return f"{advice} With that added, {rekey}" if found.needs_rekey else advice
 
 

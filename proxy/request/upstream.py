@@ -93,9 +93,7 @@ class UpstreamClient:
 
     def _new_session(self, resolver: AbstractResolver | None = None) -> aiohttp.ClientSession:
         # Idle connections go before uvicorn's five seconds, so none is used as it closes.
-        connector = aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=4, resolver=resolver
-        )
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4, resolver=resolver)
         # Unlike a client, a proxy adds nothing, keeps nothing and decodes for itself.
         session = aiohttp.ClientSession(
             connector=connector,
@@ -114,7 +112,13 @@ class UpstreamClient:
     ) -> "aiohttp.client._RequestContextManager":
         url = _url(base, target)
         return self._client().request(
-            method, url, headers=headers, data=body, allow_redirects=False, proxy=via, ssl=self._tls(base)
+            method,
+            url,
+            headers=headers,
+            data=body,
+            allow_redirects=False,
+            proxy=via,
+            ssl=self._tls(base),
         )
 
     async def admit(self, name: str) -> None:

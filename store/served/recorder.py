@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from .. import codec
 from ..rows import Stored, stored_form
-from ..schema import BUSY_SECONDS, upgrade, uri, write_error
+from ..schema import BUSY_SECONDS, NOTE_UNRECORDED, upgrade, uri, write_error
 from ..writer import Packed, statements
 from .watch import FileWatch
 
@@ -47,8 +47,16 @@ class _NewMarks:
 
 
 @dataclass(frozen=True, slots=True)
+class _Unrecorded:
+    places: Collection[str]
+
+
+_Change = _NewExchange | _NewMarks | _Unrecorded
+
+
+@dataclass(frozen=True, slots=True)
 class _Waiting:
-    change: _NewExchange | _NewMarks
+    change: _Change
     committed: asyncio.Future[None]
 
 
@@ -122,7 +130,10 @@ class Recorder:
         values = {position: codec.dump_marks(each) for position, each in marks.items()}
         await self._submit(_NewMarks(key, column, values))
 
-    async def _submit(self, change: _NewExchange | _NewMarks) -> None:
+    async def note_unrecorded(self, places: Collection[str]) -> None:
+        await self._submit(_Unrecorded(places))
+
+    async def _submit(self, change: _Change) -> None:
         committed = asyncio.get_running_loop().create_future()
         self._waiting.append(_Waiting(change, committed))
         if self._task is None:
@@ -150,11 +161,12 @@ class Recorder:
                     each.committed.set_exception(self._explained(failure))
         self._task = None
 
-    async def _commit(self, changes: list[_NewExchange | _NewMarks]) -> None:
+    async def _commit(self, changes: list[_Change]) -> None:
         exchanges = [change for change in changes if isinstance(change, _NewExchange)]
         group = [exchange.packed for exchange in exchanges]
-        for change in changes:
-            self._before_write(change.key if isinstance(change, _NewMarks) else change.packed.key)
+        marks = [change for change in changes if isinstance(change, _NewMarks)]
+        for key in [*(packed.key for packed in group), *(change.key for change in marks)]:
+            self._before_write(key)
         for packed in group:
             if len(self._keys) < _KNOWN_KEYS:
                 self._keys.add(packed.key)
@@ -166,7 +178,10 @@ class Recorder:
                 await self._db.execute_fetchall(sql, (packed.key, packed.position))
             for sql, values in statements(group):
                 await self._db.execute_fetchall(sql, values)
-            await self._update([change for change in changes if isinstance(change, _NewMarks)])
+            await self._update(marks)
+            for change in changes:
+                if isinstance(change, _Unrecorded):
+                    await self._db.executemany(NOTE_UNRECORDED, [(each,) for each in change.places])
             await self._db.commit()
             self._has_committed = True
         except Exception:

@@ -164,6 +164,15 @@ class ServedSnapshot:
         await self.version()
         return await self._read(self._reader.look_up, self._file.upstreams)
 
+    async def unrecorded(self) -> list[str]:
+        places: list[str] = await self._read(self._reader.look_up, self._file.unrecorded)
+        return places
+
+    async def note_unrecorded(self, places: Collection[str]) -> None:
+        """Store that the recording went around the proxy to these places."""
+        if (new := set(places) - set(await self.unrecorded())) and self._recorder is not None:
+            await self._recorder.note_unrecorded(new)
+
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
         # A cached answer cannot be of another file, so it need not wait for another's commit.

@@ -62,7 +62,13 @@ def merge_in_place(ours: Path, theirs: Path, base: Path | None, prefer: Prefer) 
     with scratch_beside(ours) as scratch:
         try:
             with merged as contents:
-                build(scratch, contents.upstreams, contents.exchanges, name="merged")
+                build(
+                    scratch,
+                    contents.upstreams,
+                    contents.exchanges,
+                    name="merged",
+                    unrecorded=contents.unrecorded,
+                )
         except Conflicts as conflicts:
             raise CheckFailed(f"{conflicts.summary}\n{_HOW_TO_DECIDE}") from None
         publish(scratch, ours, replace=True)

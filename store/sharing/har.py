@@ -42,7 +42,7 @@ from .har_batches import batch_items
 from .har_export import export_lines as export_lines
 from .har_messages import Skipped, answer_body, body_of, headers_of
 from .har_secrets import SecretIndex
-from .notes import with_notes, with_timing
+from .notes import unrecorded_from, with_notes, with_timing
 
 _log = logging.getLogger("ragsnap")
 _VALIDATORS = ("if-none-match", "if-modified-since")
@@ -262,6 +262,7 @@ def imported(data: Any, source: Path, local: Mapping[str, Upstream]) -> Contents
     place = "log"
     try:
         importer = _Importer(data["log"], local)
+        unrecorded = unrecorded_from(data["log"].get("_ragsnapRecording", {}))
         entries = list(enumerate(data["log"]["entries"]))
         if "_ragsnap" not in data["log"]:
             entries.sort(
@@ -292,4 +293,4 @@ def imported(data: Any, source: Path, local: Mapping[str, Upstream]) -> Contents
             f"{source} holds no exchange that can be replayed. Save it with its content."
         )
     upstreams = {name: service.stored for name, service in importer.services.items()}
-    return Contents(upstreams, importer.finished(index))
+    return Contents(upstreams, importer.finished(index), unrecorded)

@@ -13,7 +13,7 @@ from ...traffic.upstream import Upstream
 from ..snapshot import Snapshot
 from ..verify import verified
 from .har_messages import charset
-from .notes import notes_of
+from .notes import notes_of, unrecorded_of
 
 
 def _content(headers: Headers, body: bytes) -> dict[str, Any]:
@@ -94,11 +94,13 @@ def export_lines(snapshot: Snapshot, local: Mapping[str, Upstream]) -> Iterator[
         }
         for name, stored in snapshot.upstreams().items()
     }
-    head = {
+    head: dict[str, Any] = {
         "version": "1.2",
         "creator": {"name": "ragsnap", "version": version("ragsnap")},
         "_ragsnap": upstreams,
     }
+    if member := unrecorded_of(snapshot.unrecorded()):
+        head["_ragsnapRecording"] = member
     unclosed_head = json.dumps(head).removesuffix("}")
     yield f'{{"log": {unclosed_head}, "entries": ['
     separator = "\n"

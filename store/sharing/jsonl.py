@@ -17,7 +17,7 @@ from ..schema import FORMAT_VERSION
 from ..snapshot import Snapshot
 from ..verify import consistent, verified
 from ..writer import Written, arrive
-from .notes import notes_of, with_notes
+from .notes import notes_of, unrecorded_from, unrecorded_of, with_notes
 
 # Editors and `splitlines` take these for line ends.
 _ESCAPES = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
@@ -46,13 +46,14 @@ def _format_needed(snapshot: Snapshot) -> int:
     """Return the oldest format that holds it all, so that a copy of an old file has its text."""
     rules = [upstream.rules for upstream in snapshot.upstreams().values()]
     has_new_rules = any(each.ignore.text or each != each.for_keys() for each in rules)
-    if snapshot.has_values("runs, context"):
+    if snapshot.has_values("runs, context") or snapshot.unrecorded():
         return 3
     return 2 if has_new_rules or snapshot.has_values("milliseconds, utc_offset, versions") else 1
 
 
 def export_lines(snapshot: Snapshot) -> Iterator[str]:
-    yield _line({"ragsnap": _format_needed(snapshot), "id": snapshot.id()})
+    head = {"ragsnap": _format_needed(snapshot), "id": snapshot.id()}
+    yield _line(head | unrecorded_of(snapshot.unrecorded()))
     for upstream in snapshot.upstreams().values():
         yield _line(
             {
@@ -157,7 +158,14 @@ def import_jsonl(source: Path, into: Path, pin: str) -> Written:
             raise InputError(
                 f"{source} has the newer snapshot format {head['ragsnap']}. Upgrade ragsnap."
             )
-        return arrive(into, upstreams, consistent(upstreams, exchanges()), pin=pin, check=check)
+        return arrive(
+            into,
+            upstreams,
+            consistent(upstreams, exchanges()),
+            pin=pin,
+            check=check,
+            unrecorded=unrecorded_from(head),
+        )
     except (
         ValueError,
         KeyError,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...traffic.context import context_from
 from ...traffic.messages import Exchange
+from ...traffic.text import printable
 from .. import codec
 
 
@@ -31,6 +32,18 @@ def with_notes(exchange: Exchange, members: Mapping[str, Any]) -> Exchange:
         runs=codec.checked_marks(members.get("runs", ())),
         context=context_from(members["context"]) if "context" in members else None,
     )
+
+
+def unrecorded_of(places: list[str]) -> dict[str, list[str]]:
+    """Return the member that says where a recording went around the proxy, if it did."""
+    return {"unrecorded": places} if places else {}
+
+
+def unrecorded_from(members: Mapping[str, Any]) -> list[str]:
+    places = members.get("unrecorded", [])
+    if not isinstance(places, list) or not all(isinstance(each, str) for each in places):
+        raise ValueError("`unrecorded` is not a list of texts")
+    return [printable(place) for place in places]
 
 
 def with_timing(exchange: Exchange, entry: dict[str, Any], share: float) -> Exchange:

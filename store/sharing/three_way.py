@@ -12,7 +12,15 @@ from ...traffic.key import Matcher
 from ...traffic.messages import Exchange
 from ...traffic.text import count
 from ...traffic.upstream import StoredUpstream
-from ..merge import Prefer, _Candidate, _candidates, _in_order, _settled, _shared_rules
+from ..merge import (
+    Prefer,
+    _Candidate,
+    _candidates,
+    _in_order,
+    _settled,
+    _shared_rules,
+    unrecorded_in,
+)
 from ..rows import stored_form
 from ..snapshot import Snapshot
 from ..writer import Contents
@@ -118,4 +126,5 @@ def three_way(ours: Path, theirs: Path, base: Path, prefer: Prefer) -> Iterator[
         snapshots = {name: stack.enter_context(Snapshot(path)) for name, path in paths.items()}
         for snapshot in snapshots.values():
             stack.enter_context(snapshot.steady())
-        yield Contents(_rules(snapshots), _settled(_groups(snapshots), prefer))
+        unrecorded = unrecorded_in(snapshots[side] for side in _SIDES)
+        yield Contents(_rules(snapshots), _settled(_groups(snapshots), prefer), unrecorded)

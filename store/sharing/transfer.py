@@ -253,12 +253,24 @@ def _read_snapshot(job: _Import) -> Written:
             pin = job.pin or remotes.id_in_name(job.file_name)
         else:
             into, pin = job.place(), job.pin
-        return arrive(into, snapshot.upstreams(), verified(snapshot), pin=pin)
+        return arrive(
+            into,
+            snapshot.upstreams(),
+            verified(snapshot),
+            pin=pin,
+            unrecorded=snapshot.unrecorded(),
+        )
 
 
 def _read_har(job: _Import) -> Written:
     contents = har.imported(job.json, job.path, job.local)
-    return arrive(job.place(), contents.upstreams, contents.exchanges, pin=job.pin)
+    return arrive(
+        job.place(),
+        contents.upstreams,
+        contents.exchanges,
+        pin=job.pin,
+        unrecorded=contents.unrecorded,
+    )
 
 
 def _read_pages(job: _Import) -> Written:

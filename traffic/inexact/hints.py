@@ -1,6 +1,7 @@
 """Names the setting that would have turned a miss into a hit."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ from .outline import Tolerance, outline
 # Text that often changes from run to run, and changes nothing about what is asked.
 _USUAL_SPANS = (
     "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
-    r"(/home|/Users|C:\\Users)[/\\][^/\\\s]+",
+    r"(/home|/var/home|/Users|[A-Za-z]:[/\\]+Users)[/\\]+[\pL\pN_.@-]+|\B/root\b",
     r"/tmp/tmp\w+",
     r"\b[0-9a-f]{32}\b",
     r"\b0x[0-9a-f]{6,16}\b",
 )
+# A Unix time, perhaps with its fraction, or what `Math.random` gives.
+_CACHE_BUSTER = re.compile(r"[12]\d{9}(\d{3}|\.\d+)?|0\.\d{8,}")
 _USUAL_SEPARATORS = (("\n",), ("\n", '"'), ("\n", '"', "<SEP>"))
 
 
@@ -31,13 +34,25 @@ def hint(
     recorded: dict[str, Any], asked: dict[str, Any], then: Moment, now: Moment, tolerance: Tolerance
 ) -> Hint | None:
     """Take two `Matcher.view`s, and the tolerance that was not enough."""
+    names = _cache_busters(recorded["query"], asked["query"])
+    asked = asked | {"query": asked["query"] | {name: recorded["query"][name] for name in names}}
     for patterns in _useful_patterns(recorded, asked):
         old, new = without_spans(recorded, patterns), without_spans(asked, patterns)
         for wider in _wider(tolerance):
             before, after = outline(old, wider, then), outline(new, wider, now)
             if before.digest == after.digest and doubt(before.dates, after.dates) is not None:
-                return Hint(_settings(patterns, tolerance, wider), needs_rekey=bool(patterns))
+                return Hint(_settings(names, patterns, tolerance, wider), bool(names or patterns))
     return None
+
+
+def _cache_busters(recorded: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+    """Name the parameters that differ, and hold a time or a random number on both sides."""
+    return [
+        name
+        for name in sorted(recorded.keys() & asked.keys())
+        if recorded[name] != asked[name]
+        and all(_CACHE_BUSTER.fullmatch(value or "") for value in (*recorded[name], *asked[name]))
+    ]
 
 
 def _useful_patterns(recorded: dict[str, Any], asked: dict[str, Any]) -> Iterator[tuple[str, ...]]:
@@ -53,11 +68,14 @@ def _wider(tolerance: Tolerance) -> Iterator[Tolerance]:
             yield Tolerance(clock, separators)
 
 
-def _settings(patterns: tuple[str, ...], tolerance: Tolerance, wider: Tolerance) -> tuple[str, ...]:
-    lines = []
+def _settings(
+    names: list[str], patterns: tuple[str, ...], tolerance: Tolerance, wider: Tolerance
+) -> tuple[str, ...]:
+    ignored = [f"query: {json.dumps(names)}"] if names else []
     if patterns:
         quoted = ", ".join(f"'{pattern}'" for pattern in patterns)
-        lines.append(f"`ignore: {{text: [{quoted}]}}`")
+        ignored.append(f"text: [{quoted}]")
+    lines = [f"`ignore: {{{', '.join(ignored)}}}`"] if ignored else []
     if wider.clock != tolerance.clock:
         lines.append("`clock: true`")
     if wider.separators != tolerance.separators:
