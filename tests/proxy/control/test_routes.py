@@ -6,7 +6,7 @@ from ragsnap.proxy.control import calls
 RECEIPT_KEYS = {
     *("run", "mode", "modes", "approximate", "models", "snapshot", "counts", "upstreams"),
     *("answers", "provisional", "oldest", "newest", "evidence", "hosts", "warnings"),
-    *("problems", "unfinished", "matched", "batches", "strays", "redirects"),
+    *("problems", "unfinished", "matched", "batches", "strays", "unrecorded", "redirects"),
 }
 
 
