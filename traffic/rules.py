@@ -134,6 +134,20 @@ class Paths(Model):
         return globs(self.path).match(path) is not None
 
 
+class Success(Paths):
+    """What a good answer on some paths looks like. Any other answer there is a failure."""
+
+    when: Annotated[Several[Condition], Field(min_length=1)]
+    model: bool = False  # it counts only where a model answers
+
+
+class DeadPages(Model):
+    """How a route that reads pages says that the page, and not the service, has failed."""
+
+    statuses: Several[int] = ()
+    when: Several[Condition] = ()
+
+
 class Calls(Paths):
     """Requests that are known by their path, by their JSON body, or by both."""
 
@@ -238,7 +252,7 @@ class Route(Paths):
     read_only: bool = False  # sending it again changes nothing upstream
     sampled: bool = False  # equal requests get different answers, so each repeat is recorded
     record: bool = True
-    reads_pages: bool = False  # it fetches other sites, so a failure is that site's and no outage
+    reads_pages: bool = False  # it fetches other sites, so a failure may be a dead page
     model: bool | None = None  # overrides the upstream's `model`
     needs_stream_end: bool = False  # a stream without its end marker has broken off
 
@@ -274,8 +288,11 @@ class Rules(Model):
     reply_credentials: ReplyFields = ReplyFields()
     volatile: ReplyFields = ReplyFields()
     refused: Refusals = Refusals()
-    failed: Several[Condition] = ()
-    outage: Several[Condition] = ()  # failures that mean the service itself is down
+    success: Several[Success] = ()
+    outage: Several[Condition] = ()  # they spoil an answer, however good the rest of it is
+    failed: Several[Condition] = ()  # the same, but on a route that reads pages it is a dead page
+    dead_page: DeadPages = DeadPages()
+    expected: Several[Condition] = ()  # errors that are true answers, such as "nothing found"
     stream_end: Several[Marker] = ()
     model: bool = False  # an LLM or an embedder: part of the pipeline, and no source
     hosted_search: Several[Calls] = ()  # the model searches or fetches, so it is a source after all

@@ -19,6 +19,7 @@ from ...traffic.text import shorten
 from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome
 from ..request.call import Call, Decision, Failure
+from ..request.judging import is_good
 from ..request.modes import Modes
 from ..request.source import ClientSource, Fetched
 from ..request.threads import off_loop_if_large
@@ -143,7 +144,7 @@ class Batches:
         try:
             for key, number in list(mine.items()):
                 found = await items.call.run.last_answer(items.calls[number].keys)
-                if found and not found[1].provisional:
+                if found and is_good(items.calls[number], found[1]):
                     decisions[key] = await self._modes.decide(items.calls[number], source)
                     release(key)
             if mine:

@@ -113,6 +113,7 @@ class Decision(NamedTuple):
     rule: Rule | None = None  # by which it was matched, if not exactly
     counts: bool = True  # False for a protocol's own business, which no upstream would be asked
     stored: tuple[Kept, ...] = ()  # what the answer is made of: one, or one for each item
+    is_expected: bool = False  # it has `failed` in form only, as "nothing found" may
 
 
 class Failure(Exception):

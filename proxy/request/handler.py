@@ -169,7 +169,7 @@ class RequestHandler:
         rules = service.upstream
         if rules.model and call and not rules.is_model_call(call.keyed.request):
             run.ledger.also_sources.add(service.name)
-        if decision.failed and call and decision.answer:
+        if decision.failed and not decision.is_expected and call and decision.answer:
             call.note_failure(decision.answer)
         if run.plan.itemised and call:
             run.ledger.steps.append((began, step_of(call, decision, seconds)))

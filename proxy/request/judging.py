@@ -1,12 +1,22 @@
 """Says what an upstream's answer is worth, and what the receipt is to say about it."""
 
+import orjson
+from cachetools import LRUCache
+
+from ...store.rows import Stored
+from ...traffic import jsonpath
 from ...traffic.messages import Response, gist
 from ...traffic.protocols.jobs import has_failed
-from ...traffic.quality import Quality, ends_early, is_outage, quality
+from ...traffic.quality import Quality, Verdict, documents, verdict
+from ...traffic.roles import role_of
+from ...traffic.upstream import Service
 from ..receipt import Problem
 from .call import Call, Decision
 from .source import Fetched, Source
 from .threads import off_loop_if_large
+
+_JOB_FAILED = "Its job has failed. If this is no job, describe the answer under `expected`."
+_verdicts: LRUCache[tuple[Service, bytes], Verdict] = LRUCache(25_000)
 
 
 async def ask_live(call: Call, source: Source) -> Decision:
@@ -14,7 +24,7 @@ async def ask_live(call: Call, source: Source) -> Decision:
     return decision
 
 
-async def judge(call: Call, fetched: Fetched, *, is_poll: bool = False) -> tuple[Decision, Quality]:
+async def judge(call: Call, fetched: Fetched) -> tuple[Decision, Quality]:
     """Decide as if the answer were not stored. One that is `REFUSED` never is."""
     answer, name = fetched.answer, call.service.name
     # Stored, another proxy's guess or miss would pass as a real answer.
@@ -24,16 +34,53 @@ async def judge(call: Call, fetched: Fetched, *, is_poll: bool = False) -> tuple
         message = f"miss: '{name}' is a ragsnap proxy that cannot replay {call.describe()}."
         return Decision(answer, "miss", call.problem("miss", message)), Quality.REFUSED
 
-    judged = await off_loop_if_large(
-        len(answer.body), lambda: quality(call.keyed.request, answer, call.service.upstream)
-    )
-    if is_poll and judged is Quality.GOOD and has_failed(answer):
-        judged = Quality.PROVISIONAL
-    if judged is Quality.REFUSED:
-        return Decision(answer, "error", _refusal(call, answer)), judged
-    if judged is Quality.PROVISIONAL:
-        return Decision(answer, "live", outage(call, answer), failed=True), judged
-    return Decision(answer, "live"), judged
+    found = await off_loop_if_large(len(answer.body), lambda: _verdict(call, answer))
+    if found.quality is Quality.REFUSED:
+        return Decision(answer, "error", _refusal(call, answer)), found.quality
+    return judged(call, Decision(answer, "live"), found), found.quality
+
+
+def _verdict(call: Call, answer: Response) -> Verdict:
+    request, rules = call.keyed.request, call.service.upstream
+    found = verdict(request, answer, rules)
+    if (
+        found.quality is Quality.GOOD
+        and role_of(call.service, request) == "poll"
+        and has_failed(answer, is_job=call.is_sequence)
+        and not jsonpath.holds(rules.expected, documents(answer))
+    ):
+        return Verdict(Quality.PROVISIONAL, _JOB_FAILED)
+    return found
+
+
+def stored_verdict(call: Call, stored: Stored) -> Verdict:
+    """Judge by today's rules. Those of its recording may have taken a failure for a success."""
+    place = call.service, stored.digest
+    if (found := _verdicts.get(place)) is None:
+        found = _verdicts[place] = _verdict(call, stored.answer)
+    return found
+
+
+def is_good(call: Call, stored: Stored) -> bool:
+    return not stored.provisional and stored_verdict(call, stored).quality is Quality.GOOD
+
+
+def judged(call: Call, decision: Decision, found: Verdict) -> Decision:
+    """Add to a decision what is wrong with its answer."""
+    answer, problem = decision.answer, None
+    if answer is not None and found.fault:
+        said = "" if answer.status == 401 else _said(call, answer)
+        message = f"'{call.service.name}' failed with {answer.status} on {call.describe()}"
+        problem = call.problem("outage", f"{message}{said and ': '}{said}. {found.fault}")
+    failed = found.quality is not Quality.GOOD
+    return decision._replace(problem=problem, failed=failed, is_expected=found.is_expected)
+
+
+def _said(call: Call, answer: Response) -> str:
+    """Quote the answer. Of a stream it is the last event that tells what went wrong."""
+    events = documents(answer)
+    body = orjson.dumps(events[-1]) if events else answer.body
+    return gist(call.keyed.secrets.scrub(body), 200)
 
 
 def _refusal(call: Call, answer: Response) -> Problem:
@@ -41,15 +88,3 @@ def _refusal(call: Call, answer: Response) -> Problem:
     if answer.status != 401:  # a 401 may quote part of the key
         message += f" {gist(call.keyed.secrets.scrub(answer.body[:4096]), 200)}"
     return call.problem("refused", message.strip())
-
-
-def outage(call: Call, failure: Response) -> Problem | None:
-    if not is_outage(call.keyed.request, failure, call.service.upstream):
-        return None
-    message = f"'{call.service.name}' failed with {failure.status} on {call.describe()}."
-    if ends_early(call.keyed.request, failure, call.service.upstream):
-        message += (
-            " Its stream closed before the end marker. If this service never sends one, set "
-            "`needs_stream_end: false` on the route."
-        )
-    return call.problem("outage", message)

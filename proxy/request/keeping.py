@@ -16,7 +16,7 @@ from ...traffic.quality import Quality
 from ...traffic.vary import varied
 from ..history import Served, Turn
 from .call import Call, Decision, Failure, Kept
-from .judging import judge, outage
+from .judging import judge, judged, stored_verdict
 from .source import Source
 from .threads import off_loop_if_large
 from .variants import Situation, redirected_to
@@ -161,12 +161,12 @@ async def ask_and_keep(
     began = time.monotonic()
     fetched = await source.fetch(recording=True)
     seconds = time.monotonic() - began if fetched.seconds is None else fetched.seconds
-    decision, judged = await judge(call, fetched, is_poll=slot.role == "poll")
-    if judged is Quality.REFUSED:
+    decision, quality = await judge(call, fetched)
+    if quality is Quality.REFUSED:
         return decision, None
 
     answer, key = fetched.answer, call.keyed.key
-    exchange = await _exchange(call, answer, seconds, provisional=judged is Quality.PROVISIONAL)
+    exchange = await _exchange(call, answer, seconds, provisional=quality is Quality.PROVISIONAL)
     context = None if is_probe else slot.context_of(turn.nth, exchange.answer)
     try:
         stored = await _keep(slot, exchange, context, failure)
@@ -179,7 +179,8 @@ async def ask_and_keep(
             stored = await slot.snapshot.at(key, failure.position if failure else 0)
         if stored is None or not stored.provisional:
             return decision, None
-        decision = Decision(call.restored(stored), "live", outage(call, stored.answer), failed=True)
+        shown = Decision(call.restored(stored), "live")
+        decision = judged(call, shown, stored_verdict(call, stored))
     turn.vary = stored.context.vary if stored.context else ()
     await slot.settle(key, stored)
     call.note_used(key, stored)

@@ -19,7 +19,7 @@ from ..receipt import Rule
 from ..runs import Run
 from .call import Call, Decision, Failure
 from .inexact import clock_matches
-from .judging import ask_live
+from .judging import ask_live, is_good
 from .keeping import Slot, ask_and_keep
 from .record_warnings import RecordWarnings
 from .replay import hit
@@ -55,7 +55,7 @@ class Recording:
         """Serve the answer for the call's turn, or one that differs only in "now"."""
         call, here = slot.call, slot.here
         for key in call.keys:
-            variant = _usable(slot, await call.run.variants(key), slot.number(key))
+            variant = await _sound(slot, key, slot.number(key))
             if variant is not None and not variant.provisional:
                 return await self._reuse(slot, key, variant, source)
             if variant is not None:
@@ -66,7 +66,7 @@ class Recording:
             variants = await call.run.variants(key)
             taken = here.taken(key) if slot.counts else set()
             nth = min({each.nth for each in here.fitting(variants)} - taken, default=0)
-            variant = None if nth in taken else _usable(slot, variants, nth)
+            variant = None if nth in taken else await _sound(slot, key, nth)
             if variant is not None and not variant.provisional:
                 return await self._reuse(slot, key, variant, source, rule)
         return None
@@ -114,13 +114,13 @@ class Recording:
                 history.give_back(key, here.after, turn)
 
     async def _share_or_ask(self, slot: Slot, turn: Turn, source: Source) -> Decision:
-        call, key = slot.call, slot.call.keyed.key
+        key = slot.call.keyed.key
         if slot.is_always_asked:
             return (await ask_and_keep(slot, turn, source))[0]
         place = slot.snapshot, key, slot.context(turn.nth)
         shared: Stored | None = None
         while True:
-            variant = _usable(slot, await call.run.variants(key), turn.nth)
+            variant = await _sound(slot, key, turn.nth)
             was_waited_for = variant and shared and variant.position == shared.position
             if variant is not None and (was_waited_for or not variant.provisional):
                 turn.vary = variant.context.vary if variant.context else ()
@@ -163,6 +163,20 @@ class Recording:
             )
             self._warnings.warn(call, warning)
         return decision
+
+
+async def _sound(slot: Slot, key: bytes, nth: int) -> Variant | None:
+    """Pass over failures that were stored as good. They stay, and a new answer goes beside them."""
+    call, snapshot = slot.call, slot.snapshot
+    variants = list(await call.run.variants(key))
+    while (variant := _usable(slot, variants, nth)) and not variant.provisional:
+        if is_good(call, await snapshot.at(key, variant.position)):
+            break
+        for mark in variant.runs:  # or its runs would still prefer it in replay
+            await snapshot.mark(key, "runs", mark, without=[variant.position])
+        await snapshot.mark(key, "runs", STALE, at=[variant.position])
+        variants.remove(variant)
+    return variant
 
 
 def _usable(slot: Slot, variants: Sequence[Variant], nth: int) -> Variant | None:

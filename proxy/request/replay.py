@@ -11,7 +11,7 @@ from ..history import Debt
 from ..receipt import Rule
 from .call import Call, Decision, Kept
 from .inexact import clock_matches, lines_match
-from .judging import outage
+from .judging import judged, stored_verdict
 from .threads import off_loop_if_large
 from .variants import Choice, Order, Situation, why_missed
 
@@ -125,8 +125,9 @@ def _missed(here: Situation, variants: Sequence[Variant]) -> Decision:
 
 def hit(call: Call, key: bytes, stored: Stored) -> Decision:
     call.note_used(key, stored)
-    problem = outage(call, stored.answer) if stored.provisional else None
     kept = Kept(key, stored.position, stored.milliseconds, stored.recorded_at)
-    return Decision(
-        call.restored(stored), "hit", problem, failed=stored.provisional, stored=(kept,)
-    )
+    decision = Decision(call.restored(stored), "hit", stored=(kept,))
+    # Reading a good answer again costs time, which only an evaluation has reason to spend.
+    if stored.provisional or call.run.plan.itemised:
+        return judged(call, decision, stored_verdict(call, stored))
+    return decision

@@ -9,6 +9,17 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+# The least that a preset takes for a success, by the end of the path.
+SUCCESSES = {
+    "completions": {"choices": [{"text": ""}]},
+    "responses": {"output": []},
+    "messages": {"stop_reason": "end_turn"},
+    "embeddings": {"embedding": [0]},
+    "search": {"results": []},
+    "read": {"markdown": ""},
+    "read_url": {"text": ""},
+}
+
 
 @dataclass
 class Seen:
@@ -32,10 +43,12 @@ class StandIn:
 
     def __init__(self, answer=None, tls=None):
         self.seen = []
-        self.answer = answer or (
-            lambda seen: {"call": len(self.seen), "echo": seen.body.decode("latin-1")}
-        )
+        self.answer = answer or self._echo
         self.tls = tls
+
+    def _echo(self, seen):
+        shape = SUCCESSES.get(seen.path.rpartition("/")[2], {})
+        return {"call": len(self.seen), "echo": seen.body.decode("latin-1"), **shape}
 
     @property
     def queries(self):

@@ -23,6 +23,68 @@ volatile:
 refused:
   statuses: [401, 402, 403, 429]
 
+dead_page:
+  statuses: [404, 410]
+
+# What models answer, in each dialect. A refusal and a cut-off ending are answers. A stream needs one such event.
+success:
+  - path: "*/completions"
+    methods: [POST]
+    model: true
+    when: "@.choices[?length(@.message) > 0 || length(@.delta) > 0 || length(@.text) >= 0]"
+  - path: "*/responses"
+    methods: [POST]
+    model: true
+    when: ["length(@.output) >= 0 || match(@.status, 'queued|in_progress')", "match(@.type, 'response.(completed|incomplete)')"]
+  - path: [/messages, "*/v1/messages"]
+    methods: [POST]
+    model: true
+    when: ["@.content[0] || length(@.stop_reason) > 0", "@.type == 'message_stop'"]
+  - path: ["*:generateContent", "*:streamGenerateContent"]
+    model: true
+    when: "@.candidates[?length(@.finishReason) > 0] || length(@.promptFeedback.blockReason) > 0"
+  - {path: "*:generateContent", model: true, when: "@.candidates[?@.content.parts[0]]"}
+  - {path: "*:streamRawPredict", model: true, when: "@.type == 'message_stop' || @.choices[?length(@.finish_reason) > 0]"}
+  - {path: "*/converse", model: true, when: "length(@.output.message) > 0"}
+  - {path: "*/converse-stream", model: true, when: "@.messageStop"}
+  - path: "*/invoke-with-response-stream"
+    model: true
+    when: ["@.type == 'message_stop' || @.messageStop", "@['amazon-bedrock-invocationMetrics']"]
+  - path: ["*/embeddings", "*/embed", "*:embedContent", "*:batchEmbedContents"]
+    methods: [POST]
+    model: true
+    when: ["length(@.data[0].embedding) > 0 || length(@.embeddings) > 0 || length(@.embedding) > 0", "@[0][0]"]
+  - {path: "*/rerank", methods: [POST], model: true, when: ["length(@.results) >= 0 || length(@.data) >= 0", "@[0].index"]}
+
+outage:
+  - "length(@.error) > 0 || @.error == true"
+  - "@.type == 'error' || @.type == 'response.failed' || @.object == 'error' || length(@.x_groq.error) > 0"
+  - "@.object == 'response' && @.status == 'failed' || @.object == 'chat.completion' && !@.choices[0]"
+  # A model may end only for a reason that is known to be good: OpenAI's, Gemini's, Bedrock's and Cohere's.
+  - "@.choices[?length(@.error) > 0 || length(@.finish_reason) > 0 && !match(@.finish_reason,
+     'stop|length|tool_calls?|function_call|content_filter|eos(_token)?|end(_turn)?|stop_sequence|max_tokens|tool_use|model_length|refusal|blacklist|sensitive|null|STOP|MAX_TOKENS|COMPLETE')]"
+  - "@.candidates[?length(@.finishReason) > 0 && !match(@.finishReason,
+     'STOP|MAX_TOKENS|(IMAGE_)?(SAFETY|RECITATION|PROHIBITED_CONTENT)|LANGUAGE|BLOCKLIST|SPII|MODEL_ARMOR|FINISH_REASON_UNSPECIFIED')]"
+  - "match(@.stopReason, 'malformed_.*') || match(@.messageStop.stopReason, 'malformed_.*')"
+  - "match(@.finish_reason, 'ERROR|TIMEOUT') || match(@.delta.finish_reason, 'ERROR|TIMEOUT')"
+  # A hosted search is a source. A dead page is no failure of it, nor is the limit that the caller has set.
+  - "@.content[?@.content.type == 'web_search_tool_result_error' && @.content.error_code != 'max_uses_exceeded']"
+  - "@.content[?@.content.type == 'web_search_tool_result_error'] && !@.content[?@.type == 'web_search_tool_result' && !@.content.type]"
+  - "@.content_block.content.type == 'web_search_tool_result_error' && @.content_block.content.error_code != 'max_uses_exceeded'"
+  - "@.content[?@.content.type == 'web_fetch_tool_result_error' && match(@.content.error_code, 'too_many_requests|unavailable')]"
+  - "@.content_block.content.type == 'web_fetch_tool_result_error' && match(@.content_block.content.error_code, 'too_many_requests|unavailable')"
+  - "@.output[?@.status == 'failed' && match(@.type, '(web|file)_search_call') && !@.action.url]"
+  - "@.response.output[?@.status == 'failed' && match(@.type, '(web|file)_search_call') && !@.action.url]"
+  # So is an MCP server that the model calls, if it gave the model nothing but errors.
+  - "@.output[?@.type == 'mcp_call' && length(@.error) > 0] && !@.output[?@.type == 'mcp_call' && !(length(@.error) > 0)]"
+  - "@.response.output[?@.type == 'mcp_call' && length(@.error) > 0]
+     && !@.response.output[?@.type == 'mcp_call' && !(length(@.error) > 0)]"
+  - "@.content[?@.type == 'mcp_tool_result' && @.is_error == true] && !@.content[?@.type == 'mcp_tool_result' && @.is_error != true]"
+
+# SerpApi's empty search has an `error`.
+expected:
+  - "@.search_metadata.status == 'Success'"
+
 # The next four count only where `model` does. They are here since gateways speak several vendors' dialects.
 generates_text:
   - path: ["*/completions", "*/completion", "*/complete", "*/responses", "*/responses/compact", "*/messages", "*/chat",

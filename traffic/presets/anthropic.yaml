@@ -27,12 +27,6 @@ refused:
   spent:
     - "@.error.details.error_code == 'enforced_spend_limit_reached'"
 
-outage:
-  - "@.type == 'error' && match(@.error.type, 'api_error|overloaded_error')"
-
-failed:
-  - "@.type == 'error'"
-
 stream_end: ["event: message_stop", "@.type == 'message_stop'"]
 
 error_body: {type: error, error: {type: invalid_request_error, message: "{message}"}}

@@ -16,6 +16,10 @@ refused:
     - &spent "match(@.error.code, 'QUOTA_LIMITED|USAGE_LIMIT_EXCEEDED|CREDIT_EXHAUSTED')"
   spent: [*spent]
 
+# An empty search has no `web`.
+success:
+  - {path: /res/v1/web/search, when: "@.type == 'search' || @.query || @.web"}
+
 routes:
   - path: /res/v1/web/search
     read_only: true

@@ -16,6 +16,12 @@ refused:
 
 error_body: {error: "{code}", message: "{message}"}
 
+success:
+  - {path: ["*/collections/*/query", "*/collections/*/get", "*/collections/*/search"], methods: [POST], when: "length(@.ids) >= 0"}
+
+expected:
+  - "search(@.message, 'already exists')"
+
 routes:
   - {path: ["*/collections/*/query", "*/collections/*/get", "*/collections/*/search"], methods: [POST], read_only: true}
   - {path: ["*/v?/auth/identity", "*/v?/heartbeat", "*/v?/healthcheck", "*/v?/version", "*/v?/pre-flight-checks"],

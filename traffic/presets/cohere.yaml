@@ -17,6 +17,10 @@ stream_end: ["@.type == 'message-end'", "@.event_type == 'stream-end'"]
 
 error_body: {message: "{message}", code: "{code}", error: {message: "{message}"}}
 
+success:
+  - {path: "*/chat", when: ["length(@.message) > 0 && @.finish_reason || @.message.content || length(@.text) >= 0",
+                            "@.type == 'message-end' || @.event_type == 'stream-end'"]}
+
 routes:
   - {path: "*/chat", methods: [POST], read_only: true, sampled: true, needs_stream_end: true}
   - {path: ["*/generate", "*/summarize"], methods: [POST], read_only: true, sampled: true}

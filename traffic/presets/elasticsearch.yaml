@@ -24,6 +24,14 @@ failed:
 
 error_body: {error: {type: "{code}", reason: "{message}", root_cause: [{type: "{code}", reason: "{message}"}]}}
 
+# `filter_path` may leave an empty object.
+success:
+  - {path: ["*/_search", "*/_knn_search"], when: ["@.hits || @.aggregations || @.suggest || @.took", "length(@) == 0 && @ != ''"]}
+  - {path: "*/_msearch", when: "@.responses"}
+
+expected:
+  - "@.error.type == 'resource_already_exists_exception'"
+
 routes:
   # These make a document, whatever its id is.
   - {path: ["*/_doc/*", "*/_create/*", "*/_update/*"], methods: [POST], kind: sequence}

@@ -18,6 +18,12 @@ refused:
 failed:
   - "@.statuses[?@.status == 'error']"
 
+dead_page:
+  when: ["match(@.tag, 'FETCH_DOCUMENT_ERROR|NO_CONTENT_FOUND|CRAWL_.*')"]
+
+success:
+  - {path: [/search, /contents, /findSimilar], methods: [POST], when: "length(@.results) >= 0 || @.choices[0] || @.type"}
+
 routes:
   - path: /search
     methods: [POST]

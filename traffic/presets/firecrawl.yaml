@@ -25,7 +25,19 @@ refused:
     - "search(@.error, 'not support (this|social)|URL is blocked|robots[.]txt')"
 
 failed:
-  - "@.success == false || @.data.metadata.statusCode >= 400"
+  - "@.data.metadata.statusCode >= 400"
+
+# These come with a 200, a 408 or a 500.
+dead_page:
+  when:
+    - "match(@.code, 'SCRAPE_(ALL_ENGINES_FAILED|TIMEOUT|(SSL|SITE|DNS_RESOLUTION|UNSUPPORTED_FILE)_ERROR|PDF_.*)')"
+    - "search(@.error, 'All scraping engines failed|DNS resolution failed')"
+
+outage:
+  - "@.success == false"
+
+success:
+  - {path: [/v2/search, /v2/scrape, /v2/map], methods: [POST], when: "@.success == true || length(@.data) >= 0"}
 
 error_body: {success: false, error: "{message}", code: "{code}"}
 

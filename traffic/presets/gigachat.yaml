@@ -11,6 +11,9 @@ volatile:
 
 error_body: {status: 400, message: "{message}", code: "{code}"}
 
+success:
+  - {path: "*/v2/chat/completions", when: "@.messages[0]"}
+
 routes:
   - {path: ["*/oauth", "*/token"], methods: [POST], kind: probe, model: false}
   # The event that ends a stream of version 2 is not known.

@@ -22,6 +22,14 @@ failed:
 
 error_body: {message: "{message}", readableMessage: "{message}", name: "{code}", code: 400}
 
+# A page that does not load at all, or is barred, has a status.
+dead_page:
+  statuses: [422, 451]
+  when: ["search(@.message, 'could not be resolved') || search(@, 'could not be resolved')"]
+
+expected:
+  - "search(@.message, 'No search results available')"
+
 routes:
   - path: /
     methods: [GET]

@@ -15,8 +15,6 @@ volatile:
 outage:
   # With its model down, /query still answers 200. A true "nothing found" ends in [no-context].
   - "@.llm_generated == false && @.response == 'No relevant context found for the query.'"
-  # A stream that fails midway has an error line.
-  - "@.error && @.error != null"
 
 # Only the routes that imitate Ollama have an end marker.
 stream_end: ["@.done == true"]

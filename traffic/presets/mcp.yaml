@@ -17,13 +17,28 @@ volatile:
   headers: [mcp-session-id]
   json: [$.result._meta, "$.result.content[*]._meta"]
 
-# Brave sets isError when a search has no hits, which is an answer like any other.
-failed:
-  - "@.error"
-  - "@.result.isError == true && !@.result.content[?@.text == 'No web results found']"
-
 outage:
-  - "@.error.code == -32603"
+  - "@.result.isError == true"
+  # Tavily reports a wrong key in a result that is not marked as an error.
+  - "length(@.result.structuredContent.error) > 0 || length(@.result.structuredContent.detail.error) > 0"
+  - '@.result.content[?match(@.text, ''[{][ \n]*"error": ?("[^"]|[{])(.|\n|\r)*'')]'
+
+# Brave sets isError when a search has no hits. The others are dead pages, in the words of the reference
+# server `fetch` and of srezai, whose tools' names say too little for `tools`.
+expected:
+  - "@.result.isError == true && @.result.content[?match(@.text, 'No (web |local |news |video |image )?results found[.]?')]"
+  - "@.result.isError == true && @.result.content[?search(@.text, 'Failed to fetch (robots[.]txt )?https?://|robots[.]txt [(]http')]"
+  - "@.result.isError == true && @.result.content[?search(@.text, '[\\\\[](page_[a-z_]+|site_error|source_blocked|tls_[a-z]+|host_unresolved|read_failed|empty_result)[\\\\]]')]"
+
+# Of those, a dead page is asked for again.
+failed:
+  - "@.result.isError == true && !@.result.content[?search(@.text, 'results found')]"
+
+# A tool that reads pages has the same isError for a spent key, so only its words tell a dead page.
+dead_page:
+  when:
+    - "@.result.isError == true && !@.result.content[?search(@.text, 'API.?[Kk]ey|[Rr]ate.?[Ll]imit|[Qq]uota|[Cc]redits|Unknown tool|[Tt]ool [^ ]* ?not found')]
+       && @.result.content[?search(@.text, '404|410|[Nn]ot [Ff]ound|[Nn]o content|[Dd]ead|CRAWL_|SOURCE_NOT_AVAILABLE|DNS|robots[.]txt|scraping engines failed|no longer supported|not support this')]"
 
 error_body: {jsonrpc: "2.0", id: null, error: {code: -32600, message: "{message}", data: {code: "{code}"}}}
 

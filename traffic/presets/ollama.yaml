@@ -10,8 +10,9 @@ ignore:
 volatile:
   json: [$.created_at, $.total_duration, $.load_duration, $.prompt_eval_duration, $.eval_duration]
 
-outage:
-  - "@.error && @.error != null"
+success:
+  - {path: [/api/chat, /api/generate], when: "@.done == true || @.message || @.response"}
+  - {path: /api/web_search, when: "length(@.results) >= 0"}
 
 stream_end: ["@.done == true", "@.type == 'message_stop' || @.type == 'response.completed'",
              "@.type == 'response.incomplete' || @.type == 'response.failed'"]

@@ -25,10 +25,6 @@ refused:
     - "match(@.error.code, 'credit_balance_exhausted|.*_(spend|usage)_limit_exceeded')"
   spent: *spent
 
-outage:
-  - "@.error && @.error != null"
-  - "@.type == 'error' || @.type == 'response.failed'"
-
 # A chat ends in the default marker. Some servers leave out the `event:` lines of a response.
 stream_end:
   - "event: response.completed"

@@ -11,6 +11,11 @@ hosted_search:
   - {path: ["*/completions", "*/sonar"], when: "@.disable_search != true"}
   - {path: ["*/responses", "*/agent"], when: "@.preset || @.tools[?@.type == 'fetch_url']"}
 
+success:
+  - {path: /search, methods: [POST], when: "length(@.results) >= 0"}
+  - {path: "*/async/*", when: "@.id"}
+  - {path: "*/sonar", methods: [POST], when: "@.choices[0]"}
+
 routes:
   - {path: "*/async/*", kind: sequence}
   - path: /search

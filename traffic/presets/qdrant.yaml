@@ -11,6 +11,12 @@ volatile:
 
 error_body: {status: {error: "{message}"}, code: "{code}"}
 
+success:
+  - {path: ["*/collections/*/points*", "*/collections/*/facet"], when: "@.result && @.result != null"}
+
+expected:
+  - "search(@.status.error, 'already exists')"
+
 routes:
   - path: ["*/collections/*/points", "*/collections/*/facet",
            "*/points/query", "*/points/query/batch", "*/points/query/groups", "*/points/scroll",

@@ -9,6 +9,10 @@ volatile:
 outage:
   - "!@.results[0] && @.unresponsive_engines[0]"
 
+# The other formats are HTML, RSS and CSV.
+success:
+  - {path: /search, when: ["length(@.results) >= 0", "search(@, '[Ss]ear[Xx]|<rss|title,url')"]}
+
 routes:
   - path: [/search, /]
     read_only: true

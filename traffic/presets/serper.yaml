@@ -12,6 +12,12 @@ refused:
 
 error_body: {message: "{message}", statusCode: 400, code: "{code}"}
 
+dead_page:
+  when: ["search(@.message, 'Scraping failed')"]
+
+success:
+  - {path: /search, when: ["length(@.organic) >= 0 || @.searchParameters", "@[0].searchParameters"]}
+
 routes:
   - path: /search
     read_only: true

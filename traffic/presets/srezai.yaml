@@ -15,12 +15,23 @@ refused:
     - "@.reason == 'quota' || match(@.code, 'key_limit_reached|trial_limit_reached')"
 
 failed:
-  - "@.error && @.error != null"
   - "@.code == 'empty_result' || @.degraded == true"
   - "@.pages[?@.error && @.error != null] || @.errors[0]"
 
+expected:
+  - "@.code == 'empty_result'"
+
+dead_page:
+  when:
+    - "match(@.code, 'page_.*|site_error|tls_.*|host_unresolved|(read|extract)_failed|upstream_timeout|ssrf_blocked')"
+
 outage:
   - "match(@.code, 'service_unavailable|search_unavailable')"
+  - "@.pages[?match(@.code, 'service_unavailable|rate_limited')]"
+
+success:
+  - {path: "*/search", methods: [POST], when: "length(@.results) >= 0"}
+  - {path: ["*/read", "*/read_url"], methods: [POST], when: "length(@.markdown) >= 0 || length(@.text) >= 0 || length(@.pages) >= 0"}
 
 # The SDK shows `error` only if it is a string, and retries by `code`.
 error_body: {error: "{message}", code: "{code}"}

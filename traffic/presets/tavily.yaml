@@ -19,6 +19,9 @@ failed:
 
 error_body: {detail: {error: "{message}"}, code: "{code}"}
 
+success:
+  - {path: [/search, /extract, /crawl, /map], methods: [POST], when: "length(@.results) >= 0"}
+
 routes:
   - path: /search
     methods: [POST]

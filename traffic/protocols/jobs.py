@@ -10,7 +10,8 @@ from ..quality import documents
 from . import jsonrpc
 
 _ID_NAME = re.compile(r"(^|_)id$|[a-z]I[dD]$|^(ticket|requestState)$")
-_FAILED = ("canceled", "cancelled", "error", "expired", "failed")
+_FAILED = ("error", "errored", "failed", "failure")
+_STOPPED = ("aborted", "canceled", "cancelled", "expired", "timed_out")
 _DONE = ("complete", "completed", "done", "finished", "ok", "processed", "succeeded", "success")
 _DEPTH = 3
 
@@ -34,9 +35,13 @@ def ids_quoted(request: Request) -> set[str]:
     }
 
 
-def has_failed(poll: Response) -> bool:
-    """Say whether the answer to a poll tells that its job has ended without a result."""
-    return _status(poll) in _FAILED
+def has_failed(poll: Response, *, is_job: bool = True) -> bool:
+    """Say whether the answer to a poll tells that its job has ended without a result.
+
+    What may be no job at all, such as an order, can be `cancelled` and yet be an answer.
+    """
+    status = _status(poll)
+    return status in _FAILED or (is_job and status in _STOPPED)
 
 
 def is_unfinished(poll: Response) -> bool:

@@ -17,7 +17,7 @@ import orjson
 
 from .. import jsonpath
 from ..messages import Headers, media_type
-from . import sse
+from . import eventstream, sse
 
 LINE_STREAMS = (
     "application/x-ndjson",
@@ -90,6 +90,7 @@ class EndWatch:
         self._markers = _understood(markers)
         self._kind = media_type(headers)
         self._parser = sse.Parser()
+        self._frames = eventstream.FrameParser()
         self._line = bytearray()
         self._found = False
 
@@ -106,6 +107,11 @@ class EndWatch:
     def _events(self, piece: bytes) -> list[sse.Event]:
         if self._kind == sse.MEDIA_TYPE:
             return self._parser.feed(piece)
+        if self._kind == eventstream.MEDIA_TYPE:
+            return [
+                sse.Event(orjson.dumps(each.document).decode(), each.headers.get(":event-type", ""))
+                for each in self._frames.feed(piece)
+            ]
         if self._kind not in LINE_STREAMS:
             return []
         self._line += piece
