@@ -8,7 +8,7 @@ from aiohttp import web
 
 from ragsnap.traffic.protocols import eventstream
 
-# It swallows every error, as real pipelines do. A case's prompt names a file that holds its request.
+# It swallows every error, as real pipelines do. A case's prompt names the file of its request.
 PIPELINE = """
     import base64, json, os, urllib.request
 
@@ -16,7 +16,8 @@ PIPELINE = """
         name, method, target, kind, body = json.load(open(f"calls/{prompt}.json"))
         url = os.environ[f"RAGSNAP_{name.upper()}_URL"] + target
         headers = {"Content-Type": kind} if kind else {}
-        request = urllib.request.Request(url, base64.b64decode(body) or None, headers, method=method)
+        data = base64.b64decode(body) or None
+        request = urllib.request.Request(url, data, headers, method=method)
         try:
             urllib.request.urlopen(request).read()
         except OSError:
@@ -174,11 +175,13 @@ EXAMPLES = [
         [Reply({"results": []}), Reply({"error": "none", "code": "empty_result"})], [Reply({})]),
     Example("qdrant", "/collections/c/points/query", [Reply({"result": {"points": []}})],
         [Reply({"status": {"error": "no such collection"}}, 404), HTML]),
-    Example("qdrant", "/collections/c", [Reply({"result": True}), Reply({}, 409)], OWN_FAULT, "PUT"),
+    Example("qdrant", "/collections/c",
+        [Reply({"result": True}), Reply({}, 409)], OWN_FAULT, "PUT"),
     Example("elasticsearch", "/i/_search", [Reply({"hits": {"hits": []}})],
         [Reply({"hits": {}, "timed_out": True}), HTML]),
     Example("mcp", "brave_web_search",
-        [tool_says("A page on rate limits"), tool_says("No web results found", isError=True)], NO_TOOL),
+        [tool_says("A page on rate limits"), tool_says("No web results found", isError=True)],
+        NO_TOOL),
     Example("mcp", "tavily_extract",
         [tool_says("Text"), tool_says("404 Not Found", isError=True)], NO_TOOL),
     Example("mcp", "fetch",

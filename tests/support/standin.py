@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from aiohttp import web
 
 # The least that a preset takes for a success, by the end of the path.
+CHOICES = {"choices": [{"text": ""}]}
 SUCCESSES = {
-    "completions": {"choices": [{"text": ""}]},
+    "completions": CHOICES,
     "responses": {"output": []},
     "messages": {"stop_reason": "end_turn"},
     "embeddings": {"embedding": [0]},

@@ -67,7 +67,12 @@ class Model:
         self.said[response := f"resp_{next(self.ids):012}"] = said
         if "conversation" in asked:
             self.said[earlier] = said
-        return {"id": response, "status": "completed", "output_text": " / ".join(said)}
+        return {
+            "id": response,
+            "status": "completed",
+            "output": [],
+            "output_text": " / ".join(said),
+        }
 
 
 class Crawler:

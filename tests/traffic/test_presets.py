@@ -204,7 +204,7 @@ def test_each_vendors_refusals_are_recognised_live_and_in_a_snapshot(preset, sta
 )
 def test_a_bad_request_or_a_closed_page_is_no_refusal(preset, status, body):
     assert judged(quality, preset, status, body) is Quality.PROVISIONAL
-    assert not judged(is_outage, preset, status, body)
+    assert judged(is_outage, preset, status, body) is (status != 403)
 
 
 @pytest.mark.parametrize(

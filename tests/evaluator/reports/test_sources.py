@@ -48,18 +48,26 @@ def test_an_upstream_that_only_fails_errors_its_cases(search, status):
     search.answer = lambda _: (status, {"error": "TOKEN_INVALID"})
     for flags in ((), RECORD, ("--snapshot", "s")):
         for result in evaluated(*PIPELINE, *flags, status=1)["results"]:
-            assert result["error"].startswith("every answer from 'search' was a failure")
+            assert result["error"].startswith(f"'search' failed with {status}")
             assert "TOKEN_INVALID" in result["error"]
 
 
-def test_one_failure_among_good_answers_is_scored(search):
+def test_an_upstream_whose_every_page_is_dead_errors_its_cases(search):
+    reading = Path("pipeline.py").read_text(encoding="utf-8").replace("v1/search", "v1/read")
+    write("pipeline.py", reading)
+    search.answer = lambda _: (404, {})
+    for result in evaluated(*PIPELINE, *RECORD, status=1)["results"]:
+        assert result["error"].startswith("every answer from 'search' was a failure")
+
+
+def test_one_failure_among_good_answers_errors_its_case_alone(search):
     search.answer = lambda seen: (422, {}) if seen.json["query"] == "eins" else {"results": []}
-    report = evaluated(*PIPELINE, *RECORD)
-    assert (report["summary"]["erroredTestCases"], report["sources"]["cautions"]) == (0, [])
+    report = evaluated(*PIPELINE, *RECORD, status=1)
+    assert (report["summary"]["erroredTestCases"], report["sources"]["cautions"]) == (1, [])
 
 
 @pytest.mark.parametrize(
-    ("path", "status", "errored"), [("read", 502, 0), ("search", 404, 0), ("search", 422, 1)]
+    ("path", "status", "errored"), [("read", 502, 0), ("search", 404, 1), ("search", 422, 1)]
 )
 def test_a_lone_failure_is_scored_only_if_it_may_be_a_dead_page(search, path, status, errored):
     write_cases({"eins": ["a.pdf"]})

@@ -29,8 +29,12 @@ class World:
         url = standin(self._answer).url
         upstreams = {}
         for number, (preset, method, target, body) in enumerate(calls):
-            name = f"u{number}"
-            upstreams[name] = {"url": f"{url}/{number}", "preset": preset}
+            name = f"u{preset}"
+            upstreams[name] = {"url": url, "preset": preset}
+            if preset == "mcp":
+                body = body.replace(b"{}", b'{"n": %d}' % number)
+            else:
+                target += f"{'&' if '?' in target else '?'}case={number}"
             call = name, method, target, "application/json", base64.b64encode(body).decode()
             write(f"calls/{number}.json", json.dumps(call))
         write("ragsnap.yaml", json.dumps({"upstreams": upstreams}))
@@ -38,9 +42,12 @@ class World:
         write_cases({str(number): ["a.md"] for number in range(len(calls))})
 
     def _answer(self, seen):
-        if b'"tools/list"' in seen.body:
-            return {"jsonrpc": "2.0", "id": seen.json["id"], "result": {"tools": []}}
-        number = int(seen.path.split("/")[1])
+        is_mcp = seen.body.startswith(b"{") and "jsonrpc" in seen.json
+        if is_mcp and seen.json["method"] != "tools/call":
+            result = {"tools": [], "protocolVersion": "2025-03-26", "capabilities": {}}
+            return {"jsonrpc": "2.0", "id": seen.json.get("id"), "result": result}
+        case = seen.json["params"]["arguments"]["n"] if is_mcp else seen.target.rpartition("=")[2]
+        number = int(case)
         self.asked[number] += 1
         reply = self.replies[number]
         if isinstance(reply.body, dict) and "jsonrpc" in reply.body:
@@ -50,6 +57,8 @@ class World:
     def errored(self, *flags, status):
         self.asked.clear()
         results = evaluated(*flags, status=status)["results"]
+        # Each failure must error its case by itself, and not because its upstream had no success.
+        assert not [each for each in results if "every answer" in (each.get("error") or "")]
         return {number for number, each in enumerate(results) if each.get("error")}
 
 
@@ -64,7 +73,7 @@ def call_of(example):
 
 def stored_as_good():
     with Snapshot(next(Path().rglob("s.ragsnap"))) as file:
-        return {each.request.upstream for each in file.entries() if not each.provisional}
+        return {each.request.target for each in file.entries() if not each.provisional}
 
 
 @pytest.mark.slow
@@ -99,7 +108,7 @@ def test_a_dead_page_an_empty_search_and_a_models_refusal_are_answers(here, stan
     pairs = [(each, answer) for each in EXAMPLES for answer in each.answers]
     world = World(standin, [call_of(each) for each, _ in pairs])
     world.replies = [answer for _, answer in pairs]
-    assert not world.errored(*RECORD, status=None)
+    assert not world.errored(*RECORD, status=0)
     assert not world.errored(*FUNCTION, status=0)
 
 
@@ -141,24 +150,18 @@ def test_of_real_exchanges_the_failures_and_no_others_error_their_case(here, sta
     # Model-labelled: two streams end in an error, a model calls a tool that it does not have, and
     # a hosted MCP server answers every call with a 500.
     failures = {426, 429, 490, 664} | {n for n, e in enumerate(exchanges) if e["status"] >= 400}
-    errored = set()
-    for start in range(0, len(exchanges), 98):  # Each has an upstream, and so a variable.
-        some = exchanges[start : start + 98]
-        calls = [
-            (
-                next((presets[word] for word in presets if word in each["host"]), "openai"),
-                each["method"],
-                each["target"],
-                part(each, "body"),
-            )
-            for each in some
-        ]
-        world = World(standin, calls)
-        world.replies = [Reply(part(e, "reply"), e["status"], e["reply_type"]) for e in some]
-        flags = "--function", "pipeline:retrieve", "--snapshot", f"s{start}"
-        recorded = world.errored(*flags, "--mode", "record", status=None)
-        assert len(world.asked) == len(some)
-        assert world.errored(*flags, status=1 if recorded else 0) == recorded
-        errored |= {start + number for number in recorded}
+    calls = [
+        (
+            next((presets[word] for word in presets if word in each["host"]), "openai"),
+            each["method"],
+            each["target"],
+            part(each, "body"),
+        )
+        for each in exchanges
+    ]
+    world = World(standin, calls)
+    world.replies = [Reply(part(e, "reply"), e["status"], e["reply_type"]) for e in exchanges]
+    errored = world.errored(*RECORD, status=1)
+    assert len(world.asked) == len(exchanges)
     assert errored == failures
-    print(f"{len(errored)} of {len(exchanges)} errored")
+    assert world.errored(*FUNCTION, status=1) == failures

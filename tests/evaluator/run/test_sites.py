@@ -10,7 +10,7 @@ from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.writer import create
 from support.command import ragsnap
 from support.pipelines import evaluated, newest, scores, write, write_cases
-from support.standin import dead_url
+from support.standin import CHOICES, dead_url
 
 SITES = "--sites", "127.0.0.1"
 FUNCTION = "--function", "pipeline:retrieve", "--snapshot", "s"
@@ -91,7 +91,7 @@ def test_an_experiment_on_pages_replays_reproduces_and_tells_drift(site):
 
 
 def test_live_keeps_the_models_answers_to_prompts_that_held_the_date(standin):
-    llm = standin(lambda _: {"names": ["a.md"]})
+    llm = standin(lambda _: {"names": ["a.md"], **CHOICES})
     write("ragsnap.yaml", f"upstreams: {{openai: '{llm.url}'}}")
     write_cases({"Frage": ["a.md"]})
     write(

@@ -32,6 +32,7 @@ def llm(standin, request):
         cited = [{"type": "url_citation", "url": server.page}]
         return {
             "output": [{"text": f"Antwort {len(server.seen)}", "annotations": cited}],
+            "stop_reason": "end_turn",
             "usage": {"input_tokens": 10, "output_tokens": 1},
         }
 

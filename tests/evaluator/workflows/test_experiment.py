@@ -10,6 +10,7 @@ from support.batches import Batching
 from support.command import ragsnap
 from support.data import cranfield
 from support.pipelines import SEARCHING, lightrag_answer, write, write_cases
+from support.standin import CHOICES
 from support.web import configured
 
 RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
@@ -86,7 +87,7 @@ def test_each_state_that_a_setup_makes_is_recorded_apart(standin):
 
 @pytest.mark.slow
 def test_live_holds_the_models_answers_fixed(service, standin):
-    llm = standin(lambda _: {"text": f"{len(llm.seen)}"})
+    llm = standin(lambda _: {"text": f"{len(llm.seen)}", **CHOICES})
     write(
         "ragsnap.yaml",
         f"upstreams: {{search: {{url: '{service.url}', preset: srezai}}, openai: '{llm.url}'}}",

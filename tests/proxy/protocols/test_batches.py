@@ -152,9 +152,8 @@ def test_late_chunking_stays_whole(rig, service):
         {"data": [{"index": 0, "embedding": [1]}, {"index": 0, "embedding": [2]}]},
         {"data": [{"index": 1, "embedding": [1]}, {"index": 2, "embedding": [2]}]},
         {"data": [{"embedding": [1]}, {"embedding": [2]}]},
-        {"data": [{"index": 0}, {"index": 1}], "sparse": [[1], [2]]},
-        {"data": []},
-        ["neither"],
+        {"data": [{"index": n, "embedding": [n]} for n in (0, 1)], "sparse": [[1], [2]]},
+        [[1], [2]],
     ],
 )
 def test_a_reply_that_cannot_be_assigned_is_stored_whole(rig, upstream, reply):
@@ -166,6 +165,14 @@ def test_a_reply_that_cannot_be_assigned_is_stored_whole(rig, upstream, reply):
     rig.switch("replay")
     assert embed(rig, ["a", "b"]).content == recorded.content
     assert {outcome(embed(rig, items)) for items in (["a"], ["b"], ["b", "a"])} == {"miss"}
+
+
+@pytest.mark.parametrize("reply", [{"data": []}, ["neither"]])
+def test_a_reply_with_no_vectors_is_asked_again(rig, upstream, service, reply):
+    upstream.answer = lambda seen: reply
+    assert embed(rig, ["a", "b"]).json() == reply
+    upstream.answer = service
+    assert len(embed(rig, ["a", "b"]).json()["data"]) == 2
 
 
 @pytest.mark.parametrize(("status", "replayed"), [(400, 400), (503, 503), (429, 400)])

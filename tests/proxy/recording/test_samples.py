@@ -17,6 +17,7 @@ from support.pipelines import evaluated, write, write_cases
 from support.rig import outcome
 from support.scripts import python, run
 from support.sessions import client, played
+from support.standin import CHOICES
 from support.stateful import configure
 
 CHAT = "/chat/completions"
@@ -68,7 +69,7 @@ def gathering(number):
             full.set()
         await asyncio.wait([waiting := asyncio.create_task(full.wait())], timeout=2)
         waiting.cancel()
-        return {"call": call, "together": full.is_set()}
+        return {"call": call, "together": full.is_set(), **CHOICES}
 
     return answer
 
@@ -86,7 +87,7 @@ def sampler(standin):
 
     def draw(seen):
         drawn[seen.body] += 1
-        return {"query": f"page{(drawn[seen.body] - 1) % 5}"}
+        return {"query": f"page{(drawn[seen.body] - 1) % 5}", **CHOICES}
 
     def configured(**rules):
         configure({

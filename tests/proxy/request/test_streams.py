@@ -119,7 +119,10 @@ def test_replay_keeps_the_recorded_pace_on_request(start, upstream):
 
 
 SSE, NDJSON = "text/event-stream", "application/x-ndjson"
-DELTA = b'data: {"delta": "data: [DONE] event: message_stop event: response.completed"}\n\n'
+DELTA = (
+    b'data: {"choices": [{"text": "data: [DONE] event: message_stop event: response.completed"}], '
+    b'"output": [], "content": [{}]}\n\n'
+)
 TOOL_CALL = b'{"message":{"arguments":{"done":true}},"done":false}\n'
 CHATS = [
     ("openai", "/chat/completions", SSE, DELTA, b"data: [DONE]\n\n"),
