@@ -79,7 +79,7 @@ class Call(NamedTuple):
             ignored = ignored_fields(self.service, self.keyed.request)
         self.run.ledger.used(self.service.name, key, stored, ignored)
 
-    def note_failure(self, answer: Response) -> None:
+    def note_failure(self, answer: Response, *, may_be_dead_page: bool) -> None:
         if not self.run.plan.itemised:
             return
         route = self.route
@@ -87,7 +87,6 @@ class Call(NamedTuple):
             return  # One of several pages is dead, and the others may be there.
         said = gist(self.keyed.secrets.scrub(answer.body[:4096]), 200)
         message = self.keyed.secrets.scrub_text(f"{answer.status} on {self.describe()}: {said}")
-        may_be_dead_page = route.reads_pages or answer.status in (404, 410)
         self.run.ledger.failures.append(
             FailedResponse(self.service.name, self.keyed.key.hex(), message, may_be_dead_page)
         )

@@ -170,7 +170,7 @@ class RequestHandler:
         if rules.model and call and not rules.is_model_call(call.keyed.request):
             run.ledger.also_sources.add(service.name)
         if decision.failed and not decision.is_expected and call and decision.answer:
-            call.note_failure(decision.answer)
+            call.note_failure(decision.answer, may_be_dead_page=problem is None)
         if run.plan.itemised and call:
             run.ledger.steps.append((began, step_of(call, decision, seconds)))
         if decision.rule is not None:

@@ -216,8 +216,9 @@ def test_a_chat_that_fails_or_closes_early_is_an_outage_and_is_asked_again(
     assert [each["code"] for each in eventually(lambda: rig.control.problems("default"))] == [
         "outage"
     ]
-    upstream.answer = lambda _: {"whole": True}
-    assert rig.post(f"/{preset}{path}").json() == {"whole": True}
+    whole = {"choices": [{"text": "a"}], "output": [], "stop_reason": "end_turn", "done": True}
+    upstream.answer = lambda _: whole
+    assert rig.post(f"/{preset}{path}").json() == whole
 
 
 @pytest.mark.parametrize(
