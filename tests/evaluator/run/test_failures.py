@@ -42,7 +42,7 @@ class World:
         write_cases({str(number): ["a.md"] for number in range(len(calls))})
 
     def _answer(self, seen):
-        is_mcp = seen.body.startswith(b"{") and "jsonrpc" in seen.json
+        is_mcp = "case=" not in seen.target
         if is_mcp and seen.json["method"] != "tools/call":
             result = {"tools": [], "protocolVersion": "2025-03-26", "capabilities": {}}
             return {"jsonrpc": "2.0", "id": seen.json.get("id"), "result": result}
