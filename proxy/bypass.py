@@ -6,6 +6,7 @@ the pipeline for whatever else runs on the machine.
 """
 
 import asyncio
+import os
 import socket
 import sys
 import threading
@@ -17,6 +18,7 @@ from functools import cache
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -24,6 +26,9 @@ from ..traffic.urls import origin_of
 from .intercept.addresses import is_allowed
 from .receipt import Bypass, Bypasses
 from .request.access import is_loopback
+from .startup import HOOK_VARIABLE
+from .startup.here import hooked, spare_threads_of
+from .startup.ragsnap_hook import StartupHook
 
 _PAUSE_SECONDS = 0.01
 _SHARE_OF_A_CORE = 0.1
@@ -135,6 +140,7 @@ class ConnectionWatch:
     def __init__(self, allow_hosts: Sequence[str]) -> None:
         self._allow_hosts = allow_hosts
         self._proxy: set[_End] = set()
+        self._forward: StartupHook | None = None  # to ask about doors
         self._roots: dict[int, Bypasses] = {}  # by process id
         # Only `_look` touches these, in its thread.
         self._parents: dict[int, int] = {}  # of every process on the machine, when first seen
@@ -143,8 +149,10 @@ class ConnectionWatch:
 
     async def expect(self, settings: Iterable[str]) -> None:
         """Take the URLs among a child's settings as the proxy's addresses."""
-        origins = {origin_of(each) for each in settings if each.startswith(("http:", "https:"))}
-        for _, host, port in origins:
+        urls = [each for each in settings if each.startswith(("http:", "https:"))]
+        if forward := next((url for url in urls if urlsplit(url).username), None):
+            self._forward = StartupHook(forward)
+        for _, host, port in set(map(origin_of, urls)):
             if is_loopback(host) or host in ("0.0.0.0", "::"):
                 self._proxy.add(_End("localhost", port))
                 continue
@@ -164,6 +172,10 @@ class ConnectionWatch:
     @contextmanager
     def following_here(self, proxy_thread: threading.Thread, found: Bypasses) -> Iterator[None]:
         """The same for this process, whose table of sockets also has the proxy's own."""
+        if os.environ.get(HOOK_VARIABLE):
+            with hooked(proxy_thread):
+                yield
+            return
 
         def note(address: str, port: int) -> None:
             far = _End(address, port)
@@ -230,8 +242,18 @@ class ConnectionWatch:
             for connection in process.connections:
                 if self._is_expected(connection) or self._is_internal(connection):
                     continue
-                if process.found.lacks(Bypass(*connection.far, process.program)):
+                if process.found.lacks(
+                    Bypass(*connection.far, process.program)
+                ) and not self._is_door(connection.far):
                     yield process, connection
+
+    def _is_door(self, far: _End) -> bool:
+        """Tell whether the proxy opened this port for a hooked connection."""
+        if self._forward is None or far.address != "127.0.0.1":
+            return False
+        if found := "door" in self._forward.ask("door", *far):
+            self._proxy.add(_End("localhost", far.port))
+        return found
 
     def _is_expected(self, connection: _Connection) -> bool:
         far = connection.far
@@ -258,6 +280,7 @@ class ConnectionWatch:
 async def watching(allow_hosts: Sequence[str]) -> AsyncIterator[ConnectionWatch]:
     """Keep looking while the block lasts, as often as a small share of one core allows."""
     watch = ConnectionWatch(allow_hosts)
+    spare_threads_of(asyncio.get_running_loop())
 
     async def keep_looking() -> None:
         credit = _BURST_SECONDS

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .startup import HOOK_VARIABLE, loading_variables
+
 if TYPE_CHECKING:
     from .intercept.guard import Guard
     from .runs import Run
@@ -47,7 +49,11 @@ class ChildVariables:
                 keys[name] = secrets[name]
             elif dummy_will_do:
                 keys[name] = DUMMY_KEY
-        return {**keys, **self.settings}
+        # The proxy may be another installation's, so the hooks' paths are added here.
+        hooks = {}
+        if HOOK_VARIABLE in self.settings:
+            hooks = loading_variables({**os.environ, **self.settings})
+        return {**keys, **self.settings, **hooks}
 
     def to_json(self) -> dict[str, Any]:
         return {"set": dict(self.settings), "keys": dict(self.keys)}
@@ -77,13 +83,16 @@ class Addresses:
             return self.own_urls[upstream] + prefix
         return f"{self.url}{prefix}/{upstream}"
 
+    def _forward_url(self, run_name: str, password: str | None = None) -> str:
+        """The user name is how the forward proxy learns the run."""
+        password = password or self.access_key or "run"
+        return f"http://{run_name}:{password}@127.0.0.1:{self.forward_port}"
+
     def interception(self, run_name: str, password: str | None = None) -> dict[str, str]:
         """Return the variables that send hard-coded addresses through the forward proxy."""
         if self.forward_port is None:
             return {}
-        # The user name is how the forward proxy learns the run.
-        password = password or self.access_key or "run"
-        url = f"http://{run_name}:{password}@127.0.0.1:{self.forward_port}"
+        url = self._forward_url(run_name, password)
         if self.guard is None:
             settings = dict.fromkeys(_PROXY_VARIABLES, url) | {"NO_PROXY": ""}
         else:
@@ -115,4 +124,6 @@ class Addresses:
             replays = run.plan.mode_of(service.name) == "replay"
             for variable in upstream.key_variables:
                 keys[variable] = replays and keys.get(variable, True)
+        if self.forward_port is not None:
+            urls[HOOK_VARIABLE] = self._forward_url(run.name)
         return ChildVariables(urls | self.interception(run.name) | self._browser_variables(), keys)

@@ -9,6 +9,7 @@ from ..traffic.messages import iso_time
 from .receipt import (
     MAX_HOSTS,
     OUTCOMES,
+    Bypasses,
     FailedResponse,
     Outcome,
     Problem,
@@ -64,6 +65,7 @@ class Ledger:
         self._batches: dict[str, Counter[str]] = {}
         self.failures: list[FailedResponse] = []
         self.steps: list[tuple[float, Step]] = []  # each with the time at which it was asked
+        self.bypasses = Bypasses()  # those that a start-up hook has told of
         self.redirects = 0
         self.matched: Counter[Rule] = Counter()
         self.warnings: list[str] = []
@@ -140,7 +142,8 @@ class Ledger:
             snapshot_id=None,
             counts=total,
             upstreams=by_upstream,
-            hosts=dict(sorted(self._hosts.items())),
+            hosts=dict(sorted((self.bypasses.hosts | self._hosts).items())),
+            strays=self.bypasses.strays,
             oldest=iso_time(self._oldest) if self._marks.size else None,
             newest=iso_time(self._newest) if self._marks.size else None,
             provisional=self._provisional,

@@ -22,6 +22,7 @@ from ..traffic.errors import InputError, RagsnapError
 from ..traffic.text import count
 from .control.discovery import announced
 from .logstream import never_blocking
+from .programs import kill_tree, resolved
 from .receipt import Bypasses, Receipt
 from .runs import Run
 from .server import Proxy
@@ -163,12 +164,18 @@ async def run_to_end(argv: Sequence[str], folder: Path, environment: Mapping[str
     # it gets a session, through which all that it has started can be ended.
     apart = not _in_foreground()
     process = await asyncio.create_subprocess_exec(
-        *argv, cwd=folder, env=environment, stdout=2, start_new_session=apart
+        *resolved(argv, environment, folder),
+        cwd=folder,
+        env=environment,
+        stdout=2,
+        start_new_session=apart,
     )
 
     def end(*, by_force: bool) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            if apart:
+            if sys.platform == "win32":
+                kill_tree(process.pid)
+            elif apart:
                 os.killpg(process.pid, signal.SIGKILL if by_force else signal.SIGTERM)
             elif by_force:
                 process.kill()
@@ -261,12 +268,16 @@ async def _run_behind(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
         await watch.expect([proxy.url, *proxy.own_urls.values(), *pointers.settings.values()])
 
         def pass_on(number: int) -> None:
-            if number != signal.SIGINT or not _in_foreground():
+            if number == signal.SIGINT and _in_foreground():
+                return
+            if sys.platform == "win32":
+                kill_tree(child.pid)
+            else:
                 child.send_signal(number)
 
         with on_stop_signal(pass_on, "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"):
             try:
-                child = subprocess.Popen(argv, env=environment)
+                child = subprocess.Popen(resolved(argv, environment), env=environment)
             except OSError as error:
                 raise InputError(
                     f"Cannot run '{argv[0]}': {error.strerror}. The command runs without a shell."
@@ -274,6 +285,7 @@ async def _run_behind(proxy: Proxy, argv: Sequence[str]) -> CommandResult:
             with watch.following(child.pid, bypasses):
                 status = await asyncio.to_thread(child.wait)
         receipt = await proxy.run.receipt(settled=True)
+    bypasses.include(receipt)
     await proxy.run.note_unrecorded(bypasses.strays)
     for warning in bypasses.warnings:
         _log.warning("%s", warning)

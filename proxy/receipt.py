@@ -170,7 +170,13 @@ class Bypasses:
         return bypass not in self._allowed and len(self._allowed) < MAX_HOSTS
 
     def add(self, bypass: Bypass, *, allowed: bool) -> None:
-        self._allowed[bypass] = allowed
+        self._allowed[bypass] = allowed or self._allowed.get(bypass, False)
+
+    def include(self, receipt: "Receipt") -> None:
+        """Add what a hook has told. It knows hosts' names, so its `allowed` beats the watch's."""
+        self._allowed |= dict.fromkeys(receipt.strays, False)
+        for bypass in self._allowed:
+            self._allowed[bypass] |= receipt.hosts.get(bypass.place) == "allowed"
 
     @property
     def strays(self) -> tuple[Bypass, ...]:

@@ -6,9 +6,8 @@ import sys
 import threading
 import urllib.request
 import warnings
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
@@ -16,12 +15,10 @@ from ..store.userfiles.environment import variables
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
 from .history import command_mark, run_mark
-from .intercept.addresses import closed_vendors
-from .intercept.forward import refuse
-from .intercept.guard import unresolvable
 from .receipt import Receipt, idle_models_note, unrecorded_warning
 from .runs import first_plan
 from .server import Options, Proxy
+from .startup.here import hooked, spare_threads_of
 
 _SILENT = (
     "Nothing came through ragsnap, so whatever was asked was live. Give clients the session's "
@@ -35,18 +32,16 @@ class LoopThread:
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="ragsnap", daemon=True)
-        self._thread.start()
+        spare_threads_of(self._loop)
+        self.thread = threading.Thread(target=self._loop.run_forever, name="ragsnap", daemon=True)
+        self.thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.run(self._loop.shutdown_default_executor())
         self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
+        self.thread.join()
         self._loop.close()
-
-    def soon(self, function: Callable[..., object], *arguments: object) -> None:
-        self._loop.call_soon_threadsafe(function, *arguments)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -149,8 +144,7 @@ class Session:
             self._running = loop, stack.enter_context(loop.entered(proxy))
             if self._set_environment or proxy.intercepts:
                 stack.enter_context(environment_set(self.environment()))
-                vendors = closed_vendors(proxy.run, self._config.allow_hosts)
-                stack.enter_context(unresolvable(vendors, partial(loop.soon, refuse, proxy.run)))
+                stack.enter_context(hooked(loop.thread))
             self._stack = stack.pop_all()
         return self
 

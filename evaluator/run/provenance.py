@@ -89,6 +89,7 @@ class Provenance:
         caution = unrecorded_warning(receipt.snapshot, receipt.unrecorded)  # It ranks higher.
         self.warnings |= dict.fromkeys(each for each in receipt.warnings if each != caution)
         self._hosts.update(receipt.hosts)
+        self.bypasses.include(receipt)
         self._matched.update(receipt.matched)
         for counts in receipt.batches.values():
             self.batch_items.update(counts)

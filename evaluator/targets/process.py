@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from ...proxy.programs import kill_tree, resolved
 from ...traffic import limits
 from ...traffic.errors import InputError
 from ...traffic.text import shorten
@@ -42,7 +43,7 @@ class _Child:
     ) -> "_Child":
         try:
             process = await asyncio.create_subprocess_exec(
-                *argv,
+                *resolved(argv, environment, around.folder),
                 stdin=_PIPE,
                 stdout=_PIPE,
                 stderr=_PIPE,
@@ -81,7 +82,8 @@ class _Child:
         self._watched.close()
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
-                self.process.kill()
+                if self.process.returncode is None:  # or its id may be another's by now
+                    kill_tree(self.process.pid)
             else:
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.stdin.close()

@@ -2,5 +2,7 @@
 
 `addresses` says which of them stand for upstreams, and `hosts` which are sites. `forward` decides
 what becomes of each connection, `tunnel` passes bytes through, and `authority` makes the throwaway
-certificates. `guard` is the narrow form for a session, which leaves other hosts alone.
+certificates. `reception` answers the start-up hooks by the rules in `hooked`, and lets their
+connections in through `doors`. `guard` is the narrow form for a session, which leaves other hosts
+alone.
 """

@@ -76,18 +76,3 @@ def guarded(run: Run, allow_hosts: Sequence[str]) -> list[UpstreamAddress]:
         and not is_allowed(allow_hosts, address.host, address.port)
         and run.plan.mode_of(address.upstream) != "live"
     ]
-
-
-def closed_vendors(run: Run, allow_hosts: Sequence[str]) -> dict[str, str]:
-    """Map the vendors' hosts that nothing in this run has a reason to dial to their upstreams."""
-    frozen = guarded(run, allow_hosts)
-    dialled = {
-        each.host for each in intercepted(run) if run.plan.mode_of(each.upstream) != "replay"
-    }
-    return {
-        address.host: address.upstream
-        for address in _vendors(run)
-        if address in frozen
-        and address.host not in dialled
-        and run.plan.mode_of(address.upstream) == "replay"
-    }

@@ -8,12 +8,14 @@ receipt names it either way. Under a guard, other hosts are passed through in ev
 import asyncio
 import logging
 import re
+import socket
+import ssl
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 from aiohttp import web
@@ -38,6 +40,7 @@ from .browser import is_chromium, is_makers, note_handshake
 from .guard import Guard
 from .hosts import is_private
 from .misplaced import lacks_addresses, upstream_advice
+from .reception import Reception
 from .tunnel import Opening, dial, hand_over, splice
 
 if TYPE_CHECKING:
@@ -55,6 +58,12 @@ def refuse(run: Run, place: str, message: str) -> Failure:
     run.ledger.count(UNKNOWN, "miss")
     run.ledger.failed(place.encode(), Problem("miss", "", UNKNOWN, place, f"miss: {message}"))
     return Failure(403, "miss", f"miss: {message}")
+
+
+def _distrusted(run: Run, origin: Origin) -> None:
+    place = f"{origin[1]}:{origin[2]}"
+    mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
+    refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
 
 
 class ForwardProxy:
@@ -75,17 +84,18 @@ class ForwardProxy:
         self._tasks: set[asyncio.Task[None]] = set()
         self._authority: Authority | None = None  # for the upstreams' hosts
         self._site_authority: Authority | None = None
+        self._reception = Reception(config, self, guarded=guard is not None)
         self._warned: set[str] = set()
         self.trust_file: Path | None = None
         # One server holds every connection, so that stopping it stops them all.
         self.server = http_server(self._plain)
 
-    def _addresses(self, run: Run) -> list[UpstreamAddress]:
+    def addresses(self, run: Run) -> list[UpstreamAddress]:
         return list(self._guard.addresses if self._guard else intercepted(run))
 
     async def create_authority(self) -> None:
         run = self._runs.named(DEFAULT)
-        if hosts := {each.host for each in self._addresses(run) if each.scheme == "https"}:
+        if hosts := {each.host for each in self.addresses(run) if each.scheme == "https"}:
             self._authority = self._trusted_authority(hosts)
         self.prepare_for_pages(run)
 
@@ -115,10 +125,27 @@ class ForwardProxy:
 
     def _opened(self, transport: asyncio.Transport, received: bytes) -> None:
         if received.startswith(b"CONNECT "):
-            self._tasks.add(task := asyncio.create_task(self._connect(transport, received)))
-            task.add_done_callback(self._tasks.discard)
+            self.begin(self._connect(transport, received))
+        elif received.startswith(b"HOOK "):
+            self.begin(self._reception.answer(transport, received))
         else:
             hand_over(transport, self.server(), received)
+
+    def begin(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def take(self, client: socket.socket, run: Run, origin: Origin, login: str) -> None:
+        """Serve a connection that a hook has turned from `origin`, and that sent no CONNECT."""
+        context = self._context(run, origin) if origin[0] == "https" else None
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: self._serving(partial(self._handle, origin, login)),
+                client.dup(),
+                ssl=context,
+            )
+        except OSError:
+            _distrusted(run, origin)
 
     def _serving(self, handler: Handler) -> asyncio.Protocol:
         """A connection of our server that has a handler of its own."""
@@ -128,7 +155,7 @@ class ForwardProxy:
         finally:
             self.server.request_handler = usual
 
-    async def _run(self, authorization: str) -> Run:
+    async def run_of(self, authorization: str) -> Run:
         try:
             name, _, password = b64decode(authorization.partition(" ")[2]).decode().partition(":")
         except ValueError:
@@ -142,7 +169,7 @@ class ForwardProxy:
         except RagsnapError as error:
             raise Failure(400, "bad_run", str(error)) from None
 
-    def _is_own(self, origin: Origin) -> bool:
+    def is_own(self, origin: Origin) -> bool:
         return is_loopback(origin[1]) and origin[2] in self._own_ports
 
     def _is_site(self, run: Run, origin: Origin) -> bool:
@@ -152,7 +179,7 @@ class ForwardProxy:
             return False
         return run.plan.mode_of(SITES) == "replay" or self._config.records_site(site_url(*origin))
 
-    def _needs_look(self, run: Run, host: str, port: int, browser: bool) -> bool:
+    def needs_look(self, run: Run, host: str, port: int, browser: bool) -> bool:
         """Say whether it takes a stranger's request, and not just its host, to say what it is."""
         if self._guard or is_allowed(self._config.allow_hosts, host, port):
             return False
@@ -172,7 +199,7 @@ class ForwardProxy:
                 flag,
             )
 
-    def _admit_stranger(self, run: Run, origin: Origin, advice: str | None = None) -> None:
+    def admit_stranger(self, run: Run, origin: Origin, advice: str | None = None) -> None:
         _, host, port = origin
         place = f"{host}:{port}"
         allowed = self._guard is not None or is_allowed(self._config.allow_hosts, host, port)
@@ -184,7 +211,7 @@ class ForwardProxy:
             mend = (
                 advice or "Record it with --sites or as an upstream, or list it in `allow_hosts`."
             )
-            bases = [each.base for each in self._addresses(run) if each.origin == origin]
+            bases = [each.base for each in self.addresses(run) if each.origin == origin]
             what = f"a path outside {bases[0]} on {place}" if bases else place
             raise refuse(
                 run,
@@ -197,7 +224,7 @@ class ForwardProxy:
             return None
         return self._guard.usual_proxy(origin) if self._guard else self._config.outgoing_proxy
 
-    def _passes_unread(self, run: Run, here: list[UpstreamAddress]) -> bool:
+    def passes_unread(self, run: Run, here: list[UpstreamAddress]) -> bool:
         """Tell whether a guard lets HTTPS pass that it cannot read without the extra `tls`."""
         if self._guard is None or self._authority is not None:
             return False
@@ -211,11 +238,11 @@ class ForwardProxy:
         authorization = found[1].decode("latin-1") if found else ""
         try:
             _, host, port = origin_of("https://" + head.split()[1].decode("ascii"))
-            run = await self._run(authorization)
-            here = [each for each in self._addresses(run) if (each.host, each.port) == (host, port)]
+            run = await self.run_of(authorization)
+            here = [each for each in self.addresses(run) if (each.host, each.port) == (host, port)]
             schemes = {each.scheme for each in here}
             browser = is_chromium(head.decode("latin-1"))
-            if not here and not self._is_own(("http", host, port)):
+            if not here and not self.is_own(("http", host, port)):
                 check_wanted(
                     self._config, run, host, port, "", {"user-agent": head.decode("latin-1")}
                 )
@@ -223,23 +250,23 @@ class ForwardProxy:
                 scheme = "http" if port == 80 else "https"
                 is_read = self._is_site(run, (scheme, host, port))
                 schemes = (
-                    {scheme} if is_read or self._needs_look(run, host, port, browser) else set()
+                    {scheme} if is_read or self.needs_look(run, host, port, browser) else set()
                 )
             origin = "https" if "https" in schemes else "http", host, port
-            if here and self._passes_unread(run, here):
+            if here and self.passes_unread(run, here):
                 run.ledger.met(f"{host}:{port}", "passed")
                 await self._tunnel(transport, origin, early)
             elif "https" in schemes:
                 await self._intercept_tls(
                     transport, run, origin, partial(self._handle, origin, authorization), browser
                 )
-            elif schemes or self._is_own(origin):
+            elif schemes or self.is_own(origin):
                 transport.write(_ESTABLISHED)
                 hand_over(
                     transport, self._serving(partial(self._handle, origin, authorization)), early
                 )
             else:
-                self._admit_stranger(run, origin)
+                self.admit_stranger(run, origin)
                 await self._tunnel(transport, ("https", host, port), early)
         except (Failure, OSError, ValueError, IndexError, RuntimeError) as error:
             if not transport.is_closing():
@@ -265,14 +292,7 @@ class ForwardProxy:
         transport.write(_ESTABLISHED)
         await splice(transport, early, server, greeting)
 
-    async def _intercept_tls(
-        self,
-        transport: asyncio.Transport,
-        run: Run,
-        origin: Origin,
-        handler: Handler,
-        browser: bool,
-    ) -> None:
+    def _context(self, run: Run, origin: Origin) -> ssl.SSLContext:
         place = f"{origin[1]}:{origin[2]}"
         authority = self._authority
         if self._site_authority and not (authority and authority.signs_for(origin[1])):
@@ -284,7 +304,17 @@ class ForwardProxy:
                 f"HTTPS to {place} can be recorded only with ragsnap's extra `tls` installed. "
                 "Install it, or give the client the upstream's base URL.",
             )
-        context = authority.context(origin[1])
+        return authority.context(origin[1])
+
+    async def _intercept_tls(
+        self,
+        transport: asyncio.Transport,
+        run: Run,
+        origin: Origin,
+        handler: Handler,
+        browser: bool,
+    ) -> None:
+        context = self._context(run, origin)
         transport.write(_ESTABLISHED)
         protocol = self._serving(handler)
         try:
@@ -293,12 +323,11 @@ class ForwardProxy:
             )
         except OSError as error:
             if browser:
-                return note_handshake(run, place, error)
-            mend = "Have it read SSL_CERT_FILE, or give it the upstream's base URL."
-            refuse(run, place, f"a client of {place} does not trust ragsnap's certificate. {mend}")
+                return note_handshake(run, f"{origin[1]}:{origin[2]}", error)
+            _distrusted(run, origin)
         else:
             if browser:
-                note_handshake(run, place, None)
+                note_handshake(run, f"{origin[1]}:{origin[2]}", None)
             if secured is not None:
                 protocol.connection_made(secured)
 
@@ -319,14 +348,14 @@ class ForwardProxy:
             absolute[2] if (absolute := _ABSOLUTE.fullmatch(client.raw_path)) else client.raw_path
         )
         try:
-            run = await self._run(
+            run = await self.run_of(
                 authorization
             )  # for each request, since a run is restarted between cases
-            if self._is_own(origin):
+            if self.is_own(origin):
                 return await self._handler.handle(
                     client, self._own_ports[origin[2]], target, run.name
                 )
-            if fitting := [each for each in self._addresses(run) if each.covers(origin, target)]:
+            if fitting := [each for each in self.addresses(run) if each.covers(origin, target)]:
                 best = max(fitting, key=lambda each: len(each.base))
                 rest = target.removeprefix(best.base)
                 return await self._handler.serve(client, run, best.upstream, best.base, rest)
@@ -334,7 +363,7 @@ class ForwardProxy:
             if self._is_site(run, origin):
                 return await self._serve_page(client, run, origin, target)
             advice = await upstream_advice(run, client.method, site_url(*origin) + target)
-            self._admit_stranger(run, origin, advice)
+            self.admit_stranger(run, origin, advice)
         except Failure as failure:
             return error_reply(failure, outcome="miss" if failure.code == "miss" else "error")
         return await self._pass_through(client, origin, target)

@@ -1,15 +1,11 @@
 """Keeps a session's own process from reaching upstreams unfrozen, and leaves other hosts alone."""
 
-import socket
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
 from urllib.request import getproxies_environment
 
 from .addresses import Origin, UpstreamAddress
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_sessions: list[object] = []  # If they are nested, the innermost decides.
 
 
 def _exempts(entry: str, host: str) -> bool:
@@ -42,33 +38,3 @@ class Guard:
         if url is None or any(_exempts(entry, host) for entry in self._exempt):
             return None
         return url if "://" in url else f"http://{url}"
-
-
-@contextmanager
-def unresolvable(hosts: Mapping[str, str], refused: Callable[[str, str], None]) -> Iterator[None]:
-    """Fail this process's look-ups of these hosts, which stops clients that ignore HTTPS_PROXY.
-
-    `hosts` maps each to its upstream, and `refused` is told the host and the reason.
-    """
-    usual = socket.getaddrinfo
-
-    def getaddrinfo(host: Any, *arguments: Any, **options: Any) -> Any:
-        name = host.decode("latin-1") if isinstance(host, bytes) else str(host)
-        name = name.lower().removesuffix(".")
-        if name not in hosts or _sessions[-1:] != [getaddrinfo]:
-            return usual(host, *arguments, **options)
-        reason = (
-            f"a client went around ragsnap to {name}, so replay stopped it. Create it inside the "
-            f"session and let it read HTTPS_PROXY, or give it the base URL of '{hosts[name]}'."
-        )
-        refused(name, reason)
-        raise socket.gaierror(socket.EAI_FAIL, f"ragsnap: {reason}")
-
-    _sessions.append(getaddrinfo)
-    socket.getaddrinfo = getaddrinfo
-    try:
-        yield
-    finally:
-        _sessions.remove(getaddrinfo)
-        if socket.getaddrinfo is getaddrinfo:
-            socket.getaddrinfo = usual

@@ -124,12 +124,11 @@ def test_without_the_extra_tls_only_the_hard_coded_client_fails(page, looked_up,
     assert (s.receipt().counts["hit"], looked_up) == (1, [])
 
 
-async def test_a_client_that_ignores_the_proxy_is_stopped_in_replay(page, looked_up):
+async def test_a_client_that_ignores_the_proxy_replays_too(page, looked_up):
     made_before = AsyncFirecrawl(api_key="fc-test", max_retries=1)
-    with pytest.raises(MissError, match=r"went around ragsnap to api\.firecrawl\.dev"):
-        async with Session("s", set_environment=True):
-            await made_before.scrape(PAGE)
-    assert looked_up == []
+    async with Session("s", set_environment=True) as session:
+        assert (await made_before.scrape(PAGE)).markdown == "Grüße"
+    assert (session.receipt().counts["hit"], looked_up) == (1, [])
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
