@@ -12,6 +12,7 @@ Three folders add to that path:
 
     control/      the API under /_ragsnap/, which switches runs and gives their receipts
     intercept/    HTTP_PROXY and HTTPS_PROXY, for clients whose addresses are hard-coded
+    startup/      the hooks that bring in Python and Node clients which ignore those variables
     approximate/  estimated answers to searches that were never recorded
 """
 

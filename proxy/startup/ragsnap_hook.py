@@ -30,6 +30,7 @@ _hooks: list[StartupHook] = []  # If sessions are nested, the innermost decides.
 _patches: list[tuple[Any, str, Any]] = []
 _thread = threading.local()
 _peers: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+_decided: set[int] = set()  # the ids of sockets that a loop is connecting
 # In place of a name that is not looked up. The block is retired, so nobody is there, but it counts
 # as public, so a loader that checks addresses accepts it.
 _placeholders = itertools.cycle([f"192.88.99.{number}" for number in range(3, 255)])
@@ -149,7 +150,7 @@ class _Dial:
         self._to_mention: tuple[str, int] | None = None
         if hook is None or sock.family not in _INTERNET or sock.type != socket.SOCK_STREAM:
             return
-        if not isinstance(address, tuple) or len(address) < 2:
+        if not isinstance(address, tuple) or len(address) < 2 or id(sock) in _decided:
             return
         given, port = address[:2]
         host = getattr(given, "name", None) or hook.names.get(_text(given), _text(given))
@@ -220,11 +221,15 @@ def _wrap_tls(usual: Any, context: Any, *arguments: Any, **options: Any) -> Any:
 
 
 async def _sock_connect(usual: Any, loop: Any, sock: Any, address: Any) -> None:
-    """For the loops that connect without the socket's own method."""
+    """For the loops that lose the name, or connect without the socket's own method."""
     dial = _Dial(sock, address)
     if isinstance(address, tuple):  # uvloop takes no subclass of str
         address = (str(dial.address[0]), *dial.address[1:])
-    await usual(loop, sock, address)
+    _decided.add(id(sock))
+    try:
+        await usual(loop, sock, address)
+    finally:
+        _decided.discard(id(sock))
     dial.finish()
 
 

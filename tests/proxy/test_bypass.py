@@ -134,7 +134,9 @@ def test_run_names_a_connection_around_the_proxy_and_keeps_its_status(page, clie
     assert "python" in stray.program.lower()
     assert f"Warning: The pipeline went around the proxy to {stray}" in recorded.err
     replayed = ragsnap("run", "--snapshot", "s", "--", *script(client)).err
-    assert f"around proxy  {stray}, live" in replayed and replayed.count("Warning") == 1
+    assert f"around proxy  {stray}, live" in replayed
+    # One warning is of this run, and the other of the recording.
+    assert (replayed.count("Warning: The pipeline went"), replayed.count("Warning")) == (1, 2)
 
 
 def test_the_proxy_a_pipelines_own_sockets_and_its_visitors_are_no_strays():

@@ -114,8 +114,8 @@ def test_a_coroutine_is_stopped_when_its_time_is_up():
     assert "time limit" in report.results[0].error
 
 
-def test_a_client_that_goes_around_the_proxy_is_named(search):
-    port = int(search.url.rpartition(":")[2])
+def test_a_client_that_goes_around_the_proxy_is_named(search, standin):
+    port = standin().port
 
     def partly_live(prompt):
         socket.create_connection(("127.0.0.1", port)).close()
