@@ -151,6 +151,9 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
             self._last = receipt = self.receipt()
+            loop, proxy = self._parts()
+            if proxy.intercepts:  # Otherwise other hosts are meant to be live.
+                loop.run(proxy.run.note_unrecorded(receipt.strays))
             self._running = None
         if kind is None and not any(receipt.counts.values()):
             warnings.warn(_SILENT, stacklevel=2)
