@@ -1,6 +1,6 @@
 """Asks ragsnap about each of this process's look-ups and TCP connections, and does as told.
 
-It runs in Python 3.8 and later. `ragsnap.proxy.intercept.hooked` describes the conversation.
+It runs in Python 3.7 and later. `ragsnap.proxy.intercept.hooked` describes the conversation.
 """
 
 from __future__ import annotations
