@@ -68,6 +68,8 @@ class _Process:
     listens: set[int] = field(default_factory=set)
     program: str = ""
     connections: list[_Connection] = field(default_factory=list)
+    # Those whose other end the pipeline has held. One end may close before the other.
+    paired: set[_Connection] = field(default_factory=set)
     sockets: set[str] | None = None
     read_at: float = 0.0
     denials: int = 0  # in a row
@@ -236,6 +238,13 @@ class ConnectionWatch:
         self._processes = {pid: process for pid, process in known.items() if pid in alive}
         for process in self._processes.values():
             process.read(afresh=afresh)
+        held = {each for process in self._processes.values() for each in process.connections}
+        for process in self._processes.values():
+            process.paired = {
+                each
+                for each in process.connections
+                if each in process.paired or _Connection(each.far, each.near) in held
+            }
 
     def _new_strays(self) -> Iterator[tuple[_Process, _Connection]]:
         for process in self._processes.values():
@@ -267,7 +276,7 @@ class ConnectionWatch:
         return any(
             near.port in process.listens
             or (connection.is_local and far.port in process.listens)
-            or _Connection(far, near) in process.connections
+            or connection in process.paired
             for process in self._processes.values()
         )
 
