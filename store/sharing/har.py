@@ -184,6 +184,12 @@ class _Importer:
             identity.key, identity.request, answer, recorded_at, judged is Quality.PROVISIONAL
         )
         if "_ragsnap" in entry:
+            # The id depends on this. An export that does not say it knew no rule for a success.
+            provisional = entry["_ragsnap"].get("provisional")
+            if provisional is None:
+                lenient = rules.model_copy(update={"success": ()})
+                provisional = quality(request, answer, lenient) is not Quality.GOOD
+            exchange = replace(exchange, provisional=bool(provisional))
             exchange = with_notes(exchange, entry["_ragsnap"])
         else:
             exchange = with_timing(exchange, entry, share)

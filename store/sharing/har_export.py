@@ -73,6 +73,7 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
         "_ragsnap": {
             "upstream": request.upstream,
             "position": exchange.position,
+            "provisional": exchange.provisional,
             **notes_of(exchange),
         },
     }
