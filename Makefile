@@ -25,7 +25,7 @@ lint: .venv/.dev .venv/typing
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
 integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed .venv-chroma/.ready \
-		.venv-agents/.ready .venv-researcher/.ready .venv-mcp1/.ready .venv-mcp2/.ready
+		.venv-agents/.ready .venv-researcher/.ready .venv-mcp1/.ready .venv-mcp2/.ready .venv-sdks/.ready
 	bash .ci/tools chromium faketime nginx
 	$(BIN)/pytest -m integration --timeout 900 -rs
 
@@ -118,6 +118,12 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 .venv-chroma/.ready:
 	$(TOOL_VENV)
 	.venv-chroma/bin/python -m pip install --quiet chromadb==1.5.9
+	touch $@
+
+.venv-sdks/.ready:
+	$(TOOL_VENV)
+	.venv-sdks/bin/python -m pip install --quiet google-genai==3.12.0 boto3==1.44.23 cohere==7.4.0 \
+		qdrant-client==1.21.0
 	touch $@
 
 # The two generations of the MCP SDK.

@@ -14,7 +14,15 @@ from ..traffic.errors import InputError, suggestion
 from ..traffic.messages import UPSTREAM_NAME
 from ..traffic.protocols.pages import PRESET, SITES, page_rules, site_of
 from ..traffic.rules import Ignored, Model, Several
-from ..traffic.upstream import Seconds, StoredUpstream, Upstream, completed, rules_for
+from ..traffic.upstream import (
+    PresetFile,
+    Seconds,
+    StoredUpstream,
+    Upstream,
+    completed,
+    is_preset_file,
+    rules_for,
+)
 from ..traffic.urls import DEFAULT_LISTEN, split_address
 from .intercept.hosts import SitePatterns, fits
 
@@ -228,7 +236,10 @@ def load_config(
 
     if PRESET in own and own[PRESET].preset is None:  # This name alone does not bring its preset.
         own = own | {PRESET: own[PRESET].model_copy(update={"preset": "none"})}
-    complete = {name: completed(name, upstream) for name, upstream in own.items()}
+    complete = {
+        name: completed(name, upstream, _preset_file(document, name, upstream))
+        for name, upstream in own.items()
+    }
     for name, upstream in complete.items():
         if upstream.protocol == "site":
             message = f"upstream '{name}' cannot hold pages. List their hosts under `sites`."
@@ -242,6 +253,19 @@ def load_config(
         if upstream.url is None and not upstream.command:
             raise document.error(("upstreams", name), f"upstream '{name}' needs a `url`.")
     return config.model_copy(update=changes | {"upstreams": complete})
+
+
+def _preset_file(config: YamlDocument, name: str, upstream: Upstream) -> PresetFile | None:
+    if not upstream.preset or not is_preset_file(upstream.preset):
+        return None
+    path = config.path.parent / Path(upstream.preset).expanduser()
+    if not path.is_file():
+        message = (
+            f"the preset file {path} is not there. Its path starts at this config's folder. "
+            f"To replay without it, remove upstream '{name}': the snapshot holds its match rules."
+        )
+        raise config.error(("upstreams", name, "preset"), message)
+    return load_one(path).validated(PresetFile)
 
 
 def _default_path(found: Mapping[str, str]) -> Path | None:

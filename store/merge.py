@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -185,7 +186,10 @@ def _shared_upstream(stated: list[_Stated]) -> StoredUpstream:
             _check_compatible(shared, upstream, f"{first_source} and {source}")
         # Any fixed choice of preset will do, as long as the snapshots' order has no part in it.
         preset = max(upstream.preset, shared.preset, key=lambda preset: preset or "")
-        shared = StoredUpstream(shared.name, preset, shared.rules.extended(upstream.rules))
+        rules = shared.rules.extended(upstream.rules)
+        if upstream.rules.ignore != rules.ignore:
+            rules = rules.model_copy(update={"ignore": rules.ignore | upstream.rules.ignore})
+        shared = StoredUpstream(shared.name, preset, rules)
     tolerance = {rule: _shared_setting(stated, rule) for rule in _TOLERANCES}
     return replace(shared, rules=shared.rules.model_copy(update=tolerance))
 
@@ -234,6 +238,33 @@ def unrecorded_in(snapshots: Iterable[Snapshot]) -> list[str]:
     return sorted({place for snapshot in snapshots for place in snapshot.unrecorded()})
 
 
+def _ignores_less(snapshot: Snapshot, shared: Mapping[str, StoredUpstream]) -> bool:
+    """A preset may have come to ignore more since a snapshot was recorded, which moves keys."""
+    own = snapshot.upstreams().values()
+    return any(each.rules.ignore != shared[each.name].rules.ignore for each in own)
+
+
+def _moved(candidate: _Candidate, shared: Mapping[str, StoredUpstream]) -> _Candidate:
+    """Give a candidate the key that it has under the shared rules."""
+    rules = shared[candidate.upstream.name].rules
+    if rules.ignore == candidate.upstream.rules.ignore:
+        return candidate
+    key = Matcher(rules).key(candidate.exchanges[0].request)
+    return replace(candidate, exchanges=[replace(each, key=key) for each in candidate.exchanges])
+
+
+def _by_shared_key(
+    snapshot: Snapshot, name: str, shared: Mapping[str, StoredUpstream]
+) -> Iterator[_Candidate]:
+    if not _ignores_less(snapshot, shared):
+        yield from _candidates(snapshot, name)
+        return
+    upstreams, stored = snapshot.upstreams(), _candidates(snapshot, name)
+    for move in sorted(_Move(_moved(each, shared).key, each.time, each.key) for each in stored):
+        exchanges = [replace(each, key=move.new_key) for each in snapshot.exchanges(move.old_key)]
+        yield _Candidate(name, exchanges, upstreams[exchanges[0].request.upstream])
+
+
 @contextmanager
 def union(
     paths: Sequence[Path], prefer: Prefer = None, *, names: Sequence[str] = ()
@@ -244,12 +275,11 @@ def union(
         for snapshot in snapshots:
             stack.enter_context(snapshot.steady())
         names = names or [snapshot.name for snapshot in snapshots]
-        in_order = heapq.merge(*map(_candidates, snapshots, names), key=lambda each: each.key)
+        shared = _shared_rules([snapshot.upstreams() for snapshot in snapshots], names)
+        sources = map(partial(_by_shared_key, shared=shared), snapshots, names)
+        in_order = heapq.merge(*sources, key=lambda each: each.key)
         groups = (list(group) for _, group in groupby(in_order, lambda each: each.key))
-        rules = [snapshot.upstreams() for snapshot in snapshots]
-        yield Contents(
-            _shared_rules(rules, names), _settled(groups, prefer), unrecorded_in(snapshots)
-        )
+        yield Contents(shared, _settled(groups, prefer), unrecorded_in(snapshots))
 
 
 def merge(paths: Sequence[Path], into: Path, prefer: Prefer = None) -> Written:

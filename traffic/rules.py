@@ -377,12 +377,18 @@ def _inherited(preset: str) -> dict[str, Any]:
     return {key: value for key, value in _preset(preset).items() if key in Rules.model_fields}
 
 
-def with_preset(preset: str | None, own: dict[str, Any]) -> dict[str, Any]:
-    """Lay an upstream's own rules over its preset's, and those over the defaults."""
+def with_preset(
+    preset: str | None, own: dict[str, Any], file: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """Lay an upstream's own rules over its preset's, and those over the defaults.
+
+    `file` is a preset of the user's, and then `preset` is the one that it extends.
+    """
     if preset is not None and preset not in preset_names():
         raise InputError(f"There is no preset '{preset}'. {suggestion(preset, preset_names())}")
     rules = _preset("_defaults")
-    for layer in (_preset(preset) if preset else {}, own):
+    built_in = _preset if file is None else _inherited
+    for layer in (built_in(preset) if preset else {}, file or {}, own):
         rules = _laid_over(layer, rules)
     return rules
 
@@ -390,7 +396,13 @@ def with_preset(preset: str | None, own: dict[str, Any]) -> dict[str, Any]:
 def _laid_over(upper: dict[str, Any], lower: dict[str, Any]) -> dict[str, Any]:
     """Lists add up and mappings merge; of any other value the upper one counts."""
     merged = lower | upper
-    for name in upper.keys() & lower.keys() - {"error_body"}:
+    for name in upper.keys() & lower.keys() - {
+        "error_body",
+        "price",
+        "rate",
+        "token_prices",
+        "unordered_lines",
+    }:
         if name == "routes":
             own = (each for route in upper[name] for each in _refined(route, lower[name]))
             merged[name] = [*own, *lower[name]]

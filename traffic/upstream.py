@@ -69,8 +69,12 @@ def checked_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def _preset(name: str) -> str:
-    if name not in (*preset_names(), "none"):
+def is_preset_file(preset: str) -> bool:
+    return preset.lower().endswith((".yaml", ".yml")) or "/" in preset or "\\" in preset
+
+
+def _built_in(name: str) -> str:
+    if name not in preset_names():
         raise ValueError(f"there is no preset '{name}'. {suggestion(name, preset_names())}")
     return name
 
@@ -81,6 +85,10 @@ def _provider(name: str) -> str:
     if name not in (known := [each.id for each in providers]):
         raise ValueError(f"genai-prices has no provider '{name}'. {suggestion(name, known)}")
     return name
+
+
+def _preset(name: str) -> str:
+    return name if name == "none" or is_preset_file(name) else _built_in(name)
 
 
 Seconds = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
@@ -111,10 +119,10 @@ class TokenPrice(Model):
         return sum(tokens * price[0] for tokens, price in amounts if price) / 1e6
 
 
-class Upstream(Rules):
+class _Described(Rules):
+    """What a preset and an upstream can both say."""
+
     url: BaseUrl | None = None
-    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # in place of `url`
-    preset: Annotated[str, AfterValidator(_preset)] | None = None
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
     api_key_env: str | None = None
     api_key_header: KeyHeader = "Authorization: Bearer {key}"
@@ -147,6 +155,17 @@ class Upstream(Rules):
             if any(globs((pattern.lower(),)).match(name.lower()) for name in charge.models or [""]):
                 return self.token_prices[pattern].cost_of(charge.units)
         return None
+
+
+class PresetFile(_Described):
+    """A preset of the user's own."""
+
+    extends: Annotated[str, AfterValidator(_built_in)] | None = None
+
+
+class Upstream(_Described):
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None  # in place of `url`
+    preset: Annotated[str, AfterValidator(_preset)] | None = None
 
     def matching(self) -> MatchRules:
         """Return the match rules sorted, so that their written order does not reach the id."""
@@ -195,12 +214,22 @@ def _bare(preset: str | None) -> Upstream:
     return Upstream.model_validate(with_preset(preset, {}) | {"preset": preset})
 
 
-def completed(name: str, own: Upstream) -> Upstream:
-    """Lay an upstream's rules over its preset's. One that is named like a preset gets it."""
-    preset = own.preset or (name if name in preset_names() else None)
+def _namesake(name: str) -> str | None:
+    return name if name in preset_names() else None
+
+
+def completed(name: str, own: Upstream, file: PresetFile | None = None) -> Upstream:
+    """Lay an upstream's rules over its preset's. One that is named like a preset gets it.
+
+    With a `file`, the result names only the preset that this extends, so no snapshot holds a path.
+    """
+    preset, shared = own.preset or _namesake(name), None
+    if file is not None:
+        preset = file.extends
+        shared = file.model_dump(mode="json", exclude_unset=True, exclude={"extends"})
     preset = None if preset == "none" else preset
     written = own.model_dump(mode="json", exclude_unset=True)
-    return Upstream.model_validate(with_preset(preset, written) | {"preset": preset})
+    return Upstream.model_validate(with_preset(preset, written, shared) | {"preset": preset})
 
 
 @cache
@@ -223,12 +252,28 @@ class StoredUpstream:
 
     @property
     def updated_rules(self) -> MatchRules:
-        """Its rules, with what its preset has gained since it was recorded."""
-        of_preset = unaddressed(self.preset).matching()
+        """Its rules, with what its preset has gained since it was recorded, for comparing.
+
+        The preset itself may be new, if the upstream is named like it.
+        """
+        of_preset = unaddressed(self.preset or _namesake(self.name)).matching()
         # A route of the config may repeat what the preset says, which is no difference.
         said = globs(tuple(path for place in of_preset.sampled for path in place.path))
         own = tuple(place for place in self.rules.sampled if not all(map(said.match, place.path)))
-        return self.rules.model_copy(update={"sampled": own}).extended(of_preset)
+        ignore = self.rules.ignore | of_preset.ignore
+        return self.rules.model_copy(update={"sampled": own, "ignore": ignore}).extended(of_preset)
+
+    @cached_property
+    def _own_samples(self) -> list[Paths]:
+        of_preset = unaddressed(self.preset).matching().sampled
+        return [place for place in self.rules.sampled if place not in of_preset]
+
+    def is_plain_read(self, request: Request) -> bool:
+        """Say whether its preset excepts a request from a sampled pattern, as in `*/invoke`."""
+        method, path = request.method, request.path
+        route = unaddressed(self.preset).route(method, path)
+        is_sampled = route.sampled or any(each.covers(method, path) for each in self._own_samples)
+        return route.read_only and not is_sampled
 
     @cached_property
     def batches(self) -> list[BatchPaths]:
@@ -245,6 +290,14 @@ def rules_for(stored: StoredUpstream, local: Mapping[str, Upstream]) -> Upstream
     if upstream is not None and (upstream.preset or upstream.routes or not stored.preset):
         return upstream
     return unaddressed(stored.preset)
+
+
+def _without_preset_variables(name: str, upstream: Upstream) -> dict[str, Any]:
+    """An SDK that is pointed at a URL which has its version already would add that again."""
+    if upstream.preset != name or not (upstream.url or "").startswith(f"{upstream.vendor_url}/"):
+        return {}
+    of_preset = _bare(name).base_url_env
+    return {"base_url_env": tuple(each for each in upstream.base_url_env if each not in of_preset)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -287,6 +340,8 @@ class Service:
                 from_file["tokens"] = of_file.tokens
             sources = tuple(route for route in of_file.routes if route.model is False)
             from_file["routes"] = upstream.routes + sources
+        if stored and not stored.preset:  # It was recorded without them.
+            from_file |= _without_preset_variables(name, upstream)
         self.upstream = upstream.model_copy(update=from_file | secret)
         self.matcher = Matcher(rules.model_copy(update=secret), self.suspects)
         self.file_matcher = Matcher(rules, self.suspects)
@@ -314,6 +369,8 @@ class Service:
         return route.batch if "batch" in route.model_fields_set else self.stored.batch(request)
 
     def identify(self, request: Request, repeat: int) -> LookupKeys:
+        if repeat and self.stored.is_plain_read(request):
+            repeat = 0
         identity = self.matcher.identify(request, repeat)
         # What was recorded before a credential was recognised has that credential in its key.
         older = identity

@@ -112,7 +112,8 @@ def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
         if declaring.identify(entry.request).key == declaring.identify(request).key:
             return Hint((f"{config_line(places)}, if that is a credential,",), needs_rekey=True)
     found = under(service.matcher)
-    if service.rules_differ and (found is None or found.needs_rekey):
+    ignores_more = service.upstream.matching().ignore != service.stored.rules.ignore
+    if (service.rules_differ or ignores_more) and (found is None or found.needs_rekey):
         # A rekey applies the config's rules, which may already have what it takes.
         found = under(Matcher(service.upstream.matching()))
         return found and found._replace(needs_rekey=True)

@@ -16,7 +16,9 @@ from ..merge import (
     Prefer,
     _Candidate,
     _candidates,
+    _ignores_less,
     _in_order,
+    _moved,
     _settled,
     _shared_rules,
     unrecorded_in,
@@ -127,4 +129,9 @@ def three_way(ours: Path, theirs: Path, base: Path, prefer: Prefer) -> Iterator[
         for snapshot in snapshots.values():
             stack.enter_context(snapshot.steady())
         unrecorded = unrecorded_in(snapshots[side] for side in _SIDES)
-        yield Contents(_rules(snapshots), _settled(_groups(snapshots), prefer), unrecorded)
+        rules, groups = _rules(snapshots), _groups(snapshots)
+        if any(_ignores_less(snapshots[side], rules) for side in _SIDES):
+            kept = (_moved(each, rules) for group in groups for each in group)
+            moved = sorted(kept, key=lambda each: (each.key, each.source))
+            groups = (list(group) for _, group in groupby(moved, lambda each: each.key))
+        yield Contents(rules, _settled(groups, prefer), unrecorded)

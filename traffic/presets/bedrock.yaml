@@ -26,11 +26,10 @@ refused:
 error_body: {message: "{message}", code: "{code}", error: {message: "{message}"}}
 
 routes:
-  - {path: ["*/count-tokens", "*/messages/count_tokens", "*/model/*embed*/invoke", "*/model/*rerank*/invoke",
+  - {path: ["*/count-tokens", "*/model/*embed*/invoke", "*/model/*rerank*/invoke",
             "*/guardrail/*/apply"], methods: [POST], read_only: true}
   - {path: ["*/converse", "*/converse-stream"], methods: [POST], read_only: true, sampled: true}
-  - {path: ["*/invoke", "*/invoke-with-response-stream", "*/v1/messages"], methods: [POST],
-     read_only: true, sampled: true}
+  - {path: ["*/invoke", "*/invoke-with-response-stream"], methods: [POST], read_only: true, sampled: true}
   # Knowledge bases, for a second upstream at bedrock-agent-runtime.
   - {path: "*/knowledgebases/*/retrieve", methods: [POST], read_only: true, model: false}
   - {path: ["*/retrieveAndGenerate", "*/retrieveAndGenerateStream"], methods: [POST],

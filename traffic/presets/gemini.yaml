@@ -38,7 +38,7 @@ routes:
   - path: "*:batchEmbedContents"
     methods: [POST]
     read_only: true
-    batch: {items: requests, results: embeddings, totals: usageMetadata.promptTokenCount}
+    batch: {items: requests, results: embeddings, totals: [usageMetadata.promptTokenCount, usageMetadata.totalTokenCount]}
   - path: "*/models/*embedding*:predict"
     methods: [POST]
     read_only: true

@@ -8,7 +8,7 @@ model: true
 match_headers: [openai-beta]
 
 ignore:
-  json: [$.user, $.metadata]
+  json: [$.user, $.metadata, $.prompt_cache_key, $.safety_identifier]
 
 reply_credentials:
   json: [$.client_secret.value]
@@ -35,6 +35,7 @@ stream_end:
 error_body: {error: {message: "{message}", type: invalid_request_error, code: "{code}"}}
 
 routes:
+  - {path: "*/async/*", kind: sequence}
   - {path: ["*/completions", "*/responses"], methods: [POST], read_only: true, sampled: true,
      needs_stream_end: true}
   - path: "*/embeddings"
@@ -46,9 +47,12 @@ routes:
   - {path: ["*/responses/compact", "*/audio/speech", "*/audio/transcriptions", "*/audio/translations",
             "*/images/edits", "*/images/generations", "*/images/variations"],
      methods: [POST], read_only: true, sampled: true}
+  # Other servers generate text here too.
+  - {path: [/messages, "*/v1/messages", "*/completion", "*/ocr"], methods: [POST], read_only: true, sampled: true}
   - {path: ["*/moderations", "*/rerank", "*/decisions", "*/content_provenance_checks", "*/responses/input_tokens",
             # Other servers add these.
-            "*/classify", "*/detokenize", "*/embed", "*/pooling", "*/reranking", "*/score", "*/tokenize"],
+            "*/classify", "*/detokenize", "*/embed", "*/pooling", "*/reranking", "*/score", "*/tokenize",
+            "*/contextualizedembeddings", "*/multimodalembeddings", "*/messages/count_tokens"],
      methods: [POST], read_only: true}
   - {path: "*/vector_stores/*/search", methods: [POST], read_only: true, model: false}
   - {path: "*/models", methods: [GET], kind: probe}

@@ -17,12 +17,9 @@ success:
   - {path: "*/sonar", methods: [POST], when: "@.choices[0]"}
 
 routes:
-  - {path: "*/async/*", kind: sequence}
   - path: /search
     methods: [POST]
     read_only: true
     model: false
     search: {count: max_results}
   - {path: ["*/sonar", "*/agent"], methods: [POST], read_only: true, sampled: true}
-  # Each chunk's vector depends on the rest of its document.
-  - {path: "*/contextualizedembeddings", methods: [POST], read_only: true}
