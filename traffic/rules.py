@@ -357,6 +357,8 @@ def _any_route(kind: Kind | None) -> Route:
     return Route(path=("*",), kind=kind)
 
 
+# These may look like lists or mappings, but two of them do not add up.
+_SINGLE_VALUES = {"error_body", "price", "rate", "token_prices", "unordered_lines"}
 _PRESETS = files(__package__) / "presets"
 
 
@@ -396,13 +398,7 @@ def with_preset(
 def _laid_over(upper: dict[str, Any], lower: dict[str, Any]) -> dict[str, Any]:
     """Lists add up and mappings merge; of any other value the upper one counts."""
     merged = lower | upper
-    for name in upper.keys() & lower.keys() - {
-        "error_body",
-        "price",
-        "rate",
-        "token_prices",
-        "unordered_lines",
-    }:
+    for name in upper.keys() & lower.keys() - _SINGLE_VALUES:
         if name == "routes":
             own = (each for route in upper[name] for each in _refined(route, lower[name]))
             merged[name] = [*own, *lower[name]]
