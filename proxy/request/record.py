@@ -8,6 +8,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...store.rows import STALE, Stored, Variant
@@ -53,30 +54,17 @@ class Recording:
 
     async def _stored(self, slot: Slot, source: Source) -> Decision | None:
         """Serve the answer for the call's turn, or one that differs only in "now"."""
-        call, here = slot.call, slot.here
-        for key in call.keys:
-            variant = await _sound(slot, key, slot.number(key))
-            if variant is not None and not variant.provisional:
-                return await self._reuse(slot, key, variant, source)
-            if variant is not None:
+        while True:
+            found = await _exact(slot) or await _by_the_clock(slot)
+            if found is None or found.variant.provisional:
                 return None
-        for key, rule in await clock_matches(call):
-            if key in call.keys or not (slot.counts or call.is_free_to_use(key)):
-                continue
-            variants = await call.run.variants(key)
-            taken = here.taken(key) if slot.counts else set()
-            nth = min({each.nth for each in here.fitting(variants)} - taken, default=0)
-            variant = None if nth in taken else await _sound(slot, key, nth)
-            if variant is not None and not variant.provisional:
-                return await self._reuse(slot, key, variant, source, rule)
-        return None
-
-    async def _reuse(
-        self, slot: Slot, key: bytes, variant: Variant, source: Source, rule: Rule | None = None
-    ) -> Decision:
-        if slot.counts:
-            slot.here.take_turn(key, variant)
-        return await self._serve(slot, key, variant, source, rule)
+            key, variant, rule = found
+            if not slot.counts:
+                return await self._serve(slot, key, variant, source, rule)
+            # An identical request may have taken that turn while the answer was being read.
+            if variant.nth not in slot.here.taken(key):
+                slot.here.take_turn(key, variant)
+                return await self._serve(slot, key, variant, source, rule)
 
     async def _serve(
         self, slot: Slot, key: bytes, variant: Variant, source: Source, rule: Rule | None = None
@@ -163,6 +151,32 @@ class Recording:
             )
             self._warnings.warn(call, warning)
         return decision
+
+
+class _Found(NamedTuple):
+    key: bytes
+    variant: Variant
+    rule: Rule | None = None
+
+
+async def _exact(slot: Slot) -> _Found | None:
+    for key in slot.call.keys:
+        if variant := await _sound(slot, key, slot.number(key)):
+            return _Found(key, variant)
+    return None
+
+
+async def _by_the_clock(slot: Slot) -> _Found | None:
+    call, here = slot.call, slot.here
+    for key, rule in await clock_matches(call):
+        if key in call.keys or not (slot.counts or call.is_free_to_use(key)):
+            continue
+        turns = {each.nth for each in here.fitting(await call.run.variants(key))}
+        unused = turns - here.taken(key) if slot.counts else turns & {0}
+        variant = await _sound(slot, key, min(unused)) if unused else None
+        if variant is not None and not variant.provisional:
+            return _Found(key, variant, rule)
+    return None
 
 
 async def _sound(slot: Slot, key: bytes, nth: int) -> Variant | None:

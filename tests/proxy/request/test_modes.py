@@ -57,6 +57,7 @@ async def test_an_answer_is_fetched_once_and_then_served(desk):
     recorded = await desk.decide(Scripted(GOOD))
     (kept,) = recorded.stored
     assert recorded == Decision(GOOD, "recorded", stored=(kept,))
+    kept = kept._replace(fetched=None)
     assert await desk.decide() == Decision(GOOD, "hit", stored=(kept,))
     await desk.switch("replay")
     assert await desk.decide() == Decision(GOOD, "hit", stored=(kept,))

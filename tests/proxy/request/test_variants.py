@@ -1,6 +1,7 @@
 """Turns and states, where timing decides."""
 
 import asyncio
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -112,3 +113,15 @@ def test_named_sessions_each_replay_their_own_conversation(upstream):
     recorded = [talk(name, "record") for name in "ab"]
     assert [made for made, _ in recorded] == [1, 3]
     assert [talk(name, "replay") for name in "ab"] == recorded
+
+
+def test_large_samples_that_are_asked_together_stay_distinct_when_resumed(standin):
+    numbers = itertools.count()
+    configure({"api": standin(lambda _: [next(numbers), "x" * 600_000]).url})
+    for _ in range(2):
+        with Session("s", mode="record") as session, ThreadPoolExecutor(6) as pool:
+            url = f"{session.url('api')}/chat"
+            with httpx.Client() as http:
+                assert sorted(each.json()[0] for each in pool.map(http.post, [url] * 6)) == [
+                    *range(6)
+                ]
