@@ -41,7 +41,8 @@ lightrag_key = click.option(
 @click.option(
     "--documents",
     type=click.Choice(["all", "chunks"]),
-    help="Which of LightRAG's files count.  [default: all]",
+    help="Which of LightRAG's files count: those of the chunks, which its LLM reads, or also "
+    "those that its graph names.  [default: chunks]",
 )
 @click.option(
     "--endpoint",

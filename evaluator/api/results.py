@@ -9,6 +9,7 @@ from pydantic import PrivateAttr
 
 from ..comparison.confounders import Labelled
 from ..comparison.pairs import difference, paired
+from ..comparison.rescoring import sides_alike
 from ..comparison.verdict import Comparison, ComparisonReport
 from ..present.save import fragment_of, save, text_of
 from ..reports.base import Saveable
@@ -61,7 +62,7 @@ class ComparisonResult(_Drawn, ComparisonReport):
     @classmethod
     def of(cls, report: ComparisonReport, sides: Sequence[Labelled]) -> Self:
         result = cls(**dict(report))
-        result._sides = sides
+        result._sides, _ = sides_alike(sides, report.metric)
         return result
 
     def __getattr__(self, name: str) -> Any:

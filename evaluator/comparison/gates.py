@@ -25,6 +25,7 @@ from .pairs import (
     scoring_notes,
     text_sizes,
 )
+from .rescoring import scored_alike
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,11 +144,13 @@ class Gates:
         confounders += map(str, shared_despite_differences(*sides))
         if on_other_indexes(baseline, report):
             confounders.append(f"{ANOTHER_INDEX} Renew the baseline on the present index.")
+        of_scores = []
         for metric, allowed in self.drops.items():
-            checks.append(_drop(baseline, report, metric, allowed, in_doubt=bool(confounders)))
+            (then, now), rescored = scored_alike([baseline, report], metric, like=report)
+            checks.append(_drop(then, now, metric, allowed, in_doubt=bool(confounders)))
+            of_scores += rescored + scoring_notes(then, now, metric)
 
         notes = [f"In doubt: {words}" for words in confounders]
-        of_scores = [note for each in self.drops for note in scoring_notes(baseline, report, each)]
         notes += dict.fromkeys(of_scores)
         if unguarded := [
             each for each in report.summary.custom if each not in baseline.known_metrics
@@ -155,7 +158,8 @@ class Gates:
             notes.append(f"Not in the baseline, so not compared: {first_few(unguarded)}.")
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
-        for old, new in pairs:
+        alike = scored_alike([baseline, report], "recall", like=report).reports
+        for old, new in _scored_in_both(*alike):
             if lost := list(_lost(old, new, report.configuration.match)):
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)

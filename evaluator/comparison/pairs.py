@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from ...traffic.text import count, first_few
 from ..cases.load import Case, clean
-from ..matching.documents import Match, folded, own_name
+from ..matching.documents import Match, folded, own_name, without_file_name
 from ..matching.passages import plain_words
 from ..metrics.table import METRICS, Expectation
 from ..reports.model import Report, Result
@@ -62,7 +62,9 @@ def default_metric(cases: Sequence[Case | Result]) -> str:
 def question(result: Result, metric: str | None = None) -> Hashable:
     """Return what a case asks and expects. With a metric, only what bears on that one counts."""
     grades = dict.fromkeys(result.expected_documents, 1) | result.grades
-    documents = frozenset((folded(clean(name)), grade) for name, grade in grades.items())
+    documents = frozenset(
+        (folded(clean(without_file_name(name))), grade) for name, grade in grades.items()
+    )
     expected: dict[Expectation, Hashable] = {
         "expected_documents": documents,
         "expected_text": frozenset(map(_wordings, result.expected_text)),
@@ -125,9 +127,10 @@ def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
     if METRICS[metric].is_custom:
         notes += _scorer_notes(one, other, metric)
     of_documents = "documents" in METRICS[metric].depends_on
-    if of_documents and bool(_documents(one)) != bool(_documents(other)):
+    if of_documents and bool(counted_documents(one)) != bool(counted_documents(other)):
+        documents = counted_documents(one) or counted_documents(other)
         notes.append(
-            f"LightRAG was scored as by `eval --documents {_documents(one) or _documents(other)}`. "
+            f"LightRAG was scored as by `eval --documents {documents}`. "
             "Make sure that the other target returns the same kind of documents."
         )
     if one.summary.over_chunks and other.summary.over_chunks:
@@ -137,8 +140,7 @@ def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
             notes.append(
                 f"Over the chunks alone, {metric} is {before:.3f} for {one.label or 'the first'} "
                 f"and {after:.3f} for {other.label or 'the second'}. Counting all files favours "
-                "the graph modes; `eval --documents chunks`, or `documents: chunks` under "
-                "`lightrag`, does not."
+                "the graph modes; the default, `--documents chunks`, does not."
             )
     return list(dict.fromkeys(notes))
 
@@ -203,10 +205,11 @@ def _other_setting(one: Report, other: Report, metric: str) -> str | None:
 def _scoring(report: Report) -> dict[str, JsonValue]:
     """Return the settings that scores depend on. One that an old report lacks is at its default."""
     scoring = report.configuration.model_dump(by_alias=False, exclude=_OF_THE_VERSION | _OF_THE_RUN)
-    return scoring | {"documents": _documents(report)}
+    return scoring | {"documents": counted_documents(report)}
 
 
-def _documents(report: Report) -> str | None:
+def counted_documents(report: Report) -> str | None:
+    """Say which of LightRAG's files the scores are over, or return None for another target."""
     if report.format_version == 0:  # RAGChecker has no such setting, and counts them all
         return report.configuration.documents or "all"
     return report.configuration.documents

@@ -33,6 +33,7 @@ from .pairs import (
     scoring_difference,
     text_sizes,
 )
+from .rescoring import sides_alike
 from .scale import Scale, Scaled
 from .statistics import ALPHA, Estimate, estimate, holm, p_value
 from .validity import validity
@@ -97,6 +98,7 @@ def trend(
     """Put the reports in time order, and measure each against the one before it."""
     results = [each for side in reports for each in side.report.results]
     metric = metric_named(metric, metrics_of(results)) if metric else default_metric(results)
+    reports, rescored = sides_alike(reports, metric)
     width = Scale.of([side.report for side in reports], metric).width
     found = Trend(metric=metric, points=[], score_range=width)
     entries = []
@@ -128,6 +130,7 @@ def trend(
                 entry.point.step.verdict = "confounded"
     _judge([point.step for point in found.points if point.step])
     found.notices = [*_warnings(reports), *_left_out(scored)]
+    found.notices += [Notice(code="scoring", text=text) for text in rescored]
     if METRICS[metric].grows_with_text:
         found.notices += _paid_in_text(scored)
     found.warnings = list(map(str, found.notices))

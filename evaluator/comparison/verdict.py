@@ -19,6 +19,7 @@ from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
 from .leaderboard import VersionSummary, summarised
 from .notices import ComparisonNotice, notice
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
+from .rescoring import sides_alike
 from .scale import Scale, Scaled
 from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
 from .sweep import Sweep, sweep
@@ -135,6 +136,7 @@ def compare(
 ) -> ComparisonReport:
     """Compare each report with the first. Links to the reports start from the folder `pages`."""
     metric = chosen_metric(reports, metric)
+    reports, rescored = sides_alike(reports, metric)
     first, *others = reports
     check = partial(validity, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
     width = Scale.of([side.report for side in reports], metric).width
@@ -145,7 +147,7 @@ def compare(
             comparison.p = p
         _judge(comparison, check(first, other), len(others))
         _weigh(comparison, first, other)
-        notes = scoring_notes(first.report, other.report, metric)
+        notes = rescored + scoring_notes(first.report, other.report, metric)
         comparison.add(notice("scoring", text, first.label, other.label) for text in notes)
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found

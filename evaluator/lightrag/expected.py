@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ...proxy.config import Config
+from ...traffic.content.lightrag import document_name
 from ...traffic.text import count
-from ..matching.documents import Match, matches
+from ..matching.documents import Match, matches, own_name
 from ..reports.model import Report
 from ..reports.notices import Notice
 from ..run.attempts import Settings, Trial
 from ..run.proxy import behind_proxy, client_session
-from .files import document_name
 from .fingerprint import UNLISTED, may_be_a_proxy
 from .index import IndexedDocument, LightRagIndex
 
@@ -104,7 +104,8 @@ def _warning(
     for name, expecting in missed.items():
         records = [each for each in documents if matches(name, each.name, match)]
         if not any(record.is_indexed for record in records):
-            entries.append(f"'{name}' ({records[0].status})" if records else f"'{name}'")
+            status = f" ({records[0].status})" if records else ""
+            entries.append(f"'{own_name(name)}'{status}")
             cases.update(expecting)
     if not entries:
         return None

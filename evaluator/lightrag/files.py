@@ -1,6 +1,5 @@
 """Reads a corpus from its folder, and names everything there that it does not take."""
 
-import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ...store.userfiles.text import decode_text
-from ...traffic.content.lightrag import base_name
+from ...traffic.content.lightrag import document_name
 from ...traffic.errors import InputError
 from .outcomes import FileOutcome, IngestOutcome
 
@@ -20,14 +19,6 @@ TEXT_TYPES = PLAIN_TYPES | {
     ".java", ".js", ".json", ".less", ".log", ".mdx", ".php", ".properties", ".py", ".rb", ".scss",
     ".sh", ".sql", ".swift", ".tex", ".ts", ".xml", ".yaml", ".yml",
 }  # fmt: skip
-
-# LightRAG stores `report.[native].docx` as `report.docx`.
-_PARSER_HINT = re.compile(r"\.\[[^\]]*\](?=\.[^.]+$)")
-
-
-def document_name(path: str) -> str:
-    """Return the name by which a file and its document in LightRAG are paired."""
-    return unicodedata.normalize("NFC", _PARSER_HINT.sub("", base_name(path.strip())))
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from typing import Any
 
 import aiohttp
 
+from ...traffic.content.lightrag import document_name
 from ...traffic.errors import CheckFailed, InputError
 from ..targets.base import Surroundings
 from ..targets.http import HttpError
 from ..targets.lightrag import LightRagClient
-from .files import TEXT_TYPES, File, document_name
+from .files import TEXT_TYPES, File
 
 _POLL_SECONDS = 0.25
 # A document that is unfinished after this many polls of an idle pipeline has been dropped.

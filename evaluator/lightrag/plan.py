@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ...traffic.content.lightrag import document_name
 from .changes import FileState
-from .files import File, Tree, document_name
+from .files import File, Tree
 from .index import IndexedDocument
 from .outcomes import FileOutcome, IngestOutcome
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
-from ...traffic.content.lightrag import base_name
-from ...traffic.urls import Address, address, has_route, identity, plain_name
+from ...traffic.content.lightrag import base_name, document_name
+from ...traffic.urls import Address, has_route, identity, plain_name
+from ...traffic.urls import address as written_address
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -17,6 +18,9 @@ Match = Literal["contains", "exact", "id"]
 
 EXACT = "exact:"  # before a name, this stands for that very document and no other
 _SAME_AS = " same_as:"  # within an expected name, this leads to another name of that document
+_FILE = "file:"  # after `_SAME_AS`, this leads to the whole name of a file, without its folder
+_FILE_SUFFIX = re.compile(r"\.\w{1,8}$")
+_MOBILE = {"m", "mobile"}
 
 # Any letter or mark of another script may be in a host. If a letter fitted both alternatives, each
 # one would double the time that it takes to refuse a name.
@@ -41,16 +45,62 @@ def as_id(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+@lru_cache(maxsize=1 << 16)
+def address(url: str) -> Address | None:
+    """Return a URL's address, on the site's usual host if it names the mobile one.
+
+    A mobile page has another body, so only scores join the two, and snapshots never do.
+    """
+    found = written_address(url)
+    if found is None or _MOBILE.isdisjoint(found.host.split(".")):
+        return found
+    name = found.host.partition(":")[0]
+    site = _sites().privatesuffix(name) or name
+    labels = found.host.split(".")
+    below = name.count(".") - site.count(".")  # In `m.co.uk`, the letter is the site's own name.
+    kept = [label for label in labels[:below] if label not in _MOBILE]
+    return found._replace(host=".".join(kept + labels[below:]))
+
+
+@cache
+def _sites() -> "PublicSuffixList":
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+def _identity(document: str) -> str:
+    name, written, usual = identity(document), written_address(document), address(document)
+    return usual.host + name.removeprefix(written.host) if written and usual else name
+
+
 def distinct(documents: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for document in filter(None, map(str.strip, documents)):
-        first.setdefault(identity(document), document)
+        first.setdefault(_identity(document), document)
     return list(first.values())
 
 
 def also_named(expected: str, other: str) -> str:
     """Return one expected name that matches what either of the two does."""
     return f"{expected}{_SAME_AS}{other}"
+
+
+def file_name(expected: str) -> str | None:
+    """Return the name that LightRAG has for an expected file, if that is not the expected one."""
+    path = own_name(expected).removeprefix(EXACT)
+    name = document_name(path)
+    return name if name != path and _FILE_SUFFIX.search(path) and not address(path) else None
+
+
+def with_file_name(expected: str) -> str:
+    """Let `Personal/Vertrag.md` also match `Vertrag.md`, for a target that keeps no folders."""
+    name = file_name(expected)
+    return also_named(without_file_name(expected), _FILE + name) if name else expected
+
+
+def without_file_name(expected: str) -> str:
+    return expected.partition(_SAME_AS + _FILE)[0]
 
 
 def names_in(expected: str) -> list[str]:
@@ -65,20 +115,20 @@ def own_name(expected: str) -> str:
 def expected_key(expected: str) -> str:
     """Return a key that is equal for two spellings of one expected name."""
     name = own_name(expected)
-    return name if name.startswith(EXACT) else str(address(name) or folded(name))
+    return name if name.startswith(EXACT) else str(written_address(name) or folded(name))
 
 
 def distinct_expected(names: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for name in names:
-        first.setdefault(expected_key(name), name)
+        first.setdefault(str(address(own_name(name)) or expected_key(name)), name)
     return list(first.values())
 
 
 @lru_cache(maxsize=1 << 16)
 def page_key(document: str, match: Match) -> str:
     """Return what is equal for two spellings of a document, also after a spreadsheet's saving."""
-    return as_id(document) if match == "id" else identity(" ".join(document.split()))
+    return as_id(document) if match == "id" else _identity(" ".join(document.split()))
 
 
 def exact_name(document: str, match: Match) -> str:
@@ -135,13 +185,17 @@ def matches(expected: str, document: str, match: Match) -> bool:
         return as_id(expected) == as_id(document)
     if expected.startswith(EXACT):
         return page_key(expected.removeprefix(EXACT), match) == page_key(document, match)
+    if expected.startswith(_FILE) and expected == base_name(expected):
+        return _is_named(expected.removeprefix(_FILE), document, "exact")
     is_url = address(expected) is not None
     found = loose_address(document) if is_url else address(document)
     if found is None:
         return _is_named(expected, document, match)
     wanted = loose_address(expected)
     if wanted is None:
-        return _is_named(expected, str(found), match) or _is_file_of(expected, found, match)
+        written = str(written_address(document))
+        is_named = _is_named(expected, written, match) or _is_named(expected, str(found), match)
+        return is_named or _is_file_of(expected, found, match)
     if _is_at(expected, wanted, found):
         return True
     # `bericht.odt` has the form of a domain, so it is tried as both.

@@ -16,6 +16,8 @@ from ..reports.numbers import score
 from ..workflows.evaluate import Evaluated
 from .layout import shortfalls
 
+# trec_eval leaves a query with no line out of its means. No name is quoted to a bare `%`.
+_NOTHING = "%nothing-retrieved"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -114,6 +116,8 @@ def write_trec(stem: Path, report: Report) -> None:
         for rank, document in enumerate(documents, 1):
             score = len(documents) - rank + 1
             run.append(f"{query} Q0 {document} {rank} {score} {tag}\n")
+        if not documents and result.expected_documents:
+            run.append(f"{query} Q0 {_NOTHING} 1 0 {tag}\n")
 
         judgement = result.judgement(report.configuration.match)
         credited = judgement.credited()

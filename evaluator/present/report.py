@@ -76,6 +76,8 @@ def overview(layout: Layout, about_sources: b.Block | None = None) -> list[b.Blo
     )
     lines = [b.Paragraph(b.message(line)) for line in sources]
     chunks = b.message(caveats.WHY_CHUNKS_DIFFER) if summary.over_chunks else ""
+    if summary.over_all_files:
+        chunks = b.message(caveats.WHAT_ALL_FILES_ADD)
     latency = _latency(report)
     scores = [
         b.Cards([_card(layout, metric) for metric in layout.main], on=b.HTML),
@@ -101,6 +103,8 @@ def _card(layout: Layout, metric: str) -> b.Card:
         remarks.append(f"± {score(summary.spread.of(metric))} over repeats")
     if summary.over_chunks and (mean := summary.over_chunks.of(metric)) is not None:
         remarks.append(f"{score(mean)} over the chunks alone")
+    if summary.over_all_files and (mean := summary.over_all_files.of(metric)) is not None:
+        remarks.append(f"{score(mean)} over all files")
     cut = f"@{layout.report.configuration.k}" if "k" in facts.depends_on else ""
     return b.Card(facts.title + cut, score(summary.of(metric)), remarks, layout.mean_tone(metric))
 
@@ -171,9 +175,10 @@ def _console_facts(layout: Layout) -> Iterator[tuple[str, b.Text | b.Block | Non
     yield "version", report.label
     yield "cases", _cases_text(report)
     yield "scores", b.Lines(list(_score_lines(layout)))
-    if summary.over_chunks:
-        means = _means_text(summary.over_chunks, RANKING_METRICS)
+    if summary.over_chunks and (means := _means_text(summary.over_chunks, RANKING_METRICS)):
         yield "chunks", _wrapped(means, remark=caveats.WHY_CHUNKS_DIFFER)
+    if summary.over_all_files and (means := _means_text(summary.over_all_files, RANKING_METRICS)):
+        yield "all files", _wrapped(means, remark=caveats.WHAT_ALL_FILES_ADD)
     yield "by tag", b.Section("", tables.by_tag(layout))
     yield "best possible", _wrapped(remark=caveats.ceiling_in_words(report) or "")
     for card in _latency(report):

@@ -39,6 +39,8 @@ def means(layout: Layout) -> b.Table:
     ]
     if chunks := summary.over_chunks:
         columns.insert(2, b.Column("Over the chunks alone", lambda name: score(chunks.of(name))))
+    if files := summary.over_all_files:
+        columns.insert(2, b.Column("Over all files", lambda name: score(files.of(name))))
     return b.Table(report.metrics or layout.main, columns, on=b.MARKDOWN)
 
 

@@ -15,8 +15,11 @@ from .sources import Sources
 WHY_CHUNKS_DIFFER = (
     "The scores over all files also count each file that an entity or a relationship names, "
     "though its text may never reach the LLM. That raises recall in the graph modes and not in "
-    "naive, so compare query modes over the chunks alone "
-    "(`eval --documents chunks`, or `documents: chunks` under `lightrag`)."
+    "naive, so compare query modes over the chunks alone, which is the default."
+)
+WHAT_ALL_FILES_ADD = (
+    "The scores are over the files of the chunks, which LightRAG's LLM reads. All files are these, "
+    "and each that an entity or a relationship names."
 )
 TIMING_WORDS: dict[Timing, str] = {
     "recording": "while recording",

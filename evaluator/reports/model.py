@@ -69,8 +69,8 @@ class Repeat(Scores):
     answer_match: Excerpt | None = None
 
 
-class ChunkScores(Scores):
-    """A case's scores over the files of LightRAG's chunks alone."""
+class OtherScores(Scores):
+    """A case's scores over those files of LightRAG's that `documents` did not choose."""
 
     retrieved_documents: list[str]
 
@@ -107,7 +107,8 @@ class Result(Repeat, _Asked):
     repeats: list[Repeat] = Field(default_factory=list)
     steps: list[ReportStep] | None = None  # null if no receipt was read, or the report is older
     spread: Scores | None = None  # the standard deviation over the repeats
-    over_chunks: ChunkScores | None = None  # if the scores above are over all of LightRAG's files
+    over_chunks: OtherScores | None = None  # if the scores above are over all of LightRAG's files
+    over_all_files: OtherScores | None = None  # if they are over the files of its chunks
 
     @property
     def is_labelled(self) -> bool:
@@ -165,6 +166,7 @@ class Summary(Slice):
     latency_of: Timing | None = None
     spread: Scores | None = None  # the standard deviation of the mean over the repeats
     over_chunks: Means | None = None
+    over_all_files: Means | None = None
     ceiling: Ceiling | None = None
     usage: Usage | None = None  # of the cases that did not error; null if no call was seen
 

@@ -17,15 +17,15 @@ from ...traffic.messages import iso_time
 from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..cases.load import Case, cases_hash
-from ..matching.documents import distinct
+from ..matching.documents import distinct, with_file_name
 from ..metrics.ranking import judge
 from ..metrics.table import METRICS, ranking_scores
 from ..reports.caveats import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
 from ..reports.model import (
     FORMAT_VERSION,
-    ChunkScores,
     Configuration,
     Git,
+    OtherScores,
     Repeat,
     Report,
     Result,
@@ -74,8 +74,12 @@ def make_report(
     *,
     expects_traffic: bool,
     metric: str | None = None,
+    from_report: bool = False,
 ) -> Report:
-    """Score a trial. With `expects_traffic`, going around the proxy makes every case an error."""
+    """Score a trial. With `expects_traffic`, going around the proxy makes every case an error.
+
+    Cases that come `from_report` have all the names that they are to be scored by.
+    """
     metric = metric or metric_to_grade(cases, settings.scorers)
     if any(case.names_are_ids for case in cases):
         settings = replace(settings, match="id")
@@ -90,7 +94,8 @@ def make_report(
     secrets = _Hidden(known)
     results = []
     given: list[tuple[Case, Retrieved]] = []
-    for case in cases:
+    by_file_name = version.target.lightrag and settings.match != "id" and not from_report
+    for case in map(_with_file_names, cases) if by_file_name else cases:
         attempts = [
             trial.attempts.get((case.id, repeat), _NOT_RUN) for repeat in range(settings.repeats)
         ]
@@ -136,6 +141,12 @@ def make_report(
     )
 
 
+def _with_file_names(case: Case) -> Case:
+    expected = type(case.expected_documents)(map(with_file_name, case.expected_documents))
+    grades = {with_file_name(name): grade for name, grade in case.grades.items()}
+    return case.model_copy(update={"expected_documents": expected, "grades": grades})
+
+
 def _hide_keys(result: Result, known: Sequence[str]) -> None:
     """Hide keys in what the target said. The case's own text stays, since it is asked again."""
     result.error = result.error and public_text(result.error, known)
@@ -145,9 +156,9 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
     # A retrieved name is never altered on a guess: only a key that the target was given goes,
     # and a URL's signature.
     secrets = _Hidden(known)
-    rankings: list[Result | Repeat | ChunkScores] = [result, *result.repeats]
-    if result.over_chunks:
-        rankings.append(result.over_chunks)
+    rankings: list[Result | Repeat | OtherScores] = [result, *result.repeats]
+    if other := result.over_chunks or result.over_all_files:
+        rankings.append(other)
     for each in rankings:
         each.retrieved_documents = [secrets.scrub_text(name) for name in each.retrieved_documents]
 
@@ -216,7 +227,8 @@ def _result(
         latency_ms=round(1000 * fmean(attempt.seconds for attempt in attempts), 2),
         repeats=repeats if len(repeats) > 1 else [],
         spread=_spread(repeats),
-        over_chunks=_over_chunks(case, retrievals, settings),
+        over_chunks=_over(case, [each.chunk_documents for each in retrievals], settings),
+        over_all_files=_over(case, [each.all_documents for each in retrievals], settings),
     )
 
 
@@ -228,16 +240,22 @@ def _steps(attempts: list[Attempt]) -> list[ReportStep] | None:
     return list(priced(shown.steps))
 
 
-def _over_chunks(case: Case, retrievals: list[Retrieved], settings: Settings) -> ChunkScores | None:
+def _over(case: Case, rankings: list[list[str] | None], settings: Settings) -> OtherScores | None:
+    """Score the files of LightRAG's that were not chosen. There is a ranking for each repeat."""
     judgements = [
-        judge(case.expected_documents, distinct(each.chunk_documents), settings.match, case.grades)
-        for each in retrievals
-        if each.chunk_documents is not None
+        judge(case.expected_documents, distinct(each), settings.match, case.grades)
+        for each in rankings
+        if each is not None
     ]
-    if not judgements or not case.expected_documents:
+    if not judgements or not (case.judges_documents or case.expect_nothing):
         return None
-    repeats = [Scores(**as_fields(ranking_scores(each, settings.k))) for each in judgements]
-    return ChunkScores(
+    repeats = []
+    for each in judgements:
+        scores = ranking_scores(each, settings.k) if case.judges_documents else {}
+        if case.expect_nothing:
+            scores["abstained"] = float(not each.retrieved)
+        repeats.append(Scores(**as_fields(scores)))
+    return OtherScores(
         **as_fields(means(repeats)), retrieved_documents=list(judgements[0].retrieved)
     )
 
@@ -278,6 +296,7 @@ def _summary(results: list[Result], settings: Settings, metric: str, sources: So
         rounds = [means(result.repeats[n] for result in scored) for n in range(repeats)]
         spread = _spread([Scores(**as_fields(each)) for each in rounds])
     over_chunks = [result.over_chunks for result in scored if result.over_chunks]
+    over_all = [result.over_all_files for result in scored if result.over_all_files]
     steps = [result.steps for result in scored if result.steps is not None]
     return Summary(
         **dict(_slice(results)),
@@ -286,6 +305,7 @@ def _summary(results: list[Result], settings: Settings, metric: str, sources: So
         latency_of=timing(sources) if scored else None,
         spread=spread,
         over_chunks=Means(**as_fields(means(over_chunks))) if over_chunks else None,
+        over_all_files=Means(**as_fields(means(over_all))) if over_all else None,
         ceiling=ceiling(scored, metric, settings.match),
         usage=Usage.of(steps, len(results), repeats, sources),
     )

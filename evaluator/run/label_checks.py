@@ -35,7 +35,7 @@ def name_warnings(
     for result in results:
         if result.error is None:
             yield from _doubtful_matches(result, match)
-        paths = [name for name in result.expected_documents if "/" in name or "\\" in name]
+        paths = [name for name in result.expected_documents if all(map(_is_path, names_in(name)))]
         if paths and of_lightrag:
             yield Notice(
                 code="name_is_path",
@@ -43,6 +43,10 @@ def name_warnings(
                 "since LightRAG's documents are base names.",
                 values={"case": result.id, "name": paths[0]},
             )
+
+
+def _is_path(name: str) -> bool:
+    return "/" in name or "\\" in name
 
 
 def _doubtful_matches(result: Result, match: Match) -> Iterator[Notice]:

@@ -46,6 +46,7 @@ class Retrieved:
     high_level_keywords: tuple[str, ...] = ()
     low_level_keywords: tuple[str, ...] = ()
     chunk_documents: list[str] | None = None  # those of the chunks, where `documents` has all files
+    all_documents: list[str] | None = None  # all files, where `documents` has those of the chunks
     other_names: tuple[OtherName, ...] = ()
 
     @property

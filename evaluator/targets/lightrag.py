@@ -74,6 +74,7 @@ class LightRagTarget(Target):
             passages=tuple(Passage(file, text) for file, text in data.passages),
             answer=data.answer,
             chunk_documents=None if chunks_only or with_answer else data.files(chunks_only=True),
+            all_documents=data.files() if chunks_only else None,
             entity_count=len(data.entities),
             relationship_count=len(data.relationships),
             chunk_count=len(data.chunks),

@@ -116,7 +116,7 @@ class LightRagSpec(Model):
     # With `server`, the request leaves the limit to the server's own setting.
     top_k: Annotated[_Count | Literal["server"], WrapValidator(_count_or_server)] = 10
     chunk_top_k: Annotated[_Count | None, BeforeValidator(_server_as_unset)] = None
-    documents: Literal["all", "chunks"] = "all"
+    documents: Literal["all", "chunks"] = "chunks"
     endpoint: Annotated[Literal["query/data", "query"], BeforeValidator(_route)] = "query/data"
     api_key_env: str = "RAGCHECKER_LIGHTRAG_API_KEY"
 
@@ -212,6 +212,13 @@ class TargetSpec(Model):
             if setting in LightRagSpec.model_fields and setting != "url":
                 settings[setting] = value
         return LightRagSpec.model_validate(settings)
+
+    def counting(self, documents: str) -> Self:
+        """Choose which of LightRAG's files count, unless the target says so itself."""
+        if self.lightrag is None or "documents" in self.lightrag.model_fields_set:
+            return self
+        lightrag = self.lightrag.model_copy(update={"documents": documents})
+        return self.model_copy(update={"lightrag": lightrag})
 
     def key_variables(self) -> list[str]:
         """Name the variables that the spec takes keys from."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import product, takewhile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError
 
@@ -25,9 +25,10 @@ from ..metrics.table import METRICS, metric_named
 from ..run.proxy import behind_proxy, check_sites_apply
 from ..run.scorers import Scorer, load_scorers
 from ..run.scoring import metric_to_grade
+from ..targets.lightrag_params import check_params
 from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
-from .setups import SetupState, named_files
+from .setups import SetupState, named_files, unused_params
 
 _MOST_VERSIONS = 200
 
@@ -53,6 +54,7 @@ class ExperimentFile(Model):
     scorers: Several[str] = ()  # each as `module:function`
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
+    documents: Literal["all", "chunks"] | None = None  # for each LightRAG that does not say
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     timeout: Seconds = 300.0
     concurrency: Annotated[int, Field(ge=1, le=256)] = 4
@@ -114,11 +116,22 @@ def load_spec(
     config = load_config(config_path, upstreams=upstreams, sites=file.sites + sites)
     versions: list[Version] = []
     setups = {}
+    if file.documents and not any(spec.lightrag for spec in file.versions):
+        raise document.error(
+            ("documents",), "`documents` chooses among LightRAG's files, and no version is one."
+        )
     for number, spec in enumerate(file.versions):
+        for key in ("params", "matrix") if spec.lightrag else ():
+            try:
+                check_params(unused_params(getattr(spec, key), spec.setup or (), path.parent))
+            except InputError as error:
+                raise document.error(("versions", number, key), str(error)) from None
         for values in product(*spec.matrix.values()):
             chosen = dict(zip(spec.matrix, values, strict=True))
             label = _label(spec, chosen)
             described = spec.model_dump(include=set(TargetSpec.model_fields), exclude_none=True)
+            if spec.lightrag:  # Its defaults stay unset, for `counting`.
+                described["lightrag"] = spec.lightrag
             try:
                 target = TargetSpec.model_validate(described | {"params": spec.params | chosen})
             except ValidationError as error:
@@ -132,6 +145,8 @@ def load_spec(
                 raise document.error(
                     ("versions", number), f"this makes more than {_MOST_VERSIONS} versions."
                 )
+            if file.documents:
+                target = target.counting(file.documents)
             versions.append(Version(label, target, path.parent))
             if spec.setup:
                 setups[label] = tuple(fill_text(word, target.params) for word in spec.setup)

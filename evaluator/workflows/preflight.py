@@ -1,14 +1,17 @@
 """Refuses an evaluation that could not give what is asked of it, before any quota is spent."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from ...traffic.errors import InputError
 from ...traffic.text import first_few
 from ..cases.load import Case
 from ..comparison.gates import Gates
+from ..matching.documents import file_name, folded, own_name
 from ..metrics.table import METRICS
 from ..run.scorers import Scorer
 from ..run.scoring import possible_metrics
+from ..targets.lightrag_params import check_notes, check_params
 from ..targets.spec import TargetSpec, Version
 
 
@@ -21,6 +24,9 @@ def check(
 ) -> None:
     check_metrics(cases, [metric, *gates.named] if metric else gates.named, scorers)
     for version in versions:
+        if version.target.lightrag:
+            check_params(version.target.params)
+        check_notes(version.notes, version.target)
         check_target(cases, version.target)
 
 
@@ -34,8 +40,26 @@ def check_metrics(cases: Sequence[Case], metrics: Iterable[str], scorers: Sequen
             )
 
 
+def _check_paths(cases: Sequence[Case]) -> None:
+    """Refuse two files that LightRAG cannot tell apart, or one would be found for the other."""
+    first: dict[str, tuple[str, str]] = {}
+    for case in cases:
+        for path in map(own_name, (*case.expected_documents, *case.grades)):
+            if case.names_are_ids or not (name := file_name(path)):
+                continue
+            other, where = first.setdefault(folded(name), (path, case.id))
+            folders = (re.split(r"[/\\]+", folded(each))[-2::-1] for each in (path, other))
+            if any(a != b for a, b in zip(*folders, strict=False) if "." not in (a, b)):
+                raise InputError(
+                    f"LightRAG knows both '{other}' ({where}) and '{path}' ({case.id}) as "
+                    f"'{name}', and can hold only one of them. Rename one of the files."
+                )
+
+
 def check_target(cases: Sequence[Case], target: TargetSpec) -> None:
     """Check what a target's description tells. A function or a command must be run to know."""
+    if target.lightrag:
+        _check_paths(cases)
     with_answer = first_few([case.id for case in cases if case.expected_answer])
     if not with_answer:
         return

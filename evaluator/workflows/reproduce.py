@@ -221,6 +221,8 @@ async def reproduce(
     used = [scorer for scorer in scorers if scorer.name in report.known_metrics]
     settings = replace(settings, secrets=variables(), scorers=used)
     skipped = not_recomputed(report, scorers)
+    if chosen.documents in ("all", "chunks"):  # The default may have been another at the time.
+        version = replace(version, target=version.target.counting(chosen.documents))
     if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
         recorded_as = UPSTREAM_NAME.match((chosen.proxy_path or "").removeprefix("/"))
         config, version = behind_proxy(config, version, recorded_as[0] if recorded_as else None)
@@ -229,7 +231,9 @@ async def reproduce(
         (trial,) = await evaluate(
             cases, [version], connection, settings, progress, stage="Replaying"
         )
-    again = await asyncio.to_thread(make_report, trial, cases, settings, expects_traffic=True)
+    again = await asyncio.to_thread(
+        make_report, trial, cases, settings, expects_traffic=True, from_report=True
+    )
     if again.errored and PLACEHOLDER in version.target.model_dump_json():
         _log.warning(
             "The report hides a value of its target as a key. If the request needs that value, "

@@ -6,7 +6,7 @@ Each state is recorded under an upstream whose name ends in a hash of those file
 import logging
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import file_digest, sha256
@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ...store.snapshot import Snapshot
+from ..targets.template import param_variables, places
 
 _log = logging.getLogger("ragsnap")
 _LONGEST_STEM = 57  # An upstream's name has at most 64 characters.
@@ -27,6 +28,26 @@ def named_files(argv: Sequence[str], folder: Path) -> list[Path]:
             if path.is_file():
                 found.append(path)
     return found
+
+
+def unused_params(names: Iterable[str], argv: Sequence[str], folder: Path) -> Iterator[str]:
+    """Yield those that a set-up neither has as `{name}` nor reads from their variables."""
+    filled = places(list(argv))
+    for name in names:
+        (variable,) = param_variables({name: ""})
+        if name not in filled and not _mentions(argv, folder, variable):
+            yield name
+
+
+def _mentions(argv: Sequence[str], folder: Path, variable: str) -> bool:
+    word = re.compile(rb"%b\b" % re.escape(variable.encode()))
+    if word.search(" ".join(argv).encode()):
+        return True
+    for path in named_files(argv, folder):
+        with suppress(OSError), path.open("rb") as file:
+            if any(map(word.search, file)):
+                return True
+    return False
 
 
 def _words(argv: Sequence[str]) -> Iterator[str]:

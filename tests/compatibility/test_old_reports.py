@@ -55,6 +55,18 @@ def test_an_evaluation_is_reproduced():
     assert "identical" in ragsnap("reproduce", "eval-yaml.json").out.lower()
 
 
+def test_a_report_over_all_files_is_reproduced_with_a_target_of_ones_own():
+    Path("own.yaml").write_text("lightrag: http://127.0.0.1:9/lightrag", encoding="utf-8")
+    assert "identical" in ragsnap("reproduce", "eval-yaml.json", "--target", "own.yaml").out.lower()
+
+
+@pytest.mark.parametrize("baseline", ["eval-yaml.json", FIXTURES / "201496f/eval.json"])
+def test_a_baseline_over_all_files_still_gates(baseline):
+    with dead_url() as url:
+        flags = "--url", f"{url}/lightrag", "--snapshot", "working", "--baseline", baseline
+        assert "compared over" in " ".join(ragsnap("eval", "cases.yaml", *flags).out.split())
+
+
 def test_a_version_of_an_experiment_is_reproduced():
     report = max(Path("experiment").glob("ragcheck_*.json"))
     done = ragsnap("reproduce", report, "--experiment", "experiment.yaml")
@@ -69,7 +81,7 @@ def figures(text):
 @pytest.mark.parametrize(
     "command",
     [
-        "eval cases.yaml --url http://127.0.0.1:9/lightrag --snapshot working",
+        "eval cases.yaml --url http://127.0.0.1:9/lightrag --snapshot working --documents all",
         "experiment experiment.yaml",
     ],
 )

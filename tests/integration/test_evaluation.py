@@ -34,6 +34,9 @@ def assert_traced(report):
         chunks = json.loads(step["exchanges"][0]["answer"]["body"])["data"].get("chunks", [])
         told = [page["text"] for page in step["content"]["results"] if page["text"]]
         assert told == [chunk["content"] for chunk in chunks]
+        files = dict.fromkeys(chunk["file_path"] for chunk in chunks)
+        assert result["retrievedDocuments"] == list(files)
+        assert result["overAllFiles"]["recall"] >= result["recall"]
         assert (step["content"]["query"], row["id"]) == (result["prompt"], result["id"])
         assert row["scores"]["recall"] == result["recall"] and step["ms"] > 0
         for fate in row["fates"]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,11 @@ _NOTHING_FOUND = "[no-context]"
 _FAILED = "No relevant context found for the query."
 _CITED_FILE = re.compile(r"\s*([-*+]\s*)?\[\^?\d+\].*|\s*")
 _CITATION = re.compile(r" ?\[\^?\d+(, ?\d+)*\]")
+# LightRAG stores `report.[native].docx` as `report.docx`, and `report.[2024].md` as it is. A hint
+# names a parser, options after a dash, or both. Each may have settings in parentheses.
+_PARSER = r"(?i:native|legacy|mineru|docling) *(?:\([^()\]]*\) *)?"
+_OPTIONS = r"- *(?:[ite!]|[FRVPC](?: *\([^()\]]*\))?)(?:[ite! -]|[FRVPC](?: *\([^()\]]*\))?)*"
+_PARSER_HINT = re.compile(rf"\.\[ *(?:{_PARSER}(?:{_OPTIONS})?|{_OPTIONS})\](?=\.[^.]+$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,11 @@ class Retrieval:
 
 def base_name(path: str) -> str:
     return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def document_name(path: str) -> str:
+    """Return the name that LightRAG gives to a file's document."""
+    return unicodedata.normalize("NFC", _PARSER_HINT.sub("", base_name(path.strip())))
 
 
 def retrieval(answer: Any) -> Retrieval:

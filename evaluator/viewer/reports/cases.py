@@ -12,6 +12,7 @@ from ....store.fulltext.query import plain
 from ...comparison.changed_cases import changed_cases
 from ...comparison.confounders import chosen_metric
 from ...comparison.pairs import case_difference, difference, paired
+from ...comparison.rescoring import scored_alike
 from ...matching.documents import Match
 from ...metrics.table import metric_named
 from ...present.layout import Layout
@@ -139,6 +140,7 @@ def _alone(report: Report) -> list[CaseRow]:
 
 
 def _compared(first: Report, second: Report, metric: str) -> list[CaseRow]:
+    first, second = scored_alike([first, second], metric).reports
     """Pair the cases as `compare` does, so that the counts here are those of its verdict."""
     pairs = paired(first, second, metric)
     changes = {new.id: difference(old, new, metric) for old, new in pairs}

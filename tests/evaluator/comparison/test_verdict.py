@@ -191,18 +191,12 @@ def report_with(*flags):
     return newest("ragcheck*.json")
 
 
-def test_chunks_and_all_documents_are_not_scored_alike(graph):
-    chunks = report_with("--url", graph.url, "--documents", "chunks")
-    everything = report_with("--url", graph.url)
-    found = compared(everything, chunks, status=1)
-    assert found["verdict"] == "invalid" and "--documents chunks" in found["reasons"][0]
-    gated = ragsnap("eval", "cases.yaml", "--url", graph.url, "--baseline", chunks, status=1)
-    assert "--documents chunks" in gated.out + gated.err
-
+def test_chunks_and_all_documents_are_compared_over_the_chunks(graph):
+    everything = report_with("--url", graph.url, "--documents", "all")
     write("target.yaml", f"{{lightrag: '{graph.url}', params: {{documents: chunks}}}}")
-    by_parameter = report_with("--target", "target.yaml")
-    assert compared(everything, by_parameter, status=1)["verdict"] == "invalid"
-    assert compared(chunks, by_parameter)["verdict"] == "inconclusive"
+    for chunks in report_with("--url", graph.url), report_with("--target", "target.yaml"):
+        found = compared(everything, chunks)
+        assert found["ties"] == 8 and any("--documents chunks" in w for w in found["warnings"])
 
 
 def test_an_http_target_is_scored_by_its_path_into_the_answer(graph):
@@ -213,7 +207,7 @@ def test_an_http_target_is_scored_by_its_path_into_the_answer(graph):
 
     chunks = report_on("chunks")
     assert "$.data.entities" in compared(chunks, report_on("entities"), status=1)["reasons"][0]
-    across = compared(chunks, report_with("--url", graph.url), "--accept", "live")
+    across = compared(chunks, report_with("--url", graph.url, "--documents=all"), "--accept=live")
     assert across["verdict"] == "better" and "--documents all" in across["warnings"][-1]
 
 
@@ -256,8 +250,7 @@ def test_a_nested_report_shares_only_its_recall_with_ours(graph):
     ours = report_with("--url", graph.url)
     assert compared(f"{theirs}#hybrid", ours)["ties"] == 8
     assert "llm.avgF1" in compared(f"{theirs}#hybrid", ours, "--metric=f1", status=1)["reasons"][0]
-    chunks = report_with("--url", graph.url, "--documents", "chunks")
-    assert compared(f"{theirs}#hybrid", chunks, status=1)["verdict"] == "invalid"
+    assert any("over all files" in each for each in compared(f"{theirs}#hybrid", ours)["warnings"])
 
     gate = ("eval", "cases.yaml", "--url", graph.url, "--max-drop", "recall=0", "--baseline")
     assert "run.json#naive" in ragsnap(*gate, theirs, status=2).err

@@ -28,6 +28,20 @@ def test_trec_files_give_trec_eval_the_same_scores(lightrag):
     ]
 
 
+def test_trec_eval_counts_the_cases_that_retrieved_nothing(lightrag):
+    write_cases({"eins": ["a.pdf"], "zwei": ["b.pdf"], "drei": ["c.pdf"]})
+    answers = iter([lightrag_answer("a.pdf"), lightrag_answer(), lightrag_answer()])
+    lightrag.answer = lambda _: next(answers, {})
+    report = evaluated("--url", lightrag.url, "--trec", "--concurrency", 1)
+    qrels, run = (newest(f"*.{kind}").read_text("utf-8").splitlines() for kind in ("qrels", "run"))
+    names = {"set_recall": "avgRecall", "set_P": "avgPrecision", "ndcg_cut_10": "avgNdcg"}
+    scorer = pytrec_eval.RelevanceEvaluator(pytrec_eval.parse_qrel(qrels), set(names))
+    theirs = scorer.evaluate(pytrec_eval.parse_run(run)).values()
+    for name, ours in names.items():
+        mean = sum(each[name] for each in theirs) / len(theirs)
+        assert mean == report["summary"][ours] == pytest.approx(1 / 3)
+
+
 def test_users_text_stays_text_in_every_report():
     nasty = "</title><script>alert(1)</script> | [x](y) *z* ]]> \x0b&"
     write(
@@ -121,13 +135,16 @@ def test_scores_over_all_files_come_with_those_over_the_chunks(lightrag):
     answer = lightrag_answer("a.pdf")
     answer["data"]["entities"] = [{"file_path": "b.pdf<SEP>c.pdf"}]
     lightrag.answer = lambda _: answer
-    chunks = evaluated("--url", lightrag.url, "--documents", "chunks")["summary"]
-    both = evaluated("--url", lightrag.url, "--repeats", 2)
+    chunks = evaluated("--url", lightrag.url)["summary"]
+    both = evaluated("--url", lightrag.url, "--documents", "all", "--repeats", 2)
+    assert chunks["overAllFiles"].items() <= both["summary"].items()
     assert (both["summary"]["avgRecall"], chunks["avgRecall"]) == (1, 0.25)
     assert both["summary"]["overChunks"].items() <= chunks.items() and not chunks["overChunks"]
     assert both["results"][0]["overChunks"]["retrievedDocuments"] == ["a.pdf"]
-    out = ragsnap("eval", "cases.yaml", "--url", lightrag.url).out
-    assert all("0.250" in page and "an entity or a" in page for page in [out, *pages()])
+    for flags in [], ["--documents=all"]:
+        out = " ".join(ragsnap("eval", "cases.yaml", "--url", lightrag.url, *flags).out.split())
+        for page in [out, *pages()]:
+            assert "0.250" in page and "1.000" in page and "an entity or a" in page
 
 
 def test_a_history_is_warned_of_for_lightrag_only(lightrag):
