@@ -37,7 +37,7 @@ def test_a_loss_of_chunks_fails_the_gate(lightrag, then):
     assert "recall went from 0.7500 to 0.7500" in gate(*flags, status=0)
     said = gate(*retrieving(lightrag, "a.pdf"), status=1)
     assert "recall went from 0.7500 to 0.2500" in said
-    assert "два lost c.pdf" in said and "b.pdf" not in said.partition("FAILED")[2]
+    assert "c1 lost c.pdf" in said and "b.pdf" not in said.partition("FAILED")[2]
     assert "recall went from 1.0000 to 1.0000" in gate(*flags, "--documents=all", status=0)
 
 

@@ -30,9 +30,8 @@ def test_trec_files_give_trec_eval_the_same_scores(lightrag):
 
 def test_trec_eval_counts_the_cases_that_retrieved_nothing(lightrag):
     write_cases({"eins": ["a.pdf"], "zwei": ["b.pdf"], "drei": ["c.pdf"]})
-    answers = iter([lightrag_answer("a.pdf"), lightrag_answer(), lightrag_answer()])
-    lightrag.answer = lambda _: next(answers, {})
-    report = evaluated("--url", lightrag.url, "--trec", "--concurrency", 1)
+    lightrag.answer = lambda seen: lightrag_answer(*["a.pdf"] * (b"eins" in seen.body))
+    report = evaluated("--url", lightrag.url, "--trec")
     qrels, run = (newest(f"*.{kind}").read_text("utf-8").splitlines() for kind in ("qrels", "run"))
     names = {"set_recall": "avgRecall", "set_P": "avgPrecision", "ndcg_cut_10": "avgNdcg"}
     scorer = pytrec_eval.RelevanceEvaluator(pytrec_eval.parse_qrel(qrels), set(names))
