@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from math import ceil, floor, fsum, lgamma, log, log1p
-from statistics import fmean
+from math import ceil, floor, fsum, lgamma, log, log1p, sqrt
+from statistics import NormalDist, fmean
 from typing import Any
 
 from ..reports.base import Record
@@ -11,6 +11,7 @@ from ..reports.base import Record
 ALPHA = 0.05
 POWER = 0.8
 
+_JUST_PAST_ZERO = 0.001  # of the scores' range: the tenth of a point that reports print
 _SEED = 2026
 _RESAMPLES = 9999
 _RESAMPLES_A_TEST = 200
@@ -25,24 +26,47 @@ class Estimate(Record):
 
 
 def estimate(differences: Sequence[float], bound: float = 1.0, among: int = 1) -> Estimate:
-    """Return the mean, its sign-flip randomisation test, and the 95% interval that inverts it.
+    """Return the mean, its sign-flip randomisation test, and a 95% interval that agrees with it.
 
-    Unlike a t-interval, this one agrees with the test on a dozen cases that are mostly ties.
     `bound` is the largest difference that is possible. If this is one of `among` estimates, p and
     the interval are corrected so that all hold at once (Bonferroni).
     """
     values = _ordered(differences)
+    delta = round(fsum(differences) / len(values), 12) + 0.0  # the addition turns -0.0 into 0.0
+    p = min(1.0, among * p_value(differences, among))
+    ends = *_sign_flip_interval(values, bound, among), *_padded_interval(values, bound, among)
+    low, high = min(ends), max(ends)
 
+    # The test settles the sign, and says nothing of the size, so an end moves only just past 0.
+    least = min(_JUST_PAST_ZERO * bound, abs(delta) / 2)
+    if p >= ALPHA:
+        low, high = min(low, 0.0), max(high, 0.0)
+    elif delta > 0:
+        low = max(low, least)
+    else:
+        high = min(high, -least)
+    return Estimate(delta=delta, low=low, high=high, p=p)
+
+
+def _sign_flip_interval(values: Any, bound: float, among: int) -> tuple[float, float]:
+    """Invert the test. This knows only the moves that were seen, so equal ones give it no width."""
     # Flipping a subset rejects a shift exactly when its mean lies beyond the shift (Hartigan 1969).
     means = _subset_means(values, max(_RESAMPLES, _RESAMPLES_A_TEST * among))
     outside = floor(ALPHA / among / 2 * (len(means) + 1))
-    if outside:
-        low, high = float(means[outside - 1]), float(means[-outside])
-    else:
-        low, high = -bound, bound
-    delta = round(fsum(differences) / len(values), 12) + 0.0  # the addition turns -0.0 into 0.0
-    p = min(1.0, among * p_value(differences, among))
-    return Estimate(delta=delta, low=low, high=high, p=p)
+    return (float(means[outside - 1]), float(means[-outside])) if outside else (-bound, bound)
+
+
+def _padded_interval(values: Any, bound: float, among: int) -> tuple[float, float]:
+    """Allow for moves too rare to have been seen, by adding pseudo-cases at +bound and -bound.
+
+    There are z² in all, about four, so that where no case moved this is Wilson's limit each way.
+    """
+    z = NormalDist().inv_cdf(1 - ALPHA / among / 2)
+    cases, shares = len(values) + z**2, values / bound
+    mean = fsum(shares) / cases
+    variance = (fsum(shares**2) + z**2) / cases - mean**2
+    margin = z * sqrt(variance / cases)
+    return bound * max(mean - margin, -1.0), bound * min(mean + margin, 1.0)
 
 
 def _ordered(differences: Sequence[float]) -> Any:

@@ -6,6 +6,7 @@ from scipy import stats
 
 from ragsnap.evaluator.comparison.statistics import (
     ALPHA,
+    _sign_flip_interval,
     _subsets,
     detectable,
     estimate,
@@ -93,7 +94,9 @@ def test_a_change_a_quarter_smaller_is_missed_too_often(cases, noise):
 def test_on_smooth_data_it_agrees_with_the_t_test_in_any_order():
     values = np.random.default_rng(2).normal(0.03, 0.2, 200)
     found, reference = estimate(list(values)), stats.ttest_1samp(values, 0)
-    assert (found.low, found.high) == pytest.approx(reference.confidence_interval(), abs=0.002)
+    inverted = _sign_flip_interval(np.sort(values), 1, 1)
+    assert inverted == pytest.approx(reference.confidence_interval(), abs=0.002)
+    assert (found.low, found.high) == pytest.approx(inverted, abs=0.01)
     assert found.p == pytest.approx(reference.pvalue, abs=0.02)
     assert estimate(list(values[::-1])) == found
 
@@ -134,7 +137,9 @@ def test_an_exact_p_value_and_the_ends_of_its_interval_are_scipys(seed):
     values = np.array(differences(random, random.integers(7, 13), 0.15))
     found = estimate(list(values))
     assert found.p == pytest.approx(exact(values), abs=1e-12)
-    for end, outwards in ((found.low, -1e-6), (found.high, 1e-6)):
+    low, high = _sign_flip_interval(np.sort(values), 1, 1)
+    assert found.low <= low and high <= found.high
+    for end, outwards in ((low, -1e-6), (high, 1e-6)):
         assert exact(values - end - outwards) <= ALPHA < exact(values - end)
 
 
