@@ -121,7 +121,7 @@ lightrag_key = click.option(
     type=options.LIMIT,
     multiple=True,
     metavar="[METRIC=]X",
-    help="How far below the baseline a mean may be. With no metric: recall, precision, f1, "
+    help="How far below the baseline a mean may be. With no metric: recall, "
     "text_recall, answer_correct, abstained and scorers, wherever cases have them.",
 )
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")

@@ -1,14 +1,18 @@
 """The cases whose scores moved most, each with what it gained or lost."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
-from ...traffic.text import count
 from ..matching.documents import Match
-from ..matching.passages import plain_words
+from ..metrics.ranking import judge
 from ..metrics.table import METRICS
 from ..reports.base import Record
 from ..reports.model import Result
-from .pairs import Pair, difference, moved_documents, score_of
+from .moves import Moves, answer_shift, mean_in_words, moved_documents, passage_shifts, repeats_of
+from .pairs import Pair, difference, score_of
+
+_Output = TypeVar("_Output")
 
 _MOST_CASES = 10
 _QUOTED_CHARACTERS = 60
@@ -51,64 +55,59 @@ def _change(old: Result, new: Result, metric: str, match: Match) -> str:
         change = str(moved_documents(old, new, match)) or _lengths(old, new)
     if change:
         return change
-    if old.repeats or new.repeats:
-        return "in later repeats"
     return "the same documents and answer" if facts.is_custom else "other documents were retrieved"
 
 
 def _output(old: Result, new: Result, match: Match) -> str:
     """Name all that differs, since a user's scorer may have read any of it."""
     parts = []
-    if old.retrieved_documents != new.retrieved_documents:
+    if _shares(map(tuple, old.rankings)) != _shares(map(tuple, new.rankings)):
         moved = str(moved_documents(old, new, match)) or _lengths(old, new)
         parts.append(moved or "other documents were retrieved")
-    if old.answer != new.answer:
-        parts.append(f"the answer says {_quoted(new.answer)}" if new.answer else "no answer")
+    before, after = (_shares(each.answer for each in repeats_of(side)) for side in (old, new))
+    if before != after:
+        answer = max(after, key=lambda each: after[each] - before.get(each, 0))
+        words = f"the answer says {_quoted(answer)}" if answer else "no answer"
+        parts.append(words if after[answer] == 1 else f"{words} in some repeats")
     return "; ".join(parts)
 
 
+def _shares(outputs: Iterable[_Output]) -> dict[_Output, float]:
+    counts = Counter(outputs)
+    return {output: times / counts.total() for output, times in counts.items()}
+
+
 def _passages(old: Result, new: Result) -> str:
-    before, after = _found(old), _found(new)
-    parts = {
-        "gained": [wording for key, wording in after.items() if key not in before],
-        "lost": [wording for key, wording in before.items() if key not in after],
-    }
-    return "; ".join(
-        f"{verb} {', '.join(map(_quoted, wordings))}"
-        for verb, wordings in parts.items()
-        if wordings
-    )
-
-
-def _found(result: Result) -> dict[frozenset[str], str]:
-    """Return the first wording of each passage that was found, by all its plain wordings."""
-    return {
-        frozenset(map(plain_words, wordings)): wordings[0]
-        for wordings, found in zip(result.expected_text, result.text_matches, strict=False)
-        if wordings and found.rank is not None
-    }
+    shifts = passage_shifts(old, new)
+    gained = [_quoted(each.name) + each.how_often for each in shifts if each.gain > 0]
+    lost = [_quoted(each.name) + each.how_often for each in shifts if each.gain < 0]
+    return str(Moves(gained, lost))
 
 
 def _answer(old: Result, new: Result) -> str:
-    if new.answer_match and not old.answer_match:
-        return f"the answer gained {_quoted(new.answer_match.match)}"
-    if old.answer_match and not new.answer_match:
-        said = f"says {_quoted(new.answer)}" if new.answer else "is empty"
-        return f"the answer lost {_quoted(old.answer_match.match)}, and {said}"
-    return ""
+    shift = answer_shift(old, new)
+    what = _quoted(shift.name) + shift.how_often
+    if shift.gain >= 0:
+        return f"the answer gained {what}" if shift.gain else ""
+    wrong = next(each.answer for each in repeats_of(new) if not each.answer_match)
+    return f"the answer lost {what}, and {f'says {_quoted(wrong)}' if wrong else 'is empty'}"
 
 
 def _unjudged(old: Result, new: Result, match: Match) -> str:
-    def pages(result: Result) -> int:
-        return len(result.judgement(match).unjudged(len(result.retrieved_documents)))
+    def pages(case: Result) -> str:
+        judged = [
+            judge(case.expected_documents, each, match, case.grades) for each in case.rankings
+        ]
+        return mean_in_words([len(each.unjudged(len(each.retrieved))) for each in judged])
 
-    if pages(old) == pages(new):
+    before, after = pages(old), pages(new)
+    if before == after:
         return _lengths(old, new)
-    return f"{pages(old)} → {count(pages(new), 'unjudged document')}"
+    return f"{before} → {after} unjudged document{'' if after == '1' else 's'}"
 
 
 def _lengths(old: Result, new: Result) -> str:
-    before, after = len(old.retrieved_documents), len(new.retrieved_documents)
+    before, after = (mean_in_words(list(map(len, each.rankings))) for each in (old, new))
     return f"retrieved {before} → {after} documents" if before != after else ""
 
 

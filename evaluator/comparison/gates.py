@@ -9,15 +9,15 @@ from typing import Self
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, shorten
 from ..matching.documents import Match
-from ..matching.passages import plain_words
 from ..metrics.table import METRICS, ROUNDING, metric_named
 from ..reports.load import load_report
 from ..reports.model import Report, Result
+from ..reports.pooled import pool_note
 from .confounders import Labelled, live_sources, shared_despite_differences
 from .indexes import ANOTHER_INDEX, on_other_indexes
+from .moves import answer_shift, moved_documents, passage_shifts
 from .pairs import (
     more_text,
-    moved_documents,
     paired,
     same_question,
     score_of,
@@ -202,13 +202,12 @@ def _drop(
 def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
     """Name what a case had in the baseline, and has no more."""
     yield from moved_documents(old, new, match).lost
-    missed_before = {plain_words(each) for wordings in old.missing_text for each in wordings}
-    for wordings in new.missing_text:
-        if plain_words(wordings[0]) not in missed_before:
-            yield f"the passage '{shorten(wordings[0], 60)}'"
-    if old.answer_match and not new.answer_match:
-        yield "its answer"
-    if old.of("abstained") == 1 and new.of("abstained") != 1:
+    for passage in passage_shifts(old, new):
+        if passage.gain < 0:
+            yield f"the passage '{shorten(passage.name, 60)}'{passage.how_often}"
+    if (answer := answer_shift(old, new)).gain < 0:
+        yield f"its answer{answer.how_often}"
+    if (new.of("abstained") or 0) < (old.of("abstained") or 0):
         yield "its empty result"
 
 
@@ -228,6 +227,8 @@ def _floor(report: Report, metric: str, floor: float) -> Check:
         message += f" It is over {count(cases, 'case')}."
     if cause := _nothing_scored(report):
         message = f"{cause}, so {message}"
+    if pooled := pool_note(report, metric):
+        message += f" {pooled}"
     return Check(f"{metric} >= {floor:g}", passed, message)
 
 

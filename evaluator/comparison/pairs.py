@@ -1,7 +1,6 @@
 """Whether two results are of one case, and what changed between them."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from statistics import fmean
 
@@ -9,10 +8,11 @@ from pydantic import JsonValue
 
 from ...traffic.text import count, first_few
 from ..cases.load import Case, clean
-from ..matching.documents import Match, folded, own_name, without_file_name
+from ..matching.documents import folded, without_file_name
 from ..matching.passages import plain_words
 from ..metrics.table import METRICS, Expectation
 from ..reports.model import Report, Result
+from ..reports.pooled import pool_note
 from ..reports.ragchecker import NestedReport
 
 # Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
@@ -124,6 +124,7 @@ def judgements_difference(one: Report, other: Report) -> str | None:
 def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
     """Say what a reader must know of the scores, though it does not forbid a comparison."""
     notes = [each.origin(metric) for each in (one, other) if isinstance(each, NestedReport)]
+    notes += filter(None, (pool_note(each, metric) for each in (one, other)))
     if METRICS[metric].is_custom:
         notes += _scorer_notes(one, other, metric)
     of_documents = "documents" in METRICS[metric].depends_on
@@ -233,37 +234,6 @@ def _other_part_of_the_answer(one: Report, other: Report, metric: str) -> str | 
                 f"and the other on {b.get(part)}."
             )
     return None
-
-
-@dataclass(frozen=True, slots=True)
-class Moves:
-    """The expected documents that were gained, lost or ranked elsewhere."""
-
-    gained: list[str]
-    lost: list[str]
-    moved: list[str]
-
-    def __str__(self) -> str:
-        parts = {"gained": self.gained, "lost": self.lost, "moved": self.moved}
-        return "; ".join(f"{verb} {', '.join(names)}" for verb, names in parts.items() if names)
-
-
-def moved_documents(old: Result, new: Result, match: Match) -> Moves:
-    # The old ranking is judged by the new names, which may differ from the old in spelling.
-    old_ranking = new.model_copy(update={"retrieved_documents": old.retrieved_documents})
-    before, after = (
-        {own_name(name): rank for name, rank in each.judgement(match).ranks.items()}
-        for each in (old_ranking, new)
-    )
-    return Moves(
-        gained=[name for name, rank in after.items() if rank and not before[name]],
-        lost=[name for name, rank in after.items() if before[name] and not rank],
-        moved=[
-            f"{name} ({before[name]} → {rank})"
-            for name, rank in after.items()
-            if rank and before[name] not in (None, rank)
-        ],
-    )
 
 
 def paired(first: Report, second: Report, metric: str) -> list[Pair]:

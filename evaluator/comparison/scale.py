@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import ceil, log10
 from typing import Self
 
 from ..reports.base import Record
@@ -41,7 +42,16 @@ class Scale:
         return self.figure(difference) + " points" * self.in_points
 
     def interval(self, low: float | None, high: float | None) -> str:
-        return "–" if low is None or high is None else f"{self.figure(low)} to {self.figure(high)}"
+        if low is None or high is None:
+            return "–"
+        ends = self.figure(low), self.figure(high)
+        # Rounding must not show a point, nor a 0 that the interval leaves out.
+        if ends[0] == ends[1] or (low * high > 0 and self.figure(0) in ends):
+            unit = 100 if self.in_points else 1
+            finest = unit * min(filter(None, (abs(low), abs(high), (high - low) / 2)), default=1)
+            digits = max(1, ceil(-log10(finest)))
+            ends = f"{unit * low:+.{digits}f}", f"{unit * high:+.{digits}f}"
+        return " to ".join(ends)
 
 
 class Scaled(Record):

@@ -30,6 +30,7 @@ class Grade:
     place: str
     prompt: str = ""  # the question that the judge saw, where the file says
     same_as: str = ""  # the expected document of which this is another name
+    pooled_from: tuple[str, ...] | None = None  # None if the file shows no sign of a pool
 
 
 def read_grades(path: Path) -> list[Grade]:
@@ -60,7 +61,9 @@ def _of_table(path: Path) -> Iterator[Grade]:
         grade = _grade(row.grade, row.place)
         if grade is not None:
             _check_names(row.case, row.document, row.place)
-        yield Grade(row.case, row.document, grade, row.place, row.prompt, row.same_as)
+        yield Grade(
+            row.case, row.document, grade, row.place, row.prompt, row.same_as, row.pooled_from
+        )
 
 
 def _grade(text: str, place: str) -> int | None:

@@ -14,7 +14,8 @@ from ...traffic.text import count, first_few, printable, shorten
 from ..cases.load import Case, clean, load_cases
 from ..matching.documents import Match, also_named, exact_name, matches, page_key
 from ..metrics.ranking import judge
-from ..reports.model import JudgementsUsed, Report
+from ..reports.model import JudgementsUsed, Pool, Report
+from ..reports.pooled import pool_caution
 from .cells import one_line
 from .grades import Grade, read_grades
 
@@ -22,19 +23,49 @@ _log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True)
+class _Added:
+    """Tells of a case to which the judgements gave relevant pages."""
+
+    id: str
+    had_labels: bool
+    pooled_from: frozenset[str] | None  # None if the file shows no sign of a pool
+
+
+@dataclass(frozen=True, slots=True)
 class Labelling:
     cases: list[Case]
     used: JudgementsUsed | None = None
+    added: Sequence[_Added] = ()
 
     def state_in(self, report: Report) -> Report:
         """Say in the report, beside its sources, which judgements its scores rest on."""
-        report.judgements = self.used
-        if self.used and report.sources:
+        if self.used is None:
+            return report
+        pool = self._pool(report)
+        report.judgements = self.used.model_copy(update={"pool": pool})
+        if report.sources:
             report.sources.summary.append(
                 f"Judgements: {count(self.used.grades, 'grade')} from {self.used.path} "
                 f"(hash {self.used.hash[:12]})."
             )
+            if pool:
+                report.sources.cautions.append(pool_caution(pool, len(report.results)))
         return report
+
+    def _pool(self, report: Report) -> Pool | None:
+        recalls = {result.id: result.of("recall") for result in report.results}
+        scored = [each for each in self.added if recalls.get(each.id) is not None]
+        if pooled := [each for each in scored if each.pooled_from is not None]:
+            return Pool(
+                cases=len(pooled),
+                cases_without_own_labels=sum(not each.had_labels for each in pooled),
+                versions=sorted({name for each in pooled for name in each.pooled_from or ()}),
+            )
+        # A pool may have been turned into qrels, or have lost its other columns.
+        bare = [each for each in scored if not each.had_labels]
+        if bare and all(recalls[each.id] == 1 for each in bare):
+            return Pool(cases=len(bare), cases_without_own_labels=len(bare), is_guessed=True)
+        return None
 
 
 def labelled_cases(
@@ -73,14 +104,21 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
         if row.grade is not None:
             by_case[row.case].append(row)
     _name_unused(rows, {case.id for case in cases}, path)
-    graded, facts = [], []
+    graded, facts, added = [], [], []
     for case in cases:
         grades = _distinct(case, by_case[case.id], match)
         own = _with_grades(case, [row for row in grades.values() if not row.same_as], match)
         graded.append(_with_names(own, [row for row in grades.values() if row.same_as], match))
         facts += [_fact(each, match) for each in grades.values()]
+        if len(own.expected_documents) > len(case.expected_documents):
+            added.append(_Added(case.id, bool(case.expected_documents), _pooled(by_case[case.id])))
     digest = sha256(json.dumps(sorted(facts)).encode()).hexdigest()
-    return Labelling(graded, JudgementsUsed(path=str(path), hash=digest, grades=len(facts)))
+    return Labelling(graded, JudgementsUsed(path=str(path), hash=digest, grades=len(facts)), added)
+
+
+def _pooled(rows: Sequence[Grade]) -> frozenset[str] | None:
+    named = [row.pooled_from for row in rows if row.pooled_from is not None]
+    return frozenset(name for names in named for name in names) if named else None
 
 
 def _fact(row: Grade, match: Match) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from math import fsum, log2
@@ -12,13 +13,14 @@ from ...proxy.config import Config
 from ...store.documents import PageText, TextKind
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
-from ...traffic.text import count, first_few, printable
+from ...traffic.text import count, first_few, printable, shorten
 from ...traffic.urls import identity
 from ..matching.documents import EXACT, Match, own_name, page_key
 from ..metrics.ranking import judge
 from ..reports.base import Record
 from ..reports.find import Saved, find_reports, find_snapshots
 from ..reports.model import Result
+from ..targets.spec import TargetSpec
 from .sheet import Sheet, SheetRow
 from .texts import best_text, frozen_texts, same_text
 
@@ -89,7 +91,8 @@ def pool(
     entries = [page.entry() for page in pages]
     _name_moved(entries, sheet, output)
     added = sheet.add(entries)
-    if added or delimiter or not output.exists():
+    named = sheet.name_pooled(_versions_by_case(reports))
+    if added or named or delimiter or not output.exists():
         sheet.save(delimiter)
     rows = sheet.entries()
     graded = sum(bool(row.grade) for row in rows)
@@ -97,6 +100,25 @@ def pool(
     return Pooled(
         path=str(output), reports=len(reports), added=added, ungraded=ungraded, graded=graded
     )
+
+
+def _versions_by_case(reports: Sequence[Saved]) -> dict[str, set[str]]:
+    versions: dict[str, set[str]] = defaultdict(set)
+    for saved in reports:
+        name = _version(saved)
+        for result in saved.report.results:
+            if result.judges_pages:
+                versions[result.id].add(name)
+    return versions
+
+
+def _version(saved: Saved) -> str:
+    if saved.report.label:
+        return saved.report.label
+    if target := saved.report.configuration.target:
+        with suppress(ValueError):  # A later release may have written it.
+            return f"{shorten(str(TargetSpec.model_validate(target)), 80)} ({saved.path.name})"
+    return saved.path.name
 
 
 def _name_moved(entries: Sequence[SheetRow], sheet: Sheet, output: Path) -> None:

@@ -3,7 +3,8 @@
 import csv
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -21,6 +22,8 @@ HIGHEST_GRADE = 1000
 
 _COLUMNS = ("case", "prompt", "document", "grade", "text")
 _WHERE_NEEDED = ("history", "same_as")
+_POOLED = "pooledfrom"  # under the heading `pooled_from`
+_BETWEEN_VERSIONS = " | "
 _REQUIRED = ("case", "document", "grade")
 _OTHER_HEADINGS = {
     "case": ("id", "caseid", "queryid"),
@@ -45,6 +48,7 @@ class SheetRow:
     grade: str = ""
     same_as: str = ""  # the expected document of which this is another name
     place: str = ""
+    pooled_from: tuple[str, ...] | None = None  # None if the file shows no sign of a pool
 
     @property
     def key(self) -> tuple[str, str]:
@@ -92,7 +96,14 @@ def _tables(path: Path) -> list[SheetTable]:
 def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> SheetRow:
     named = {column: unguarded(clean(cell)) for column, cell in zip(columns, cells, strict=False)}
     read = ("case", "document", "prompt", "grade", "same_as")
-    return SheetRow(**{name: named.get(name, "") for name in read}, place=place)
+    # A file that shows each page's question and text is a pool, even if it names no version.
+    is_pool = _POOLED in columns or {"prompt", "text"} <= set(columns)
+    versions = tuple(filter(None, named.get(_POOLED, "").split(_BETWEEN_VERSIONS)))
+    return SheetRow(
+        **{name: named.get(name, "") for name in read},
+        place=place,
+        pooled_from=versions if is_pool else None,
+    )
 
 
 def read_entries(path: Path) -> Iterator[SheetRow]:
@@ -151,6 +162,24 @@ class Sheet:
         for cells in new:
             self._rows.append([cells.get(column, "") for column in self._columns])
         return len(new)
+
+    def name_pooled(self, versions: Mapping[str, Iterable[str]]) -> bool:
+        """Add each case's versions to all its rows, so that none tells who found its page.
+
+        Return whether a row changed.
+        """
+        if _POOLED not in self._columns:
+            self._headings.append("pooled_from")
+            self._columns.append(_POOLED)
+        place, before = self._columns.index(_POOLED), self.entries()
+        names: dict[str, set[str]] = defaultdict(set)
+        for row in before:
+            more = (one_line(name).replace("|", "¦") for name in versions.get(row.case, ()))
+            names[row.case].update(row.pooled_from or (), more)
+        for cells, row in zip(self._rows, before, strict=True):
+            cells += [""] * (place + 1 - len(cells))
+            cells[place] = guarded(_BETWEEN_VERSIONS.join(sorted(names[row.case])))
+        return self.entries() != before
 
     def grade(self, entries: Sequence[SheetRow]) -> None:
         """Give each entry's grade to the rows of its page, or else add a row."""

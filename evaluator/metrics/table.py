@@ -52,6 +52,7 @@ class Metric:
     leads: bool = False  # it has a card and a column in a report
     beside: bool = False  # it has a column in a comparison by another metric
     guarded: bool = False  # a gate that names no metric holds for it
+    counts_missing_pages: bool = False  # so labels that know only the pages found flatter it
     grows_with_text: bool = False  # retrieving more text is enough to raise it
 
     @property
@@ -90,31 +91,31 @@ METRICS = _Table((metric.name, metric) for metric in (
     Metric("recall", title="Recall", score=lambda seen: seen.ranking.recall(),
            meaning="the share of expected names that were found",
            needs="expected_documents", depends_on=_NAMES,
-           of_ranking=True, leads=True, beside=True, guarded=True),
+           of_ranking=True, leads=True, beside=True, guarded=True, counts_missing_pages=True),
     Metric("precision", title="Precision", score=lambda seen: seen.ranking.precision(),
            meaning="the share of retrieved documents that were expected",
            needs="expected_documents", depends_on=_NAMES,
-           of_ranking=True, leads=True, beside=True, guarded=True),
+           of_ranking=True, leads=True, beside=True),
     Metric("f1", title="F1", score=lambda seen: seen.ranking.f1(),
            meaning="the harmonic mean of recall and precision",
            needs="expected_documents", depends_on=_NAMES,
-           of_ranking=True, leads=True, guarded=True, keeps_capital=True),
+           of_ranking=True, leads=True, keeps_capital=True, counts_missing_pages=True),
     Metric("mrr", title="MRR", score=lambda seen: seen.ranking.reciprocal_rank(),
            meaning="1 over the rank of the first expected document",
            needs="expected_documents", depends_on=(*_NAMES, "order"),
-           of_ranking=True, keeps_capital=True),
+           of_ranking=True, keeps_capital=True, counts_missing_pages=True),
     Metric("ndcg", title="nDCG", score=lambda seen: seen.ranking.ndcg(seen.k),
            meaning="nDCG at `--k`, with grades as linear gains",
            needs="expected_documents", depends_on=(*_NAMES, "order", "k"),
-           of_ranking=True, beside=True, keeps_capital=True),
+           of_ranking=True, beside=True, keeps_capital=True, counts_missing_pages=True),
     Metric("average_precision", title="AP", score=lambda seen: seen.ranking.average_precision(),
            meaning="average precision",
            needs="expected_documents", depends_on=(*_NAMES, "order"),
-           of_ranking=True, keeps_capital=True, aliases=("ap", "map")),
+           of_ranking=True, keeps_capital=True, aliases=("ap", "map"), counts_missing_pages=True),
     Metric("hit", title="Hit", score=lambda seen: float(bool(seen.ranking.matching)),
            meaning="1 if anything expected was found",
            needs="expected_documents", depends_on=_NAMES,
-           of_ranking=True, keeps_capital=True),
+           of_ranking=True, keeps_capital=True, counts_missing_pages=True),
     Metric("text_recall", title="Text recall",
            meaning="the share of expected passages that occur in the retrieved text",
            score=lambda seen: sum(seen.found_text) / len(seen.found_text),

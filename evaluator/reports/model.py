@@ -205,12 +205,22 @@ class Git(Record):
     dirty: bool
 
 
+class Pool(Record):
+    """The cases whose relevant pages were chosen among what some versions had retrieved."""
+
+    cases: int
+    cases_without_own_labels: int
+    versions: list[str] = Field(default_factory=list)
+    is_guessed: bool = False  # the file does not say where its pages are from, but all were found
+
+
 class JudgementsUsed(Record):
     """The file of `--judgements`. Its grades are in the results, among the expected names."""
 
     path: str
     hash: str  # of the grades that were used, however the file was saved
     grades: int
+    pool: Pool | None = Field(default=None, exclude_if=lambda pool: pool is None)
 
 
 class Report(Saveable):

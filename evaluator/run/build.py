@@ -80,7 +80,6 @@ def make_report(
 
     Cases that come `from_report` have all the names that they are to be scored by.
     """
-    metric = metric or metric_to_grade(cases, settings.scorers)
     if any(case.names_are_ids for case in cases):
         settings = replace(settings, match="id")
     version, provenance = trial.version, trial.provenance
@@ -116,6 +115,7 @@ def make_report(
         if lightrag.endpoint == "query":
             warnings += endpoint_warnings(cases)
     sources = provenance.sources(version, trial.last_receipt)
+    metric = metric or _metric_by_default(cases, results, settings)
     summary = _summary(results, settings, metric, sources)
 
     # Messages, pages and exports are all made from the report, so keys are hidden here.
@@ -145,6 +145,12 @@ def _with_file_names(case: Case) -> Case:
     expected = type(case.expected_documents)(map(with_file_name, case.expected_documents))
     grades = {with_file_name(name): grade for name, grade in case.grades.items()}
     return case.model_copy(update={"expected_documents": expected, "grades": grades})
+
+
+def _metric_by_default(cases: Sequence[Case], results: Sequence[Result], settings: Settings) -> str:
+    """Where the counts keep F1 from "good", it would call a case poor that found everything."""
+    metric = metric_to_grade(cases, settings.scorers)
+    return "recall" if metric == "f1" and ceiling(results, metric, settings.match) else metric
 
 
 def _hide_keys(result: Result, known: Sequence[str]) -> None:

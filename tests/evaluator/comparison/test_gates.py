@@ -25,6 +25,15 @@ def test_gates_fail_on_a_low_score_and_on_a_drop(lightrag):
     )
 
 
+def test_harmless_documents_fail_only_a_gate_that_names_f1(lightrag):
+    lightrag.answer = lambda _: lightrag_answer("a.pdf", "b.pdf", "c.pdf")
+    evaluated("--url", lightrag.url)
+    harmless = [f"{n}.txt" for n in range(8)]
+    lightrag.answer = lambda _: lightrag_answer("a.pdf", "b.pdf", "c.pdf", *harmless)
+    assert "recall went from 1.0000 to 1.0000" in gated(lightrag.url)
+    assert re.search("FAILED +f1 went", gated(lightrag.url, "--max-drop", "f1=0.02", status=1))
+
+
 def test_dropping_cases_does_not_pass_a_baseline():
     evaluated("--command", "echo a.pdf")
     write_cases({"eins": ["a.pdf", "b.pdf"]})

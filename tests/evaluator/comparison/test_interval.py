@@ -24,21 +24,38 @@ def of_sorted(values):
     return estimate(values)
 
 
+def samples(moves, cases, trials):
+    """Draw how many cases make each move. Sobol's points keep a short run's noise small."""
+    for point in stats.qmc.Sobol(len(moves), seed=cases).random(trials):
+        sample, chance_left = [], 1
+        for (size, chance), quantile in zip(moves.items(), point, strict=True):
+            moved = stats.binom.ppf(quantile, cases - len(sample), min(1, chance / chance_left))
+            sample += [size] * int(moved)
+            chance_left -= chance
+        yield tuple(sorted(sample + [0] * (cases - len(sample))))
+
+
 def coverage(moves, cases, trials):
-    sizes, chances = [*moves, 0], [*moves.values(), 1 - sum(moves.values())]
-    truth = np.dot(sizes, chances)
-    samples = np.random.default_rng(cases).choice(sizes, (trials, cases), p=np.round(chances, 9))
-    found = [of_sorted(tuple(sorted(sample))) for sample in samples]
+    truth = sum(size * chance for size, chance in moves.items())
+    found = map(of_sorted, samples(moves, cases, trials))
     return np.mean([each.low <= truth <= each.high for each in found])
 
 
-@pytest.mark.parametrize("trials", [100, pytest.param(4000, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("trials", [128, pytest.param(4096, marks=pytest.mark.stress)])
 @pytest.mark.parametrize("cases", [8, 30, 100])
 @pytest.mark.parametrize("kind", MOVES)
 def test_the_interval_covers_the_truth(kind, cases, trials):
     least = min(coverage(moves, cases, trials) for moves in MOVES[kind])
     print(f"{kind}, {cases} cases: {least:.1%}")
     assert least >= 0.93
+
+
+@pytest.mark.parametrize("cases", [8, 30, 100])
+def test_whole_gains_are_covered_however_many_cases_have_them(cases):
+    gains, truths = np.arange(cases + 1), np.linspace(0.001, 0.999, 999)[:, None]
+    found = [of_sorted((0.0,) * (cases - each) + (1.0,) * each) for each in gains]
+    covers = ([each.low for each in found] <= truths) & (truths <= [each.high for each in found])
+    assert (stats.binom.pmf(gains, cases, truths) * covers).sum(axis=1).min() >= 0.94
 
 
 @pytest.mark.parametrize("seed", range(4))

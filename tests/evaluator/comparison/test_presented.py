@@ -85,7 +85,7 @@ def test_a_scorer_beyond_0_to_1_is_compared_in_its_own_unit():
     versions = [counting(f"n={n}", [n * 20 - 5] * 12, parameters={"n": n}) for n in range(3)]
     saved(versions, "reports")
     found, history = compare(versions, "links"), trend(versions, "links")
-    assert "(+20.000 of links; 95% interval +20.000 to +20.000)" in found.comparisons[0].claim
+    assert "(+20.000 of links; 95% interval +4.572 to +25.729)" in found.comparisons[0].claim
     with viewer() as link, client(link) as http:
         views = ("compare?a=00.json&b=01.json&metric=links", "trend?metric=links")
         pages = [http.get(f"/reports/{view}").text for view in views]

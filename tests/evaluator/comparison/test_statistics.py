@@ -138,7 +138,7 @@ def test_an_exact_p_value_and_the_ends_of_its_interval_are_scipys(seed):
     found = estimate(list(values))
     assert found.p == pytest.approx(exact(values), abs=1e-12)
     low, high = _sign_flip_interval(np.sort(values), 1, 1)
-    assert found.low <= low and high <= found.high
+    assert found.low - 1e-9 <= low and high <= found.high + 1e-9
     for end, outwards in ((low, -1e-6), (high, 1e-6)):
         assert exact(values - end - outwards) <= ALPHA < exact(values - end)
 

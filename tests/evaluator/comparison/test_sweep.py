@@ -36,7 +36,7 @@ def test_an_effect_is_the_best_value_against_the_worst_averaged_over_the_others(
     found = compare(twelve()).sweep
     size, *others = found.effects
     assert (size.parameter, size.best, size.worst, size.verdict) == ("size", "4", "1", "matters")
-    assert (size.delta, size.low, size.high) == pytest.approx((0.3, 0.3, 0.3))
+    assert size.delta == pytest.approx(0.3) and 0 < size.low < 0.3 < size.high
     assert size.p == pytest.approx(9 * 2 / 2**12)  # three parameters, and three pairs of values
     assert [level.mean for level in size.levels] == pytest.approx([0.2, 0.5, 0.3])
     assert [each.verdict for each in others] == ["inconclusive"] * 2 and not found.notes

@@ -140,7 +140,7 @@ def test_pooling_again_keeps_grades_notes_and_any_other_file(two_reports):
     found = ragsnap("pool", *two_reports, "--json").json
     assert (found["added"], found["graded"]) == (3, 1)
     lines = Path("judgements.csv").read_text(encoding="utf-8-sig").splitlines()
-    assert (lines[0], lines[2]) == ("Runde 1", '"geprüft";"2";"a.pdf";"c0"')
+    assert lines[0] == "Runde 1" and lines[2].startswith('"geprüft";"2";"a.pdf";"c0";')
 
     write("budget.csv", "a,b\n1,2\n")
     assert "no judgements file" in ragsnap("pool", "reports", "-o", "budget.csv", status=2).err

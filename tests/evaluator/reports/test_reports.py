@@ -102,7 +102,16 @@ def one_of_five(lightrag):
     return "--url", lightrag.url
 
 
+def test_cases_are_graded_by_recall_where_f1_cannot_reach_good(one_of_five, lightrag):
+    report = evaluated(*one_of_five)
+    assert (report["configuration"]["metric"], report["summary"]["ceiling"]) == ("recall", None)
+    assert "✅" in pages()[0] + pages()[1] and all("❌" not in page for page in pages())
+    lightrag.answer = lambda _: lightrag_answer("x.pdf")
+    assert evaluated(*one_of_five)["configuration"]["metric"] == "f1"
+
+
 def test_a_metric_that_cannot_reach_good_says_so(one_of_five):
+    one_of_five += ("--metric", "f1")
     ceiling = evaluated(*one_of_five)["summary"]["ceiling"]
     assert ceiling == {"mean": pytest.approx(1 / 3), "cappedTestCases": 1}
     out = ragsnap("eval", "cases.yaml", *one_of_five).out
