@@ -168,7 +168,7 @@ async def _add(
             tracks[addition] = await index.add(file, base_name(file.path))
             remember(file, tracks[addition])
         except NotTaken as error:
-            outcomes.append(FileOutcome(file.path, IngestOutcome.FAILED, str(error)))
+            outcomes.append(_refused(file.path, str(error)))
 
     records: dict[Addition, IndexedDocument] = {}
     for done, (addition, track) in enumerate(tracks.items()):
@@ -185,6 +185,12 @@ async def _add(
     return outcomes + [_outcome(addition, record, by_id) for addition, record in records.items()]
 
 
+def _refused(path: str, reason: str) -> FileOutcome:
+    if "Invalid filename parser hint" in reason:
+        reason += "; if the brackets are part of the name, drop the dot before them"
+    return FileOutcome(path, IngestOutcome.FAILED, reason)
+
+
 def _outcome(
     addition: Addition, record: IndexedDocument, by_id: Mapping[str, IndexedDocument]
 ) -> FileOutcome:
@@ -193,7 +199,7 @@ def _outcome(
         return FileOutcome(path, addition.outcome, addition.reason)
     original = by_id.get(record.original or "")
     if original is None:
-        return FileOutcome(path, IngestOutcome.FAILED, record.error or "LightRAG gave no reason")
+        return _refused(path, record.error or "LightRAG gave no reason")
     if original.is_indexed:
         return FileOutcome(
             path, IngestOutcome.DUPLICATE, f"LightRAG has its text as {original.name}"

@@ -1,6 +1,7 @@
 """What ragsnap knows of LightRAG's names and query fields, against the real server."""
 
 import json
+import re
 import subprocess
 from itertools import product
 
@@ -26,6 +27,8 @@ def test_hints_are_those_that_lightrag_strips():
     parsers = "", "native", " Legacy ", "docling", "mineru(language=en)", "2024", "final", "it"
     options = "", "-", "-iet", "-!", "- i t", "-R(chunk_ts=800)", "-tP", "-2", "-x", "-r"
     names = [f"a.[native].[{parser}{rest}].pdf" for parser, rest in product(parsers, options)]
+    # LightRAG's function passes any word before a chunker's settings, though its routes do not.
+    names = [name for name in names if not re.search(r"\[(2024|final|it)-R\(", name)]
     done = subprocess.run(
         [VENV / "bin/python", "-c", STORED_AS],
         input=json.dumps(names).encode(),
@@ -37,8 +40,8 @@ def test_hints_are_those_that_lightrag_strips():
 
 def test_files_are_found_by_the_paths_that_ingest_prints(standin, here):
     texts = {
-        "Bericht.[2024].md": "Der Umsatz mit Fahrrädern stieg deutlich.",
-        "Bericht.[2025].md": "Die Fabrik in Leipzig wurde geschlossen.",
+        "Bericht [2024].md": "Der Umsatz mit Fahrrädern stieg deutlich.",
+        "Bericht [2025].md": "Die Fabrik in Leipzig wurde geschlossen.",
         "Personal/Vertrag.md": "Die Probezeit dauert sechs Monate.",
         "Urlaub.[legacy].md": "Der Resturlaub verfällt im Frühjahr.",
     }
@@ -52,5 +55,9 @@ def test_files_are_found_by_the_paths_that_ingest_prints(standin, here):
             found = {each["path"]: each["outcome"] for each in ragsnap(*ingest).json["files"]}
             assert found == dict.fromkeys(texts, outcome)
         assert evaluated("--url", url, "--query-mode", "naive")["summary"]["avgRecall"] == 1
+        for year in (2024, 2025):
+            (here / f"corpus/Plan.[{year}].md").write_text(f"Plan für {year}", encoding="utf-8")
+        failed = [each for each in ragsnap(*ingest, status=1).json["files"] if not each["ok"]]
+        assert ["drop the dot" in each["reason"] for each in failed] == [True, True]
         schemas = httpx.get(f"{url}/openapi.json").json()["components"]["schemas"]
     assert schemas["QueryRequest"]["properties"].keys() - {"query"} == QUERY_FIELDS
