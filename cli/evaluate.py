@@ -53,6 +53,7 @@ lightrag_key = click.option(
 @options.local_target
 @judgements_option
 @unlabelled_option
+@options.columns
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option(
     "--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]"
@@ -146,6 +147,7 @@ def eval_(
     target: Path | None,
     judgements: Path | None,
     unlabelled: bool,
+    columns: dict[str, list[str]],
     snapshot: str | None,
     mode: Literal["record", "replay"] | None,
     live: tuple[str, ...],
@@ -205,6 +207,7 @@ def eval_(
         cases=cases,
         judgements=judgements,
         unlabelled=unlabelled,
+        columns=columns,
         target=TargetFlags(target, command, function, watch_proxy, lightrag),
         api_key=api_key,
         label=label,

@@ -27,6 +27,7 @@ from .pool import judgements_option, unlabelled_option
 )
 @judgements_option
 @unlabelled_option
+@options.columns
 @options.scorers
 @options.approximate
 @options.max_calls
@@ -47,6 +48,7 @@ def experiment(
     now: str | None,
     judgements: Path | None,
     unlabelled: bool,
+    columns: dict[str, list[str]],
     scorers: tuple[str, ...],
     approximate: bool,
     max_calls: int | None,
@@ -83,6 +85,7 @@ def experiment(
     kept = [("--snapshot", snapshot), ("--config", config_path), ("--judgements", judgements)]
     kept += [("--upstream", each) for each in upstreams] + [("--sites", each) for each in sites]
     kept += [("--accept", each) for each in accept] + [("--scorer", each) for each in scorers]
+    kept += [("--columns", f"{key}={name}") for key, names in columns.items() for name in names]
     words = [str(word) for flag, value in kept if value for word in (flag, value)]
     words += ["--unlabelled"] if unlabelled else []
     steps = Steps(
@@ -97,6 +100,7 @@ def experiment(
         snapshot=snapshot,
         judgements=judgements,
         unlabelled=unlabelled,
+        columns=columns,
     )
     with noting_errors(junit), output.progress() as progress:
         spec = load_spec(file, config_path, upstreams, sites, scorers)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -159,6 +160,23 @@ JSON_PAIR = _Parsed("pair", _json_pair)
 SHARE = _Parsed("share", _share)
 LIMIT = _Parsed("limit", _limit)
 FLOOR = _Parsed("floor", _floor)
+
+
+def _columns(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """Split only at a comma that a key follows, since a heading may hold one."""
+    chosen: dict[str, list[str]] = {}
+    for pair in (pair for text in given for pair in re.split(r",(?=\s*\w+\s*=)", text)):
+        key, heading = PAIR.convert(pair, param, ctx)
+        chosen.setdefault(key.strip(), []).append(heading.strip())
+    return chosen
+
+
+columns = click.option(
+    "--columns", multiple=True, metavar="KEY=NAME,...", callback=_columns,
+    help="Which column or key of the cases is which, as in prompt=Frage,expected_answer=Soll.",
+)  # fmt: skip
 
 
 def local_target(command: F) -> F:

@@ -28,6 +28,7 @@ _SHOWN = 10
     help="Pages to read for each query.",
 )
 @click.option("--reader", metavar="NAME[=URL]", help="Another upstream that reads the pages.")
+@options.columns
 @options.sites
 @options.pipeline_requests
 @options.max_calls
@@ -38,6 +39,7 @@ _SHOWN = 10
 def freeze(
     *,
     queries: Path,
+    columns: dict[str, list[str]],
     upstream: str,
     snapshot: str,
     top: int,
@@ -65,7 +67,7 @@ def freeze(
     from ..proxy.process import run_async
 
     order = FreezeSpec(
-        queries=load_queries(queries),
+        queries=load_queries(queries, columns),
         upstream=upstream,
         top=top,
         reader=reader,

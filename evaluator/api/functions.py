@@ -15,7 +15,7 @@ from ...traffic.errors import InputError
 from ...traffic.progress import no_progress
 from ...traffic.rules import Model, Several
 from ...traffic.upstream import Seconds
-from ..cases.load import Case
+from ..cases.load import Case, ChosenColumns
 from ..comparison import verdict
 from ..comparison.confounders import DAY, Labelled
 from ..comparison.files import load_reports
@@ -49,6 +49,7 @@ class _EvaluateArguments(Model):
     concurrency: Annotated[int, Field(ge=1, le=256)] | None
     live: Several[str]
     sites: Several[str]
+    columns: dict[str, Several[str]]
 
 
 class _CompareArguments(Model):
@@ -73,6 +74,7 @@ def evaluate(
     concurrency: int | None = None,
     judgements: PathLike | None = None,
     unlabelled: bool = False,
+    columns: ChosenColumns | None = None,
     live: str | Iterable[str] = (),
     approximate: bool = False,
     upstreams: Mapping[str, str] | None = None,
@@ -90,7 +92,7 @@ def evaluate(
     """
     given = _checked(
         _EvaluateArguments, mode=mode, k=k, match=match, repeats=repeats, timeout=timeout,
-        concurrency=concurrency, live=_listed(live), sites=_listed(sites),
+        concurrency=concurrency, live=_listed(live), sites=_listed(sites), columns=columns or {},
     )  # fmt: skip
     thread = CallingThread()
     if callable(target) and (given.concurrency or 1) > 1:
@@ -127,6 +129,7 @@ def evaluate(
         config=None if config is None else Path(config),
         judgements=None if judgements is None else Path(judgements),
         unlabelled=unlabelled,
+        columns=given.columns,
     )
     (report,) = run_evaluation(request, no_progress, thread.run)
     result = EvaluationResult(**dict(report))

@@ -1,7 +1,8 @@
 """A case, whatever file it came from."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from hashlib import sha256
+from typing import Annotated, Any, Literal
 from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -61,6 +62,7 @@ class Case(Model):
     ] = ()
     # The names are ids. A report keeps this as its `match`, so that all its readers follow it.
     names_are_ids: bool = False
+    extra: dict[str, Any] = Field(default_factory=dict)  # the file's other columns, for scorers
 
     @model_validator(mode="before")
     @classmethod
@@ -88,8 +90,15 @@ class Case(Model):
         return [turn.model_dump() for turn in self.history]
 
 
+def id_from_question(case: Case) -> str:
+    """Return an id that depends on the question alone, so judgements outlive edits to the file."""
+    asked = "\0".join([case.prompt, *(turn.content for turn in case.history)])
+    return f"q-{sha256(asked.encode()).hexdigest()[:10]}"
+
+
 @dataclass(frozen=True)
 class Found:
     case: Case
     place: str  # such as `cases.yaml, line 3`
     unlabelled: InputError | None = None  # raised if the caller needs expectations
+    has_own_id: bool = True

@@ -17,6 +17,7 @@ _log = logging.getLogger("ragsnap")
 
 # What pandas, R, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "nan", "NaN", "<NA>", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL", "\\N"}
+_DASHES = {"-", "–", "—"}  # what people type for one
 _SEPARATORS = re.compile(r"([;|\n,；｜，、]+)")
 _URL = re.compile(r"[a-z][a-z0-9]+://\S+", re.IGNORECASE)
 _LONGEST_URL = 4000
@@ -32,7 +33,11 @@ _GRADES = '{"a.pdf": 2, "b.pdf": 1}'
 
 
 def is_blank(text: str) -> bool:
-    return text.strip() in _BLANKS
+    return text.strip() in _BLANKS or is_left_empty(text)
+
+
+def is_left_empty(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip() in {"", *_DASHES})
 
 
 def is_whole_name(text: str) -> bool:

@@ -1,24 +1,22 @@
 """Makes cases of the keys and values that users write."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
 
 from ...store.userfiles.yamlfile import Document, Location, complaint
-from ...traffic.errors import InputError, suggestion
+from ...traffic.errors import InputError
+from ...traffic.text import first_few, printable
 from . import expectations
-from .case import Case, Found
-from .cells import is_quoted_list, read_documents
+from .case import Case, Found, id_from_question
+from .cells import is_left_empty, is_quoted_list, read_documents
+from .columns import EXPECTATIONS, EXTRA, REPEATABLE, ColumnReader
 from .expectations import Fault
 
 _log = logging.getLogger("ragsnap")
-
-EXPECTATIONS = ("expected_documents", "expected_text", "expected_answer", "expect_nothing")
-KEYS = ("id", "prompt", *EXPECTATIONS, "tags", "notes", "history")
-HOW_TO_GRADE = 'Write grades in `expected_documents`, as in {"a.pdf": 2, "b.pdf": 0}.'
 
 _FIRST_LABELS = "If you have only queries, run them with --unlabelled, and then `ragsnap pool`."
 _OTHER_EXPECTATIONS = (
@@ -38,31 +36,80 @@ class CaseEntry:
 
     values: dict[str, Any]
     place: Callable[[Location], str]  # names the file and the line of a part
+    extra: dict[str, Any] = field(default_factory=dict)
 
     def error(self, location: Location, problem: str) -> InputError:
         return InputError(f"{self.place(location)}: {location[0]}: {problem}")
 
 
-def cases_in(documents: Iterable[Document]) -> Iterator[Found]:
+def cases_in(documents: Iterable[Document], columns: ColumnReader) -> Iterator[Found]:
     """Yield the cases of documents that each hold one case or a list of them."""
-    for document in documents:
-        places: list[Location]
-        match document.value:
-            case list(values):
-                places = [(number,) for number in range(len(values))]
-            case {"cases": list(values), **rest} | {"testcases": list(values), **rest} if not rest:
-                (key,) = document.value
-                places = [(key, number) for number in range(len(values))]
-            case dict():
-                places = [()]
-            case _:
-                raise document.error(
-                    (),
-                    "expected a list of cases, each with `id`, `prompt` and what is expected, "
-                    f"such as `expected_documents`. {_FIRST_LABELS}",
-                )
-        for place in places:
-            yield case_of(_entry(document, place))
+    entries = [_entry(each, place) for each in documents for place in _places(each, columns)]
+    return cases_of(entries, columns)
+
+
+def _places(document: Document, columns: ColumnReader) -> list[Location]:
+    value = document.value
+    if isinstance(value, list):
+        return [(number,) for number in range(len(value))]
+    if not isinstance(value, dict):
+        raise document.error(
+            (),
+            "expected a list of cases, each with a `prompt` and what is expected, "
+            f"such as `expected_documents`. {_FIRST_LABELS}",
+        )
+    # The list may stand under a key of any name, beside a title or a version.
+    lists = [
+        key
+        for key, items in value.items()
+        if isinstance(items, list) and columns.key_of(key) != "history"
+        if any(isinstance(item, dict) for item in items) or (not items and len(value) == 1)
+    ]
+    beside = [key for key in value if key not in lists]
+    if not lists or any(columns.key_of(key) in ("prompt", *EXPECTATIONS) for key in beside):
+        return [()]
+    if len(lists) > 1:
+        raise document.error(
+            [lists[1]], f"'{lists[0]}' and '{lists[1]}' could each be the cases. Keep one list."
+        )
+    if beside:
+        left = printable(first_few(beside))
+        _log.warning("%s: read '%s', and left out %s.", document.path, printable(lists[0]), left)
+    return [(lists[0], number) for number in range(len(value[lists[0]]))]
+
+
+def cases_of(entries: Sequence[CaseEntry], columns: ColumnReader) -> Iterator[Found]:
+    """Yield the cases of entries whose keys are as a file spells them."""
+    places: dict[str, str] = {}
+    for entry in entries:
+        places |= {name: entry.place([name]) for name in entry.values if name not in places}
+    keys = columns.read(places)
+    return (case_of(_renamed(entry, keys)) for entry in entries)
+
+
+def _renamed(entry: CaseEntry, keys: Mapping[str, str]) -> CaseEntry:
+    values: dict[str, Any] = {}
+    written: dict[str | int, str] = {}
+    for name, value in entry.values.items():
+        if (key := keys[name]) == EXTRA or (key in values and is_left_empty(value)):
+            continue
+        if is_left_empty(values.get(key)):
+            values[key], written[key] = value, name
+        elif key in REPEATABLE:
+            values[key] = _items(key, values[key], entry) + _items(key, value, entry)
+        else:
+            raise entry.error([name], f"this is given twice, also as '{written[key]}'. Remove one.")
+    return CaseEntry(
+        values,
+        lambda part: entry.place([*(written.get(key, key) for key in part[:1]), *part[1:]]),
+        {name: value for name, value in entry.values.items() if keys[name] == EXTRA},
+    )
+
+
+def _items(key: str, value: object, entry: CaseEntry) -> list[Any]:
+    if key == "expected_documents":
+        value = _value(CaseEntry({key: value}, entry.place), key)
+    return value if isinstance(value, list) else [value]
 
 
 def _entry(document: Document, start: Location) -> CaseEntry:
@@ -73,10 +120,13 @@ def _entry(document: Document, start: Location) -> CaseEntry:
 
 
 def case_of(entry: CaseEntry) -> Found:
-    _check_keys(entry)
-    values = {key: _value(entry, key) for key in entry.values}
+    values = {
+        key: _value(entry, key)
+        for key, value in entry.values.items()
+        if key == "prompt" or not (is_left_empty(value) or value == [""])
+    }
     try:
-        case = Case.model_validate(values)
+        case = Case.model_validate({"id": "?", EXTRA: entry.extra} | values)
     except ValidationError as error:
         location, problem = complaint(error, Case)
         raise InputError(f"{entry.place(location)}: {problem}") from None
@@ -86,15 +136,9 @@ def case_of(entry: CaseEntry) -> Found:
                 ["expect_nothing"],
                 f"nothing should be retrieved, yet `{key}` says that something should. Remove one.",
             )
-    return Found(case, entry.place(()), _unlabelled(entry, case))
-
-
-def _check_keys(entry: CaseEntry) -> None:
-    """Refuse unknown keys, among them the fields that `Case` has for its own use."""
-    for key in entry.values:
-        if key not in KEYS:
-            hint = HOW_TO_GRADE if key.lower() in ("grade", "grades") else suggestion(key, KEYS)
-            raise InputError(f"{entry.place([key])}: unknown key '{key}'. {hint}")
+    if "id" not in values:
+        case = case.model_copy(update={"id": id_from_question(case)})
+    return Found(case, entry.place(()), _unlabelled(entry, case), "id" in values)
 
 
 def _value(entry: CaseEntry, key: str) -> object:

@@ -14,6 +14,7 @@ HIGHEST_GRADE = 1000
 
 # pandas writes 2 as `2.0`, and a German spreadsheet as `2,0`. `1,000` could be either.
 _GRADE = re.compile(r"\+?([0-9]{1,4})(?:[.,]0{1,2})?")
+_HOP = re.compile(r"^<\d+-hop>\s*")  # Ragas puts it before each passage of a multi-hop question
 _YES = {"true", "yes", "y", "on", "x", "ja", "j", "wahr", "да", "истина", "1", "1.0", "1,0"}
 _NO = {"false", "no", "n", "off", "-", "nein", "falsch", "нет", "ложь", "0", "0.0", "0,0"}
 
@@ -59,13 +60,22 @@ def _grade(name: str, value: object) -> int:
 def passages(value: object) -> list[list[str]]:
     """Return the wordings of each passage. Passages that match the same texts count once."""
     if not isinstance(value, list):
-        return [] if value is None else [wordings(value)]
+        return [] if value is None else [_passage(value, ())]
     distinct: dict[frozenset[str], list[str]] = {}
     for number, passage in enumerate(value):
-        if not (found := wordings(passage, [number])):
+        if not (found := _passage(passage, [number])):
             raise Fault("this is empty. Fill it in, or remove it", [number])
         distinct.setdefault(frozenset(map(plain_words, found)), found)
     return list(distinct.values())
+
+
+def _passage(value: object, inside: Location) -> list[str]:
+    found = [_HOP.sub("", text) for text in wordings(value, inside)]
+    for number, text in enumerate(found):
+        if not any(map(str.isalnum, text)):
+            problem = f"{_shown(text)} has no word or number. Write one, or remove it"
+            raise Fault(problem, [*inside, number])
+    return found
 
 
 def wordings(value: object, inside: Location = ()) -> list[str]:
@@ -87,8 +97,6 @@ def _wording(value: object, inside: Location) -> str:
         raise Fault("expected text. Put quotes around text that holds `: `", inside)
     if not isinstance(value, str) or not (text := clean(value)):
         raise Fault("this is empty. Fill it in, or remove it", inside)
-    if not any(map(str.isalnum, text)):
-        raise Fault(f"{_shown(text)} has no word or number. Write one, or remove it", inside)
     return text
 
 

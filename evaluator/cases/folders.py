@@ -10,18 +10,18 @@ from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable
 from .beir import is_test_set
+from .columns import ColumnReader
 from .formats import READERS
 from .rows import WORKBOOKS
-from .tables import is_column
 
 _log = logging.getLogger("ragsnap")
 
 _EXPECTATION = re.compile(r'"(expected_text|expected_answer|expect_nothing)"\s*:')
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, columns: ColumnReader) -> list[Path]:
     """Return the case files in a folder and below it, and name the others in a warning."""
-    files, others = [], []
+    visible = []
     for file in sorted(folder.rglob("*")):
         name = file.relative_to(folder)
         # Editors and Office leave hidden and `~$` files beside the real ones.
@@ -33,14 +33,16 @@ def files_in(folder: Path) -> list[Path]:
                     f"{file} is a BEIR test set, which cannot be mixed with other cases. "
                     "Name it by itself."
                 )
-        elif _is_case_file(file):
-            files.append(file)
         else:
-            others.append(name)
+            visible.append(file)
+    # Beside sure case files, one with other names for the keys is more likely a log.
+    files = [file for file in visible if _is_case_file(file, columns)]
+    files = files or [file for file in visible if _has_questions(file, columns)]
+    others = [file.relative_to(folder) for file in sorted(set(visible) - set(files))]
     if others:
         _log.warning(
-            "%s: left out %s. A case file has `id`, `prompt` and what is expected, and ends in "
-            "one of %s.",
+            "%s: left out %s. In a folder, a case file has `prompt` and what is expected, and "
+            "ends in one of %s. Name any other by itself.",
             printable(str(folder)),
             printable(", ".join(_abridged(others))),
             ", ".join(READERS),
@@ -48,7 +50,7 @@ def files_in(folder: Path) -> list[Path]:
     return _without_exported_workbooks(files)
 
 
-def _is_case_file(file: Path) -> bool:
+def _is_case_file(file: Path, columns: ColumnReader) -> bool:
     suffix = file.suffix.lower()
     # A corpus or a log often lies beside the cases, in JSON Lines or in workbooks.
     if suffix in (".jsonl", ".ndjson"):
@@ -59,8 +61,19 @@ def _is_case_file(file: Path) -> bool:
     if suffix in WORKBOOKS:
         from .workbook import has_table
 
-        return has_table(file, is_column)
+        return has_table(file, columns.header_tests[0])
     return suffix in READERS
+
+
+def _has_questions(file: Path, columns: ColumnReader) -> bool:
+    if file.suffix.lower() in WORKBOOKS:
+        from .workbook import has_table
+
+        return has_table(file, columns.header_tests[1])
+    if file.suffix.lower() not in READERS:
+        return False
+    first = read_text(file).lstrip().partition("\n")[0]
+    return columns.header_tests[1](re.findall(r'"([^"]{1,100})"\s*:', first))
 
 
 def _without_exported_workbooks(files: list[Path]) -> list[Path]:

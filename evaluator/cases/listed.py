@@ -6,19 +6,21 @@ from typing import Any
 
 from ...traffic.errors import InputError
 from .case import Case, Found
-from .entries import CaseEntry, case_of
+from .columns import ColumnReader
+from .entries import CaseEntry, cases_of
 
 
-def cases_in_list(given: Any) -> Iterator[Found]:
+def cases_in_list(given: Any, columns: ColumnReader) -> Iterator[Found]:
     if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame of pandas
         given = given.to_dict("records")
     if not isinstance(given, Iterable) or isinstance(given, Mapping | Case):
         raise InputError(f"The cases are a path or a list, and this is {type(given).__name__}.")
-    for index, each in enumerate(given):
-        yield _found(each, index)
+    items = [_item(each, index) for index, each in enumerate(given)]
+    read = cases_of([item for item in items if isinstance(item, CaseEntry)], columns)
+    return (item if isinstance(item, Found) else next(read) for item in items)
 
 
-def _found(given: object, index: int) -> Found:
+def _item(given: object, index: int) -> Found | CaseEntry:
     place = f"cases[{index}]"
     if isinstance(given, Case):
         unlabelled = InputError(f"{place} expects nothing. Label it, or pass unlabelled=True.")
@@ -29,7 +31,7 @@ def _found(given: object, index: int) -> Found:
             f"`expected_documents`. This is {type(given).__name__}."
         )
     values = {str(key): _as_in_a_file(value) for key, value in given.items() if not _blank(value)}
-    return case_of(CaseEntry(values, lambda _: place))
+    return CaseEntry(values, lambda _: place)
 
 
 def _blank(value: object) -> bool:
@@ -40,6 +42,8 @@ def _blank(value: object) -> bool:
 def _as_in_a_file(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy
         value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_in_a_file(item) for key, item in value.items()}
     if isinstance(value, Set):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple):

@@ -1,9 +1,9 @@
 """The rows of a table file, be it CSV, TSV or an Excel workbook. Every cell is text."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import product
 from pathlib import Path
 
 from ...store.userfiles.text import read_text
@@ -15,6 +15,7 @@ _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 IsColumn = Callable[[str], bool]
 """Says whether a heading is one that the caller reads."""
+IsHeader = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,24 @@ class SheetTable:
     delimiter: str | None = None  # a workbook has none
 
 
-def read_tables(file: Path, is_column: IsColumn) -> list[SheetTable]:
+def read_tables(
+    file: Path, is_column: IsColumn, tests: Sequence[IsHeader] = ()
+) -> list[SheetTable]:
     """Return the table of a text file, or of each sheet. Without a header, there is none.
 
     The header is the first row with two headings that the caller knows. A title may precede it.
+    With `tests`, it is the first row to pass the first of them that any row passes.
     """
+    tests = tests or [lambda cells: len({cell.strip() for cell in cells if is_column(cell)}) > 1]
     refuse_other_spreadsheets(file)
     if file.suffix.lower() in WORKBOOKS:
         from .workbook import read_sheets
 
-        return read_sheets(file, is_column)
+        return read_sheets(file, is_column, tests)
     lines = read_text(file).split("\n")
-    for skipped, line in enumerate(islice(lines, MOST_TITLE_ROWS)):
+    for is_header, (skipped, line) in product(tests, enumerate(lines[:MOST_TITLE_ROWS])):
         for delimiter in ",;\t|":
-            if is_header(line.split(delimiter), is_column):
+            if is_header(line.split(delimiter)):
                 header, *rows = _rows(lines, skipped, delimiter, file)
                 return [SheetTable(header, rows, delimiter)]
     return []
@@ -55,10 +60,6 @@ def read_tables(file: Path, is_column: IsColumn) -> list[SheetTable]:
 def refuse_other_spreadsheets(file: Path) -> None:
     if file.suffix.lower() in _OTHER_SPREADSHEETS:
         raise InputError(f"{file} is a spreadsheet that cannot be read. Save it as .xlsx or CSV.")
-
-
-def is_header(cells: Iterable[str], is_column: IsColumn) -> bool:
-    return len({cell.strip() for cell in cells if is_column(cell)}) >= 2
 
 
 def _rows(lines: list[str], skipped: int, delimiter: str, file: Path) -> Iterator[Row]:

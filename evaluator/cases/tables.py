@@ -4,111 +4,114 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from difflib import get_close_matches
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from ...traffic.errors import InputError
-from ...traffic.text import printable, shorten
+from ...traffic.text import count, first_few, printable, shorten
 from . import expectations
 from .case import Found
-from .cells import is_blank, is_whole_name, read_documents, read_passages, read_tags
-from .entries import EXPECTATIONS, HOW_TO_GRADE, KEYS, CaseEntry, case_of
+from .cells import is_blank, is_left_empty, is_whole_name, read_documents, read_passages, read_tags
+from .columns import EXPECTATIONS, EXTRA, REPEATABLE, ColumnReader, letters
+from .entries import CaseEntry, case_of
 from .rows import Row, SheetTable, read_tables
 
 _log = logging.getLogger("ragsnap")
 
 _REQUIRED = ("id", "prompt")
 _TEXTS = ("expected_text", "expected_answer")
-_REPEATABLE = ("expected_documents", *_TEXTS, "tags")
-# A heading near one of these is refused. Near another key it may be a column of the user's own,
-# such as `pages` or `answer`.
-_GUARDED = ("id", "prompt", "expected_documents", "notes", "history")
 _STRAY_DOCUMENT = (
     "%s: '%s' is read as a note. If it is expected too, put quotes around the documents' cell."
 )
 _NO_HEADING = "%s: '%s' is not used, because its column has no heading."
-_BY_LETTERS = {column.replace("_", ""): column for column in KEYS}
 # Unlike `None` or `null`, these are never what someone meant to ask.
 _LOST_VALUES = {"nan", "<NA>", "#N/A", "#NAME?", "#REF!", "#VALUE!"}
 _REFORMATTED = re.compile(r"-?\d+\.0|-?\d([.,]\d+)?[eE]\+\d+")
 
-_Cells = dict[str, list[str]]  # a case's cells, by their column
+
+@dataclass
+class _Written:
+    """The cells of one case, by their key or else by their heading."""
+
+    place: str
+    cells: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    extra: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
-def is_column(heading: str) -> bool:
-    return _column(heading) in KEYS
-
-
-def table_cases(file: Path) -> Iterator[Found]:
-    tables = read_tables(file, is_column)
+def table_cases(file: Path, reader: ColumnReader) -> Iterator[Found]:
+    tables = read_tables(file, reader.is_column, reader.header_tests)
     if not tables:
         start = f"{file}, line 1" if file.suffix.lower() in (".csv", ".tsv") else file
         raise InputError(
-            f"{start}: no header names the columns id, prompt and what is expected, "
-            "such as expected_documents. Add one."
+            f"{start}: no header names the columns prompt and what is expected, such as "
+            "expected_documents. Add one, or say which is which, with --columns prompt=NAME,..."
         )
     for table in tables:
-        for place, cells in _cases(table):
-            yield case_of(_entry(cells, place))
+        for written in _cases(table, _columns(table.header, reader)):
+            yield case_of(_entry(written))
 
 
-def _column(heading: str) -> str:
-    letters = re.sub(r"[\W_]", "", heading.lower())
-    # pandas numbers a repeated heading: `expected_documents.1`.
-    if (column := _BY_LETTERS.get(letters.rstrip("0123456789"))) in _REPEATABLE:
-        return column
-    return _BY_LETTERS.get(letters, heading.strip())
-
-
-def _columns(header: Row) -> list[str]:
-    columns = [_column(heading) for heading in header.cells]
-    free = [key for key in KEYS if key not in columns or key in _REPEATABLE]
-    for column in filter(None, columns):
-        if column not in KEYS:
-            _report_unknown(column, free, header.place)
-        elif columns.count(column) > 1 and column not in _REPEATABLE:
+def _columns(header: Row, reader: ColumnReader) -> list[str]:
+    keys = reader.read(dict.fromkeys(filter(None, header.cells), header.place), in_table=True)
+    columns = [keys.get(heading, "") for heading in header.cells]
+    for column in columns:
+        if columns.count(column) > 1 and column not in (*REPEATABLE, EXTRA, ""):
             raise InputError(f"{header.place}: the column '{column}' is there twice. Remove one.")
-    for column in _REQUIRED:
-        if column not in columns:
-            raise InputError(f"{header.place}: the column '{column}' is missing.")
     return columns
 
 
-def _report_unknown(column: str, free: list[str], place: str) -> None:
-    near = get_close_matches(column.lower(), free, n=len(free))
-    hint = f" Did you mean '{near[0]}'?" if near else ""
-    if set(near) & set(_GUARDED):
-        raise InputError(f"{place}: unknown column '{column}'.{hint}")
-    if column.lower() in ("grade", "grades"):
-        hint = f" {HOW_TO_GRADE}"
-    _log.warning("%s: the column '%s' is not used.%s", place, printable(column), hint)
-
-
-def _cases(table: SheetTable) -> list[tuple[str, _Cells]]:
-    """Return the place and the cells of each case. Rows that share a merged id are one case."""
-    columns = _columns(table.header)
+def _cases(table: SheetTable, columns: list[str]) -> list[_Written]:
     width = max(number for number, column in enumerate(columns, 1) if column)
+    headings = table.header.cells[:width]
     # A first column without a heading is the index that pandas and R write.
     start = 0 if columns[0] else 1
-    cases: list[tuple[str, _Cells]] = []
+    naming = columns.index("id" if "id" in columns else "prompt")
+    cases: list[_Written] = []
+    continued, follows = [], False
     for row in table.rows:
         if table.delimiter:
             _check_not_cut(row, columns, width, table)
-        repeats_header = [_column(cell) for cell in row.cells[:width]] == columns[:width]
-        if repeats_header or all(map(is_blank, row.cells[start:])):
+        if list(map(letters, row.cells[:width])) == list(map(letters, headings)):
             continue
-        continues = bool(cases) and columns.index("id") in row.merged
-        if not continues:
-            cases.append((row.place, defaultdict(list)))
+        if all(map(is_blank, row.cells[start:])):
+            follows = False
+            continue
+        is_merged = bool(cases) and naming in row.merged
+        goes_on = follows and not is_merged and _goes_on(row, columns, cases[-1])
+        if goes_on:
+            continued.append(row)
+        elif not is_merged:
+            cases.append(_Written(row.place))
+        follows = True
         for number, cell in enumerate(row.cells[start:], start):
             column = columns[number] if number < width else ""
             if cell and not column:
                 _log.warning(_NO_HEADING, row.place, printable(cell))
-            elif column in KEYS and not (continues and number in row.merged):
-                cases[-1][1][column].append(cell)
+            elif (is_merged and number in row.merged) or (goes_on and column in _REQUIRED):
+                continue
+            elif column == EXTRA:
+                cases[-1].extra[headings[number]].append(cell)
+            elif column:
+                cases[-1].cells[column].append(cell)
+    if continued:
+        _log.warning(
+            "%s: with no question of its own, this adds to the case above (%s in all: %s).",
+            continued[0].place,
+            count(len(continued), "row"),
+            first_few([str(row.number) for row in continued]),
+        )
     return cases
+
+
+def _goes_on(row: Row, columns: list[str], above: _Written) -> bool:
+    """Say whether the row has neither a question nor an id of its own."""
+    cells = dict(zip(columns, row.cells, strict=False))
+    own_id = cells.get("id", "")
+    has_id = not is_blank(own_id) and own_id not in above.cells.get("id", ())
+    prompt = cells.get("prompt", "")
+    return not has_id and (is_left_empty(prompt) or (prompt == "nan" and is_blank(own_id)))
 
 
 def _check_not_cut(row: Row, columns: list[str], width: int, table: SheetTable) -> None:
@@ -131,7 +134,8 @@ def _check_not_cut(row: Row, columns: list[str], width: int, table: SheetTable) 
             )
 
 
-def _entry(cells: _Cells, place: str) -> CaseEntry:
+def _entry(written: _Written) -> CaseEntry:
+    cells, place = written.cells, written.place
     values: dict[str, Any] = {"id": "", "prompt": ""}
     for column, own in cells.items():
         try:
@@ -147,7 +151,8 @@ def _entry(cells: _Cells, place: str) -> CaseEntry:
     note = values.get("notes") or ""
     if len(note.split()) == 1 and is_whole_name(note):
         _log.warning(_STRAY_DOCUMENT, place, printable(note))
-    return CaseEntry(values, lambda _: place)
+    extra = {name: "\n".join(filter(None, own)) for name, own in written.extra.items()}
+    return CaseEntry(values, lambda _: place, extra)
 
 
 def _value(column: str, cells: list[str], place: str) -> object:
@@ -158,13 +163,15 @@ def _value(column: str, cells: list[str], place: str) -> object:
         return _passages(column, cells, place)
     if column == "tags":
         return [tag for cell in filled for tag in read_tags(cell)]
+    if column == "notes":
+        return "\n".join(dict.fromkeys(filled))
     if len(set(filled)) > 1:
         raise ValueError("the rows of this case differ here. Merge these cells too")
     if column not in _REQUIRED:
         return filled[0] if filled else None
     if cells[0] in _LOST_VALUES:
         raise ValueError(f"`{cells[0]}` stands for a missing value. Fill it in, or remove the case")
-    return cells[0]
+    return "" if is_left_empty(cells[0]) else cells[0]
 
 
 def _documents(cells: list[str], place: str) -> object:
@@ -189,7 +196,7 @@ def _passages(column: str, cells: list[str], place: str) -> list[Any]:
             )
         if not is_blank(cell):
             passages += read_passages(cell)
-        elif cell not in _LOST_VALUES:
+        elif cell not in _LOST_VALUES and not is_left_empty(cell):
             _log.warning(
                 '%s: %s: `%s` is read as an empty cell. If it is the text, write ["%s"].',
                 *(place, column, cell, cell),

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
-from .rows import MOST_TITLE_ROWS, IsColumn, Row, SheetTable, is_header
+from .rows import MOST_TITLE_ROWS, IsColumn, IsHeader, Row, SheetTable
 from .xlsx import CELL_COST, Budget, load_sheets
 
 _log = logging.getLogger("ragsnap")
@@ -25,19 +25,21 @@ _PLAIN_FORMAT = re.compile(r"general|@|0+", re.IGNORECASE)
 _RETYPE = "format the column as Text and type it again"
 
 
-def read_sheets(file: Path, is_column: IsColumn) -> list[SheetTable]:
+def read_sheets(file: Path, is_column: IsColumn, tests: Sequence[IsHeader]) -> list[SheetTable]:
     """Return the table of each visible sheet that has a header, and name the other sheets."""
     # openpyxl gives either the formulas or their results.
     values, formulas = _load(file, data_only=True), _load(file, data_only=False)
     tables = []
     budget = Budget(file)
-    for each, its_formulas in zip(values, formulas, strict=True):
-        sheet = _Sheet(file, each, its_formulas, budget)
+    sheets = [_Sheet(file, *pair, budget) for pair in zip(values, formulas, strict=True)]
+    visible = [sheet for sheet in sheets if sheet.is_visible]
+    is_header = next((t for t in tests if any(each.header_row(t) for each in visible)), tests[0])
+    for sheet in sheets:
         if sheet.is_empty:
             continue
-        if each.sheet_state != "visible":
+        if not sheet.is_visible:
             _log.warning("%s: left out, because it is hidden.", sheet.name)
-        elif table := sheet.table(is_column):
+        elif table := sheet.table(is_column, is_header):
             tables.append(table)
         else:
             _log.warning("%s: left out, because no row of it names the columns.", sheet.name)
@@ -47,12 +49,12 @@ def read_sheets(file: Path, is_column: IsColumn) -> list[SheetTable]:
     return tables
 
 
-def has_table(file: Path, is_column: IsColumn) -> bool:
+def has_table(file: Path, is_header: IsHeader) -> bool:
     try:
         sheets = _load(file, data_only=True)
     except InputError:
         return False
-    return any(_Sheet(file, each, each, Budget(file)).header_row(is_column) for each in sheets)
+    return any(_Sheet(file, each, each, Budget(file)).header_row(is_header) for each in sheets)
 
 
 def _load(file: Path, *, data_only: bool) -> list[Worksheet]:
@@ -85,16 +87,17 @@ class _Sheet:
         for (row, column), cell in sorted(formulas._cells.items()):
             if cell.value is not None:
                 self._cells[row][column] = values[cell.coordinate]
+        self.is_visible = values.sheet_state == "visible"
         self.is_empty = not self._cells
 
-    def header_row(self, is_column: IsColumn) -> int | None:
+    def header_row(self, is_header: IsHeader) -> int | None:
         for number in list(self._cells)[:MOST_TITLE_ROWS]:
-            if is_header(map(self._paid_text, self._cells[number].values()), is_column):
+            if is_header([self._paid_text(cell) for cell in self._cells[number].values()]):
                 return number
         return None
 
-    def table(self, is_column: IsColumn) -> SheetTable | None:
-        top = self.header_row(is_column)
+    def table(self, is_column: IsColumn, is_header: IsHeader) -> SheetTable | None:
+        top = self.header_row(is_header)
         if top is None:
             return None
         self._spread_merges(top)

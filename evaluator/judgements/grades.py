@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
+from ..cases.cells import is_blank
 from ..cases.load import clean
 from ..matching.documents import EXACT
 from .sheet import HIGHEST_GRADE, read_entries
@@ -67,7 +68,7 @@ def _of_table(path: Path) -> Iterator[Grade]:
 
 
 def _grade(text: str, place: str) -> int | None:
-    if not text:
+    if is_blank(text):
         return None
     if not (found := _GRADE.fullmatch(text)) or int(found[1]) > HIGHEST_GRADE:
         raise InputError(

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable, shorten
-from ..cases.load import Case, clean, load_cases
+from ..cases.load import Case, ChosenColumns, clean, load_cases
 from ..matching.documents import Match, also_named, exact_name, matches, page_key
 from ..metrics.ranking import judge
 from ..reports.model import JudgementsUsed, Pool, Report
@@ -75,12 +75,15 @@ def labelled_cases(
     *,
     unlabelled: bool = False,
     has_scorers: bool = False,
+    columns: ChosenColumns | None = None,
 ) -> Labelling:
     """Load the cases, with the grades of a judgements file if there is one.
 
     A scorer may need no labels, so with one a case may have none.
     """
-    cases = load_cases(given, unlabelled=unlabelled or has_scorers or judgements is not None)
+    cases = load_cases(
+        given, unlabelled=unlabelled or has_scorers or judgements is not None, columns=columns
+    )
     if any(case.names_are_ids for case in cases):
         match = "id"
     found = _graded(cases, judgements, match) if judgements else Labelling(cases)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -33,6 +34,12 @@ _OTHER_HEADINGS = {
     "same_as": ("sameas",),
 }
 _MEANING = {other: column for column, others in _OTHER_HEADINGS.items() for other in others}
+# These count only where the file has no English heading for the column.
+_TRANSLATED = {
+    "case": ("fall", "nr", "кейс", "номер"),
+    "document": ("dokument", "документ"),
+    "grade": ("bewertung", "relevanz", "оценка", "релевантность"),
+}
 _editing = threading.Lock()
 
 
@@ -66,7 +73,8 @@ def _letters(heading: str) -> str:
 
 
 def _is_column(heading: str) -> bool:
-    return _letters(heading) in (*_COLUMNS, *_WHERE_NEEDED, *_MEANING)
+    translated = chain(*_TRANSLATED.values())
+    return _letters(heading) in (*_COLUMNS, *_WHERE_NEEDED, *_MEANING, *translated)
 
 
 def _columns(headings: Sequence[str], place: str) -> list[str]:
@@ -74,6 +82,8 @@ def _columns(headings: Sequence[str], place: str) -> list[str]:
     written = [_letters(heading) for heading in headings]
     columns = [name if _MEANING.get(name, name) in written else _MEANING[name] for name in written]
     for column in _REQUIRED:
+        if column not in columns:
+            columns = [column if name in _TRANSLATED[column] else name for name in columns]
         if columns.count(column) != 1:
             fault = "is there twice" if column in columns else "is missing"
             raise InputError(

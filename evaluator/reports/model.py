@@ -103,6 +103,7 @@ class Result(Repeat, _Asked):
     latency_ms: float | None = None
     sources_recorded: tuple[Time, Time] | None = None  # the oldest and the newest
     notes: str | None = None
+    extra: dict[str, JsonValue] = Field(default_factory=dict)  # other columns, if a scorer ran
     history: list[dict[str, str]] = Field(default_factory=list)
     repeats: list[Repeat] = Field(default_factory=list)
     steps: list[ReportStep] | None = None  # null if no receipt was read, or the report is older

@@ -9,6 +9,8 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from statistics import fmean, median, stdev
 
+from pydantic_core import to_jsonable_python
+
 from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value
 from ...traffic.credentials.suspects import disguised
@@ -200,6 +202,8 @@ def _result(
     case: Case, attempts: list[Attempt], error: str | None, settings: Settings, secrets: Secrets
 ) -> Result:
     asked = case.model_dump()
+    # `reproduce` runs the scorers again, on the cases as the report has them.
+    asked["extra"] = to_jsonable_python(case.extra, fallback=str) if settings.scorers else {}
     asked["steps"] = _steps(attempts)
     retrievals = [attempt.retrieved for attempt in attempts if attempt.retrieved is not None]
     for retrieved in retrievals:

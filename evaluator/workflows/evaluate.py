@@ -13,7 +13,7 @@ from ...proxy.server import Options
 from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
-from ..cases.load import Case
+from ..cases.load import Case, ChosenColumns
 from ..comparison.gates import GateResults, Gates, Limit
 from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
@@ -90,6 +90,7 @@ class EvalRequest:
     config: Path | None
     judgements: Path | None = None
     unlabelled: bool = False
+    columns: ChosenColumns | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +156,7 @@ def run_evaluation(
         request.judgements,
         unlabelled=request.unlabelled,
         has_scorers=bool(scorers),
+        columns=request.columns,
     )
     cases = labelling.cases
     preflight.check(cases, versions, request.metric, request.gates, scorers)

@@ -20,6 +20,7 @@ from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
+from ..cases.load import ChosenColumns
 from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.notices import notice
@@ -83,6 +84,7 @@ class Steps:
     now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
     judgements: Path | None = None
     unlabelled: bool = False
+    columns: ChosenColumns | None = None  # laid over the file's
     command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
 
 
@@ -98,6 +100,7 @@ class Experiment:
             steps.judgements,
             unlabelled=steps.unlabelled,
             has_scorers=bool(spec.scorers),
+            columns={**file.columns, **(steps.columns or {})},
         )
         self._cases = self._labelling.cases
         self._metric = metric_for(self._cases, file.metric, spec.scorers)

@@ -48,6 +48,7 @@ class VersionSpec(TargetSpec):
 
 class ExperimentFile(Model):
     cases: str
+    columns: dict[str, Several[str]] = Field(default_factory=dict)
     snapshot: str
     versions: list[VersionSpec]
     metric: str | None = None

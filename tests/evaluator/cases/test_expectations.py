@@ -44,7 +44,6 @@ def test_a_bad_grade_is_named_at_its_line(grade):
         ("expected_documents: {}", "line 3: expected_documents: this is empty"),
         ("expected_documents:\n- a\n- b: 2", "line 5: .*write a mapping"),
         ("expected_documents: a\ngrades: {a: 2}", "line 4: unknown key 'grades'. Write grades in"),
-        ("expected_documents: a\nnames_are_ids: true", "line 4: unknown key 'names_are_ids'"),
         ("expected_texts: a", "line 3: .*mean 'expected_text'"),
         ("expected_nothing: true", "line 3: .*mean 'expect_nothing'"),
         ("expected_text:\n- a\n- - b\n  - '…'", "line 6: expected_text: '…' has no word"),
@@ -159,7 +158,7 @@ def test_a_name_that_ends_like_a_grade_stays_a_name(caplog):
 
 def test_a_column_of_the_users_own_stays_unused(caplog):
     assert from_csv("expected_documents,tag,answer", "a.pdf,x,y").tags == ()
-    assert "the column 'tag' is not used. Did you mean 'tags'?" in caplog.text
+    assert "only: 'tag', 'answer'. Did you mean 'tags'?" in caplog.text
 
 
 def test_a_folder_finds_json_lines_that_expect_only_text():

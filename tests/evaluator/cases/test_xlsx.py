@@ -4,7 +4,7 @@ import pytest
 from openpyxl import Workbook
 
 from ragsnap.evaluator.cases import xlsx
-from ragsnap.evaluator.cases.workbook import read_sheets
+from ragsnap.evaluator.cases.rows import read_tables
 from ragsnap.traffic.errors import InputError
 
 
@@ -17,7 +17,7 @@ def read(folder, rows="", after=""):
         for name in old.namelist():
             end = f"{rows}</sheetData>{after}".encode()
             new.writestr(name, old.read(name).replace(b"</sheetData>", end))
-    return read_sheets(folder / "a.xlsx", {"prompt", "answer"}.__contains__)
+    return read_tables(folder / "a.xlsx", {"prompt", "answer"}.__contains__)
 
 
 def test_a_link_over_whole_columns_adds_no_cell(tmp_path):
