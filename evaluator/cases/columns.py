@@ -27,7 +27,7 @@ ChosenColumns = Mapping[str, str | Sequence[str]]
 OTHER_NAMES = {
     "id": (
         "case_id, test_id, question_id, query_id, qid, Kennung, Fall-ID, Frage-ID, Идентификатор",
-        "Nr, Nummer, Lfd. Nr, No, №, № п/п, Номер, #",
+        "Nr, Nummer, Lfd. Nr, №, № п/п, Номер, #",
     ),
     "prompt": (
         "question, user_input, Frage, Testfrage, Fragestellung, Вопрос, Текст вопроса",

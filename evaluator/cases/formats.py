@@ -30,6 +30,8 @@ def read_file(file: Path, budget: AliasBudget, columns: ColumnReader) -> Iterabl
     if reader and file.suffix.lower() != ".tsv":
         return reader(file, budget, columns)
     text = read_text(file)
+    if columns.header_tests[1](text.partition("\n")[0].split("\t")):  # as Excel saves text
+        return table_cases(file, columns)
     if topics := topics_in(file, text):
         return topics
     if not reader and columns.unlabelled and len(set(_CASE_KEY.findall(text))) < 2:

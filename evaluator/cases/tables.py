@@ -69,22 +69,22 @@ def _cases(table: SheetTable, columns: list[str]) -> list[_Written]:
     start = 0 if columns[0] else 1
     naming = columns.index("id" if "id" in columns else "prompt")
     cases: list[_Written] = []
-    continued, follows = [], False
+    continued = []
+    next_number = 0  # of a row that follows a filled one with no gap
     for row in table.rows:
         if table.delimiter:
             _check_not_cut(row, columns, width, table)
         if list(map(letters, row.cells[:width])) == list(map(letters, headings)):
             continue
         if all(map(is_blank, row.cells[start:])):
-            follows = False
             continue
         is_merged = bool(cases) and naming in row.merged
-        goes_on = follows and not is_merged and _goes_on(row, columns, cases[-1])
+        goes_on = row.number == next_number and not is_merged and _goes_on(row, columns, cases[-1])
         if goes_on:
             continued.append(row)
         elif not is_merged:
             cases.append(_Written(row.place))
-        follows = True
+        next_number = row.number + 1 + row.source.count("\n")
         for number, cell in enumerate(row.cells[start:], start):
             column = columns[number] if number < width else ""
             if cell and not column:

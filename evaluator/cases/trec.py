@@ -7,7 +7,10 @@ from pathlib import Path
 from ...traffic.errors import InputError
 from .case import Case, Found, clean
 
-_LINE = re.compile(r"\s*([\w.:/-]{1,100}) *\t *([^\t]*\S)\s*")
+# Where a spreadsheet saved the file, there may be quotes, or another sign for the tab.
+_LINE = re.compile(
+    r"""\s*("?)([\w.:/+-]{1,100}(?="? *\t)|\d+)\1(?: *\t *|[;,:](?=[^\s\d]))([^\t]*+)\s*"""
+)
 _QREL = re.compile(r"\s*\S+\s+Q?0\s+\S+\s+-?\d+\s*")
 _NUMBER = re.compile(r"<num>\s*(?:Number:\s*)?([^\s<]+)", re.IGNORECASE)
 _TITLE = re.compile(r"<title>\s*(?:Topic:)?([^<]*)", re.IGNORECASE)
@@ -32,16 +35,26 @@ def topics_in(file: Path, text: str) -> list[Found]:
         return list(_tagged(file, text))
     rows = [(number, _LINE.fullmatch(line)) for number, line in lines]
     # A header has no digit in its first cell.
-    topics = [(number, row) for number, row in rows if row and re.search(r"\d", row[1])]
+    topics = [(number, row) for number, row in rows if row and re.search(r"\d", row[2])]
     if len(topics) < len(rows):
-        if file.suffix.lower() != ".tsv" and len(topics) > len(rows) / 2:
+        if (
+            file.suffix.lower() != ".tsv"
+            and sum("\t" in row[0] for _, row in topics) > len(rows) / 2
+        ):
             number = min(dict(rows).keys() - dict(topics).keys())
             raise InputError(
                 f"{file}, line {number}: expected an id, a tab and a query, as in the other "
                 "lines. Mend this line, or remove it."
             )
         return []
-    return [_topic(row[1], row[2], f"{file}, line {number}") for number, row in topics]
+    return [_topic(row[2], _unquoted(row), f"{file}, line {number}") for number, row in topics]
+
+
+def _unquoted(row: re.Match[str]) -> str:
+    """Take off the quotes that CSV needs. Those of a phrase belong to the query."""
+    inner = re.fullmatch(r'"((?:[^"]|"")*)"', row[3].strip())
+    is_csv = row[1] or "\t" not in row[0] or '""' in row[3]
+    return inner[1].replace('""', '"') if inner and is_csv else row[3]
 
 
 def _tagged(file: Path, text: str) -> Iterator[Found]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from ...store.userfiles.text import read_text
@@ -70,7 +71,7 @@ def _of_table(path: Path) -> Iterator[Grade]:
 def _grade(text: str, place: str) -> int | None:
     if is_blank(text):
         return None
-    if not (found := _GRADE.fullmatch(text)) or int(found[1]) > HIGHEST_GRADE:
+    if not (found := _GRADE.fullmatch(normalize("NFKC", text))) or int(found[1]) > HIGHEST_GRADE:
         raise InputError(
             f"{place}: '{printable(shorten(text, 40))}' is not a grade. Write 0 for a page that "
             "is not relevant, 1 or a higher whole number for one that is, or leave it blank."

@@ -14,6 +14,7 @@ from typing import Self
 from ...store.files import write_text
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
+from ..cases.cells import is_blank
 from ..cases.load import clean
 from ..cases.rows import SheetTable, read_tables
 from ..matching.documents import page_key
@@ -128,7 +129,8 @@ def read_entries(path: Path) -> Iterator[SheetRow]:
                     f"Put quotes around a cell that holds {table.delimiter!r}."
                 )
             entry = _entry(columns, row.cells, row.place)
-            if (entry.case or entry.document or entry.grade) and row.cells != headings:
+            is_empty = all(map(is_blank, (entry.case, entry.document, entry.grade)))
+            if not is_empty and row.cells != headings:
                 yield entry
 
 

@@ -19,7 +19,7 @@ every_format = pytest.mark.parametrize("suffix", ["csv", "xlsx", "yaml", "json",
 
 def saved(suffix, *rows):
     path = Path(f"c.{suffix}")
-    entries = [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    entries = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
     if suffix == "csv":
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=";").writerows(rows)
@@ -141,6 +141,8 @@ def test_a_folder_of_published_files_is_read():
     ("name", "text"),
     [
         ("t.txt", "51\tAirbus Subsidies\n"),
+        ("t.txt", '"51"\t"Airbus Subsidies"\n'),
+        ("t.txt", "51;Airbus Subsidies\n"),
         ("t.tsv", "51\tAirbus Subsidies\n"),
         ("t.51", "<top>\n<num> Number: 051\n<title> Topic: Airbus\n Subsidies\n<desc> x\n</top>"),
     ],
@@ -151,6 +153,12 @@ def test_trec_topics_keep_their_ids(name, text):
     assert load_queries(path) == ["Airbus Subsidies"]
     with pytest.raises(InputError, match="qrels with --judgements"):
         load_cases(path)
+
+
+def test_text_from_excel_is_a_table_and_numbers_stay_in_bare_queries():
+    assert load_cases(Path(write("t.txt", "Nr.\tFrage\tAntwort\n1\tp\ta")))[0].id == "1"
+    queries = ["3,5 Prozent?", "1984: wer?"]
+    assert load_queries(Path(write("q.txt", "\n".join(queries)))) == queries
 
 
 def test_judgements_may_have_russian_headings_and_dashes():
@@ -173,7 +181,8 @@ def test_columns_reach_eval_experiments_and_python():
     columns = {"prompt": "Was, genau", "expected_documents": "Soll"}
     assert evaluate("c.csv", lambda _: ["a.pdf"], columns=columns).cases_hash == report["casesHash"]
     versions = [{"name": name, "function": "mine:f"} for name in "ab"]
-    file = {"cases": "c.csv", "snapshot": "s", "versions": versions}
+    file = {"cases": "c.csv", "snapshot": "s", "sites": "*", "versions": versions}
     write("e.yaml", json.dumps(file | {"columns": {"prompt": "Was, genau"}}))
-    said = ragsnap("experiment", "e.yaml", "--record", "--columns", "expected_documents=Soll")
+    flags = ["--record", "--columns", "expected_documents=Soll"]
+    said = ragsnap("experiment", "e.yaml", *flags, status=1)  # The function has no sources.
     assert "prompt from 'Was, genau'; expected_documents from 'Soll'" in said.err
