@@ -159,8 +159,9 @@ class Gates:
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
         alike = scored_alike([baseline, report], "recall", like=report).reports
+        same_rules = baseline.configuration.text_rules == report.configuration.text_rules
         for old, new in _scored_in_both(*alike):
-            if lost := list(_lost(old, new, report.configuration.match)):
+            if lost := list(_lost(old, new, report.configuration.match, of_text=same_rules)):
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)
 
@@ -199,13 +200,13 @@ def _drop(
     return Check(name, then - now <= allowed + ROUNDING, message)
 
 
-def _lost(old: Result, new: Result, match: Match) -> Iterator[str]:
+def _lost(old: Result, new: Result, match: Match, *, of_text: bool) -> Iterator[str]:
     """Name what a case had in the baseline, and has no more."""
     yield from moved_documents(old, new, match).lost
     for passage in passage_shifts(old, new):
-        if passage.gain < 0:
+        if of_text and passage.gain < 0:
             yield f"the passage '{shorten(passage.name, 60)}'{passage.how_often}"
-    if (answer := answer_shift(old, new)).gain < 0:
+    if of_text and (answer := answer_shift(old, new)).gain < 0:
         yield f"its answer{answer.how_often}"
     if (new.of("abstained") or 0) < (old.of("abstained") or 0):
         yield "its empty result"

@@ -186,6 +186,8 @@ def _other_setting(one: Report, other: Report, metric: str) -> str | None:
         del ours["k"]
     if "order" not in depends_on:
         del ours["endpoint"]  # /query lists the chunks' files too, but not by rank
+    if "text_rules" not in depends_on:
+        del ours["text_rules"]
     if "match" not in depends_on:
         del ours["match"]
     if "documents" not in depends_on or None in (ours["documents"], theirs["documents"]):
@@ -193,6 +195,12 @@ def _other_setting(one: Report, other: Report, metric: str) -> str | None:
     for name, value in ours.items():
         if value == theirs[name]:
             continue
+        if name == "text_rules":
+            return (
+                f"The reports match passages and answers by different rules (versions {value} and "
+                f"{theirs[name]}), so a change in {metric} need not be the pipeline's. Evaluate "
+                "both with this ragsnap; for a gate, make the baseline again."
+            )
         if name == "k":
             title = METRICS[metric].title
             return f"One report has {title} at {value} and the other at {theirs[name]}."

@@ -1,1 +1,5 @@
-"""When a retrieved document is the expected one, and when a text holds an expected passage."""
+"""When a retrieved document is the expected one, and a text holds a passage or an answer."""
+
+# Reports store this. Raise it when passages or answers come to match otherwise, so that scores
+# from before and after are not compared.
+TEXT_RULES = 2

@@ -18,8 +18,8 @@ from .ranking import MatchedRanking
 ROUNDING = 1e-9
 
 # `order` is that of the documents, `match` is how names are matched, and `documents` is which of
-# LightRAG's files count.
-Setting = Literal["k", "order", "match", "documents"]
+# LightRAG's files count. `text_rules` is how passages and answers are matched.
+Setting = Literal["k", "order", "match", "documents", "text_rules"]
 Expectation = Literal["expected_documents", "expected_text", "expected_answer", "expect_nothing"]
 
 
@@ -119,11 +119,11 @@ METRICS = _Table((metric.name, metric) for metric in (
     Metric("text_recall", title="Text recall",
            meaning="the share of expected passages that occur in the retrieved text",
            score=lambda seen: sum(seen.found_text) / len(seen.found_text),
-           needs="expected_text", reads="text",
+           needs="expected_text", reads="text", depends_on=("text_rules",),
            leads=True, beside=True, guarded=True, grows_with_text=True),
     Metric("answer_correct", title="Answer correct", score=lambda seen: float(seen.found_answer),
-           meaning="1 if the expected answer occurs in the answer",
-           needs="expected_answer", reads="answer",
+           meaning="1 if the answer has the expected wording",
+           needs="expected_answer", reads="answer", depends_on=("text_rules",),
            leads=True, beside=True, guarded=True),
     Metric("abstained", title="Abstained",
            meaning="1 if nothing was retrieved",

@@ -124,3 +124,14 @@ def endpoint_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
             text="LightRAG's /query lists files by how many chunks they gave, not by rank.",
             advice="For MRR, nDCG and AP of its ranking, score /query/data.",
         )
+
+
+def answer_notes(results: Sequence[Result]) -> Iterator[Notice]:
+    if any(result.of("answer_correct") is not None for result in results):
+        yield Notice(
+            code="answer_wording",
+            text="Answer correct is a match of wording: it misses a right answer in other words, "
+            "and may pass a wrong one that mentions the expected words.",
+            advice="To know more takes a model's or a person's judgement.",
+            level="note",
+        )

@@ -188,6 +188,7 @@ class Configuration(Record):
     endpoint: Literal["query"] | None = None  # null unless LightRAG's /query was scored
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
+    text_rules: int = 1  # the version of the rules by which passages and answers were matched
     metric: MetricName = DEFAULT_METRIC  # what cases are graded by; it changes no score
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     timeout: float | None = None

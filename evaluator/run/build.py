@@ -19,10 +19,18 @@ from ...traffic.messages import iso_time
 from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..cases.load import Case, cases_hash
+from ..matching import TEXT_RULES
 from ..matching.documents import distinct, with_file_name
 from ..metrics.ranking import judge
 from ..metrics.table import METRICS, ranking_scores
-from ..reports.caveats import ceiling, endpoint_warnings, history_warnings, label_warnings, timing
+from ..reports.caveats import (
+    answer_notes,
+    ceiling,
+    endpoint_warnings,
+    history_warnings,
+    label_warnings,
+    timing,
+)
 from ..reports.model import (
     FORMAT_VERSION,
     Configuration,
@@ -116,6 +124,7 @@ def make_report(
         warnings += history_warnings(cases)
         if lightrag.endpoint == "query":
             warnings += endpoint_warnings(cases)
+    warnings += answer_notes(results)
     sources = provenance.sources(version, trial.last_receipt)
     metric = metric or _metric_by_default(cases, results, settings)
     summary = _summary(results, settings, metric, sources)
@@ -184,6 +193,7 @@ def _configuration(
         test_cases_path=settings.cases_path,
         k=settings.k,
         match=settings.match,
+        text_rules=TEXT_RULES,
         metric=metric,
         repeats=settings.repeats,
         timeout=settings.timeout,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...traffic.credentials.values import PLACEHOLDER, Secrets
 from ..cases.load import Case
+from ..matching.answers import Answer
 from ..matching.documents import Match, distinct
 from ..matching.passages import Searchable
 from ..metrics.ranking import judge
@@ -75,9 +76,9 @@ def score(
     text_matches = _text_matches(case.expected_text, retrieved.passages, secrets)
     answer_match = None
     if case.expected_answer:
-        # Models set words in bold, which must not part the words of an expected answer.
+        # An excerpt is shown as plain text, where the marks of bold type would be noise.
         answer = (retrieved.answer or "").replace("**", "")
-        answer_match = _excerpt(Searchable(answer), case.expected_answer, secrets)
+        answer_match = _excerpt(Answer(answer), case.expected_answer, secrets)
     seen = Evidence(
         judge(case.expected_documents, documents, match, case.grades),
         k,
@@ -123,13 +124,15 @@ def _text_matches(
     return [first_match(wordings) for wordings in expected]
 
 
-def _excerpt(searched: Searchable, wordings: Sequence[str], secrets: Secrets) -> Excerpt | None:
+def _excerpt(
+    searched: Searchable | Answer, wordings: Sequence[str], secrets: Secrets
+) -> Excerpt | None:
     span = searched.find(wordings)
     if span is None:
         return None
     text = secrets.scrub_text(searched.text)
     if text != searched.text:
-        span = Searchable(text).find(wordings)
+        span = type(searched)(text).find(wordings)
     if span is None:  # The match is part of a secret.
         return Excerpt(before="", match=PLACEHOLDER, after="")
     return Excerpt(

@@ -20,6 +20,7 @@ from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
+from ..matching import TEXT_RULES
 from ..metrics.table import METRICS, ROUNDING
 from ..reports.base import Record
 from ..reports.find import snapshot_of, snapshots_near
@@ -220,7 +221,7 @@ async def reproduce(
     )
     used = [scorer for scorer in scorers if scorer.name in report.known_metrics]
     settings = replace(settings, secrets=variables(), scorers=used)
-    skipped = not_recomputed(report, scorers)
+    skipped = not_recomputed(report, scorers) + _under_other_rules(report)
     if chosen.documents in ("all", "chunks"):  # The default may have been another at the time.
         version = replace(version, target=version.target.counting(chosen.documents))
     if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
@@ -254,6 +255,19 @@ async def reproduce(
     ):
         found.append(Deviation("summary", "its means are not those of the cases"))
     return found
+
+
+def _under_other_rules(report: Report) -> list[str]:
+    if report.configuration.text_rules == TEXT_RULES:
+        return []
+    metrics = [name for name in report.metrics if "text_rules" in METRICS[name].depends_on]
+    if metrics:
+        _log.warning(
+            "Not checked, since the report matched passages and answers by other rules: %s. "
+            "The texts and answers themselves are compared.",
+            ", ".join(metrics),
+        )
+    return metrics
 
 
 def _differ(one: float | None, other: float | None) -> bool:
