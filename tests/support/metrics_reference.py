@@ -19,7 +19,7 @@ metric.
 In nDCG and average precision each expected name counts once, so no score exceeds 1. The tests hold
 the ranking metrics to trec_eval's within 1e-9.
 """
-FLAGS = {"order": "--endpoint"}
+FLAGS = {"order": "--endpoint", "text_rules": "textRules"}
 
 
 def row(metric):
