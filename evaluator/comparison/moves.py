@@ -12,7 +12,7 @@ from ..reports.model import Repeat, Result
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Tally:
     """In how many of a case's repeats something was found."""
 
     times: int
@@ -26,8 +26,8 @@ class Found:
 @dataclass(frozen=True, slots=True)
 class Shift:
     name: str
-    before: Found
-    after: Found
+    before: Tally
+    after: Tally
 
     @property
     def gain(self) -> float:
@@ -65,7 +65,7 @@ def moved_documents(old: Result, new: Result, match: Match) -> Moves:
     moves = Moves([], [])
     for name in after:
         then, now = before[name], after[name]
-        shift = Shift(name, Found(len(then), len(old.rankings)), Found(len(now), len(new.rankings)))
+        shift = Shift(name, Tally(len(then), len(old.rankings)), Tally(len(now), len(new.rankings)))
         if shift.gain:
             (moves.gained if shift.gain > 0 else moves.lost).append(name + shift.how_often)
         if then and now and fmean(then) != fmean(now):
@@ -91,7 +91,7 @@ def passage_shifts(old: Result, new: Result) -> list[Shift]:
     before, after = _passages(old), _passages(new)
     names = {_key(each): each[0] for each in (*old.expected_text, *new.expected_text) if each}
     return [
-        Shift(name, Found(before[key], len(old.rankings)), Found(after[key], len(new.rankings)))
+        Shift(name, Tally(before[key], len(old.rankings)), Tally(after[key], len(new.rankings)))
         for key, name in names.items()
     ]
 
@@ -115,4 +115,4 @@ def answer_shift(old: Result, new: Result) -> Shift:
         for side in (old, new)
     )
     name = next(iter(after + before), "")
-    return Shift(name, Found(len(before), len(old.rankings)), Found(len(after), len(new.rankings)))
+    return Shift(name, Tally(len(before), len(old.rankings)), Tally(len(after), len(new.rankings)))

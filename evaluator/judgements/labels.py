@@ -14,7 +14,7 @@ from ...traffic.text import count, first_few, printable, shorten
 from ..cases.load import Case, ChosenColumns, clean, load_cases
 from ..matching.documents import Match, also_named, exact_name, matches, page_key
 from ..metrics.ranking import judge
-from ..reports.model import JudgementsUsed, Pool, Report
+from ..reports.model import JudgementsUsed, PooledLabels, Report
 from ..reports.pooled import pool_caution
 from .cells import one_line
 from .grades import Grade, read_grades
@@ -52,11 +52,11 @@ class Labelling:
                 report.sources.cautions.append(pool_caution(pool, len(report.results)))
         return report
 
-    def _pool(self, report: Report) -> Pool | None:
+    def _pool(self, report: Report) -> PooledLabels | None:
         recalls = {result.id: result.of("recall") for result in report.results}
         scored = [each for each in self.added if recalls.get(each.id) is not None]
         if pooled := [each for each in scored if each.pooled_from is not None]:
-            return Pool(
+            return PooledLabels(
                 cases=len(pooled),
                 cases_without_own_labels=sum(not each.had_labels for each in pooled),
                 versions=sorted({name for each in pooled for name in each.pooled_from or ()}),
@@ -64,7 +64,9 @@ class Labelling:
         # A pool may have been turned into qrels, or have lost its other columns.
         bare = [each for each in scored if not each.had_labels]
         if bare and all(recalls[each.id] == 1 for each in bare):
-            return Pool(cases=len(bare), cases_without_own_labels=len(bare), is_guessed=True)
+            return PooledLabels(
+                cases=len(bare), cases_without_own_labels=len(bare), is_guessed=True
+            )
         return None
 
 

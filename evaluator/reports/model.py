@@ -207,7 +207,7 @@ class Git(Record):
     dirty: bool
 
 
-class Pool(Record):
+class PooledLabels(Record):
     """The cases whose relevant pages were chosen among what some versions had retrieved."""
 
     cases: int
@@ -222,7 +222,7 @@ class JudgementsUsed(Record):
     path: str
     hash: str  # of the grades that were used, however the file was saved
     grades: int
-    pool: Pool | None = Field(default=None, exclude_if=lambda pool: pool is None)
+    pool: PooledLabels | None = Field(default=None, exclude_if=lambda pool: pool is None)
 
 
 class Report(Saveable):

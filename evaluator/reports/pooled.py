@@ -2,12 +2,12 @@
 
 from ...traffic.text import count, first_few
 from ..metrics.table import METRICS
-from .model import Pool, Report
+from .model import PooledLabels, Report
 
 _MOST_VERSIONS = 12
 
 
-def pool_caution(pool: Pool, cases: int) -> str:
+def pool_caution(pool: PooledLabels, cases: int) -> str:
     share = f"In {pool.cases:,} of {count(cases, 'case')}"
     if pool.is_guessed:
         return (
