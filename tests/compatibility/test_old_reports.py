@@ -81,7 +81,8 @@ def figures(text):
 @pytest.mark.parametrize(
     "command",
     [
-        "eval cases.yaml --url http://127.0.0.1:9/lightrag --snapshot working --documents all",
+        "eval cases.yaml --url http://127.0.0.1:9/lightrag --snapshot working --documents all"
+        " --metric f1",
         "experiment experiment.yaml",
     ],
 )
