@@ -39,9 +39,10 @@ def assert_traced(report):
         assert result["overAllFiles"]["recall"] >= result["recall"]
         assert (step["content"]["query"], row["id"]) == (result["prompt"], result["id"])
         assert row["scores"]["recall"] == result["recall"] and step["ms"] > 0
-        for fate in row["fates"]:
-            if fate["kind"] == "document":
-                assert bool(fate["sightings"]) == (fate["rank"] is not None)
+        # A file that only the graph names is in the reply, and has no rank among the chunks'.
+        fates = [fate for fate in row["fates"] if fate["kind"] == "document"]
+        for key, figures in {"rank": result, "sightings": result["overAllFiles"]}.items():
+            assert sum(bool(fate[key]) for fate in fates) / len(fates) == figures["recall"]
 
     best = next(result for result in report["results"] if result["mrr"] == 1)
     story = " ".join(ragsnap("trace", file, best["id"]).out.split())
