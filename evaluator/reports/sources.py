@@ -68,7 +68,9 @@ class Sources(Record):
     @property
     def tunnelled_hosts(self) -> list[str]:
         """The hosts that were let through, though they are no upstream's."""
-        return [host for host, verdict in self.hosts.items() if verdict in ("allowed", "passed")]
+        return [
+            host for host, verdict in self.hosts.items() if verdict not in ("blocked", "refused")
+        ]
 
     @property
     def approximate_share(self) -> float:

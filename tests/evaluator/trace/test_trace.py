@@ -52,6 +52,8 @@ def test_a_trace_tells_each_step_and_where_what_was_expected_went(report):
     assert [line.split()[0] for line in listed] == ["case", "lost", "text", "good"]
     assert listed[1].endswith(f"lost after step 2: {PASSED_OVER}")
     assert listed[2].endswith("not in what was read: “gibt es nicht”")
+    evaluated(*EVALUATE, "--metric", "f1")
+    listed = ragsnap("trace", newest("*.json")).out.splitlines()
     assert listed[3].endswith("all found, as #1 of 3 returned")
 
 
