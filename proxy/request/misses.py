@@ -10,7 +10,7 @@ from ...store.short_reads import key_ranges
 from ...store.snapshot import Snapshot
 from ...traffic import limits
 from ...traffic.bodies import parse_body
-from ...traffic.credentials.advice import config_line, places_of_digests
+from ...traffic.credentials.advice import config_line, places_of_keys
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
 from ...traffic.inexact.clock import Moment
@@ -105,12 +105,14 @@ def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
         views = matcher.view(entry.request), matcher.view(request)
         return hint(*views, moment_of(entry), Moment.at(time.time()), service.tolerance(request))
 
-    places = places_of_digests(service.matcher.view(entry.request))
+    places = places_of_keys(service.matcher.view(entry.request), service.matcher.view(request))
     if places != Credentials():
         rules = service.matcher.rules
         declaring = Matcher(rules.model_copy(update={"credentials": rules.credentials | places}))
         if declaring.identify(entry.request).key == declaring.identify(request).key:
-            return Hint((f"{config_line(places)}, if that is a credential,",), needs_rekey=True)
+            declared = service.upstream.matching().credentials
+            line = f"{config_line(places)}, if that is a credential,"
+            return Hint(() if declared | places == declared else (line,), needs_rekey=True)
     found = under(service.matcher)
     ignores_more = service.upstream.matching().ignore != service.stored.rules.ignore
     if (service.rules_differ or ignores_more) and (found is None or found.needs_rekey):

@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ...traffic.credentials.suspects import Leak, leaks
-from ...traffic.credentials.values import Secrets
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
 from ...traffic.upstream import Upstream
@@ -26,11 +23,11 @@ from ..folder import Folder, is_name
 from ..reference import Reference
 from ..schema import SUFFIX, not_a_snapshot
 from ..snapshot import Snapshot
-from ..userfiles.environment import secret_values
 from ..userfiles.text import read_text
 from ..verify import screen, verified
 from ..writer import Written, arrive, base_name, placed, seal
 from . import har, jsonl, pages_json, remotes
+from .leaks import first_leaks
 
 STDOUT = "-"
 
@@ -131,7 +128,7 @@ def export(
     screen(snapshot)
     with snapshot.steady():
         if not allow_keys:
-            _check_for_keys(snapshot, refuse=remote)
+            _check_for_keys(snapshot, local, refuse=remote)
         if not remote:
             return form.write(_Export(snapshot, target, local, form.suffix))
         with TemporaryDirectory() as folder:
@@ -217,14 +214,8 @@ def _may_replace(path: Path, snapshot_id: str) -> bool:
     return not start or b'"ragsnap"' in start or snapshot_id[:12] in path.name
 
 
-def first_leaks(snapshot: Snapshot, most: int) -> list[Leak]:
-    known = Secrets(secret_values())
-    every_leak = (leak for exchange in snapshot.exchanges() for leak in leaks(exchange, known))
-    return list(islice(every_leak, most))
-
-
-def _check_for_keys(snapshot: Snapshot, *, refuse: bool) -> None:
-    found = first_leaks(snapshot, _MOST_LEAKS + 1)
+def _check_for_keys(snapshot: Snapshot, local: Mapping[str, Upstream], *, refuse: bool) -> None:
+    found = first_leaks(snapshot, local, _MOST_LEAKS + 1)
     if not found:
         return
     lines = [f"{snapshot.name} holds what may be a key that no rule caught:"]

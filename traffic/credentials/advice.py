@@ -1,15 +1,19 @@
-"""Names the config line that declares a credential which a snapshot holds as a digest."""
+"""Names the config line that declares what may be a credential in a recorded request."""
 
 import json
+import re
 from typing import Any
 
 from ..bodies import as_bytes
 from ..rules import Credentials
 from .values import DIGEST
 
+# Many services' keys have no prefix. Advice to ignore one would leave it in the snapshot.
+_BARE_KEY = re.compile(r"[0-9a-f]{32,}")
 
-def places_of_digests(view: dict[str, Any]) -> Credentials:
-    """Take a `Matcher.view`, and return each place in it that holds a digest and nothing else."""
+
+def places_of_keys(view: dict[str, Any], asked: dict[str, Any]) -> Credentials:
+    """Take two `Matcher.view`s. Return where the first has a digest, or a key of its own."""
 
     def is_digest(value: object) -> bool:
         return isinstance(value, str) and DIGEST.fullmatch(as_bytes(value)) is not None
@@ -24,8 +28,16 @@ def places_of_digests(view: dict[str, Any]) -> Credentials:
             found for name, step in steps.items() for found in members(value[name], path + step)
         ]
 
+    def holds_key(values: list[str | None], others: list[str | None]) -> bool:
+        own = (value for value in values if value and value not in others)
+        return any(map(is_digest, values)) or any(map(_BARE_KEY.fullmatch, own))
+
     places: dict[str, Any] = {
-        part: [name for name, values in view.get(part, {}).items() if any(map(is_digest, values))]
+        part: [
+            name
+            for name, values in view.get(part, {}).items()
+            if holds_key(values, asked.get(part, {}).get(name, []))
+        ]
         for part in ("headers", "query", "form")
     }
     places["json"] = members(view.get("json"), "$")

@@ -142,7 +142,8 @@ class Leak:
     start: str  # too little of it to be of use to anyone
 
     def __str__(self) -> str:
-        return f"{self.key[:12]} {self.place}: {self.kind} ({self.start}…)"
+        start = f" ({self.start}…)" if self.start else ""
+        return f"{self.key[:12]} {self.place}: {self.kind}{start}"
 
 
 @cache

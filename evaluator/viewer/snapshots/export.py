@@ -9,6 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from ....store.sharing import transfer
+from ....store.sharing.leaks import first_leaks
 from ....traffic.credentials.suspects import Leak
 from ....traffic.progress import no_progress
 from ..rendering import WORKSPACE, rendered
@@ -35,7 +36,7 @@ async def download(request: web.Request) -> web.StreamResponse:
 
 def _leaks(workspace: Workspace, name: str) -> list[Leak]:
     with workspace.open(name) as snapshot:
-        return transfer.first_leaks(snapshot, _MOST_LEAKS + 1)
+        return first_leaks(snapshot, workspace.config.upstreams, _MOST_LEAKS + 1)
 
 
 def _sealed(workspace: Workspace, name: str, folder: str) -> Path:

@@ -141,10 +141,30 @@ def test_a_teammates_miss_names_the_line_that_lets_any_key_replay(
     assert outcome(miss) == "miss" and OTHER not in miss.text
     told = miss.json()["error"]
     configure(upstream.url, **yaml.safe_load(re.search(r"`(credentials: .*?)`", told)[1]))
+    assert "may be a key" not in ragsnap("snapshot", "export", "s").err
     ragsnap(*re.search(r"`ragsnap (snapshot rekey.*?)`", told)[1].split())
     for key in (OTHER, KEY):
         assert outcome(reply := ask("replay", key, "NEW")) == "hit", reply.text
     assert_not_stored(KEY, OTHER)
+
+
+def test_a_key_that_nothing_caught_is_not_advised_to_be_ignored(upstream):
+    def told():
+        with client("replay", "api", "s", allow_misses=True) as http:
+            return http.get(f"/weather?city={'c3' * 16}&appid={'b2' * 16}").json()["error"]
+
+    upstream.answer = echo
+    configure(upstream.url)
+    with client("record", "api", "s") as http:
+        http.get(f"/weather?city={'c3' * 16}&appid={'a1' * 16}")
+    assert '`credentials: {query: ["appid"]}`' in told() and "ignore" not in told()
+
+    configure(upstream.url, credentials={"query": "appid"})
+    assert "lacks your config's rules" in told()
+    assert "a credential that your config declares" in ragsnap("snapshot", "export", "s").err
+    ragsnap("snapshot", "rekey", "s", "--into", "clean")
+    clean = ragsnap("snapshot", "export", "clean", "--format", "jsonl", "-o", "-")
+    assert "may be a key" not in clean.err and "a1" * 16 not in clean.out
 
 
 STDIO = """
