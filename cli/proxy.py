@@ -186,7 +186,8 @@ def run(
         output.note(
             "Error: the command sent nothing to an upstream through the proxy, so nothing was "
             "frozen. If its client ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its "
-            "base URL. For pages from any site, add --sites '*'."
+            "base URL. For pages from any public site, add --sites '*'; a local or private one "
+            "needs its name, as in --sites 127.0.0.1:8000."
         )
     if result.discarded:
         output.note(f"Nothing was recorded, so snapshot {result.receipt.snapshot} was not kept.")

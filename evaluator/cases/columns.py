@@ -155,6 +155,7 @@ class ColumnReader:
 
     def _describe(self, keys: Mapping[str, str], place: str, hints: str) -> None:
         if "prompt" not in keys.values():
+            self._check_found("prompt", place)
             raise InputError(
                 f"{place}: 'prompt' is missing, and none of {_listed(keys)} is known as a name "
                 "for it. Say which holds the question, with --columns prompt=NAME."
@@ -176,10 +177,13 @@ class ColumnReader:
 
     def check_all_found(self, source: object) -> None:
         for key in self.chosen:
-            for heading in self._chosen_for(key):
-                if letters(heading) not in self._seen:
-                    hint = suggestion(heading, self._seen.values())
-                    raise InputError(f"{source} has no column '{heading}' to read as {key}. {hint}")
+            self._check_found(key, source)
+
+    def _check_found(self, key: str, source: object) -> None:
+        for heading in self._chosen_for(key) if key in self.chosen else ():
+            if letters(heading) not in self._seen:
+                hint = suggestion(heading, self._seen.values())
+                raise InputError(f"{source} has no column '{heading}' to read as {key}. {hint}")
 
 
 def _own_keys(headings: Iterable[str]) -> set[str]:

@@ -337,7 +337,7 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
         words.append(f"Dead pages: {sources.dead_pages:,} of the {pages} fetched, {how}.")
     if sources.provisional:
         failures = count(sources.provisional, "distinct answer")
-        words.append(f"{failures} recorded a failure, such as a dead page.")
+        words.append(f"{failures} recorded a failure, such as a dead page or a model's error.")
     if share := sources.approximate_share:
         words.append(f"{share:.1%} of the answers were approximate, so these scores are estimates.")
     return words

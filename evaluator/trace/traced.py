@@ -80,7 +80,7 @@ def _found(report: Report, path: Path, config: Config) -> Path | None:
         lack = (
             f"The answers are in {snapshot_name(report)}, which is not here: no file in "
             f"{config.snapshots}/, in this folder or beside the report holds them all. "
-            "Give its path with --snapshot."
+            "Give its path with --snapshot, which also reads one that has changed since."
         )
         _log.warning(printable(lack))
     return file

@@ -90,6 +90,8 @@ def test_two_candidates_are_named_and_columns_chooses(suffix):
     assert (case.prompt, case.expected_answer) == ("ru", ())
     with pytest.raises(InputError, match=r"no column 'Antwrt'.*mean 'Antwort'"):
         load_cases(path, columns={"prompt": "Frage", "expected_answer": "Antwrt"})
+    with pytest.raises(InputError, match=r"no column 'Frge'.*mean 'Frage'"):
+        load_cases(path, columns={"prompt": "Frge"})
 
 
 def test_a_table_in_our_names_takes_no_other_names():

@@ -126,7 +126,7 @@ def test_a_redirect_is_no_page(standin):
         sources = sources_of_fetching(site, paths, *flags)
         assert sources["summary"][-2:] == [
             "Dead pages: 4 of the 6 pages fetched, counting repeats but not 2 redirects.",
-            "2 distinct answers recorded a failure, such as a dead page.",
+            "2 distinct answers recorded a failure, such as a dead page or a model's error.",
         ]
         assert sources["cautions"] == []
 
