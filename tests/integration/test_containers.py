@@ -49,4 +49,5 @@ def test_the_compose_file_is_valid_and_its_commands_work(standin, here, monkeypa
         for mode in ("record", "replay"):
             ragsnap("mode", mode)
             assert "12 of 12 scored" in ragsnap(*evaluator["entrypoint"][1:]).out
-    assert len(lightrag.seen) == 12
+    fingerprint = ["/_ragsnap/health", "/documents/paginated"]
+    assert [each.target for each in lightrag.seen] == fingerprint + ["/query/data"] * 12
