@@ -10,7 +10,7 @@ from . import options, output
 from .snapshot import folder_of, print_listing, snapshot
 
 if TYPE_CHECKING:
-    from ..store.merge import Prefer
+    from ..store.rivals import Prefer
     from ..store.writer import Written
 
 __all__ = ["snapshot"]
@@ -154,11 +154,11 @@ def merge(
 def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_json: bool) -> None:
     """Write a copy under the config's match rules. Exit status 1 on a conflict."""
     from ..proxy.config import load_config
-    from ..store import merge
+    from ..store import rekey as rekeying
 
     config = load_config(config_path)
     with config.folder.open(name) as file:
-        written = merge.rekey(file, config.folder.place(into), config.match_rules, prefer)
+        written = rekeying.rekey(file, config.folder.place(into), config.match_rules, prefer)
     _print_written(written, "Wrote", as_json=as_json)
 
 

@@ -6,8 +6,9 @@ the columns, and `verify` the checks. `summary` lists what a snapshot holds, and
 it as queries, results and pages.
 
 To write: `writer` builds a whole new file, which appears complete or not at all. Export, import,
-`merge` and `forget` all work that way. Only a recording adds to a file in place. `lock` keeps a
-second writer out, and `files` has the atomic writes.
+`merge`, `rekey` and `forget` all work that way; `rivals` chooses where recordings share a key. Only
+a recording adds to a file in place. `lock` keeps a second writer out, and `files` has the atomic
+writes.
 
 `packing/` compresses bodies, and stores what the turns of a conversation share only once.
 `served/` is what the proxy holds: a cache in front of the reader, and a recorder that commits in

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...traffic.errors import CheckFailed, InputError
 from ..files import publish, scratch_beside, write_text
-from ..merge import Conflicts, Prefer, union
+from ..merge import union
+from ..rivals import Conflicts, Prefer
 from ..userfiles.text import read_text
 from ..writer import build
 from .three_way import three_way

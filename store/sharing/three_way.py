@@ -12,17 +12,8 @@ from ...traffic.key import Matcher
 from ...traffic.messages import Exchange
 from ...traffic.text import count
 from ...traffic.upstream import StoredUpstream
-from ..merge import (
-    Prefer,
-    _Candidate,
-    _candidates,
-    _ignores_less,
-    _in_order,
-    _moved,
-    _settled,
-    _shared_rules,
-    unrecorded_in,
-)
+from ..merge import ignores_less, shared_rules, under_rules, unrecorded_in
+from ..rivals import Candidate, Prefer, candidates_in, renumbered, settled
 from ..rows import stored_form
 from ..snapshot import Snapshot
 from ..writer import Contents
@@ -37,7 +28,7 @@ def _identity(exchange: Exchange) -> tuple[bytes, str]:
     return stored_form(bare).digest, repr(exchange.request)
 
 
-def _survivor(side: _Candidate, other: _Candidate | None, base: _Candidate) -> _Candidate | None:
+def _survivor(side: Candidate, other: Candidate | None, base: Candidate) -> Candidate | None:
     """Take from one side's answers to a request those that the other side has removed."""
     removed = set(map(_identity, base.exchanges))
     removed -= set(map(_identity, other.exchanges if other else ()))
@@ -54,10 +45,10 @@ def _survivor(side: _Candidate, other: _Candidate | None, base: _Candidate) -> _
             side.source,
         )
         return None
-    return replace(side, exchanges=list(_in_order(kept))) if kept else None
+    return replace(side, exchanges=list(renumbered(kept))) if kept else None
 
 
-def _unforgotten(snapshots: dict[str, Snapshot], name: str, other: str) -> Iterator[_Candidate]:
+def _unforgotten(snapshots: dict[str, Snapshot], name: str, other: str) -> Iterator[Candidate]:
     """Yield a side's answers, but for those that it rekeyed while the other side forgot them."""
     base, side = snapshots["base"], snapshots[name]
     before, others = base.upstreams(), snapshots[other].upstreams()
@@ -74,14 +65,14 @@ def _unforgotten(snapshots: dict[str, Snapshot], name: str, other: str) -> Itera
         if entry.key not in left and (matcher := matchers.get(entry.request.upstream))
         for exchange in base.exchanges(entry.key)
     }
-    for each in _candidates(side, name):
+    for each in candidates_in(side, name):
         if not any((each.key, exchange.recorded_at) in forgotten for exchange in each.exchanges):
             yield each
 
 
-def _groups(snapshots: dict[str, Snapshot]) -> Iterator[list[_Candidate]]:
+def _groups(snapshots: dict[str, Snapshot]) -> Iterator[list[Candidate]]:
     streams = [
-        _candidates(snapshots["base"], "base"),
+        candidates_in(snapshots["base"], "base"),
         _unforgotten(snapshots, "ours", "theirs"),
         _unforgotten(snapshots, "theirs", "ours"),
     ]
@@ -101,7 +92,7 @@ def _added_to(side: Snapshot, base: Snapshot) -> set[str]:
     """Name the upstreams for which a side has answers that the base lacks."""
     return {
         each.exchanges[0].request.upstream
-        for each in _candidates(side, side.name)
+        for each in candidates_in(side, side.name)
         if set(map(_identity, each.exchanges)) - set(map(_identity, base.exchanges(each.key)))
     }
 
@@ -118,7 +109,7 @@ def _rules(snapshots: dict[str, Snapshot]) -> dict[str, StoredUpstream]:
         }
         for upstream in outdated and outdated - _added_to(snapshots[name], snapshots["base"]):
             del stated[name][upstream]
-    return _shared_rules(list(stated.values()), _SIDES)
+    return shared_rules(list(stated.values()), _SIDES)
 
 
 @contextmanager
@@ -130,8 +121,8 @@ def three_way(ours: Path, theirs: Path, base: Path, prefer: Prefer) -> Iterator[
             stack.enter_context(snapshot.steady())
         unrecorded = unrecorded_in(snapshots[side] for side in _SIDES)
         rules, groups = _rules(snapshots), _groups(snapshots)
-        if any(_ignores_less(snapshots[side], rules) for side in _SIDES):
-            kept = (_moved(each, rules) for group in groups for each in group)
+        if any(ignores_less(snapshots[side], rules) for side in _SIDES):
+            kept = (under_rules(each, rules) for group in groups for each in group)
             moved = sorted(kept, key=lambda each: (each.key, each.source))
             groups = (list(group) for _, group in groupby(moved, lambda each: each.key))
-        yield Contents(rules, _settled(groups, prefer), unrecorded)
+        yield Contents(rules, settled(groups, prefer), unrecorded)

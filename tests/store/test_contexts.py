@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ragsnap.store.merge import Conflicts, merge
+from ragsnap.store.merge import merge
+from ragsnap.store.rivals import Conflicts
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.traffic.context import Context
 from support.command import ragsnap
