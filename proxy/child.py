@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .intercept.roots import TRUST_VARIABLES
 from .startup import HOOK_VARIABLE, loading_variables
 
 if TYPE_CHECKING:
@@ -16,16 +17,6 @@ if TYPE_CHECKING:
 DUMMY_KEY = "ragsnap-dummy-key"
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-# No two HTTP libraries agree on where to look for an authority.
-_TRUST_VARIABLES = (
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "HTTPLIB2_CA_CERTS",
-    "AWS_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-)
 
 
 def url_variable(upstream: str) -> str:
@@ -100,7 +91,7 @@ class Addresses:
         settings |= {name.lower(): value for name, value in settings.items()}
         settings["NODE_USE_ENV_PROXY"] = "1"
         if self.trust_file:
-            settings |= dict.fromkeys(_TRUST_VARIABLES, str(self.trust_file))
+            settings |= dict.fromkeys([*TRUST_VARIABLES, "GIT_SSL_CAINFO"], str(self.trust_file))
         return settings
 
     def _browser_variables(self) -> dict[str, str]:

@@ -11,7 +11,8 @@ together as an `Exchange`, the unit that a snapshot stores. They go through thes
 4. `quality` judges the answer: good, provisional or refused.
 
 What is particular to a service is data. `rules` is the schema, `presets/` has a YAML file for each
-known service, and `upstream` joins a preset, the user's config and the rules in a snapshot.
+known service, `preset_rules` loads those, and `upstream` joins a preset, the user's config and the
+rules in a snapshot.
 
 `protocols` reads results and events out of answers, and `urls` says when two URLs name one page.
 `errors`, `limits`, `progress` and `text` are small helpers for all layers.

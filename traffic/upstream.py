@@ -16,6 +16,7 @@ from .errors import suggestion
 from .inexact.outline import Tolerance
 from .key import KeyedRequest, Matcher, MatchRules
 from .messages import Request
+from .preset_rules import preset_names, with_preset
 from .rules import (
     BatchPaths,
     BatchShape,
@@ -27,8 +28,6 @@ from .rules import (
     Rules,
     Several,
     globs,
-    preset_names,
-    with_preset,
 )
 
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*(ms|s|m|min|h|d)?")

@@ -11,7 +11,7 @@ from ...traffic.errors import InputError
 _log = logging.getLogger("ragsnap")
 
 # No two HTTP libraries agree on where to look for an authority.
-_VARIABLES = (
+TRUST_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
@@ -23,7 +23,7 @@ _VARIABLES = (
 
 def named_roots() -> list[Path]:
     """List the files that the environment names. Call it before a session sets those variables."""
-    places = [Path(name).absolute() for name in map(os.environ.get, _VARIABLES) if name]
+    places = [Path(name).absolute() for name in map(os.environ.get, TRUST_VARIABLES) if name]
     return [
         file
         for place in places

@@ -29,9 +29,9 @@ from ...traffic.messages import (
     parse_time,
     portable_headers,
 )
+from ...traffic.preset_rules import preset_names
 from ...traffic.protocols.batch import have_same_results
 from ...traffic.quality import Quality, quality
-from ...traffic.rules import preset_names
 from ...traffic.text import count, printable
 from ...traffic.upstream import Service, Upstream, completed, unaddressed
 from ...traffic.urls import below

@@ -8,7 +8,7 @@ import pytest
 from ragsnap.proxy.config import load_config
 from ragsnap.store.sharing.three_way import three_way
 from ragsnap.store.writer import create
-from ragsnap.traffic import rules
+from ragsnap.traffic import preset_rules
 from ragsnap.traffic import upstream as upstream_rules
 from ragsnap.traffic.errors import InputError
 from support.command import ragsnap
@@ -62,9 +62,9 @@ def test_a_file_takes_the_place_of_the_preset_that_the_name_would_bring():
     assert loaded("url: https://llm.example", name="openai").preset is None
 
 
-@pytest.mark.parametrize("name", sorted(set(rules.preset_names()) - {"site"}))
+@pytest.mark.parametrize("name", sorted(set(preset_rules.preset_names()) - {"site"}))
 def test_a_copy_of_a_built_in_preset_has_its_rules(name):
-    text = (Path(rules.__file__).parent / f"presets/{name}.yaml").read_text(encoding="utf-8")
+    text = (Path(preset_rules.__file__).parent / f"presets/{name}.yaml").read_text(encoding="utf-8")
     own = {"url": "https://api.example"}
     built_in = upstream_rules.completed(name, upstream_rules.Upstream(**own))
     assert loaded(text, **own).model_dump(exclude={"preset"}) == built_in.model_dump(
@@ -106,10 +106,12 @@ def test_a_snapshot_cannot_name_a_file(rig, stack):
 
 def older(start, upstream, monkeypatch, name, snapshot):
     """Record as a release would whose `openai` preset ignored less."""
-    fewer = rules._preset("openai") | {"ignore": {"json": ["$.user", "$.metadata"]}}
-    real = rules._preset
+    fewer = preset_rules._preset("openai") | {"ignore": {"json": ["$.user", "$.metadata"]}}
+    real = preset_rules._preset
     with monkeypatch.context() as patch:
-        patch.setattr(rules, "_preset", lambda each: fewer if each == "openai" else real(each))
+        patch.setattr(
+            preset_rules, "_preset", lambda each: fewer if each == "openai" else real(each)
+        )
         return start({name: upstream.url}, snapshot=snapshot)
 
 

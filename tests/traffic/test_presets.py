@@ -5,8 +5,8 @@ from aiohttp import web
 
 from ragsnap.traffic import jsonpath
 from ragsnap.traffic.messages import Request, Response
+from ragsnap.traffic.preset_rules import preset_names
 from ragsnap.traffic.quality import Quality, documents, is_outage, quality
-from ragsnap.traffic.rules import preset_names
 from ragsnap.traffic.upstream import Upstream, completed, unaddressed
 from support.data import lightrag_reply
 

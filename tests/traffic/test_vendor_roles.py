@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ragsnap.traffic.messages import Request
+from ragsnap.traffic.preset_rules import preset_names
 from ragsnap.traffic.roles import role_of
-from ragsnap.traffic.rules import preset_names
 from ragsnap.traffic.upstream import Service, Upstream, completed, unaddressed
 
 GEMINI = "/v1beta/models/gemini-2.5-flash"

@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..bodies import as_text
-from ..rules import Credentials, with_preset
+from ..preset_rules import with_preset
+from ..rules import Credentials
 from .names import Names, header_secrets
 from .suspects import detector
 from .values import MIN_SECRET_LENGTH, PLACEHOLDER, Secrets, replaced
