@@ -222,6 +222,8 @@ def _judge(comparison: Comparison, found: Validity, comparisons: int) -> None:
         comparison.verdict = "inconclusive"
         cases = count(comparison.cases, "case")
         reach = _reach(comparison, comparisons)
+        if comparisons > 1 and (comparison.low or 0) * (comparison.high or 0) > 0:
+            size += f", before correcting for {comparisons} comparisons"
         comparison.claim = f"{cases} cannot tell {second} from {first} ({size}); {reach}."
 
 

@@ -157,6 +157,8 @@ def facts_of(step: TraceStep) -> list[str]:
     listed, facts = step.listed, []
     if isinstance(step.content, Search):
         facts.append(count(len(step.content.results), "result"))
+    if len(listed.items) > 1 and isinstance(step.content, Plain):
+        facts.append(f"shown: the first of {len(listed.items):,} items")
     if listed.status and listed.status >= 300:
         facts.append(f"HTTP {listed.status}")
     if listed.input_tokens is not None and listed.output_tokens is not None:

@@ -153,6 +153,14 @@ def test_the_change_that_could_have_been_shown_allows_for_six_moves_and_for_holm
     assert "among 2 comparisons, that takes at least 7 cases, however large" in claim
 
 
+def test_an_interval_that_excludes_zero_without_a_verdict_says_why():
+    six, lost = ragchecker_report("six.json", [1] * 6), ragchecker_report("lost.json", [0] * 6)
+    changed, same = compared(six, lost, six)["comparisons"]
+    assert changed["verdict"] == "inconclusive" and changed["high"] < 0
+    assert "before correcting for 2 comparisons" in changed["claim"]
+    assert "correcting" not in same["claim"]
+
+
 @pytest.mark.parametrize(
     ("older", "newer", "warning"),
     [
