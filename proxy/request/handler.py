@@ -30,11 +30,11 @@ UNKNOWN = "(unknown)"
 
 def _take(target: str, *marks: str) -> tuple[str | None, str]:
     """Split a first path segment that starts with one of the marks from the rest."""
-    if not target.startswith(marks):
-        return None, target
-    mark = marks[0] if target.startswith(marks[0]) else marks[1]
-    segment = target[len(mark) :].partition("/")[0].partition("?")[0]
-    return segment, target[len(mark) + len(segment) :]
+    for mark in marks:
+        if target.startswith(mark):
+            segment = target[len(mark) :].partition("/")[0].partition("?")[0]
+            return segment, target[len(mark) + len(segment) :]
+    return None, target
 
 
 class RequestHandler:
