@@ -224,6 +224,8 @@ async def _stays_as_first_seen(poll: Slot) -> bool:
 async def _probe(call: Call, source: Source) -> Decision:
     """A probe is always forwarded, and its first good answer is kept."""
     if any(not each.provisional for each in await call.run.variants(call.keyed.key)):
-        return await ask_live(call, source)
+        decision = await ask_live(call, source)
+        # Replay has an answer to it, so it does not make its upstream a live source.
+        return decision._replace(outcome="recorded") if decision.outcome == "live" else decision
     slot = Slot.of(Situation.of(call), "read")
     return (await ask_and_keep(slot, Turn(0), source, is_probe=True))[0]

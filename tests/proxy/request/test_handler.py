@@ -175,7 +175,11 @@ def test_a_sequence_of_failures_gives_way_to_a_later_run(start, upstream):
 
 def test_a_probe_is_always_forwarded_and_its_first_answer_kept(start, upstream):
     rig = start({"api": {"url": upstream.url, **POLLED}})
-    assert [rig.get("/api/health").json()["call"] for _ in range(2)] == [1, 2]
+    probes = [rig.get("/api/health") for _ in range(2)]
+    assert [(each.json()["call"], outcome(each)) for each in probes] == [
+        (1, "recorded"),
+        (2, "recorded"),
+    ]
     rig.switch("replay")
     assert [rig.get("/api/health").json()["call"] for _ in range(2)] == [1, 1]
 
