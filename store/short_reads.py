@@ -1,4 +1,4 @@
-"""Reads a file in short spells, since a recorder cannot commit while SQLite's read lock is held.
+"""Reads a file in short bursts, since a recorder cannot commit while SQLite's read lock is held.
 
 Bodies are only ever added to a file. So a private copy of its other tables, which are small, is
 enough to hold its state still, and the bodies can be fetched from the file at leisure.
@@ -24,14 +24,14 @@ from .schema import (
     uri,
 )
 
-SPELL_SECONDS = 0.01  # about as long as a commit takes
+BURST_SECONDS = 0.01  # about as long as a commit takes
 SMALL_FILE_BYTES = 16 * limits.MIB  # Such a file is read in one go.
 
-_SPELLS_IN_ONE_GO = 20
+_BURSTS_IN_ONE_GO = 20
 _PAUSE_SECONDS = 0.0005
 _BATCH_BYTES = 4 * limits.MIB
 _ROW_BYTES = 1024  # Python spends about this much on a row, beside its texts and blobs.
-# The copy of `exchanges` has the newest format, since the file may be upgraded between two spells.
+# The copy of `exchanges` has the newest format, since the file may be upgraded between two bursts.
 _EXCHANGES = f"SELECT {FORMAT_1_COLUMNS}, {NOTE_COLUMNS} FROM main.exchanges {WITH_NOTES}"
 _COPIED = {
     "meta": "SELECT * FROM main.meta",
@@ -87,7 +87,7 @@ def rows_in_order(
 def _batch(db: sqlite3.Connection, sql: str, values: Sequence[object]) -> list[Any]:
     rows, size = [], 0
     with closing(execute(db, sql, values)) as cursor:
-        deadline = time.monotonic() + SPELL_SECONDS
+        deadline = time.monotonic() + BURST_SECONDS
         for row in cursor:
             rows.append(row)
             size += _ROW_BYTES + sum(len(value) for value in row if isinstance(value, (bytes, str)))
@@ -135,14 +135,14 @@ def _copy_tables(db: sqlite3.Connection) -> None:
     execute(db, "CREATE INDEX temp.by_key ON exchanges (key, position)")
     execute(db, "INSERT INTO temp.meta SELECT * FROM main.meta")
     at_start = {name for (name,) in execute(db, "SELECT name FROM main.upstreams")}
-    spells = _SPELLS_IN_ONE_GO if _size(db) <= SMALL_FILE_BYTES else 1
-    deadline = time.monotonic() + spells * SPELL_SECONDS
+    bursts = _BURSTS_IN_ONE_GO if _size(db) <= SMALL_FILE_BYTES else 1
+    deadline = time.monotonic() + bursts * BURST_SECONDS
     # Whatever is no blob sorts before all blobs, and a damaged key must be copied too.
     for bounds in [(float("-inf"), b""), *key_ranges()]:
         if time.monotonic() > deadline:
             execute(db, "COMMIT")  # A recorder that waits goes first.
             execute(db, "BEGIN")
-            deadline = time.monotonic() + SPELL_SECONDS
+            deadline = time.monotonic() + BURST_SECONDS
         execute(db, f"INSERT INTO temp.exchanges {_EXCHANGES} WHERE key >= ? AND key < ?", bounds)
     execute(db, "INSERT INTO temp.upstreams SELECT * FROM main.upstreams")
     execute(db, "COMMIT")

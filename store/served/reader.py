@@ -15,8 +15,8 @@ from ..snapshot import FIND, Snapshot
 
 T = TypeVar("T")
 
-# SQLite's wait for a lock cannot be cancelled, so it comes in short spells that let a process exit.
-_SPELL_SECONDS = 0.1
+# SQLite's wait for a lock cannot be cancelled, so it comes in short tries that let a process exit.
+_TRY_SECONDS = 0.1
 
 
 class Reader:
@@ -37,7 +37,7 @@ class Reader:
             db = await aiosqlite.connect(
                 uri(file.path, "ro"),
                 uri=True,
-                timeout=_SPELL_SECONDS,
+                timeout=_TRY_SECONDS,
                 isolation_level=None,
                 factory=GuardedConnection,
             )

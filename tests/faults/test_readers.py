@@ -57,7 +57,7 @@ def test_unread_output_holds_no_lock_and_has_the_id_of_its_content(command):
     "scan", [Snapshot.exchanges, Snapshot.entries, Snapshot.requests, verified]
 )
 def test_a_half_read_iterator_holds_no_lock_and_goes_on_where_it_was(scan, monkeypatch):
-    monkeypatch.setattr(short_reads, "SPELL_SECONDS", 0)
+    monkeypatch.setattr(short_reads, "BURST_SECONDS", 0)
     written = pages(600, 1)
     snapshot_of(FILE, *written)
     with Snapshot(FILE) as snapshot:
@@ -86,21 +86,21 @@ def test_a_steady_snapshot_keeps_a_failure_that_is_replaced_meanwhile():
         assert list(snapshot.exchanges()) == [good]
 
 
-def test_a_copy_in_many_spells_lets_commits_in_and_has_no_rules_without_exchanges(monkeypatch):
+def test_a_copy_in_many_bursts_lets_commits_in_and_has_no_rules_without_exchanges(monkeypatch):
     snapshot_id = snapshot_of(FILE, *pages(20))
     slices = short_reads.key_ranges()
     late = exchange("late")
     late = replace(late, key=bytes(32), request=replace(late.request, upstream="other"))
     waiting = [late]
 
-    def between_spells(statement):
+    def between_bursts(statement):
         if statement == "BEGIN" and next(begun) == len(slices) // 2:
             commit(waiting.pop(), replace(SEARCH, name="other"))
 
     begun = itertools.count()
-    monkeypatch.setattr(short_reads, "SPELL_SECONDS", -1)
+    monkeypatch.setattr(short_reads, "BURST_SECONDS", -1)
     with Snapshot(FILE) as snapshot:
-        snapshot._db.set_trace_callback(between_spells)
+        snapshot._db.set_trace_callback(between_bursts)
         with snapshot.steady():
             assert (verify(snapshot), snapshot.id()) == (20, snapshot_id)
         assert snapshot.count() == 21
