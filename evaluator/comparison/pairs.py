@@ -18,6 +18,7 @@ from ..reports.ragchecker import NestedReport
 # Every setting that is not listed here counts as scoring, so a new one cannot be forgotten.
 _OF_THE_VERSION = {"query_mode", "top_k", "chunk_top_k", "target", "proxy_path", "aliases", "setup"}
 _OF_THE_RUN = {"test_cases_path", "repeats", "timeout", "concurrency", "metric", "scorers"}
+_OF_THE_JUDGE = {"judge"}  # It bears only on its own metrics.
 _MUCH_MORE_TEXT = 1.25
 
 _as_written = attrgetter(
@@ -42,6 +43,8 @@ def can_have(case: Case | Result, metric: str) -> bool:
         return True
     if facts.is_custom:  # A scorer that gave None has said that the case is not for it.
         return metric in case.custom and case.error is not None
+    if facts.by_judge:
+        return metric in case.reasons
     if facts.of_labels:
         return bool(case.expected_documents or case.grades) or not case.is_labelled
     return facts.needs is None or bool(getattr(case, facts.needs))
@@ -104,6 +107,7 @@ def scoring_difference(one: Report, other: Report, metric: str) -> str | None:
     """Say why the two reports' scores do not mean the same, or return None if they do."""
     return (
         _other_tool(one, other, metric)
+        or _other_judge(one, other, metric)
         or _other_setting(one, other, metric)
         or _other_part_of_the_answer(one, other, metric)
     )
@@ -179,6 +183,23 @@ def _other_tool(one: Report, other: Report, metric: str) -> str | None:
     )
 
 
+def _other_judge(one: Report, other: Report, metric: str) -> str | None:
+    ours, theirs = one.configuration.judge, other.configuration.judge
+    if not METRICS[metric].by_judge or ours is theirs is None:
+        return None
+    mend = "Evaluate both with --judge and one config; for a gate, make the baseline again."
+    if ours is None or theirs is None:
+        return f"Only one report was scored with --judge, which {metric} needs. {mend}"
+    if ours.model != theirs.model:
+        return f"One report's {metric} is by {ours.model} and the other's by {theirs.model}. {mend}"
+    if ours.prompts.get(metric) != theirs.prompts.get(metric):
+        return (
+            f"The judge's prompt for {metric} differs between the reports: its rubric was edited, "
+            f"or is of another release. {mend}"
+        )
+    return None
+
+
 def _other_setting(one: Report, other: Report, metric: str) -> str | None:
     ours, theirs = _scoring(one), _scoring(other)
     depends_on = METRICS[metric].depends_on
@@ -213,7 +234,8 @@ def _other_setting(one: Report, other: Report, metric: str) -> str | None:
 
 def _scoring(report: Report) -> dict[str, JsonValue]:
     """Return the settings that scores depend on. One that an old report lacks is at its default."""
-    scoring = report.configuration.model_dump(by_alias=False, exclude=_OF_THE_VERSION | _OF_THE_RUN)
+    others = _OF_THE_VERSION | _OF_THE_RUN | _OF_THE_JUDGE
+    scoring = report.configuration.model_dump(by_alias=False, exclude=others)
     return scoring | {"documents": counted_documents(report)}
 
 

@@ -41,7 +41,7 @@ class Metric:
     _: KW_ONLY
     title: str
     meaning: str = ""  # for the manual
-    score: Callable[[Evidence], float] | None = None  # None for a user's scorer
+    score: Callable[[Evidence], float] | None = None  # None for a user's scorer, and the judge
     needs: Expectation | None = None  # what a case must have, to be scored
     reads: Literal["documents", "text", "answer"] | None = "documents"  # None: any of them
     depends_on: tuple[Setting, ...] = ()  # reports that differ in these cannot be compared
@@ -49,6 +49,7 @@ class Metric:
     keeps_capital: bool = False  # in the middle of a sentence
     of_ranking: bool = False  # it is one of the classic figures, which are shown together
     of_labels: bool = False  # it tells of the labels, so any case that awaits them has it
+    by_judge: bool = False  # a model gives it, and only if asked to with `--judge`
     leads: bool = False  # it has a card and a column in a report
     beside: bool = False  # it has a column in a comparison by another metric
     guarded: bool = False  # a gate that names no metric holds for it
@@ -57,7 +58,7 @@ class Metric:
 
     @property
     def is_custom(self) -> bool:
-        return self.score is None
+        return self.score is None and not self.by_judge
 
     @property
     def key(self) -> str:
@@ -134,10 +135,19 @@ METRICS = _Table((metric.name, metric) for metric in (
            meaning="the share of the top `--k` documents that the case expects or grades 0",
            needs="expected_documents", depends_on=(*_NAMES, "order", "k"),
            of_labels=True),
+    Metric("answer_judged", title="Answer judged", by_judge=True,
+           meaning="1 if the judge finds that the answer agrees with the expected one",
+           needs="expected_answer", reads="answer",
+           leads=True, beside=True, guarded=True),
+    Metric("grounded", title="Grounded", by_judge=True,
+           meaning="1 if the judge finds that the retrieved text supports the answer",
+           reads=None,
+           leads=True, beside=True, guarded=True),
 ))
 # fmt: on
 
 RANKING_METRICS = tuple(name for name, metric in METRICS.items() if metric.of_ranking)
+JUDGE_METRICS = tuple(name for name, metric in METRICS.items() if metric.by_judge)
 
 
 def scores_of(case: Case, seen: Evidence) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
@@ -38,6 +38,10 @@ def grade(score: float | None) -> Grade:
     return "poor"
 
 
+def _is_unset(value: object) -> bool:
+    return not value
+
+
 class Excerpt(Record):
     """An expected passage as it stands in a text."""
 
@@ -67,6 +71,10 @@ class Repeat(Scores):
     text_matches: list[TextMatch] = Field(default_factory=list)  # one for each expected passage
     answer: str | None = None
     answer_match: Excerpt | None = None
+    # Why the judge gave each grade, by metric. In an errored case, those that it owes are null.
+    reasons: dict[str, str | None] = Field(default_factory=dict, exclude_if=_is_unset)
+    # The retrieved text as the judge saw it for `grounded`, so that people can grade the same.
+    judged_text: list[str] = Field(default_factory=list, exclude_if=_is_unset)
 
 
 class OtherScores(Scores):
@@ -89,6 +97,8 @@ class Result(Repeat, _Asked):
     error: str | None = None
     expected_documents: list[str] = Field(default_factory=list)
     grades: dict[str, int] = Field(default_factory=dict)  # those that are not 1
+    # The names among the expected and the graded whose grade is a model's.
+    model_graded: list[str] = Field(default_factory=list, exclude_if=_is_unset)
     expected_text: list[list[str]] = Field(default_factory=list)
     expected_answer: list[str] = Field(default_factory=list)
     expect_nothing: bool = False
@@ -179,6 +189,13 @@ class ScorerUsed(Record):
     hash: str | None = None  # of its code
 
 
+class JudgeUsed(Record):
+    """The judge of `--judge`. Grades by another model or prompt do not mean the same."""
+
+    model: str
+    prompts: dict[str, str] = Field(default_factory=dict)  # a hash for each metric
+
+
 class Configuration(Record):
     query_mode: str | None = None
     top_k: int | Literal["server"] | None = None
@@ -200,6 +217,7 @@ class Configuration(Record):
     scorers: dict[ScorerName, ScorerUsed] = Field(
         default_factory=dict, exclude_if=lambda scorers: not scorers
     )
+    judge: JudgeUsed | None = Field(default=None, exclude_if=_is_unset)
 
 
 class Git(Record):
@@ -222,6 +240,7 @@ class JudgementsUsed(Record):
     path: str
     hash: str  # of the grades that were used, however the file was saved
     grades: int
+    models: list[str] = Field(default_factory=list, exclude_if=_is_unset)  # that gave some of them
     pool: PooledLabels | None = Field(default=None, exclude_if=lambda pool: pool is None)
 
 
@@ -271,6 +290,15 @@ class Report(Saveable):
         """Name every built-in metric and each of the report's scorers, scored or not."""
         return metrics_of(self.results)
 
+    def labelled_by(self, metric: str) -> list[str]:
+        """Name the models whose grades a metric's figures rest on."""
+        facts, judge = METRICS[metric], self.configuration.judge
+        if facts.by_judge:
+            return [judge.model] if judge else []
+        if facts.needs == "expected_documents" and self.judgements:
+            return self.judgements.models
+        return []
+
     def is_share(self, metric: str) -> bool:
         """Tell whether a metric lies from 0 to 1 here. A scorer's may be a count or a margin."""
         return all(0 <= (result.of(metric) or 0) <= 1 for result in self.results)
@@ -281,6 +309,12 @@ class Report(Saveable):
 
     def by_id(self) -> dict[str, Result]:
         return {result.id: result for result in self.results}
+
+
+def model_labelled(models: Iterable[str]) -> str:
+    """Return the words that go with a figure which rests on these models' grades, if any."""
+    names = ", ".join(dict.fromkeys(models))
+    return f"model-labelled ({names})" if names else ""
 
 
 def mean_characters(results: Sequence[Result]) -> float | None:

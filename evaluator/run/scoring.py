@@ -32,9 +32,12 @@ _NO_DOCUMENTS = (
 )
 
 
-def possible_metrics(cases: Sequence[Case], scorers: Sequence[Scorer] = ()) -> list[str]:
+def possible_metrics(
+    cases: Sequence[Case], scorers: Sequence[Scorer] = (), *, judged: bool = False
+) -> list[str]:
     """Return the metrics that at least one of the cases can have."""
-    names = [*METRICS, *(scorer.name for scorer in scorers)]
+    names = [name for name, metric in METRICS.items() if judged or not metric.by_judge]
+    names += [scorer.name for scorer in scorers]
     return [name for name in names if any(map(METRICS[name].applies_to, cases))]
 
 

@@ -28,7 +28,8 @@ def row(metric):
         f"`{metric.key}`",
         metric.meaning,
         f"`{metric.needs}`" if metric.needs else "",
-        ", ".join(f"`{FLAGS.get(each, f'--{each}')}`" for each in metric.depends_on),
+        ", ".join(f"`{FLAGS.get(each, f'--{each}')}`" for each in metric.depends_on)
+        or "`--judge`, its model and its prompt" * metric.by_judge,
         "yes" if metric.guarded else "",
     ]
     return f"| {' | '.join(cells)} |"
