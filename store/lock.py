@@ -1,4 +1,4 @@
-"""One process writes to a snapshot at a time."""
+"""One process at a time writes to a snapshot, or edits a file."""
 
 import os
 from contextlib import suppress
@@ -53,3 +53,14 @@ class WriteLock:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+def editing(path: Path, *, wait: float = 10) -> WriteLock:
+    """Hold this from reading a file until it is written, so that no edit undoes another.
+
+    It holds between threads too, and cannot be nested.
+    """
+    try:
+        return WriteLock(path, wait=wait)
+    except Locked:
+        raise Locked(f"Another process is still changing {path}. Try again.") from None
