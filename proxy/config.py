@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from ..store.folder import Folder
+from ..store.reference import Reference
 from ..store.userfiles.environment import secret_values, variables
 from ..store.userfiles.yamlfile import YamlDocument, load_one, problem_of
 from ..traffic.errors import InputError, suggestion
@@ -125,6 +126,21 @@ def _rules_of(sites: object) -> object:
     return sites if isinstance(sites, dict) else {}
 
 
+_Filled = Annotated[str, Field(min_length=1)]
+
+
+class JudgeSettings(Model):
+    """The model that grades, and that writes cases."""
+
+    upstream: _Filled
+    model: _Filled
+    snapshot: _Filled = "judge"
+    rubrics: dict[Literal["answer_judged", "grounded", "relevance"], Path] = Field(
+        default_factory=dict
+    )
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 4
+
+
 class Config(Model):
     listen: Annotated[str, AfterValidator(_listen)] = DEFAULT_LISTEN
     snapshots: Path = Path("snapshots")
@@ -141,6 +157,7 @@ class Config(Model):
     ca_file: Path | None = None
     outgoing_proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
     upstreams: _Upstreams = Field(default_factory=dict)
+    judge: JudgeSettings | None = None
 
     @property
     def folder(self) -> Folder:
@@ -252,7 +269,28 @@ def load_config(
             raise document.error(("upstreams", name, "command"), message)
         if upstream.url is None and not upstream.command:
             raise document.error(("upstreams", name), f"upstream '{name}' needs a `url`.")
+    if config.judge:
+        changes["judge"] = _placed(document, config.judge, complete)
     return config.model_copy(update=changes | {"upstreams": complete})
+
+
+def _placed(
+    config: YamlDocument, judge: JudgeSettings, upstreams: Mapping[str, Upstream]
+) -> JudgeSettings:
+    """Check the judge's upstream, and let its paths start at the config's folder."""
+    if judge.upstream not in upstreams:
+        hint = suggestion(judge.upstream, upstreams) or "Describe it under `upstreams`."
+        raise config.error(
+            ("judge", "upstream"), f"there is no upstream '{judge.upstream}'. {hint}"
+        )
+    if upstreams[judge.upstream].protocol:
+        message = f"the judge needs a chat model, and '{judge.upstream}' is an MCP server."
+        raise config.error(("judge", "upstream"), message)
+    folder, snapshot = config.path.parent, judge.snapshot
+    if Path(snapshot).name != snapshot and not Reference.parse(snapshot).is_url:
+        snapshot = str((folder / Path(snapshot).expanduser()).absolute())
+    rubrics = {name: folder / path.expanduser() for name, path in judge.rubrics.items()}
+    return judge.model_copy(update={"snapshot": snapshot, "rubrics": rubrics})
 
 
 def _preset_file(config: YamlDocument, name: str, upstream: Upstream) -> PresetFile | None:
