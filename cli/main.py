@@ -8,6 +8,7 @@ import click
 
 from ..traffic.errors import RagsnapError
 from . import (
+    cases,
     compare,
     evaluate,
     experiment,
@@ -92,6 +93,7 @@ for command in (
     sharing.snapshot,
     evaluate.eval_,
     ingest.ingest,
+    cases.cases,
     sources.freeze,
     sources.drift,
     compare.compare,
