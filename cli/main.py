@@ -14,6 +14,7 @@ from . import (
     experiment,
     ingest,
     init,
+    judge,
     pool,
     proxy,
     reproduce,
@@ -101,6 +102,7 @@ for command in (
     view.view,
     experiment.experiment,
     pool.pool,
+    judge.judge,
     reproduce.reproduce,
 ):
     main.add_command(command)

@@ -73,5 +73,6 @@ def pool(
     if found.ungraded:
         output.note(
             "Fill in the `grade` column from the top: 0 is not relevant, 1 or more is. "
+            f"Or let a model do it: `ragsnap judge {found.path}`. "
             f"Then score again with --judgements {found.path}."
         )

@@ -13,7 +13,7 @@ from ...traffic.text import printable, shorten
 from ..cases.cells import is_blank
 from ..cases.load import clean
 from ..matching.documents import EXACT
-from .sheet import HIGHEST_GRADE, read_entries
+from .sheet import HIGHEST_GRADE, SheetRow, read_entries
 
 # `2,0` is a 2 that a German spreadsheet saved. `1,000` could be either, and is refused.
 _GRADE = re.compile(r"\+?([0-9]{1,4})(?:[.,]0{1,2})?(?:[Ee]\+00)?")
@@ -33,6 +33,8 @@ class Grade:
     prompt: str = ""  # the question that the judge saw, where the file says
     same_as: str = ""  # the expected document of which this is another name
     pooled_from: tuple[str, ...] | None = None  # None if the file shows no sign of a pool
+    model: str = ""  # empty for a person's grade
+    model_prompt: str = ""
 
 
 def read_grades(path: Path) -> list[Grade]:
@@ -63,20 +65,36 @@ def _of_table(path: Path) -> Iterator[Grade]:
         grade = _grade(row.grade, row.place)
         if grade is not None:
             _check_names(row.case, row.document, row.place)
+        model = model_of(row)
         yield Grade(
-            row.case, row.document, grade, row.place, row.prompt, row.same_as, row.pooled_from
+            *(row.case, row.document, grade, row.place, row.prompt, row.same_as, row.pooled_from),
+            model=model,
+            model_prompt=row.model_prompt if model else "",
         )
+
+
+def model_of(row: SheetRow) -> str:
+    """Name the model that gave the row's grade. One that differs from the model's is a person's."""
+    if is_blank(row.graded_by) or is_blank(row.grade):
+        return ""
+    now, then = _number(row.grade), _number(row.model_grade)
+    return row.graded_by if then in (None, now) else ""
+
+
+def _number(text: str) -> int | None:
+    found = _GRADE.fullmatch(normalize("NFKC", text))
+    return int(found[1]) if found else None
 
 
 def _grade(text: str, place: str) -> int | None:
     if is_blank(text):
         return None
-    if not (found := _GRADE.fullmatch(normalize("NFKC", text))) or int(found[1]) > HIGHEST_GRADE:
+    if (grade := _number(text)) is None or grade > HIGHEST_GRADE:
         raise InputError(
             f"{place}: '{printable(shorten(text, 40))}' is not a grade. Write 0 for a page that "
             "is not relevant, 1 or a higher whole number for one that is, or leave it blank."
         )
-    return int(found[1])
+    return grade
 
 
 def _check_names(case: str, document: str, place: str) -> None:

@@ -4,7 +4,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable, shorten
 from ..cases.load import Case, ChosenColumns, clean, load_cases
-from ..matching.documents import Match, also_named, exact_name, matches, page_key
+from ..matching.documents import Match, also_named, exact_name, matches, own_name, page_key
 from ..metrics.ranking import judge
 from ..reports.model import JudgementsUsed, PooledLabels, Report
 from ..reports.pooled import pool_caution
@@ -36,6 +36,8 @@ class Labelling:
     cases: list[Case]
     used: JudgementsUsed | None = None
     added: Sequence[_Added] = ()
+    model_graded: Mapping[str, list[str]] = field(default_factory=dict)  # names, by case
+    model_grades: int = 0
 
     def state_in(self, report: Report) -> Report:
         """Say in the report, beside its sources, which judgements its scores rest on."""
@@ -43,10 +45,14 @@ class Labelling:
             return report
         pool = self._pool(report)
         report.judgements = self.used.model_copy(update={"pool": pool})
+        for result in report.results:
+            result.model_graded = self.model_graded.get(result.id, [])
         if report.sources:
+            models = printable(", ".join(self.used.models))
+            by_model = f", {self.model_grades:,} of them model-labelled ({models})"
             report.sources.summary.append(
                 f"Judgements: {count(self.used.grades, 'grade')} from {self.used.path} "
-                f"(hash {self.used.hash[:12]})."
+                f"(hash {self.used.hash[:12]}){by_model if models else ''}."
             )
             if pool:
                 report.sources.cautions.append(pool_caution(pool, len(report.results)))
@@ -109,16 +115,56 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
         if row.grade is not None:
             by_case[row.case].append(row)
     _name_unused(rows, {case.id for case in cases}, path)
-    graded, facts, added = [], [], []
+    graded, added, model_graded = [], [], {}
+    used: list[Grade] = []
+    overruled: list[Grade] = []
     for case in cases:
-        grades = _distinct(case, by_case[case.id], match)
-        own = _with_grades(case, [row for row in grades.values() if not row.same_as], match)
-        graded.append(_with_names(own, [row for row in grades.values() if row.same_as], match))
-        facts += [_fact(each, match) for each in grades.values()]
+        kept = _people_first(case, by_case[case.id], match, overruled)
+        grades = _distinct(case, kept, match).values()
+        pages = [row for row in grades if not row.same_as]
+        own = _with_grades(case, pages, match)
+        moved = [_as_expected(own, row, match) for row in grades if row.same_as]
+        graded.append(whole := _with_names(own, moved, match))
+        used += pages + moved
+        by_model = {exact_name(row.document, match) for row in pages if row.model}
+        names = dict.fromkeys((*whole.expected_documents, *whole.grades))
+        model_graded[case.id] = [name for name in names if own_name(name) in by_model]
         if len(own.expected_documents) > len(case.expected_documents):
             added.append(_Added(case.id, bool(case.expected_documents), _pooled(by_case[case.id])))
+    if overruled:
+        _log.warning(
+            "%s: left out a model's grade (%s in all), since the case file or another row has a "
+            "person's for that page or for its `same_as`.",
+            overruled[0].place,
+            count(len(overruled), "row"),
+        )
+    facts = [(*_fact(row, match), *filter(None, (row.model, row.model_prompt))) for row in used]
     digest = sha256(json.dumps(sorted(facts)).encode()).hexdigest()
-    return Labelling(graded, JudgementsUsed(path=str(path), hash=digest, grades=len(facts)), added)
+    models = [row.model for row in used if row.model]
+    file = JudgementsUsed(path=str(path), hash=digest, grades=len(used), models=sorted(set(models)))
+    return Labelling(graded, file, added, model_graded, len(models))
+
+
+def _people_first(
+    case: Case, rows: Sequence[Grade], match: Match, overruled: list[Grade]
+) -> list[Grade]:
+    """Leave out a model's grades for pages that a person has graded, here or in the case."""
+    of_people = {page_key(row.document, match) for row in rows if not row.model}
+    kept: list[Grade] = []
+    for row in rows:
+        gives_way = row.model and (
+            page_key(row.document, match) in of_people
+            or _said_by(case, row.document, match)
+            or (row.same_as and not row.grade)
+        )
+        (overruled if gives_way else kept).append(row)
+    return kept
+
+
+def _as_expected(case: Case, row: Grade, match: Match) -> Grade:
+    """A model is not told the grade of the page that has moved, so it only confirms that page."""
+    name = _name_in_same_as(case, row, match) if row.model else None
+    return row if name is None else replace(row, grade=case.grades.get(name, 1))
 
 
 def _pooled(rows: Sequence[Grade]) -> frozenset[str] | None:
@@ -224,8 +270,7 @@ def _with_names(case: Case, rows: Sequence[Grade], match: Match) -> Case:
 
 def _same_as(case: Case, row: Grade, match: Match) -> str:
     """Return the expected name that the row points to, having checked that the two agree."""
-    names = case.expected_documents
-    name = row.same_as if row.same_as in names else _name_of(case, row.same_as, match)
+    name = _name_in_same_as(case, row, match)
     if name is None:
         raise InputError(
             f"{row.place}: `same_as` names '{printable(row.same_as)}', which the case "
@@ -244,6 +289,11 @@ def _same_as(case: Case, row: Grade, match: Match) -> str:
             f"through {printable(said[0])}. Remove it there, or empty `same_as`."
         )
     return name
+
+
+def _name_in_same_as(case: Case, row: Grade, match: Match) -> str | None:
+    is_as_written = row.same_as in case.expected_documents
+    return row.same_as if is_as_written else _name_of(case, row.same_as, match)
 
 
 def _name_of(case: Case, document: str, match: Match) -> str | None:

@@ -1,8 +1,7 @@
-"""The table in which people grade pages: a row for each case and document."""
+"""The table in which people, or a model, grade pages: a row for each case and document."""
 
 import csv
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ...store.files import write_text
+from ...store.lock import editing
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ..cases.cells import is_blank
@@ -24,6 +24,7 @@ HIGHEST_GRADE = 1000
 
 _COLUMNS = ("case", "prompt", "document", "grade", "text")
 _WHERE_NEEDED = ("history", "same_as")
+_BY_A_MODEL = ("graded_by", "model_grade", "model_reason", "model_prompt")
 _POOLED = "pooledfrom"  # under the heading `pooled_from`
 _BETWEEN_VERSIONS = " | "
 _REQUIRED = ("case", "document", "grade")
@@ -32,7 +33,7 @@ _OTHER_HEADINGS = {
     "prompt": ("question", "query"),
     "document": ("url", "docid", "corpusid"),
     "grade": ("relevance", "score"),
-    "same_as": ("sameas",),
+    **{column: (column.replace("_", ""),) for column in ("same_as", *_BY_A_MODEL)},
 }
 _MEANING = {other: column for column, others in _OTHER_HEADINGS.items() for other in others}
 # These count only where the file has no English heading for the column.
@@ -41,7 +42,6 @@ _TRANSLATED = {
     "document": ("dokument", "документ"),
     "grade": ("bewertung", "relevanz", "оценка", "релевантность"),
 }
-_editing = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +55,10 @@ class SheetRow:
     history: str = ""
     grade: str = ""
     same_as: str = ""  # the expected document of which this is another name
+    graded_by: str = ""  # the model's name. A person who overwrites its grade may leave it there.
+    model_grade: str = ""  # as the model gave it, which shows that
+    model_reason: str = ""
+    model_prompt: str = ""  # a hash
     place: str = ""
     pooled_from: tuple[str, ...] | None = None  # None if the file shows no sign of a pool
 
@@ -106,19 +110,18 @@ def _tables(path: Path) -> list[SheetTable]:
 
 def _entry(columns: Sequence[str], cells: Sequence[str], place: str = "") -> SheetRow:
     named = {column: unguarded(clean(cell)) for column, cell in zip(columns, cells, strict=False)}
-    read = ("case", "document", "prompt", "grade", "same_as")
     # A file that shows each page's question and text is a pool, even if it names no version.
     is_pool = _POOLED in columns or {"prompt", "text"} <= set(columns)
     versions = tuple(filter(None, named.get(_POOLED, "").split(_BETWEEN_VERSIONS)))
     return SheetRow(
-        **{name: named.get(name, "") for name in read},
+        **{name: named.get(name, "") for name in (*_COLUMNS, *_WHERE_NEEDED, *_BY_A_MODEL)},
         place=place,
         pooled_from=versions if is_pool else None,
     )
 
 
 def read_entries(path: Path) -> Iterator[SheetRow]:
-    """Yield the rows of a CSV or a workbook, without their texts."""
+    """Yield the rows of a CSV or a workbook."""
     for table in _tables(path):
         headings = table.header.cells
         columns = _columns(headings, table.header.place)
@@ -163,14 +166,30 @@ class Sheet:
     def entries(self) -> list[SheetRow]:
         return [_entry(self._columns, cells) for cells in self._rows]
 
+    def has(self, *columns: str) -> bool:
+        return set(columns) <= set(self._columns)
+
+    def _place_of(self, column: str, heading: str = "") -> int:
+        """Find a column, or else add it."""
+        if column not in self._columns:
+            self._headings.append(heading or column)
+            self._columns.append(column)
+        return self._columns.index(column)
+
+    def write(self, row: int, **cells: str) -> None:
+        """Set some cells of one of the `entries`."""
+        for column, text in cells.items():
+            place, there = self._place_of(column), self._rows[row]
+            there += [""] * (place + 1 - len(there))
+            there[place] = text
+
     def add(self, entries: Iterable[SheetRow]) -> int:
         """Append those that have no row yet, and return their number."""
         known = {entry.key for entry in self.entries()}
         new = [entry.cells() for entry in entries if entry.key not in known]
         for column in _WHERE_NEEDED:
-            if column not in self._columns and any(cells[column] for cells in new):
-                self._headings.append(column)
-                self._columns.append(column)
+            if any(cells[column] for cells in new):
+                self._place_of(column)
         for cells in new:
             self._rows.append([cells.get(column, "") for column in self._columns])
         return len(new)
@@ -180,10 +199,7 @@ class Sheet:
 
         Return whether a row changed.
         """
-        if _POOLED not in self._columns:
-            self._headings.append("pooled_from")
-            self._columns.append(_POOLED)
-        place, before = self._columns.index(_POOLED), self.entries()
+        place, before = self._place_of(_POOLED, "pooled_from"), self.entries()
         names: dict[str, set[str]] = defaultdict(set)
         for row in before:
             more = (one_line(name).replace("|", "¦") for name in versions.get(row.case, ()))
@@ -194,13 +210,13 @@ class Sheet:
         return self.entries() != before
 
     def grade(self, entries: Sequence[SheetRow]) -> None:
-        """Give each entry's grade to the rows of its page, or else add a row."""
+        """Give each entry's grade, as a person's, to the rows of its page, or else add a row."""
         grades = {entry.key: entry.grade for entry in entries}
-        place = self._columns.index("grade")
-        for cells, there in zip(self._rows, self.entries(), strict=True):
+        for row, there in enumerate(self.entries()):
             if there.key in grades:
-                cells += [""] * (place + 1 - len(cells))
-                cells[place] = grades[there.key]
+                self.write(row, grade=grades[there.key])
+                if there.graded_by:
+                    self.write(row, graded_by="")
         self.add(entries)
 
     def save(self, delimiter: str | None = None) -> None:
@@ -220,7 +236,7 @@ def set_grade(path: Path, case: str, document: str, grade: int | None, *, prompt
     if grade is not None and not 0 <= grade <= HIGHEST_GRADE:
         raise InputError(f"{grade} is not a grade. Give a whole number from 0 to {HIGHEST_GRADE}.")
     written = "" if grade is None else str(grade)
-    with _editing:
+    with editing(path):
         sheet = Sheet.open(path)
         sheet.grade([SheetRow(clean(case), clean(document), prompt, grade=written)])
         sheet.save()
