@@ -8,10 +8,11 @@ import click
 
 from . import options, output
 from .pool import judgements_option, unlabelled_option
-from .scores import print_outcome
+from .scores import print_dry_run, print_outcome, print_spent
 
 if TYPE_CHECKING:
     from ..evaluator.comparison.gates import Limit
+    from ..evaluator.judge.client import Spent
     from ..evaluator.matching.documents import Match
 
 lightrag_url = click.option(
@@ -85,6 +86,11 @@ lightrag_key = click.option(
     "[default: the first that a gate names, or f1, or else one that the cases can have]",
 )
 @options.scorers
+@options.judge
+@click.option(
+    "--max-calls", type=click.IntRange(0), help="With --judge: make at most this many calls to it."
+)
+@options.judge_dry_run
 @click.option(
     "--repeats",
     type=click.IntRange(1, 1000),
@@ -123,7 +129,7 @@ lightrag_key = click.option(
     multiple=True,
     metavar="[METRIC=]X",
     help="How far below the baseline a mean may be. With no metric: recall, "
-    "text_recall, answer_correct, abstained and scorers, wherever cases have them.",
+    "text_recall, answer_correct, abstained, the judge's and scorers, wherever cases have them.",
 )
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")
 @click.option(
@@ -160,6 +166,9 @@ def eval_(
     match: "Match",
     metric: str | None,
     scorers: tuple[str, ...],
+    judge: bool,
+    max_calls: int | None,
+    dry_run: bool,
     repeats: int | None,
     concurrency: int,
     timeout: float,
@@ -226,17 +235,26 @@ def eval_(
         metric=graded_metric(metric, [*fail_under, *max_drop], own),
         gates=Gates.from_flags(fail_under, baseline, max_drop, [each.name for each in own]),
         config=config_path,
+        judge=asked.judge_budget(judge, max_calls, dry_run),
     )
     folder = asked.output_path(output_path)
-    on_interrupt = output.resumable() if mode == "record" else nullcontext()
+    on_interrupt = output.resumable() if mode == "record" or judge else nullcontext()
+    judged: list[Spent] = []
     with on_interrupt, output.progress() as progress:
-        reports = run_evaluation(request, progress, before=lambda: writable(folder))
+        reports = run_evaluation(
+            request, progress, before=lambda: writable(folder), on_judged=judged.append
+        )
+    if dry_run:
+        print_dry_run(judged[0], as_json=as_json)
+        return
     outcomes = [Evaluated(each, request.gates.check(each), save(each, folder)) for each in reports]
 
     for outcome in outcomes:
         if trec:
             exports.write_trec(outcome.path, outcome.report)
         print_outcome(outcome, to_stderr=as_json)
+    for spent in judged:
+        print_spent(spent)
     if junit:
         exports.write_junit(junit, outcomes)
     if as_json:

@@ -10,6 +10,7 @@ from ..traffic.text import printable
 from . import options, output
 from .compare import accept_option, junit_option, show
 from .pool import judgements_option, unlabelled_option
+from .scores import print_dry_run, print_spent
 
 
 @click.command()
@@ -29,6 +30,8 @@ from .pool import judgements_option, unlabelled_option
 @unlabelled_option
 @options.columns
 @options.scorers
+@options.judge
+@options.judge_dry_run
 @options.approximate
 @options.max_calls
 @accept_option
@@ -50,6 +53,8 @@ def experiment(
     unlabelled: bool,
     columns: dict[str, list[str]],
     scorers: tuple[str, ...],
+    judge: bool,
+    dry_run: bool,
     approximate: bool,
     max_calls: int | None,
     accept: tuple[str, ...],
@@ -88,6 +93,7 @@ def experiment(
     kept += [("--columns", f"{key}={name}") for key, names in columns.items() for name in names]
     words = [str(word) for flag, value in kept if value for word in (flag, value)]
     words += ["--unlabelled"] if unlabelled else []
+    words += ["--judge"] if judge else []
     steps = Steps(
         command=public_text(shlex.join(["ragsnap", "experiment", str(file), *words])),
         record=record,
@@ -101,10 +107,15 @@ def experiment(
         judgements=judgements,
         unlabelled=unlabelled,
         columns=columns,
+        judge=judge,
+        dry_run=dry_run,
     )
     with noting_errors(junit), output.progress() as progress:
         spec = load_spec(file, config_path, upstreams, sites, scorers)
         planned = Experiment(spec, steps, asked.secrets(), progress)
+        if dry_run and (needed := run_async(planned.dry_run())):
+            print_dry_run(needed, as_json=as_json)
+            return
         folder = writable(asked.output_path(output_path))
         with output.resumable(lambda: planned.resume_with):
             found = run_async(planned.run(lambda report: save(report, folder)))
@@ -115,6 +126,8 @@ def experiment(
             output.note(printable(problem))
     used = f"{found.snapshot} (id {found.snapshot_id[:12]})"
     output.note(f"\nSnapshot {used}; {found.spending.in_words()}.")
+    if planned.judge_spent:
+        print_spent(planned.judge_spent)
     if live and found.live_snapshot:
         output.note(f"To score today's sources again for free: --now {found.live_snapshot}")
     output.note(f"Report: {page} (and .json, .md)")

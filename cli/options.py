@@ -58,6 +58,14 @@ scorers = click.option(
     "--scorer", "scorers", multiple=True, metavar="MODULE:FUNCTION",
     help="A metric of your own: f(case, output) returns a number or None. May be repeated.",
 )  # fmt: skip
+judge = click.option(
+    "--judge",
+    is_flag=True,
+    help="Have the config's judge grade the answers: adds answer_judged and grounded.",
+)
+judge_dry_run = click.option(
+    "--dry-run", is_flag=True, help="With --judge: count its calls, and make no call and no report."
+)
 max_calls = click.option(
     "--max-calls", type=click.IntRange(0), help="Stop after this many upstream calls."
 )

@@ -76,7 +76,10 @@ def reproduce(
                 reproduce.reproduce(report, chosen[path], file, config, progress, own)
             )
 
-    skipped = {path: reproduce.not_recomputed(each, own) for path, each in reports.items()}
+    skipped = {
+        path: reproduce.not_recomputed(each, own) + reproduce.not_judged_again(each, config)
+        for path, each in reports.items()
+    }
     identical = not any(found.values())
     if as_json and versions:
         each = [
@@ -109,7 +112,13 @@ def _print_deviations(
         differences = count(len(deviations), "difference")
         lines = [f"{prefix}Not identical: {differences} in {count(len(report.results), 'case')}."]
         lines += [f"  {each.id}: {each.what}" for each in deviations]
-    if skipped:
+    judge = report.configuration.judge
+    if of_judge := [name for name in skipped if judge and name in judge.prompts]:
+        lines.append(
+            f"  Not recomputed: {', '.join(of_judge)}. That takes a config with the report's "
+            "`judge` and rubrics, and the judge's snapshot. It takes no key and no model."
+        )
+    if skipped := [name for name in skipped if name not in of_judge]:
         flags = " ".join(f"--scorer MODULE:{name}" for name in skipped)
         lines.append(
             f"  Not recomputed: {', '.join(skipped)}. A report cannot run a scorer, so name your "

@@ -119,3 +119,5 @@ def _print_cases(found: "Traced", *, full: bool) -> None:
     ]
     metric = found.report.configuration.metric
     output.print_table(["case", f">{metric}", ">steps", "prompt", "what went wrong"], rows)
+    if labelled := found.report.labels_in_words(found.report.metrics):
+        click.echo(printable(labelled))

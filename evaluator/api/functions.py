@@ -29,7 +29,13 @@ from ..run.scorers import GivenScorers, ScoreFunction, load_scorers, origin_of
 from ..targets.callables import CallingThread
 from ..targets.factory import TargetFlags
 from ..targets.spec import TargetSpec
-from ..workflows.evaluate import EvalRequest, SourceFlags, graded_metric, run_evaluation
+from ..workflows.evaluate import (
+    EvalRequest,
+    SourceFlags,
+    graded_metric,
+    judge_budget,
+    run_evaluation,
+)
 from .results import ComparisonResult, EvaluationResult
 
 PathLike = str | os.PathLike[str]
@@ -47,6 +53,8 @@ class _EvaluateArguments(Model):
     repeats: Annotated[int, Field(ge=1, le=1000)]
     timeout: Seconds
     concurrency: Annotated[int, Field(ge=1, le=256)] | None
+    judge: bool
+    max_calls: Annotated[int, Field(ge=0)] | None
     live: Several[str]
     sites: Several[str]
     columns: dict[str, Several[str]]
@@ -64,6 +72,8 @@ def evaluate(
     snapshot: PathLike | None = None,
     mode: Literal["record", "replay"] | None = None,
     scorers: GivenScorers | ScoreFunction | str = (),
+    judge: bool = False,
+    max_calls: int | None = None,
     metric: str | None = None,
     label: str | None = None,
     params: Mapping[str, Any] | None = None,
@@ -93,6 +103,7 @@ def evaluate(
     given = _checked(
         _EvaluateArguments, mode=mode, k=k, match=match, repeats=repeats, timeout=timeout,
         concurrency=concurrency, live=_listed(live), sites=_listed(sites), columns=columns or {},
+        judge=judge, max_calls=max_calls,
     )  # fmt: skip
     thread = CallingThread()
     if callable(target) and (given.concurrency or 1) > 1:
@@ -130,6 +141,7 @@ def evaluate(
         judgements=None if judgements is None else Path(judgements),
         unlabelled=unlabelled,
         columns=given.columns,
+        judge=judge_budget(given.judge, given.max_calls),
     )
     (report,) = run_evaluation(request, no_progress, thread.run)
     result = EvaluationResult(**dict(report))

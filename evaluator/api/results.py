@@ -11,6 +11,7 @@ from ..comparison.confounders import Labelled
 from ..comparison.pairs import difference, paired
 from ..comparison.rescoring import sides_alike
 from ..comparison.verdict import Comparison, ComparisonReport
+from ..metrics.table import METRICS
 from ..present.save import fragment_of, save, text_of
 from ..reports.base import Saveable
 from ..reports.model import Report
@@ -38,6 +39,7 @@ class EvaluationResult(_Drawn, Report):
     def rows(self) -> list[dict[str, Any]]:
         """Return one row for each case, with a column for each metric, for `pandas.DataFrame`."""
         metrics = dict.fromkeys([*self.metrics, *self.configuration.scorers])
+        judged = [metric for metric in metrics if METRICS[metric].by_judge]
         rows = []
         for result in self.results:
             scores = {metric: result.of(metric) for metric in metrics}
@@ -45,6 +47,7 @@ class EvaluationResult(_Drawn, Report):
             given = {
                 "documents": list(result.retrieved_documents),
                 "answer": result.answer,
+                **{f"{name}_reason": result.reasons.get(name) for name in judged},
                 "latency_ms": result.latency_ms,
                 "error": result.error,
             }

@@ -9,14 +9,15 @@ from typing import Self
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, shorten
 from ..matching.documents import Match
-from ..metrics.table import METRICS, ROUNDING, metric_named
+from ..metrics.table import JUDGE_METRICS, METRICS, ROUNDING, metric_named
 from ..reports.load import load_report
-from ..reports.model import Report, Result
+from ..reports.model import JudgeUsed, Report, Result, model_labelled
 from ..reports.pooled import pool_note
 from .confounders import Labelled, live_sources, shared_despite_differences
 from .indexes import ANOTHER_INDEX, on_other_indexes
 from .moves import answer_shift, moved_documents, passage_shifts
 from .pairs import (
+    judge_difference,
     more_text,
     paired,
     same_question,
@@ -92,6 +93,18 @@ class Gates:
                 )
         return cls(fail_under, report, drops, named)
 
+    def check_judge(self, judge: JudgeUsed | None) -> None:
+        """Refuse a baseline whose grades this evaluation cannot be held against."""
+        theirs = self.baseline.configuration.judge if self.baseline else None
+        for metric in self.drops:
+            if METRICS[metric].by_judge and judge is None:
+                raise InputError(
+                    f"The baseline has {metric} scores, which need --judge. Add it, or name the "
+                    "metrics to check with --max-drop METRIC=X."
+                )
+            if unlike := judge_difference(theirs, judge, metric):
+                raise InputError(f"The baseline was graded otherwise. {unlike}")
+
     def check(self, report: Report) -> GateResults:
         floors = _by_metric(self.floors, report)
         checks = [_floor(report, metric, floor) for metric, floor in floors.items()]
@@ -152,9 +165,9 @@ class Gates:
 
         notes = [f"In doubt: {words}" for words in confounders]
         notes += dict.fromkeys(of_scores)
-        if unguarded := [
-            each for each in report.summary.custom if each not in baseline.known_metrics
-        ]:
+        unguarded = [each for each in report.summary.custom if each not in baseline.known_metrics]
+        unguarded += [m for m in JUDGE_METRICS if m in report.metrics and m not in baseline.metrics]
+        if unguarded:
             notes.append(f"Not in the baseline, so not compared: {first_few(unguarded)}.")
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
@@ -185,6 +198,8 @@ def _drop(
     if len(pairs) < len(report.results) - len(report.errored):
         over = f" over {count(len(pairs), 'case')}"
     message = f"{metric} went from {then:.4f} to {now:.4f}{over}; it may drop by {allowed:g}."
+    if labelled := model_labelled([*baseline.labelled_by(metric), *report.labelled_by(metric)]):
+        message += f" It is {labelled}."
     sizes = text_sizes(pairs) if METRICS[metric].grows_with_text else None
     if sizes and (more := more_text(sizes[1], sizes[0])):
         message += f" It took {more}."
@@ -210,6 +225,10 @@ def _lost(old: Result, new: Result, match: Match, *, of_text: bool) -> Iterator[
         yield f"its answer{answer.how_often}"
     if (new.of("abstained") or 0) < (old.of("abstained") or 0):
         yield "its empty result"
+    for metric in JUDGE_METRICS:
+        then, now = old.of(metric), new.of(metric)
+        if then is not None and now is not None and now < then:
+            yield f"its grade in {metric}"
 
 
 def _floor(report: Report, metric: str, floor: float) -> Check:
@@ -223,6 +242,8 @@ def _floor(report: Report, metric: str, floor: float) -> Check:
         else f"{mean:.4g}"
     )
     message = f"{metric} is {shown}; the floor is {floor:g}."
+    if labelled := report.label_of(metric):
+        message += f" It is {labelled}."
     cases, scored = report.summary.cases_with(metric), len(report.results) - len(report.errored)
     if 0 < cases < scored:
         message += f" It is over {count(cases, 'case')}."

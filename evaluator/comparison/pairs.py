@@ -10,8 +10,9 @@ from ...traffic.text import count, first_few
 from ..cases.load import Case, clean
 from ..matching.documents import folded, without_file_name
 from ..matching.passages import plain_words
-from ..metrics.table import METRICS, Expectation
-from ..reports.model import Report, Result
+from ..metrics.table import JUDGE_METRICS, METRICS, Expectation, by_the_judge
+from ..reports.judged import declined
+from ..reports.model import JudgeUsed, Report, Result
 from ..reports.pooled import pool_note
 from ..reports.ragchecker import NestedReport
 
@@ -44,7 +45,7 @@ def can_have(case: Case | Result, metric: str) -> bool:
     if facts.is_custom:  # A scorer that gave None has said that the case is not for it.
         return metric in case.custom and case.error is not None
     if facts.by_judge:
-        return metric in case.reasons
+        return metric in case.reasons  # An errored case has the key too.
     if facts.of_labels:
         return bool(case.expected_documents or case.grades) or not case.is_labelled
     return facts.needs is None or bool(getattr(case, facts.needs))
@@ -59,7 +60,11 @@ def default_metric(cases: Sequence[Case | Result]) -> str:
     if scorers and not any(case.is_labelled for case in cases):
         return scorers[0]
     possible = (metric for metric in METRICS if any(can_have(case, metric) for case in cases))
-    return next(possible, "recall")
+    metric = next(possible, "recall")
+    able = [case for case in cases if isinstance(case, Result) and can_have(case, metric)]
+    # A report that was made without the judge keeps the default that all have.
+    judged = [name for name in JUDGE_METRICS if able and all(can_have(c, name) for c in able)]
+    return by_the_judge(metric, judged)
 
 
 def question(result: Result, metric: str | None = None) -> Hashable:
@@ -107,7 +112,7 @@ def scoring_difference(one: Report, other: Report, metric: str) -> str | None:
     """Say why the two reports' scores do not mean the same, or return None if they do."""
     return (
         _other_tool(one, other, metric)
-        or _other_judge(one, other, metric)
+        or judge_difference(one.configuration.judge, other.configuration.judge, metric)
         or _other_setting(one, other, metric)
         or _other_part_of_the_answer(one, other, metric)
     )
@@ -131,6 +136,12 @@ def scoring_notes(one: Report, other: Report, metric: str) -> list[str]:
     notes += filter(None, (pool_note(each, metric) for each in (one, other)))
     if METRICS[metric].is_custom:
         notes += _scorer_notes(one, other, metric)
+    ours, theirs = (len(declined(each.results)) for each in (one, other))
+    if metric == "grounded" and ours != theirs:
+        notes.append(
+            f"{one.label or 'The first'} declines to answer in {count(ours, 'case')}, and "
+            f"{other.label or 'the second'} in {theirs:,}. Each counts as grounded."
+        )
     of_documents = "documents" in METRICS[metric].depends_on
     if of_documents and bool(counted_documents(one)) != bool(counted_documents(other)):
         documents = counted_documents(one) or counted_documents(other)
@@ -183,8 +194,7 @@ def _other_tool(one: Report, other: Report, metric: str) -> str | None:
     )
 
 
-def _other_judge(one: Report, other: Report, metric: str) -> str | None:
-    ours, theirs = one.configuration.judge, other.configuration.judge
+def judge_difference(ours: JudgeUsed | None, theirs: JudgeUsed | None, metric: str) -> str | None:
     if not METRICS[metric].by_judge or ours is theirs is None:
         return None
     mend = "Evaluate both with --judge and one config; for a gate, make the baseline again."

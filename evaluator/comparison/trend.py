@@ -61,6 +61,7 @@ class Point(Record):
     cases: int = 0  # in common
     own_mean: float | None = None  # over all of the report's cases that have the metric
     own_cases: int = 0
+    labelled_by: list[str] = Field(default_factory=list)  # the models that its mean rests on
     stretch: int | None = None  # Only the points of one stretch can be compared.
     step: TrendChange | None = None
     annotations: list[Annotation] = Field(default_factory=list, alias="marks")
@@ -144,6 +145,7 @@ def _point(side: Labelled, metric: str, pages: Path | None) -> Point:
         path=side.path,
         page=link(side.path, pages),
         timestamp=side.report.timestamp,
+        labelled_by=side.report.labelled_by(metric),
         own_mean=mean_of(result.of(metric) for result in results),
         own_cases=sum(can_have(result, metric) for result in results),
     )

@@ -120,8 +120,8 @@ def _beside_the_metric(
 
 
 def _scored_once(first: Labelled, second: Labelled, metric: str) -> Iterator[ComparisonNotice]:
-    """Name the cases for which a user's scorer gave None in only one of the reports."""
-    if not METRICS[metric].is_custom:
+    """Name the cases that a user's scorer, or the judge, scored in only one of the reports."""
+    if METRICS[metric].score:
         return
     theirs = second.report.by_id()
     pairs = [(each, theirs[each.id]) for each in first.report.results if each.id in theirs]

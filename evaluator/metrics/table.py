@@ -168,6 +168,12 @@ def ranking_scores(ranking: MatchedRanking, k: int) -> dict[str, float]:
     }
 
 
+def by_the_judge(default: str, judged: Collection[str]) -> str:
+    """Put a metric of the judge's, if it is among `judged`, in the place of a weaker default."""
+    better = {"answer_correct": "answer_judged", "judged": "grounded"}.get(default, default)
+    return better if better in judged else default
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     """Return each name once: the built-in ones in the table's order, and then the scorers'."""
     given = dict.fromkeys(names)

@@ -35,6 +35,8 @@ def row_of(trajectory: Trajectory) -> dict[str, Any]:
         "retrievedDocuments": result.retrieved_documents,
         "answer": result.answer,
         "scores": trajectory.scored.model_dump(include={"built_in", "custom"}),
+        "reasons": trajectory.scored.reasons or None,
+        "modelLabelled": report.model_labelled or None,
         "usage": usage.model_dump() if usage else None,
         "fates": [_outcome(each) for each in trajectory.outcomes],
         "steps": None if result.steps is None else [_step(each) for each in trajectory.steps],

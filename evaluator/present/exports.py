@@ -15,6 +15,7 @@ from ..reports.model import Report, Result, Slice
 from ..reports.numbers import score
 from ..workflows.evaluate import Evaluated
 from .layout import shortfalls
+from .reasons import reasons_in_words
 
 # trec_eval leaves a query with no line out of its means. No name is quoted to a bare `%`.
 _NOTHING = "%nothing-retrieved"
@@ -45,7 +46,7 @@ def _suite(outcome: Evaluated) -> xml.Element:
         failures=str(sum(not check.passed for check in gates.checks)),
     )
     suite.append(_properties(report))
-    suite.extend([_case(result, name) for result in report.results])
+    suite.extend([_case(result, name, report) for result in report.results])
     for check in gates.checks:
         case = xml.SubElement(suite, "testcase", classname=f"{name}.gates", name=check.name)
         if not check.passed:
@@ -63,6 +64,10 @@ def _properties(report: Report) -> xml.Element:
         xml.SubElement(properties, "property", name="caution", value=caution)
     if report.summary.latency_of:
         xml.SubElement(properties, "property", name="latencyOf", value=report.summary.latency_of)
+    for metric in report.metrics:
+        if labelled := report.label_of(metric):
+            name = f"modelLabelled.{METRICS[metric].key}"
+            xml.SubElement(properties, "property", name=name, value=labelled)
     slices = {f"byTag.{tag}.": figures for tag, figures in report.summary.by_tag.items()}
     for prefix, figures in ({"": report.summary} | slices).items():
         for name, value in _figures(figures):
@@ -81,7 +86,7 @@ def _figures(figures: Slice) -> Iterator[tuple[str, float]]:
         yield "avgRetrievedCharacters", figures.avg_retrieved_characters
 
 
-def _case(result: Result, suite_name: str) -> xml.Element:
+def _case(result: Result, suite_name: str, report: Report) -> xml.Element:
     seconds = f"{(result.latency_ms or 0) / 1000:.3f}"
     case = xml.Element("testcase", classname=suite_name, name=result.id, time=seconds)
     lines = [result.prompt]
@@ -90,7 +95,9 @@ def _case(result: Result, suite_name: str) -> xml.Element:
     else:
         scored = list(result.scores)
         lines.append(", ".join(f"{METRICS[m].in_sentence} {score(result.of(m))}" for m in scored))
+        lines += filter(None, [report.labels_in_words(scored)])
         lines += [f"missing: {what}" for what in shortfalls(result)]
+        lines += reasons_in_words(result)
     xml.SubElement(case, "system-out").text = "\n".join(lines)
     return case
 

@@ -100,7 +100,7 @@ class Layout:
         if result.error is not None:
             return "errored"
         value = result.of(self.graded)
-        is_fit = self.is_graded and (result.is_labelled or METRICS[self.graded].is_custom)
+        is_fit = self.is_graded and (result.is_labelled or METRICS[self.graded].needs is None)
         return grade(value) if value is not None and is_fit else "ungraded"
 
     def mean_tone(self, metric: str) -> str:
@@ -129,6 +129,6 @@ def shortfalls(result: Result) -> list[str]:
     """Name what a case expected and did not get."""
     missing = [legible(name) for name, rank in result.ranks.items() if rank is None]
     missing += [f"“{wordings[0]}”" for wordings in result.missing_text]
-    if result.error is None and result.expected_answer and result.answer_match is None:
+    if result.lacks_answer:
         missing.append(f"the answer “{result.expected_answer[0]}”")
     return missing

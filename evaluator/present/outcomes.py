@@ -36,8 +36,11 @@ def expectations_of(trajectory: Trajectory) -> list[ShownExpectation]:
     ]
     if result.expected_answer and result.error is None:
         wordings = " or ".join(f"“{each}”" for each in result.expected_answer)
-        is_met = result.answer_match is not None
-        sentence = "The answer has it." if is_met else "The answer lacks it."
+        has = "has" if result.answer_match else "lacks"
+        sentence, is_met = f"The answer {has} it.", not result.lacks_answer
+        if is_met != bool(result.answer_match):
+            agrees = "agrees" if is_met else "does not agree"
+            sentence = f"The answer {has} these words, but the judge finds that it {agrees}."
         shown.append(ShownExpectation(wordings, sentence, is_met))
     return shown
 

@@ -96,7 +96,7 @@ def overview(layout: Layout, about_sources: b.Block | None = None) -> list[b.Blo
 
 def _card(layout: Layout, metric: str) -> b.Card:
     summary, facts = layout.report.summary, METRICS[metric]
-    remarks = [layout.over(metric), layout.text_size(metric)]
+    remarks = [layout.report.label_of(metric), layout.over(metric), layout.text_size(metric)]
     if summary.ceiling and metric == layout.graded:
         remarks.append(f"best possible {score(summary.ceiling.mean)}")
     if summary.spread:
@@ -150,6 +150,8 @@ def configuration(report: Report) -> b.Section:
         "k of nDCG": settings.k,
         "Repeats": settings.repeats if settings.repeats > 1 else None,
         "Scorers": ", ".join(scorer.function for scorer in settings.scorers.values()),
+        "Judge": settings.judge and settings.judge.model,
+        "Hashes of its prompts": settings.judge and pairs(settings.judge.prompts),
         "Cases": f"{settings.test_cases_path} (hash {(report.cases_hash or '')[:12]})",
         "Parameters": pairs(report.parameters),
         "Git commit": git and git.commit[:12] + (" with changes" if git.dirty else ""),
@@ -172,13 +174,17 @@ def _target(report: Report) -> str:
 
 def _console_facts(layout: Layout) -> Iterator[tuple[str, b.Text | b.Block | None]]:
     report, summary = layout.report, layout.report.summary
+    labelled = report.label_of(RANKING_METRICS[0])
     yield "version", report.label
     yield "cases", _cases_text(report)
     yield "scores", b.Lines(list(_score_lines(layout)))
     if summary.over_chunks and (means := _means_text(summary.over_chunks, RANKING_METRICS)):
-        yield "chunks", _wrapped(means, remark=caveats.WHY_CHUNKS_DIFFER)
+        yield "chunks", _wrapped(f"{means}  {labelled}".strip(), remark=caveats.WHY_CHUNKS_DIFFER)
     if summary.over_all_files and (means := _means_text(summary.over_all_files, RANKING_METRICS)):
-        yield "all files", _wrapped(means, remark=caveats.WHAT_ALL_FILES_ADD)
+        yield (
+            "all files",
+            _wrapped(f"{means}  {labelled}".strip(), remark=caveats.WHAT_ALL_FILES_ADD),
+        )
     yield "by tag", b.Section("", tables.by_tag(layout))
     yield "best possible", _wrapped(remark=caveats.ceiling_in_words(report) or "")
     for card in _latency(report):
@@ -196,8 +202,8 @@ def _wrapped(*lines: str, remark: str) -> b.Lines:
 def _cases_text(report: Report) -> str:
     answered = [result for result in report.results if result.error is None]
     unlabelled = [result for result in answered if not result.is_labelled]
-    # A scorer needs no label.
-    unscored = sum(all(each is None for each in result.custom.values()) for result in unlabelled)
+    # A scorer needs no label, nor does the judge.
+    unscored = sum(all(METRICS[name].needs for name in result.scores) for result in unlabelled)
     text = f"{len(answered) - unscored:,} of {len(report.results):,} scored"
     return f"{text}, {len(unlabelled):,} without a label" if unlabelled else text
 
@@ -206,11 +212,12 @@ def _score_lines(layout: Layout) -> Iterator[str]:
     """Yield a line for the metrics of the ranking, and one for each other metric."""
     report, summary = layout.report, layout.report.summary
     if ranking := _means_text(summary, RANKING_METRICS, report):
-        yield f"{ranking}  {layout.over(RANKING_METRICS[0])}".strip()
+        first = RANKING_METRICS[0]
+        yield "  ".join(filter(None, [ranking, layout.over(first), report.label_of(first)]))
     for metric in report.metrics:
         if metric not in RANKING_METRICS:
             top = f"of the top {report.configuration.k}" * ("k" in METRICS[metric].depends_on)
-            remarks = [layout.text_size(metric), top, layout.over(metric)]
+            remarks = [layout.text_size(metric), top, layout.over(metric), report.label_of(metric)]
             yield " ".join(filter(None, [_means_text(summary, [metric], report), *remarks]))
 
 

@@ -11,6 +11,7 @@ from ..reports.numbers import score, whole
 from ..run.scoring import AROUND_A_MATCH
 from . import blocks as b
 from .layout import Layout, shortfalls
+from .reasons import reasons_in_words, reasons_of
 
 Tagged = tuple[str, Slice]
 
@@ -27,7 +28,8 @@ def means(layout: Layout) -> b.Table:
     report, summary = layout.report, layout.report.summary
 
     def title(metric: str) -> str:
-        return ", ".join(filter(None, [METRICS[metric].title, layout.text_size(metric)]))
+        remarks = layout.text_size(metric), report.label_of(metric)
+        return ", ".join(filter(None, [METRICS[metric].title, *remarks]))
 
     def mean(metric: str) -> str:
         return score(summary.of(metric)) + spread(report, metric)
@@ -62,10 +64,18 @@ def by_tag(layout: Layout, most: int | None = None) -> list[b.Block]:
     blocks: list[b.Block] = [b.Table(tags[:most], columns)]
     if any(layout.over(metric, figures) for _, figures in tags for metric in metrics):
         blocks.append(b.Paragraph("In brackets: how many cases the mean is over.", on=b.PLAIN))
+    if tags:
+        blocks += labels(layout, metrics)
     if most and tags[most:]:
         more = f"{count(len(tags) - most, 'more tag')} can be found by searching the cases."
         blocks.append(b.Paragraph(more, "quiet aside"))
     return blocks
+
+
+def labels(layout: Layout, metrics: Sequence[str]) -> list[b.Block]:
+    """Say beside a table which of its columns are model-labelled."""
+    words = layout.report.labels_in_words(metrics)
+    return [b.Paragraph(words, "quiet aside")] if words else []
 
 
 def tag_link(tag: str) -> b.Span:
@@ -128,22 +138,30 @@ def by_case(layout: Layout) -> list[b.Block | None]:
     prompt = b.Column("Prompt", "prompt", kind="wide", cell=partial(_details, layout))
     # Markdown has neither colours nor details to open, so it has these columns instead.
     extra = partial(b.Column, kind="text", on=b.MARKDOWN)
+    is_judged = layout.report.configuration.judge is not None
+    reasons = [extra("The judge's reasons", reasons_in_words, " ".join)] if is_judged else []
     seeking = [
         extra("", layout.tone, _SIGNS.__getitem__),
         *case_columns(layout, prompt, layout.wide_columns),
         extra("Missing", shortfalls, ", ".join),
+        *reasons,
     ]
     abstaining = [
         extra("", lambda result: _SIGNS[grade(result.of(layout.of_nothing[0]))]),
         *case_columns(layout, prompt, layout.of_nothing),
         extra("Retrieved", "retrieved_documents", ", ".join),
+        *reasons,
     ]
     legend = f"{grades(layout)} {caveats.ceiling_in_words(layout.report) or ''}"
     cases = [
         b.Paragraph(legend, on=b.MARKDOWN),
         b.Table(layout.seeking, seeking, "Filter by id, prompt, tag or document", "by-case"),
+        *labels(layout, layout.wide_columns),
     ]
-    nothing = [b.Table(layout.expecting_nothing, abstaining, look="by-case")]
+    nothing = [
+        b.Table(layout.expecting_nothing, abstaining, look="by-case"),
+        *labels(layout, layout.of_nothing),
+    ]
     return [
         b.Section("Cases", cases, on=b.PAGES) if layout.seeking else None,
         b.Section("Cases that expect nothing", nothing, on=b.PAGES),
@@ -167,6 +185,7 @@ def _details(layout: Layout, result: Result) -> b.Details:
         "result": result,
         "layout": layout,
         "is_cut": len(result.prompt) > _LONGEST_PROMPT,
+        "reasons": reasons_of(result),
         "timing": caveats.TIMING_WORDS[timing] if timing else "",
         "around_a_match": AROUND_A_MATCH,
     }

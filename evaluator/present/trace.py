@@ -17,6 +17,7 @@ from ..trace.steps import TraceStep
 from ..trace.trajectory import Trajectory
 from .layout import legible
 from .outcomes import expectations_of, name_of
+from .reasons import reasons_of
 from .step import StepPart, facts_of, heading_of, lack_of, parts_of, upstream_of
 
 Tone = Literal["plain", "heading", "quiet", "found", "lost"]
@@ -51,6 +52,7 @@ class TraceText:
         yield TraceLine()
         yield from self._returned(result)
         yield from self._expected(result)
+        yield from self._judged(result)
         yield from self._figures(result)
 
     def _text(
@@ -170,6 +172,15 @@ class TraceText:
             yield from self._text(line, 4, "found" if each.is_met else "lost")
             yield from self._text(each.sentence, 6)
 
+    def _judged(self, result: Result) -> Iterator[TraceLine]:
+        if reasons := reasons_of(result):
+            labelled = self.trajectory.report.label_of(reasons[0].metric)
+            yield from self._text(f"The judge's grades, {labelled}", 0, "heading")
+        for each in reasons:
+            line = f"{'✓' if each.is_met else '✗'} {each.grade}"
+            yield from self._text(line, 4, "found" if each.is_met else "lost")
+            yield from self._text(each.reason, 6)
+
     def _figures(self, result: Result) -> Iterator[TraceLine]:
         scored = self.trajectory.scored
         had = list(scored.scores)
@@ -181,6 +192,7 @@ class TraceText:
                     f"{METRICS[metric].title} {score(scored.of(metric))}" for metric in group
                 )
                 yield from self._text(", ".join(figures), 4)
+            yield from self._text(self.trajectory.report.labels_in_words(had), 4, "quiet")
         if usage := self.trajectory.usage:
             yield TraceLine("Took", "heading")
             yield from self._text(in_words(usage), 4)

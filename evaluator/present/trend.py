@@ -9,6 +9,7 @@ from ..comparison.files import instant, time_of
 from ..comparison.scale import Scale
 from ..comparison.trend import Point, Trend
 from ..metrics.table import METRICS
+from ..reports.model import model_labelled
 from ..reports.notices import merged
 from ..reports.numbers import score
 from .blocks import (
@@ -46,7 +47,9 @@ def title(trend: Trend) -> str:
 
 
 def lead(trend: Trend) -> str:
-    return f"{summary(trend)} A verdict is against the report before. {trend.scale.legend}"
+    labelled = model_labelled(model for point in trend.points for model in point.labelled_by)
+    scores = f" The scores are {labelled}." if labelled else ""
+    return f"{summary(trend)}{scores} A verdict is against the report before. {trend.scale.legend}"
 
 
 def summary(trend: Trend) -> str:

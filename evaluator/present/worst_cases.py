@@ -8,6 +8,7 @@ from ..reports.model import Report, Result
 from ..trace.traced import Traced
 from ..trace.trajectory import Trajectory
 from .outcomes import brief_of, name_of
+from .reasons import objections
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,9 @@ def _reason(trajectory: Trajectory) -> str:
         return f"{brief_of(first)}: {name_of(first)}" + (
             f" ({more:,} more missing)" if more else ""
         )
-    if result.expected_answer and result.answer_match is None:
+    if against := objections(result):
+        return against[0]
+    if result.lacks_answer:
         return f"the answer lacks “{result.expected_answer[0]}”"
     if result.expect_nothing and result.of("abstained") != 1:
         return "nothing was expected"

@@ -105,11 +105,12 @@ def history_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
         )
 
 
-def label_warnings(cases: Sequence[Case]) -> Iterator[Notice]:
+def label_warnings(cases: Sequence[Case], *, judged: bool = False) -> Iterator[Notice]:
     if ids := [case.id for case in cases if not case.is_labelled]:
         yield Notice(
             code="no_label",
-            text=f"{first_few(ids, 1)}: no label, so no score from a built-in metric.",
+            text=f"{first_few(ids, 1)}: no label, so no score from a built-in metric"
+            + (" but grounded." if judged else "."),
             advice="To label what was retrieved, run "
             "`ragsnap pool REPORT.json -o FILE.csv` on this report.",
             values={"cases": len(ids)},
@@ -132,6 +133,6 @@ def answer_notes(results: Sequence[Result]) -> Iterator[Notice]:
             code="answer_wording",
             text="Answer correct is a match of wording: it misses a right answer in other words, "
             "and may pass a wrong one that mentions the expected words.",
-            advice="To know more takes a model's or a person's judgement.",
+            advice="The better way is `--judge`, with which a model grades what the answer means.",
             level="note",
         )

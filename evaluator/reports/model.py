@@ -1,9 +1,15 @@
 """The JSON report. Its keys include RAGChecker's, so the same model reads that tool's reports."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from ...traffic.messages import iso_time, parse_time
 from ..cases.load import Case
@@ -75,6 +81,8 @@ class Repeat(Scores):
     reasons: dict[str, str | None] = Field(default_factory=dict, exclude_if=_is_unset)
     # The retrieved text as the judge saw it for `grounded`, so that people can grade the same.
     judged_text: list[str] = Field(default_factory=list, exclude_if=_is_unset)
+    judged_text_is_shortened: bool = Field(default=False, exclude_if=_is_unset)
+    declines: bool = Field(default=False, exclude_if=_is_unset)  # to answer, as the judge found
 
 
 class OtherScores(Scores):
@@ -140,6 +148,14 @@ class Result(Repeat, _Asked):
         """Return the wordings of each expected passage that was looked for and not found."""
         matches = zip(self.expected_text, self.text_matches, strict=False)
         return [wordings for wordings, found in matches if found.excerpt is None]
+
+    @property
+    def lacks_answer(self) -> bool:
+        """Say whether the answer is wrong: by the judge if there is one, or else by its wording."""
+        if self.error is not None or not self.expected_answer:
+            return False
+        agrees = (self.repeats[0] if self.repeats else self).of("answer_judged")
+        return self.answer_match is None if agrees is None else not agrees
 
     def case(self) -> Case:
         return Case.model_validate(self.model_dump(by_alias=False, include=set(Case.model_fields)))
@@ -298,6 +314,31 @@ class Report(Saveable):
         if facts.needs == "expected_documents" and self.judgements:
             return self.judgements.models
         return []
+
+    def label_of(self, metric: str) -> str:
+        """Return "model-labelled (NAME)" for a metric that is, and else nothing."""
+        return model_labelled(self.labelled_by(metric))
+
+    def labels_in_words(self, metrics: Iterable[str]) -> str:
+        """Say which of some metrics are model-labelled, for a place that shows several."""
+        titles: dict[str, list[str]] = {}
+        for metric in metrics:
+            if words := self.label_of(metric):
+                titles.setdefault(words, []).append(METRICS[metric].title)
+        return " ".join(f"{', '.join(names)}: {words}." for words, names in titles.items())
+
+    @property
+    def model_labelled(self) -> dict[str, list[str]]:
+        """Name the models behind each figure that rests on their grades, by its key in JSON."""
+        models = {METRICS[metric].key: self.labelled_by(metric) for metric in self.metrics}
+        return {key: names for key, names in models.items() if names}
+
+    @model_serializer(mode="wrap")
+    def _with_labels(self, dump: SerializerFunctionWrapHandler) -> Any:
+        dumped = dump(self)
+        if "summary" in dumped and (models := self.model_labelled):
+            dumped["summary"]["modelLabelled"] = models
+        return dumped
 
     def is_share(self, metric: str) -> bool:
         """Tell whether a metric lies from 0 to 1 here. A scorer's may be a count or a margin."""

@@ -22,6 +22,7 @@ from ...traffic.errors import InputError, RagsnapError
 from ...traffic.progress import Progress, no_progress
 from ..cases.load import Case
 from ..matching.documents import Match
+from ..reports.model import JudgeUsed
 from ..targets.base import CaseError, Retrieved, Surroundings, Target
 from ..targets.factory import open_target
 from ..targets.spec import Version
@@ -45,6 +46,17 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
+class ModelGrades:
+    """What the judge made of one attempt."""
+
+    scores: Mapping[str, float] = field(default_factory=dict)
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    text: Sequence[str] = ()  # what it read of the retrieved text
+    is_shortened: bool = False
+    declines: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     """What became of one case, asked once of one version."""
 
@@ -57,6 +69,7 @@ class Attempt:
     passed_hosts: Sequence[str] = ()  # those that a recording let through and did not store
     failures: Sequence[UsedResponse] = ()  # the provisional answers that it was given
     steps: Sequence[Step] | None = None  # None without a receipt
+    grades: ModelGrades | None = None
 
 
 @dataclass(slots=True)
@@ -67,6 +80,7 @@ class Trial:
     attempts: dict[tuple[str, int], Attempt] = field(default_factory=dict)  # by case id and repeat
     provenance: Provenance = field(default_factory=Provenance)
     last_receipt: Receipt | None = None  # it states the modes and the snapshot's final id
+    judge: JudgeUsed | None = None  # once it has graded the attempts
 
 
 @dataclass(frozen=True, slots=True)

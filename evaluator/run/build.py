@@ -22,7 +22,7 @@ from ..cases.load import Case, cases_hash
 from ..matching import TEXT_RULES
 from ..matching.documents import distinct, with_file_name
 from ..metrics.ranking import judge
-from ..metrics.table import METRICS, ranking_scores
+from ..metrics.table import JUDGE_METRICS, METRICS, by_the_judge, ranking_scores
 from ..reports.caveats import (
     answer_notes,
     ceiling,
@@ -31,6 +31,7 @@ from ..reports.caveats import (
     label_warnings,
     timing,
 )
+from ..reports.judged import judge_warnings
 from ..reports.model import (
     FORMAT_VERSION,
     Configuration,
@@ -51,11 +52,11 @@ from ..reports.sources import Sources
 from ..reports.steps import ReportStep
 from ..reports.usage import Usage
 from ..targets.base import Retrieved
-from ..targets.spec import Version, public_url
+from ..targets.spec import public_url
 from .attempts import Attempt, Settings, Trial
 from .label_checks import name_warnings, never_retrieved, wrong_member
 from .scorers import ScorerError
-from .scoring import metric_to_grade, passage_starts, score, unscorable
+from .scoring import metric_to_grade, passage_starts, score, unscorable, with_grades
 
 _NOT_RUN = Attempt(error="not run: the evaluation stopped early")
 _BYPASSED = (
@@ -67,7 +68,7 @@ _QUERY = re.compile(r"""\?[^\s"'<>]+""")
 _NAMES = Names(Credentials())
 
 
-class _Hidden(Secrets):
+class Hidden(Secrets):
     """Also puts a digest in the place of a URL's signature. The URL still names the same page."""
 
     def scrub_text(self, text: str) -> str:
@@ -100,7 +101,7 @@ def make_report(
         text = f"{count(silent, 'attempt')} sent nothing through the proxy."
         warnings.append(Notice(code="no_traffic", text=text, values={"attempts": silent}))
     known = version.secrets(settings.secrets)
-    secrets = _Hidden(known)
+    secrets = Hidden(known)
     results = []
     given: list[tuple[Case, Retrieved]] = []
     by_file_name = version.target.lightrag and settings.match != "id" and not from_report
@@ -111,7 +112,11 @@ def make_report(
         error = next((attempt.error for attempt in attempts if attempt.error), None)
         if error is None and bypassed:
             error = _BYPASSED
-        results.append(_result(case, attempts, error, settings, secrets))
+        result = _result(case, attempts, error, settings, secrets)
+        if trial.judge and result.error is not None:
+            owed = (name for name in trial.judge.prompts if METRICS[name].applies_to(case))
+            result.reasons = dict.fromkeys(owed)
+        results.append(result)
         given += [(case, each.retrieved) for each in attempts if each.retrieved]
     warnings += name_warnings(results, settings.match, of_lightrag=bool(version.target.lightrag))
     if more := len(warnings[_MOST_WARNINGS:]):
@@ -119,12 +124,12 @@ def make_report(
         warnings[_MOST_WARNINGS:] = [Notice(code="more", text=text, values={"warnings": more})]
     warnings[:0] = never_retrieved(results, settings.match)
     warnings[:0] = wrong_member(given, settings.match)
-    warnings[:0] = label_warnings(cases)
+    warnings[:0] = label_warnings(cases, judged=bool(trial.judge))
     if lightrag := version.target.lightrag_settings():
         warnings += history_warnings(cases)
         if lightrag.endpoint == "query":
             warnings += endpoint_warnings(cases)
-    warnings += answer_notes(results)
+    warnings += judge_warnings(results) if trial.judge else answer_notes(results)
     sources = provenance.sources(version, trial.last_receipt)
     metric = metric or _metric_by_default(cases, results, settings)
     summary = _summary(results, settings, metric, sources)
@@ -143,7 +148,7 @@ def make_report(
         parameters=public_value(notes) | version.target.public(known)["params"],
         git=_git(version.folder),
         cases_hash=cases_hash(cases),
-        configuration=_configuration(version, settings, metric, known),
+        configuration=_configuration(trial, settings, metric, known),
         summary=summary,
         warnings=[str(notice) for notice in warnings],
         notices=warnings,
@@ -160,7 +165,8 @@ def _with_file_names(case: Case) -> Case:
 
 def _metric_by_default(cases: Sequence[Case], results: Sequence[Result], settings: Settings) -> str:
     """Where the counts keep F1 from "good", it would call a case poor that found everything."""
-    metric = metric_to_grade(cases, settings.scorers)
+    judged = [name for name in JUDGE_METRICS if any(name in each.reasons for each in results)]
+    metric = by_the_judge(metric_to_grade(cases, settings.scorers), judged)
     return "recall" if metric == "f1" and ceiling(results, metric, settings.match) else metric
 
 
@@ -172,7 +178,7 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
         step.model_name = step.model_name and public_text(step.model_name, known)
     # A retrieved name is never altered on a guess: only a key that the target was given goes,
     # and a URL's signature.
-    secrets = _Hidden(known)
+    secrets = Hidden(known)
     rankings: list[Result | Repeat | OtherScores] = [result, *result.repeats]
     if other := result.over_chunks or result.over_all_files:
         rankings.append(other)
@@ -181,9 +187,9 @@ def _hide_keys(result: Result, known: Sequence[str]) -> None:
 
 
 def _configuration(
-    version: Version, settings: Settings, metric: str, known: Sequence[str]
+    trial: Trial, settings: Settings, metric: str, known: Sequence[str]
 ) -> Configuration:
-    query = {}
+    version, query = trial.version, {}
     if lightrag := version.target.lightrag_settings():
         query = lightrag.model_dump(include={"query_mode", "top_k", "chunk_top_k", "documents"})
         if lightrag.endpoint == "query":
@@ -202,6 +208,7 @@ def _configuration(
         proxy_path=version.proxy_path and public_text(public_url(version.proxy_path), known),
         aliases=dict(version.aliases),
         setup=version.setup,
+        judge=trial.judge,
         scorers={
             each.name: ScorerUsed(function=each.origin, hash=each.hash) for each in settings.scorers
         },
@@ -228,6 +235,7 @@ def _result(
         ]
     except ScorerError as failure:
         return Result(**asked, error=str(failure), custom=no_figures)
+    repeats = [with_grades(one, each.grades) for one, each in zip(repeats, attempts, strict=True)]
     figures = as_fields(means(repeats))
     sizes = [each.retrieved_characters for each in repeats]
     figures["retrieved_characters"] = None if None in sizes else mean_of(sizes)

@@ -12,6 +12,7 @@ from ..metrics.table import METRICS, Evidence, scores_of
 from ..reports.model import DEFAULT_METRIC, Excerpt, PassageStart, Repeat, TextMatch
 from ..reports.scores import as_fields
 from ..targets.base import Passage, Retrieved
+from .attempts import ModelGrades
 from .scorers import Output, Scorer
 
 _NO_SECRETS = Secrets()
@@ -102,6 +103,19 @@ def score(
         answer=retrieved.answer and secrets.scrub_text(retrieved.answer),
         answer_match=answer_match,
     )
+
+
+def with_grades(repeat: Repeat, grades: ModelGrades | None) -> Repeat:
+    if grades is None:
+        return repeat
+    update = {
+        "built_in": {**repeat.built_in, **grades.scores},
+        "reasons": dict(grades.reasons),
+        "judged_text": list(grades.text),
+        "judged_text_is_shortened": grades.is_shortened,
+        "declines": grades.declines,
+    }
+    return repeat.model_copy(update=update)
 
 
 def _characters(retrieved: Retrieved) -> int | None:

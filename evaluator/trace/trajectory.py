@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..reports.model import Report, Result
-from ..reports.scores import Scores
+from ..reports.model import Repeat, Report, Result
 from ..reports.usage import Usage
 from .outcomes import DocumentOutcome
 from .steps import TraceStep
@@ -17,7 +16,7 @@ class Trajectory:
     outcomes: list[DocumentOutcome]
 
     @property
-    def scored(self) -> Scores:
+    def scored(self) -> Repeat:
         """A repeated case has mean scores, but the steps and the ranking of its first repeat."""
         return self.result.repeats[0] if self.result.repeats else self.result
 

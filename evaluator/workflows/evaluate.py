@@ -15,6 +15,8 @@ from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases.load import Case, ChosenColumns
 from ..comparison.gates import GateResults, Gates, Limit
+from ..judge.answers import AnswerJudge
+from ..judge.client import Budget, Spent
 from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
@@ -46,6 +48,10 @@ class SourceFlags:
     upstreams: tuple[str, ...]
     proxy_url: str | None
     sites: tuple[str, ...] = ()
+
+    @property
+    def only_replays(self) -> bool:
+        return self.snapshot is not None and self.mode != "record" and not self.live
 
     def own_plan(self, config: Config) -> Plan | None:
         """Return the plan for a proxy of the evaluation's own, if it is to have one.
@@ -91,6 +97,7 @@ class EvalRequest:
     judgements: Path | None = None
     unlabelled: bool = False
     columns: ChosenColumns | None = None
+    judge: Budget | None = None  # None leaves the judge out
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,14 +137,24 @@ def graded_metric(
     return None if named is None else metric_named(named, [scorer.name for scorer in scorers])
 
 
+def judge_budget(judge: bool, max_calls: int | None, dry_run: bool = False) -> Budget | None:
+    if not judge and (max_calls is not None or dry_run):
+        raise InputError("--max-calls and --dry-run are for the judge's calls. Add --judge.")
+    return Budget(max_calls, dry_run) if judge else None
+
+
 def run_evaluation(
     request: EvalRequest,
     progress: Progress,
     run: Callable[[Coroutine[Any, Any, Any]], Any] = run_async,
     *,
     before: Callable[[], object] = lambda: None,
+    on_judged: Callable[[Spent], object] = lambda spent: _log.info("%s", spent),
 ) -> list[Report]:
-    """Score each version. All input is checked, last by `before`, and only then is quota spent."""
+    """Score each version. All input is checked, last by `before`, and only then is quota spent.
+
+    A dry run tells `on_judged` what the judge would need, and makes no report.
+    """
     label = variables().get(ragchecker.LABEL) if request.label is None else request.label
     versions = request.target.versions(label, request.notes)
     unused = list(ragchecker.unused_variables(request.target, versions[0].target))
@@ -148,6 +165,9 @@ def run_evaluation(
     plan = sources.own_plan(config)
     if sources.sites:
         check_sites_apply(versions)
+    judge = AnswerJudge(config, request.judge) if request.judge else None
+    if judge and sources.snapshot:
+        judge.keep_apart_from(sources.snapshot)
     given = cases_path(None) if request.cases is None else request.cases
     scorers = request.settings.scorers
     labelling = labelled_cases(
@@ -155,22 +175,34 @@ def run_evaluation(
         request.settings.match,
         request.judgements,
         unlabelled=request.unlabelled,
-        has_scorers=bool(scorers),
+        has_scorers=bool(scorers or judge),
         columns=request.columns,
     )
     cases = labelling.cases
-    preflight.check(cases, versions, request.metric, request.gates, scorers)
+    preflight.check(
+        cases, versions, request.metric, request.gates, scorers, judge.used if judge else None
+    )
     settings = replace(
         request.settings,
         cases_path=str(given) if isinstance(given, Path) else "",
         repeats=request.repeats or ragchecker.repeats(),
         secrets=secrets(request.api_key),
     )
-    before()
+    dry_run = request.judge is not None and request.judge.dry_run
+    if judge and dry_run and not sources.only_replays:
+        on_judged(judge.at_most(cases, len(versions) * settings.repeats))
+        return []
+    if not dry_run:
+        before()
 
     trials, expects_traffic = run(
         _trials(cases, versions, settings, config, plan, request, progress)
     )
+    if judge:
+        run(judge.grade(trials, cases, settings, progress, expects_traffic=expects_traffic))
+        on_judged(judge.spent)
+    if dry_run:
+        return []
     # Outside the event loop, so that a scorer may start one.
     reports = [
         make_report(trial, cases, settings, expects_traffic=expects_traffic, metric=request.metric)

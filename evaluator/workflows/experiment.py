@@ -25,6 +25,8 @@ from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.notices import notice
 from ..comparison.verdict import ComparisonReport, compare
+from ..judge.answers import AnswerJudge
+from ..judge.client import Budget, Spent
 from ..judgements.labels import labelled_cases
 from ..reports.model import Report
 from ..reports.spending import Spending, cost_of_sources
@@ -84,6 +86,8 @@ class Steps:
     now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
     judgements: Path | None = None
     unlabelled: bool = False
+    judge: bool = False  # also if the file does not ask for it
+    dry_run: bool = False
     columns: ChosenColumns | None = None  # laid over the file's
     command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
 
@@ -94,18 +98,25 @@ class Experiment:
     ) -> None:
         self._spec, self._steps, self._progress = spec, steps, progress
         file = spec.file
+        judged = steps.judge or file.judge
+        if steps.dry_run and not judged:
+            raise InputError("--dry-run counts the judge's calls. Add --judge.")
+        self._judge = AnswerJudge(spec.config, Budget(dry_run=steps.dry_run)) if judged else None
+        if self._judge:
+            for name in filter(None, [steps.snapshot or file.snapshot, steps.into, steps.now]):
+                self._judge.keep_apart_from(name)
         self._labelling = labelled_cases(
             spec.folder / file.cases,
             file.match,
             steps.judgements,
             unlabelled=steps.unlabelled,
-            has_scorers=bool(spec.scorers),
+            has_scorers=bool(spec.scorers) or judged,
             columns={**file.columns, **(steps.columns or {})},
         )
         self._cases = self._labelling.cases
-        self._metric = metric_for(self._cases, file.metric, spec.scorers)
+        self._metric = metric_for(self._cases, file.metric, spec.scorers, judged=judged)
         for version in spec.versions:
-            check_target(self._cases, version.target)
+            check_target(self._cases, version.target, judged=judged)
         chosen = file.model_dump(include={"k", "match", "repeats", "timeout", "concurrency"})
         self._settings = Settings(file.cases, secrets=secrets, scorers=spec.scorers, **chosen)
         self.resume_with = "the same command"
@@ -113,6 +124,22 @@ class Experiment:
         self._counts: list[tuple[str, Counter[str]]] = []
         self._batches: list[Counter[str]] = []
         self._taken: list[Sequence[Step]] = []  # by each attempt
+
+    @property
+    def judge_spent(self) -> Spent | None:
+        return self._judge.spent if self._judge else None
+
+    async def dry_run(self) -> Spent | None:
+        """Count the judge's calls, and make no call of any kind."""
+        steps = self._steps
+        if self._judge and (steps.record or steps.live):
+            snapshots = 2 if steps.live or steps.now else 1
+            attempts = snapshots * len(self._spec.versions) * self._settings.repeats
+            return self._judge.at_most(self._cases, attempts)
+        frozen = self._frozen()
+        for path in filter(None, [frozen, self._recorded_later(frozen)]):
+            await self._trials(path, "Replaying")
+        return self.judge_spent
 
     async def run(self, keep: Callable[[Report], Path]) -> ExperimentReport:
         """Run the steps. `keep` saves each version's report, and says where."""
@@ -262,10 +289,14 @@ class Experiment:
     def _spending(self) -> Spending:
         return Spending.of(self._spec.config, self._calls, self._counts, self._batches, self._taken)
 
+    def _calls_left(self) -> int | None:
+        """The sources and the judge share one limit."""
+        limit, judged = self._steps.max_calls, self.judge_spent
+        return None if limit is None else limit - self._calls - (judged.calls if judged else 0)
+
     async def _record(self, path: Path) -> Path:
         """Record every version into a snapshot, and return the path of its sealed copy."""
-        spec, limit = self._spec, self._steps.max_calls
-        options = Options(max_calls=None if limit is None else limit - self._calls)
+        spec, options = self._spec, Options(max_calls=self._calls_left())
         async with proxy_for(
             spec.versions, spec.config, Plan("record", path), options
         ) as connection:
@@ -282,7 +313,7 @@ class Experiment:
         with Snapshot(path) as snapshot:
             return Path(seal(snapshot, spec.config.snapshots).path)
 
-    async def _replay(self, path: Path, stage: str) -> list[Report]:
+    async def _trials(self, path: Path, stage: str) -> list[Trial]:
         with Snapshot(path) as snapshot:
             spec = self._spec.as_recorded(snapshot)
         async with proxy_for(
@@ -291,6 +322,13 @@ class Experiment:
             trials = await evaluate(
                 self._cases, spec.versions, connection, self._settings, self._progress, stage=stage
             )
+        if self._judge:
+            self._judge.allow(self._calls_left())
+            await self._judge.grade(trials, self._cases, self._settings, self._progress)
+        return trials
+
+    async def _replay(self, path: Path, stage: str) -> list[Report]:
+        trials = await self._trials(path, stage)
         if not self._steps.record and not self._steps.live:
             self._count(trials)
         # In a thread, so that a scorer may start an event loop.

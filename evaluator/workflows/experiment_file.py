@@ -21,13 +21,14 @@ from ..cases.load import Case
 from ..comparison.confounders import DAY
 from ..comparison.pairs import can_have, default_metric
 from ..matching.documents import Match
-from ..metrics.table import METRICS, metric_named
+from ..metrics.table import JUDGE_METRICS, METRICS, by_the_judge, metric_named
 from ..run.proxy import behind_proxy, check_sites_apply
 from ..run.scorers import Scorer, load_scorers
 from ..run.scoring import metric_to_grade
 from ..targets.lightrag_params import check_params
 from ..targets.spec import Argv, TargetSpec, Version
 from ..targets.template import as_text, fill_text
+from .preflight import check_judged
 from .setups import SetupState, named_files, unused_params
 
 _MOST_VERSIONS = 200
@@ -53,6 +54,7 @@ class ExperimentFile(Model):
     versions: list[VersionSpec]
     metric: str | None = None
     scorers: Several[str] = ()  # each as `module:function`
+    judge: bool = False
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     documents: Literal["all", "chunks"] | None = None  # for each LightRAG that does not say
@@ -190,11 +192,21 @@ def _renamed(version: Version, names: dict[str, str]) -> Version:
     return replace(version, proxy_path=path, aliases=aliases)
 
 
-def metric_for(cases: Sequence[Case], wanted: str | None, scorers: Sequence[Scorer] = ()) -> str:
+def metric_for(
+    cases: Sequence[Case],
+    wanted: str | None,
+    scorers: Sequence[Scorer] = (),
+    *,
+    judged: bool = False,
+) -> str:
     """Choose the metric. One that no case can have is refused before any quota is spent."""
+    check_judged(wanted, judged=judged)
+    of_judge = JUDGE_METRICS if judged else ()
     if not any(case.is_labelled for case in cases):
-        return wanted if wanted and METRICS[wanted].is_custom else metric_to_grade(cases, scorers)
-    metric = wanted or default_metric(cases)
+        if wanted and METRICS[wanted].needs is None:
+            return wanted
+        return by_the_judge(metric_to_grade(cases, scorers), of_judge)
+    metric = wanted or by_the_judge(default_metric(cases), of_judge)
     if not any(can_have(case, metric) for case in cases):
         raise InputError(
             f"No case expects what {metric} scores. In the experiment's file, "

@@ -20,6 +20,8 @@ from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
 from ...traffic.progress import Progress
+from ..judge.answers import AnswerJudge
+from ..judge.client import Budget
 from ..matching import TEXT_RULES
 from ..metrics.table import METRICS, ROUNDING
 from ..reports.base import Record
@@ -35,6 +37,10 @@ from ..targets.template import places
 from .experiment_file import ExperimentSpec
 
 _log = logging.getLogger("ragsnap")
+_NOT_RECORDED = (
+    "the judge's snapshot has none for this answer, and `reproduce` never asks a model. "
+    "If the answer is the report's, copy or import that snapshot"
+)
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
 
 
@@ -203,6 +209,24 @@ def not_recomputed(report: Report, scorers: Sequence[Scorer]) -> list[str]:
     return [name for name in report.known_metrics if name not in METRICS and name not in given]
 
 
+def _recorded_judge(report: Report, config: Config) -> AnswerJudge | None:
+    """Return the report's judge as the local snapshot has it. It is never called."""
+    used = report.configuration.judge
+    if used is None or config.judge is None:
+        return None
+    own = config.model_copy(update={"judge": config.judge.model_copy(update={"model": used.model})})
+    prompts = AnswerJudge(own, Budget(dry_run=True)).used.prompts
+    alike = [name for name in prompts if prompts[name] == used.prompts.get(name)]
+    return AnswerJudge(own, Budget(dry_run=True), alike)
+
+
+def not_judged_again(report: Report, config: Config) -> list[str]:
+    """Name the judge's metrics for which the config has no judge, or another rubric."""
+    judge = _recorded_judge(report, config)
+    alike = judge.used.prompts if judge else {}
+    return [name for name in report.metrics if METRICS[name].by_judge and name not in alike]
+
+
 async def reproduce(
     report: Report,
     version: Version,
@@ -222,6 +246,8 @@ async def reproduce(
     used = [scorer for scorer in scorers if scorer.name in report.known_metrics]
     settings = replace(settings, secrets=variables(), scorers=used)
     skipped = not_recomputed(report, scorers) + _under_other_rules(report)
+    skipped += not_judged_again(report, config)
+    judge = _recorded_judge(report, config)
     if chosen.documents in ("all", "chunks"):  # The default may have been another at the time.
         version = replace(version, target=version.target.counting(chosen.documents))
     if version.proxy_path is None:  # The user's own copy of a service is not asked live either.
@@ -232,6 +258,8 @@ async def reproduce(
         (trial,) = await evaluate(
             cases, [version], connection, settings, progress, stage="Replaying"
         )
+    if judge:
+        await judge.grade([trial], cases, settings, progress, unanswered=_NOT_RECORDED)
     again = await asyncio.to_thread(
         make_report, trial, cases, settings, expects_traffic=True, from_report=True
     )

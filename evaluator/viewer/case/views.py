@@ -11,6 +11,7 @@ from ....traffic.errors import InputError
 from ...judgements.sheet import set_grade
 from ...metrics.table import in_order
 from ...present.outcomes import expectations_of
+from ...present.reasons import reasons_of
 from ...reports.measures import in_words
 from ...trace.alignment import AlignedRow
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
@@ -63,6 +64,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "judgements": workspace.judgements,
         "scored_by": "experiment" if catalogue(workspace).experiments_with(last) else "eval",
         "expectations_of": expectations_of,
+        "reasons_of": reasons_of,
         "in_words": in_words,
         "PAGE_ROWS": PAGE_ROWS,
     }

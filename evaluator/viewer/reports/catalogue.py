@@ -32,6 +32,7 @@ class ListedReport:
     written: datetime | None  # in UTC
     summary: Summary
     metrics: list[str]  # those that it can be compared by
+    labels: dict[str, str]  # "model-labelled (NAME)" for each metric that is
     cases: int
     errored: int
     sources: Sources | None
@@ -168,6 +169,7 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> L
         written=_in_utc(report.timestamp),
         summary=report.summary,
         metrics=[metric for metric in report.known_metrics if has_metric(report, metric)],
+        labels={metric: report.label_of(metric) for metric in report.metrics},
         cases=len(report.results),
         errored=len(report.errored),
         sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),

@@ -6,6 +6,7 @@ from typing import Any
 from ...present import blocks as b
 from ...present import report_tables as tables
 from ...present.layout import Layout, legible, shortfalls
+from ...present.reasons import objections
 from ...present.report import cautions, configuration, errors, overview
 from ...reports.model import Report, Result
 
@@ -26,7 +27,7 @@ def blocks_of(report: Report, results: Sequence[Result]) -> dict[str, Any]:
             b.Section("Scores by tag", tables.by_tag(layout, _MOST_TAGS)),
         ],
         "cases": b.Table(results, columns, look="board cases"),
-        "grades": tables.grades(layout),
+        "grades": f"{tables.grades(layout)} {report.labels_in_words(layout.wide_columns)}".strip(),
         "below": [configuration(report)],
     }
 
@@ -34,7 +35,8 @@ def blocks_of(report: Report, results: Sequence[Result]) -> dict[str, Any]:
 def _prompt(result: Result) -> b.Text:
     tags: list[b.Text] = [[" ", b.Span(tables.tag_link(tag), tone="tag")] for tag in result.tags]
     missed = ", ".join(shortfalls(result))
-    remark = legible(result.error or (missed and f"missed {missed}"))
+    faults = filter(None, [missed and f"missed {missed}", *objections(result)])
+    remark = legible(result.error or " · ".join(faults))
     if remark[_LONGEST_REMARK:]:
         remark = f"{remark[:_LONGEST_REMARK]}…"
     note = b.Span(remark, "small", "fault" if result.error else "quiet")

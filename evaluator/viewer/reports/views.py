@@ -6,7 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
-from ...metrics.table import METRICS, in_order
+from ...metrics.table import JUDGE_METRICS, METRICS, in_order
 from ...present import trend as trend_page
 from ...present.comparison import scope
 from ...present.leaderboard import parameters
@@ -36,7 +36,11 @@ def listing(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     had = {metric for entry in found.reports.values() for metric in entry.metrics}
     leading = ("recall", "text_recall", "answer_correct", "f1", "ndcg", "precision")
     scorers = [metric for metric in sorted(had) if METRICS[metric].is_custom]
-    shown = [metric for metric in (*leading[:3], *scorers, *leading[3:]) if metric in had]
+    shown = [
+        metric
+        for metric in (leading[0], *JUDGE_METRICS, *leading[1:3], *scorers, *leading[3:])
+        if metric in had
+    ]
     return {
         "catalogue": found,
         "folder": workspace.reports,
