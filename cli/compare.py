@@ -7,6 +7,7 @@ import click
 
 from ..traffic.errors import InputError
 from . import options, output
+from .sample import sample_option
 
 if TYPE_CHECKING:
     from ..evaluator.reports.base import Saveable
@@ -32,6 +33,7 @@ junit_option = click.option(
 )
 @click.option("--max-skew", type=options.DURATION_OR_ZERO, default="1d", show_default=True,
               help="How far apart the versions' sources may have been recorded.")  # fmt: skip
+@sample_option
 @accept_option
 @junit_option
 @options.pages
@@ -42,6 +44,7 @@ def compare(
     metric: str | None,
     trend: bool,
     max_skew: float,
+    sample: Path | None,
     accept: tuple[str, ...],
     junit: Path | None,
     output_path: Path | None,
@@ -54,10 +57,13 @@ def compare(
     from ..evaluator.comparison import verdict
     from ..evaluator.comparison.files import load_history, load_reports
     from ..evaluator.comparison.trend import trend as over_time
+    from ..evaluator.judgements.sample import Sample
     from ..evaluator.present.junit import noting_errors, write_verdicts
 
     if trend and junit:
         raise InputError("--trend passes and fails nothing, so it has no --junit. Leave one out.")
+    if trend and sample:
+        raise InputError("--sample corrects a comparison, and no trend. Leave one out.")
     with noting_errors(junit):
         settings: dict[str, Any] = {"max_skew": max_skew, "accept": accept, "pages": output_path}
         if trend:
@@ -65,7 +71,8 @@ def compare(
             show(history, as_json=as_json)
             output.save_pages(history, output_path)
             return
-        found = verdict.compare(load_reports(reports), metric, **settings)
+        graded = Sample.read(sample) if sample else None
+        found = verdict.compare(load_reports(reports), metric, sample=graded, **settings)
     show(found, as_json=as_json)
     output.save_pages(found, output_path)
     if junit:

@@ -18,6 +18,7 @@ from . import (
     pool,
     proxy,
     reproduce,
+    sample,
     sharing,
     sources,
     trace,
@@ -103,6 +104,7 @@ for command in (
     experiment.experiment,
     pool.pool,
     judge.judge,
+    sample.sample,
     reproduce.reproduce,
 ):
     main.add_command(command)

@@ -104,6 +104,8 @@ def attribute(
     if any(len(scored_in_all([report], metric)) > len(common) for report in (*then, *now)):
         cases = count(len(common), "case")
         found.claim += f" This is on the {cases} with {metric} in both versions, then and now."
+    if fair.judge:
+        found.claim += f" These effects are {fair.judge.label}, and do not allow for its mistakes."
     if found.unjudged:
         found.claim += f" {_of_unjudged(found.unjudged)}"
     return found
@@ -123,6 +125,8 @@ def _of_the_pipeline(found: Attribution, fair: Comparison) -> str:
             f"You may claim no gain for {found.second} ({fair.verdict}), "
             f"whatever the naive {found.scale.figure(naive)} suggests"
         )
+    if fair.is_corrected and fair.delta is not None:
+        return f"You may claim the corrected {found.scale.amount(fair.delta)} for {found.second}"
     claim = f"You may claim {found.scale.amount(gain)} for {found.second}"
     if found.scale.figure(naive) != found.scale.figure(gain):
         claim += f", not the naive {found.scale.figure(naive)}"

@@ -29,6 +29,8 @@ class VersionSummary(Record):
     incomparable: list[str] = Field(default_factory=list)
     avg_retrieved_characters: float | None = None
     usage: Usage | None = None
+    # The models whose grades each mean rests on. No sample corrects a mean.
+    labelled_by: dict[str, list[str]] = Field(default_factory=dict, exclude_if=lambda by: not by)
 
     def beside(self, metric: str) -> float | None:
         """Return a mean, if it may stand beside the other versions' without a verdict."""
@@ -53,6 +55,7 @@ def summarised(side: Labelled, first: Labelled, pages: Path | None) -> VersionSu
         incomparable=[metric for metric in had if not comparable(side, first, metric)],
         avg_retrieved_characters=mean_characters(report.results),
         usage=report.summary.usage,
+        labelled_by={metric: models for metric in had if (models := report.labelled_by(metric))},
     )
 
 

@@ -54,6 +54,8 @@ class Sweep(Record):
     interactions: list[Interaction] = Field(default_factory=list)  # those that are significant
     not_estimated: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+    # Set if the effects rest on a model's grades. No sample corrects them.
+    labelled: str = Field(default="", exclude_if=lambda labelled: not labelled)
 
 
 def sweep(

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Literal
 
 from ..reports.base import Record
+from .judge_check import Correction
 from .pairs import Pair, difference, score_of
 from .statistics import ALPHA, estimate, fewest_moves, holm, p_value
 
@@ -36,6 +37,14 @@ def by_tag(
             slices[tag].append((old, new))
     tests = comparisons * len(slices)
     return {tag: _measured(slices[tag], metric, tests, bound) for tag in sorted(slices)}
+
+
+def correct_tags(tags: dict[str, TagDelta], correction: Correction) -> None:
+    """Correct each difference by the graded cases of its own tag, where the judge may err more."""
+    for name, tag in tags.items():
+        found = correction.estimate(name)
+        tag.delta, tag.low, tag.high = found.delta, found.low, found.high
+        tag.p_uncorrected = found.p
 
 
 def _measured(pairs: Sequence[Pair], metric: str, tests: int, bound: float) -> TagDelta:

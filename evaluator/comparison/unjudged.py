@@ -42,8 +42,9 @@ class Range(Record):
 class Unjudged(Range):
     pages: int  # a page counts once for each case that retrieved it
 
-    def in_words(self) -> str:
-        return warning(self.pages, f"the difference anywhere from {self}")
+    def in_words(self, beside_corrected: bool = False) -> str:
+        which = "uncorrected difference" if beside_corrected else "difference"
+        return warning(self.pages, f"the {which} anywhere from {self}")
 
 
 @dataclass(frozen=True, slots=True)

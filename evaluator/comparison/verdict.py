@@ -11,19 +11,24 @@ from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from ...traffic.text import count
+from ..judgements.sample import Sample
+from ..judgements.sample_rows import check_behind
 from ..metrics.table import METRICS
 from ..reports.base import Saveable
+from ..reports.model import model_labelled
 from ..reports.notices import Level
 from .changed_cases import ChangedCase, changed_cases
 from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
+from .correction import detectable_by
+from .judge_check import Correction, JudgeCheck, models_behind
 from .leaderboard import VersionSummary, summarised
 from .notices import ComparisonNotice, notice
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
 from .rescoring import sides_alike
 from .scale import Scale, Scaled
-from .statistics import ALPHA, detectable, estimate, fewest_moves, holm
+from .statistics import ALPHA, Estimate, detectable, estimate, fewest_moves, holm
 from .sweep import Sweep, sweep
-from .tags import TagDelta, by_tag, judge_tags
+from .tags import TagDelta, by_tag, correct_tags, judge_tags
 from .trade_off import ratios, ratios_in_words
 from .unjudged import Unjudged, unjudged
 from .validity import Validity, validity
@@ -54,6 +59,8 @@ class Comparison(Scaled):
     usage_ratios: dict[str, float] = Field(default_factory=dict)
     trade_off: str | None = None  # those ratios in a sentence
     unjudged: Unjudged | None = None  # null if no unjudged page can move the difference
+    # Set if the figures rest on a model's grades. It says whether people's have corrected them.
+    judge: JudgeCheck | None = Field(default=None, exclude_if=lambda judge: judge is None)
     reasons: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     notices: list[ComparisonNotice] = Field(default_factory=list)  # those two lists, as data
@@ -64,6 +71,10 @@ class Comparison(Scaled):
     def sound(self) -> bool:
         """Tell whether the difference, large or small, can be credited to the versions."""
         return self.verdict not in ("confounded", "invalid")
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.judge is not None and self.judge.corrected
 
     @property
     def failed(self) -> bool:
@@ -133,6 +144,7 @@ def compare(
     accept: Collection[str] = (),
     pages: Path | None = None,
     mend: str = RECORD_TOGETHER,
+    sample: Sample | None = None,
 ) -> ComparisonReport:
     """Compare each report with the first. Links to the reports start from the folder `pages`."""
     metric = chosen_metric(reports, metric)
@@ -141,21 +153,27 @@ def compare(
     check = partial(validity, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
     width = Scale.of([side.report for side in reports], metric).width
     comparisons = [_measured(first, other, metric, len(others), width) for other in others]
+    for comparison, other in zip(comparisons, others, strict=True):
+        _check_judge(comparison, first, other, sample, len(others))
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         if comparison.p is not None:
             comparison.p = p
         _judge(comparison, check(first, other), len(others))
+        if comparison.judge and comparison.verdict != "invalid":
+            comparison.claim += f" {comparison.judge.in_words(comparison.scale)}"
         _weigh(comparison, first, other)
         notes = rescored + scoring_notes(first.report, other.report, metric)
         comparison.add(notice("scoring", text, first.label, other.label) for text in notes)
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found
-            comparison.claim += f" {found.in_words()}"
+            comparison.claim += f" {found.in_words(comparison.is_corrected)}"
     judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
     swept = sweep(reports, metric, check)
     if swept and swept.effects and any(each.unjudged for each in comparisons):
         swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
+    if swept and swept.effects:
+        swept.labelled = model_labelled(models_behind([side.report for side in reports], metric))
     return ComparisonReport(
         metric=metric,
         versions=[summarised(side, first, pages) for side in reports],
@@ -189,6 +207,39 @@ def _measured(
     )
 
 
+def _check_judge(
+    comparison: Comparison, first: Labelled, second: Labelled, sample: Sample | None, among: int
+) -> None:
+    """Name the models behind a comparison, and put the corrected figures in the place of theirs."""
+    metric, labels = comparison.metric, (first.label, second.label)
+    if models := models_behind([first.report, second.report], metric):
+        comparison.judge = JudgeCheck(models=models)
+    if sample is None or not comparison.cases:
+        return
+    if not models or not check_behind(metric):
+        text = f"{sample.path} is not used, since no grade of a model's can move {metric}."
+        advice = "To compare by the judge's grades, choose their metric."
+        comparison.add([notice("sample_unused", text, *labels, advice=advice)])
+        return
+    correction = Correction(first.report, second.report, metric, sample)
+    comparison.add(correction.notices(*labels))
+    if not correction.graded_cases:
+        return
+    comparison.judge = JudgeCheck(
+        models=models,
+        corrected=True,
+        sample=str(sample.path),
+        graded_cases=correction.graded_cases,
+        agreement=correction.agreement(),
+        uncorrected=Estimate.model_validate(comparison, from_attributes=True),
+    )
+    found = correction.estimate()
+    comparison.delta, comparison.low, comparison.high = found.delta, found.low, found.high
+    comparison.p = comparison.p_uncorrected = found.p
+    comparison.detectable = detectable_by(found, among)
+    correct_tags(comparison.by_tag, correction)
+
+
 def _judge(comparison: Comparison, found: Validity, comparisons: int) -> None:
     """Fill in the verdict, and the claim that it allows."""
     comparison.add([*found.reasons, *found.warnings])
@@ -208,6 +259,8 @@ def _judge(comparison: Comparison, found: Validity, comparisons: int) -> None:
     size = f"{scale.amount(comparison.delta)} of {title}; 95% interval {span}"
     if comparison.approximate:
         size = f"an estimated {size}"
+    if comparison.is_corrected:
+        size = f"corrected to {size}"
     if found.confounded:
         comparison.verdict = "confounded"
         comparison.claim = (

@@ -167,6 +167,14 @@ class Sample:
             self.rows.append(row)
         return len(new)
 
+    def grades(self) -> dict[str, int]:
+        """Return the grades by their rows' ids. A row that has two different ones has none."""
+        given: dict[str, set[int]] = {}
+        for row in self.rows:
+            if row.grade is not None:
+                given.setdefault(row.id, set()).add(row.grade)
+        return {name: grades.pop() for name, grades in given.items() if len(grades) == 1}
+
     def grade(self, row_id: str, grade: int | None) -> None:
         """Set the grade of the row with this id, or clear it with None."""
         places = [place for place, row in enumerate(self.rows) if row.id == row_id]

@@ -97,15 +97,17 @@ def _of_each(found: ComparisonReport) -> Section:
 def by_tag(comparison: Comparison, most: int | None = None) -> Table:
     """Return a table whose rows are pairs of a tag and its figures."""
     scale = comparison.scale
+    # Where people's grades correct the difference, it is not that of the judge's two means.
+    whose, corrected = (" (judge)", ", corrected") if comparison.is_corrected else ("", "")
     columns = [
         Column(
             "Tag", lambda row: row[0], lambda tag: Span(tag, link=Link("tag", tag)), kind="name"
         ),
         Column("Verdict", lambda row: row[1].verdict, kind="text", cell=_tag_verdict),
         Column("Cases", lambda row: row[1].cases, "{:,}".format),
-        Column("Before", lambda row: row[1].before, score),
-        Column("After", lambda row: row[1].after, score),
-        Column(scale.title, lambda row: row[1].delta, scale.figure),
+        Column(f"Before{whose}", lambda row: row[1].before, score),
+        Column(f"After{whose}", lambda row: row[1].after, score),
+        Column(scale.title + corrected, lambda row: row[1].delta, scale.figure),
         Column("95% interval", lambda row: row[1].low, cell=partial(_tag_interval, scale)),
         Column("p (Holm)", lambda row: row[1].p, cell=lambda row: probability(row[1].p)),
     ]

@@ -8,6 +8,7 @@ from ..comparison.leaderboard import VersionSummary, metrics_beside
 from ..comparison.verdict import Comparison, ComparisonReport, LeaderboardRow
 from ..metrics.table import METRICS
 from ..reports.measures import Measure, Name, measures, remarks, worth_showing
+from ..reports.model import model_labelled
 from ..reports.notices import Notice, merged
 from ..reports.numbers import score, whole
 from ..targets.template import as_text
@@ -58,7 +59,11 @@ def _columns(found: ComparisonReport) -> Iterator[Column]:
         kind="text",
     )
     yield _figure(METRICS[metric].title, lambda version: version.means[metric], score)
-    yield Column(found.scale.title, _paired(lambda each: each.delta), found.scale.figure)
+    corrections = {each.is_corrected for each in found.comparisons if each.cases}
+    title = found.scale.title + ", corrected" * (corrections == {True})
+    yield Column(title, _paired(lambda each: each.delta), found.scale.figure)
+    if len(corrections) > 1:
+        yield Column("Judge", _judge, kind="text")
     yield Column("95% interval", _paired(lambda each: each.low), cell=_interval)
     corrected = len(found.comparisons) > 1
     yield Column("p (Holm)" if corrected else "p", _paired(lambda each: each.p), probability)
@@ -67,6 +72,12 @@ def _columns(found: ComparisonReport) -> Iterator[Column]:
         yield _figure(METRICS[other].title, partial(VersionSummary.beside, metric=other), score)
     if any(version.avg_retrieved_characters for version in found.versions):
         yield _figure("Retrieved characters", lambda each: each.avg_retrieved_characters, whole)
+
+
+def _judge(row: LeaderboardRow) -> str:
+    if row.comparison is None or row.comparison.judge is None:
+        return ""
+    return "corrected" if row.comparison.is_corrected else "unchecked"
 
 
 def _name(row: LeaderboardRow) -> Text:
@@ -110,7 +121,20 @@ def bases(found: ComparisonReport) -> Paragraph:
     ]
     sized = any(version.avg_retrieved_characters for version in found.versions)
     characters = " Retrieved characters are the mean for a case." if sized else ""
-    return Paragraph(f"Means: {'; '.join(parts)}.{characters}", "quiet aside")
+    return Paragraph(f"Means: {'; '.join(parts)}.{characters}{_labelled(found)}", "quiet aside")
+
+
+def _labelled(found: ComparisonReport) -> str:
+    """Say which of the leaderboard's figures are a model's."""
+    titles: dict[str, list[str]] = {}
+    for metric in (found.metric, *metrics_beside(found.metric, found.versions)):
+        models = [name for each in found.versions for name in each.labelled_by.get(metric, ())]
+        if models:
+            titles.setdefault(model_labelled(models), []).append(METRICS[metric].title)
+    words = "".join(f" {', '.join(names)}: {label}." for label, names in titles.items())
+    if any(each.is_corrected for each in found.comparisons):
+        words += " The means and won/tied/lost are the judge's alone, and are not corrected."
+    return words
 
 
 def usage(versions: Sequence[VersionSummary]) -> Section | None:

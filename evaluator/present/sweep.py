@@ -31,12 +31,15 @@ def effects(found: ComparisonReport) -> Section | None:
         "quiet aside",
     )
     remarks = [*(each.claim for each in sweep.interactions), *sweep.notes]
+    if sweep.labelled:
+        remarks.append("These effects do not allow for the judge's mistakes, even with a sample.")
     blocks = [
         Table(sweep.effects, columns),
         method if sweep.effects else None,
         Bullets([*map(message, remarks)], look="remarks"),
     ]
-    return Section("Which parameter mattered?", blocks)
+    caveat = f" By {sweep.labelled} grades, uncorrected" if sweep.labelled else ""
+    return Section(f"Which parameter mattered?{caveat}", blocks)
 
 
 def _interval(scale: Scale, effect: Effect) -> str:

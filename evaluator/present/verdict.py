@@ -77,10 +77,16 @@ def _merged(found: ComparisonReport, comparisons: list[Comparison], level: Level
     return merged(notices, [version.label for version in found.versions])
 
 
+def _by(comparison: Comparison) -> str:
+    if comparison.judge is None:
+        return ""
+    return f"; {comparison.judge.label}, {'corrected' if comparison.is_corrected else 'unchecked'}"
+
+
 def _worse_in_a_tag(found: ComparisonReport) -> list[str]:
     """Name each loss in a tag that the version's own verdict does not show."""
     return [
-        f"{each.second} is worse on the tag {name} ({each.scale.amount(tag.delta)})."
+        f"{each.second} is worse on the tag {name} ({each.scale.amount(tag.delta)}{_by(each)})."
         for each in found.comparisons
         for name, tag in each.by_tag.items()
         if tag.verdict == "worse" and each.verdict != "worse"

@@ -1,0 +1,144 @@
+"""`ragsnap sample`: draws cases at random, and writes what a model graded in them as rows."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...proxy.config import Config
+from ...store.documents import PageText, TextKind
+from ...store.snapshot import Snapshot
+from ...traffic.errors import InputError
+from ...traffic.text import count, first_few, printable
+from ...traffic.urls import identity
+from ..reports.base import Record
+from ..reports.find import Saved, find_reports, find_snapshots
+from .sample import RELEVANCE, TASKS, Sample, SampleRow, lot
+from .sample_rows import Agreement, Graded, check_behind, graded_in
+from .texts import best_text, frozen_texts
+
+_log = logging.getLogger("ragsnap")
+
+
+class Drawn(Record):
+    path: str
+    seed: int
+    cases: int
+    total_cases: int  # in which a model graded something
+    added: int  # rows
+    ungraded: int  # rows of the cases drawn
+    graded: int
+    agreement: dict[str, Agreement]  # for each kind of row, once all of its rows are graded
+
+
+def draw(
+    paths: Sequence[Path],
+    output: Path,
+    config: Config,
+    cases: int,
+    *,
+    seed: int | None = None,
+    metrics: Sequence[str] = (),
+    snapshots: Sequence[str] = (),
+    delimiter: str | None = None,
+) -> Drawn:
+    """Add the first cases of the draw to a sheet. The rows that it has stay as they are."""
+    sample = _opened(output, seed)
+    reports = find_reports(paths)
+    by_case = _graded_by_case(reports, metrics)
+    chosen = sorted(by_case, key=lambda case: lot(sample.seed, case))[:cases]
+    # Within a case the rows go by their hash, which tells nothing of a version or a grade.
+    graded = [
+        each
+        for case in chosen
+        for each in sorted(by_case[case].values(), key=lambda each: (each.row.check, each.row.id))
+    ]
+    known = {row.id for row in sample.rows}
+    new = [each.row for each in graded if each.row.id not in known]
+    added = sample.add(_with_texts(new, reports, config, snapshots))
+    if added or delimiter:
+        sample.save(delimiter)
+    grades = sample.grades()
+    done = sum(each.row.id in grades for each in graded)
+    return Drawn(
+        path=str(output),
+        seed=sample.seed,
+        cases=len(chosen),
+        total_cases=len(by_case),
+        added=added,
+        ungraded=len(graded) - done,
+        graded=done,
+        agreement={
+            check: Agreement.of([(grades[each.row.id], each.by_judge) for each in those])
+            for check in TASKS
+            if (those := [each for each in graded if each.row.check == check])
+            and all(each.row.id in grades for each in those)
+        },
+    )
+
+
+def _opened(path: Path, seed: int | None) -> Sample:
+    if not path.exists() or not path.stat().st_size:
+        return Sample(path, seed or 0)
+    sample = Sample.read(path)
+    if not sample.rows:
+        sample.seed = seed or 0
+    elif seed not in (None, sample.seed):
+        raise InputError(
+            f"{path} was drawn with the seed {sample.seed}. Leave out --seed to add to it, "
+            "or name a new file with -o."
+        )
+    return sample
+
+
+def _graded_by_case(
+    reports: Sequence[Saved], metrics: Sequence[str]
+) -> dict[str, dict[str, Graded]]:
+    checks = [check for check in TASKS if not metrics or check in map(check_behind, metrics)]
+    by_case: dict[str, dict[str, Graded]] = defaultdict(dict)
+    for saved in reports:
+        for result in saved.report.results:
+            for each in (each for check in checks for each in graded_in(result, check)):
+                by_case[result.id].setdefault(each.row.id, each)
+        if errored := [result.id for result in saved.report.errored]:
+            listed = f"{count(len(errored), 'errored case')} ({printable(first_few(errored))})"
+            _log.warning("%s: left out %s. Draw again once all are scored.", saved.path, listed)
+    if not by_case:
+        what = f"no grade behind {' or '.join(metrics)}" if metrics else "no grade"
+        raise InputError(
+            f"In these reports {what} is a model's, so there is no judge to check. Evaluate with "
+            "--judge, or with --judgements that `ragsnap judge` filled in."
+        )
+    return by_case
+
+
+def _with_texts(
+    rows: Sequence[SampleRow], reports: Sequence[Saved], config: Config, snapshots: Sequence[str]
+) -> list[SampleRow]:
+    """Give each page the text that the judge saw, or else what its snapshot and reports have."""
+    pages = [row for row in rows if row.check == RELEVANCE]
+    seen = _seen_by_judge(reports) if pages else {}
+    lacking = {row.document for row in pages if (row.case, identity(row.document)) not in seen}
+    frozen: dict[str, set[PageText]] = defaultdict(set)
+    for path in find_snapshots(reports, config, snapshots) if lacking else []:
+        with Snapshot(path) as snapshot:
+            for name, texts in frozen_texts(snapshot, config.upstreams, lacking).items():
+                frozen[name] |= texts
+    results = [saved.report.by_id() for saved in reports]
+
+    def text_of(row: SampleRow) -> str:
+        page = identity(row.document)
+        starts = {
+            PageText(TextKind.PASSAGE, passage.start, characters=passage.characters)
+            for each in results
+            for passage in (each[row.case].passages if row.case in each else ())
+            if identity(passage.document) == page
+        }
+        return seen.get((row.case, page)) or best_text(frozen[page] | starts, row.prompt)
+
+    return [replace(row, text=text_of(row)) if row.check == RELEVANCE else row for row in rows]
+
+
+def _seen_by_judge(reports: Sequence[Saved]) -> dict[tuple[str, str], str]:
+    return {}
