@@ -129,7 +129,7 @@ class Correction:
 
     def estimate(self, tag: str | None = None) -> Estimate:
         """Correct the mean difference of all cases, or of those with a tag."""
-        tagged_later = any(case.new.tags for case in self._cases)
+        tagged_later = any(case.new.tags for case in self._cases if case.by_judge.is_scored)
         cases = [
             case
             for case in self._cases

@@ -6,7 +6,6 @@ so a grade can never count for another answer than the one that it was given for
 
 import csv
 import re
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +17,7 @@ from typing import Self
 from unicodedata import normalize
 
 from ...store.files import write_text
+from ...store.lock import editing
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
 from ..cases.cells import is_blank
@@ -41,7 +41,9 @@ class Task:
 RELEVANCE = "relevance"
 TASKS = {
     "answer_judged": Task("Does the answer agree with the expected answer?", {0: "no", 1: "yes"}),
-    "grounded": Task("Does the text support the answer?", {0: "no", 1: "yes"}),
+    "grounded": Task(
+        "Does the text support the answer?", {0: "no", 1: "yes (or it claims nothing)"}
+    ),
     RELEVANCE: Task(
         "How relevant is the document to the prompt?",
         {0: "not relevant", 1: "helps", 2: "answers in part", 3: "answers fully"},
@@ -54,7 +56,6 @@ _REQUIRED = ("case", "check", "prompt", "grade", "seed")
 _MORE_TEXT = re.compile(r"text(_\d+)?")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _UNSEEN = re.compile(r"[\s\u200b-\u200f\u2060\ufeff\xad]")
-_editing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -220,7 +221,7 @@ def _grade(cell: str, task: Task, place: str) -> int | None:
 
 def set_grade(path: Path, row_id: str, grade: int | None) -> None:
     """Set one grade in a sample's CSV, or clear it with None. The file changes in one step."""
-    with _editing:
+    with editing(path):
         sample = Sample.read(path)
         sample.grade(row_id, grade)
         sample.save()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...proxy.config import Config
 from ...store.documents import PageText, TextKind
+from ...store.lock import editing
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable
@@ -56,9 +57,12 @@ def draw(
     ]
     known = {row.id for row in sample.rows}
     new = [each.row for each in graded if each.row.id not in known]
-    added = sample.add(_with_texts(new, reports, config, snapshots))
-    if added or delimiter:
-        sample.save(delimiter)
+    rows = _with_texts(new, reports, config, snapshots)
+    if rows or delimiter:
+        with editing(output):
+            sample = _opened(output, seed)  # The viewer may have saved a grade meanwhile.
+            sample.add(rows)
+            sample.save(delimiter)
     grades = sample.grades()
     done = sum(each.row.id in grades for each in graded)
     return Drawn(
@@ -66,7 +70,7 @@ def draw(
         seed=sample.seed,
         cases=len(chosen),
         total_cases=len(by_case),
-        added=added,
+        added=len(rows),
         ungraded=len(graded) - done,
         graded=done,
         agreement={
