@@ -152,9 +152,7 @@ def compare(
     first, *others = reports
     check = partial(validity, metric=metric, max_skew=max_skew, accept=accept, mend=mend)
     width = Scale.of([side.report for side in reports], metric).width
-    comparisons = [_measured(first, other, metric, len(others), width) for other in others]
-    for comparison, other in zip(comparisons, others, strict=True):
-        _check_judge(comparison, first, other, sample, len(others))
+    comparisons = [_measured(first, other, metric, len(others), width, sample) for other in others]
     corrected = holm([1.0 if each.p is None else each.p for each in comparisons])
     for comparison, other, p in zip(comparisons, others, corrected, strict=True):
         if comparison.p is not None:
@@ -183,20 +181,26 @@ def compare(
 
 
 def _measured(
-    first: Labelled, second: Labelled, metric: str, comparisons: int, bound: float
+    first: Labelled,
+    second: Labelled,
+    metric: str,
+    comparisons: int,
+    bound: float,
+    sample: Sample | None,
 ) -> Comparison:
     names: dict[str, Any] = {"metric": metric, "first": first.label, "second": second.label}
     names["score_range"] = bound
     names["total_cases"] = len(first.report.by_id() | second.report.by_id())
+    if models := models_behind([first.report, second.report], metric):
+        names["judge"] = JudgeCheck(models=models)
     pairs = paired(first.report, second.report, metric)
     if not pairs:
         return Comparison(**names)
     differences = [difference(old, new, metric) for old, new in pairs]
     found = estimate(differences, bound)
-    return Comparison(
+    comparison = Comparison(
         **(names | found.model_dump()),
         p_uncorrected=found.p,
-        detectable=bound * detectable([each / bound for each in differences], comparisons),
         cases=len(pairs),
         wins=sum(value > 0 for value in differences),
         ties=differences.count(0),
@@ -205,18 +209,20 @@ def _measured(
         movers=changed_cases(pairs, metric, second.report.configuration.match),
         by_tag=by_tag(pairs, metric, comparisons, bound),
     )
+    if sample:
+        _correct(comparison, first, second, sample, comparisons)
+    if not comparison.is_corrected:
+        shares = [each / bound for each in differences]
+        comparison.detectable = bound * detectable(shares, comparisons)
+    return comparison
 
 
-def _check_judge(
-    comparison: Comparison, first: Labelled, second: Labelled, sample: Sample | None, among: int
+def _correct(
+    comparison: Comparison, first: Labelled, second: Labelled, sample: Sample, among: int
 ) -> None:
-    """Name the models behind a comparison, and put the corrected figures in the place of theirs."""
+    """Put the corrected figures in the place of the judge's, if the sample allows."""
     metric, labels = comparison.metric, (first.label, second.label)
-    if models := models_behind([first.report, second.report], metric):
-        comparison.judge = JudgeCheck(models=models)
-    if sample is None or not comparison.cases:
-        return
-    if not models or not check_behind(metric):
+    if comparison.judge is None or not check_behind(metric):
         text = f"{sample.path} is not used, since no grade of a model's can move {metric}."
         advice = "To compare by the judge's grades, choose their metric."
         comparison.add([notice("sample_unused", text, *labels, advice=advice)])
@@ -226,7 +232,7 @@ def _check_judge(
     if not correction.graded_cases:
         return
     comparison.judge = JudgeCheck(
-        models=models,
+        models=comparison.judge.models,
         corrected=True,
         sample=str(sample.path),
         graded_cases=correction.graded_cases,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from io import StringIO
+from operator import attrgetter
 from pathlib import Path
 from textwrap import wrap
 from typing import Self
@@ -46,7 +47,7 @@ TASKS = {
     ),
     RELEVANCE: Task(
         "How relevant is the document to the prompt?",
-        {0: "not relevant", 1: "helps", 2: "answers in part", 3: "answers fully"},
+        {0: "not relevant", 1: "has a useful fact", 2: "answers in part", 3: "answers fully"},
     ),
 }
 
@@ -78,7 +79,7 @@ class SampleRow:
     @cached_property
     def id(self) -> str:
         """Hash what is graded. A page goes by its name, since a report does not hold its text."""
-        cells = [one_line(getattr(self, name)) for name in _SHOWN]
+        cells = [text and one_line(text) for text in attrgetter(*_SHOWN)(self)]
         cells += [] if self.check == RELEVANCE else ["".join(_pieces(self.text))]
         seen = [normalize("NFC", _UNSEEN.sub("", cell)) for cell in cells]
         return sha256(ascii(seen).encode()).hexdigest()[:20]

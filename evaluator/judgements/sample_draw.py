@@ -17,6 +17,7 @@ from ..reports.base import Record
 from ..reports.find import Saved, find_reports, find_snapshots
 from .sample import RELEVANCE, TASKS, Sample, SampleRow, lot
 from .sample_rows import Agreement, Graded, check_behind, graded_in
+from .sheet import read_entries
 from .texts import best_text, frozen_texts
 
 _log = logging.getLogger("ragsnap")
@@ -145,4 +146,18 @@ def _with_texts(
 
 
 def _seen_by_judge(reports: Sequence[Saved]) -> dict[tuple[str, str], str]:
-    return {}
+    """Return the pages' texts from the judgements that the reports were scored with."""
+    texts: dict[tuple[str, str], str] = {}
+    for path in sorted({Path(used.path) for each in reports if (used := each.report.judgements)}):
+        try:
+            rows = list(read_entries(path)) if path.is_file() else []
+        except InputError:
+            rows = []
+        if not rows:
+            _log.warning(
+                "The judgements %s cannot be read from here, so a page's text may differ from "
+                "what the judge saw.",
+                printable(str(path)),
+            )
+        texts |= {(row.case, identity(row.document)): row.text for row in rows if row.text}
+    return texts
