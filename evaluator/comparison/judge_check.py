@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...traffic.text import count, printable
 from ..judgements.sample import RELEVANCE, Sample, lot
-from ..judgements.sample_rows import Agreement, Graded, check_behind, document_of, graded_in
+from ..judgements.sample_rows import Graded, JudgeAgreement, check_behind, document_of, graded_in
 from ..metrics.ranking import judge
 from ..metrics.table import ranking_scores
 from ..reports.base import Record
@@ -28,7 +28,7 @@ class JudgeCheck(Record):
     corrected: bool = False  # Otherwise the comparison's figures are the judge's alone.
     sample: str | None = None
     graded_cases: int = 0
-    agreement: Agreement | None = None
+    agreement: JudgeAgreement | None = None
     uncorrected: Estimate | None = None
 
     @property
@@ -123,9 +123,9 @@ class Correction:
         both = case.old, case.new
         return _figures(*(_regraded(each, grades, self._metric, self._settings) for each in both))
 
-    def agreement(self) -> Agreement:
+    def agreement(self) -> JudgeAgreement:
         rows = [each for case in self._graded for each in case.rows.values()]
-        return Agreement.of([(self._grades[each.row.id], each.by_judge) for each in rows])
+        return JudgeAgreement.of([(self._grades[each.row.id], each.by_judge) for each in rows])
 
     def estimate(self, tag: str | None = None) -> Estimate:
         """Correct the mean difference of all cases, or of those with a tag."""

@@ -16,7 +16,7 @@ from ...traffic.urls import identity
 from ..reports.base import Record
 from ..reports.find import Saved, find_reports, find_snapshots
 from .sample import RELEVANCE, TASKS, Sample, SampleRow, lot
-from .sample_rows import Agreement, Graded, check_behind, graded_in
+from .sample_rows import Graded, JudgeAgreement, check_behind, graded_in
 from .sheet import read_entries
 from .texts import best_text, frozen_texts
 
@@ -31,7 +31,7 @@ class Drawn(Record):
     added: int  # rows
     ungraded: int  # rows of the cases drawn
     graded: int
-    agreement: dict[str, Agreement]  # for each kind of row, once all of its rows are graded
+    agreement: dict[str, JudgeAgreement]  # for each kind of row, once all of its rows are graded
 
 
 def draw(
@@ -75,7 +75,7 @@ def draw(
         ungraded=len(graded) - done,
         graded=done,
         agreement={
-            check: Agreement.of([(grades[each.row.id], each.by_judge) for each in those])
+            check: JudgeAgreement.of([(grades[each.row.id], each.by_judge) for each in those])
             for check in TASKS
             if (those := [each for each in graded if each.row.check == check])
             and all(each.row.id in grades for each in those)

@@ -50,7 +50,7 @@ def graded_in(result: Result, check: str) -> Iterator[Graded]:
             yield Graded(row, grade)
 
 
-class Agreement(Record):
+class JudgeAgreement(Record):
     """How often people and the judge agree. For a page, that is on whether it is relevant."""
 
     grades: int

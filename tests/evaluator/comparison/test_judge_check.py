@@ -8,7 +8,7 @@ import pytest
 
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.judgements.sample import Sample
-from ragsnap.evaluator.judgements.sample_rows import Agreement
+from ragsnap.evaluator.judgements.sample_rows import JudgeAgreement
 from support.checked import JUDGED, POOLED, World, answered, answers, pages, ranked
 from support.command import ragsnap
 from support.pipelines import write
@@ -197,5 +197,5 @@ def test_without_a_models_grades_there_is_nothing_to_check():
 
 def test_kappa():
     pairs = [(1, 1)] * 20 + [(1, 0)] * 5 + [(0, 1)] * 10 + [(0, 0)] * 15
-    assert str(Agreement.of(pairs)) == "35 of 50 grades (70%; kappa 0.40)"
-    assert Agreement.of([(3, 1), (2, 2)]).kappa is None
+    assert str(JudgeAgreement.of(pairs)) == "35 of 50 grades (70%; kappa 0.40)"
+    assert JudgeAgreement.of([(3, 1), (2, 2)]).kappa is None
