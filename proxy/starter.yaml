@@ -19,3 +19,6 @@ upstreams:
   # llm:
   #   url: https://api.openai.com/v1
   #   preset: openai
+
+# The chat model behind `ragsnap judge`, --judge and `cases generate`. Its answers are recorded.
+# judge: {upstream: llm, model: gpt-4.1-mini}

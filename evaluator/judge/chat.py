@@ -151,13 +151,26 @@ def failure(answer: Response) -> Unanswered:
     )
 
 
+def _prompt_was_cut(completion: Any) -> bool:
+    """Ollama cuts a prompt to its context, a power of two, and says nothing but the count."""
+    tokens = (completion.get("usage") or {}).get("prompt_tokens")
+    is_ollama = completion.get("system_fingerprint") == "fp_ollama"
+    return is_ollama and tokens in {2**power - less for power in range(11, 18) for less in (0, 1)}
+
+
 def read_reply(answer: Response, reply: type[R]) -> R | Unanswered:
     try:
-        choice = json.loads(answer.body)["choices"][0]
+        whole = json.loads(answer.body)
+        choice, was_cut = whole["choices"][0], _prompt_was_cut(whole)
         content, refusal = choice["message"].get("content"), choice["message"].get("refusal")
         ending = str(choice.get("finish_reason")).lower()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return failure(answer)
+    if was_cut:
+        return Unanswered(
+            "the question filled Ollama's context, so the judge did not see all of it. "
+            "Start Ollama with OLLAMA_CONTEXT_LENGTH=16384, or more"
+        )
     if refusal or ending in ("content_filter", "refusal"):
         return Unanswered(f"the judge refused: {_quoted(str(refusal or ending))}")
     if ending in ("length", "max_tokens", "model_length"):

@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from pydantic import BaseModel
 
 from ...proxy.config import CONFIG_FILE, Config
+from ...store.reference import Reference
 from ...store.userfiles.environment import variables
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
@@ -87,11 +88,18 @@ class Judge:
 
     def keep_apart_from(self, sources: str) -> None:
         """Refuse to record into the snapshot of the sources, whose id must stay."""
-        if sources in (self._settings.snapshot, str(self.snapshot)):
+        reference = Reference.parse(sources)
+        if reference.is_url:
+            return
+        if self._config.folder.place(reference.where).resolve() == self.snapshot.resolve():
             raise InputError(
                 f"The snapshot '{sources}' is the judge's, and the sources need one of their own. "
                 "Name another, or set `judge.snapshot` in the config."
             )
+
+    def allow(self, calls: int) -> None:
+        """Set how many more calls may be made, where others draw on the same limit."""
+        self._budget = replace(self._budget, max_calls=self.spent.calls + calls)
 
     def rubric(self, name: str, default: str) -> str:
         """Return the user's rubric of this name, or else the default."""

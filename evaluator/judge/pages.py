@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeGuard
 
 from pydantic import BaseModel, Field
 
@@ -37,11 +37,19 @@ _SCALE = (
     "Give the `reason` in one short sentence, and then a `grade` from 0 to 3. "
     "0 counts as not relevant, and all others as relevant."
 )
+_OF_A_GLIMPSE = (
+    "`text` is only a snippet or the start of the document. Set `needs_rest` if it is not relevant "
+    "by itself, but the rest of the document may well be."
+)
 
 
 class Relevance(BaseModel):
     reason: str
     grade: Literal[0, 1, 2, 3]
+
+
+class RelevanceOfAStart(Relevance):
+    needs_rest: bool = False
 
 
 class LeftBlank(Record):
@@ -61,7 +69,7 @@ class JudgedPages(Record):
     replayed: int
     needed: int  # the calls that the unanswered rows still take
     unanswered: list[LeftBlank]
-    for_people: list[LeftBlank]  # the judge is not asked about these
+    for_people: list[LeftBlank]  # the judge cannot grade these
     spending: str = Field(exclude=True)
 
 
@@ -75,7 +83,17 @@ def _shown(row: SheetRow) -> _Shown:
 
 def _question(instructions: str, shown: _Shown) -> Question[Relevance]:
     named = zip(("question", "history", "document", "text"), shown, strict=True)
-    return Question(instructions, {name: text for name, text in named if text}, Relevance)
+    data = {name: text for name, text in named if text}
+    if is_glimpse(data["text"]):
+        return Question(f"{instructions}\n{_OF_A_GLIMPSE}", data, RelevanceOfAStart)
+    return Question(instructions, data, Relevance)
+
+
+def _is_grade(reply: Relevance | Unanswered | None) -> TypeGuard[Relevance]:
+    """A page is not irrelevant just because its first lines are."""
+    if isinstance(reply, RelevanceOfAStart):
+        return reply.grade > 0 or not reply.needs_rest
+    return isinstance(reply, Relevance)
 
 
 def _hindrance(row: SheetRow) -> str | None:
@@ -132,7 +150,7 @@ def _fill(
         asked = _to_ask(rows)
         for number, row in enumerate(rows):
             reply = replies.get(_shown(row)) if asked.get(row.key) is row else None
-            if isinstance(reply, Relevance):
+            if _is_grade(reply):
                 sheet.write(
                     number,
                     grade=str(reply.grade),
@@ -173,7 +191,7 @@ async def judge_pages(
     """Grade the blank rows from the top, which is where `pool` puts the most decisive."""
     rows, judge = _read(path), Judge(config, budget)
     instructions = f"{judge.rubric('relevance', RUBRIC)}\n\n{_SCALE}"
-    prompt = prompt_hash(instructions, Relevance)
+    prompt = prompt_hash(f"{instructions}\n{_OF_A_GLIMPSE}", RelevanceOfAStart)
     _warn_of_mixed_grades(rows, judge.model, prompt)
     asked = _to_ask(rows)
     shown = list(map(_shown, asked.values()))
@@ -185,18 +203,20 @@ async def judge_pages(
         _fill(path, dict(zip(shown, replies, strict=True)), judge.model, prompt)
         raise
     if budget.dry_run:
-        filled = [reply for reply in replies if isinstance(reply, Relevance)]
+        filled = [reply for reply in replies if _is_grade(reply)]
     else:
         filled = _fill(path, dict(zip(shown, replies, strict=True)), judge.model, prompt)
     if glimpsed := [row for row in asked.values() if is_glimpse(row.text)]:
         _log.warning(
-            "%s: the judge sees only a snippet or the start of the text (%s in all), and may miss "
-            "an answer further on. To show it whole pages, pool into a new file with a --snapshot "
-            "that holds them.",
+            "%s: the judge sees only a snippet or the start of the text (%s in all). To show it "
+            "more, pool into a new file, with a --snapshot that holds the pages or from reports "
+            "that were made with --judge.",
             glimpsed[0].place,
             count(len(glimpsed), "row"),
         )
-    pairs = zip(asked.values(), replies, strict=True)
+    pairs = list(zip(asked.values(), replies, strict=True))
+    unasked = [row for row in _blank_rows(rows) if row.key not in asked]
+    undecided = [row for row, got in pairs if isinstance(got, Relevance) and not _is_grade(got)]
     return JudgedPages(
         path=str(path),
         model=judge.model,
@@ -208,7 +228,8 @@ async def judge_pages(
         needed=judge.spent.needed,
         unanswered=[_left(row, got.reason) for row, got in pairs if isinstance(got, Unanswered)],
         for_people=[
-            _left(row, _hindrance(row) or "") for row in _blank_rows(rows) if row.key not in asked
+            _left(row, _hindrance(row) or "the judge cannot tell from so little of the text")
+            for row in unasked + undecided
         ],
         spending=str(judge.spent),
     )

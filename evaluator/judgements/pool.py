@@ -226,8 +226,13 @@ def _expected_texts(
 
 
 def _passages(result: Result, key: str, match: Match) -> set[PageText]:
-    return {
-        PageText(TextKind.PASSAGE, passage.start, characters=passage.characters)
-        for passage in result.passages
-        if page_key(passage.document, match) == key
-    }
+    texts = set()
+    for passage in result.passages:
+        if page_key(passage.document, match) == key:
+            start, size = passage.start, passage.characters
+            texts.add(PageText(TextKind.PASSAGE, start, characters=size))
+            # `--judge` keeps the retrieved text whole, though not whose it is.
+            whole = [t for t in result.judged_text if len(t) == size and t.startswith(start)]
+            if len(whole) == 1:
+                texts.add(PageText(TextKind.CHUNK, whole[0], result.prompt))
+    return texts

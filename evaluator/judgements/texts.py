@@ -15,6 +15,7 @@ from .cells import MOST_CHARACTERS
 _LEADS = {TextKind.PASSAGE: "[Start of the retrieved text] ", TextKind.SNIPPET: "[Search snippet] "}
 _NO_TEXT = "[No text was recorded for this document. Open it to judge it.]"
 _GAP = " […] "
+_CUT = " [cut]"
 _PIECE = 1_000
 _STEM = re.compile(r"\b\w{2,5}")  # A word's start stands for all its inflections.
 
@@ -25,11 +26,15 @@ def best_text(texts: Collection[PageText], prompt: str) -> str:
     if not usable:
         return _NO_TEXT
     kind = max(each.kind for each in usable)
-    found = sorted({each.text.strip() for each in usable if each.kind == kind})
+    found = sorted({_marked(each) for each in usable if each.kind == kind})
     if kind == TextKind.PAGE:
         return _nearest(max(found, key=len), prompt)
     whole = [text for text in found if not any(text in other for other in found if other != text)]
     return _LEADS.get(kind, "") + _nearest(_GAP.join(whole), prompt)
+
+
+def _marked(text: PageText) -> str:
+    return text.text.strip() + (_CUT if (text.characters or 0) > len(text.text) else "")
 
 
 def _nearest(text: str, prompt: str) -> str:
@@ -49,7 +54,7 @@ def _nearest(text: str, prompt: str) -> str:
     kept = sorted(ranked[: room // (_PIECE + len(_GAP))])
     *first, last = kept
     start = "".join(pieces[n] + (" " if n + 1 in kept else _GAP) for n in first)
-    return start + pieces[last] + ("" if last == len(pieces) - 1 else " [cut]")
+    return start + pieces[last] + ("" if last == len(pieces) - 1 else _CUT)
 
 
 def has_text(cell: str) -> bool:
@@ -58,7 +63,8 @@ def has_text(cell: str) -> bool:
 
 def is_glimpse(cell: str) -> bool:
     """Say whether a cell holds a snippet or a start, where the page itself was not recorded."""
-    return cell.startswith(tuple(_LEADS.values()))
+    is_start = cell.startswith(_LEADS[TextKind.PASSAGE]) and _CUT in cell
+    return is_start or cell.startswith(_LEADS[TextKind.SNIPPET])
 
 
 def same_text(ours: Collection[PageText], theirs: Collection[PageText]) -> bool:

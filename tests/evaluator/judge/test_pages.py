@@ -182,6 +182,22 @@ def test_what_is_no_pool_is_refused(model, text, words):
     assert words in ragsnap("judge", SHEET, status=2).err
 
 
+def test_a_page_is_not_irrelevant_for_its_first_lines_alone(model):
+    write("pipeline.py", PIPELINE.replace("TEXTS.get(n)", "n + ' Vorwort.' * 50"))
+    write_cases({"Wie lange?": ["own.md"]})
+    evaluated("--function", "pipeline:new_secret")
+    ragsnap("pool", "reports")
+    model.answer = lambda name, data: {
+        "reason": "",
+        "grade": int(data["document"] == "good.md"),
+        "needs_rest": data["document"] != "bad.md",
+    }
+    done = ragsnap("judge", SHEET)
+    assert "(3 rows in all)" in done.err and "cannot tell from so little" in done.err
+    found = {name: row["grade"] for name, row in rows().items()}
+    assert found == {"good.md": "1", "bad.md": "0", "bare.md": ""}
+
+
 def test_a_long_page_keeps_the_part_that_answers():
     filler = "Die Satzung gilt für alle, die im Haus sind. " * 2000
     page = f"Titel. {filler} Die Kündigungsfristen betragen drei Monate. {filler}"
