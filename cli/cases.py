@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from ..evaluator.judge.generate.writer import Generated
 
 
+_FOR_LIGHTRAG = (
+    "For LightRAG, load the folder with `ingest --sync`. Then `eval --endpoint query` scores its "
+    "answers too, and `eval --columns expected_answer=` its retrieval alone."
+)
+
+
 @click.group()
 def cases() -> None:
     """Make test cases."""
@@ -94,11 +100,18 @@ def generate(
             }
         )
     else:
-        origin = f"{done.documents_used:,} of {count(len(found.documents), 'document')}"
-        what = f"{count(len(done.cases), 'case')} from {origin}, model-labelled ({judge.model})"
-        click.echo(printable(f"Wrote {file}: {what}." if is_written else f"Wrote nothing: {what}."))
+        documents = count(len(found.documents), "document")
+        if dry_run:
+            click.echo(f"Read {documents}. Recorded answers give {count(len(done.cases), 'case')}.")
+        elif is_written:
+            what = f"{count(len(done.cases), 'case')} from {done.documents_used:,} of {documents}"
+            click.echo(printable(f"Wrote {file}: {what}, model-labelled ({judge.model})."))
+        else:
+            click.echo(f"Wrote nothing: no case came of {documents}.")
         _print_shortfall(done, wanted, dry_run=dry_run)
         click.echo(str(judge.spent))
+        if is_written and folder:
+            output.note(_FOR_LIGHTRAG)
     raise SystemExit(0 if ok else 1)
 
 

@@ -21,7 +21,9 @@ from .excerpts import SourceExcerpt
 _MOST_PASSAGE_CHARACTERS = 400
 _FEWEST_PASSAGE_WORDS = 3
 # Models lapse into English, whatever they read.
-_ENGLISH_QUESTION = regex.compile(r"\b(?:what|which|how|who|when|where|why|does)\b", regex.I)
+_ENGLISH_QUESTION = regex.compile(
+    r"^(?i:wh(?:at|ich|o|en|ere|y)|how)\b|\b(?:what|which|how|does)\b"
+)
 _ENGLISH_TEXT = regex.compile(r"\b(?:the|of|and|is|are|to|for|with|has|from|at|by)\b", regex.I)
 _GERMAN_TEXT = regex.compile(r"\b(?:der|die|das|und|ist|sind|für|mit|von|eine?|wird)\b", regex.I)
 _POINTS_AT_TEXT = regex.compile(
@@ -71,7 +73,7 @@ def candidate(excerpt: SourceExcerpt, question: str, passage: str, answer: str) 
     passage = _as_written(passage, excerpt.text) or _as_written(passage, document.text)
     if not passage:
         return Drop.NOT_IN_DOCUMENT
-    if document.markup and not Searchable(document.markup).find([passage]):
+    if document.indexed and not Searchable(document.indexed).find([passage]):
         return Drop.MARKUP
     if len(passage) > _MOST_PASSAGE_CHARACTERS or len(_words(passage)) < _FEWEST_PASSAGE_WORDS:
         return Drop.LENGTH

@@ -23,6 +23,8 @@ from .formats import HTML_TYPES, READABLE_TYPES, text_of
 # LightRAG accepts these, but then indexes their markup or fails.
 _UNREADABLE_TYPES = frozenset({".epub", ".odt", ".rtf"})
 _CONTROL = re.compile("[\0-\x08\x0e-\x1b\x7f\ud800-\udfff]")
+# LightRAG deletes control codes, so it joins the words around a line break of PowerPoint's.
+_UNINDEXED = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class CorpusDocument:
     name: str  # a file's name in LightRAG, or a URL
     text: str
     path: str | None = None  # of a file, from the folder
-    markup: str | None = None  # of an HTML file, which LightRAG indexes as it is
+    indexed: str | None = None  # what LightRAG holds, if that has tags or lacks line breaks
 
     @cached_property
     def flat(self) -> str:
@@ -111,9 +113,11 @@ def _document(file: File) -> CorpusDocument:
     suffix = PurePosixPath(file.path).suffix.lower()
     if suffix in _UNREADABLE_TYPES:
         raise NoText("its text cannot be read; save it as .docx or .pdf")
-    text = _tidy(text_of(suffix, file.content)) if file.content else ""
-    markup = file.content.decode() if suffix in HTML_TYPES else None
-    return CorpusDocument(file.name, text, file.path, markup)
+    text = text_of(suffix, file.content) if file.content else ""
+    indexed = _UNINDEXED.sub("", text) if _UNINDEXED.search(text) else None
+    if suffix in HTML_TYPES:
+        indexed = file.content.decode()
+    return CorpusDocument(file.name, _tidy(text), file.path, indexed)
 
 
 def read_snapshot(name: str, config: Config, progress: Progress) -> Corpus:

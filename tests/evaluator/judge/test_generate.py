@@ -219,6 +219,13 @@ def test_each_type_is_read_and_each_other_file_is_named(model):
     assert names == ["a.pdf", "b.DOCX", "c.html", "d.txt", "e.pptx", "f.xlsx"]
 
 
+@pytest.mark.parametrize(("name", "mark"), [("a.html", " <i>Euro</i>"), ("a.txt", "\vEuro")])
+def test_a_passage_that_lightrag_would_hold_in_another_form_is_dropped(model, name, mark):
+    put({name: f"<p>{facts(1).replace(' Euro', mark)}</p>"})
+    model.answer = lambda *_: write_case(None, {"text": facts(1)})
+    assert "1  markup interrupts the passage" in generate(1, status=1).out
+
+
 def test_a_name_inside_another_matches_only_its_own_file(model):
     from ragsnap.evaluator.matching.documents import matches
 
@@ -264,18 +271,15 @@ def test_bad_input_is_named(model, arguments, message):
     assert message in ragsnap("cases", "generate", *arguments, status=2).err
 
 
-@pytest.mark.parametrize("answer", ["007", "1.10", "null", "nan", "[a]", "a: b", "3,5 %", "#1"])
+@pytest.mark.parametrize("answer", ["007", "1.10", "null", "nan", "[ab]", "a: b", "3,5 %", "#1"])
 def test_text_that_yaml_might_misread_loads_as_written(model, answer):
     passage = f"Der Code der Tür lautet {answer} seit gestern"
     put({"a; b, c.md": passage})
     model.answer = lambda *_: {"question": "Wie öffnet man?", "passage": passage, "answer": answer}
-    generate(1, status=None)
-    if Path("cases.yaml").exists():
-        [case] = written()
-        assert (case.expected_text, case.expected_answer) == (((passage,),), (answer,))
-        assert case.expected_documents == ("a; b, c.md",)
-    else:
-        assert answer == "[a]"
+    generate(1)
+    [case] = written()
+    assert (case.expected_text, case.expected_answer) == (((passage,),), (answer,))
+    assert case.expected_documents == ("a; b, c.md",)
 
 
 DE = "Die Probe-\nzeit dauert für alle neuen Beschäftigten „sechs Monate“."
@@ -288,6 +292,7 @@ RU = "Испытательный срок для всех новых сотру�
         (DE, "Wie lang ist die Probezeit?", DE.replace("-\n", ""), "6 Monate", None),
         (RU, "Сколько длится испытательный срок?", RU, "три месяца", None),
         (RU, "Сколько длится onboarding в HR?", RU, "три месяца", None),
+        (DE, "Wie lang probt Doctor Who?", DE, "sechs Monate", None),
         (DE, "", "", "", Drop.NO_QUESTION),
         (DE, "Wie lang?", DE.replace("sechs", "drei"), "drei Monate", Drop.NOT_IN_DOCUMENT),
         (DE, "Wie lang?", "…", "drei Monate", Drop.NOT_IN_DOCUMENT),
