@@ -81,7 +81,7 @@ def test_an_upgrade_between_two_spells_does_not_disturb_a_private_copy(here, mon
             sql(path, waiting.pop(0))
         return cursor
 
-    monkeypatch.setattr(short_reads, "SPELL_SECONDS", -1)
+    monkeypatch.setattr(short_reads, "BURST_SECONDS", -1)
     monkeypatch.setattr(short_reads, "execute", upgrading)
     with Snapshot(path) as snapshot, snapshot.steady():
         assert (format_of(path), snapshot.id()) == (3, snapshot_id)
