@@ -125,6 +125,11 @@ def _phrase(wording: str, said: str) -> TextRange | None:
             before = words[first - 1].plain if first else ""
             if not (_INDEFINITE.match(wording) and (is_number(before) or _HALF.fullmatch(before))):
                 return TextRange(words[first].start, words[last].end)
+        # After a number, the wording's first word has lost its ending, as a unit does.
+        as_unit = _plain(answer_words(wording, counting=counting, follows_number=True))
+        for first, last in _runs(as_unit, _plain(words)) if as_unit != wanted else ():
+            if first and is_number(words[first - 1].plain) and not _INDEFINITE.match(wording):
+                return TextRange(words[first].start, words[last].end)
     return None
 
 

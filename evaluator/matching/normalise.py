@@ -100,13 +100,15 @@ def is_number(word: str) -> bool:
     return word.lstrip("-")[:1].isdigit()
 
 
-def answer_words(text: str, *, counting: bool = False, wording: str = "") -> list[Token]:
+def answer_words(
+    text: str, *, counting: bool = False, wording: str = "", follows_number: bool = False
+) -> list[Token]:
     """Return the words that count. With `counting`, an indefinite article is the number 1."""
     kept = [_whole(word, text) for word in tokens(text, wording) if _COUNTS.search(word.plain)]
     words = list(_amounts(list(_dates(kept, text)), text))
     found: list[Token] = []
     for word, following in zip(words, [*words[1:], None], strict=False):
-        after_number = bool(found) and is_number(found[-1].plain)
+        after_number = is_number(found[-1].plain) if found else follows_number
         if following and _is_article(word, following, text):
             if counting and word.plain in _INDEFINITE and not is_number(following.plain):
                 found.append(word._replace(plain="1"))

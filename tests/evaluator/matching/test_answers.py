@@ -198,3 +198,8 @@ def test_a_gate_blames_no_lost_answer_on_other_rules(flags):
     write("out.json", json.dumps({"documents": [{"name": "a", "text": "x"}], "answer": "x"}))
     out = ragsnap("eval", "cases.yaml", *flags, "--baseline", "old.json", status=1)
     assert "different rules" in out.out + out.err and "c lost" not in out.out + out.err
+
+
+@pytest.mark.parametrize("wording", ["wegen seiner Lage", "Spiele", "Times Square", "голосов"])
+def test_a_wording_is_found_after_a_number_too(wording):
+    assert Answer(f"Im Jahr 2013 {wording}.").find([wording])
