@@ -16,7 +16,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
 from .rows import MOST_TITLE_ROWS, IsColumn, IsHeader, Row, SheetTable
-from .xlsx import CELL_COST, Budget, load_sheets
+from .xlsx import CELL_COST, CellBudget, load_sheets
 
 _log = logging.getLogger("ragsnap")
 
@@ -30,7 +30,7 @@ def read_sheets(file: Path, is_column: IsColumn, tests: Sequence[IsHeader]) -> l
     # openpyxl gives either the formulas or their results.
     values, formulas = _load(file, data_only=True), _load(file, data_only=False)
     tables = []
-    budget = Budget(file)
+    budget = CellBudget(file)
     sheets = [_Sheet(file, *pair, budget) for pair in zip(values, formulas, strict=True)]
     visible = [sheet for sheet in sheets if sheet.is_visible]
     is_header = next((t for t in tests if any(each.header_row(t) for each in visible)), tests[0])
@@ -54,7 +54,7 @@ def has_table(file: Path, is_header: IsHeader) -> bool:
         sheets = _load(file, data_only=True)
     except InputError:
         return False
-    return any(_Sheet(file, each, each, Budget(file)).header_row(is_header) for each in sheets)
+    return any(_Sheet(file, each, each, CellBudget(file)).header_row(is_header) for each in sheets)
 
 
 def _load(file: Path, *, data_only: bool) -> list[Worksheet]:
@@ -78,7 +78,9 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 class _Sheet:
-    def __init__(self, file: Path, values: Worksheet, formulas: Worksheet, budget: Budget) -> None:
+    def __init__(
+        self, file: Path, values: Worksheet, formulas: Worksheet, budget: CellBudget
+    ) -> None:
         self._budget = budget
         self.name = f"{file}, sheet '{printable(values.title)}'"
         self._merges = values.merged_cells.ranges

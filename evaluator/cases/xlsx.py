@@ -21,7 +21,7 @@ _OTHER_COST = 1_500
 _CELL_TAGS = frozenset(["row", "c", "v", "f", "is", "si", "t"])
 
 
-class Budget:
+class CellBudget:
     """What one reading of a file may still build. Each thing is paid for before it is kept."""
 
     def __init__(self, file: Path) -> None:
@@ -42,7 +42,7 @@ class _Archive(ZipFile):
 
     def __init__(self, file: Path) -> None:
         super().__init__(file)
-        self.budget = Budget(file)
+        self.budget = CellBudget(file)
 
     def open(self, name: Any, *args: Any, **kwargs: Any) -> IO[bytes]:
         cause = f"too many cells, formats or texts (in {name!r})"
