@@ -174,7 +174,10 @@ class Gates:
         alike = scored_alike([baseline, report], "recall", like=report).reports
         same_rules = baseline.configuration.text_rules == report.configuration.text_rules
         for old, new in _scored_in_both(*alike):
-            if lost := list(_lost(old, new, report.configuration.match, of_text=same_rules)):
+            lost = list(_lost(old, new, report.configuration.match, of_text=same_rules))
+            if baseline.configuration.judge == report.configuration.judge:
+                lost += _lost_grades(old, new)
+            if lost:
                 notes.append(f"{new.id} lost {', '.join(lost)}")
         return GateResults(checks, notes)
 
@@ -225,6 +228,9 @@ def _lost(old: Result, new: Result, match: Match, *, of_text: bool) -> Iterator[
         yield f"its answer{answer.how_often}"
     if (new.of("abstained") or 0) < (old.of("abstained") or 0):
         yield "its empty result"
+
+
+def _lost_grades(old: Result, new: Result) -> Iterator[str]:
     for metric in JUDGE_METRICS:
         then, now = old.of(metric), new.of(metric)
         if then is not None and now is not None and now < then:

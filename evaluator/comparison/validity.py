@@ -54,6 +54,7 @@ def validity(
         *(_unless_waived(each, accept) for side in (first, second) for each in unfrozen(side)),
         *_beside_the_metric(first, second, metric),
         *_scored_once(first, second, metric),
+        *_of_the_answers(first, second, metric),
         *shared_despite_differences(first, second),
         *confounders(first, second, max_skew, mend),
     ]
@@ -132,6 +133,15 @@ def _scored_once(first: Labelled, second: Labelled, metric: str) -> Iterator[Com
     ]:
         text = f"Left out, since only one version has {metric} for them: {first_few(ids)}."
         yield notice("scored_once", text, first.label, second.label, cases=len(ids))
+
+
+def _of_the_answers(first: Labelled, second: Labelled, metric: str) -> Iterator[ComparisonNotice]:
+    """Repeat what each report says of the grades that the verdict rests on."""
+    code = {"answer_correct": "answer_wording", "grounded": "judged_on_parts"}.get(metric)
+    for side in (first, second):
+        for each in side.report.notices:
+            if each.code == code:
+                yield notice(each.code, each.text, side.label, advice=each.advice)
 
 
 def _bearing_on(metric: str, *sides: Labelled) -> set[str]:

@@ -14,7 +14,7 @@ from ..cases.load import Case
 from ..metrics.table import JUDGE_METRICS, METRICS
 from ..reports.model import JudgeUsed
 from ..run.attempts import Attempt, ModelGrades, Settings, Trial
-from ..run.build import Hidden
+from ..run.hidden import Hidden
 from ..run.scoring import unscorable
 from .client import Budget, Judge, Question, Spent, Unanswered, prompt_hash
 from .evidence import MOST_CHARACTERS, within_limit

@@ -1,6 +1,5 @@
 """Scores a trial and makes its report."""
 
-import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +10,9 @@ from statistics import fmean, median, stdev
 
 from pydantic_core import to_jsonable_python
 
-from ...traffic.credentials.names import Names
 from ...traffic.credentials.public import public_text, public_value
-from ...traffic.credentials.suspects import disguised
 from ...traffic.credentials.values import Secrets
 from ...traffic.messages import iso_time
-from ...traffic.rules import Credentials
 from ...traffic.text import count
 from ..cases.load import Case, cases_hash
 from ..matching import TEXT_RULES
@@ -54,6 +50,7 @@ from ..reports.usage import Usage
 from ..targets.base import Retrieved
 from ..targets.spec import public_url
 from .attempts import Attempt, Settings, Trial
+from .hidden import Hidden
 from .label_checks import name_warnings, never_retrieved, wrong_member
 from .scorers import ScorerError
 from .scoring import metric_to_grade, passage_starts, score, unscorable, with_grades
@@ -64,18 +61,6 @@ _BYPASSED = (
     "ignores HTTPS_PROXY, give it RAGSNAP_<UPSTREAM>_URL as its base URL"
 )
 _MOST_WARNINGS = 20
-_QUERY = re.compile(r"""\?[^\s"'<>]+""")
-_NAMES = Names(Credentials())
-
-
-class Hidden(Secrets):
-    """Also puts a digest in the place of a URL's signature. The URL still names the same page."""
-
-    def scrub_text(self, text: str) -> str:
-        def query(found: re.Match[str]) -> str:
-            return disguised(found[0]) if _NAMES.without_credentials(found[0])[1] else found[0]
-
-        return _QUERY.sub(query, super().scrub_text(text))
 
 
 def make_report(

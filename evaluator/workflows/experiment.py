@@ -1,7 +1,6 @@
 """`ragsnap experiment`: records the versions together, and scores them all on one snapshot."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +12,6 @@ from pydantic import Field
 from ...proxy.receipt import Step
 from ...proxy.runs import Plan
 from ...proxy.server import Options
-from ...store.folder import UnknownSnapshot
-from ...store.reference import Reference
-from ...store.sharing.remotes import id_in_name
 from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
@@ -36,14 +32,10 @@ from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..targets.spec import Version
 from .experiment_file import ExperimentSpec, metric_for
+from .frozen import frozen_snapshot
 from .preflight import check_target
 from .recording import ExperimentRecording
 
-_log = logging.getLogger("ragsnap")
-_ANEW = (
-    "'%s' is recorded from nothing. To pay only for what its export lacks, stop and first run "
-    "`ragsnap snapshot import` on %s."
-)
 _JUDGED_NOW = (
     "The frozen sources confound the versions, so this verdict is on today's, "
     "where all were recorded together."
@@ -243,43 +235,8 @@ class Experiment:
         return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
-        """Find the snapshot, or else the file that was exported from it."""
-        spec, record = self._spec, self._steps.record
-        wanted, folder = self._steps.snapshot, spec.config.folder
-        if wanted is None:
-            beside = spec.folder / spec.file.snapshot
-            wanted = str(beside) if beside.is_file() else spec.file.snapshot
-        exports = folder.exports(wanted, spec.folder, spec.folder / "snapshots")
-        try:
-            path = folder.find(wanted, may_be_new=record, progress=self._progress)
-        except UnknownSnapshot as error:
-            if not exports:
-                advice = "`--record` records it, and `--snapshot` names another."
-                raise InputError(
-                    " ".join(filter(None, [error.fact, error.suggestion, advice]))
-                ) from None
-            return self._only_export(exports, Reference.parse(wanted).pin, error.fact)
-        if exports and not path.exists():
-            _log.warning(_ANEW, wanted, " or ".join(map(str, exports)))
-        return path
-
-    def _only_export(self, exports: list[Path], pin: str, missing: str) -> Path:
-        files = ", ".join(map(str, exports))
-        if self._steps.record:
-            raise InputError(
-                f"{missing} To record into an export of it ({files}), "
-                "first copy that in with `ragsnap snapshot import`."
-            )
-        if len(exports) > 1:
-            raise InputError(
-                f"{missing} It has several exports: {files}. Choose one with --snapshot FILE."
-            )
-        (export,) = exports
-        with Snapshot(export) as snapshot:
-            for expected in (id_in_name(export.name), pin):
-                Reference(str(export), expected).check(snapshot.id())
-        _log.warning("%s Its export %s is used.", missing, export)
-        return export
+        steps = self._steps
+        return frozen_snapshot(self._spec, steps.snapshot, self._progress, record=steps.record)
 
     def _count(self, trials: list[Trial]) -> None:
         self._counts += [pair for trial in trials for pair in trial.provenance.counts.items()]

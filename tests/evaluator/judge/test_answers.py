@@ -86,6 +86,7 @@ def test_text_matching_names_the_judge_once_and_asks_none(judge):
     report = evaluate(CASES, pipeline)
     assert str(report).count("--judge") == 1
     assert "model-labelled" not in str(report) and "modelLabelled" not in report.as_json()
+    assert str(compare(report, report, accept="live")).count("--judge") == 1
     assert judge.calls == 0
 
 
@@ -261,6 +262,16 @@ def test_an_experiment_judges_all_versions_within_one_limit(judge, service):
     judge.stop()
     again = ragsnap("reproduce", newest("experiment*.json", "whole"))
     assert again.out == "alt: identical\nneu: identical\n"
+
+
+@pytest.mark.slow
+def test_todays_sources_are_judged_by_the_same_grades(judge, service):
+    done = ragsnap("experiment", "e.yaml", "--record", "--live", "--judge")
+    assert judge.calls == 10
+    assert f"These effects are {LABEL}" in " ".join(done.out.split())
+    with viewer() as link, client(link) as web:
+        assert f'<small class="quiet">{LABEL}' in web.get("/reports").text
+        assert LABEL in web.get("/reports/trend").text
 
 
 def test_an_experiment_needs_the_judge_for_its_metrics(service):
