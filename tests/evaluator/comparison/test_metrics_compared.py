@@ -4,7 +4,7 @@ from ragsnap.evaluator.cases.load import Case
 from ragsnap.evaluator.comparison.pairs import same_question, scoring_difference
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.metrics.table import METRICS
-from ragsnap.evaluator.reports.model import Configuration, Report
+from ragsnap.evaluator.reports.model import Configuration, JudgeUsed, Report
 from ragsnap.evaluator.workflows.experiment_file import metric_for
 from ragsnap.traffic.errors import InputError
 from support.reports import result, version
@@ -96,5 +96,7 @@ def test_a_setting_bears_only_on_the_metrics_that_use_it():
         return {metric for metric in METRICS if scoring_difference(one, other, metric)}
 
     assert unlike(k=3) == {"ndcg", "judged"}
-    assert set(METRICS) - unlike(documents="chunks") == {"text_recall", "answer_correct"}
-    assert set(METRICS) - unlike(match="exact") == {"text_recall", "answer_correct", "abstained"}
+    of_text = {"text_recall", "answer_correct", "answer_judged", "grounded"}
+    assert set(METRICS) - unlike(documents="chunks") == of_text
+    assert set(METRICS) - unlike(match="exact") == {*of_text, "abstained"}
+    assert unlike(judge=JudgeUsed(model="m")) == {"answer_judged", "grounded"}
