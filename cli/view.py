@@ -21,6 +21,12 @@ from . import options, output
     show_default=True,
     help="The file that your grades go into.",
 )
+@click.option(
+    "--sample",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Open at this sheet of `ragsnap sample`, to grade it. Comparisons use it too.  "
+    "[default: sample.csv, if it is there]",
+)
 @options.config
 def view(
     *,
@@ -28,6 +34,7 @@ def view(
     listen: str,
     no_browser: bool,
     judgements: Path,
+    sample: Path | None,
     config_path: Path | None,
 ) -> None:
     """Browse this folder's reports, snapshots and proxy.
@@ -37,7 +44,7 @@ def view(
     import webbrowser
 
     from ..evaluator.viewer import app
-    from ..evaluator.viewer.workspace import Workspace
+    from ..evaluator.viewer.workspace import SAMPLE, Workspace
     from ..evaluator.workflows.evaluate import output_path
     from ..proxy.config import load_config
     from ..proxy.process import run_async
@@ -49,5 +56,6 @@ def view(
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    place = Workspace(output_path(reports), load_config(config_path), judgements)
-    run_async(app.view(place, listen, announce))
+    place = Workspace(output_path(reports), load_config(config_path), judgements, sample or SAMPLE)
+    # Whoever comes to grade should not pass the judge's scores on the way.
+    run_async(app.view(place, listen, "/sample" if sample else "/", announce))

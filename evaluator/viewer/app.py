@@ -17,12 +17,19 @@ from .guard import OriginGuard, restrict
 from .proxy import views as proxy
 from .rendering import WORKSPACE, explain_errors
 from .reports import views as reports
+from .sample import views as sample
 from .snapshots import ROUTES as SNAPSHOTS
 from .workspace import Workspace
 
 _log = logging.getLogger("ragsnap")
 
-_AREAS: tuple[web.RouteTableDef, ...] = (reports.routes, case.routes, *SNAPSHOTS, proxy.routes)
+_AREAS: tuple[web.RouteTableDef, ...] = (
+    reports.routes,
+    case.routes,
+    sample.routes,
+    *SNAPSHOTS,
+    proxy.routes,
+)
 
 
 def _application(workspace: Workspace, guard: OriginGuard) -> web.Application:
@@ -36,8 +43,8 @@ def _application(workspace: Workspace, guard: OriginGuard) -> web.Application:
 
 
 @asynccontextmanager
-async def viewing(workspace: Workspace, listen: str) -> AsyncIterator[str]:
-    """Serve the viewer, and yield the link that opens it."""
+async def viewing(workspace: Workspace, listen: str, start: str = "/") -> AsyncIterator[str]:
+    """Serve the viewer, and yield the link that opens it at the path `start`."""
     host, port = split_address(listen)
     if not is_loopback(host):
         _log.warning(
@@ -50,16 +57,18 @@ async def viewing(workspace: Workspace, listen: str) -> AsyncIterator[str]:
         assert runner.server is not None
         port = await listeners.bind(runner.server, host, port, "--listen")
         await listeners.start()
-        yield f"{base_url(host, port)}/?token={guard.token}"
+        yield f"{base_url(host, port)}{start}?token={guard.token}"
     finally:
         listeners.stop_accepting()
         await runner.cleanup()
 
 
-async def view(workspace: Workspace, listen: str, on_ready: Callable[[str], None]) -> None:
+async def view(
+    workspace: Workspace, listen: str, start: str, on_ready: Callable[[str], None]
+) -> None:
     """Serve until Ctrl-C."""
     stop = asyncio.Event()
     with on_stop_signal(lambda _: stop.set()):
-        async with viewing(workspace, listen) as link:
+        async with viewing(workspace, listen, start) as link:
             on_ready(link)
             await stop.wait()

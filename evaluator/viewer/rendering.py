@@ -96,7 +96,7 @@ def rendered(
         every = {**of_cases, **(links or {})}
         return HtmlRenderer(every, sorted_by=sorted_by, embed=fill).draw(blocks)
 
-    text = fill(template, {})
+    text = fill(template, {"has_sample": request.app[WORKSPACE].sample.exists()})
     # Recorded text may hold half of a surrogate pair.
     body = text.encode("utf-8", "replace")
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")

@@ -11,11 +11,14 @@ from cachetools import LRUCache
 from ...proxy.config import Config
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
+from ..judgements.sample import Sample
 from ..reports.find import json_files, snapshot_of
 from ..reports.load import load_versions
 from ..reports.model import Report
 
 T = TypeVar("T")
+
+SAMPLE = Path("sample.csv")
 
 _CACHED_BYTES = 300_000_000  # of the files that the values were made from
 
@@ -27,8 +30,11 @@ def state_of(file: Path) -> Hashable:
 
 
 class Workspace:
-    def __init__(self, reports: Path, config: Config, judgements: Path) -> None:
+    def __init__(
+        self, reports: Path, config: Config, judgements: Path, sample: Path = SAMPLE
+    ) -> None:
         self.reports, self.config, self.judgements = reports, config, judgements
+        self.sample = sample
         self._lock = threading.Lock()
         self._cache: LRUCache[Hashable, tuple[object, int]] = LRUCache(
             _CACHED_BYTES, getsizeof=lambda entry: entry[1]
@@ -70,6 +76,13 @@ class Workspace:
         return next(
             (each for each in versions if each.configuration.query_mode == mode), versions[0]
         )
+
+    def read_sample(self) -> Sample | None:
+        """Return people's check of a judge, if there is one. It is shared, so do not change it."""
+        if not self.sample.exists():
+            return None
+        key = "sample", state_of(self.sample)
+        return self.cached(key, lambda: Sample.read(self.sample), self.sample.stat().st_size)
 
     def snapshot_files(self) -> dict[str, Path]:
         """Return the snapshots by name: those in the config's folder, and exports that lie here."""

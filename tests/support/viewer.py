@@ -13,9 +13,9 @@ from ragsnap.proxy.session import LoopThread
 
 
 @contextmanager
-def viewer(reports="reports"):
+def viewer(reports="reports", sample="sample.csv"):
     """Yield the link that `ragsnap view` would print."""
-    place = Workspace(Path(reports), load_config(None), Path("judgements.csv"))
+    place = Workspace(Path(reports), load_config(None), Path("judgements.csv"), Path(sample))
     with LoopThread() as loop, loop.entered(viewing(place, "127.0.0.1:0")) as link:
         yield link
 
@@ -31,8 +31,11 @@ def client(link):
 
 
 @contextmanager
-def browser(link, width=1280, scheme="light"):
-    """Yield a page at the link. A console message or a request to elsewhere fails the test."""
+def browser(link, width=1280, scheme="light", expected=()):
+    """Yield a page at the link. A console message or a request to elsewhere fails the test.
+
+    `expected` holds a part of each message that is meant to come, in order.
+    """
     from playwright.sync_api import sync_playwright
 
     origin, noise = link.partition("?")[0], []
@@ -46,7 +49,8 @@ def browser(link, width=1280, scheme="light"):
         page.goto(link)
         yield page
         chromium.close()
-    assert noise == []
+    assert len(noise) == len(expected), noise
+    assert all(part in str(said) for part, said in zip(expected, noise, strict=True)), noise
 
 
 def fits(page):

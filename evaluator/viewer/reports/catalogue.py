@@ -136,6 +136,12 @@ def labelled(workspace: Workspace, *entries: ListedReport) -> list[Labelled]:
     return sides
 
 
+def path_of(workspace: Workspace, entry: ListedReport) -> str:
+    """Name a report as a command takes it."""
+    mode = f"#{entry.mode}" if entry.mode else ""
+    return f"{workspace.report_file(entry.name)}{mode}"
+
+
 def states(*entries: ListedReport) -> tuple[object, ...]:
     """Return the part of a cache key that stands for these reports as they are."""
     return tuple((entry.name, entry.state) for entry in entries)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ....traffic.errors import InputError
 from ...comparison.confounders import DAY, Labelled, requests_in_common
+from ...comparison.judge_check import models_behind
 from ...comparison.trend import Trend, trend
 from ...comparison.validity import validity
 from ...comparison.verdict import ComparisonReport, compare
+from ...judgements.sample import Sample
 from ...reports.model import Report
-from ..workspace import Workspace
+from ..workspace import Workspace, state_of
 from .catalogue import ListedReport, labelled, states
 
 
@@ -18,6 +21,8 @@ class Compared:
     sources: Literal["same", "differing", "unproven"]
     confounders: list[str]  # An invalid verdict does not list these among its reasons.
     requests_in_common: int
+    has_sample: bool
+    sample_fault: str  # why the sample's file could not be used
 
 
 def compared(
@@ -25,15 +30,27 @@ def compared(
 ) -> Compared:
     def judge() -> Compared:
         a, b = labelled(workspace, first, second)
-        found = compare([a, b], metric)
-        in_common = requests_in_common(a.report, b.report)
+        sample, fault = _sample_for(workspace, [a.report, b.report], metric)
+        found = compare([a, b], metric, sample=sample)
+        facts = requests_in_common(a.report, b.report), sample is not None, fault
         if confounders := validity(a, b, metric, DAY, accept=()).confounded:
-            return Compared(found, "differing", list(map(str, confounders)), in_common)
+            return Compared(found, "differing", list(map(str, confounders)), *facts)
         snapshot = _frozen_in(a.report)
         is_same = snapshot is not None and snapshot == _frozen_in(b.report)
-        return Compared(found, "same" if is_same else "unproven", [], in_common)
+        return Compared(found, "same" if is_same else "unproven", [], *facts)
 
-    return workspace.cached(("compared", states(first, second), metric), judge)
+    graded = workspace.sample.exists() and state_of(workspace.sample)
+    return workspace.cached(("compared", states(first, second), metric, graded), judge)
+
+
+def _sample_for(
+    workspace: Workspace, reports: list[Report], metric: str
+) -> tuple[Sample | None, str]:
+    """Return the sample if a model's grades are behind the metric, or why it cannot be read."""
+    try:
+        return (workspace.read_sample() if models_behind(reports, metric) else None), ""
+    except InputError as error:
+        return None, str(error)
 
 
 def _frozen_in(report: Report) -> str | None:

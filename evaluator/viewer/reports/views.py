@@ -15,7 +15,7 @@ from ..rendering import Paged, link, page
 from ..workspace import Workspace
 from . import blocks
 from .cases import CaseFilter, case_list, metric_of
-from .catalogue import ListedReport, catalogue, entry_of, experiment_of
+from .catalogue import ListedReport, catalogue, entry_of, experiment_of, path_of
 from .one import blocks_of
 from .verdicts import compared, trend_of
 
@@ -76,7 +76,8 @@ def comparison(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     first, second = entry_of(workspace, choice.a), entry_of(workspace, choice.b)
     metric = metric_of(workspace, choice)
     pair = compared(workspace, first, second, metric)
-    paths = [_path(workspace, first), _path(workspace, second)]
+    paths = [path_of(workspace, first), path_of(workspace, second)]
+    flags = ["--metric", metric, *(["--sample", str(workspace.sample)] if pair.has_sample else [])]
     cases, match = (
         _cases(request, workspace, choice),
         workspace.report(second.name).configuration.match,
@@ -92,7 +93,7 @@ def comparison(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "metrics": [each for each in first.metrics if each in second.metrics],
         "snapshots": [workspace.snapshot_of(first.name), workspace.snapshot_of(second.name)],
         "experiments": catalogue(workspace).experiments_with(first.name, second.name),
-        "command": shlex.join(["ragsnap", "compare", *paths, "--metric", metric]),
+        "command": shlex.join(["ragsnap", "compare", *paths, *flags]),
     }
 
 
@@ -141,8 +142,3 @@ def _cases(request: web.Request, workspace: Workspace, choice: CaseFilter) -> di
 def _series(entry: ListedReport) -> str:
     """Reports of several query modes are labelled by their file, and followed by their mode."""
     return entry.mode or entry.label
-
-
-def _path(workspace: Workspace, entry: ListedReport) -> str:
-    mode = f"#{entry.mode}" if entry.mode else ""
-    return f"{workspace.report_file(entry.name)}{mode}"
