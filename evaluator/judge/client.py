@@ -10,6 +10,7 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from ...proxy.config import CONFIG_FILE, Config
+from ...store.lock import Locked
 from ...store.reference import Reference
 from ...store.userfiles.environment import variables
 from ...store.userfiles.text import read_text
@@ -150,7 +151,10 @@ class Judge:
         lacking, barred = before, self._barred()
         if order and not barred:
             tries = [(questions[key], before[key].next_try) for key in order]
-            barred = await self._call(tries, lambda done: progress(stage, done, len(tries)))
+            try:
+                barred = await self._call(tries, lambda done: progress(stage, done, len(tries)))
+            except Locked:  # What is recorded still counts, and so does the caller's other work.
+                barred = f"another process is recording into {self.snapshot}. Wait until it ends"
             # Answers are read from the file, so that this run sees just what the next will.
             lacking = self._look_up({key: questions[key] for key in order})
         for key, now in lacking.items():

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ragsnap.evaluator.judge.client import Budget, Judge, Question, Unanswered
 from ragsnap.proxy.config import load_config
+from ragsnap.store.lock import WriteLock
 from ragsnap.traffic.errors import InputError
 from support.command import ragsnap
 from support.judge import StandInJudge, completion
@@ -216,3 +217,18 @@ def test_a_stopped_model_leaves_only_new_questions_unanswered(model):
 def test_a_wrong_config_names_its_mend(model, settings, words):
     with pytest.raises(InputError, match=words):
         Judge(model.configure(**settings))
+
+
+def test_a_snapshot_that_another_run_records_into_is_still_read(model):
+    judge = Judge(model.configure())
+    ask(judge, "a")
+    with WriteLock(judge.snapshot):
+        old, new = ask(Judge(load_config()), "a", "bb")
+    assert old.grade == 1 and "another process" in new.reason
+
+
+def test_a_shared_limit_may_shrink_between_asks(model):
+    judge = Judge(model.configure(), Budget(max_calls=9))
+    ask(judge, "a")
+    judge.allow(1)
+    assert grades(ask(judge, "bb", "ccc", "a")) == [2, None, 1]

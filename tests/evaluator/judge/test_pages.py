@@ -228,3 +228,26 @@ def test_ctrl_c_keeps_the_grades_so_far(model):
     assert process.returncode == 130 and b"resume" in said and b"Traceback" not in said
     assert [row["grade"] for row in rows().values()] == ["0", "0", "", ""]
     assert ragsnap("judge", SHEET, "--json").json["calls"] == 2
+
+
+def test_reports_on_the_grades_of_two_models_are_not_compared(model, pooled):
+    blank, reports = SHEET.read_bytes(), []
+    for name, grade in (("mild", 2), ("strict", 0)):
+        model.answer = lambda *_, grade=grade: {"reason": "", "grade": grade}
+        model.configure(judge={"model": name})
+        SHEET.write_bytes(blank)
+        ragsnap("judge", SHEET)
+        reports.append(write(f"{name}.json", json.dumps(scored())))
+    refused = ragsnap("compare", *reports, status=None)
+    assert refused.status and "The judgements changed" in refused.out + refused.err
+
+
+def test_the_judge_reads_the_whole_passages_that_a_report_kept(model):
+    text = "Vorwort. " * 50 + "Шесть месяцев."
+    output = {"answer": "6", "documents": [{"id": "good.md", "text": text}]}
+    write("pipeline.py", f"def run(prompt):\n    return {output!r}")
+    write_cases({"Wie lange?": ["own.md"]})
+    model.answer = lambda *_: {"reason": "", "verdict": "supported"}
+    evaluated("--function", "pipeline:run", "--judge")
+    ragsnap("pool", "reports")
+    assert rows()["good.md"]["text"] == text
