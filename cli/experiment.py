@@ -10,6 +10,7 @@ from ..traffic.text import printable
 from . import options, output
 from .compare import accept_option, junit_option, show
 from .pool import judgements_option, unlabelled_option
+from .sample import sample_option
 from .scores import print_dry_run, print_spent
 
 
@@ -27,6 +28,7 @@ from .scores import print_dry_run, print_spent
     "--now", metavar="S", help="As --live, but only replay this snapshot that --live recorded."
 )
 @judgements_option
+@sample_option
 @unlabelled_option
 @options.columns
 @options.scorers
@@ -50,6 +52,7 @@ def experiment(
     into: str | None,
     now: str | None,
     judgements: Path | None,
+    sample: Path | None,
     unlabelled: bool,
     columns: dict[str, list[str]],
     scorers: tuple[str, ...],
@@ -88,6 +91,7 @@ def experiment(
             "--approximate only replays: --record and --live get a real answer to every request."
         )
     kept = [("--snapshot", snapshot), ("--config", config_path), ("--judgements", judgements)]
+    kept += [("--sample", sample)]
     kept += [("--upstream", each) for each in upstreams] + [("--sites", each) for each in sites]
     kept += [("--accept", each) for each in accept] + [("--scorer", each) for each in scorers]
     kept += [("--columns", f"{key}={name}") for key, names in columns.items() for name in names]
@@ -105,6 +109,7 @@ def experiment(
         approximate=approximate,
         snapshot=snapshot,
         judgements=judgements,
+        sample=sample,
         unlabelled=unlabelled,
         columns=columns,
         judge=judge,

@@ -20,6 +20,7 @@ from ..comparison import verdict
 from ..comparison.confounders import DAY, Labelled
 from ..comparison.files import load_reports
 from ..comparison.gates import Gates
+from ..judgements.sample import Sample
 from ..matching.documents import Match
 from ..present.save import writable
 from ..reports.load import load_report
@@ -63,6 +64,7 @@ class _EvaluateArguments(Model):
 class _CompareArguments(Model):
     max_skew: Seconds
     accept: Several[Literal["live", "approximate"]]
+    sample: Path | None
 
 
 def evaluate(
@@ -179,14 +181,19 @@ def compare(
     metric: str | None = None,
     max_skew: float | str = DAY,
     accept: str | Iterable[str] = (),
+    sample: PathLike | None = None,
 ) -> ComparisonResult:
     """Compare each later report with the first, as `ragsnap compare` does.
 
-    Each is a result of `evaluate`, or the path of a saved JSON report.
+    Each is a result of `evaluate`, or the path of a saved JSON report. `sample` is the
+    filled-in file of `ragsnap sample`, by which a judge's verdict is corrected.
     """
-    given = _checked(_CompareArguments, max_skew=max_skew, accept=_listed(accept))
+    given = _checked(_CompareArguments, max_skew=max_skew, accept=_listed(accept), sample=sample)
+    graded = Sample.read(given.sample) if given.sample else None
     sides = _sides([old, new, *more])
-    found = verdict.compare(sides, metric, max_skew=given.max_skew, accept=given.accept)
+    found = verdict.compare(
+        sides, metric, max_skew=given.max_skew, accept=given.accept, sample=graded
+    )
     return ComparisonResult.of(found, sides)
 
 

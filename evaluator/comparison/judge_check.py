@@ -9,9 +9,10 @@ from ...traffic.text import count, printable
 from ..judgements.sample import RELEVANCE, Sample, lot
 from ..judgements.sample_rows import Graded, JudgeAgreement, check_behind, document_of, graded_in
 from ..metrics.ranking import judge
-from ..metrics.table import ranking_scores
+from ..metrics.table import JUDGE_METRICS, ranking_scores
 from ..reports.base import Record
 from ..reports.model import Configuration, Report, Result, model_labelled
+from .confounders import Labelled, has_metric
 from .correction import FEWEST_GRADED, Observed, corrected
 from .notices import ComparisonNotice, notice
 from .pairs import same_question
@@ -50,6 +51,13 @@ class JudgeCheck(Record):
 
 def models_behind(reports: Sequence[Report], metric: str) -> list[str]:
     return list(dict.fromkeys(name for report in reports for name in report.labelled_by(metric)))
+
+
+def sampled_metric(sides: Sequence[Labelled], sample: Sample) -> str | None:
+    """Choose the judge's metric of answers that a sample was drawn for, unless it has pages."""
+    checks = {row.check for row in sample.rows}
+    able = [name for name in JUDGE_METRICS if all(has_metric(side.report, name) for side in sides)]
+    return None if RELEVANCE in checks else next((name for name in able if name in checks), None)
 
 
 class _Figures(NamedTuple):

@@ -20,7 +20,7 @@ from ..reports.notices import Level
 from .changed_cases import ChangedCase, changed_cases
 from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
 from .correction import detectable_by
-from .judge_check import Correction, JudgeCheck, models_behind
+from .judge_check import Correction, JudgeCheck, models_behind, sampled_metric
 from .leaderboard import VersionSummary, summarised
 from .notices import ComparisonNotice, notice
 from .pairs import difference, more_text, paired, scoring_notes, text_sizes
@@ -147,6 +147,8 @@ def compare(
     sample: Sample | None = None,
 ) -> ComparisonReport:
     """Compare each report with the first. Links to the reports start from the folder `pages`."""
+    if sample and not metric:
+        metric = sampled_metric(reports, sample)
     metric = chosen_metric(reports, metric)
     reports, rescored = sides_alike(reports, metric)
     first, *others = reports

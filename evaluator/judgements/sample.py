@@ -117,6 +117,8 @@ class Sample:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. `ragsnap sample` draws one from reports.")
         tables = read_tables(path, lambda heading: heading.strip(' "').lower() in _COLUMNS)
         sample = cls(path)
         sample._headings = tables[0].header.cells if tables else []

@@ -24,6 +24,7 @@ from ..comparison.verdict import ComparisonReport, compare
 from ..judge.answers import AnswerJudge
 from ..judge.client import Budget, Spent
 from ..judgements.labels import labelled_cases
+from ..judgements.sample import Sample
 from ..reports.model import Report
 from ..reports.spending import Spending, cost_of_sources
 from ..run.attempts import Settings, Trial, evaluate
@@ -77,6 +78,7 @@ class Steps:
     snapshot: str | None = None  # in place of the one that the file names
     now: str | None = None  # what an earlier `live` recorded, to be replayed in its place
     judgements: Path | None = None
+    sample: Path | None = None  # in place of the file's
     unlabelled: bool = False
     judge: bool = False  # also if the file does not ask for it
     dry_run: bool = False
@@ -106,6 +108,8 @@ class Experiment:
             columns={**file.columns, **(steps.columns or {})},
         )
         self._cases = self._labelling.cases
+        sample = steps.sample or (spec.folder / file.sample if file.sample else None)
+        self._sample = Sample.read(sample) if sample else None
         self._metric = metric_for(self._cases, file.metric, spec.scorers, judged=judged)
         for version in spec.versions:
             check_target(self._cases, version.target, judged=judged)
@@ -316,6 +320,7 @@ class Experiment:
             max_skew=file.max_skew,
             accept=self._steps.accept,
             mend=self._mend(reports),
+            sample=self._sample,
         )
 
     def _mend(self, reports: list[Report]) -> str:

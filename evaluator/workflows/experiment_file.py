@@ -55,6 +55,7 @@ class ExperimentFile(Model):
     metric: str | None = None
     scorers: Several[str] = ()  # each as `module:function`
     judge: bool = False
+    sample: str | None = None  # people's grades, which correct the judge's
     k: Annotated[int, Field(ge=1)] = 10
     match: Match = "contains"
     documents: Literal["all", "chunks"] | None = None  # for each LightRAG that does not say

@@ -47,24 +47,33 @@ def answered(name, answer, grade, **fields):
     return Result(**asked, answer=answer, answer_judged=grade, reasons=reasons, **fields)
 
 
-def answers(chance, cases=300, *, errs=0.15, bias=0.05, gain=0.0, right=0.7, alike=0.0, same=0.0):
-    """Two versions, of which the second is truly `gain` better.
+def grades(chance, cases=300, *, errs=0.15, bias=0.05, gain=0.0, right=0.7, alike=0.0, same=0.0):
+    """Yield each case's two answers, as their words, people's grade and the judge's.
 
-    The judge errs at the rate `errs` on both, and on equal versions favours the second by `bias`.
-    In the share `alike` of cases both are right or both wrong, and in `same` their words are equal.
+    The second version is truly `gain` better. The judge errs at the rate `errs` over the two,
+    and on equal versions favours the second by `bias`. In the share `alike` of cases the two are
+    right or wrong together, and in `same` their words are equal.
     """
-    truth, sides = {}, ([], [])
-    for case in range(cases):
-        luck, is_same = chance.random(), chance.random() < same
-        is_alike = chance.random() < alike
-        for side, lean in enumerate((-bias / 2, bias / 2)):
-            if not (side and is_same):
-                answer = f"Antwort {chance.getrandbits(48):x}"
-                is_right = (luck if is_alike else chance.random()) < right + side * gain
-                error = errs - lean / 2 / right if is_right else errs + lean / 2 / (1 - right)
-                truth[answer], grade = int(is_right), float(is_right != (chance.random() < error))
-            sides[side].append(answered(f"c{case}", answer, grade))
-    return World([version("alt", sides[0], **JUDGED), version("neu", sides[1], **JUDGED)], truth)
+
+    def answer(is_right, lean):
+        error = errs - lean / 2 / right if is_right else errs + lean / 2 / (1 - right)
+        by_judge = is_right != (chance.random() < error)
+        return f"Antwort {chance.getrandbits(48):x}", int(is_right), float(by_judge)
+
+    for _ in range(cases):
+        luck = chance.random()
+        old = answer(luck < right, -bias / 2)
+        luck = luck if chance.random() < alike else chance.random()
+        yield old, old if chance.random() < same else answer(luck < right + gain, bias / 2)
+
+
+def answers(chance, cases=300, **settings):
+    old, new = zip(*grades(chance, cases, **settings), strict=True)
+    versions = [
+        version(label, [answered(f"c{n}", a[0], a[2]) for n, a in enumerate(side)], **JUDGED)
+        for label, side in (("alt", old), ("neu", new))
+    ]
+    return World(versions, {words: by_people for words, by_people, _ in old + new})
 
 
 def ranked(name, ranking, grades):

@@ -1,4 +1,4 @@
-"""Seeded simulations of a judge that errs and takes sides, through `compare`."""
+"""Seeded simulations of a judge that errs and takes sides."""
 
 from random import Random
 from statistics import fmean
@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pytest
 
 from ragsnap.evaluator.comparison.correction import Observed, corrected
-from ragsnap.evaluator.comparison.statistics import ALPHA, estimate
+from ragsnap.evaluator.comparison.statistics import ALPHA, estimate, p_value
 from ragsnap.evaluator.comparison.verdict import compare
-from support.checked import answers, pages
+from support.checked import answers, grades, pages
 
 
 class Rates(NamedTuple):
@@ -18,32 +18,53 @@ class Rates(NamedTuple):
     coverage: float
     width: float
     width_alone: float  # of people's grades without the judge's
-    narrower: float
 
 
-def simulated(trials, graded=50, make=answers, metric="answer_judged", truth=0.0, **settings):
-    chance, rows = Random(2026), []
-    for trial in range(trials):
-        world = make(chance, **settings)
-        sample = world.sample(graded, trial, metric if make is answers else "relevance")
-        (found,) = compare(world.versions, metric, sample=sample).comparisons
-        assert found.sound
-        assert found.is_corrected
-        width, alone = found.high - found.low, 0.0
-        if make is answers:
-            pairs = zip(sample.rows[::2], sample.rows[1::2], strict=True)
-            people = estimate([new.grade - old.grade for old, new in pairs])
-            alone = people.high - people.low
-        verdicts = found.verdict != "inconclusive", found.judge.uncorrected.p < ALPHA
-        rows.append((*verdicts, found.low <= truth <= found.high, width, alone, width < alone))
+def rates_of(trials, truth=0.0):
+    """Each trial is a corrected estimate, the judge's own p, and people's differences."""
+    rows = []
+    for found, unchecked, people in trials:
+        alone = estimate(people) if people else found
+        covers = found.low <= truth <= found.high
+        widths = found.high - found.low, alone.high - alone.low
+        rows.append((found.p < ALPHA, unchecked < ALPHA, covers, *widths))
     rates = Rates(*map(fmean, zip(*rows, strict=True)))
-    print(graded, metric, settings, *(f"{k}={v:.3f}" for k, v in rates._asdict().items()))
+    print(*(f"{name}={figure:.3f}" for name, figure in rates._asdict().items()))
     return rates
 
 
-@pytest.mark.slow
-def test_a_judge_that_errs_and_takes_sides_gives_equal_versions_no_verdict():
-    rates = simulated(400, errs=0.15, bias=0.05)
+def compared(trials, make=answers, metric="answer_judged", **settings):
+    chance = Random(2026)
+    for trial in range(trials):
+        world = make(chance, **settings)
+        sample = world.sample(50, trial, metric if make is answers else "relevance")
+        (found,) = compare(world.versions, metric, sample=sample).comparisons
+        assert found.judge.graded_cases == 50
+        assert found.verdict in (("better", "worse") if found.p < ALPHA else ("inconclusive",))
+        pairs = zip(sample.rows[::2], sample.rows[1::2], strict=True) if make is answers else []
+        yield found, found.judge.uncorrected.p, [new.grade - old.grade for old, new in pairs]
+
+
+def estimated(trials, graded=50, **settings):
+    """The same without reports, which is ten times as fast."""
+    chance = Random(2026)
+    for _ in range(trials):
+        cases = [(a is b, b[2] - a[2], b[1] - a[1]) for a, b in grades(chance, **settings)]
+        seen = Observed(
+            [0.0 for is_same, _, _ in cases if is_same],
+            [(judge, people) for is_same, judge, people in cases[:graded] if not is_same],
+            [judge for is_same, judge, _ in cases[graded:] if not is_same],
+        )
+        _, judge, people = zip(*cases, strict=True)
+        yield corrected(seen), p_value(judge), people[:graded]
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [pytest.param(300, marks=pytest.mark.slow), pytest.param(1000, marks=pytest.mark.stress)],
+)
+def test_a_judge_that_errs_and_takes_sides_gives_equal_versions_no_verdict(trials):
+    rates = rates_of(compared(trials, errs=0.15, bias=0.05))
     assert rates.verdicts <= 0.07
     assert rates.coverage >= 0.93
     assert rates.width < rates.width_alone
@@ -54,29 +75,31 @@ def test_a_judge_that_errs_and_takes_sides_gives_equal_versions_no_verdict():
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
-        {"graded": 3},
-        {"graded": 10},
-        {"graded": 20},
-        {"graded": 100},
+        *({"graded": graded} for graded in (3, 10, 20, 100)),
         {"errs": 0.0, "bias": 0.0},
-        {"errs": 0.05},
-        {"errs": 0.3},
-        {"errs": 0.5},
+        *({"errs": errs} for errs in (0.05, 0.3, 0.5)),
         {"bias": 0.15},
         {"alike": 0.7},
         {"same": 0.8},
-        {"gain": 0.2, "truth": 0.2},
-        {"make": pages, "metric": "mrr"},
-        # A case counts if one of its three pages is relevant. Only a first page can move its MRR.
-        {"make": pages, "metric": "mrr", "gain": 0.3, "truth": 0.3 * 0.85 / (1 - 0.6 * 0.3 * 0.7)},
+        {"gain": 0.2},
     ],
     ids=str,
 )
 def test_other_judges_and_samples(settings):
-    rates = simulated(1000, **settings)
+    rates = rates_of(estimated(1000, **settings), truth=settings.get("gain", 0.0))
     assert rates.coverage >= 0.93
-    assert settings.get("gain") or rates.verdicts <= 0.07
+    assert "gain" in settings or rates.verdicts <= 0.07
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("gain", [0.0, 0.3])
+def test_a_judge_of_pages(gain):
+    # A case counts if one of its three pages is relevant. A first page adds 1 to its MRR, or a half
+    # if the second is relevant.
+    truth = gain * 0.85 / (1 - 0.6 * (0.6 - gain) * 0.7)
+    rates = rates_of(compared(300, pages, "mrr", gain=gain), truth)
+    assert rates.coverage >= 0.93
+    assert gain or rates.verdicts <= 0.07
 
 
 def test_a_sample_without_a_disagreement_leaves_room_for_one():

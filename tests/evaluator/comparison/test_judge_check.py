@@ -1,16 +1,19 @@
 """From `ragsnap sample` to a corrected verdict, and what becomes of a sheet that is not whole."""
 
 import csv
+import json
 from pathlib import Path
 from random import Random
 
 import pytest
 
+from ragsnap import evaluator
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.judgements.sample import Sample
 from ragsnap.evaluator.judgements.sample_rows import JudgeAgreement
 from support.checked import JUDGED, POOLED, World, answered, answers, pages, ranked
 from support.command import ragsnap
+from support.judge import StandInJudge
 from support.pipelines import write
 from support.reports import drawn, saved, scoring, version
 
@@ -199,3 +202,32 @@ def test_kappa():
     pairs = [(1, 1)] * 20 + [(1, 0)] * 5 + [(0, 1)] * 10 + [(0, 0)] * 15
     assert str(JudgeAgreement.of(pairs)) == "35 of 50 grades (70%; kappa 0.40)"
     assert JudgeAgreement.of([(3, 1), (2, 2)]).kappa is None
+
+
+def test_python_takes_a_sample_and_its_metric():
+    found = evaluator.compare(*graded(flattered()), sample="sample.csv")
+    assert (found.metric, found.verdict) == ("answer_judged", "inconclusive")
+    assert "corrected" in str(found)
+
+
+@pytest.mark.slow
+def test_an_experiment_is_corrected_with_the_judge_stopped(standin):
+    service = standin(lambda seen: {"answer": f"{seen.path} {seen.json['q']}"})
+    cases = [{"id": f"c{n}", "prompt": f"Frage {n}", "expected_answer": "x"} for n in range(12)]
+    asking = {"body": {"q": "{prompt}"}, "answer": "$.answer"}
+    versions = [
+        {"name": name, "http": {"url": f"{service.url}/{name}", **asking}} for name in ("a", "b")
+    ]
+    design = {"cases": "cases.json", "snapshot": "s", "judge": True, "versions": versions}
+    write("cases.json", json.dumps(cases))
+    write("e.yaml", json.dumps(design))
+    with StandInJudge(lambda _, data: {"reason": "So.", "agrees": "/b" in data["answer"]}) as judge:
+        judge.configure()
+        assert "judge is unchecked" in ragsnap("experiment", "e.yaml", "--record", "-o", "r").out
+    assert "draws one" in ragsnap("experiment", "e.yaml", "--sample", "sample.csv", status=2).err
+    ragsnap("sample", "r", "-n", 10)
+    rewrite(lambda rows: [row | {"grade": 1} for row in rows])
+    write("e.yaml", json.dumps(design | {"sample": "sample.csv"}))
+    (found,) = ragsnap("experiment", "e.yaml", "--json").json["comparisons"]
+    assert (found["verdict"], found["delta"]) == ("inconclusive", 0)
+    assert found["judge"]["uncorrected"]["delta"] == 1
