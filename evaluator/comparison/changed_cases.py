@@ -16,6 +16,7 @@ _Output = TypeVar("_Output")
 
 _MOST_CASES = 10
 _QUOTED_CHARACTERS = 60
+_REASON_CHARACTERS = 160
 
 
 class ChangedCase(Record):
@@ -45,6 +46,8 @@ def _change(old: Result, new: Result, metric: str, match: Match) -> str:
     facts = METRICS[metric]
     if facts.is_custom:
         change = _output(old, new, match)
+    elif facts.by_judge:
+        change = _by_judge(old, new, metric)
     elif facts.reads == "text":
         change = _passages(old, new)
     elif facts.reads == "answer":
@@ -70,6 +73,16 @@ def _output(old: Result, new: Result, match: Match) -> str:
         words = f"the answer says {_quoted(answer)}" if answer else "no answer"
         parts.append(words if after[answer] == 1 else f"{words} in some repeats")
     return "; ".join(parts)
+
+
+def _by_judge(old: Result, new: Result, metric: str) -> str:
+    """Quote an answer of the second version that was graded the way that the case moved."""
+    repeats = [each for each in repeats_of(new) if each.of(metric) is not None] or [new]
+    choose = max if difference(old, new, metric) > 0 else min
+    graded = choose(repeats, key=lambda each: each.of(metric) or 0)
+    words = f"the answer says {_quoted(graded.answer)}" if graded.answer else "no answer"
+    reason = graded.reasons.get(metric)
+    return f"{words}; the judge: {_quoted(reason, _REASON_CHARACTERS)}" if reason else words
 
 
 def _shares(outputs: Iterable[_Output]) -> dict[_Output, float]:
@@ -111,8 +124,8 @@ def _lengths(old: Result, new: Result) -> str:
     return f"retrieved {before} → {after} documents" if before != after else ""
 
 
-def _quoted(text: str) -> str:
+def _quoted(text: str, most: int = _QUOTED_CHARACTERS) -> str:
     line = " ".join(text.split())
-    if len(line) > _QUOTED_CHARACTERS:
-        line = line[:_QUOTED_CHARACTERS].rstrip() + "…"
+    if len(line) > most:
+        line = line[:most].rstrip() + "…"
     return f'"{line}"'

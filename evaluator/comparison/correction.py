@@ -12,7 +12,7 @@ from statistics import NormalDist, fmean
 from .statistics import ALPHA, POWER, Estimate, estimate
 
 # With fewer graded cases than these, nothing is assumed about the others.
-FEWEST_GRADED = 10
+_FEWEST_GRADED = 5
 _NORMAL = NormalDist()
 
 
@@ -52,7 +52,7 @@ class Observed:
 
 def corrected(seen: Observed) -> Estimate:
     """Return the corrected mean, with an interval for both the choice of cases and the judge."""
-    if not seen.ungraded or len(seen.graded) < FEWEST_GRADED:
+    if not seen.ungraded or len(seen.graded) < _FEWEST_GRADED:
         return _at_worst(seen)
     z = _NORMAL.inv_cdf(1 - ALPHA / 2)
     both = _normal(seen, 0.0), _normal(seen, z**2)
@@ -82,17 +82,19 @@ def _at_worst(seen: Observed) -> Estimate:
 def _normal(seen: Observed, padding: float) -> tuple[float, float]:
     """Return a centre and its standard error, with `padding` pseudo-cases at +1 and -1.
 
-    Among the judge's errors, these stand for those too rare to have been seen in the sample.
+    In the sample, these stand for errors of the judge's that are too rare to have been seen.
     """
     graded, ungraded, weight = len(seen.graded), len(seen.ungraded), seen.weight()
-    errors = [people - weight * judge for judge, people in seen.graded]
-    bias = fsum(errors) / (graded + padding)
-    scatter = (fsum(error**2 for error in errors) + padding) / (graded + padding) - bias**2
-    scatter *= graded / (graded - 2)  # The weight and the bias were fitted to these errors.
+    # What each graded case says of the mean of the ungraded ones.
+    typical = fmean(seen.ungraded)
+    guesses = [people + weight * (typical - judge) for judge, people in seen.graded]
+    rest = fsum(guesses) / (graded + padding)
+    scatter = (fsum(guess**2 for guess in guesses) + padding) / (graded + padding) - rest**2
+    scatter *= graded / (graded - 2)  # The weight and the mean were fitted to these cases.
     of_judge = max(scatter, 0.0) * (1 / (graded + padding) + 1 / ungraded) * ungraded**2
 
     cases = seen.cases + padding
-    centre = (fsum(seen.known) + ungraded * (weight * fmean(seen.ungraded) + bias)) / cases
+    centre = (fsum(seen.known) + ungraded * rest) / cases
     unseen = (fsum(people**2 for _, people in seen.graded) + padding) / (graded + padding)
     squares = fsum(value**2 for value in seen.known) + ungraded * unseen + padding
     of_cases = max(squares / cases - centre**2, 0.0) / cases

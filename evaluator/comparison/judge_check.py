@@ -13,12 +13,13 @@ from ..metrics.table import JUDGE_METRICS, ranking_scores
 from ..reports.base import Record
 from ..reports.model import Configuration, Report, Result, model_labelled
 from .confounders import Labelled, has_metric
-from .correction import FEWEST_GRADED, Observed, corrected
+from .correction import Observed, corrected
 from .notices import ComparisonNotice, notice
 from .pairs import same_question
 from .scale import Scale
 from .statistics import Estimate
 
+_SMALL_SAMPLE = 10
 _DRAW_AGAIN = "Run `ragsnap sample` on these reports with this file as -o: it adds what is lacking."
 
 
@@ -156,14 +157,14 @@ class Correction:
         if gap := self._gap_in_words():
             yield notice("sample_gap", gap[0], *versions, advice=gap[1])
         seen = _observed(self._cases, "difference")
-        if self._graded and seen.ungraded and len(seen.graded) < FEWEST_GRADED:
+        if self._graded and seen.ungraded and len(seen.graded) < _SMALL_SAMPLE:
             differing = count(len(seen.graded) + len(seen.ungraded), "case")
             yield notice(
                 "small_sample",
                 f"People graded only {len(seen.graded)} of the {differing} in which the judge can "
-                "move the difference, so the interval lets it be wrong in all the others.",
+                "move the difference, which says little of its mistakes in the others.",
                 *versions,
-                advice=f"It takes {FEWEST_GRADED}; `ragsnap sample` with a higher -n adds cases.",
+                advice="To narrow the interval, add cases: `ragsnap sample` with a higher -n.",
             )
 
     def _gap_in_words(self) -> tuple[str, str] | None:

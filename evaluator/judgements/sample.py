@@ -55,7 +55,7 @@ _SHOWN = ("case", "check", "prompt", "history", "expected", "answer", "document"
 _COLUMNS = (*_SHOWN, "task", "grade", "text", "seed")
 _REQUIRED = ("case", "check", "prompt", "grade", "seed")
 _MORE_TEXT = re.compile(r"text(_\d+)?")
-_WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
+_WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?(?:[Ee]\+00)?")
 _UNSEEN = re.compile(r"[\s\u200b-\u200f\u2060\ufeff\xad]")
 
 

@@ -1,5 +1,6 @@
 """Seeded simulations of a judge that errs and takes sides."""
 
+from math import comb, nan
 from random import Random
 from statistics import fmean
 from typing import NamedTuple
@@ -7,28 +8,28 @@ from typing import NamedTuple
 import pytest
 
 from ragsnap.evaluator.comparison.correction import Observed, corrected
-from ragsnap.evaluator.comparison.statistics import ALPHA, estimate, p_value
+from ragsnap.evaluator.comparison.statistics import ALPHA, estimate
 from ragsnap.evaluator.comparison.verdict import compare
 from support.checked import answers, grades, pages
 
 
 class Rates(NamedTuple):
     verdicts: float
-    unchecked_verdicts: float
     coverage: float
     width: float
     width_alone: float  # of people's grades without the judge's
 
 
 def rates_of(trials, truth=0.0):
-    """Each trial is a corrected estimate, the judge's own p, and people's differences."""
-    rows = []
-    for found, unchecked, people in trials:
-        alone = estimate(people) if people else found
-        covers = found.low <= truth <= found.high
-        widths = found.high - found.low, alone.high - alone.low
-        rows.append((found.p < ALPHA, unchecked < ALPHA, covers, *widths))
-    rates = Rates(*map(fmean, zip(*rows, strict=True)))
+    """Each trial is a corrected estimate, and any differences by people to try alone."""
+    found = [each for each, _ in trials]
+    alone = [estimate(people) for _, people in trials if people]
+    rates = Rates(
+        fmean(each.p < ALPHA for each in found),
+        fmean(each.low <= truth <= each.high for each in found),
+        fmean(each.high - each.low for each in found),
+        fmean(each.high - each.low for each in alone) if alone else nan,
+    )
     print(*(f"{name}={figure:.3f}" for name, figure in rates._asdict().items()))
     return rates
 
@@ -42,21 +43,20 @@ def compared(trials, make=answers, metric="answer_judged", **settings):
         assert found.judge.graded_cases == 50
         assert found.verdict in (("better", "worse") if found.p < ALPHA else ("inconclusive",))
         pairs = zip(sample.rows[::2], sample.rows[1::2], strict=True) if make is answers else []
-        yield found, found.judge.uncorrected.p, [new.grade - old.grade for old, new in pairs]
+        yield found, [new.grade - old.grade for old, new in pairs]
 
 
 def estimated(trials, graded=50, **settings):
-    """The same without reports, which is ten times as fast."""
+    """The same without reports, which is much faster."""
     chance = Random(2026)
-    for _ in range(trials):
+    for trial in range(trials):
         cases = [(a is b, b[2] - a[2], b[1] - a[1]) for a, b in grades(chance, **settings)]
         seen = Observed(
             [0.0 for is_same, _, _ in cases if is_same],
             [(judge, people) for is_same, judge, people in cases[:graded] if not is_same],
             [judge for is_same, judge, _ in cases[graded:] if not is_same],
         )
-        _, judge, people = zip(*cases, strict=True)
-        yield corrected(seen), p_value(judge), people[:graded]
+        yield corrected(seen), [people for _, _, people in cases[:graded] if trial < 100]
 
 
 @pytest.mark.parametrize(
@@ -64,29 +64,34 @@ def estimated(trials, graded=50, **settings):
     [pytest.param(300, marks=pytest.mark.slow), pytest.param(1000, marks=pytest.mark.stress)],
 )
 def test_a_judge_that_errs_and_takes_sides_gives_equal_versions_no_verdict(trials):
-    rates = rates_of(compared(trials, errs=0.15, bias=0.05))
+    found = list(compared(trials, errs=0.15, bias=0.05))
+    rates = rates_of(found)
     assert rates.verdicts <= 0.07
     assert rates.coverage >= 0.93
     assert rates.width < rates.width_alone
-    assert rates.unchecked_verdicts > 0.15  # So there was something to correct.
+    unchecked = fmean(each.judge.uncorrected.p < ALPHA for each, _ in found)
+    print(f"{unchecked=:.3f}")
+    assert unchecked > 0.15  # So there was something to correct.
 
 
 @pytest.mark.stress
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"graded": graded} for graded in (3, 10, 20, 100)),
+        *({"graded": graded} for graded in (5, 10, 20, 100)),
         {"errs": 0.0, "bias": 0.0},
         *({"errs": errs} for errs in (0.05, 0.3, 0.5)),
         {"bias": 0.15},
         {"alike": 0.7},
         {"same": 0.8},
+        {"same": 0.8, "bias": 0.15, "graded": 30},
+        {"gain": 0.7, "right": 0.2, "bias": 0.1, "graded": 20},
         {"gain": 0.2},
     ],
     ids=str,
 )
 def test_other_judges_and_samples(settings):
-    rates = rates_of(estimated(1000, **settings), truth=settings.get("gain", 0.0))
+    rates = rates_of(list(estimated(1000, **settings)), truth=settings.get("gain", 0.0))
     assert rates.coverage >= 0.93
     assert "gain" in settings or rates.verdicts <= 0.07
 
@@ -97,7 +102,7 @@ def test_a_judge_of_pages(gain):
     # A case counts if one of its three pages is relevant. A first page adds 1 to its MRR, or a half
     # if the second is relevant.
     truth = gain * 0.85 / (1 - 0.6 * (0.6 - gain) * 0.7)
-    rates = rates_of(compared(300, pages, "mrr", gain=gain), truth)
+    rates = rates_of(list(compared(300, pages, "mrr", gain=gain)), truth)
     assert rates.coverage >= 0.93
     assert gain or rates.verdicts <= 0.07
 
@@ -111,6 +116,22 @@ def test_a_sample_without_a_disagreement_leaves_room_for_one():
     assert found.high > trusted.high
     # Nor where the versions never differ for the judge: 50 cases cannot rule out one in twenty.
     assert corrected(Observed([], [(0.0, 0.0)] * 50, [0.0] * 250)).high > 0.05
+
+
+@pytest.mark.parametrize("graded", [5, 10, 20, 50])
+def test_a_judge_that_always_prefers_one_version_is_allowed_for(graded):
+    """Its errors are as large as can be. The chance of each sample is exact here."""
+    found = [
+        corrected(Observed([], [(1, -1)] * lost + [(1, 1)] * (graded - lost), [1] * 1000))
+        for lost in range(graded + 1)
+    ]
+    for losing in (percent / 100 for percent in range(1, 100)):
+        coverage = sum(
+            comb(graded, lost) * losing**lost * (1 - losing) ** (graded - lost)
+            for lost, each in enumerate(found)
+            if each.low <= 1 - 2 * losing <= each.high
+        )
+        assert coverage >= 0.93, losing
 
 
 def test_a_sample_of_all_cases_gives_what_people_alone_give():

@@ -54,6 +54,8 @@ def test_peoples_grades_take_a_flattering_judges_verdict_away():
     unchecked = ragsnap("compare", *files, *BY_ANSWERS, "--json").json
     assert unchecked["verdict"] == "better"
     assert "model-labelled (richter-1), and the judge is unchecked" in unchecked["claim"]
+    moved = unchecked["movers"][0]["documents"]
+    assert moved == 'the answer says "этак 0"; the judge: "GEHEIMER GRUND"'
 
     found = checked(files)
     assert found["verdict"] == "inconclusive"

@@ -66,3 +66,10 @@ def test_a_pool_is_no_sample(tmp_path):
     (path := tmp_path / "pool.csv").write_text("case,prompt,document,grade,text\nq,p,d,1,t\n")
     with pytest.raises(InputError, match="drawn at random"):
         Sample.read(path)
+
+
+@pytest.mark.parametrize("cell", ["1", "1,0", "1.00", "1E+00", " 1 "])
+def test_a_grade_is_read_as_a_spreadsheet_saves_it(tmp_path, cell):
+    path = tmp_path / "sample.csv"
+    path.write_text(f"Case;Check;Prompt;Grade;Seed\nq;grounded;p;{cell};0\n", "utf-8")
+    assert [row.grade for row in Sample.read(path).rows] == [1]
