@@ -85,7 +85,7 @@ class AnswerJudge:
     def __init__(
         self, config: Config, budget: Budget, metrics: Collection[str] = JUDGE_METRICS
     ) -> None:
-        self._config, self._budget = config, budget
+        self._budget = budget
         self._judge = Judge(config, budget)
         self._rubrics = {name: self._judge.rubric(name, _RUBRICS[name]) for name in metrics}
         # How much text the judge reads bears on a grade as the rubric does.
@@ -101,9 +101,7 @@ class AnswerJudge:
     def allow(self, calls: int | None) -> None:
         """Set how many more calls may be made, where others draw on the same limit."""
         if calls is not None:
-            budget = replace(self._budget, max_calls=self.spent.calls + calls)
-            self._judge = Judge(self._config, budget)
-            self._judge.spent = self.spent
+            self._judge.allow(calls)
 
     def at_most(self, cases: Sequence[Case], attempts: int) -> AtMost:
         """Count the calls for so many attempts at each case, if no two answers are the same."""
