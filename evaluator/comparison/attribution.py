@@ -105,7 +105,7 @@ def attribute(
         cases = count(len(common), "case")
         found.claim += f" This is on the {cases} with {metric} in both versions, then and now."
     if fair.judge:
-        found.claim += f" These effects are {fair.judge.label}, and do not allow for its mistakes."
+        found.claim += f" The four effects are {fair.judge.label}, and are not corrected."
     if found.unjudged:
         found.claim += f" {_of_unjudged(found.unjudged)}"
     return found

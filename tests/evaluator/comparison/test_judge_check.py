@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from ragsnap import evaluator
+from ragsnap.evaluator.comparison.attribution import attribute
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.judgements.sample import Sample
 from ragsnap.evaluator.judgements.sample_rows import JudgeAgreement
@@ -189,6 +190,15 @@ def test_what_is_not_corrected_says_so():
     assert page.count("Points, corrected") == 3
     assert "won/tied/lost are the judge's alone" in page
     assert "corrected" not in drawn(compare(flattered().versions, "answer_judged"), "md")
+
+
+def test_an_attribution_claims_the_corrected_gain():
+    world = answers(Random(1), 100, right=0.3, gain=0.6)
+    (fair,) = compare(world.versions, "answer_judged", sample=world.sample(40)).comparisons
+    reports = tuple(side.report for side in world.versions)
+    claim = attribute(reports, reports, fair, "answer_judged").claim
+    assert claim.startswith(f"You may claim the corrected {fair.scale.amount(fair.delta)} for neu")
+    assert "effects are model-labelled (richter-1), and are not corrected" in claim
 
 
 def test_without_a_models_grades_there_is_nothing_to_check():
