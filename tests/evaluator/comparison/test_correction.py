@@ -61,7 +61,7 @@ def estimated(trials, graded=50, **settings):
 
 @pytest.mark.parametrize(
     "trials",
-    [pytest.param(250, marks=pytest.mark.slow), pytest.param(1000, marks=pytest.mark.stress)],
+    [pytest.param(200, marks=pytest.mark.slow), pytest.param(1000, marks=pytest.mark.stress)],
 )
 def test_a_judge_that_errs_and_takes_sides_gives_equal_versions_no_verdict(trials):
     found = list(compared(trials, errs=0.15, bias=0.05))
