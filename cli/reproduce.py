@@ -11,12 +11,14 @@ from . import options, output
 
 if TYPE_CHECKING:
     from ..evaluator.reports.model import Report
-    from ..evaluator.workflows.reproduce import Deviation
+    from ..evaluator.workflows.deviations import Deviation
 
 
 @click.command()
 @click.argument("report_path", metavar="REPORT.json", type=options.PATH)
-@click.option("--snapshot", metavar="S", help="[default: the one with the report's id]")
+@click.option(
+    "--snapshot", metavar="S", help="[default: one with the report's id, or with all its answers]"
+)
 @click.option(
     "--experiment",
     type=options.PATH,
@@ -48,6 +50,7 @@ def reproduce(
     from ..evaluator.targets.factory import TargetFlags
     from ..evaluator.workflows import reproduce
     from ..evaluator.workflows.experiment_file import load_spec
+    from ..evaluator.workflows.held import snapshot_to_replay
     from ..proxy.config import load_config
     from ..proxy.process import run_async
 
@@ -64,16 +67,19 @@ def reproduce(
                 "Name the experiment's file with --experiment FILE."
             )
         (local,) = TargetFlags(target, command, function).versions(reports[report_path].label, {})
-    # The versions of an experiment share their snapshot.
-    file = reproduce.snapshot_to_replay(
-        next(iter(reports.values())), report_path, config, snapshot, spec
-    )
+    near = [spec.folder] if spec else []
+    held = {
+        path: snapshot_to_replay(each, path, config, snapshot, *near)
+        for path, each in reports.items()
+    }
+    for file in {each.path: None for each in held.values() if each.is_whole and not each.is_same}:
+        output.note(f"Replaying {file}, which has another id and holds all the answers.")
     chosen = {path: reproduce.version_of(each, path, spec, local) for path, each in reports.items()}
     found: dict[Path, list[Deviation]] = {}
     with output.progress() as progress:
         for path, report in reports.items():
             found[path] = run_async(
-                reproduce.reproduce(report, chosen[path], file, config, progress, own)
+                reproduce.reproduce(report, chosen[path], held[path], config, progress, own)
             )
 
     skipped = {

@@ -4,18 +4,17 @@ import asyncio
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
 from ...proxy.config import Config
 from ...proxy.runs import Plan
-from ...store.snapshot import Snapshot
 from ...store.userfiles.environment import variables
 from ...store.userfiles.text import read_text
-from ...traffic.credentials.public import public_text
 from ...traffic.credentials.values import PLACEHOLDER
 from ...traffic.errors import CheckFailed, InputError, suggestion
 from ...traffic.messages import UPSTREAM_NAME
@@ -23,18 +22,19 @@ from ...traffic.progress import Progress
 from ..judge.answers import AnswerJudge
 from ..judge.client import Budget
 from ..matching import TEXT_RULES
-from ..metrics.table import METRICS, ROUNDING
+from ..metrics.table import METRICS
 from ..reports.base import Record
-from ..reports.find import snapshot_of, snapshots_near
 from ..reports.load import load_report
-from ..reports.model import Report, Result, Slice
+from ..reports.model import Report
 from ..run.attempts import Settings, evaluate
 from ..run.build import make_report
 from ..run.proxy import behind_proxy, proxy_for
 from ..run.scorers import Scorer
 from ..targets.spec import TargetSpec, Version
 from ..targets.template import places
+from .deviations import Deviation, deviations, differ
 from .experiment_file import ExperimentSpec
+from .held import Held, copy_answers
 
 _log = logging.getLogger("ragsnap")
 _NOT_RECORDED = (
@@ -42,14 +42,6 @@ _NOT_RECORDED = (
     "If the answer is the report's, copy or import that snapshot"
 )
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
-
-
-@dataclass(frozen=True, slots=True)
-class Deviation:
-    """A case, or the summary, that came out otherwise than in the report."""
-
-    id: str
-    what: str
 
 
 class _Listed(Record):
@@ -110,41 +102,11 @@ def versions_in(path: Path) -> dict[Path, Report] | None:
 def _has_means(report: Report, listed: _Listed) -> bool:
     for metric in report.known_metrics:
         scores = [score for result in report.results if (score := result.of(metric)) is not None]
-        if metric in listed.means and _differ(
+        if metric in listed.means and differ(
             listed.means[metric], fmean(scores) if scores else None
         ):
             return False
     return True
-
-
-def snapshot_to_replay(
-    report: Report,
-    path: Path,
-    config: Config,
-    given: str | None,
-    spec: ExperimentSpec | None = None,
-) -> Path:
-    """Find the snapshot that a report was made on, unless the user has given one."""
-    wanted = report.sources.snapshot if report.sources and report.sources.mode != "live" else None
-    if wanted is None:
-        raise InputError(
-            f"{path} was not made on a snapshot, so it cannot be reproduced. Use `eval --snapshot`."
-        )
-    if given is not None:
-        found = config.folder.find(given)
-        with Snapshot(found) as snapshot:
-            if snapshot.id() != wanted.id:
-                _log.warning(
-                    "%s is not the report's snapshot, whose id is %s.", given, wanted.id[:12]
-                )
-        return found
-    files = snapshots_near(path, config, *([spec.folder] if spec else []))
-    if file := snapshot_of(report, files, exact=True):
-        return file
-    raise InputError(
-        f"No snapshot with the report's id {wanted.id[:12]} is in {config.snapshots}, here or "
-        "beside the report. Copy or import it, or name one with --snapshot."
-    )
 
 
 def version_of(
@@ -230,11 +192,49 @@ def not_judged_again(report: Report, config: Config) -> list[str]:
 async def reproduce(
     report: Report,
     version: Version,
-    snapshot: Path,
+    held: Held,
     config: Config,
     progress: Progress,
     scorers: Sequence[Scorer] = (),
 ) -> list[Deviation]:
+    skipped = not_recomputed(report, scorers) + _under_other_rules(report)
+    skipped += not_judged_again(report, config)
+    again = await _replayed(report, version, held.path, config, progress, scorers)
+    found = deviations(report, again, skipped)
+    if found and not held.is_same and report.approximate:
+        _log.warning(
+            "The report's approximate answers came from all the pages of its snapshot, and %s "
+            "has changed since. Only the snapshot with the report's id is sure to give them again.",
+            held.path,
+        )
+    elif found and held.is_whole and not held.is_same and _evidence(again) != _evidence(report):
+        # What was recorded since may have been served in place of the report's answers.
+        with TemporaryDirectory(prefix="ragsnap-") as folder:
+            only = Path(folder, held.path.name)
+            copy_answers(held, report, only)
+            again = await _replayed(report, version, only, config, progress, scorers)
+        if not again.errored:
+            found = deviations(report, again, skipped)
+    if again.errored and PLACEHOLDER in version.target.model_dump_json():
+        _log.warning(
+            "The report hides a value of its target as a key. If the request needs that value, "
+            "name your own copy of the target with --target FILE."
+        )
+    return found
+
+
+def _evidence(report: Report) -> str | None:
+    return report.sources.evidence if report.sources else None
+
+
+async def _replayed(
+    report: Report,
+    version: Version,
+    snapshot: Path,
+    config: Config,
+    progress: Progress,
+    scorers: Sequence[Scorer],
+) -> Report:
     try:
         cases = [result.case() for result in report.results]
     except ValidationError:
@@ -245,8 +245,6 @@ async def reproduce(
     )
     used = [scorer for scorer in scorers if scorer.name in report.known_metrics]
     settings = replace(settings, secrets=variables(), scorers=used)
-    skipped = not_recomputed(report, scorers) + _under_other_rules(report)
-    skipped += not_judged_again(report, config)
     judge = _recorded_judge(report, config)
     if chosen.documents in ("all", "chunks"):  # The default may have been another at the time.
         version = replace(version, target=version.target.counting(chosen.documents))
@@ -260,29 +258,9 @@ async def reproduce(
         )
     if judge:
         await judge.grade([trial], cases, settings, progress, unanswered=_NOT_RECORDED)
-    again = await asyncio.to_thread(
+    return await asyncio.to_thread(
         make_report, trial, cases, settings, expects_traffic=True, from_report=True
     )
-    if again.errored and PLACEHOLDER in version.target.model_dump_json():
-        _log.warning(
-            "The report hides a value of its target as a key. If the request needs that value, "
-            "name your own copy of the target with --target FILE."
-        )
-    pairs = zip(report.results, again.results, strict=True)
-    found = [
-        Deviation(old.id, what) for old, new in pairs if (what := _deviation(old, new, skipped))
-    ]
-    slices: list[tuple[Slice, Slice]] = [(report.summary, again.summary)]
-    for tag, figures in report.summary.by_tag.items():
-        slices.append((figures, again.summary.by_tag.get(tag, Slice())))
-    if not found and any(
-        _differ(old.of(metric), new.of(metric))
-        for old, new in slices
-        for metric in report.metrics
-        if metric not in skipped
-    ):
-        found.append(Deviation("summary", "its means are not those of the cases"))
-    return found
 
 
 def _under_other_rules(report: Report) -> list[str]:
@@ -296,54 +274,3 @@ def _under_other_rules(report: Report) -> list[str]:
             ", ".join(metrics),
         )
     return metrics
-
-
-def _differ(one: float | None, other: float | None) -> bool:
-    if one is None or other is None:
-        return one != other
-    return abs(one - other) > ROUNDING
-
-
-def _same_name(one: str, other: str) -> bool:
-    """Only one of two reports may have known a key in a document's URL, and hidden it."""
-    if PLACEHOLDER in one or PLACEHOLDER in other:
-        return public_text(one) == public_text(other)
-    return one == other
-
-
-def _deviation(old: Result, new: Result, skipped: Sequence[str]) -> str | None:
-    if new.error is not None:
-        what = "errored" if old.error is None else "errored again"
-        return f"{what}: {new.error}"
-    if old.error is not None:
-        if any(old.error.startswith(f"the scorer {name} ") for name in skipped):
-            return f"errored in the report, by a scorer that was not given: {old.error}"
-        return "errored in the report, and is scored now"
-    # An older report lacks the metrics that were added since.
-    metrics = [name for name in old.scores | old.custom if name not in skipped]
-    moved = [f"{m} {old.of(m)} → {new.of(m)}" for m in metrics if _differ(old.of(m), new.of(m))]
-    then, now = old.retrieved_documents, new.retrieved_documents
-    if len(then) != len(now) or not all(map(_same_name, then, now)):
-        shown = [[public_text(name) for name in names[:5]] for names in (then, now)]
-        moved.insert(0, f"retrieved {shown[0]} → {shown[1]}")
-    if old.retrieved_characters is not None and _differ(
-        old.retrieved_characters, new.retrieved_characters
-    ):
-        moved.append(f"characters {old.retrieved_characters} → {new.retrieved_characters}")
-    elif old.passages and not _same_text(_starts(old), _starts(new)):
-        moved.append("the retrieved text differs")
-    if old.answer is not None and not _same_text(old.answer, new.answer or ""):
-        moved.append("the answer differs")
-    return "; ".join(moved[:3]) or None
-
-
-def _starts(result: Result) -> str:
-    return "\n".join(passage.start for passage in result.passages)
-
-
-def _same_text(one: str, other: str) -> bool:
-    """Only one of two reports may have known a key. Then they are compared up to its place."""
-    if (PLACEHOLDER in one) == (PLACEHOLDER in other):
-        return one == other
-    hidden, plain = (one, other) if PLACEHOLDER in one else (other, one)
-    return plain.startswith(hidden.partition(PLACEHOLDER)[0])

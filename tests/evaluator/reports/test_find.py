@@ -65,7 +65,7 @@ def test_another_recording_under_the_same_name_is_not_the_snapshot(report):
     assert "snapshot=now" not in "".join(pages_of(report))
 
 
-def test_a_merged_snapshot_serves_all_but_reproduce(report):
+def test_a_merged_snapshot_serves_all(report):
     write_cases({"Wo?": [PAGE]})
     recorded("more")
     ragsnap("snapshot", "merge", "now", "more", "--into", "all")
@@ -74,8 +74,8 @@ def test_a_merged_snapshot_serves_all_but_reproduce(report):
     traced = ragsnap("trace", report, case_of(report), "--full")
     assert "Теперь." in traced.out and "not here" not in traced.err
     assert all("snapshot=all" in page for page in pages_of(report))
-    refused = ragsnap("reproduce", report, "--function", "agent:retrieve", status=2)
-    assert "No snapshot with the report's id" in refused.err
+    again = ragsnap("reproduce", report, "--function", "agent:retrieve")
+    assert again.out == "identical\n" and "all.ragsnap, which has another id" in again.err
 
 
 def test_a_report_that_lists_no_answers_goes_by_its_id(report):
