@@ -247,7 +247,9 @@ def eval_(
     if dry_run:
         print_dry_run(judged[0], as_json=as_json)
         return
-    outcomes = [Evaluated(each, request.gates.check(each), save(each, folder)) for each in reports]
+    outcomes = [
+        Evaluated(each, request.gates.state_in(each), save(each, folder)) for each in reports
+    ]
 
     for outcome in outcomes:
         if trec:

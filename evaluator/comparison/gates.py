@@ -1,26 +1,25 @@
 """Checks for CI: floors, and drops against a baseline."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Self
 
 from ...traffic.errors import InputError
-from ...traffic.text import count, first_few, shorten
-from ..matching.documents import Match
+from ...traffic.text import count, first_few
 from ..metrics.table import JUDGE_METRICS, METRICS, ROUNDING, metric_named
+from ..reports.gate import Check, GateResults
 from ..reports.load import load_report
-from ..reports.model import JudgeUsed, Report, Result, model_labelled
+from ..reports.model import JudgeUsed, Report, model_labelled
 from ..reports.pooled import pool_note
 from .confounders import Labelled, live_sources, shared_despite_differences
 from .indexes import ANOTHER_INDEX, on_other_indexes
-from .moves import answer_shift, moved_documents, passage_shifts
+from .losses import deltas, lost_cases, same_in_both, scored_in_both
 from .pairs import (
     judge_difference,
     more_text,
     paired,
-    same_question,
     score_of,
     scoring_difference,
     scoring_notes,
@@ -38,28 +37,12 @@ class Limit:
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    passed: bool
-    message: str
-
-
-@dataclass(frozen=True, slots=True)
-class GateResults:
-    checks: list[Check]
-    notes: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return all(check.passed for check in self.checks)
-
-
-@dataclass(frozen=True, slots=True)
 class Gates:
     floors: Sequence[Limit] = ()
     baseline: Report | None = None
     drops: dict[str, float] = field(default_factory=dict)
     named: Sequence[str] = ()  # the metrics that a flag asks for by name
+    baseline_path: Path | None = None
 
     @classmethod
     def from_flags(
@@ -91,7 +74,7 @@ class Gates:
                 raise InputError(
                     f"{baseline} has no {metric} scores. Choose another baseline or metric."
                 )
-        return cls(fail_under, report, drops, named)
+        return cls(fail_under, report, drops, named, baseline)
 
     def check_judge(self, judge: JudgeUsed | None) -> None:
         """Refuse a baseline whose grades this evaluation cannot be held against."""
@@ -108,16 +91,31 @@ class Gates:
     def check(self, report: Report) -> GateResults:
         floors = _by_metric(self.floors, report)
         checks = [_floor(report, metric, floor) for metric, floor in floors.items()]
-        against = self._against(self.baseline, report) if self.baseline else GateResults([], [])
-        checks += against.checks
+        against, warnings = self._against(self.baseline, report) if self.baseline else ([], [])
+        checks += against
         if checks and (untested := self._untested(report)):
             checks.append(untested)
         if report.approximate or (self.baseline and self.baseline.approximate):
             checks = [
-                replace(check, message=f"{check.message} This rests on approximate answers.")
+                _check(
+                    check.name, check.passed, f"{check.message} This rests on approximate answers."
+                )
                 for check in checks
             ]
-        return GateResults(checks, against.notes)
+        return GateResults(
+            passed=all(check.passed for check in checks) and not report.errored,
+            baseline=str(self.baseline_path) if self.baseline_path else None,
+            checks=checks,
+            warnings=warnings,
+            deltas=list(deltas(self.baseline, report)) if self.baseline else [],
+            lost_cases=lost_cases(self.baseline, report, self.drops) if self.baseline else [],
+        )
+
+    def state_in(self, report: Report) -> GateResults:
+        """Check the report, and keep the outcome in it if any gate was set."""
+        found = self.check(report)
+        report.gate = found if found.checks else None
+        return found
 
     def _untested(self, report: Report) -> Check | None:
         """Fail where `record` served every gated case from the snapshot, and asked nothing."""
@@ -136,13 +134,13 @@ class Gates:
         )
         if replayed.mode is None:
             message += " If the proxy is meant to replay, set RAGSNAP_TOKEN so that it can say so."
-        return Check("the target was tested", False, message)
+        return _check("the target was tested", False, message)
 
-    def _against(self, baseline: Report, report: Report) -> GateResults:
-        pairs = _scored_in_both(baseline, report)
+    def _against(self, baseline: Report, report: Report) -> tuple[list[Check], list[str]]:
+        pairs = scored_in_both(baseline, report)
         if not pairs:
-            failure = Check("baseline", False, _why_no_pairs(baseline, report))
-            return GateResults([failure], [])
+            failure = _check("baseline", False, _why_no_pairs(baseline, report))
+            return [failure], []
 
         checks = []
         # Dropping the hard cases must not be a way to pass.
@@ -151,7 +149,7 @@ class Gates:
         if gone:
             which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
-            checks.append(Check("baseline", False, message))
+            checks.append(_check("baseline", False, message))
         sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
         confounders = [str(each) for side in sides for each in live_sources(side)]
         confounders += map(str, shared_despite_differences(*sides))
@@ -171,15 +169,11 @@ class Gates:
             notes.append(f"Not in the baseline, so not compared: {first_few(unguarded)}.")
         if added := report.by_id().keys() - baseline.by_id().keys():
             notes.append(f"Not in the baseline, so not compared: {count(len(added), 'case')}.")
-        alike = scored_alike([baseline, report], "recall", like=report).reports
-        same_rules = baseline.configuration.text_rules == report.configuration.text_rules
-        for old, new in _scored_in_both(*alike):
-            lost = list(_lost(old, new, report.configuration.match, of_text=same_rules))
-            if baseline.configuration.judge == report.configuration.judge:
-                lost += _lost_grades(old, new)
-            if lost:
-                notes.append(f"{new.id} lost {', '.join(lost)}")
-        return GateResults(checks, notes)
+        return checks, notes
+
+
+def _check(name: str, passed: bool, message: str) -> Check:
+    return Check(name=name, passed=passed, message=message)
 
 
 def _resolved(limit: Limit, scorers: Collection[str]) -> Limit:
@@ -191,10 +185,10 @@ def _drop(
 ) -> Check:
     name = f"{metric} against the baseline"
     if unlike := scoring_difference(baseline, report, metric):
-        return Check(name, False, unlike)
+        return _check(name, False, unlike)
     pairs = paired(baseline, report, metric)
     if not pairs:
-        return Check(name, False, f"No case has {metric} both here and in the baseline.")
+        return _check(name, False, f"No case has {metric} both here and in the baseline.")
     then = fmean(score_of(old, metric) for old, _ in pairs)
     now = fmean(score_of(new, metric) for _, new in pairs)
     over = ""
@@ -210,31 +204,12 @@ def _drop(
         message += " The sources put this in doubt."
     if withheld := [
         old.id
-        for old, new in _scored_in_both(baseline, report)
+        for old, new in scored_in_both(baseline, report)
         if old.of(metric) is not None and new.of(metric) is None
     ]:
         # Leaving the hard cases unscored must not be a way to pass.
-        return Check(name, False, f"{message} It is now None for {first_few(withheld)}.")
-    return Check(name, then - now <= allowed + ROUNDING, message)
-
-
-def _lost(old: Result, new: Result, match: Match, *, of_text: bool) -> Iterator[str]:
-    """Name what a case had in the baseline, and has no more."""
-    yield from moved_documents(old, new, match).lost
-    for passage in passage_shifts(old, new):
-        if of_text and passage.gain < 0:
-            yield f"the passage '{shorten(passage.name, 60)}'{passage.how_often}"
-    if of_text and (answer := answer_shift(old, new)).gain < 0:
-        yield f"its answer{answer.how_often}"
-    if (new.of("abstained") or 0) < (old.of("abstained") or 0):
-        yield "its empty result"
-
-
-def _lost_grades(old: Result, new: Result) -> Iterator[str]:
-    for metric in JUDGE_METRICS:
-        then, now = old.of(metric), new.of(metric)
-        if then is not None and now is not None and now < then:
-            yield f"its grade in {metric}"
+        return _check(name, False, f"{message} It is now None for {first_few(withheld)}.")
+    return _check(name, then - now <= allowed + ROUNDING, message)
 
 
 def _floor(report: Report, metric: str, floor: float) -> Check:
@@ -257,7 +232,7 @@ def _floor(report: Report, metric: str, floor: float) -> Check:
         message = f"{cause}, so {message}"
     if pooled := pool_note(report, metric):
         message += f" {pooled}"
-    return Check(f"{metric} >= {floor:g}", passed, message)
+    return _check(f"{metric} >= {floor:g}", passed, message)
 
 
 def _nothing_scored(report: Report) -> str | None:
@@ -269,25 +244,10 @@ def _nothing_scored(report: Report) -> str | None:
 def _why_no_pairs(baseline: Report, report: Report) -> str:
     if cause := _nothing_scored(report):
         return f"{cause}, so nothing can be compared with the baseline."
-    if same := [new.id for _, new in _same_in_both(baseline, report)]:
+    if same := [new.id for _, new in same_in_both(baseline, report)]:
         which = first_few(same)
         return f"Every case that is the same in the baseline errored, here or there ({which})."
     return "No case is the same in the baseline. If meant, renew the baseline."
-
-
-def _scored_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
-    pairs = _same_in_both(baseline, report)
-    return [(old, new) for old, new in pairs if old.error is None and new.error is None]
-
-
-def _same_in_both(baseline: Report, report: Report) -> list[tuple[Result, Result]]:
-    before = baseline.by_id()
-    pairs = []
-    for new in report.results:
-        old = before.get(new.id)
-        if old and same_question(old, new):
-            pairs.append((old, new))
-    return pairs
 
 
 def _by_metric(limits: Sequence[Limit], report: Report) -> dict[str, float]:

@@ -11,8 +11,9 @@ from pydantic.alias_generators import to_camel
 from ...store.files import write_text
 from ..matching.documents import own_name
 from ..metrics.table import METRICS
-from ..reports.model import Report, Result, Slice
+from ..reports.model import Report, Result
 from ..reports.numbers import score
+from ..reports.summary import Slice
 from ..workflows.evaluate import Evaluated
 from .layout import shortfalls
 from .reasons import reasons_in_words

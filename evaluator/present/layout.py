@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from ...traffic.text import count
 from ..metrics.table import METRICS, in_order
-from ..reports.model import Report, Result, Slice, grade
+from ..reports.model import Report, Result, grade
+from ..reports.summary import Slice
 
 _ABSTAINED = next(name for name, metric in METRICS.items() if metric.needs == "expect_nothing")
 _URL = re.compile(r"https?://\S+")

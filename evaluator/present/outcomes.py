@@ -102,6 +102,8 @@ def why_no_steps(report: Report, results: Sequence[Result]) -> str:
     """End a sentence which says that the report has no steps for these cases."""
     if any(result.steps is not None for result in results):
         return "no case sent a request of its own through the proxy."
+    if report.without_text:
+        return "it is a baseline, which leaves them out. Use the report of the same evaluation."
     if report.sources is None or not report.sources.observed:
         return "it was made without a proxy. Run `ragsnap eval` with --snapshot S --mode record."
     if any("steps" in result.model_fields_set for result in results):

@@ -13,6 +13,7 @@ from ..reports.scores import Means
 from ..reports.usage import Usage
 from ..targets.spec import TargetSpec
 from . import blocks as b
+from . import gate
 from . import report_tables as tables
 from .layout import Layout
 from .render import pairs
@@ -27,9 +28,11 @@ def page(report: Report, more_facts: Sequence[tuple[str, str]] = ()) -> b.Page:
     when = f"{count(len(report.results), 'case')} · {report.timestamp.replace('T', ' ')}"
     every_error = [f"{result.id}: {result.error}" for result in report.errored]
     blocks = [
-        *cautions(report),
         b.Paragraph(when, "quiet", on=b.PAGES),
+        gate.verdict(report),
+        *cautions(report),
         errors(report),
+        *gate.changes(report),
         *overview(layout),
         b.Facts([*_console_facts(layout), *more_facts], on=b.CONSOLE),
         b.Section("Scores by tag", tables.by_tag(layout), on=b.PAGES),

@@ -6,8 +6,9 @@ from functools import partial
 from ...traffic.text import count
 from ..metrics.table import METRICS
 from ..reports import caveats
-from ..reports.model import FAIR, GOOD, Report, Result, Slice, grade
+from ..reports.model import FAIR, GOOD, Report, Result, grade
 from ..reports.numbers import score, whole
+from ..reports.summary import Slice
 from ..run.scoring import AROUND_A_MATCH
 from . import blocks as b
 from .layout import Layout, shortfalls

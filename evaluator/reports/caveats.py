@@ -8,9 +8,10 @@ from ..cases.load import Case
 from ..matching.documents import Match, is_domain
 from ..metrics.ranking import MatchedRanking, judge
 from ..metrics.table import METRICS
-from .model import GOOD, Ceiling, Repeat, Report, Result, Timing, grade
+from .model import GOOD, Repeat, Report, Result, grade
 from .notices import Notice
 from .sources import Sources
+from .summary import Ceiling, Timing
 
 WHY_CHUNKS_DIFFER = (
     "The scores over all files also count each file that an entity or a relationship names, "

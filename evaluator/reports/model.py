@@ -17,17 +17,17 @@ from ..matching.documents import Match
 from ..metrics.ranking import MatchedRanking, judge
 from ..metrics.table import METRICS, ROUNDING
 from .base import Record, Saveable
+from .gate import GateResults
 from .notices import Notice
-from .scores import Means, MetricName, ScorerName, Scores, mean_of, metrics_of
+from .scores import MetricName, ScorerName, Scores, mean_of, metrics_of
 from .sources import Sources
 from .steps import ReportStep
-from .usage import Usage
+from .summary import Summary
 
 FORMAT_VERSION = 1
 
 Time = Annotated[str, AfterValidator(lambda text: iso_time(parse_time(text)))]
 Grade = Literal["good", "fair", "poor", "errored"]
-Timing = Literal["recording", "replay", "live", "mixed"]
 
 GOOD = 0.8
 FAIR = 0.5
@@ -164,40 +164,6 @@ class Result(Repeat, _Asked):
         return judge(self.expected_documents, self.retrieved_documents, match, self.grades)
 
 
-class Ceiling(Record):
-    """The best that the report's metric could be, with as many documents retrieved."""
-
-    mean: float
-    capped_test_cases: int  # those that cannot be good
-
-
-class Slice(Means):
-    """The figures of some cases: of all, or of those with one tag."""
-
-    total_test_cases: int = 0
-    errored_test_cases: int = 0
-    # How many cases each mean is over, by the metric's name as in `textRecall`.
-    scored_test_cases: dict[str, int] = Field(default_factory=dict)
-    avg_retrieved_characters: float | None = None
-
-    def cases_with(self, metric: str) -> int:
-        if self.of(metric) is None:
-            return 0
-        every_scored_case = self.total_test_cases - self.errored_test_cases
-        return self.scored_test_cases.get(METRICS[metric].key, every_scored_case)
-
-
-class Summary(Slice):
-    by_tag: dict[str, Slice] = Field(default_factory=dict)
-    median_latency_ms: float | None = None
-    latency_of: Timing | None = None
-    spread: Scores | None = None  # the standard deviation of the mean over the repeats
-    over_chunks: Means | None = None
-    over_all_files: Means | None = None
-    ceiling: Ceiling | None = None
-    usage: Usage | None = None  # of the cases that did not error; null if no call was seen
-
-
 class ScorerUsed(Record):
     """Where a scorer came from. This is for people to read: ragsnap never imports it."""
 
@@ -265,6 +231,8 @@ class Report(Saveable):
     builder = "report"
 
     format_version: int = 0  # RAGChecker's reports have none
+    gate: GateResults | None = Field(default=None, exclude_if=_is_unset)
+    without_text: bool = Field(default=False, exclude_if=_is_unset)  # as a baseline is saved
     ragsnap_version: str | None = None
     timestamp: str = ""
     label: str | None = None

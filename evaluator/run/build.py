@@ -37,8 +37,6 @@ from ..reports.model import (
     Report,
     Result,
     ScorerUsed,
-    Slice,
-    Summary,
     mean_characters,
 )
 from ..reports.notices import Notice
@@ -46,6 +44,7 @@ from ..reports.prices import priced
 from ..reports.scores import Means, Scores, as_fields, mean_of, means, metrics_of
 from ..reports.sources import Sources
 from ..reports.steps import ReportStep
+from ..reports.summary import Slice, Summary
 from ..reports.usage import Usage
 from ..targets.base import Retrieved
 from ..targets.spec import public_url

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ...traffic.credentials.public import public_text
 from ...traffic.credentials.values import PLACEHOLDER
 from ..metrics.table import ROUNDING
-from ..reports.model import Report, Result, Slice
+from ..reports.model import Report, Result
+from ..reports.summary import Slice
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,13 +14,14 @@ from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
 from ..cases.load import Case, ChosenColumns
-from ..comparison.gates import GateResults, Gates, Limit
+from ..comparison.gates import Gates, Limit
 from ..judge.answers import AnswerJudge
 from ..judge.client import Budget, Spent
 from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
 from ..metrics.table import metric_named
+from ..reports.gate import GateResults
 from ..reports.model import Report
 from ..reports.notices import Notice
 from ..run.attempts import Settings, Trial, evaluate

@@ -16,8 +16,9 @@ from ...comparison.confounders import Labelled, has_metric
 from ...comparison.files import instant, time_of
 from ...reports.find import is_other_result
 from ...reports.load import load_versions
-from ...reports.model import Report, Summary
+from ...reports.model import Report
 from ...reports.sources import Sources
+from ...reports.summary import Summary
 from ...workflows.experiment import ExperimentReport
 from ..workspace import Workspace, state_of
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...present import blocks as b
+from ...present import gate
 from ...present import report_tables as tables
 from ...present.layout import Layout, legible, shortfalls
 from ...present.reasons import objections
@@ -21,8 +22,10 @@ def blocks_of(report: Report, results: Sequence[Result]) -> dict[str, Any]:
     columns = tables.case_columns(layout, prompt, layout.wide_columns + layout.abstaining)
     return {
         "above": [
+            gate.verdict(report),
             *cautions(report),
             errors(report),
+            *gate.changes(report),
             *overview(layout, b.Embed("reports/about_sources")),
             b.Section("Scores by tag", tables.by_tag(layout, _MOST_TAGS)),
         ],

@@ -11,7 +11,8 @@ from ragsnap.evaluator.comparison.unjudged import OpenPages, unjudged
 from ragsnap.evaluator.comparison.verdict import Comparison
 from ragsnap.evaluator.metrics.ranking import judge
 from ragsnap.evaluator.metrics.table import RANKING_METRICS, ranking_scores
-from ragsnap.evaluator.reports.model import Configuration, Repeat, Report, Result, Summary
+from ragsnap.evaluator.reports.model import Configuration, Repeat, Report, Result
+from ragsnap.evaluator.reports.summary import Summary
 
 K = 3
 
