@@ -7,7 +7,7 @@ FOLDERS := cli evaluator proxy store traffic
 # The tests start hundreds of processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow lint integration package oldest newest bench bench-unseen stress fuzz docs constraints
+.PHONY: demo test slow lint integration package oldest newest bench bench-unseen bench-judge stress fuzz docs constraints
 
 demo: .venv/.core
 	$(BIN)/ragsnap demo
@@ -44,6 +44,10 @@ bench: .venv/.dev .venv-mitmproxy/.ready
 # Installs PyTorch, which takes several GB, and downloads two embedding models.
 bench-unseen: .venv-engine/.ready
 	.venv-engine/bin/python benchmarks/unseen.py
+
+# Installs Ollama, and downloads a model of 720 MB that then grades answers on one core.
+bench-judge: .venv/.dev .venv-ollama/bin/ollama .venv-judge/.ready
+	$(BIN)/python benchmarks/judge.py
 
 stress: .venv/.dev
 	bash .ci/tools wrk
@@ -140,6 +144,16 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 # An S3-compatible server, and the compose command. This needs micromamba on the PATH.
 .venv-programs/bin/weed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-programs --override-channels -c conda-forge seaweedfs docker-compose
+
+.venv-ollama/bin/ollama:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-ollama --override-channels -c conda-forge 'ollama=0.24.0=cpu*'
+
+.venv-judge/.ready:
+	$(TOOL_VENV)
+	.venv-judge/bin/python -m pip install --quiet huggingface_hub==2.8.0
+	.venv-judge/bin/hf download --local-dir .venv-judge/weights HuggingFaceTB/SmolLM2-360M-Instruct \
+		config.json model.safetensors tokenizer.json tokenizer_config.json
+	touch $@
 
 .venv-mitmproxy/.ready:
 	$(TOOL_VENV)
