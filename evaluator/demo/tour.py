@@ -116,7 +116,8 @@ async def run(folder: Path, say: Callable[[str], None]) -> tuple[ExperimentRepor
             say(f"5. Judge   {pages} unjudged pages could put {reach} points.")
     steps = Steps(now=result.live_snapshot, judgements=folder / JUDGEMENTS)
     result, page = await _experiment(spec, steps, reports)
-    say(f"           Graded in {JUDGEMENTS} and scored again: {result.spending.in_words()}\n")
+    say(f"           Graded in {JUDGEMENTS} and scored again: {result.spending.in_words()}")
+    say(f"           A rule did that here; `ragsnap judge {JUDGEMENTS}` has a model do it.\n")
     return result, page
 
 
