@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ..traffic.context import Context, parse_context
 from ..traffic.key import MatchRules
-from ..traffic.messages import HOP_BY_HOP, UPSTREAM_NAME, Headers
+from ..traffic.messages import HOP_BY_HOP, MICROSECONDS, UPSTREAM_NAME, Headers
 from ..traffic.upstream import StoredUpstream
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
@@ -79,6 +79,12 @@ def checked_offset(value: object) -> int | None:
     if value is None or (type(value) is int and abs(value) < _DAY_SECONDS):
         return value
     raise ValueError(f"{value!r:.40} is not an offset from UTC in seconds")
+
+
+def checked_microsecond(value: object) -> int | None:
+    if value is None or (type(value) is int and 0 <= value < MICROSECONDS):
+        return value
+    raise ValueError(f"{value!r:.40} is not a microsecond within a second")
 
 
 def checked_marks(marks: object) -> tuple[str, ...]:

@@ -36,6 +36,10 @@ class Candidate:
         return max(exchange.recorded_at for exchange in self.exchanges)
 
     @property
+    def moment(self) -> int:
+        return max(exchange.moment for exchange in self.exchanges)
+
+    @property
     def digests(self) -> tuple[bytes, ...]:
         bare = (replace(exchange, position=0, context=None) for exchange in self.exchanges)
         return tuple(stored_form(exchange).digest for exchange in bare)
@@ -84,14 +88,14 @@ def _winner(group: list[Candidate], prefer: Prefer) -> Candidate | None:
     if _are_equal(rivals):
         # An answer with no context also serves the recording in which it was given again.
         return min(
-            rivals, key=lambda each: (bool(each.exchanges[0].context), each.time, each.details)
+            rivals, key=lambda each: (bool(each.exchanges[0].context), each.moment, each.details)
         )
     if good and prefer is None:
         return None
     if prefer == "first":
         return rivals[0]
     in_fixed_order = sorted(rivals, key=lambda each: each.details)
-    return max(in_fixed_order, key=lambda each: (each.time, each.digests))
+    return max(in_fixed_order, key=lambda each: (each.moment, each.digests))
 
 
 def _with_all_marks(winner: Candidate, group: list[Candidate]) -> Iterator[Exchange]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from ..traffic.bodies import as_text
 from ..traffic.context import Context, Role
-from ..traffic.messages import Exchange, Request, Response
+from ..traffic.messages import Exchange, Request, Response, moment_of
 from . import codec
 from .packing.bodies import PackedBody, unpack
 
@@ -68,6 +68,11 @@ class Entry:
     utc_offset: int | None = None
     versions: tuple[str, ...] = ()
     context: Context | None = None
+    microsecond: int | None = None
+
+    @property
+    def moment(self) -> int:
+        return moment_of(self.recorded_at, self.microsecond)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +108,7 @@ class ResponseRow(NamedTuple):
     versions: str | None
     runs: str | None
     context: str | None
+    microsecond: int | None
     body_hash: bytes
     size: int | None
     data: bytes | None

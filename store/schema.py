@@ -35,7 +35,7 @@ _EXCHANGES = (
 _ADDED = {
     1: (),
     2: ("milliseconds INTEGER", "utc_offset INTEGER", "versions TEXT"),
-    3: ("runs TEXT", "context TEXT"),
+    3: ("runs TEXT", "context TEXT", "microsecond INTEGER"),
 }
 
 

@@ -216,6 +216,7 @@ class Snapshot:
                     codec.load_marks(answered.versions),
                     codec.load_marks(answered.runs),
                     codec.load_context(answered.context),
+                    codec.checked_microsecond(answered.microsecond),
                 )
 
     def entries(
@@ -247,7 +248,7 @@ class Snapshot:
                 values = low, high, upstream, last_position
                 for row in short_reads.rows_in_order(self._db, sql, values, _ORDER):
                     key, position, status, size, provisional, recorded_at, *rest = row
-                    milliseconds, utc_offset, versions, _, context, *columns = rest
+                    milliseconds, utc_offset, versions, _, context, microsecond, *columns = rest
                     codec.check_scalars(status, recorded_at)
                     asked = RequestRow(*columns)
                     yield Entry(
@@ -262,6 +263,7 @@ class Snapshot:
                         codec.checked_offset(utc_offset),
                         codec.load_marks(versions),
                         codec.load_context(context),
+                        codec.checked_microsecond(microsecond),
                     )
 
     def key(self, prefix: str) -> bytes:

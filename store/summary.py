@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 from ..traffic.errors import InputError, RagsnapError, suggestion
@@ -98,25 +99,28 @@ def check_upstream(snapshot: Snapshot, upstream: str | None) -> None:
 
 
 def listing(snapshot: Snapshot, upstream: str | None = None) -> list[ListedExchange]:
-    """List the exchanges in the order of recording, and those of one second by their keys."""
+    """List the exchanges in the order of recording."""
     check_upstream(snapshot, upstream)
     with snapshot.steady():
         rows = [
-            ListedExchange(
-                key=entry.key.hex(),
-                position=entry.position,
-                upstream=entry.request.upstream,
-                method=entry.request.method,
-                target=entry.request.target,
-                body=entry.request.body[:2000].decode("utf-8", "replace"),
-                status=entry.status,
-                bytes=entry.size,
-                provisional=entry.provisional,
-                recorded_at=iso_time(entry.recorded_at),
+            (
+                entry.moment,
+                ListedExchange(
+                    key=entry.key.hex(),
+                    position=entry.position,
+                    upstream=entry.request.upstream,
+                    method=entry.request.method,
+                    target=entry.request.target,
+                    body=entry.request.body[:2000].decode("utf-8", "replace"),
+                    status=entry.status,
+                    bytes=entry.size,
+                    provisional=entry.provisional,
+                    recorded_at=iso_time(entry.recorded_at),
+                ),
             )
             for entry in snapshot.entries(upstream)
         ]
-    return sorted(rows, key=lambda row: row.recorded_at)
+    return [row for _, row in sorted(rows, key=itemgetter(0))]
 
 
 def exchange_at(snapshot: Snapshot, key_prefix: str, number: int | None = None) -> Exchange:

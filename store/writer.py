@@ -102,6 +102,7 @@ class Packed:
             codec.dump_marks(exchange.versions),
             codec.dump_marks(exchange.runs),
             codec.dump_context(exchange.context),
+            codec.checked_microsecond(exchange.microsecond),
         )
 
 

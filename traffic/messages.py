@@ -24,6 +24,8 @@ UPSTREAM_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 # Stands for the upstream's address in a stored `Location`, so that a redirect works on any port.
 UPSTREAM_BASE = "{upstream}"
 
+MICROSECONDS = 1_000_000  # in a second
+
 
 def header(headers: Headers, name: str) -> str:
     for found, value in headers:
@@ -53,6 +55,11 @@ def end_to_end(headers: Headers) -> Headers:
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def moment_of(seconds: int, microsecond: int | None) -> int:
+    """Return the Unix microseconds by which exchanges sort into the order of recording."""
+    return seconds * MICROSECONDS + (microsecond or 0)
 
 
 def parse_time(text: str) -> int:
@@ -102,6 +109,11 @@ class Exchange:
     versions: tuple[str, ...] = ()  # marks of the pipeline versions that asked while recording
     runs: tuple[str, ...] = ()  # marks of the runs that got this answer, and not a rival
     context: Context | None = None  # None if it depended on nothing but its request
+    microsecond: int | None = None  # within the second `recorded_at`; not in the id either
+
+    @property
+    def moment(self) -> int:
+        return moment_of(self.recorded_at, self.microsecond)
 
 
 def gist(body: bytes, width: int = 80) -> str:

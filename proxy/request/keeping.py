@@ -11,7 +11,7 @@ from ...traffic.context import FINGERPRINT, Context, Role
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.inexact.clock import Moment
-from ...traffic.messages import Exchange, Response, header
+from ...traffic.messages import MICROSECONDS, Exchange, Response, header
 from ...traffic.quality import Quality
 from ...traffic.vary import varied
 from ..history import Served, Turn
@@ -22,6 +22,23 @@ from .threads import off_loop_if_large
 from .variants import Situation, redirected_to
 
 INDEX_HEADER = "X-Ragsnap-Index"
+
+
+class _Clock:
+    """Gives each exchange a later moment than the last, though Windows ticks only every 16 ms."""
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def tick(self) -> tuple[int, int]:
+        """Return the Unix second, and the microsecond within it."""
+        now = int(time.time() * MICROSECONDS)
+        # A clock that was set back by more than a second is believed.
+        self._last = self._last + 1 if 0 <= self._last - now < MICROSECONDS else now
+        return divmod(self._last, MICROSECONDS)
+
+
+_CLOCK = _Clock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,15 +211,16 @@ async def _exchange(call: Call, answer: Response, seconds: float, *, provisional
         len(answer.body),
         lambda: redact_answer(answer, service.upstream, call.keyed.secrets, service.suspects),
     )
-    now, version = Moment.at(time.time()), call.run.plan.version
+    (second, microsecond), version = _CLOCK.tick(), call.run.plan.version
     return Exchange(
         call.keyed.key,
         call.keyed.request,
         redacted,
-        int(now.seconds),
+        second,
         provisional,
         milliseconds=round(1000 * seconds),
-        utc_offset=now.utc_offset,
+        utc_offset=Moment.at(second).utc_offset,
+        microsecond=microsecond,
         versions=(version,) if version else (),
     )
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from operator import itemgetter
 
 from ...traffic.content.texts import Texts
 from ...traffic.messages import describe, iso_time
@@ -60,10 +61,10 @@ def search(
                 recorded_at=iso_time(exchange.recorded_at),
                 matches=matches,
             )
-            found.append(hit)
+            found.append((exchange.moment, hit))
     if binary:
         _log.warning("%s", not_searched(binary))
-    return sorted(found, key=lambda hit: hit.recorded_at)
+    return [hit for _, hit in sorted(found, key=itemgetter(0))]
 
 
 def not_searched(exchanges: int) -> str:

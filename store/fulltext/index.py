@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...traffic.content.texts import Texts
 from ...traffic.errors import WriteFailed
-from ...traffic.messages import Exchange
+from ...traffic.messages import MICROSECONDS, Exchange
 from ...traffic.progress import Progress, no_progress
 from ..documents import texts_of
 from ..forget import index_folder
@@ -20,12 +20,12 @@ from ..schema import BUSY_SECONDS, uri
 from ..snapshot import Snapshot
 from .query import SearchQuery, plain
 
-_VERSION = 1  # Raise it when the tables change, or what `texts_of` or `plain` give.
+_VERSION = 2  # Raise it when the tables change, or what `texts_of` or `plain` give.
 _SCHEMA = """
     PRAGMA synchronous=NORMAL;
     CREATE TABLE IF NOT EXISTS covered (state TEXT);
     CREATE TABLE IF NOT EXISTS exchanges (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, recorded_at INTEGER, key BLOB, position INTEGER,
+        number INTEGER PRIMARY KEY AUTOINCREMENT, moment INTEGER, key BLOB, position INTEGER,
         provisional INTEGER, digest BLOB UNIQUE, upstream TEXT, is_whole INTEGER
     );
     CREATE INDEX IF NOT EXISTS binary ON exchanges (upstream) WHERE NOT is_whole;
@@ -39,7 +39,7 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class _Row(NamedTuple):
-    recorded_at: int
+    moment: int
     key: bytes
     position: int
     provisional: bool
@@ -72,11 +72,12 @@ class FullTextIndex:
         if upstream is not None:
             wanted += f" AND upstream: {_phrase(_tag(upstream))}"
         sql = (
-            "SELECT key, position FROM words CROSS JOIN exchanges ON number = words.rowid"
+            "SELECT moment, key, position FROM words CROSS JOIN exchanges ON number = words.rowid"
             " WHERE words MATCH ? ORDER BY words.rowid LIMIT ?"
         )
         with self._explained(), self._opened() as db:
-            return db.execute(sql, (wanted, most)).fetchall()
+            # What a merge or a slow commit brought in late is a little out of order.
+            return [row[1:] for row in sorted(db.execute(sql, (wanted, most)))]
 
     def binary(self, upstream: str | None) -> int:
         """Count the exchanges with a body that gave no text."""
@@ -128,8 +129,8 @@ def _rows(snapshot: Snapshot) -> Iterator[_Row]:
     lines_of = lru_cache(1)(lambda key: "".join(snapshot.lines(key)).split("\n"))
     for entry in snapshot.entries():
         line = "".join(lines_of(entry.key)[entry.position : entry.position + 1])
-        digest = sha256(f"{entry.recorded_at} {line}".encode()).digest()[:16]
-        yield _Row(entry.recorded_at, entry.key, entry.position, entry.provisional, digest)
+        digest = sha256(f"{entry.moment} {line}".encode()).digest()[:16]
+        yield _Row(entry.moment, entry.key, entry.position, entry.provisional, digest)
 
 
 def _lacking(db: sqlite3.Connection, present: set[_Row]) -> list[_Row] | None:
@@ -139,7 +140,7 @@ def _lacking(db: sqlite3.Connection, present: set[_Row]) -> list[_Row] | None:
     keys = {row.key for row in present}
     if any(not row.provisional or row.key not in keys for row in gone):
         return None
-    if new and indexed and new[0].recorded_at < max(indexed).recorded_at - _LATE_SECONDS:
+    if new and indexed and new[0].moment < max(indexed).moment - _LATE_SECONDS * MICROSECONDS:
         return None
     db.executemany("DELETE FROM exchanges WHERE digest = ?", [(row.digest,) for row in gone])
     return new

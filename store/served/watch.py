@@ -32,7 +32,8 @@ _FAILED_KEYS = "SELECT key FROM exchanges WHERE key >= ? AND key < ? AND provisi
 _DETAILS = (
     "SELECT hex(group_concat(recorded_at"
     " || CASE WHEN provisional THEN status || hex(body) || headers ELSE 0 END"
-    " || quote(milliseconds) || quote(utc_offset) || quote(versions) || quote(runs)))"
+    " || quote(milliseconds) || quote(utc_offset) || quote(versions) || quote(runs)"
+    " || quote(microsecond)))"
     f" FROM exchanges {WITH_NOTES} WHERE key >= ? AND key < ?",
     "SELECT group_concat(rowid) FROM bodies WHERE hash >= ? AND hash < ?",
 )

@@ -35,6 +35,12 @@ def _post_data(request: Request) -> dict[str, Any]:
     return posted
 
 
+def _started(exchange: Exchange) -> str:
+    """Tools sort a HAR's entries by this."""
+    fraction = "" if exchange.microsecond is None else f".{exchange.microsecond:06}"
+    return iso_time(exchange.recorded_at).replace("Z", f"{fraction}Z")
+
+
 def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
     request, answer = exchange.request, exchange.answer
 
@@ -52,7 +58,7 @@ def _entry(exchange: Exchange, base: str) -> dict[str, Any]:
 
     query = parse_qsl(request.target.partition("?")[2], keep_blank_values=True)
     return {
-        "startedDateTime": iso_time(exchange.recorded_at),
+        "startedDateTime": _started(exchange),
         "time": exchange.milliseconds or 0,
         "request": {
             "method": request.method,

@@ -46,7 +46,7 @@ def _format_needed(snapshot: Snapshot) -> int:
     """Return the oldest format that holds it all, so that a copy of an old file has its text."""
     rules = [upstream.rules for upstream in snapshot.upstreams().values()]
     has_new_rules = any(each.ignore.text or each != each.for_keys() for each in rules)
-    if snapshot.has_values("runs, context") or snapshot.unrecorded():
+    if snapshot.has_values("runs, context, microsecond") or snapshot.unrecorded():
         return 3
     return 2 if has_new_rules or snapshot.has_values("milliseconds, utc_offset, versions") else 1
 

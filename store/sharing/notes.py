@@ -14,6 +14,7 @@ from .. import codec
 def notes_of(exchange: Exchange) -> dict[str, Any]:
     """Return only what is known, so that an exchange of format 1 gains no member."""
     notes = {
+        "microsecond": exchange.microsecond,
         "milliseconds": exchange.milliseconds,
         "utc_offset": exchange.utc_offset,
         "versions": exchange.versions or None,
@@ -26,6 +27,7 @@ def notes_of(exchange: Exchange) -> dict[str, Any]:
 def with_notes(exchange: Exchange, members: Mapping[str, Any]) -> Exchange:
     return replace(
         exchange,
+        microsecond=codec.checked_microsecond(members.get("microsecond")),
         milliseconds=codec.checked_milliseconds(members.get("milliseconds")),
         utc_offset=codec.checked_offset(members.get("utc_offset")),
         versions=codec.checked_marks(members.get("versions", ())),
@@ -47,14 +49,15 @@ def unrecorded_from(members: Mapping[str, Any]) -> list[str]:
 
 
 def with_timing(exchange: Exchange, entry: dict[str, Any], share: float) -> Exchange:
-    """Add the duration and the zone from another tool's entry, where it knows them.
+    """Add the duration, microsecond and zone from another tool's entry, where it knows them.
 
     An item of a batch took only its `share` of the time.
     """
     time = entry.get("time")  # Tools write 0 or -1 for a time that they did not measure.
     if isinstance(time, int | float) and 0 < time <= codec.MOST_MILLISECONDS:
         exchange = replace(exchange, milliseconds=round(time * share))
+    started = datetime.fromisoformat(entry["startedDateTime"])
     # Many tools write UTC wherever they run, so only another zone tells of the recorder's clock.
-    if offset := datetime.fromisoformat(entry["startedDateTime"]).utcoffset():
+    if offset := started.utcoffset():
         exchange = replace(exchange, utc_offset=int(offset.total_seconds()))
-    return exchange
+    return replace(exchange, microsecond=started.microsecond or None)

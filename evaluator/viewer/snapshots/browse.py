@@ -64,7 +64,7 @@ def _order(file: Path) -> dict[str | None, list[Address]]:
     """Return each upstream's exchanges in the order of recording, and all of them under None."""
     with Snapshot(file) as snapshot:
         entries = sorted(
-            (entry.recorded_at, (entry.key, entry.position), entry.request.upstream)
+            (entry.moment, (entry.key, entry.position), entry.request.upstream)
             for entry in snapshot.entries()
         )
     order: dict[str | None, list[Address]] = {None: []}
