@@ -20,7 +20,14 @@ PARTS = {"rankings": "Rankings", "pages": "Pages", "others": "Other requests"}
 _ON_CONSOLE = 10  # changes of each part
 _PAGE_LINES_ON_CONSOLE = 6
 _MOVES_ON_CONSOLE = 5
-_TONES = {"+": "good", "-": "poor", "back": "good", "gone": "poor", "changed": "fair"}
+_TONES = {
+    "+": "good",
+    "-": "poor",
+    "back": "good",
+    "gone": "poor",
+    "changed": "fair",
+    "around": "info",
+}
 _WHEN = {"-": "then: ", "+": "now: "}
 _MINUS: b.Text = [b.Span("-", on=b.PLAIN), b.Span("−", on=b.HTML)]
 
@@ -52,21 +59,13 @@ def summary(diff: Diff) -> b.Blocks:
 
 
 def changes(rows: Sequence[Change], sides: Mapping[str, str] | None = None) -> b.Blocks:
-    """Draw changes of one part. `sides` names the two snapshots, to offer each query in."""
+    """Draw changes of one part. `sides` names the two snapshots, to offer each exchange in."""
     rankings = [row for row in rows if isinstance(row, RankingChange)]
     if not rankings:
-        return [b.Section("", [_change(row) for row in rows], look="panel")]
+        return [b.Section("", [_change(row, sides=sides) for row in rows], look="panel")]
 
     def opened(change: RankingChange) -> b.Block:
-        asked = urlencode({"upstream": change.upstream, "q": change.query[:200]}, errors="replace")
-        links = [
-            b.Span(name, link=b.Link(f"query in {side}", asked))
-            for side, name in (sides or {}).items()
-        ]
-        offer = b.Paragraph(
-            [f"{change.upstream} · find the query in ", links[:1], " or ", links[1:]], "quiet"
-        )
-        blocks = [_moves(change), offer if sides else None]
+        blocks = [_moves(change), _offer(change, sides)]
         return b.Details(shorten(change.query, 300), blocks, is_open=bool(sides))
 
     columns = [
@@ -100,7 +99,7 @@ def _side(which: str, side: DiffSide) -> b.Block:
 
 
 def _figures(diff: Diff) -> list[str]:
-    compared = count(diff.changed + diff.unchanged, "request")
+    compared = count(diff.compared, "request")
     words = [
         f"{diff.changed:,} of {compared} changed ({diff.changed_share:.0%}); "
         f"{diff.added:,} added, {diff.removed:,} removed."
@@ -110,10 +109,16 @@ def _figures(diff: Diff) -> list[str]:
             f"{len(diff.rankings):,} of {count(diff.searches, 'ranking')} changed: "
             f"mean overlap {diff.mean_overlap:.2f}, rank-biased overlap {diff.mean_rbo:.2f}."
         )
-    if diff.pages:
-        kinds = Counter(page.change for page in diff.pages)
+    kinds = Counter(page.change for page in diff.pages)
+    around = kinds.pop("around", 0)
+    if kinds:
         listed = ", ".join(f"{kinds[kind]:,} {kind}" for kind in sorted(kinds))
         words.append(f"Pages: {listed}.")
+    if around:
+        words.append(
+            f"Besides, {count(around, 'page differs', 'pages differ')} only outside the title, "
+            "main text and comments."
+        )
     if diff.failed or diff.unanswered:
         requests = count(diff.failed + diff.unanswered, "request")
         words.append(f"Not compared, for an outage or no answer: {requests}.")
@@ -128,25 +133,48 @@ def _first_changes(diff: Diff) -> b.Blocks:
     return [b.Section("", [block]) for block in blocks]
 
 
-def _change(change: Change, *, brief: bool = False) -> b.Block:
+def _change(
+    change: Change, *, brief: bool = False, sides: Mapping[str, str] | None = None
+) -> b.Block:
     match change:
         case RankingChange():
             title = f"{change.query}  (overlap {change.overlap:.2f}, RBO {change.rbo:.2f})"
             return b.Details(title, [_moves(change, _MOVES_ON_CONSOLE if brief else None)])
         case PageChange():
-            kind = b.Span(change.change, "pill", _TONES[change.change])
+            word = "outside the main text" if change.change == "around" else change.change
+            kind = b.Span(word, "pill", _TONES[change.change])
             named: b.Text = [kind, b.Span(":", on=b.PLAIN), " ", _name(change.url)]
             lines = change.diff[: _PAGE_LINES_ON_CONSOLE if brief else None]
             if not lines:  # HTML has nothing to open, and Markdown still needs the heading.
-                line = [b.Paragraph(named, on=b.HTML), b.Details(named, [], on=b.PLAIN)]
+                line = [
+                    b.Paragraph(named, on=b.HTML),
+                    _offer(change, sides),
+                    b.Details(named, [], on=b.PLAIN),
+                ]
                 return b.Section("", line)
             toned = [b.Span(line, tone=_TONES.get(line[:1], "")) for line in lines]
             # Markdown has no colours, and does not wrap code.
             worded = [_WHEN[line[0]] + line[1:] if line[:1] in _WHEN else line for line in lines]
             drawn = [b.Lines(toned, on=b.CONSOLE + b.HTML), b.Bullets(worded, on=b.MARKDOWN)]
-            return b.Details(named, drawn, is_open=True)
+            return b.Details(named, [*drawn, _offer(change, sides)], is_open=True)
         case OtherChange():
-            return b.Details(change.request, [b.Paragraph(change.what, "quiet")], is_open=True)
+            return b.Details(
+                change.request,
+                [b.Paragraph(change.what, "quiet"), _offer(change, sides)],
+                is_open=True,
+            )
+
+
+def _offer(change: Change, sides: Mapping[str, str] | None) -> b.Block | None:
+    """Link to the exchanges. Only the viewer can open them, and it gives `sides`."""
+    if not sides:
+        return None
+    words: list[b.Text] = []
+    for side, (key, position) in change.exchanges.items():
+        address = urlencode({"snapshot": sides[side], "key": key, "position": position})
+        words.append(" or " if words else "Open the exchange in ")
+        words.append(b.Span(sides[side], link=b.Link("exchange", address)))
+    return b.Paragraph(words, "quiet")
 
 
 def _moves(change: RankingChange, most: int | None = None) -> b.Block:

@@ -26,7 +26,7 @@ from ...traffic.urls import identity
 from ..matching.documents import distinct
 from ..reports.base import Record, Saveable
 from ..reports.spending import Spending
-from .page_changes import PageChange, Respelled, SitePages, read_changes
+from .page_changes import Change, PageChange, Respelled, SitePages, read_changes
 from .rankings import overlap, rank_biased_overlap
 
 
@@ -36,7 +36,7 @@ class DiffSide(Record):
     recorded: str
 
 
-class RankingChange(Record):
+class RankingChange(Change):
     query: str
     upstream: str
     gained: list[str]
@@ -46,7 +46,7 @@ class RankingChange(Record):
     rbo: float
 
 
-class OtherChange(Record):
+class OtherChange(Change):
     request: str
     what: str
     # These two group and sort what is shown, and are not in the JSON.
@@ -74,6 +74,7 @@ class Diff(Saveable):
     removed: int = 0
     changed: int = 0
     unchanged: int = 0
+    around: int = 0  # pages that differ only around their title, main text and comments
     failed: int = 0  # an outage on one side, which is neither
     searches: int = 0
     mean_overlap: float | None = None
@@ -88,8 +89,12 @@ class Diff(Saveable):
     spending: Spending | None = None
 
     @property
+    def compared(self) -> int:
+        return self.changed + self.around + self.unchanged
+
+    @property
     def changed_share(self) -> float:
-        return self.changed / max(1, self.changed + self.unchanged)
+        return self.changed / max(1, self.compared)
 
 
 def _side(snapshot: Snapshot) -> DiffSide:
@@ -146,7 +151,8 @@ def _diff(
         elif only is None:
             result.removed += 1
             respelled.note(entry)
-            result.others.append(OtherChange.of(entry.request, "only in the first", one_sided=True))
+            change = OtherChange.of(entry.request, "only in the first", one_sided=True)
+            result.others.append(change.between(entry, None))
         else:
             result.unanswered += 1
     if only is None:
@@ -155,14 +161,14 @@ def _diff(
                 result.added += 1
                 result.pages += respelled.changes(entry)
                 change = OtherChange.of(entry.request, "only in the second", one_sided=True)
-                result.others.append(change)
+                result.others.append(change.between(None, entry))
 
     if result.searches:
         same = [1.0] * (result.searches - len(result.rankings))
         result.mean_overlap = fmean(same + [change.overlap for change in result.rankings])
         result.mean_rbo = fmean(same + [change.rbo for change in result.rankings])
     result.rankings.sort(key=lambda change: (change.rbo, change.query))
-    result.pages.sort(key=lambda change: (change.change != "gone", change.url))
+    result.pages.sort(key=lambda each: (each.change != "gone", each.change == "around", each.url))
     result.others.sort(key=lambda change: (change.one_sided, change.request))
     return result
 
@@ -181,9 +187,12 @@ def _turn(exchange: Exchange) -> tuple[object, ...]:
 def _count_page(result: Diff, change: PageChange | None) -> None:
     if change is None:
         result.unchanged += 1
+        return
+    result.pages.append(change)
+    if change.change == "around":
+        result.around += 1
     else:
         result.changed += 1
-        result.pages.append(change)
 
 
 def _compare(result: Diff, old: list[Exchange], new: list[Exchange], rules: Rules) -> None:
@@ -198,7 +207,7 @@ def _compare(result: Diff, old: list[Exchange], new: list[Exchange], rules: Rule
     outcomes.add(_compare_answers(result, old[-1], new[-1], rules, label))
     if len(old) != len(new):
         lengths = f"{count(len(old), 'answer')} → {count(len(new), 'answer')}"
-        result.others.append(OtherChange.of(old[0].request, lengths))
+        result.others.append(OtherChange.of(old[0].request, lengths).between(old[-1], new[-1]))
         if "failed" not in outcomes:  # An outage cuts a sequence short, or draws it out.
             outcomes.add("changed")
     if "changed" in outcomes:
@@ -216,7 +225,7 @@ def _compare_answers(
     for side in (old, new):
         if side.provisional and is_outage(request, side.answer, rules):
             outage = f"{label}an outage ({side.answer.status})"
-            result.others.append(OtherChange.of(request, outage))
+            result.others.append(OtherChange.of(request, outage).between(old, new))
             return "failed"
     pages = list(read_changes(old, new, rules))
     result.pages += pages
@@ -225,20 +234,20 @@ def _compare_answers(
     if any(sources) and old.answer.status == new.answer.status:
         result.searches += 1  # A model words each answer anew, so only its sources can drift.
         change = _ranking_change(request, "", *sources)
-        result.rankings += [change] if change else []
+        result.rankings += [change.between(old, new)] if change else []
         return "changed" if change else "unchanged"
     then, now = search_in(old, rules), search_in(new, rules)
     if then is not None and now is not None:
         result.searches += 1
         query = f"{then.query} ({then.mode})" if then.mode else then.query
         if change := _ranking_change(request, query, then.ranking, now.ranking):
-            result.rankings.append(change)
+            result.rankings.append(change.between(old, new))
             explained = True
     what = None if explained else other_change(old, new, rules)
     if what:
         if then is not None and now is not None:
             what = f"the same documents; {what}"
-        result.others.append(OtherChange.of(request, f"{label}{what}"))
+        result.others.append(OtherChange.of(request, f"{label}{what}").between(old, new))
     return "changed" if explained or what else "unchanged"
 
 
@@ -296,4 +305,5 @@ def other_change(old: Exchange, new: Exchange, rules: Rules) -> str | None:
     if old.answer.body == new.answer.body or old.answer.status >= 400:
         return None
     found = differences({"json": _lasting(old, rules)}, {"json": _lasting(new, rules)})
-    return "; ".join(f"{d.field}: {d.recorded} → {d.asked}" for d in found[:3]) or None
+    said = [f"{d.field}: {d.recorded} → {d.asked}" for d in found[:3]]
+    return "; ".join([*said, "and more"] if found[3:] else said) or None

@@ -1,13 +1,11 @@
 """How a page changed, whether a reader service read it or it came from its own site."""
 
-import re
 from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
-from ...store.page_text import page_text
+from ...store.page_text import parts_of_page
 from ...store.redirects import RedirectChain, RedirectChains
 from ...store.rows import Entry
 from ...store.snapshot import Snapshot
@@ -20,24 +18,41 @@ from ...traffic.rules import Rules
 from ...traffic.text import shorten
 from ...traffic.urls import identity
 from ..reports.base import Record
-
-_DIFF_LINES = 60
-_DIFFED_SENTENCES = 3000  # difflib is quadratic
+from .text_diff import text_diff
 
 
-class PageChange(Record):
+class Change(Record):
+    """`exchanges` has the key and the position in the "first" and the "second" snapshot.
+
+    It is for the viewer's links, and is not in the JSON.
+    """
+
+    exchanges: dict[str, tuple[str, int]] = Field(default_factory=dict, exclude=True)
+
+    def between(self, old: Exchange | Entry | None, new: Exchange | Entry | None) -> Self:
+        sides = {"first": old, "second": new}
+        found = {side: (each.key.hex(), each.position) for side, each in sides.items() if each}
+        return self.model_copy(update={"exchanges": found})
+
+
+class PageChange(Change):
     url: str
-    change: Literal["changed", "gone", "back"]
+    # "around": the title, the main text and the comments are the same, and other text is not.
+    change: Literal["changed", "around", "gone", "back"]
     diff: list[str] = Field(default_factory=list)
 
 
 class SitePages:
-    """Compares two snapshots' pages by the main text at the end of their redirects."""
+    """Compares two snapshots' pages by the text at the end of their redirects."""
 
     def __init__(self, first: Snapshot, second: Snapshot) -> None:
         self._first, self._second = RedirectChains(first), RedirectChains(second)
 
     def change(self, old: Exchange, new: Exchange) -> PageChange | None:
+        change = self._change(old, new)
+        return change.between(old, new) if change else None
+
+    def _change(self, old: Exchange, new: Exchange) -> PageChange | None:
         url, new_url = page_url(old.request), page_url(new.request)
         target = redirect_target(url, old.answer)
         if target is not None and target == redirect_target(new_url, new.answer):
@@ -49,8 +64,7 @@ class SitePages:
             return PageChange(url=url, change="gone" if now.dead else "back", diff=_ends(then, now))
         if then.answer is None or now.answer is None:
             return PageChange(url=url, change="changed", diff=_ends(then, now))
-        lines = _content_diff(then.answer, now.answer)
-        return PageChange(url=url, change="changed", diff=lines) if lines else None
+        return content_change(url, then.answer, now.answer)
 
 
 def _ends(then: RedirectChain, now: RedirectChain) -> list[str]:
@@ -62,14 +76,20 @@ def _end(chain: RedirectChain) -> str:
     return f"a redirect to {shorten(chain.url, 300)} ({status})" if chain.redirects else status
 
 
-def _content_diff(old: Response, new: Response) -> list[str]:
+def content_change(url: str, old: Response, new: Response) -> PageChange | None:
     if old.body == new.body:
-        return []
+        return None
     try:
-        then, now = page_text(old), page_text(new)
+        then, now = parts_of_page(old), parts_of_page(new)
     except NoText as error:
-        return [f"Compared by its bytes ({len(old.body):,} → {len(new.body):,}), since {error}."]
-    return [] if then.split() == now.split() else _text_diff(then, now)
+        line = f"Compared by its bytes ({len(old.body):,} → {len(new.body):,}), since {error}."
+        return PageChange(url=url, change="changed", diff=[line])
+    if then.said.split() != now.said.split():
+        return PageChange(url=url, change="changed", diff=text_diff(then.said, now.said))
+    # What the main text is, is a guess. So a change in the rest is shown too, and counted apart.
+    if then.body.split() != now.body.split():
+        return PageChange(url=url, change="around", diff=text_diff(then.body, now.body))
+    return None
 
 
 class Respelled:
@@ -118,26 +138,8 @@ def read_changes(old: Exchange, new: Exchange, rules: Rules) -> Iterator[PageCha
             continue
         then, now = page.text or "", other.text or ""
         if then and now and then != now:
-            yield PageChange(url=page.url, change="changed", diff=_text_diff(then, now))
+            yield PageChange(url=page.url, change="changed", diff=text_diff(then, now)).between(
+                old, new
+            )
         elif then != now:
-            yield PageChange(url=page.url, change="back" if now else "gone")
-
-
-def _sentences(text: str) -> list[str]:
-    return re.split(r"\n+|(?<=[.!?]) +", text)[:_DIFFED_SENTENCES]
-
-
-def _text_diff(then: str, now: str) -> list[str]:
-    """Compare sentence by sentence, since a page is often one long line."""
-    old, new = _sentences(then), _sentences(now)
-    lines = []
-    for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
-        if kind != "equal":
-            lines += [f"-{sentence}" for sentence in old[old_from:old_to]]
-            lines += [f"+{sentence}" for sentence in new[new_from:new_to]]
-    if not lines:
-        return ["… only in white space, or far down the page"]
-    shown = [shorten(line, 400) for line in lines[:_DIFF_LINES]]
-    if len(lines) > _DIFF_LINES:
-        shown.append(f"… and {len(lines) - _DIFF_LINES:,} more lines")
-    return shown
+            yield PageChange(url=page.url, change="back" if now else "gone").between(old, new)

@@ -57,7 +57,9 @@ class SearchQuery:
             return
         places = _Places(text)
         for match in self._pattern.finditer(places.folded):
-            yield places.of(match.start()), places.of(match.end())
+            # A match may end within a letter, as "stras" does in "Straße".
+            end = max(places.of(match.end()), places.of(match.end() - 1) + 1)
+            yield places.of(match.start()), end
 
     def excerpt(self, text: str) -> Snippet | None:
         """Return the first match with the text around it, on one line."""

@@ -105,3 +105,25 @@ def test_a_strangers_page_never_runs_and_loads_nothing(standin):
             page.get_by_role("link", name="Download the answer").click()
         assert download.value.path().read_bytes() == text.encode()
     assert bait.seen == []
+
+
+def test_a_comment_is_found_and_marked_and_its_change_leads_to_the_page():
+    article = "".join(f"<p>Der Stadtrat hat Punkt {n} beraten und vertagt.</p>" for n in range(30))
+    for name, days in (("old", 28), ("new", 31)):
+        comment = f"{'Так вот, ' * 60}отпуск длится {days} дней"
+        forum = (
+            f"<title>Форум</title><nav>Отпуск и больничный</nav><article>{article}</article>"
+            f'<div id="comments"><p>{comment}</p></div>'
+        )
+        saved(name, visited(A, forum, "text/html; charset=iso-8859-1"))
+    with viewer() as link, browser(link) as page:
+        area = f"{link.partition('?')[0]}snapshots"
+        page.goto(f"{area}/one?snapshot=old&q=отпуск")
+        page.locator(".exchanges a").click()
+        expect(page.locator(".blocks mark")).to_have_text(["отпуск", "Отпуск"])
+        expect(page.locator(".blocks mark").first).to_be_in_viewport()
+        page.goto(f"{area}/diff?a=old&b=new")
+        expect(page.locator(".changes .poor")).to_contain_text("28 дней")
+        expect(page.locator(".changes .good")).to_contain_text("31 дней")
+        page.locator(".changes").get_by_role("link", name="new").click()
+        expect(page.locator(".blocks")).to_contain_text("31 дней")

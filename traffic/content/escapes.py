@@ -51,13 +51,25 @@ def charset_of(headers: Headers) -> str | None:
 
 def decoded(headers: Headers, body: bytes) -> str | None:
     """Return a body as text, or None if it is binary."""
-    charset = "utf-16" if body.startswith(_UTF_16_MARKS) else charset_of(headers)
-    if b"\0" in body[:1024] and not (charset or "").startswith(("utf-16", "utf-32")):
-        return None
+    is_binary = b"\0" in body[:1024] and not _wide_charset(headers, body)
+    return None if is_binary else as_unicode(headers, body)
+
+
+def _wide_charset(headers: Headers, body: bytes) -> str | None:
+    """Return the charset of a text whose NUL bytes belong to its letters."""
+    charset = "utf-16" if body.startswith(_UTF_16_MARKS) else charset_of(headers) or ""
+    is_wide = body.startswith(_UTF_16_MARKS) or b"\0" in body[:1024]
+    return charset if is_wide and charset.startswith(("utf-16", "utf-32")) else None
+
+
+def as_unicode(headers: Headers, body: bytes) -> str:
+    """Decode a body. Search, scores, the diff and the viewer all do it here, so that they agree."""
     in_page = _DECLARED.search(body[:4096])
+    named = [charset_of(headers), in_page[1].decode() if in_page else None]
+    if named[0] == "iso-8859-1":  # Servers say this of any page, and every byte passes for it.
+        named.reverse()
     # Servers often name a charset that is not the page's, and other text is hardly ever UTF-8.
-    tried = [charset] if b"\0" in body[:1024] else ["utf-8", charset]
-    for name in filter(None, [*tried, in_page and in_page[1].decode()]):
+    for name in filter(None, [_wide_charset(headers, body), "utf-8", *named]):
         with suppress(LookupError, ValueError):
             return body.decode(name).removeprefix("\ufeff")
     from trafilatura.utils import decode_file  # It is slow to import, and seldom needed.

@@ -17,6 +17,7 @@ from . import lightrag, search
 from .chat import reading as chat
 from .chat.parts import text_of
 from .chat.turns import Message, paired, said
+from .escapes import decoded
 from .main_text import NoText, PageReader
 from .search import WebPage
 
@@ -88,11 +89,12 @@ def readable(headers: Headers, body: bytes) -> str:
     """Return a body as text, with JSON indented and its escapes resolved."""
     if media_type(headers) == eventstream.MEDIA_TYPE and (frames := eventstream.events(body)):
         return "\n".join(json.dumps(frame.document, ensure_ascii=False) for frame in frames)
+    text = decoded(headers, body)
     with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(body), indent=2, ensure_ascii=False)
-    if b"\0" in body[:1024]:
+        return json.dumps(json.loads(text or body), indent=2, ensure_ascii=False)
+    if text is None:
         return f"[{len(body):,} bytes of {media_type(headers) or 'binary data'}]"
-    return body.decode("utf-8", "replace")
+    return text
 
 
 def urls_read(request: Request, rules: Rules) -> list[str]:

@@ -5,15 +5,14 @@ has a time limit. They are given the page itself and never a URL, so they fetch 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from email.message import Message
 from io import BytesIO
 
-from ..messages import Response, header, media_type
+from ..messages import Response, media_type
+from .escapes import as_unicode
 
 _HTML = ("text/html", "application/xhtml+xml")
 # trafilatura leaves these out of a long page by itself, but keeps them in a short one.
-_FRAME = "//nav | //body/header | //footer | //aside"
+FRAME = "//nav | //body/header | //footer | //aside"
 
 PageReader = Callable[[Response], str]  # gives the main text of a page, or raises `NoText`
 
@@ -27,21 +26,17 @@ def main_text(answer: Response) -> str | None:
     kind = media_type(answer.headers)
     if answer.body.startswith(b"%PDF-"):
         return _of_pdf(answer.body) or None
-    if kind in _HTML or (not kind and answer.body.lstrip().startswith(b"<")):
-        return _of_html(_decoded(answer))
+    if is_html(answer):
+        return _of_html(as_unicode(answer.headers, answer.body))
     if kind.startswith("text/") or kind.endswith(("json", "xml")):
-        return _decoded(answer)
+        return as_unicode(answer.headers, answer.body)
     return None
 
 
-def _decoded(answer: Response) -> str:
-    from trafilatura.utils import decode_file
-
-    message = Message()
-    message["content-type"] = header(answer.headers, "content-type")
-    with suppress(LookupError, UnicodeError):
-        return answer.body.decode(message.get_content_charset("utf-8"))
-    return decode_file(answer.body)
+def is_html(answer: Response) -> bool:
+    kind = media_type(answer.headers)
+    is_markup = kind in _HTML or (not kind and answer.body.lstrip().startswith(b"<"))
+    return is_markup and not answer.body.startswith(b"%PDF-")
 
 
 def _of_html(html: str) -> str:
@@ -49,7 +44,7 @@ def _of_html(html: str) -> str:
 
     # Without the doctype, trafilatura takes a bare `<p>` for no HTML at all.
     page = f"<!DOCTYPE html>{html}"
-    return extract(page, include_comments=False, prune_xpath=_FRAME) or ""
+    return extract(page, include_comments=False, prune_xpath=FRAME) or ""
 
 
 def _of_pdf(body: bytes) -> str:

@@ -80,9 +80,13 @@ def _of_text(text: str) -> Iterator[str]:
             return
     if _BASE_64.fullmatch(text):
         return
-    if _TAG.search(text):
+    if has_tags(text):
         yield unescaped(_TAG.sub(" ", _TAG_IN_A_WORD.sub("", text)))
     yield unescaped(text)
+
+
+def has_tags(text: str) -> bool:
+    return bool(_TAG.search(text))
 
 
 def _of_stream(events: list[Any], text: str) -> Iterator[str]:

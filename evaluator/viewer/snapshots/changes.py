@@ -53,11 +53,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
 
 
 def _links(sides: dict[str, str]) -> Links:
-    def snapshot(side: str) -> str:
-        return link("/snapshots/one", snapshot=sides[side])
-
     return {
-        "snapshot": snapshot,
-        "query in first": lambda asked: f"{snapshot('first')}&{asked}",
-        "query in second": lambda asked: f"{snapshot('second')}&{asked}",
+        "snapshot": lambda side: link("/snapshots/one", snapshot=sides[side]),
+        "exchange": lambda address: f"/snapshots/exchange?{address}",
     }

@@ -12,9 +12,10 @@ from ....traffic.content.escapes import decoded
 from ....traffic.errors import InputError
 from ....traffic.messages import Exchange, Request, Response, iso_time, media_type
 from ....traffic.text import count
-from ...present.step import PartKind, StepPart, heading_of, parts_of
+from ...present.step import PartKind, StepPart, heading_of
 from ..rendering import WORKSPACE, number_in, page
 from ..workspace import Workspace
+from .elsewhere import all_parts, found_elsewhere
 from .highlights import Highlighted, Highlighter
 
 routes = web.RouteTableDef()
@@ -28,6 +29,10 @@ class HighlightedPart:
     text: Highlighted
     title: Highlighted | None
     url: Highlighted | None
+
+    def texts(self) -> list[str]:
+        shown = filter(None, (self.title, self.url, self.text))
+        return ["".join(text for text, _ in each.pieces) for each in shown]
 
 
 @routes.get("/snapshots/exchange")
@@ -45,7 +50,12 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         title, parts = f"Raw {raw}", _raw_parts(_message(exchange, raw))
     else:
         content = content_of(exchange, workspace.config.rules_for(upstream))
-        title, parts = heading_of(content).title, parts_of(content)
+        title, parts = heading_of(content).title, all_parts(exchange, content)
+    shown = [_highlighted(part, highlighter) for part in parts]
+    if highlighter.query and not raw:
+        texts = (text for part in shown for text in part.texts())
+        more = found_elsewhere(exchange, highlighter.query, texts)
+        shown += [_highlighted(part, highlighter) for part in more]
 
     def varied(**changes: object) -> str:
         """Return this address with other parameters. Unlike `here`, it keeps every highlight."""
@@ -57,7 +67,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "name": name,
         "exchange": exchange,
         "title": title,
-        "parts": [_highlighted(part, highlighter) for part in parts],
+        "parts": shown,
         "raw": raw,
         "missing": highlighter.missing(),
         "answers": answers,

@@ -32,7 +32,7 @@ class Highlighter:
     def __init__(self, passages: Sequence[str], words: str = "") -> None:
         self._passages = [passage for passage in passages if passage.strip()]
         self._words = words.strip()
-        self._query = SearchQuery(words) if self._words else None
+        self.query = SearchQuery(words) if self._words else None
         self._found: set[str] = set()
 
     def missing(self) -> list[str]:
@@ -57,8 +57,8 @@ class Highlighter:
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         spans: list[tuple[int, int]] = []
-        if self._query:
-            spans += islice(self._query.spans(text), _HIGHLIGHTS_IN_A_TEXT)
+        if self.query:
+            spans += islice(self.query.spans(text), _HIGHLIGHTS_IN_A_TEXT)
             if spans:
                 self._found.add(self._words)
         if self._passages:
