@@ -8,6 +8,7 @@ import click
 from ..traffic.errors import InputError
 from . import options, output
 from .sample import sample_option
+from .summary import Summarised, summary_option
 
 if TYPE_CHECKING:
     from ..evaluator.reports.base import Saveable
@@ -21,7 +22,7 @@ junit_option = click.option(
 )
 
 
-@click.command()
+@click.command(cls=Summarised)
 @click.argument("reports", nargs=-1, required=True, type=options.PATH)
 @click.option(
     "--metric",
@@ -36,6 +37,7 @@ junit_option = click.option(
 @sample_option
 @accept_option
 @junit_option
+@summary_option
 @options.pages
 @options.as_json
 def compare(
@@ -47,6 +49,7 @@ def compare(
     sample: Path | None,
     accept: tuple[str, ...],
     junit: Path | None,
+    summary: Path | None,
     output_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -58,25 +61,28 @@ def compare(
     from ..evaluator.comparison.files import load_history, load_reports
     from ..evaluator.comparison.trend import trend as over_time
     from ..evaluator.judgements.sample import Sample
-    from ..evaluator.present.junit import noting_errors, write_verdicts
+    from ..evaluator.present.junit import write_verdicts
+    from ..evaluator.present.summary import write_summary
 
-    if trend and junit:
-        raise InputError("--trend passes and fails nothing, so it has no --junit. Leave one out.")
+    if trend and (junit or summary):
+        flag = "--junit" if junit else "--summary"
+        raise InputError(f"--trend passes and fails nothing, so it has no {flag}. Leave one out.")
     if trend and sample:
         raise InputError("--sample corrects a comparison, and no trend. Leave one out.")
-    with noting_errors(junit):
-        settings: dict[str, Any] = {"max_skew": max_skew, "accept": accept, "pages": output_path}
-        if trend:
-            history = over_time(load_history(reports), metric, **settings)
-            show(history, as_json=as_json)
-            output.save_pages(history, output_path)
-            return
-        graded = Sample.read(sample) if sample else None
-        found = verdict.compare(load_reports(reports), metric, sample=graded, **settings)
+    settings: dict[str, Any] = {"max_skew": max_skew, "accept": accept, "pages": output_path}
+    if trend:
+        history = over_time(load_history(reports), metric, **settings)
+        show(history, as_json=as_json)
+        output.save_pages(history, output_path)
+        return
+    graded = Sample.read(sample) if sample else None
+    found = verdict.compare(load_reports(reports), metric, sample=graded, **settings)
     show(found, as_json=as_json)
     output.save_pages(found, output_path)
     if junit:
         write_verdicts(junit, found)
+    if summary:
+        write_summary(summary, found)
     raise SystemExit(1 if found.failed else 0)
 
 

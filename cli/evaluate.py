@@ -9,6 +9,7 @@ import click
 from . import options, output
 from .pool import judgements_option, unlabelled_option
 from .scores import print_dry_run, print_outcome, print_spent
+from .summary import Summarised, summary_option
 
 if TYPE_CHECKING:
     from ..evaluator.comparison.gates import Limit
@@ -23,7 +24,7 @@ lightrag_key = click.option(
 )
 
 
-@click.command("eval")
+@click.command("eval", cls=Summarised)
 @click.argument("cases", required=False, type=options.PATH)
 @lightrag_url
 @lightrag_key
@@ -131,7 +132,13 @@ lightrag_key = click.option(
     help="How far below the baseline a mean may be. With no metric: recall, "
     "text_recall, answer_correct, abstained, the judge's and scorers, wherever cases have them.",
 )
+@click.option(
+    "--save-baseline",
+    type=options.FILE,
+    help="If the run passes, write a report without the documents' text there, for --baseline.",
+)
 @click.option("--junit", type=options.PATH, help="Also write JUnit XML to this file.")
+@summary_option
 @click.option(
     "--trec", is_flag=True, help="Also write TREC run and qrels files beside the reports."
 )
@@ -177,7 +184,9 @@ def eval_(
     fail_under: tuple["Limit", ...],
     baseline: Path | None,
     max_drop: tuple["Limit", ...],
+    save_baseline: Path | None,
     junit: Path | None,
+    summary: Path | None,
     trec: bool,
     output_path: Path | None,
     config_path: Path | None,
@@ -191,6 +200,8 @@ def eval_(
     from ..evaluator.comparison.gates import Gates
     from ..evaluator.present import exports
     from ..evaluator.present.save import save, writable
+    from ..evaluator.present.summary import write_summary
+    from ..evaluator.reports import baseline as baselines
     from ..evaluator.run.attempts import Settings
     from ..evaluator.run.scorers import load_scorers
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
@@ -237,6 +248,9 @@ def eval_(
         config=config_path,
         judge=asked.judge_budget(judge, max_calls, dry_run),
     )
+    if save_baseline:
+        versions = len(request.target.versions(label, request.notes))
+        baselines.check(save_baseline, versions, is_partial=False)
     folder = asked.output_path(output_path)
     on_interrupt = output.resumable() if mode == "record" or judge else nullcontext()
     judged: list[Spent] = []
@@ -259,6 +273,10 @@ def eval_(
         print_spent(spent)
     if junit:
         exports.write_junit(junit, outcomes)
+    if save_baseline:
+        output.note(baselines.save(save_baseline, reports[0], passed=outcomes[0].passed))
+    if summary:
+        write_summary(summary, reports)
     if as_json:
         dumped = [report.model_dump() for report in reports]
         output.print_json(dumped if len(dumped) > 1 else dumped[0])

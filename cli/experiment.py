@@ -12,9 +12,10 @@ from .compare import accept_option, junit_option, show
 from .pool import judgements_option, unlabelled_option
 from .sample import sample_option
 from .scores import print_dry_run, print_spent
+from .summary import Summarised, summary_option
 
 
-@click.command()
+@click.command(cls=Summarised)
 @click.argument("file", type=options.PATH)
 @click.option(
     "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: the file's]"
@@ -38,6 +39,7 @@ from .scores import print_dry_run, print_spent
 @options.max_calls
 @accept_option
 @junit_option
+@summary_option
 @options.upstreams
 @options.sites
 @options.output
@@ -62,6 +64,7 @@ def experiment(
     max_calls: int | None,
     accept: tuple[str, ...],
     junit: Path | None,
+    summary: Path | None,
     upstreams: tuple[str, ...],
     sites: tuple[str, ...],
     output_path: Path | None,
@@ -72,8 +75,9 @@ def experiment(
 
     With no flag it only replays. Exit status 1 if a verdict is worse, confounded or invalid.
     """
-    from ..evaluator.present.junit import noting_errors, write_verdicts
+    from ..evaluator.present.junit import write_verdicts
     from ..evaluator.present.save import save, writable
+    from ..evaluator.present.summary import write_summary
     from ..evaluator.workflows import evaluate as asked
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
@@ -115,7 +119,7 @@ def experiment(
         judge=judge,
         dry_run=dry_run,
     )
-    with noting_errors(junit), output.progress() as progress:
+    with output.progress() as progress:
         spec = load_spec(file, config_path, upstreams, sites, scorers)
         planned = Experiment(spec, steps, asked.secrets(), progress)
         if dry_run and (needed := run_async(planned.dry_run())):
@@ -140,4 +144,6 @@ def experiment(
         output.note(f"To label what was retrieved: ragsnap pool {page.with_suffix('.json')}")
     if junit:
         write_verdicts(junit, found, found.problems)
+    if summary:
+        write_summary(summary, found)
     raise SystemExit(1 if found.failed else 0)

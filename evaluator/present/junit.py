@@ -28,7 +28,7 @@ def noting_errors(path: Path | None) -> Iterator[None]:
         yield
     except RagsnapError as error:
         if path is not None:
-            case = xml.Element("testcase", classname="ragsnap", name="comparison")
+            case = xml.Element("testcase", classname="ragsnap", name="run")
             xml.SubElement(case, "error", message=printable(str(error)))
             _write(path, [case])
         raise

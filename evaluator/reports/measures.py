@@ -30,7 +30,7 @@ class Measure:
         if self.name == "upstream time":
             return duration(amount)
         if self.name == "cost":
-            return f"{money(amount)} {unit}".strip()
+            return priced_in(money(amount), unit)
         return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
@@ -39,6 +39,13 @@ def money(amount: float) -> str:
     if amount >= 1:
         return f"{amount:,.2f}"
     return f"{float(f'{amount:.3g}'):.12f}".rstrip("0").ljust(4, "0")
+
+
+def priced_in(figure: str, currency: str) -> str:
+    """A bare figure would read as if it were in the currency of the one beside it."""
+    if currency or not figure.strip("0."):
+        return f"{figure} {currency}".strip()
+    return f"{figure} in an unnamed currency"
 
 
 def duration(milliseconds: float) -> str:

@@ -11,7 +11,7 @@ from ...proxy.receipt import Step
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count
 from .base import Record
-from .measures import money
+from .measures import money, priced_in
 from .model import Report
 from .prices import priced
 from .steps import ReportStep
@@ -147,5 +147,5 @@ def _money(amounts: dict[str, float], unpriced: int) -> str:
     for currency, amount in amounts.items():
         decimals = 2 if amount >= 0.1 or amount == 0 else 4
         figure = money(amount) if amount < 0.001 else f"{amount:,.{decimals}f}"
-        parts.append(f"{figure} {currency}".strip())
+        parts.append(priced_in(figure, currency))
     return f" ({'at least ' if unpriced else ''}{' + '.join(parts)})" if parts else ""

@@ -83,6 +83,11 @@ OWN = {"*": roubles(1, 1), "GPT-4o*": roubles(10, 100, cache_read="5 RUB")}
             {"token_prices": OWN, "price": "1 RUB"},
             "tokens, 21.10 RUB",
         ),
+        (
+            [chat("gpt-4o"), chat("eigenes")],
+            {"token_prices": {"eigenes": {"input": 1, "output": 1}}},
+            "tokens, 1.10 in an unnamed currency + 3.00 USD",
+        ),
         ([chat("gpt-4o")], {"price": "2 EUR"}, "tokens, 2.00 EUR"),
         ([chat("gpt-4o")], {"priced_as": "cohere"}, "tokens, cost unknown"),
     ],
