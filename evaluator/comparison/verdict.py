@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
@@ -28,7 +28,7 @@ from .rescoring import sides_alike
 from .scale import Scale, Scaled
 from .statistics import ALPHA, Estimate, detectable, estimate, fewest_moves, holm
 from .sweep import Sweep, sweep
-from .tags import TagDelta, by_tag, correct_tags, judge_tags
+from .tags import TagDelta, TagVerdict, by_tag, correct_tags, judge_tags
 from .trade_off import ratios, ratios_in_words
 from .unjudged import Unjudged, unjudged
 from .validity import Validity, validity
@@ -168,7 +168,7 @@ def compare(
         if comparison.sound and (found := unjudged(first.report, other.report, metric)):
             comparison.unjudged = found
             comparison.claim += f" {found.in_words(comparison.is_corrected)}"
-    judge_tags([tag for each in comparisons if each.sound for tag in each.by_tag.values()])
+    _judge_tags([each for each in comparisons if each.sound])
     swept = sweep(reports, metric, check)
     if swept and swept.effects and any(each.unjudged for each in comparisons):
         swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
@@ -180,6 +180,18 @@ def compare(
         comparisons=comparisons,
         sweep=swept,
     )
+
+
+def _judge_tags(comparisons: Sequence[Comparison]) -> None:
+    """A tag that every case has is the comparison itself, and no further test."""
+    parts = []
+    for each in comparisons:
+        for tag in each.by_tag.values():
+            if tag.cases < each.cases:
+                parts.append(tag)
+            else:
+                tag.p, tag.verdict = each.p, cast("TagVerdict", each.verdict)
+    judge_tags(parts)
 
 
 def _measured(

@@ -27,6 +27,12 @@ def test_a_tag_gets_no_verdict_where_the_whole_gets_none(spoilt):
     assert {(tag.verdict, tag.p) for tag in found.by_tag.values()} == {(None, None)}
 
 
+def test_a_tag_of_every_case_has_the_verdict_of_the_whole():
+    new = scoring("new", [1] * 6, [["generated", "de"]] * 6)
+    (found,) = compare([scoring("old", [0] * 6), new]).comparisons
+    assert {(tag.verdict, tag.p) for tag in found.by_tag.values()} == {("better", found.p)}
+
+
 def test_hundreds_of_tests_still_allow_a_verdict():
     assert 400 * p_value([1.0] * 30, among=400) < ALPHA
 
