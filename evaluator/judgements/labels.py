@@ -20,6 +20,7 @@ from .cells import one_line
 from .grades import Grade, read_grades
 
 _log = logging.getLogger("ragsnap")
+_JUDGES_TOP_GRADE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +117,7 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
             by_case[row.case].append(row)
     _name_unused(rows, {case.id for case in cases}, path)
     graded, added, model_graded = [], [], {}
+    has_judge = any(row.model for row in rows)
     used: list[Grade] = []
     overruled: list[Grade] = []
     for case in cases:
@@ -124,9 +126,10 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
         pages = [row for row in grades if not row.same_as]
         own = _with_grades(case, pages, match)
         moved = [_as_expected(own, row, match) for row in grades if row.same_as]
-        graded.append(whole := _with_names(own, moved, match))
+        whole = _with_names(own, moved, match)
         used += pages + moved
         by_model = {exact_name(row.document, match) for row in pages if row.model}
+        graded.append(_on_a_judges_scale(whole, case) if has_judge and pages else whole)
         names = dict.fromkeys((*whole.expected_documents, *whole.grades))
         model_graded[case.id] = [name for name in names if own_name(name) in by_model]
         if len(own.expected_documents) > len(case.expected_documents):
@@ -143,6 +146,15 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
     models = [row.model for row in used if row.model]
     file = JudgementsUsed(path=str(path), hash=digest, grades=len(used), models=sorted(set(models)))
     return Labelling(graded, file, added, model_graded, len(models))
+
+
+def _on_a_judges_scale(graded: Case, given: Case) -> Case:
+    """Give a case's own ungraded pages the top grade, or nDCG would prefer the judge's to them."""
+    if any(given.grades.values()):
+        return graded
+    own = graded.expected_documents[: len(given.expected_documents)]
+    top = dict.fromkeys(own, _JUDGES_TOP_GRADE)
+    return graded.model_copy(update={"grades": graded.grades | top})
 
 
 def _people_first(

@@ -86,6 +86,13 @@ def test_a_pool_is_graded_and_the_report_names_the_model(model, pooled):
     assert "2 of them model-labelled (stand-in)" in " ".join(report["sources"]["summary"])
 
 
+def test_a_page_that_the_judge_likes_does_not_outrank_the_expected_one(pooled):
+    ragsnap("judge", SHEET)
+    write("ranked.py", "def best(p): return ['own.md', 'good.md']\n")
+    (result,) = evaluated("--function", "ranked:best", "--judgements", SHEET)["results"]
+    assert result["ndcg"] == 1
+
+
 def test_the_budget_goes_to_the_most_decisive_and_the_rest_resumes(model, pooled):
     before = SHEET.read_bytes()
     assert ragsnap("judge", SHEET, "--dry-run", "--json").json["needed"] == 2
@@ -140,7 +147,10 @@ def test_a_models_grade_gives_way_to_a_persons_anywhere(pooled):
     done = ragsnap("eval", "cases.yaml", "--function=pipeline:new_secret", "--judgements", SHEET)
     assert "left out a model's grade (3 rows in all)" in done.err
     (result,) = json.loads(newest("*.json").read_text(encoding="utf-8"))["results"]
-    assert (result["recall"], result["grades"]) == (1, {"exact:bad.md": 0})
+    assert (result["recall"], result["grades"]) == (
+        1,
+        {"exact:bad.md": 0, "own.md same_as:exact:good.md": 3},
+    )
 
 
 def test_a_rubric_is_sent_and_a_change_of_it_is_told(model, pooled):
