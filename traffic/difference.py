@@ -3,30 +3,36 @@
 import json
 import math
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 from unicodedata import normalize
 
 from . import exact_json
-from .text import shorten
+from .stretches import AGREEMENT, Stretch, shared_ends, stretches
+from .text import count, first_few, printable, shorten
+
+T = TypeVar("T")
 
 _ABSENT = object()
-_CONTEXT = 24
+_END = 90  # how much is shown of each end of a long stretch
 _MOST = 8
 _TOKEN = re.compile(r"\w+\W*|\W+")
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    """Two values, or a stretch of two texts. With neither side, `field` counts those left out."""
+
     field: str
     recorded: str
     asked: str
 
     def __str__(self) -> str:
+        if not self.recorded:
+            return self.field
         return f"{self.field}: recorded {self.recorded}, asked {self.asked}"
 
 
@@ -42,11 +48,20 @@ class _Change(NamedTuple):
     old: Any
     new: Any
 
-    def described(self) -> Difference:
+    def stretches(self) -> list[Stretch | None]:
+        """Return where two texts differ. Other values differ as a whole."""
         if isinstance(self.old, str) and isinstance(self.new, str):
-            return Difference(self.field, *_spans(self.old, self.new))
+            return [*stretches(self.old, self.new)]
+        return [None]
+
+    def described(self, stretch: Stretch | None) -> Difference:
+        if stretch is not None:
+            return Difference(self.field, *_spans(self.old, self.new, stretch))
         if isinstance(self.old, exact_json.Vector) and isinstance(self.new, exact_json.Vector):
-            return Difference(self.field, *_spans(self.old.as_written(), self.new.as_written()))
+            old, new = self.old.as_written(), self.new.as_written()
+            head, tail = shared_ends(old, new)
+            whole = Stretch(slice(head, len(old) - tail), slice(head, len(new) - tail))
+            return Difference(self.field, *_spans(old, new, whole))
         return Difference(self.field, _shown(self.old), _shown(self.new))
 
     def sizes(self) -> list[int]:
@@ -57,9 +72,32 @@ class _Change(NamedTuple):
         return [len(leaf.text) for leaf in old + new]
 
 
-def differences(recorded: dict[str, Any], asked: dict[str, Any]) -> list[Difference]:
-    """Compare two `Matcher.view`s."""
-    return [change.described() for change in islice(_changes(recorded, asked), _MOST)]
+def differences(
+    recorded: dict[str, Any], asked: dict[str, Any], most: int = _MOST
+) -> list[Difference]:
+    """Compare two `Matcher.view`s. Beyond `most` differences, a last entry counts the rest.
+
+    Each field has its turn before any has a second. Both ends come before the middle, since a
+    prompt's question tends to stand at one of them.
+    """
+    changes = list(_changes(recorded, asked))
+    found = [
+        ((turn, order), change, stretch)
+        for order, change in _from_both_ends(changes)
+        for turn, stretch in _from_both_ends(change.stretches())
+    ]
+    chosen = set(sorted(rank for rank, _, _ in found)[:most])
+    shown = [change.described(stretch) for rank, change, stretch in found if rank in chosen]
+    if rest := [change.field for rank, change, _ in found if rank not in chosen]:
+        fields = first_few(dict.fromkeys(rest), 3)
+        shown.append(Difference(f"{count(len(rest), 'more place')}, in {fields}", "", ""))
+    return shown
+
+
+def _from_both_ends(items: list[T]) -> Iterator[tuple[int, T]]:
+    """Rank the items: the first, the last, the second, and so on."""
+    for index, item in enumerate(items):
+        yield min(2 * index, 2 * (len(items) - index) - 1), item
 
 
 def distance(recorded: dict[str, Any], asked: dict[str, Any]) -> float:
@@ -123,7 +161,7 @@ def _without_shared_end(old: list[Any], new: list[Any]) -> tuple[list[Any], list
 
 def _changed_characters(old: str, new: str) -> int:
     """Estimate the edit distance of two texts in linear time."""
-    head, tail = _shared_ends(old, new)
+    head, tail = shared_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     before, after = _word_pairs(old), _word_pairs(new)
     # Each word is in two pairs.
@@ -148,35 +186,27 @@ def _shown(value: Any) -> str:
     return shorten(text, 120)
 
 
-def _spans(old: str, new: str) -> tuple[str, str]:
-    """Return the stretch in which two texts differ, with a little of what surrounds it."""
-    head, tail = _shared_ends(old, new)
+def _spans(old: str, new: str, stretch: Stretch) -> tuple[str, str]:
+    """Return both sides of a stretch, with a little of what surrounds it."""
+    before, after = _surrounded(old, stretch.old), _surrounded(new, stretch.new)
+    escaped = _looks_alike(before, after)
+    return _quoted(before, escaped=escaped), _quoted(after, escaped=escaped)
 
-    def span(text: str) -> str:
-        start, end = max(0, head - _CONTEXT), min(len(text), len(text) - tail + _CONTEXT)
-        cut = text[start:end]
-        if start > 0:
-            cut = f"…{cut}"
-        if end < len(text):
-            cut = f"{cut}…"
-        return shorten(json.dumps(cut, ensure_ascii=False), 160)
 
-    if _looks_alike(old, new):
-        return shorten(json.dumps(old[head:]), 160), shorten(json.dumps(new[head:]), 160)
-    return span(old), span(new)
+def _surrounded(text: str, part: slice) -> str:
+    start, end = max(0, part.start - AGREEMENT), part.stop + AGREEMENT
+    return f"{'…' * (start > 0)}{text[start:end]}{'…' * (end < len(text))}"
+
+
+def _quoted(text: str, *, escaped: bool) -> str:
+    def quote(part: str) -> str:
+        return printable(json.dumps(part, ensure_ascii=escaped))
+
+    if len(text) <= 3 * _END:
+        return quote(text)
+    return f"{quote(text[:_END])} [{len(text) - 2 * _END:,} more characters] {quote(text[-_END:])}"
 
 
 def _looks_alike(old: str, new: str) -> bool:
     """Two Unicode forms of one text print the same, so only their escapes show the difference."""
     return normalize("NFKC", old) == normalize("NFKC", new)
-
-
-def _shared_ends(old: str, new: str) -> tuple[int, int]:
-    """Return the lengths of the start and of the end that two texts share."""
-    head = _shared_start(old, new)
-    return head, _shared_start(old[head:][::-1], new[head:][::-1])
-
-
-def _shared_start(one: str, other: str) -> int:
-    lengths = range(1, min(len(one), len(other)) + 1)
-    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])

@@ -3,12 +3,16 @@
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+import orjson
+
 from ...store.rows import Stored
+from ...traffic.causes import cause
 from ...traffic.content.search import json_answer
 from ...traffic.credentials.answers import restore_answer
 from ...traffic.errors import InputError, LimitExceeded, RagsnapError
 from ...traffic.key import KeyedRequest
-from ...traffic.messages import Response, describe, gist
+from ...traffic.messages import Response, describe
+from ...traffic.quality import documents
 from ...traffic.rules import Route
 from ...traffic.upstream import Service
 from ..history import Client
@@ -48,6 +52,12 @@ class Call(NamedTuple):
     def describe(self) -> str:
         return describe(self.keyed.request)
 
+    def quote(self, failure: Response) -> str:
+        """Say why an answer failed. Of a stream it is the last event that tells."""
+        events = documents(failure)
+        body = orjson.dumps(events[-1]) if events else failure.body
+        return cause(self.keyed.secrets.scrub(body))
+
     def problem(self, code: str, message: str, nearest: Nearest | None = None) -> Problem:
         message = self.keyed.secrets.scrub_text(message)
         key = self.keyed.key.hex()
@@ -85,7 +95,7 @@ class Call(NamedTuple):
         route = self.route
         if answer.status < 400 and route.read and route.read.pages:
             return  # One of several pages is dead, and the others may be there.
-        said = gist(self.keyed.secrets.scrub(answer.body[:4096]), 200)
+        said = self.quote(answer)
         message = self.keyed.secrets.scrub_text(f"{answer.status} on {self.describe()}: {said}")
         self.run.ledger.failures.append(
             FailedResponse(self.service.name, self.keyed.key.hex(), message, may_be_dead_page)

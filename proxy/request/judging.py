@@ -1,11 +1,10 @@
 """Says what an upstream's answer is worth, and what the receipt is to say about it."""
 
-import orjson
 from cachetools import LRUCache
 
 from ...store.rows import Stored
 from ...traffic import jsonpath
-from ...traffic.messages import Response, gist
+from ...traffic.messages import Response
 from ...traffic.protocols.jobs import has_failed
 from ...traffic.quality import Quality, Verdict, documents, verdict
 from ...traffic.roles import role_of
@@ -69,22 +68,15 @@ def judged(call: Call, decision: Decision, found: Verdict) -> Decision:
     """Add to a decision what is wrong with its answer."""
     answer, problem = decision.answer, None
     if answer is not None and found.fault:
-        said = "" if answer.status == 401 else _said(call, answer)
+        said = "" if answer.status == 401 else call.quote(answer)
         message = f"'{call.service.name}' failed with {answer.status} on {call.describe()}"
         problem = call.problem("outage", f"{message}{said and ': '}{said}. {found.fault}")
     failed = found.quality is not Quality.GOOD
     return decision._replace(problem=problem, failed=failed, is_expected=found.is_expected)
 
 
-def _said(call: Call, answer: Response) -> str:
-    """Quote the answer. Of a stream it is the last event that tells what went wrong."""
-    events = documents(answer)
-    body = orjson.dumps(events[-1]) if events else answer.body
-    return gist(call.keyed.secrets.scrub(body), 200)
-
-
 def _refusal(call: Call, answer: Response) -> Problem:
     message = f"'{call.service.name}' refused the caller with {answer.status}."
     if answer.status != 401:  # a 401 may quote part of the key
-        message += f" {gist(call.keyed.secrets.scrub(answer.body[:4096]), 200)}"
+        message += f" {call.quote(answer)}"
     return call.problem("refused", message.strip())

@@ -11,6 +11,8 @@ from ...store.snapshot import Snapshot
 from ...traffic import limits
 from ...traffic.bodies import parse_body
 from ...traffic.credentials.advice import config_line, places_of_keys
+from ...traffic.credentials.requests import changed
+from ...traffic.credentials.values import Secrets
 from ...traffic.difference import differences, distance
 from ...traffic.errors import suggestion
 from ...traffic.inexact.clock import Moment
@@ -66,12 +68,15 @@ class _Recorded:
                     return
                 self._index.add(entry.key, _view(entry.request, matcher))
 
-    def nearest(self, request: Request, matcher: Matcher) -> Nearest | None:
-        asked = _view(request, matcher)
+    def nearest(self, request: Request, matcher: Matcher, secrets: Secrets) -> Nearest | None:
+        # The caller's credentials go first, since an excerpt may cut one beyond recognition.
+        asked = _view(changed(request, secrets.scrub), matcher)
 
         def redacted(key: bytes) -> Request:
             # Redacted again: the config may know a credential that the file's rules did not.
-            return matcher.identify(self._snapshot.last(key).request).request
+            return changed(
+                matcher.identify(self._snapshot.last(key).request).request, secrets.scrub
+            )
 
         keys = self._index.shortlist(asked)
         if not keys:
@@ -88,13 +93,15 @@ class _Finder:
         self._snapshot = snapshot
         self._upstreams: dict[str, _Recorded] = {}
 
-    def nearest(self, request: Request, matcher: Matcher) -> tuple[Nearest | None, bool]:
+    def nearest(
+        self, request: Request, matcher: Matcher, secrets: Secrets
+    ) -> tuple[Nearest | None, bool]:
         """Return the nearest request, and whether every recorded request was considered."""
         name = request.upstream
         if name not in self._upstreams:
             self._upstreams[name] = _Recorded(self._snapshot, name, matcher)
         recorded = self._upstreams[name]
-        return recorded.nearest(request, matcher), recorded.complete
+        return recorded.nearest(request, matcher, secrets), recorded.complete
 
 
 def _hint(snapshot: Snapshot, call: Call, nearest: Nearest) -> Hint | None:
@@ -158,7 +165,7 @@ async def explain_miss(call: Call) -> Problem:
     if len(request.body) > limits.COMPARED_BYTES:
         return call.problem("miss", " ".join([*sentences, _TOO_LARGE, _RECORD_IT]))
     nearest, complete = await snapshot.derived(
-        _Finder, lambda finder: finder.nearest(request, call.service.matcher)
+        _Finder, lambda finder: finder.nearest(request, call.service.matcher, call.keyed.secrets)
     )
     if nearest is None:
         sentences.append(f"Nothing is recorded there for '{request.upstream}'.")
