@@ -36,17 +36,22 @@ class Switched:
     receipt: Receipt  # of the new run
     notes: tuple[str, ...]  # what the user should know about it
     ended: EndedRun | None  # the run that it replaced
+    stamp: str  # as in `Overview`
 
     def to_json(self) -> dict[str, Any]:
         ended = asdict(self.ended) if self.ended else None
-        return self.receipt.to_json() | {"notes": list(self.notes), "ended": ended}
+        return self.receipt.to_json() | {
+            "notes": list(self.notes),
+            "ended": ended,
+            "stamp": self.stamp,
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         ended = None
         if before := data["ended"]:
             ended = EndedRun(before["mode"], before["counts"])
-        return cls(Receipt.from_json(data), tuple(data["notes"]), ended)
+        return cls(Receipt.from_json(data), tuple(data["notes"]), ended, data.get("stamp", ""))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,6 +105,17 @@ class Directions:
 
 
 @dataclass(frozen=True, slots=True)
+class OtherRun:
+    name: str
+    modes: list[str]  # of its upstreams, each once
+    snapshot: str | None
+
+    @property
+    def spends(self) -> bool:
+        return self.modes != ["replay"]
+
+
+@dataclass(frozen=True, slots=True)
 class Overview:
     """A receipt that is cheap enough to be asked for every second."""
 
@@ -107,24 +123,46 @@ class Overview:
     problem_count: int
     file: str | None  # of the snapshot
     directions: Directions
+    stamp: str  # differs after each switch of this run
+    others: tuple[OtherRun, ...]  # some of the runs that go on beside it, those that spend first
+    other_count: int
+    restart: tuple[str, ...]  # the commands that would bring the proxy back as it is
 
     def to_json(self) -> dict[str, Any]:
         return self.receipt.to_json() | {
             "problem_count": self.problem_count,
             "file": self.file,
             "directions": asdict(self.directions),
+            "stamp": self.stamp,
+            "others": [asdict(run) for run in self.others],
+            "other_count": self.other_count,
+            "restart": self.restart,
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        directions = Directions(**data["directions"])
-        return cls(Receipt.from_json(data), data["problem_count"], data["file"], directions)
+        return cls(
+            Receipt.from_json(data),
+            data["problem_count"],
+            data["file"],
+            Directions(**data["directions"]),
+            data["stamp"],
+            tuple(OtherRun(**run) for run in data["others"]),
+            data["other_count"],
+            tuple(data["restart"]),
+        )
 
 
 def latest(after: str = "", *, skip: int = 0, limit: int = 50) -> ControlCall[Latest]:
     """List the latest requests of all runs. `after` is the cursor of an earlier reply."""
     query = urlencode({"after": after, "skip": skip, "limit": limit})
     return ControlCall("GET", f"/_ragsnap/requests?{query}", Latest.from_json)
+
+
+def unanswered(*, skip: int = 0, limit: int = 50) -> ControlCall[Latest]:
+    """List the requests of named runs, ended or not, that still lack a proper answer."""
+    query = urlencode({"skip": skip, "limit": limit})
+    return ControlCall("GET", f"/_ragsnap/requests/unanswered?{query}", Latest.from_json)
 
 
 def note_unrecorded(run: str, places: list[str]) -> ControlCall[None]:

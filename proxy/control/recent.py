@@ -10,6 +10,7 @@ import secrets
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ...traffic.errors import InputError
 from ...traffic.messages import Request, describe, iso_time
 from ..receipt import Outcome, Problem, Rule
 from ..request.call import Call, Decision, Kept
-from ..runs import Run
+from ..runs import DEFAULT, Run
 from .calls import KEPT_REQUESTS, Finished, Latest
 
 # This is enough for a line of description, even if each of its characters is a \u escape.
@@ -79,6 +80,8 @@ def _closed(start: bytes) -> bytes:
 class RecentRequests:
     def __init__(self) -> None:
         self._notes: deque[_Note] = deque(maxlen=KEPT_REQUESTS)
+        # An evaluation restarts its runs for each case, and their receipts' problems go with them.
+        self._unanswered: dict[tuple[Path | None, bytes], tuple[int, _Note]] = {}
         self._total = 0
         self._life = secrets.token_hex(4)  # tells this proxy's cursors from an earlier one's
 
@@ -113,6 +116,30 @@ class RecentRequests:
                 decision.problem,
             )
         )
+        if self._unanswered or decision.problem:
+            self._follow_up(call.keyed.key if call else b"", self._notes[-1])
+
+    def _follow_up(self, key: bytes, note: _Note) -> None:
+        """List a request once, until any run gets an answer to it from the same snapshot."""
+        place = note.snapshot, key
+        if note.problem is None:
+            self._unanswered.pop(place, None)
+        elif note.run != DEFAULT:
+            _, earlier = self._unanswered.pop(place, (0, None))
+            times = earlier.problem.count + 1 if earlier and earlier.problem else 1
+            counted = note._replace(problem=replace(note.problem, count=times))
+            self._unanswered[place] = self._total, counted
+            if len(self._unanswered) > KEPT_REQUESTS:
+                del self._unanswered[next(iter(self._unanswered))]
+
+    def unanswered(self, skip: int, limit: int) -> Latest:
+        """Return the named runs' requests that lack an answer, the newest first."""
+        listed = islice(reversed(self._unanswered.values()), skip, skip + limit)
+        requests = tuple(note.described(number) for number, note in listed)
+        return Latest(requests, f"{self._life}-{self._total}", len(self._unanswered))
+
+    def forget_unanswered(self) -> None:
+        self._unanswered.clear()
 
     def latest(self, after: str, skip: int, limit: int) -> Latest:
         """Return the requests that finished after a cursor, the newest first."""

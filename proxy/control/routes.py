@@ -1,10 +1,13 @@
 """The control API under /_ragsnap/. docs/reference/control-api.md lists its routes."""
 
 import asyncio
+import secrets
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from pydantic import Field, ValidationError
@@ -20,11 +23,13 @@ from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply
 from ..runs import DEFAULT, Plan, Run, Runs
-from .calls import KEPT_REQUESTS, EndedRun, Overview, Switched
+from .calls import KEPT_REQUESTS, EndedRun, OtherRun, Overview, Switched
 from .directions import directions
 from .recent import RecentRequests
+from .restart import restart_commands
 
 CONTROL_PREFIX = "/_ragsnap/"
+_LISTED_RUNS = 20
 
 
 class Switch(Model):
@@ -57,6 +62,7 @@ class Control:
         self._config, self._runs, self._token, self._addresses = config, runs, token, addresses
         self.metrics = Metrics()
         self.recent = RecentRequests()
+        self._stamps: WeakKeyDictionary[Run, str] = WeakKeyDictionary()
 
     async def handle(self, client: web.BaseRequest, target: str) -> web.Response:
         route = target.partition("?")[0].split("/")
@@ -86,9 +92,10 @@ class Control:
             case "GET", ["requests"]:
                 after = client.query.get("after", "")
                 return asdict(self.recent.latest(after, *_window(client)))
+            case "GET", ["requests", "unanswered"]:
+                return asdict(self.recent.unanswered(*_window(client)))
             case "GET", ["runs", name, "overview"]:
-                run = self._runs.named(name)
-                overview = await _overview(run, self._addresses_for(client), *_window(client))
+                overview = await self._overview(client, self._runs.named(name))
                 return overview.to_json()
             case "GET", ["runs", name]:
                 receipt = await self._runs.named(name).receipt(brief=brief)
@@ -116,6 +123,26 @@ class Control:
                 return receipt.to_json()
         raise Failure(404, "no_route", "the control API has no such route.")
 
+    def _stamp(self, run: Run) -> str:
+        return self._stamps.setdefault(run, secrets.token_hex(8))
+
+    async def _overview(self, client: web.BaseRequest, run: Run) -> Overview:
+        skip, limit = _window(client)
+        whole = await run.receipt(brief=True)
+        runs = [each for each in self._runs.all() if self._runs.get(each.name) is each]
+        others = [_other(each) for each in reversed(runs) if each.name != run.name]
+        others.sort(key=lambda other: not other.spends)
+        return Overview(
+            replace(whole, problems=whole.problems[::-1][skip : skip + limit], items=None),
+            len(whole.problems),
+            str(run.plan.snapshot.absolute()) if run.plan.snapshot else None,
+            directions(self._addresses_for(client), run),
+            self._stamp(run),
+            tuple(others[:_LISTED_RUNS]),
+            len(others),
+            tuple(restart_commands(self._config, runs, sys.argv) if _is_local(client) else ()),
+        )
+
     def _addresses_for(self, client: web.BaseRequest) -> Addresses:
         addresses = self._addresses()
         if _is_local(client):
@@ -128,9 +155,11 @@ class Control:
         before = self._runs.get(name)
         plan = await self._plan(switch, (before or self._runs.named(DEFAULT)).plan)
         run = await self._runs.start(name, plan)
+        if name == DEFAULT:
+            self.recent.forget_unanswered()
         notes = [] if brief else await run.notes()
         ended = EndedRun(before.plan.mode, before.ledger.receipt().counts) if before else None
-        return Switched(await run.receipt(brief=brief), tuple(notes), ended)
+        return Switched(await run.receipt(brief=brief), tuple(notes), ended, self._stamp(run))
 
     async def _plan(self, switch: Switch, before: Plan) -> Plan:
         plan = replace(
@@ -166,12 +195,9 @@ def _window(client: web.BaseRequest) -> tuple[int, int]:
     return number("skip", 0), number("limit", 50)
 
 
-async def _overview(run: Run, addresses: Addresses, skip: int, limit: int) -> Overview:
-    whole = await run.receipt(brief=True)
-    problems = whole.problems[::-1][skip : skip + limit]
-    file = str(run.plan.snapshot.absolute()) if run.plan.snapshot else None
-    receipt = replace(whole, problems=problems, items=None)
-    return Overview(receipt, len(whole.problems), file, directions(addresses, run))
+def _other(run: Run) -> OtherRun:
+    modes: set[str] = {run.plan.mode_of(name) for name in run.services} or {run.plan.mode}
+    return OtherRun(run.name, sorted(modes), run.snapshot.name if run.snapshot else None)
 
 
 def _is_local(client: web.BaseRequest) -> bool:

@@ -1,16 +1,27 @@
 """The viewer's proxy page in Chromium, beside a `ragsnap serve` that comes and goes."""
 
+import shlex
 import signal
+import subprocess
+from pathlib import Path
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from support.command import ragsnap, serve
+from support.command import RAGSNAP, ragsnap, serve
 from support.viewer import browser, fits, viewer
 
 pytestmark = pytest.mark.integration
 expect.set_options(timeout=20_000)
+
+PIPELINE = """
+import os, httpx
+
+def ask(prompt):
+    httpx.post(os.environ["RAGSNAP_API_URL"] + "/search", json=dict(query={!r} + prompt))
+    return []
+"""
 
 
 @pytest.fixture
@@ -57,6 +68,7 @@ def test_record_switch_and_see_why_a_request_missed(page, recording):
         ragsnap("mode", "record", "--snapshot", "next")
         expect(page.locator("#mode a")).to_have_attribute("href", "/snapshots/one?snapshot=next")
         expect(page.locator("#problems article")).to_have_count(0)
+        expect(page.locator(".banner")).to_have_count(0)
 
 
 def test_the_page_follows_a_proxy_that_starts_is_killed_and_starts_again(page, recording):
@@ -82,3 +94,50 @@ def test_the_page_follows_a_proxy_that_starts_is_killed_and_starts_again(page, r
         ask(third, *map(str, range(60)))
         expect(rows.first).to_have_id("request-61")
         expect(rows).to_have_count(50)
+
+
+def test_the_page_tells_of_every_run_and_stays_with_its_proxy(page, recording, upstream):
+    def prompt(*marks):
+        return " Ein langer Absatz über die Stadt und ihre Geschichte. ".join(map(str, marks))
+
+    with recording() as first:
+        ask(first, prompt("Anfrage 17", *range(10), "Wer regiert?"))
+        page.get_by_role("button", name="Replay").dblclick()
+        expect(page.locator(".banner")).to_contain_text("Before, in mode record: 1 recorded.")
+
+        ragsnap("mode", "record", "--run", "nightly", "--snapshot", "night")
+        expect(page.locator("#mode")).to_contain_text("@nightly is in mode record")
+        Path("cases.yaml").write_text(
+            "- {id: a, prompt: 'Wo parken?', expected_documents: [x]}", encoding="utf-8"
+        )
+        Path("pipeline.py").write_text(
+            PIPELINE.format(prompt("Anfrage 18", *"abcdefghij", "")), encoding="utf-8"
+        )
+        flags = "--function", "pipeline:ask", "--proxy", first.url
+        assert subprocess.run([*RAGSNAP, "eval", "cases.yaml", *flags], check=False).returncode == 1
+        missed = page.locator("#unanswered article")
+        expect(missed.locator(".asked").first).to_contain_text("Anfrage 18")
+        expect(missed.locator(".asked").last).to_contain_text("Wo parken?")
+        expect(missed).to_contain_text("It also differs in 4 more places, in $.query.")
+        expect(page.locator("a[href*='run=']")).to_have_text(["@nightly"])
+        page.set_viewport_size({"width": 375, "height": 800})
+        assert fits(page)
+        page.set_viewport_size({"width": 1280, "height": 900})
+
+        with serve() as second:
+            expect(page.locator("#proxies a")).to_have_count(2)
+            expect(page.locator("#proxies [aria-current]")).to_have_text(first.url)
+            ragsnap("mode", "record", "--snapshot", "next", "--proxy", first.url)
+            expect(page.locator("#mode a")).to_have_text("next")
+            expect(missed).to_have_count(0)
+            ask(first, "bezahlt")
+            first.stop()
+            expect(page.locator(".stopped")).to_contain_text(f"{first.url} has stopped")
+            page.reload()
+            command, then = page.locator(".stopped pre").all_inner_texts()
+            assert then == "ragsnap mode record --run nightly --snapshot night"
+            with serve(*shlex.split(command)[2:], listen=None) as again:
+                ask(again, "bezahlt")
+                expect(page.locator("#receipt b")).to_have_text("1 hit")
+                expect(page.locator("#mode")).to_contain_text("record")
+                assert again.url != second.url and len(upstream.seen) == 2

@@ -2,18 +2,19 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from aiohttp import web
 
 from ....proxy.control import calls
 from ....proxy.control.client import ControlClient
-from ....proxy.control.discovery import all_running_here, token_for
+from ....proxy.control.discovery import all_running_here
 from ....proxy.runs import DEFAULT
 from ....store.folder import is_name
 from ....traffic.errors import InputError, RagsnapError
@@ -21,11 +22,13 @@ from ....traffic.text import period
 from ..rendering import PAGE_ROWS, WORKSPACE, Paged, link, page
 from ..workspace import Workspace
 from .highlights import highlighted
+from .watching import Sighting, chosen, sightings, watched
 
 routes = web.RouteTableDef()
 
 _LIVE_PROBLEMS = 3
 _PATIENCE_SECONDS = 5  # A suspended proxy accepts a connection, and then says nothing.
+_switching = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,32 +44,54 @@ class _Attempt:
 @page("proxy/live")
 def live(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     """The page's script asks for this again and again, with `after`, and merges what is new."""
-    running = all_running_here()
+    running, seen, asked = all_running_here(), sightings(workspace), request.query.get("proxy")
+    url = watched(asked, running, seen.get(asked))
     values = _shared(request, workspace) | {
         "running": running,
         "snapshots": list(workspace.snapshot_files()),
-        "attempt": workspace.cached(("switch", request.query.get("switch")), lambda: None),
+        "attempt": partial(_attempt, workspace, request.query.get("switch")),
         "rows": PAGE_ROWS,
+        "last": seen.get(asked),
         "url": None,
+        "overview": None,
         "trouble": None,
     }
-    if not running:
+    if url is None or not running:
         return values
     try:
-        proxy = _chosen(request.query.get("proxy"), running)
-        asked = calls.latest(request.query.get("after", ""), limit=PAGE_ROWS)
-        latest = proxy.send(asked, _PATIENCE_SECONDS)
-        asked_too = calls.overview(_run(request), limit=_LIVE_PROBLEMS)
-        overview = proxy.send(asked_too, _PATIENCE_SECONDS)
+        proxy = chosen(url, running)
+        news = calls.latest(request.query.get("after", ""), limit=PAGE_ROWS)
+        latest = proxy.send(news, _PATIENCE_SECONDS)
+        unanswered = proxy.send(calls.unanswered(limit=_LIVE_PROBLEMS), _PATIENCE_SECONDS)
+        overview = _overview_if_running(proxy, _run(request))
+        current = overview or proxy.send(calls.overview(DEFAULT, limit=0), _PATIENCE_SECONDS)
     except RagsnapError as error:
         return values | {"trouble": str(error)}
-    return values | {"url": proxy.url, "latest": latest, "overview": overview}
+    seen[url] = seen[None] = Sighting(url, datetime.now(), current.restart, running)
+    shown = {"latest": latest, "overview": overview, "unanswered": unanswered}
+    return values | shown | {"url": url, "within": _within(request, url)}
+
+
+def _attempt(workspace: Workspace, ticket: str | None, stamp: str | None) -> _Attempt | None:
+    """Return what came of a switch, until the run that it left on show is switched or gone."""
+    attempt: _Attempt | None = workspace.cached(("switch", ticket), lambda: None)
+    if attempt is None:
+        return None
+    if attempt.switched:
+        return attempt if attempt.switched.stamp == stamp else None
+    return attempt if workspace.cached(("refused at", ticket), lambda: stamp) == stamp else None
+
+
+def _overview_if_running(proxy: ControlClient, run: str) -> calls.Overview | None:
+    with suppress(InputError):
+        return proxy.send(calls.overview(run, limit=_LIVE_PROBLEMS), _PATIENCE_SECONDS)
+    return None
 
 
 @routes.get("/proxy/requests")
 @page("proxy/requests")
 def requests(request: web.Request, workspace: Workspace) -> dict[str, Any]:
-    proxy = _chosen(request.query.get("proxy"), all_running_here())
+    proxy = chosen(request.query.get("proxy"), all_running_here())
     total = proxy.send(calls.latest(limit=0), _PATIENCE_SECONDS).total
 
     def fetch(skip: int, limit: int) -> tuple[calls.Finished, ...]:
@@ -79,7 +104,7 @@ def requests(request: web.Request, workspace: Workspace) -> dict[str, Any]:
 @routes.get("/proxy/misses")
 @page("proxy/misses")
 def misses(request: web.Request, workspace: Workspace) -> dict[str, Any]:
-    proxy = _chosen(request.query.get("proxy"), all_running_here())
+    proxy = chosen(request.query.get("proxy"), all_running_here())
 
     def overview(skip: int, limit: int) -> calls.Overview:
         return proxy.send(calls.overview(_run(request), skip=skip, limit=limit), _PATIENCE_SECONDS)
@@ -91,33 +116,58 @@ def misses(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     return _shared(request, workspace) | {"paged": paged, "overview": whole}
 
 
+@routes.get("/proxy/unanswered")
+@page("proxy/unanswered")
+def unanswered(request: web.Request, workspace: Workspace) -> dict[str, Any]:
+    proxy = chosen(request.query.get("proxy"), all_running_here())
+
+    def listed(skip: int, limit: int) -> calls.Latest:
+        return proxy.send(calls.unanswered(skip=skip, limit=limit), _PATIENCE_SECONDS)
+
+    paged = Paged.fetched(request, listed(0, 0).total, lambda *part: listed(*part).requests)
+    return _shared(request, workspace) | {"paged": paged}
+
+
 @routes.post("/proxy/switch")
 async def switch(request: web.Request) -> web.Response:
     """Switch, and go on to a page that says what came of it, so that a reload switches nothing."""
     workspace, form = request.app[WORKSPACE], await request.post()
-    fields = "proxy", "mode", "snapshot", "name"
-    url, mode, chosen, named = (str(form.get(name, "")) for name in fields)
+    fields = "proxy", "mode", "snapshot", "name", "stamp"
+    url, mode, picked, named, shown = (str(form.get(name, "")) for name in fields)
     if mode not in ("record", "replay"):
         raise web.HTTPBadRequest(text="`mode` must be `record` or `replay`.")
 
+    run = _run(request)
+    done: list[_Attempt] = workspace.cached(
+        ("switched", url, run, mode, picked, named, shown), list
+    )
+
     def attempt() -> _Attempt:
-        try:
-            call = calls.switch(_run(request), mode, _snapshot(workspace, chosen, named.strip()))
-            return _Attempt(datetime.now(), _chosen(url, all_running_here()).send(call))
-        except RagsnapError as error:
-            return _Attempt(datetime.now(), refusal=str(error))
+        with _switching:
+            try:
+                proxy = chosen(url, all_running_here())
+                # This also refuses a run that has ended, which a switch would bring back.
+                stamp = proxy.send(calls.overview(run, limit=0), _PATIENCE_SECONDS).stamp
+                # A double click sends one form twice, and the second would wipe the new receipt.
+                if not any(each.switched and each.switched.stamp == stamp for each in done):
+                    snapshot = _snapshot(workspace, picked, named.strip())
+                    switched = proxy.send(calls.switch(run, mode, snapshot))
+                    done[:] = [_Attempt(datetime.now(), switched)]
+                return done[0]
+            except RagsnapError as error:
+                return _Attempt(datetime.now(), refusal=str(error))
 
     ticket, result = secrets.token_hex(4), await asyncio.to_thread(attempt)
     workspace.cached(("switch", ticket), lambda: result)
-    raise web.HTTPSeeOther(_within(request)("/proxy", switch=ticket))
+    raise web.HTTPSeeOther(_within(request, url)("/proxy", switch=ticket))
 
 
-def _snapshot(workspace: Workspace, chosen: str, named: str) -> str | None:
+def _snapshot(workspace: Workspace, picked: str, named: str) -> str | None:
     """Turn the form's two fields into what `--snapshot` takes."""
-    if chosen and named:
-        raise InputError(f"Choose '{chosen}' or name '{named}', but not both.")
-    if chosen:
-        return str(workspace.snapshot_file(chosen).absolute())
+    if picked and named:
+        raise InputError(f"Choose '{picked}' or name '{named}', but not both.")
+    if picked:
+        return str(workspace.snapshot_file(picked).absolute())
     if named and not is_name(named):
         raise InputError(
             f"{named!r} is not a snapshot name. Use letters, digits, '.', '-' and '_'."
@@ -125,24 +175,14 @@ def _snapshot(workspace: Workspace, chosen: str, named: str) -> str | None:
     return named or None
 
 
-def _chosen(url: str | None, running: list[str]) -> ControlClient:
-    """A page only chooses among this folder's proxies, so nothing else is ever dialled."""
-    if not running:
-        raise InputError("No proxy runs in this folder. Start one with `ragsnap serve`.")
-    url = running[0] if url is None else url
-    if url not in running:
-        raise InputError(f"No proxy of this folder runs at '{url}'.")
-    return ControlClient(url, token_for(url))
-
-
 def _run(request: web.Request) -> str:
     return request.query.get("run") or DEFAULT
 
 
-def _within(request: web.Request) -> Callable[..., str]:
+def _within(request: web.Request, proxy: str | None = None) -> Callable[..., str]:
     """Return a `link` that stays with the chosen proxy and run."""
-    chosen = {name: request.query.get(name) for name in ("proxy", "run")}
-    return lambda path, **query: link(path, **chosen | query)
+    kept = {"proxy": proxy or request.query.get("proxy"), "run": request.query.get("run")}
+    return lambda path, **query: link(path, **kept | query)
 
 
 def _shared(request: web.Request, workspace: Workspace) -> dict[str, Any]:

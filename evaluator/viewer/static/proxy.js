@@ -40,6 +40,15 @@ function updateList(old, fresh) {
   old.prepend(...items.values());
 }
 
+// The address names the proxy on show, so that neither a poll nor a reload moves on to another.
+function pin() {
+  const { url } = document.getElementById("proxy").dataset;
+  const address = new URL(location);
+  if (!url || address.searchParams.get("proxy") === url) return;
+  address.searchParams.set("proxy", url);
+  history.replaceState(null, "", address);
+}
+
 async function refresh() {
   const shown = document.getElementById("proxy");
   const address = new URL(location);
@@ -54,6 +63,7 @@ async function refresh() {
     const merge = "list" in part.dataset ? updateList : update;
     merge(document.getElementById(part.id), part);
   }
+  pin();
 }
 
 async function keepWatching() {
@@ -68,6 +78,12 @@ function say(text) {
   if (watch.textContent !== text) watch.textContent = text;
 }
 
+// The second half of a double click may land on the page that the first half has loaded.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest(".switch button")) event.preventDefault();
+});
+
+pin();
 button.hidden = false;
 button.addEventListener("click", () => {
   paused = !paused;

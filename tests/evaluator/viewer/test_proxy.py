@@ -1,9 +1,12 @@
 import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 
 import pytest
 
 from ragsnap.cli.proxy import _print_addresses
+from ragsnap.proxy.control import calls
 from ragsnap.proxy.control.discovery import announced
 from support.browsed import saved, searched
 from support.standin import dead_url
@@ -156,3 +159,60 @@ def test_of_two_proxies_only_the_chosen_one_is_switched(http, proxy, start, here
     assert second.status()["mode"] == "replay"
     assert "Not switched" in words(http.post("/proxy/switch", data={"mode": "record"}))
     assert proxy.status()["mode"] == second.status()["mode"] == "replay"
+
+
+def stamp(http):
+    return re.search(r'name="stamp" value="(.*?)"', http.get("/proxy").text)[1]
+
+
+@pytest.mark.parametrize(("name", "said"), [("", "Switched to"), ("../x", "Not switched")])
+def test_a_banner_lasts_only_until_the_next_switch(http, proxy, name, said):
+    page = switch(http, proxy, mode="replay", name=name)
+    assert said in words(http.get(page.url))
+    proxy.switch("replay")
+    assert said not in words(http.get(page.url))
+
+
+def test_one_form_sent_twice_switches_once(http, proxy):
+    form = {"mode": "record", "stamp": stamp(http)}
+    with ThreadPoolExecutor() as pool:
+        pages = list(pool.map(lambda _: switch(http, proxy, **form), range(2)))
+    proxy.get("/api/x")
+    for page in (*pages, switch(http, proxy, **form)):
+        assert "Before, in mode replay" in words(page)
+    assert proxy.counts() == {"recorded": 1}
+    switch(http, proxy, mode="record", stamp=stamp(http))
+    assert proxy.counts() == {}
+    proxy.switch("replay")
+    switch(http, proxy, **form)
+    assert proxy.status()["mode"] == "record"
+
+
+def test_the_misses_of_an_ended_run_stay_until_they_are_answered(http, proxy):
+    proxy.raw(*[f"GET /@case/api/x?n={number}" for number in (1, 2, 3, 4, 1)])
+    assert "run=case" in http.get("/proxy").text
+    proxy.control.send(calls.end("case"))
+    page = http.get("/proxy")
+    assert "run=case" not in page.text and "Show all 4" in words(page)
+    assert "api/x?n=1 2 times @case" in words(http.get("/proxy/unanswered"))
+    assert "@case has ended" in words(http.get("/proxy?run=case"))
+    refused = http.post("/proxy/switch?run=case", data={"proxy": proxy.url, "mode": "record"})
+    assert "Not switched" in words(refused) and proxy.proxy.runs.get("case") is None
+    proxy.switch("record", run="mend")
+    proxy.get("/@mend/api/x?n=1")
+    assert "n=1" not in words(http.get("/proxy/unanswered"))
+
+
+def test_a_stopped_proxy_is_described_as_it_last_was_and_without_credentials(
+    http, rig, monkeypatch
+):
+    flags = "--upstream api=http://me:hunter2hunter2@127.0.0.1:9 --snapshot=old --live api -q"
+    monkeypatch.setattr(sys, "argv", ["ragsnap", "serve", *flags.split()])
+    rig.switch("record", "new")
+    rig.switch("live", only=["api"])
+    with announced([rig.url], rig.proxy.port, rig.proxy.token):
+        http.get("/proxy")
+    said = words(http.get("/proxy"))
+    assert "127.0.0.1:9 -q --mode record --snapshot new Then" in said
+    assert "ragsnap mode live --only api" in said
+    assert "hunter2" not in said and "=old" not in said

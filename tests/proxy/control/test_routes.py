@@ -29,7 +29,7 @@ def test_every_route_gives_a_receipt_with_the_same_keys(ask):
     assert receipt.keys() == RECEIPT_KEYS | {"items", "failures", "steps"}
     assert ask("GET", "/settled") == receipt
     assert ask("GET", "/problems") == {"problems": receipt["problems"]}
-    assert ask("PUT").keys() == RECEIPT_KEYS | {"notes", "ended"}
+    assert ask("PUT").keys() == RECEIPT_KEYS | {"notes", "ended", "stamp"}
     assert ask("DELETE").keys() == RECEIPT_KEYS
 
 
