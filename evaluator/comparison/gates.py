@@ -97,9 +97,7 @@ class Gates:
             checks.append(untested)
         if report.approximate or (self.baseline and self.baseline.approximate):
             checks = [
-                _check(
-                    check.name, check.passed, f"{check.message} This rests on approximate answers."
-                )
+                replace(check, message=f"{check.message} This rests on approximate answers.")
                 for check in checks
             ]
         return GateResults(
@@ -134,12 +132,12 @@ class Gates:
         )
         if replayed.mode is None:
             message += " If the proxy is meant to replay, set RAGSNAP_TOKEN so that it can say so."
-        return _check("the target was tested", False, message)
+        return Check("the target was tested", False, message)
 
     def _against(self, baseline: Report, report: Report) -> tuple[list[Check], list[str]]:
         pairs = scored_in_both(baseline, report)
         if not pairs:
-            failure = _check("baseline", False, _why_no_pairs(baseline, report))
+            failure = Check("baseline", False, _why_no_pairs(baseline, report))
             return [failure], []
 
         checks = []
@@ -149,7 +147,7 @@ class Gates:
         if gone:
             which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
-            checks.append(_check("baseline", False, message))
+            checks.append(Check("baseline", False, message))
         sides = Labelled("the baseline", baseline), Labelled("this evaluation", report)
         confounders = [str(each) for side in sides for each in live_sources(side)]
         confounders += map(str, shared_despite_differences(*sides))
@@ -172,10 +170,6 @@ class Gates:
         return checks, notes
 
 
-def _check(name: str, passed: bool, message: str) -> Check:
-    return Check(name=name, passed=passed, message=message)
-
-
 def _resolved(limit: Limit, scorers: Collection[str]) -> Limit:
     return replace(limit, metric=metric_named(limit.metric, scorers)) if limit.metric else limit
 
@@ -185,10 +179,10 @@ def _drop(
 ) -> Check:
     name = f"{metric} against the baseline"
     if unlike := scoring_difference(baseline, report, metric):
-        return _check(name, False, unlike)
+        return Check(name, False, unlike)
     pairs = paired(baseline, report, metric)
     if not pairs:
-        return _check(name, False, f"No case has {metric} both here and in the baseline.")
+        return Check(name, False, f"No case has {metric} both here and in the baseline.")
     then = fmean(score_of(old, metric) for old, _ in pairs)
     now = fmean(score_of(new, metric) for _, new in pairs)
     over = ""
@@ -208,8 +202,8 @@ def _drop(
         if old.of(metric) is not None and new.of(metric) is None
     ]:
         # Leaving the hard cases unscored must not be a way to pass.
-        return _check(name, False, f"{message} It is now None for {first_few(withheld)}.")
-    return _check(name, then - now <= allowed + ROUNDING, message)
+        return Check(name, False, f"{message} It is now None for {first_few(withheld)}.")
+    return Check(name, then - now <= allowed + ROUNDING, message)
 
 
 def _floor(report: Report, metric: str, floor: float) -> Check:
@@ -232,7 +226,7 @@ def _floor(report: Report, metric: str, floor: float) -> Check:
         message = f"{cause}, so {message}"
     if pooled := pool_note(report, metric):
         message += f" {pooled}"
-    return _check(f"{metric} >= {floor:g}", passed, message)
+    return Check(f"{metric} >= {floor:g}", passed, message)
 
 
 def _nothing_scored(report: Report) -> str | None:

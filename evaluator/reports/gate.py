@@ -1,12 +1,15 @@
 """What the gates found in an evaluation, as its report keeps it."""
 
+from dataclasses import dataclass
+
 from pydantic import Field, computed_field
 
 from .base import Record
 from .scores import MetricName
 
 
-class Check(Record):
+@dataclass(frozen=True, slots=True)
+class Check:
     name: str
     passed: bool
     message: str
