@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from . import options, output
+from .again import Repeatable, command_again
 from .pool import judgements_option, unlabelled_option
 from .scores import print_dry_run, print_outcome, print_spent
-from .summary import Summarised, summary_option
+from .summary import summary_option
 
 if TYPE_CHECKING:
     from ..evaluator.comparison.gates import Limit
@@ -24,7 +25,7 @@ lightrag_key = click.option(
 )
 
 
-@click.command("eval", cls=Summarised)
+@click.command("eval", cls=Repeatable)
 @click.argument("cases", required=False, type=options.PATH)
 @lightrag_url
 @lightrag_key
@@ -261,6 +262,9 @@ def eval_(
     if dry_run:
         print_dry_run(judged[0], as_json=as_json)
         return
+    again = command_again([api_key] if api_key else [])
+    for report in reports:
+        report.command = again
     outcomes = [
         Evaluated(each, request.gates.state_in(each), save(each, folder)) for each in reports
     ]

@@ -8,14 +8,15 @@ import click
 from ..traffic.errors import InputError
 from ..traffic.text import printable
 from . import options, output
+from .again import Repeatable, command_again
 from .compare import accept_option, junit_option, show
 from .pool import judgements_option, unlabelled_option
 from .sample import sample_option
 from .scores import print_dry_run, print_spent
-from .summary import Summarised, summary_option
+from .summary import summary_option
 
 
-@click.command(cls=Summarised)
+@click.command(cls=Repeatable)
 @click.argument("file", type=options.PATH)
 @click.option(
     "--snapshot", metavar="S", help="A name, an id prefix, a path or a URL.  [default: the file's]"
@@ -128,6 +129,8 @@ def experiment(
         folder = writable(asked.output_path(output_path))
         with output.resumable(lambda: planned.resume_with):
             found = run_async(planned.run(lambda report: save(report, folder)))
+        later = ["--now", into or found.live_snapshot] if live and found.live_snapshot else []
+        found.command = [*command_again(but=["--live"]), *later]
         page = save(found, folder).with_suffix(".html")
     show(found, as_json=as_json)
     if as_json:

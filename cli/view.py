@@ -17,9 +17,8 @@ from . import options, output
 @click.option(
     "--judgements",
     type=options.FILE,
-    default="judgements.csv",
-    show_default=True,
-    help="The file that your grades go into.",
+    help="The file that your grades go into.  "
+    "[default: the one that the report was scored with, or judgements.csv]",
 )
 @click.option(
     "--sample",
@@ -33,7 +32,7 @@ def view(
     reports: Path | None,
     listen: str,
     no_browser: bool,
-    judgements: Path,
+    judgements: Path | None,
     sample: Path | None,
     config_path: Path | None,
 ) -> None:

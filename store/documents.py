@@ -5,10 +5,10 @@ Two URLs name one document if `traffic.urls.identity` says so.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 from urllib.parse import unquote
 
 from ..traffic.content.exchange import Content, Search, interpret, pages_in, search_in, urls_read
@@ -82,6 +82,8 @@ class Documents:
         # These two go by identity.
         self._reads: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
         self._site_urls: dict[str, set[str]] = defaultdict(set)
+        self._site_keys: dict[str, bytes] = {}  # by URL
+        self._listed_in: list[dict[str, dict[bytes, bool]]] = []  # is shared with each copy
         self.queries: list[tuple[str, bytes]] = []  # of a search service, each with its key
         self.other_requests: Counter[str] = Counter()  # neither those nor reads, by upstream
         for entry in snapshot.requests():
@@ -101,10 +103,24 @@ class Documents:
             for url in urls:
                 if request.upstream == SITES:
                     self._site_urls[identity(url)].add(url)
+                    self._site_keys[url] = key
                 else:
                     self._reads[identity(url)].append((url, key))
         else:
             self.other_requests[request.upstream] += 1
+
+    def on(self, snapshot: Snapshot) -> Self:
+        """Use these keys with the same file, opened anew."""
+        same = copy(self)
+        same._snapshot, same._chains = snapshot, RedirectChains(snapshot)
+        return same
+
+    def page_exchange(self, url: str) -> Exchange | None:
+        """Return the exchange in which a page was read, and a good one if there is one."""
+        keys = [key for _, key in self._reads_of(url)]
+        for asked in sorted(self._site_urls.get(identity(url), ())):
+            keys.append(self._site_keys.get(self._chains.to(asked).url, self._site_keys[asked]))
+        return min(map(self._snapshot.last, keys), key=lambda each: each.provisional, default=None)
 
     def search(self, key: bytes) -> Search | None:
         """Return what a search found, or None if it failed."""
@@ -172,14 +188,17 @@ class Documents:
             if reading := self.site_text(asked):
                 yield asked, reading
 
-    @cached_property
+    @property
     def _listed(self) -> dict[str, dict[bytes, bool]]:
         """The searches that list each document, and whether they bring a text of it."""
+        if self._listed_in:
+            return self._listed_in[0]
         listed: dict[str, dict[bytes, bool]] = defaultdict(dict)
         for key in self._listings:
             for page in search.results if (search := self.search(key)) else ():
                 listings = listed[identity(page.url)]
                 listings[key] = listings.get(key) or bool(page.text)
+        self._listed_in.append(listed)
         return listed
 
     def _listed_texts(self, name: str, keys: Iterable[bytes]) -> Iterator[PageText]:

@@ -1,6 +1,9 @@
 """`ragsnap compare --trend`: one metric over time, on the cases that the reports share."""
 
+import json
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +21,7 @@ from ..reports.notices import Notice
 from ..reports.numbers import score
 from ..reports.scores import mean_of, metrics_of
 from ..reports.sources import SnapshotName
+from ..targets.spec import TargetSpec
 from .confounders import DAY, Labelled, has_metric
 from .files import instant
 from .leaderboard import link
@@ -47,7 +51,7 @@ class Annotation(Record):
 
 
 class TrendChange(Estimate):
-    """The change since the last report with a score. p is Holm-corrected over all steps."""
+    """The change since its pipeline's last score. p is Holm-corrected over all steps."""
 
     verdict: Literal["better", "worse", "inconclusive", "confounded"] = "inconclusive"
 
@@ -62,6 +66,7 @@ class Point(Record):
     own_mean: float | None = None  # over all of the report's cases that have the metric
     own_cases: int = 0
     labelled_by: list[str] = Field(default_factory=list)  # the models that its mean rests on
+    pipeline: int = 1  # Each has a line of its own.
     stretch: int | None = None  # Only the points of one stretch can be compared.
     step: TrendChange | None = None
     annotations: list[Annotation] = Field(default_factory=list, alias="marks")
@@ -96,20 +101,23 @@ def trend(
     accept: Collection[str] = (),
     pages: Path | None = None,
 ) -> Trend:
-    """Put the reports in time order, and measure each against the one before it."""
+    """Put the reports in time order, and measure each against its pipeline's last."""
     results = [each for side in reports for each in side.report.results]
     metric = metric_named(metric, metrics_of(results)) if metric else default_metric(results)
     reports, rescored = sides_alike(reports, metric)
     width = Scale.of([side.report for side in reports], metric).width
     found = Trend(metric=metric, points=[], score_range=width)
-    entries = []
+    entries: dict[int, list[_Entry]] = defaultdict(list)
+    labels = Counter(side.report.label for side in reports)
+    pipelines: dict[Hashable, int] = {}
     for side in sorted(reports, key=lambda side: instant(side.report.timestamp)):
         point = _point(side, metric, pages)
+        point.pipeline = pipelines.setdefault(_pipeline(side.report, labels), len(pipelines) + 1)
         found.points.append(point)
         if has_metric(side.report, metric):
             able = {each.id: each for each in side.report.results if can_have(each, metric)}
             asked = {name: question(result, metric) for name, result in able.items()}
-            entries.append(_Entry(side, point, able, asked))
+            entries[point.pipeline].append(_Entry(side, point, able, asked))
         else:
             point.annotations.append(
                 Annotation(kind="gap", words=f"The report has no {metric} scores.")
@@ -117,12 +125,15 @@ def trend(
     if not entries:
         raise InputError(f"No report has {metric} scores. Choose another with --metric.")
 
-    for number, (stretch, common) in enumerate(_stretches(entries, metric)):
+    stretches = (each for own in entries.values() for each in _stretches(own, metric))
+    for number, (stretch, common) in enumerate(stretches):
         for entry in stretch:
             entry.point.stretch = number
             _score(entry, common, metric)
-    scored = [entry for entry in entries if entry.point.mean is not None]
+    scored = [entry for own in entries.values() for entry in own if entry.point.mean is not None]
     for before, entry in pairwise(scored):
+        if before.point.pipeline != entry.point.pipeline:
+            continue
         confounders = validity(before.side, entry.side, metric, max_skew, accept).confounded
         _annotate_sources(before, entry, confounders)
         if before.point.stretch == entry.point.stretch:
@@ -136,6 +147,16 @@ def trend(
         found.notices += _paid_in_text(scored)
     found.warnings = list(map(str, found.notices))
     return found
+
+
+def _pipeline(report: Report, labels: Counter[str | None]) -> Hashable:
+    """Tell pipelines apart by what ran, and by a label that recurs. `nightly 7` names a run."""
+    settings = report.configuration
+    target: object = settings.target or [settings.query_mode, settings.top_k]
+    with suppress(ValueError):  # Another release may have written out other defaults.
+        target = TargetSpec.model_validate(target).model_dump(mode="json")
+    label = report.label if labels[report.label] > 1 else None
+    return json.dumps(target, sort_keys=True), settings.setup, label
 
 
 def _point(side: Labelled, metric: str, pages: Path | None) -> Point:

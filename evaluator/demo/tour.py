@@ -78,6 +78,8 @@ async def _experiment(
     spec: ExperimentSpec, steps: Steps, folder: Path
 ) -> tuple[ExperimentReport, Path]:
     found = await Experiment(spec, steps, {}, no_progress).run(lambda report: save(report, folder))
+    later = ["--now", found.live_snapshot] if found.live_snapshot else []
+    found.command = ["experiment", "experiment.yaml", *later]
     return found, save(found, folder).with_suffix(".html")
 
 

@@ -1,7 +1,6 @@
 """Reads grades from a judgements table, or from TREC qrels."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -46,7 +45,7 @@ def read_grades(path: Path) -> list[Grade]:
         ]
         if not lines or _QREL.fullmatch(lines[0][1]) or "qrel" in path.name.lower():
             return [_qrel(line, f"{path}, line {number}") for number, line in lines]
-    return list(_of_table(path))
+    return list(map(grade_of, read_entries(path)))
 
 
 def _qrel(line: str, place: str) -> Grade:
@@ -60,17 +59,16 @@ def _qrel(line: str, place: str) -> Grade:
     return Grade(clean(case), clean(document).removeprefix(EXACT), max(int(found[3]), 0), place)
 
 
-def _of_table(path: Path) -> Iterator[Grade]:
-    for row in read_entries(path):
-        grade = _grade(row.grade, row.place)
-        if grade is not None:
-            _check_names(row.case, row.document, row.place)
-        model = model_of(row)
-        yield Grade(
-            *(row.case, row.document, grade, row.place, row.prompt, row.same_as, row.pooled_from),
-            model=model,
-            model_prompt=row.model_prompt if model else "",
-        )
+def grade_of(row: SheetRow) -> Grade:
+    grade = _grade(row.grade, row.place)
+    if grade is not None:
+        _check_names(row.case, row.document, row.place)
+    model = model_of(row)
+    return Grade(
+        *(row.case, row.document, grade, row.place, row.prompt, row.same_as, row.pooled_from),
+        model=model,
+        model_prompt=row.model_prompt if model else "",
+    )
 
 
 def model_of(row: SheetRow) -> str:

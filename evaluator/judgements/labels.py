@@ -157,6 +157,14 @@ def _on_a_judges_scale(graded: Case, given: Case) -> Case:
     return graded.model_copy(update={"grades": graded.grades | top})
 
 
+def expected_grade(case: Case, rows: Sequence[Grade], document: str, match: Match) -> int | None:
+    """Return the grade that a row with this `same_as` must have, or None if it may have none."""
+    pages = [row for row in rows if row.grade is not None and not row.same_as]
+    own = _with_grades(case, _people_first(case, pages, match, []), match)
+    name = document if document in own.expected_documents else _name_of(own, document, match)
+    return None if name is None else own.grades.get(name, 1)
+
+
 def _people_first(
     case: Case, rows: Sequence[Grade], match: Match, overruled: list[Grade]
 ) -> list[Grade]:

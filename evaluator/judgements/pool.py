@@ -2,19 +2,21 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from math import fsum, log2
 from pathlib import Path
 
 from ...proxy.config import Config
 from ...store.documents import PageText, TextKind
+from ...store.lock import editing
 from ...store.snapshot import Snapshot
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few, printable, shorten
 from ...traffic.urls import identity
+from ..cases.load import clean
 from ..matching.documents import EXACT, Match, own_name, page_key
 from ..metrics.ranking import judge
 from ..reports.base import Record
@@ -76,24 +78,21 @@ def pool(
     delimiter: str | None = None,
 ) -> Pooled:
     """Add the unjudged pages to a judgements file. The rows that it has stay as they are."""
-    sheet = Sheet.open(output)
+    Sheet.open(output)  # A wrong file is refused before the work.
     reports = find_reports(paths)
     pages = list(_unjudged_pages(reports))
-    names = {name for page in pages for name in (*page.spellings, *page.expected)}
     for path in find_snapshots(reports, config, snapshots) if pages else []:
         with Snapshot(path) as snapshot:
-            texts = frozen_texts(snapshot, config.upstreams, names)
-        for page in pages:
-            page.texts |= texts.get(identity(min(page.spellings)), set())
-            for name, known in page.expected.items():
-                known |= texts.get(identity(name), set())
+            _add_texts(pages, frozen_texts(snapshot, config.upstreams, _names(pages)))
     pages.sort(key=lambda page: page.priority(len(reports)))
     entries = [page.entry() for page in pages]
-    _name_moved(entries, sheet, output)
-    added = sheet.add(entries)
-    named = sheet.name_pooled(_versions_by_case(reports))
-    if added or named or delimiter or not output.exists():
-        sheet.save(delimiter)
+    with editing(output):  # People may have graded in it meanwhile.
+        sheet = Sheet.open(output)
+        _name_moved(entries, sheet, output)
+        added = sheet.add(entries)
+        named = sheet.name_pooled(versions_by_case(reports))
+        if added or named or delimiter or not output.exists():
+            sheet.save(delimiter)
     rows = sheet.entries()
     graded = sum(bool(row.grade) for row in rows)
     ungraded = len(rows) - graded
@@ -102,7 +101,42 @@ def pool(
     )
 
 
-def _versions_by_case(reports: Sequence[Saved]) -> dict[str, set[str]]:
+def rows_for(
+    case: Result,
+    documents: Sequence[str],
+    reports: Sequence[Saved],
+    frozen: Callable[[set[str]], Mapping[str, set[PageText]]],
+) -> list[SheetRow]:
+    """Return the rows that a pool of these reports would have for some of a case's documents."""
+    results = [
+        (number, result)
+        for number, each in enumerate(reports)
+        for result in each.report.results
+        if result.id == case.id and (result.prompt, result.history) == (case.prompt, case.history)
+    ]
+    match, expected = reports[0].report.configuration.match, _expected_texts(results, reports)
+    pages = []
+    for document in documents:
+        key = page_key(document, match)
+        others = {name: texts for name, texts in expected.items() if page_key(name, match) != key}
+        texts = {text for _, result in results for text in _passages(result, key, match)}
+        pages.append(_Page(case, key, others, {clean(document)}, texts))
+    _add_texts(pages, frozen(_names(pages)))
+    return [replace(page.entry(), case=clean(case.id)) for page in pages]
+
+
+def _names(pages: Sequence[_Page]) -> set[str]:
+    return {name for page in pages for name in (*page.spellings, *page.expected)}
+
+
+def _add_texts(pages: Sequence[_Page], texts: Mapping[str, set[PageText]]) -> None:
+    for page in pages:
+        page.texts |= texts.get(identity(min(page.spellings)), set())
+        for name, known in page.expected.items():
+            known |= texts.get(identity(name), set())
+
+
+def versions_by_case(reports: Sequence[Saved]) -> dict[str, set[str]]:
     versions: dict[str, set[str]] = defaultdict(set)
     for saved in reports:
         name = _version(saved)

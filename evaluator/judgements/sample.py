@@ -18,7 +18,6 @@ from typing import Self
 from unicodedata import normalize
 
 from ...store.files import write_text
-from ...store.lock import editing
 from ...traffic.errors import InputError
 from ...traffic.text import printable, shorten
 from ..cases.cells import is_blank
@@ -220,11 +219,3 @@ def _grade(cell: str, task: Task, place: str) -> int | None:
             f"Write one of these numbers: {task.choices}."
         )
     return grade
-
-
-def set_grade(path: Path, row_id: str, grade: int | None) -> None:
-    """Set one grade in a sample's CSV, or clear it with None. The file changes in one step."""
-    with editing(path):
-        sample = Sample.read(path)
-        sample.grade(row_id, grade)
-        sample.save()

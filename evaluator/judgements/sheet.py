@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Self
 
 from ...store.files import write_text
-from ...store.lock import editing
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ..cases.cells import is_blank
@@ -211,10 +210,12 @@ class Sheet:
 
     def grade(self, entries: Sequence[SheetRow]) -> None:
         """Give each entry's grade, as a person's, to the rows of its page, or else add a row."""
-        grades = {entry.key: entry.grade for entry in entries}
+        given = {entry.key: entry for entry in entries}
         for row, there in enumerate(self.entries()):
-            if there.key in grades:
-                self.write(row, grade=grades[there.key])
+            if entry := given.get(there.key):
+                self.write(row, grade=entry.grade)
+                if there.same_as != entry.same_as:
+                    self.write(row, same_as=guarded(entry.same_as))
                 if there.graded_by:
                     self.write(row, graded_by="")
         self.add(entries)
@@ -226,17 +227,3 @@ class Sheet:
             writer.writerow(cells + [""] * (len(self._headings) - len(cells)))
         # Without a byte order mark, Excel reads UTF-8 in the system's code page.
         write_text(self._path, f"\ufeff{self._title}{text.getvalue()}")
-
-
-def set_grade(path: Path, case: str, document: str, grade: int | None, *, prompt: str = "") -> None:
-    """Set one grade in a judgements CSV, or clear it with None. The file changes in one step.
-
-    A file or a row that is not there yet is added, with the prompt.
-    """
-    if grade is not None and not 0 <= grade <= HIGHEST_GRADE:
-        raise InputError(f"{grade} is not a grade. Give a whole number from 0 to {HIGHEST_GRADE}.")
-    written = "" if grade is None else str(grade)
-    with editing(path):
-        sheet = Sheet.open(path)
-        sheet.grade([SheetRow(clean(case), clean(document), prompt, grade=written)])
-        sheet.save()

@@ -49,12 +49,18 @@ def title(trend: Trend) -> str:
 def lead(trend: Trend) -> str:
     labelled = model_labelled(model for point in trend.points for model in point.labelled_by)
     scores = f" The scores are {labelled}." if labelled else ""
-    return f"{summary(trend)}{scores} A verdict is against the report before. {trend.scale.legend}"
+    before = "its pipeline's last report" if _pipelines(trend)[1:] else "the report before"
+    return f"{summary(trend)}{scores} A verdict is against {before}. {trend.scale.legend}"
 
 
 def summary(trend: Trend) -> str:
     metric, reports = METRICS[trend.metric].in_sentence, count(len(trend.points), "report")
     stretches = {point.stretch: point.cases for point in trend.points if point.cases}
+    if (pipelines := len(_pipelines(trend))) > 1:
+        return (
+            f"The {metric} of {reports} from {pipelines} pipelines, which differ in their target "
+            "or label. Each has its own line, on the cases that its reports have in common."
+        )
     if len(stretches) == 1:
         (cases,) = stretches.values()
         return f"The {metric} of {reports}, on the {count(cases, 'case')} in common."
@@ -62,6 +68,11 @@ def summary(trend: Trend) -> str:
         f"The {metric} of {reports}, in {len(stretches)} stretches that cannot be compared "
         "with one another. Each is scored on the cases that its reports have in common."
     )
+
+
+def _pipelines(trend: Trend) -> list[Point]:
+    """Return each one's latest point."""
+    return list({point.pipeline: point for point in trend.points}.values())
 
 
 def body(trend: Trend, rows: Sequence[Point]) -> Blocks:
@@ -81,11 +92,13 @@ def body(trend: Trend, rows: Sequence[Point]) -> Blocks:
             cell=partial(_interval, scale),
         ),
     ]
+    if len(latest := _pipelines(trend)) > 1:
+        columns.insert(2, Column("Pipeline", "pipeline", cell=lambda point: str(point.pipeline)))
     if any(point.annotations for point in trend.points):
         columns.append(Column("Notes", _words, kind="wide", cell=_notes))
     return [
         Warnings(merged(trend.notices)),
-        Embed("trend", chart | {"kinds": _KINDS, "when": _when}),
+        Embed("trend", chart | {"kinds": _KINDS, "when": _when, "latest": latest}),
         Section("", [Table(rows, columns, look="board history")]),
     ]
 

@@ -238,6 +238,8 @@ class Report(Saveable):
     label: str | None = None
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     git: Git | None = None
+    # The words after `ragsnap` that score it again. They are for people: ragsnap never runs them.
+    command: list[str] = Field(default_factory=list, exclude_if=_is_unset)
     cases_hash: str | None = None
     judgements: JudgementsUsed | None = None
     configuration: Configuration = Field(default_factory=Configuration)

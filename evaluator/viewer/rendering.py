@@ -124,6 +124,8 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         return await handler(request)
     except web.HTTPClientError as error:
         message, status = error.text, error.status
+        if request.match_info.http_exception is error:
+            message = f"The viewer has no page at {request.path}. Check the address."
     except (RagsnapError, OSError) as error:
         message, status = str(error), 422
     return rendered(request, "error", {"message": message}, status)

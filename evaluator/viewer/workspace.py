@@ -1,7 +1,8 @@
 """The files that the viewer may read. A name from a URL is looked up here, and is never a path."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -9,6 +10,7 @@ from aiohttp import web
 from cachetools import LRUCache
 
 from ...proxy.config import Config
+from ...store.documents import Documents
 from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ..judgements.sample import Sample
@@ -18,6 +20,7 @@ from ..reports.model import Report
 
 T = TypeVar("T")
 
+JUDGEMENTS = Path("judgements.csv")
 SAMPLE = Path("sample.csv")
 
 _CACHED_BYTES = 300_000_000  # of the files that the values were made from
@@ -31,7 +34,7 @@ def state_of(file: Path) -> Hashable:
 
 class Workspace:
     def __init__(
-        self, reports: Path, config: Config, judgements: Path, sample: Path = SAMPLE
+        self, reports: Path, config: Config, judgements: Path | None, sample: Path = SAMPLE
     ) -> None:
         self.reports, self.config, self.judgements = reports, config, judgements
         self.sample = sample
@@ -61,7 +64,9 @@ class Workspace:
         files = self.report_files()
         file = files.get(name) or files.get(name.rpartition("#")[0])
         if file is None:
-            raise web.HTTPNotFound(text=f"There is no report {name} in {self.reports}.")
+            raise web.HTTPNotFound(
+                text=f"There is no report {name} in {self.reports}. Choose one under Reports."
+            )
         return file
 
     def versions(self, name: str) -> list[Report]:
@@ -96,12 +101,22 @@ class Workspace:
         file = self.snapshot_files().get(name)
         if file is None:
             raise web.HTTPNotFound(
-                text=f"There is no snapshot '{name}' in {self.config.snapshots}."
+                text=f"There is no snapshot '{name}' in {self.config.snapshots}. "
+                "Choose one under Snapshots."
             )
         return file
 
     def open(self, name: str) -> Snapshot:
         return Snapshot(self.snapshot_file(name))
+
+    @contextmanager
+    def documents(self, name: str) -> Iterator[Documents]:
+        """Yield a snapshot's documents. Its requests are read once for each state of the file."""
+        file = self.snapshot_file(name)
+        key, weight = ("documents", state_of(file)), file.stat().st_size // 20
+        with Snapshot(file) as snapshot:
+            known = self.cached(key, lambda: Documents(snapshot, self.config.upstreams), weight)
+            yield known.on(snapshot)
 
     def snapshot_of(self, report_name: str) -> str | None:
         """Return the name of the snapshot that holds all of a report's answers, if one is here."""

@@ -56,6 +56,7 @@ class ExperimentReport(ComparisonReport):
     live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
     # Each version's on the frozen snapshot, if that is confounded and the verdicts are today's.
     frozen_reports: list[str] = Field(default_factory=list)
+    command: list[str] = Field(default_factory=list)  # as in a version's report
     attributions: list[Attribution]
     problems: list[str]  # why there is no attribution, though one was asked for
     spending: Spending

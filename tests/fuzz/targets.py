@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ragsnap.evaluator.judgements.grades import read_grades
 from ragsnap.evaluator.judgements.labels import labelled_cases
-from ragsnap.evaluator.judgements.sheet import set_grade
+from ragsnap.evaluator.judgements.sheet import Sheet, SheetRow
 from ragsnap.traffic import exact_json
 from ragsnap.traffic.bodies import as_text
 from ragsnap.traffic.credentials.answers import redact_answer, restore_answer
@@ -91,7 +91,9 @@ def check_judgements(data):
         before = grades()
     except InputError:
         return
-    set_grade(table, "one more", "b.pdf", 3)
+    sheet = Sheet.open(table)
+    sheet.grade([SheetRow("one more", "b.pdf", grade="3")])
+    sheet.save()
     assert grades() == [*before, ("one more", "b.pdf", 3, "")]
 
 

@@ -13,9 +13,9 @@ from ragsnap.proxy.session import LoopThread
 
 
 @contextmanager
-def viewer(reports="reports", sample="sample.csv"):
+def viewer(reports="reports", sample="sample.csv", judgements=None):
     """Yield the link that `ragsnap view` would print."""
-    place = Workspace(Path(reports), load_config(None), Path("judgements.csv"), Path(sample))
+    place = Workspace(Path(reports), load_config(None), judgements, Path(sample))
     with LoopThread() as loop, loop.entered(viewing(place, "127.0.0.1:0")) as link:
         yield link
 

@@ -86,6 +86,10 @@ def _at(a: CaseSide, b: CaseSide, row: AlignedRow) -> tuple[str, str]:
         what = "missed the snapshot" if call.step.outcome == "miss" else "failed"
         return "One of the two got no answer.", f"{same}, but it {what} for {side.label}."
     who = _who(a, b, row.a)
+    then, now = row.a.step.status, row.b.step.status
+    if None not in (then, now) and then != now:
+        statuses = f"the status {then} for {a.label}, and {now} for {b.label}"
+        return f"{who} answered differently.", f"{same}. It got {statuses}."
     if a.step_of(row.a).content is None or b.step_of(row.b).content is None:
         return f"{who} may have answered differently.", (
             f"{same}, and the answers' bytes differ. Without both snapshots, it is not known "

@@ -16,6 +16,7 @@ from ..workspace import Workspace, state_of
 
 @dataclass(frozen=True, slots=True)
 class CaseSide(Trajectory):
+    name: str  # of its report
     label: str
     snapshot: str | None  # its name in this folder
     rules: dict[str, Rules]  # of the snapshot's upstreams
@@ -40,6 +41,7 @@ def side_of(workspace: Workspace, name: str, label: str, case_id: str) -> CaseSi
             steps = StepReader(report, opened, workspace.config.upstreams).of(result)
             upstreams = opened.upstreams() if opened else {}
         return CaseSide(
+            name=name,
             label=label,
             report=report,
             result=result,

@@ -7,27 +7,27 @@ from typing import Any
 
 from aiohttp import web
 
-from ....traffic.errors import InputError
-from ...judgements.sheet import set_grade
+from ....traffic.errors import InputError, RagsnapError
+from ...judgements.sheet import HIGHEST_GRADE
 from ...metrics.table import in_order
 from ...present.outcomes import expectations_of
 from ...present.reasons import reasons_of
 from ...reports.measures import in_words
 from ...trace.alignment import AlignedRow
-from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page
+from ..grades import grade_in, is_from_script, why_unwritable
+from ..rendering import PAGE_ROWS, WORKSPACE, Paged, page, rendered
 from ..reports.cases import CaseFilter, case_list, metric_of
-from ..reports.catalogue import catalogue, entry_of, labelled
+from ..reports.catalogue import entry_of, labelled
 from ..workspace import Workspace
 from .divergence import aligned, divergence_of
 from .frozen import Library
-from .grading import gradables, grades_of, unjudged
+from .grading import Grading
 from .rankings import ShownRanking, ranking
+from .rescoring import rescoring
 from .sides import CaseSide, side_of
 from .steps import cells
 
 routes = web.RouteTableDef()
-
-_GRADES = {"0": 0, "1": 1, "2": 2, "3": 3, "": None}
 
 
 @routes.get("/reports/case")
@@ -40,11 +40,6 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
     if len(sides) == 2 and rows and all(side.result.steps is not None for side in sides):
         divergence = divergence_of(sides[0], sides[1], rows)
     paged, cases = Paged.of(request, rows), case_list(workspace, choice)
-    last = choice.b or choice.a
-    try:
-        to_grade, grading_fault = gradables(workspace, sides, libraries), ""
-    except InputError as error:
-        to_grade, grading_fault = [], str(error)
     return {
         "choice": choice,
         "case": sides[-1].result,
@@ -59,10 +54,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "position": cases.positions.get(case_id),
         "total": len(cases.rows),
         "neighbours": cases.neighbours(case_id),
-        "to_grade": to_grade,
-        "grading_fault": grading_fault,
-        "judgements": workspace.judgements,
-        "scored_by": "experiment" if catalogue(workspace).experiments_with(last) else "eval",
+        **_grading(workspace, Grading(workspace, sides), sides, libraries),
         "expectations_of": expectations_of,
         "reasons_of": reasons_of,
         "in_words": in_words,
@@ -73,21 +65,45 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
 @routes.post("/reports/case")
 async def grade(request: web.Request) -> web.Response:
     form = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
-    await asyncio.to_thread(_save, request.app[WORKSPACE], request.query, form)
-    if request.headers.get("Accept") == "text/plain":  # The page's script stays where it is.
-        return web.Response(text="Saved.")
-    raise web.HTTPSeeOther(request.rel_url.with_fragment("grading"))
+    return await asyncio.to_thread(_save, request, form)
 
 
-def _save(workspace: Workspace, query: Mapping[str, str], form: Mapping[str, str]) -> None:
-    sides, _ = _sides(workspace, CaseFilter.of(query), query.get("id", ""))
-    asked, document = sides[-1].result, form.get("document", "")
-    if document not in unjudged(sides):
-        raise web.HTTPBadRequest(text=f"The case {asked.id} has no unjudged document '{document}'.")
-    if form.get("grade") not in _GRADES:
+def _save(request: web.Request, form: Mapping[str, str]) -> web.Response:
+    workspace, given = request.app[WORKSPACE], grade_in(form, "grade")
+    if not 0 <= (given or 0) <= HIGHEST_GRADE:
         raise web.HTTPBadRequest(text="A grade is 0, 1, 2 or 3, or empty to take it back.")
-    grades_of(workspace, asked)  # This refuses a file that was made for other cases.
-    set_grade(workspace.judgements, asked.id, document, _GRADES[form["grade"]], prompt=asked.prompt)
+    sides, _ = _sides(workspace, CaseFilter.of(request.query), request.query.get("id", ""))
+    grading, document, refusal = Grading(workspace, sides), form.get("document", ""), {}
+    seen = [grade_in(form, "seen")] if "seen" in form else []
+    try:
+        grading.save(document, given, seen, "other" in form if "twin" in form else None)
+    except RagsnapError as error:
+        if not is_from_script(request):
+            raise
+        refusal = {"refused": {"document": document, "why": str(error)}}
+    if not is_from_script(request):
+        raise web.HTTPSeeOther(request.rel_url.with_fragment("grading"))
+    # The script stays on its page, and takes the grades as they are now from this part of it.
+    values = _grading(workspace, grading, sides, [Library(side) for side in sides])
+    if refusal and document not in (each.document for each in values["to_grade"]):
+        raise InputError(refusal["refused"]["why"])
+    return rendered(request, "case/grading", values | refusal)
+
+
+def _grading(
+    workspace: Workspace, grading: Grading, sides: Sequence[CaseSide], libraries: Sequence[Library]
+) -> dict[str, Any]:
+    try:
+        to_grade = grading.gradables(libraries)
+        fault = why_unwritable(grading.file) if to_grade else ""
+    except (RagsnapError, OSError) as error:
+        to_grade, fault = [], why_unwritable(grading.file) or str(error)
+    return {
+        "to_grade": to_grade,
+        "grading_fault": fault,
+        "judgements": grading.file,
+        "again": rescoring(workspace, sides, grading.file),
+    }
 
 
 def _sides(
@@ -100,7 +116,10 @@ def _sides(
         for entry, each in zip(entries, labelled(workspace, *entries), strict=True)
     }
     if not any(found.values()):
-        raise web.HTTPNotFound(text=f"There is no case '{case_id}' in {' or '.join(found)}.")
+        raise web.HTTPNotFound(
+            text=f"There is no case '{case_id}' in {' or '.join(found)}. "
+            "Open the report under Reports, and choose one of its cases."
+        )
     return list(filter(None, found.values())), [label for label in found if not found[label]]
 
 

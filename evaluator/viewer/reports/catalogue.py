@@ -16,7 +16,7 @@ from ...comparison.confounders import Labelled, has_metric
 from ...comparison.files import instant, time_of
 from ...reports.find import is_other_result
 from ...reports.load import load_versions
-from ...reports.model import Report
+from ...reports.model import JudgementsUsed, Report
 from ...reports.sources import Sources
 from ...reports.summary import Summary
 from ...workflows.experiment import ExperimentReport
@@ -38,13 +38,20 @@ class ListedReport:
     errored: int
     sources: Sources | None
     mode: str | None  # its query mode, if the file holds several
+    cases_path: str | None
+    judgements: JudgementsUsed | None
+
+    @property
+    def snapshot_id(self) -> str | None:
+        return self.sources.snapshot.id if self.sources and self.sources.snapshot else None
 
     @property
     def text(self) -> str:
         """Return what a search of the list looks in."""
         snapshot = self.sources.snapshot if self.sources else None
         of_sources = [snapshot.name, snapshot.id] if snapshot else []
-        return " ".join([self.label, self.name, *of_sources])
+        of_judgements = [self.judgements.path, self.judgements.hash] if self.judgements else []
+        return " ".join([self.label, self.name, *of_sources, *of_judgements])
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +188,8 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> L
         errored=len(report.errored),
         sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),
         mode=mode,
+        cases_path=report.configuration.test_cases_path,
+        judgements=report.judgements,
     )
 
 
@@ -193,14 +202,20 @@ def _experiment_report(workspace: Workspace, file: Path) -> ExperimentReport:
 
 
 def _read(file: Path) -> ExperimentReport:
+    mend = (
+        "Restore the file, or run the experiment again: without --record or --live it only "
+        "replays. Its versions' own reports can still be compared under Reports."
+    )
     try:
         report = ExperimentReport.model_validate_json(read_text(file))
     except ValueError:
-        raise InputError(f"{file} is not what `ragsnap experiment` writes.") from None
+        raise InputError(
+            f"{file} is damaged, or is not what `ragsnap experiment` writes. {mend}"
+        ) from None
     if not 0 < len(report.comparisons) == len(report.versions) - 1:
-        raise InputError(f"{file} does not compare each of its versions with the first.")
+        raise InputError(f"{file} does not compare each of its versions with the first. {mend}")
     if any(report.metric not in version.means for version in report.versions):
-        raise InputError(f"{file} lacks the {report.metric} of a version.")
+        raise InputError(f"{file} lacks the {report.metric} of a version. {mend}")
     return report
 
 

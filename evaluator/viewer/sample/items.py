@@ -7,8 +7,8 @@ from pathlib import Path
 from aiohttp import web
 
 from ....store.lock import editing
-from ....traffic.errors import InputError
 from ...judgements.sample import Sample, SampleRow
+from ..grades import check_seen
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +57,7 @@ def save_grade(path: Path, row_id: str, grade: int | None, *, seen: int | None) 
     with editing(path):
         sample = Sample.read(path)
         items = items_of(sample)
-        there = items.rows[items.place_of(row_id)].grade
-        if there not in (seen, grade, None):
-            raise InputError(
-                f"This item was graded {there} elsewhere in the meantime. "
-                "Grade it again to replace that, or go on to the next."
-            )
+        check_seen(items.rows[items.place_of(row_id)].grade, seen, grade)
         sample.grade(row_id, grade)
         sample.save()
     return items_of(sample)

@@ -1,13 +1,13 @@
 """The page of an item with the form that grades it, and the list of all."""
 
 import asyncio
-from collections.abc import Mapping
 from typing import Any
 
 from aiohttp import web
 
 from ....traffic.errors import RagsnapError
 from ...judgements.sample import SampleRow
+from ..grades import grade_in, is_from_script, why_unwritable
 from ..rendering import WORKSPACE, Paged, link, page, rendered
 from ..workspace import Workspace
 from .command import commands
@@ -47,7 +47,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
 @routes.post("/sample/item")
 async def grade(request: web.Request) -> web.Response:
     form = await request.post()
-    given, seen = _number(form, "grade"), _number(form, "seen")
+    given, seen = grade_in(form, "grade"), grade_in(form, "seen")
     return await asyncio.to_thread(_save, request, given, seen)
 
 
@@ -60,7 +60,7 @@ def _save(request: web.Request, given: int | None, seen: int | None) -> web.Resp
         return rendered(request, "sample/item", values, status=422)
     # An item whose grade was taken back is itself the next blank one.
     onward = _address(items.next_blank(items.place_of(row_id)))
-    if request.headers.get("Accept") == "text/plain":  # The page's script goes there itself.
+    if is_from_script(request):  # The page's script goes there itself.
         return web.Response(text=onward)
     raise web.HTTPSeeOther(onward)
 
@@ -77,15 +77,9 @@ def _item(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "after": items.rows[place + 1] if place + 1 < len(items.rows) else None,
         "address": _address,
         "fault": "",
+        "unwritable": why_unwritable(workspace.sample),
     }
 
 
 def _address(row: SampleRow | None) -> str:
     return link("/sample/item", id=row.id) if row else "/sample/all"
-
-
-def _number(form: Mapping[str, object], name: str) -> int | None:
-    try:
-        return None if form[name] == "" else int(str(form[name]))
-    except (KeyError, ValueError):
-        raise web.HTTPBadRequest(text=f"`{name}` must be a grade, or empty for none.") from None

@@ -16,6 +16,7 @@ from ...present.step import PartKind, StepPart, heading_of
 from ..rendering import WORKSPACE, number_in, page
 from ..workspace import Workspace
 from .elsewhere import all_parts, found_elsewhere
+from .frozen import frozen_links
 from .highlights import Highlighted, Highlighter
 
 routes = web.RouteTableDef()
@@ -68,6 +69,7 @@ def show(request: web.Request, workspace: Workspace) -> dict[str, Any]:
         "exchange": exchange,
         "title": title,
         "parts": shown,
+        "frozen": frozen_links(workspace, name, exchange, parts),
         "raw": raw,
         "missing": highlighter.missing(),
         "answers": answers,

@@ -6,10 +6,6 @@ for (const form of document.querySelectorAll("form.chooser")) {
   form.addEventListener("keydown", () => (button.hidden = false));
   form.addEventListener("change", () => button.hidden && form.requestSubmit());
 }
-// The back button shows the choice that belongs to the page, not the one that left it.
-addEventListener("pageshow", () => {
-  for (const form of document.querySelectorAll("form.chooser")) form.reset();
-});
 
 // Searching or turning the page stays at the cases.
 for (const form of document.querySelectorAll("#cases form")) form.action = `${location.pathname}#cases`;

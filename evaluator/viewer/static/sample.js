@@ -4,25 +4,19 @@ const isBusy = () => ballot.ariaBusy === "true";
 
 // Return why the grade was not saved, or go on to the next item.
 async function send(body) {
-  const options = { method: "POST", body, headers: { Accept: "text/plain" } };
-  const reply = await fetch(ballot.action, options);
-  const text = await reply.text();
-  if (reply.ok) return location.assign(text);
-  const page = new DOMParser().parseFromString(text, "text/html");
+  const { text, page, fault } = await sendGrade(ballot, body);
+  if (!fault) return location.assign(text);
   // These show the grade that the file has now.
-  const choices = page.querySelector(".choices");
+  const choices = page?.querySelector(".choices");
   if (choices) ballot.querySelector(".choices").replaceWith(choices);
-  const reason = (page.querySelector("[role=alert]") ?? page.body).textContent.trim();
-  return choices ? reason : `Not saved: ${reason}`;
+  return fault;
 }
 
 ballot?.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (isBusy()) return;
   ballot.ariaBusy = "true";
-  const fault = await send(new URLSearchParams(new FormData(ballot, event.submitter))).catch(
-    () => "Not saved: the viewer does not answer. Your earlier grades are in the file. Start it again, and open its new link.",
-  );
+  const fault = await send(new URLSearchParams(new FormData(ballot, event.submitter)));
   if (!fault) return;
   ballot.querySelector("[role=alert]").textContent = fault;
   ballot.ariaBusy = "false";
@@ -38,6 +32,3 @@ document.addEventListener("keydown", (event) => {
 ballot && document.addEventListener("click", (event) => {
   if (isBusy() && event.target.closest("a")) event.preventDefault();
 });
-
-// The Back button may bring a page from memory, with the grade that it had then.
-addEventListener("pageshow", (event) => event.persisted && location.reload());

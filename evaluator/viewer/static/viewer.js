@@ -10,3 +10,9 @@ document.addEventListener("keydown", (event) => {
   if (target.matches("input")) target.select();
   else target.click();
 });
+
+// The Back button shows the search or choice that belongs to the page, not the one that left it.
+addEventListener("pageshow", ({ persisted }) => {
+  const forms = persisted ? "form.search, form.chooser" : "form.chooser";
+  for (const form of document.querySelectorAll(forms)) form.reset();
+});

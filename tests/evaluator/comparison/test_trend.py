@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,24 @@ def test_a_step_gets_a_verdict_unless_the_sources_changed_under_it():
     assert kinds(found) == [[], [], ["sources"]]
     gain, loss = (point.step for point in found.points[1:])
     assert (gain.verdict, gain.p, loss.verdict) == ("better", 2 * 2 / 2**8, "confounded")
+
+
+@pytest.mark.parametrize("differing", ["target", "label"])
+def test_each_pipeline_has_a_line_of_its_own(differing):
+    reports = []
+    for day, (top, recall) in enumerate([(5, 1), (1, 0), (5, 1), (1, 0), (5, 0)], 1):
+        reports.append(side := on(day, [recall] * 12))
+        if differing == "target":
+            side.report.configuration.target = {"function": "p:f", "params": {"top": top}}
+        else:
+            side.report.label = f"top {top}"
+    found = trend(reports)
+    assert [point.pipeline for point in found.points] == [1, 2, 1, 2, 1]
+    verdicts = [point.step and point.step.verdict for point in found.points]
+    assert verdicts == [None, None, "inconclusive", "inconclusive", "worse"]
+    assert "from 2 pipelines" in summary(found)
+    lines = re.findall(r'class="line" x1="(\d+).*? x2="(\d+)', drawn(found, "html"))
+    assert lines == [("10", "50"), ("30", "70"), ("50", "90")]
 
 
 def test_a_sealed_copy_of_the_snapshot_is_no_change():

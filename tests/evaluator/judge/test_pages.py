@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.judgements.cells import MOST_CHARACTERS
-from ragsnap.evaluator.judgements.sheet import set_grade
 from ragsnap.evaluator.judgements.texts import best_text
 from ragsnap.store.documents import PageText, TextKind
 from support.command import RAGSNAP, ragsnap
+from support.grades import set_grade
 from support.judge import StandInJudge
 from support.pipelines import evaluated, newest, write, write_cases
 

@@ -6,10 +6,10 @@ from openpyxl import Workbook
 
 from ragsnap.evaluator.judgements.grades import read_grades
 from ragsnap.evaluator.judgements.labels import labelled_cases
-from ragsnap.evaluator.judgements.sheet import set_grade
 from ragsnap.evaluator.metrics.ranking import judge
 from ragsnap.evaluator.metrics.table import ranking_scores
 from ragsnap.traffic.errors import InputError
+from support.grades import set_grade
 from support.pipelines import write, write_cases
 
 HEADER = "case,prompt,document,grade\n"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from ragsnap.evaluator.judgements.sheet import set_grade
 from support.command import ragsnap
+from support.grades import set_grade
 from support.pipelines import SEARCHING, evaluated, lightrag_answer, newest, write, write_cases
 from support.web import configured
 

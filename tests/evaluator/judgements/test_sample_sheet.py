@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ragsnap.evaluator.judgements.sample import Sample, SampleRow, set_grade
+from ragsnap.evaluator.judgements.sample import Sample, SampleRow
 from ragsnap.traffic.errors import InputError
 
 ROWS = [
@@ -42,6 +42,12 @@ def test_any_text_keeps_its_id(tmp_path):
     sample.add(rows)
     sample.save(";")
     assert [row.id for row in Sample.read(sample.path).rows] == [row.id for row in rows]
+
+
+def set_grade(path, row_id, grade):
+    sample = Sample.read(path)
+    sample.grade(row_id, grade)
+    sample.save()
 
 
 def test_one_grade_is_set_and_cleared_and_other_columns_stay(path):

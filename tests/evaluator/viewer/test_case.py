@@ -207,13 +207,21 @@ def test_a_file_that_is_about_something_else_is_named_and_left_alone(http, text)
     assert JUDGEMENTS.read_text(encoding="utf-8") == text
 
 
-def test_the_grades_of_an_experiment_count_in_the_next_experiment(http):
+def test_a_released_report_holds_no_command_so_the_flags_are_named(http):
     shutil.copytree(ROOT / "tests/fixtures/e83bbd1/experiment", "reports")
-    for name in ("ragcheck_20261225_161958", "alone"):
-        reported(name, [], [RAT, SHOP])
-    hint = "ragsnap {} … --judgements judgements.csv"
-    assert hint.format("experiment") in shown(http, ONE, a="ragcheck_20261225_161958.json")
-    assert hint.format("eval") in shown(http, ONE, a="alone.json")
+    reported("ragcheck_20261225_161958", [], [RAT, SHOP])
+    told = words(shown(http, ONE, a="ragcheck_20261225_161958.json"))
+    assert "without recording, and add --judgements judgements.csv" in told
+
+
+def test_two_statuses_differ_for_sure(http):
+    for label, status in (("old", 200), ("new", 404)):
+        reported(label, [posted("tavily", "/extract", {"urls": [RAT]}, {}, status)], [])
+    for _ in ("with both snapshots", "with one"):
+        told = words(shown(http))
+        assert "The source answered differently." in told
+        assert "the status 200 for old, and 404 for new." in told
+        Path("snapshots/new.ragsnap").unlink(missing_ok=True)
 
 
 def test_a_url_is_shown_in_its_letters_and_graded_as_it_was_returned(http):

@@ -212,6 +212,19 @@ def test_the_trend_follows_one_label_as_the_command_does(http):
     assert "probe" not in page.partition("Verdict")[2]
 
 
+def test_a_wrong_address_and_a_damaged_experiment_say_what_to_do(http):
+    write("reports/experiment_1.json", '{"versions": [')
+    assert "run the experiment again" in words(http.get("/reports"))
+    for address, advice in {
+        "/reports/experiment?report=experiment_1.json": "Restore the file, or run",
+        "/report": "The viewer has no page at /report. Check the address.",
+        "/reports/one?report=gone.json": "Choose one under Reports.",
+        "/snapshots/one?snapshot=gone": "Choose one under Snapshots.",
+    }.items():
+        reply = http.get(address)
+        assert reply.is_client_error and advice in words(reply)
+
+
 def test_a_released_report_opens_and_says_what_it_lacks(http):
     shutil.copytree(RELEASED / "experiment", "reports")
     name = "ragcheck_20261225_161958.json"
