@@ -294,7 +294,7 @@ def _judge(steps: list[TrendChange]) -> None:
 
 
 def _warnings(reports: Sequence[Labelled]) -> Iterator[Notice]:
-    if unknown := [side.label for side in reports if side.report.sources is None]:
+    if unknown := [*dict.fromkeys(side.label for side in reports if side.report.sources is None)]:
         text = f"The sources of {first_few(unknown)} are unknown, so no change in them is marked."
         yield Notice(code="unknown_sources", text=text, values={"reports": [*unknown]})
     if estimated := [side.label for side in reports if side.report.approximate]:

@@ -19,6 +19,12 @@ class Rescoring:
     other_files: list[str]  # that the reports were scored with
 
     @property
+    def asks_anew(self) -> bool:
+        return any(
+            each.startswith("ragsnap eval") and " --snapshot " not in each for each in self.commands
+        )
+
+    @property
     def hides_keys(self) -> bool:
         return any(PLACEHOLDER in command for command in self.commands)
 

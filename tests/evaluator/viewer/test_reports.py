@@ -222,7 +222,7 @@ def test_a_wrong_address_and_a_damaged_experiment_say_what_to_do(http):
         "/snapshots/one?snapshot=gone": "Choose one under Snapshots.",
     }.items():
         reply = http.get(address)
-        assert reply.is_client_error and advice in words(reply)
+        assert reply.is_client_error and advice in reply.text
 
 
 def test_a_released_report_opens_and_says_what_it_lacks(http):
