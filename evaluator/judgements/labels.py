@@ -39,6 +39,7 @@ class Labelling:
     added: Sequence[_Added] = ()
     model_graded: Mapping[str, list[str]] = field(default_factory=dict)  # names, by case
     model_grades: int = 0
+    scaled: frozenset[str] = frozenset()  # the cases whose own pages got the judge's top grade
 
     def state_in(self, report: Report) -> Report:
         """Say in the report, beside its sources, which judgements its scores rest on."""
@@ -48,6 +49,7 @@ class Labelling:
         report.judgements = self.used.model_copy(update={"pool": pool})
         for result in report.results:
             result.model_graded = self.model_graded.get(result.id, [])
+            result.is_on_judges_scale = result.id in self.scaled
         if report.sources:
             models = printable(", ".join(self.used.models))
             by_model = f", {self.model_grades:,} of them model-labelled ({models})"
@@ -117,6 +119,7 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
             by_case[row.case].append(row)
     _name_unused(rows, {case.id for case in cases}, path)
     graded, added, model_graded = [], [], {}
+    scaled: set[str] = set()
     has_judge = any(row.model for row in rows)
     used: list[Grade] = []
     overruled: list[Grade] = []
@@ -130,6 +133,8 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
         used += pages + moved
         by_model = {exact_name(row.document, match) for row in pages if row.model}
         graded.append(_on_a_judges_scale(whole, case) if has_judge and pages else whole)
+        if graded[-1].grades != whole.grades:
+            scaled.add(case.id)
         names = dict.fromkeys((*whole.expected_documents, *whole.grades))
         model_graded[case.id] = [name for name in names if own_name(name) in by_model]
         if len(own.expected_documents) > len(case.expected_documents):
@@ -145,7 +150,7 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
     digest = sha256(json.dumps(sorted(facts)).encode()).hexdigest()
     models = [row.model for row in used if row.model]
     file = JudgementsUsed(path=str(path), hash=digest, grades=len(used), models=sorted(set(models)))
-    return Labelling(graded, file, added, model_graded, len(models))
+    return Labelling(graded, file, added, model_graded, len(models), frozenset(scaled))
 
 
 def _on_a_judges_scale(graded: Case, given: Case) -> Case:

@@ -107,6 +107,8 @@ class Result(Repeat, _Asked):
     grades: dict[str, int] = Field(default_factory=dict)  # those that are not 1
     # The names among the expected and the graded whose grade is a model's.
     model_graded: list[str] = Field(default_factory=list, exclude_if=_is_unset)
+    # The case file gives no grades, and its pages count as a judge's best.
+    is_on_judges_scale: bool = Field(default=False, exclude_if=_is_unset)
     expected_text: list[list[str]] = Field(default_factory=list)
     expected_answer: list[str] = Field(default_factory=list)
     expect_nothing: bool = False

@@ -2,6 +2,8 @@
 
 import pytest
 
+from ragsnap.evaluator.reports.model import JudgementsUsed
+from support.pipelines import write
 from support.reports import saved, scoring
 from support.viewer import browser, fits, viewer
 
@@ -59,3 +61,24 @@ def test_each_view_fits_a_phone_and_shows_markup_as_text(link):
             assert page.goto(f"{origin}reports{view}").ok
             assert fits(page), view
         assert MARKUP in page.locator("#cases").inner_text()
+
+
+def test_the_list_the_trend_and_a_wrong_address_tell_the_truth():
+    used = JudgementsUsed(path="labels.csv", hash="ab12cd34ef", grades=32)
+    days = enumerate([("weit", 1), ("eng", 0), ("weit", 1), ("eng", 0)], 1)
+    nights = [
+        scoring(label, [recall] * 12, timestamp=f"2026-01-0{day}T00:00:00Z", judgements=used)
+        for day, (label, recall) in days
+    ]
+    saved(nights, "reports")
+    write("reports/experiment_1.json", "{")
+    with viewer() as link, browser(link, expected=["404"]) as page:
+        assert page.inner_text(".judgements") == "judgements: labels.csv, 32 grades ab12cd34"
+        assert "run the experiment again" in page.text_content("main")
+        page.get_by_role("link", name="Trend").click()
+        assert "worse" not in page.inner_text("table")
+        strokes = "lines => lines.map(line => getComputedStyle(line).stroke)"
+        assert len(set(page.locator("svg .line").evaluate_all(strokes))) == 2
+        page.goto(f"{link.partition('?')[0]}report")
+        page.get_by_role("main").get_by_role("link", name="reports").click()
+        assert page.inner_text("h1") == "Reports"

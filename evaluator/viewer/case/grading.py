@@ -120,6 +120,9 @@ class Grading:
             case = self._asked.case()
         except ValueError:
             raise InputError("The report's case is not whole. Run the evaluation again.") from None
+        if self._asked.is_on_judges_scale:  # A row goes by the grades of the case file.
+            zeros = {name: grade for name, grade in case.grades.items() if not grade}
+            case = case.model_copy(update={"grades": zeros})
         return CaseSheet.of(case, own, match, is_counted=is_counted)
 
     def _cached_rows(self) -> dict[str, list[SheetRow]]:

@@ -135,6 +135,15 @@ def test_a_counted_grade_is_corrected_in_its_own_file_and_a_models_becomes_a_per
     assert not JUDGEMENTS.exists()
 
 
+def test_a_moved_page_takes_the_case_files_grade_beside_a_models_grades(http):
+    one_case([OLD])
+    write("fixed.py", f"def retrieve(prompt): return {[NEW, SHOP]}")
+    write(JUDGEMENTS, f"case,document,grade,graded_by,same_as\nc,{SHOP},0,m,\nc,{NEW},,,{OLD}\n")
+    assert evaluated(*FIXED, "--judgements", JUDGEMENTS)["results"][0]["grades"][OLD] == 3
+    assert "Give it 1," in graded(http, newest("*.json"), NEW, "3", 422)
+    assert pasted(graded(http, newest("*.json"), NEW, "1"))["summary"]["avgRecall"] == 1
+
+
 def test_a_report_chooses_no_file_outside_the_folder(http, tmp_path_factory):
     text = f"case,document,grade\nc,{NEWS},1\n"
     outside = write(tmp_path_factory.mktemp("elsewhere") / "j.csv", text)
