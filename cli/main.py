@@ -17,6 +17,7 @@ from . import (
     judge,
     pool,
     proxy,
+    reports,
     reproduce,
     sample,
     sharing,
@@ -106,6 +107,7 @@ for command in (
     judge.judge,
     sample.sample,
     reproduce.reproduce,
+    reports.reports,
 ):
     main.add_command(command)
 sharing.snapshot.add_command(sources.diff)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..traffic.text import count
-from . import options, output
+from . import clearing, options, output
 from .snapshot import folder_of, print_listing, snapshot
 
 if TYPE_CHECKING:
@@ -167,8 +167,8 @@ def rekey(name: str, into: str, prefer: "Prefer", config_path: Path | None, as_j
 @click.argument("keys", metavar="[KEY]...", nargs=-1)
 @click.option("--upstream", metavar="NAME")
 @click.option("--path", "paths", multiple=True, metavar="PATTERN", help="Such as '/documents/*'.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@clearing.yes
+@clearing.dry_run
 @options.config
 def forget(
     name: str,
@@ -190,14 +190,16 @@ def forget(
         rows = forget.chosen(file, keys, upstream, paths)
     print_listing(rows)
     what = count(len(rows), "exchange")
-    question = f"Forget {what} for good? (--yes skips this question)"
-    if dry_run or not (yes or click.confirm(question, err=True)):
-        output.note("Nothing was removed.")
+    if not clearing.agreed(f"Forget {what} for good?", yes=yes, dry_run=dry_run):
         return
     snapshot_id = forget.forget(file.path, {bytes.fromhex(row.key) for row in rows})
     output.note(
         f"Forgot {what}; the id is now {snapshot_id[:12]}. Copies and exports still hold them."
     )
+
+
+snapshot.add_command(clearing.prune)
+snapshot.add_command(clearing.remove)
 
 
 @snapshot.command("git-setup")

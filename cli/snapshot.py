@@ -1,6 +1,7 @@
 """`ragsnap snapshot ...`: the commands that look into a snapshot. `sharing` has the others."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -108,8 +109,9 @@ def requests(name: str, upstream: str | None, config_path: Path | None, as_json:
         print_listing(rows)
 
 
-def print_listing(rows: list["ListedExchange"]) -> None:
-    output.print_table(("key", "status", ">size", "request"), map(_listing_row, rows))
+def print_listing(rows: list["ListedExchange"], *, err: bool = False) -> None:
+    with redirect_stdout(sys.stderr if err else sys.stdout):
+        output.print_table(("key", "status", ">size", "request"), map(_listing_row, rows))
 
 
 def _listing_row(row: "ListedExchange") -> tuple[str, ...]:

@@ -9,13 +9,24 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
 if TYPE_CHECKING:
     from .session import Session
 
+
+class Opened(NamedTuple):
+    """What the fixture opened for a test."""
+
+    session: "Session"
+    snapshot: Path | None
+    is_own: bool  # no other test has that snapshot
+    config: Path | None
+
+
+OPENED = pytest.StashKey[Opened]()
 _SESSION = pytest.StashKey["Session"]()
 _REPORTED = pytest.StashKey[tuple[str, ...]]()
 _LOCK_SECONDS = 1800
@@ -34,12 +45,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--ragsnap-snapshot", help="one snapshot for all tests (default: one for each test)"
     )
     group.addoption("--ragsnap-config", help="default: ragsnap.yaml in pytest's root folder")
+    group.addoption(
+        "--ragsnap-prune",
+        action="store_true",
+        help="after recording, list the exchanges that no test used, and offer to remove them",
+    )
+    group.addoption("--ragsnap-yes", action="store_true", help="prune without asking")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session"
     )
+    if config.getoption("ragsnap_prune"):
+        if config.getoption("ragsnap_mode") != "record":
+            raise pytest.UsageError("--ragsnap-prune changes snapshots. Add --ragsnap-mode=record.")
+        config.pluginmanager.import_plugin("ragsnap.cli.pytest_prune")
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +107,19 @@ def _arguments(test: pytest.Item) -> dict[str, Any]:
     return {"set_environment": True, **arguments}
 
 
+def _opened(test: pytest.Item, session: "Session", arguments: dict[str, Any]) -> Opened:
+    from ..store.reference import Reference
+    from .config import load_config
+
+    config = Path(arguments["config"]).absolute() if arguments["config"] else None
+    named = str(arguments["snapshot"])
+    reference = Reference.parse(named)
+    if arguments["mode"] != "record" or reference.is_url or reference.pin:
+        return Opened(session, None, False, config)  # Only what is recorded into may change.
+    path = load_config(config).folder.find(named).resolve()
+    return Opened(session, path, path == _own_snapshot(test, config).resolve(), config)
+
+
 @pytest.fixture
 def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
     """Start a proxy for this test alone.
@@ -104,6 +138,8 @@ def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
                 allow_misses = arguments.pop("allow_misses", False)
                 session = stack.enter_context(Session(**arguments, allow_misses=True))
                 request.node.stash[_SESSION] = session
+                if request.config.getoption("ragsnap_prune"):
+                    request.node.stash[OPENED] = _opened(request.node, session, arguments)
             except RagsnapError as error:
                 # Under xdist, tests that share a snapshot take turns at recording.
                 if not isinstance(error, Locked) or time.monotonic() > deadline:

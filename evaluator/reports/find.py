@@ -153,6 +153,22 @@ def answers_held(snapshot: Snapshot, report: Report) -> Iterator[bool]:
             yield row is not None and sha256(row.line.encode()).hexdigest().startswith(digest)
 
 
+def has_answer(snapshot: Snapshot, request: str, digest: str) -> bool:
+    """Tell whether a report's answer is there, even if a merge has given it another position."""
+    prefix, _, then = request.partition(".")
+
+    def is_at(position: int) -> bool:
+        row = snapshot.peek(key, position)
+        line = row.line.replace(f" {row.position} ", f" {then} ", 1) if row else ""
+        return row is not None and sha256(line.encode()).hexdigest().startswith(digest)
+
+    try:
+        key = snapshot.key(prefix)
+        return is_at(int(then)) or any(is_at(each.position) for each in snapshot.variants(key))
+    except (InputError, ValueError, OverflowError):
+        return False
+
+
 def _holds_all(file: Path, report: Report) -> bool:
     """A report that lists no answer is held by no snapshot, and not by all of them."""
     try:

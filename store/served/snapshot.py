@@ -21,6 +21,7 @@ from ..rows import Stored, Variant
 from ..schema import Interrupted
 from ..snapshot import LAST, Snapshot
 from ..verify import screen
+from . import lookups
 from .reader import Reader
 from .recorder import MarkColumn, Recorder
 from .watch import FileWatch
@@ -175,6 +176,7 @@ class ServedSnapshot:
 
     async def find(self, key: bytes, position: int = LAST) -> Stored | None:
         """Return the answer at this position of a sequence or, past its end, the last one."""
+        lookups.note(self._real_path, key)
         # A cached answer cannot be of another file, so it need not wait for another's commit.
         if not self._watch.untouched_lately() and not self._watch.another_records():
             await self.check()
@@ -202,6 +204,7 @@ class ServedSnapshot:
         return stored
 
     async def variants(self, key: bytes) -> tuple[Variant, ...]:
+        lookups.note(self._real_path, key)
         if (stored := self._cache.get(key)) is not None:
             return (stored.variant,)
         if self._surely_lacks(key):

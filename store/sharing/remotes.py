@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ...traffic.errors import CheckFailed, InputError, RagsnapError
 from ...traffic.progress import Progress
-from ..files import cache_folder, publish, scratch_beside
+from ..files import cache_folder, publish, scratch_beside, write_text
 from ..reference import Reference
 from ..schema import SUFFIX
 from ..snapshot import Snapshot
@@ -23,6 +23,10 @@ from ..verify import verify
 _log = logging.getLogger("ragsnap")
 _ID_IN_NAME = re.compile(rf"-([0-9a-f]{{12}}){re.escape(SUFFIX)}$")
 _BLOCK = 1 << 20
+
+
+class _Unchanged(Exception):
+    """What the URL holds still has the ETag of our copy."""
 
 
 def shown(url: str) -> str:
@@ -64,7 +68,7 @@ def _store(url: str) -> Any:
 def _transferring(url: str) -> Iterator[None]:
     try:
         yield
-    except RagsnapError:
+    except (RagsnapError, _Unchanged):
         raise
     except Exception as error:  # botocore, urllib and http.client have no common base
         if isinstance(error, FileNotFoundError) or getattr(error, "code", None) == 404:
@@ -80,8 +84,9 @@ def _transferring(url: str) -> Iterator[None]:
         ) from None
 
 
-def _open_http(url: str) -> tuple[BinaryIO, int]:
-    """Return the reply's body and its size, which is 0 if the server does not give it."""
+def _open_http(url: str, unless: str) -> tuple[BinaryIO, int, str]:
+    """Return the reply's body, its size and its ETag. The server may give neither of those."""
+    from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
     parts = urlsplit(url)
@@ -92,30 +97,44 @@ def _open_http(url: str) -> tuple[BinaryIO, int]:
     if login:
         encoded = b64encode(unquote(login).encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {encoded}")
-    reply = urlopen(request, timeout=60)
-    return reply, int(reply.headers.get("Content-Length") or 0)
+    if unless:  # Last-Modified would miss a change within a second, or back to an older file.
+        request.add_header("If-None-Match", unless)
+    try:
+        reply = urlopen(request, timeout=60)
+    except HTTPError as error:
+        error.close()
+        if unless and error.code == 304:
+            raise _Unchanged from None
+        raise
+    return reply, int(reply.headers.get("Content-Length") or 0), reply.headers.get("ETag", "")
 
 
-def _open_s3(url: str) -> tuple[BinaryIO, int]:
-    """Return the object and its size."""
+def _open_s3(url: str, unless: str) -> tuple[BinaryIO, int, str]:
+    """Return the object, its size and its ETag."""
     store = _store(url)
     if store.isdir(url):
         names = sorted(path.rpartition("/")[2] for path in store.ls(url))
         raise InputError(f"{url} is a folder. Name a file in it: {', '.join(names[:20])}")
     file = store.open(url, "rb", block_size=8 * _BLOCK)
-    return file, int(file.size)
+    etag = str(file.details.get("ETag", ""))
+    if unless and etag == unless:
+        file.close()
+        raise _Unchanged
+    return file, int(file.size), etag
 
 
-def _download(url: str, scratch: Path, progress: Progress) -> None:
+def _download(url: str, scratch: Path, progress: Progress, *, unless: str = "") -> str:
+    """Return the ETag of what was fetched. Raise `_Unchanged` if that would be `unless`."""
     opener = _open_http if url.startswith(("https://", "http://")) else _open_s3
     with _transferring(url):
-        source, size = opener(url)
+        source, size, etag = opener(url, unless)
         with source, scratch.open("wb") as target:
             while block := source.read(_BLOCK):
                 target.write(block)
                 progress("Fetching", target.tell(), size or target.tell())
             if target.tell() < size:
                 raise OSError(f"it ended after {target.tell():,} of {size:,} bytes")
+    return etag
 
 
 def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
@@ -145,6 +164,12 @@ def upload(file: Path, url: str, progress: Progress) -> tuple[str, bool]:
 def downloaded(url: str, scratch: Path, progress: Progress) -> Iterator[None]:
     """Fetch a URL into a scratch file. Errors inside the block name the URL, and not that file."""
     _download(url, scratch, progress)
+    with _named_as(url, scratch):
+        yield
+
+
+@contextmanager
+def _named_as(url: str, scratch: Path) -> Iterator[None]:
     try:
         yield
     except RagsnapError as error:
@@ -154,21 +179,56 @@ def downloaded(url: str, scratch: Path, progress: Progress) -> Iterator[None]:
 
 
 def cached(reference: Reference, progress: Progress) -> Path:
-    """Return a checked local copy of the snapshot at a URL. It is fetched only once."""
+    """Return a checked local copy of the snapshot at a URL. A pinned one is fetched only once."""
     url, name = reference.where, file_name(reference.where)
     pin = reference.pin or id_in_name(name)
     path = cache_folder() / sha256(f"{url} {pin}".encode()).hexdigest()[:16] / name
+    if not pin:
+        return _current(url, path, progress)
     if not path.exists():
         with scratch_beside(path) as scratch:
             with downloaded(url, scratch, progress), Snapshot(scratch) as snapshot:
                 verify(snapshot)
                 Reference(shown(url), pin).check(snapshot.id())
             publish(scratch, path, replace=True)
-    elif not pin:
-        fetched = time.strftime("%Y-%m-%d", time.localtime(path.stat().st_mtime))
+    return path
+
+
+def _current(url: str, place: Path, progress: Progress) -> Path:
+    """Return a copy of what the URL holds now.
+
+    Each state has a folder of its own, since a proxy may be replaying the last one.
+    """
+    note = place.with_name(".latest")
+    known, _, etag = (note.read_text("utf-8") if note.exists() else "").partition(" ")
+    copy = place.parent / known / place.name
+    has_copy = bool(known) and copy.exists()
+    with scratch_beside(place) as scratch:
+        try:
+            new_etag = _download(url, scratch, progress, unless=etag if has_copy else "")
+        except _Unchanged:
+            return copy
+        except CheckFailed as error:
+            if not has_copy:
+                raise
+            fetched = time.strftime("%Y-%m-%d", time.localtime(copy.stat().st_mtime))
+            _log.warning(
+                "%s Using the copy from %s (id %s), which may be out of date.",
+                *(error, fetched, known),
+            )
+            return copy
+        with _named_as(url, scratch), Snapshot(scratch) as snapshot:
+            verify(snapshot)
+            found = snapshot.id()[:12]
+        path = place.parent / found / place.name
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            publish(scratch, path, replace=True)
+    write_text(note, f"{found} {new_etag}")
+    if known and known != found:
         _log.warning(
-            "Using the copy of %s from %s. Pin it as URL@id to be sure of what you get.",
-            shown(url),
-            fetched,
+            "%s has changed: its id was %s and is now %s, which is used. The earlier copy is %s. "
+            "Pin it as URL@id to be sure of what you get.",
+            *(shown(url), known, found, copy if has_copy else "gone"),
         )
     return path

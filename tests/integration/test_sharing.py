@@ -100,6 +100,17 @@ def test_a_snapshot_travels_through_s3_whole_or_not_at_all(s3, here):
     assert url.rpartition("/")[2] in ragsnap("snapshot", "import", "s3://team/snaps/", status=2).err
 
 
+def test_an_unpinned_object_is_checked_for_changes(s3):
+    _, store = s3
+    url = "s3://team/latest.ragsnap"
+    for name in ("first", "second"):
+        snapshot_id = snapshot_of(Path(f"{name}.ragsnap"), name)
+        store.put_file(f"{name}.ragsnap", url)
+        fetched, again = (ragsnap("snapshot", "show", url, "--json") for _ in range(2))
+        assert fetched.json["id"] == again.json["id"] == snapshot_id
+        assert ("has changed" in fetched.err, again.err) == (name == "second", "")
+
+
 def test_three_replicas_behind_nginx_outlive_the_death_of_one(stack, here):
     snapshot_of(Path("web.ragsnap"), *map(str, range(1000)))
     sealed = ragsnap("snapshot", "export", "web.ragsnap").out.strip()

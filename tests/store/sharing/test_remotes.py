@@ -7,6 +7,7 @@ from aiohttp import web
 from support.command import ragsnap, serve
 from support.data import FIXTURES
 from support.rig import outcome
+from support.snapshots import snapshot_of
 from support.standin import scripted
 
 FIXTURE = FIXTURES / "format-1.ragsnap"
@@ -51,3 +52,29 @@ def test_a_bad_download_or_url_is_named_as_the_user_wrote_it(command, standin, m
     url = standin(lambda _: web.Response(text="Please log in. " * 20)).url + "/web.ragsnap"
     assert f"{url} is not a ragsnap snapshot" in run(command, url, status=2).err
     assert "http://[ is not a valid URL" in run(command, "http://[", status=2).err
+
+
+@pytest.mark.parametrize("has_etags", [True, False])
+def test_an_unpinned_url_is_checked_for_changes(standin, has_etags):
+    ids = [snapshot_of(Path(f"{number}.ragsnap"), str(number)) for number in range(2)]
+    now, sent = 0, []
+
+    def serving(seen):
+        if now is None:
+            return 503, {}
+        if has_etags and seen.headers.get("If-None-Match") == f'"{now}"':
+            return web.Response(status=304)
+        sent.append(now)
+        headers = {"ETag": f'"{now}"'} if has_etags else {}
+        return web.Response(body=Path(f"{now}.ragsnap").read_bytes(), headers=headers)
+
+    url = f"{standin(serving).url}/web.ragsnap"
+    first, again = (run("show", url, "--json") for _ in range(2))
+    assert (again.json["id"], again.err, len(sent)) == (ids[0], "", 1 if has_etags else 2)
+    now = 1
+    changed = run("show", url, "--json")
+    assert changed.json["id"] == ids[1] and f"its id was {ids[0][:12]}" in changed.err
+    assert run("show", first.json["path"], "--json").json["id"] == ids[0]
+    now = None
+    offline = run("show", url, "--json")
+    assert offline.json["id"] == ids[1] and "may be out of date" in offline.err

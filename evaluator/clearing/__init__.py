@@ -1,0 +1,1 @@
+"""Clearing up: lists reports, and works out what can go from a snapshot and who would miss it."""

@@ -1,0 +1,94 @@
+"""Finds the reports that need a snapshot, and whether another file would do for them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ...proxy.config import Config
+from ...store.forget import id_if_readable
+from ...store.lock import WriteLock
+from ...store.reference import Reference
+from ...store.schema import SUFFIX, not_a_snapshot
+from ...store.snapshot import Snapshot
+from ...traffic.errors import RagsnapError
+from ..reports.find import snapshots_near
+from .needs import Needs
+
+
+@dataclass(frozen=True, slots=True)
+class Dependant:
+    """A report that needs what would go."""
+
+    report: Path
+    label: str | None
+    also_in: Path | None  # a snapshot that stays, and on which it reproduces
+    for_grades: bool = False  # it needs the judge's answers
+
+
+def is_judges(path: Path, config: Config) -> bool:
+    """Tell whether a file is the judge's snapshot, or an export of it."""
+    reference = Reference.parse(config.judge.snapshot if config.judge else "judge")
+    if reference.is_url:
+        return False
+    own = config.folder.place(reference.where), *config.folder.exports(reference.where)
+    return path.resolve() in {file.resolve() for file in own}
+
+
+def to_remove(names: Sequence[str], config: Config) -> dict[Path, str | None]:
+    """Return each named file with its id, or with None if it is damaged."""
+    found: dict[Path, str | None] = {}
+    for name in names:
+        path = config.folder.find(name, to_change=True)
+        path = next((each for each in found if _entry(each) == _entry(path)), path)
+        found[path] = id_if_readable(path)
+        if not path.is_file() or (found[path] is None and path.suffix != SUFFIX):
+            raise not_a_snapshot(path)
+        WriteLock(path).release()  # Refuse one that is being recorded into, before asking.
+    return found
+
+
+def _entry(path: Path) -> Path:
+    """Name a folder's entry. Deleting a link leaves the file that it points at."""
+    return path.parent.resolve() / path.name
+
+
+def dependants(
+    reports: Sequence[Needs],
+    listed: Mapping[Path, str | None],
+    config: Config,
+    going: Collection[Path] = (),
+) -> dict[Path, list[Dependant]]:
+    """Return the reports that need each listed file, which is given with its id."""
+    gone = {*going, *map(_entry, listed)}
+    id_of = cache(id_if_readable)
+
+    def serves(file: Path, report: Needs, *, surely: bool) -> bool:
+        made_on, found = report.snapshot, listed.get(file) or id_of(file)
+        if made_on is None:
+            return False
+        if found == made_on.id or (surely and (report.everything or report.upstreams)):
+            return found == made_on.id
+        if found is None or not report.answers:
+            return not surely and made_on.name == file.stem
+        try:
+            with Snapshot(file) as snapshot:
+                return report.is_served_by(snapshot, found)
+        except RagsnapError:
+            return not surely
+
+    def elsewhere(report: Needs) -> Path | None:
+        near = snapshots_near(report.path, config)
+        staying = (file for file in near if not {file.resolve(), _entry(file)} & gone)
+        return next((file for file in staying if serves(file, report, surely=True)), None)
+
+    found: dict[Path, list[Dependant]] = {path: [] for path in listed}
+    of_judge = [path for path in listed if is_judges(path, config)]
+    for report in reports:
+        if needed := [path for path in listed if serves(path, report, surely=False)]:
+            dependant = Dependant(report.path, report.label, elsewhere(report))
+            for path in needed:
+                found[path].append(dependant)
+        for path in of_judge if report.is_judged else ():
+            found[path].append(Dependant(report.path, report.label, None, for_grades=True))
+    return found
