@@ -57,6 +57,7 @@ lightrag_key = click.option(
 @judgements_option
 @unlabelled_option
 @options.columns
+@options.selection
 @click.option("--snapshot", metavar="S", help="Run through a proxy of its own, on this snapshot.")
 @click.option(
     "--mode", type=click.Choice(["record", "replay"]), help="With --snapshot.  [default: replay]"
@@ -74,12 +75,12 @@ lightrag_key = click.option(
 @click.option(
     "--k",
     type=click.IntRange(1),
-    default=10,
-    show_default=True,
-    help="The cut-off of nDCG and judged.",
+    help="The cut-off of nDCG and judged.  [default: the report's, or 10]",
 )
 @click.option(
-    "--match", type=click.Choice(["contains", "exact", "id"]), default="contains", show_default=True
+    "--match",
+    type=click.Choice(["contains", "exact", "id"]),
+    help="[default: the report's, or contains]",
 )
 @click.option(
     "--metric",
@@ -162,6 +163,8 @@ def eval_(
     judgements: Path | None,
     unlabelled: bool,
     columns: dict[str, list[str]],
+    case_ids: tuple[str, ...],
+    tags: tuple[str, ...],
     snapshot: str | None,
     mode: Literal["record", "replay"] | None,
     live: tuple[str, ...],
@@ -170,8 +173,8 @@ def eval_(
     sites: tuple[str, ...],
     proxy_url: str | None,
     watch_proxy: bool,
-    k: int,
-    match: "Match",
+    k: int | None,
+    match: "Match | None",
     metric: str | None,
     scorers: tuple[str, ...],
     judge: bool,
@@ -195,8 +198,8 @@ def eval_(
 ) -> None:
     """Score the documents, the text and the answer that a pipeline gives for each case.
 
-    CASES is a YAML or CSV file, or a folder of them [RAGCHECKER_TESTCASES_PATH; default:
-    testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
+    CASES is a YAML or CSV file, a folder of them, or a JSON report [RAGCHECKER_TESTCASES_PATH;
+    default: testcases/testcases.yaml]. Exit status 1 if a case errored or a gate failed.
     """
     from ..evaluator.comparison.gates import Gates
     from ..evaluator.present import exports
@@ -207,6 +210,7 @@ def eval_(
     from ..evaluator.run.scorers import load_scorers
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
     from ..evaluator.workflows import evaluate as asked
+    from ..evaluator.workflows.chosen_cases import Selection, report_at
     from ..evaluator.workflows.evaluate import (
         EvalRequest,
         Evaluated,
@@ -229,6 +233,7 @@ def eval_(
         judgements=judgements,
         unlabelled=unlabelled,
         columns=columns,
+        selection=Selection(case_ids, tags),
         target=TargetFlags(target, command, function, watch_proxy, lightrag),
         api_key=api_key,
         label=label,
@@ -242,7 +247,9 @@ def eval_(
             sites=sites,
             proxy_url=proxy_url,
         ),
-        settings=Settings(k=k, match=match, timeout=timeout, concurrency=concurrency, scorers=own),
+        settings=Settings(timeout=timeout, concurrency=concurrency, scorers=own),
+        k=k,
+        match=match,
         repeats=repeats,
         metric=graded_metric(metric, [*fail_under, *max_drop], own),
         gates=Gates.from_flags(fail_under, baseline, max_drop, [each.name for each in own]),
@@ -251,7 +258,9 @@ def eval_(
     )
     if save_baseline:
         versions = len(request.target.versions(label, request.notes))
-        baselines.check(save_baseline, versions, is_partial=False)
+        origin = report_at(asked.cases_path(cases))
+        is_partial = bool(case_ids or tags or (origin and origin.partial))
+        baselines.check(save_baseline, versions, is_partial=is_partial)
     folder = asked.output_path(output_path)
     on_interrupt = output.resumable() if mode == "record" or judge else nullcontext()
     judged: list[Spent] = []

@@ -33,6 +33,7 @@ from .summary import summary_option
 @sample_option
 @unlabelled_option
 @options.columns
+@options.selection
 @options.scorers
 @options.judge
 @options.judge_dry_run
@@ -58,6 +59,8 @@ def experiment(
     sample: Path | None,
     unlabelled: bool,
     columns: dict[str, list[str]],
+    case_ids: tuple[str, ...],
+    tags: tuple[str, ...],
     scorers: tuple[str, ...],
     judge: bool,
     dry_run: bool,
@@ -80,6 +83,7 @@ def experiment(
     from ..evaluator.present.save import save, writable
     from ..evaluator.present.summary import write_summary
     from ..evaluator.workflows import evaluate as asked
+    from ..evaluator.workflows.chosen_cases import Selection
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
     from ..proxy.process import run_async
@@ -100,6 +104,8 @@ def experiment(
     kept += [("--upstream", each) for each in upstreams] + [("--sites", each) for each in sites]
     kept += [("--accept", each) for each in accept] + [("--scorer", each) for each in scorers]
     kept += [("--columns", f"{key}={name}") for key, names in columns.items() for name in names]
+    part = [("--case", each) for each in case_ids] + [("--tag", each) for each in tags]
+    kept += part
     words = [str(word) for flag, value in kept if value for word in (flag, value)]
     words += ["--unlabelled"] if unlabelled else []
     words += ["--judge"] if judge else []
@@ -117,6 +123,7 @@ def experiment(
         sample=sample,
         unlabelled=unlabelled,
         columns=columns,
+        selection=Selection(case_ids, tags),
         judge=judge,
         dry_run=dry_run,
     )
@@ -141,7 +148,9 @@ def experiment(
     if planned.judge_spent:
         print_spent(planned.judge_spent)
     if live and found.live_snapshot:
-        output.note(f"To score today's sources again for free: --now {found.live_snapshot}")
+        again = shlex.join(word for pair in part for word in pair)
+        again = f"--now {found.live_snapshot} {again}".strip()
+        output.note(printable(f"To score today's sources again for free: {again}"))
     output.note(f"Report: {page} (and .json, .md)")
     if unlabelled:
         output.note(f"To label what was retrieved: ragsnap pool {page.with_suffix('.json')}")

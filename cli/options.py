@@ -187,6 +187,18 @@ columns = click.option(
 )  # fmt: skip
 
 
+def selection(command: F) -> F:
+    ids = click.option(
+        "--case", "case_ids", multiple=True, metavar="ID",
+        help="Run only this case, for a partial report. May be repeated.",
+    )  # fmt: skip
+    tags = click.option(
+        "--tag", "tags", multiple=True, metavar="TAG",
+        help="Run only the cases with this tag, and those of --case. May be repeated.",
+    )  # fmt: skip
+    return ids(tags(command))
+
+
 def local_target(command: F) -> F:
     argv = click.option(
         "--command",

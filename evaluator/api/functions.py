@@ -30,6 +30,7 @@ from ..run.scorers import GivenScorers, ScoreFunction, load_scorers, origin_of
 from ..targets.callables import CallingThread
 from ..targets.factory import TargetFlags
 from ..targets.spec import TargetSpec
+from ..workflows.chosen_cases import Selection
 from ..workflows.evaluate import (
     EvalRequest,
     SourceFlags,
@@ -49,8 +50,10 @@ class _EvaluateArguments(Model):
     """The arguments whose flags have their values checked by the command line."""
 
     mode: Literal["record", "replay"] | None
-    k: Annotated[int, Field(ge=1)]
-    match: Match
+    k: Annotated[int, Field(ge=1)] | None
+    match: Match | None
+    case: Several[str]
+    tag: Several[str]
     repeats: Annotated[int, Field(ge=1, le=1000)]
     timeout: Seconds
     concurrency: Annotated[int, Field(ge=1, le=256)] | None
@@ -79,8 +82,10 @@ def evaluate(
     metric: str | None = None,
     label: str | None = None,
     params: Mapping[str, Any] | None = None,
-    k: int = 10,
-    match: Match = "contains",
+    case: str | Iterable[str] = (),
+    tag: str | Iterable[str] = (),
+    k: int | None = None,
+    match: Match | None = None,
     repeats: int = 1,
     timeout: float | str = 300,
     concurrency: int | None = None,
@@ -105,7 +110,7 @@ def evaluate(
     given = _checked(
         _EvaluateArguments, mode=mode, k=k, match=match, repeats=repeats, timeout=timeout,
         concurrency=concurrency, live=_listed(live), sites=_listed(sites), columns=columns or {},
-        judge=judge, max_calls=max_calls,
+        judge=judge, max_calls=max_calls, case=_listed(case), tag=_listed(tag),
     )  # fmt: skip
     thread = CallingThread()
     if callable(target) and (given.concurrency or 1) > 1:
@@ -130,12 +135,13 @@ def evaluate(
             proxy_url=proxy,
         ),
         settings=Settings(
-            k=given.k,
-            match=given.match,
             timeout=given.timeout,
             concurrency=1 if callable(target) else given.concurrency or 4,
             scorers=own,
         ),
+        k=given.k,
+        match=given.match,
+        selection=Selection(given.case, given.tag),
         repeats=given.repeats,
         metric=graded_metric(metric, (), own),
         gates=Gates(),

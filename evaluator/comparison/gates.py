@@ -62,6 +62,11 @@ class Gates:
                 raise InputError("--max-drop needs --baseline REPORT.json.")
             return cls(fail_under, named=named)
         report = load_report(baseline)
+        if report.partial:
+            raise InputError(
+                f"{baseline} is partial: it has {report.partial}, and would leave the others "
+                "unguarded. Make the baseline without --case and --tag."
+            )
         drops = _by_metric(max_drop or [Limit(None, 0.0)], report)
         for metric in drops:
             if metric not in METRICS and metric not in scorers:
@@ -93,6 +98,9 @@ class Gates:
         checks = [_floor(report, metric, floor) for metric, floor in floors.items()]
         against, warnings = self._against(self.baseline, report) if self.baseline else ([], [])
         checks += against
+        if checks and report.partial:
+            message = f"A partial report passes no gate, and this has {report.partial}."
+            checks.insert(0, Check("every case was run", False, message))
         if checks and (untested := self._untested(report)):
             checks.append(untested)
         if report.approximate or (self.baseline and self.baseline.approximate):
@@ -144,7 +152,7 @@ class Gates:
         # Dropping the hard cases must not be a way to pass.
         compared = {old.id for old, _ in pairs}
         gone = [old.id for old in baseline.results if old.error is None and old.id not in compared]
-        if gone:
+        if gone and not report.partial:  # That fails anyway, and must not become the baseline.
             which = f"{count(len(gone), 'case')} of the baseline ({first_few(gone)})"
             message = f"Gone, changed or errored: {which}. If meant, renew the baseline."
             checks.append(Check("baseline", False, message))

@@ -114,7 +114,10 @@ def trend(
         point = _point(side, metric, pages)
         point.pipeline = pipelines.setdefault(_pipeline(side.report, labels), len(pipelines) + 1)
         found.points.append(point)
-        if has_metric(side.report, metric):
+        if side.report.partial:
+            words = f"The report is partial: it has {side.report.partial}."
+            point.annotations.append(Annotation(kind="gap", words=words))
+        elif has_metric(side.report, metric):
             able = {each.id: each for each in side.report.results if can_have(each, metric)}
             asked = {name: question(result, metric) for name, result in able.items()}
             entries[point.pipeline].append(_Entry(side, point, able, asked))
@@ -122,6 +125,8 @@ def trend(
             point.annotations.append(
                 Annotation(kind="gap", words=f"The report has no {metric} scores.")
             )
+    if all(side.report.partial for side in reports):
+        raise InputError("Every report is partial. A trend needs reports of all the cases.")
     if not entries:
         raise InputError(f"No report has {metric} scores. Choose another with --metric.")
 

@@ -52,6 +52,7 @@ def validity(
     a, b, both = first.report, second.report, (first.label, second.label)
     notices = [
         *(_unless_waived(each, accept) for side in (first, second) for each in unfrozen(side)),
+        *_both_partial(first, second),
         *_beside_the_metric(first, second, metric),
         *_scored_once(first, second, metric),
         *_of_the_answers(first, second, metric),
@@ -89,9 +90,33 @@ def _unless_waived(found: ComparisonNotice, accept: Collection[str]) -> Comparis
 
 
 def _invalid(first: Labelled, second: Labelled, metric: str) -> Iterator[ComparisonNotice]:
-    yield from _faults(first, second, _bearing_on(metric, first, second))
+    ids = _bearing_on(metric, first, second)
+    if unlike_parts := list(_unlike_parts(first, second)):
+        yield from unlike_parts
+        ids &= first.report.by_id().keys() & second.report.by_id().keys()
+    yield from _faults(first, second, ids)
     if unlike := scoring_difference(first.report, second.report, metric):
         yield notice("scoring_differs", unlike, first.label, second.label)
+
+
+def _same_part(first: Labelled, second: Labelled) -> bool:
+    a, b = first.report, second.report
+    return bool(a.partial and b.partial) and a.by_id().keys() == b.by_id().keys()
+
+
+def _unlike_parts(first: Labelled, second: Labelled) -> Iterator[ComparisonNotice]:
+    """A partial report is compared only with one of the same part, whatever the metric."""
+    for side in () if _same_part(first, second) else (first, second):
+        if side.report.partial:
+            text = f"{side.label} is partial: it has {side.report.partial}."
+            advice = "Run all the cases, or give both versions the same --case and --tag."
+            yield notice("partial", text, advice=advice, version=side.label)
+
+
+def _both_partial(first: Labelled, second: Labelled) -> Iterator[ComparisonNotice]:
+    if _same_part(first, second):
+        text = f"The reports are partial: they have {first.report.partial}."
+        yield notice("partial", text, advice="Run all the cases before you decide.")
 
 
 def comparable(one: Labelled, other: Labelled, metric: str) -> bool:
@@ -112,6 +137,8 @@ def _beside_the_metric(
     first: Labelled, second: Labelled, metric: str
 ) -> Iterator[ComparisonNotice]:
     """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
+    if any(_unlike_parts(first, second)):
+        return
     every = first.report.by_id().keys() | second.report.by_id().keys()
     among = f"Among the cases that cannot have {metric}, and so are not compared:"
     for fault in _faults(first, second, every - _bearing_on(metric, first, second)):

@@ -17,6 +17,7 @@ from ..metrics.table import METRICS
 from ..reports.base import Saveable
 from ..reports.model import model_labelled
 from ..reports.notices import Level
+from ..reports.partial import Partial
 from .changed_cases import ChangedCase, changed_cases
 from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
 from .correction import detectable_by
@@ -49,6 +50,7 @@ class Comparison(Scaled):
     p_uncorrected: float | None = None
     detectable: float | None = None
     approximate: bool = False
+    partial: Partial | None = Field(default=None, exclude_if=lambda partial: partial is None)
     cases: int = 0  # those that both reports scored in the metric
     total_cases: int = 0
     wins: int = 0
@@ -160,6 +162,9 @@ def compare(
         if comparison.p is not None:
             comparison.p = p
         _judge(comparison, check(first, other), len(others))
+        comparison.partial = other.report.partial or first.report.partial
+        if comparison.partial and comparison.verdict != "invalid":
+            comparison.claim = f"Partial, on {comparison.partial.share}: {comparison.claim}"
         if comparison.judge and comparison.verdict != "invalid":
             comparison.claim += f" {comparison.judge.in_words(comparison.scale)}"
         _weigh(comparison, first, other)

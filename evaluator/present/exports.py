@@ -41,7 +41,7 @@ def _suite(outcome: Evaluated) -> xml.Element:
     name = report.label or "ragsnap"
     suite = xml.Element(
         "testsuite",
-        name=name,
+        name=f"{name} (partial: {report.partial.share})" if report.partial else name,
         tests=str(len(report.results) + len(gates.checks)),
         errors=str(len(report.errored)),
         failures=str(sum(not check.passed for check in gates.checks)),
@@ -114,7 +114,7 @@ def write_trec(stem: Path, report: Report) -> None:
     The qrels name the document that each expected name stood for. They leave out a case with no
     relevant document, which trec_eval would count as 0, and which has no such score here.
     """
-    tag = _word(report.label or "ragsnap")
+    tag = _word(report.label or "ragsnap") + (".partial" if report.partial else "")
     run, qrels = [], []
     for result in report.results:
         if result.error is not None:

@@ -36,6 +36,8 @@ def noting_errors(path: Path | None) -> Iterator[None]:
 
 def _verdict(comparison: Comparison) -> xml.Element:
     name = printable(f"{comparison.second} against {comparison.first}")
+    if comparison.partial:
+        name += f" (partial: {comparison.partial.share})"
     case = xml.Element("testcase", classname=f"ragsnap.{comparison.metric}", name=name)
     if comparison.failed:
         message = printable(comparison.claim)

@@ -111,17 +111,32 @@ def _outcomes(row: LeaderboardRow) -> str:
 
 def bases(found: ComparisonReport) -> Paragraph:
     """Say how many cases each column of the leaderboard is over."""
-    metrics: dict[int, list[str]] = {}
+    metrics: dict[str, list[str]] = {}
     for metric in (found.metric, *metrics_beside(found.metric, found.versions)):
-        cases = max(version.cases.get(metric, 0) for version in found.versions)
-        metrics.setdefault(cases, []).append(metric)
+        metrics.setdefault(_cases_behind(found, metric), []).append(metric)
     parts = [
-        f"{', '.join(METRICS[name].in_sentence for name in names)} over {count(cases, 'case')}"
+        f"{', '.join(METRICS[name].in_sentence for name in names)} over {cases}"
         for cases, names in metrics.items()
     ]
     sized = any(version.avg_retrieved_characters for version in found.versions)
     characters = " Retrieved characters are the mean for a case." if sized else ""
     return Paragraph(f"Means: {'; '.join(parts)}.{characters}{_labelled(found)}", "quiet aside")
+
+
+def _cases_behind(found: ComparisonReport, metric: str) -> str:
+    """Each mean is over its version's own cases, which need not be the paired ones."""
+    shown = [
+        each for each in found.versions if metric == found.metric or each.beside(metric) is not None
+    ]
+    counts = [version.cases.get(metric, 0) for version in shown]
+    words = count(max(counts), "case")
+    if min(counts) < max(counts):
+        words = f"{min(counts):,} to {words}, depending on the version"
+    paired = [each.cases for each in found.comparisons]
+    if metric == found.metric and min(paired) < max(counts):
+        span = f"{min(paired):,}" + (f" to {max(paired):,}" if min(paired) < max(paired) else "")
+        words += f", of which {span} can be paired"
+    return words
 
 
 def _labelled(found: ComparisonReport) -> str:

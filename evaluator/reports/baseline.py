@@ -26,7 +26,7 @@ def check(path: Path, versions: int, *, is_partial: bool) -> None:
     if versions > 1:
         raise InputError("A baseline is of one version. Give --save-baseline one --query-mode.")
     if is_partial:
-        raise InputError("A baseline needs every case. Leave out --case and --tag.")
+        raise InputError("A baseline needs every case: no --case, --tag or partial report.")
 
 
 def save(path: Path, report: Report, *, passed: bool) -> str:

@@ -19,6 +19,7 @@ from ..metrics.table import METRICS, ROUNDING
 from .base import Record, Saveable
 from .gate import GateResults
 from .notices import Notice
+from .partial import Partial
 from .scores import MetricName, ScorerName, Scores, mean_of, metrics_of
 from .sources import Sources
 from .steps import ReportStep
@@ -238,6 +239,7 @@ class Report(Saveable):
     ragsnap_version: str | None = None
     timestamp: str = ""
     label: str | None = None
+    partial: Partial | None = Field(default=None, exclude_if=_is_unset)
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     git: Git | None = None
     # The words after `ragsnap` that score it again. They are for people: ragsnap never runs them.
@@ -258,7 +260,8 @@ class Report(Saveable):
 
     @property
     def cautions(self) -> list[str]:
-        return self.sources.cautions if self.sources else []
+        partial = [f"This report is partial: it has {self.partial}."] if self.partial else []
+        return partial + (self.sources.cautions if self.sources else [])
 
     @property
     def approximate(self) -> bool:

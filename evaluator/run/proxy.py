@@ -284,8 +284,10 @@ async def connected(
         async with found_proxy(config, versions[0].target, proxy_url) as connection:
             yield connection, list(versions)
         return
-    with_target, _ = behind_proxy(config, versions[0])
-    placed = [behind_proxy(config, version)[1] for version in versions]
+    # One that has its path already is replayed, and needs no address.
+    unplaced = [version for version in versions if version.proxy_path is None]
+    with_target = behind_proxy(config, unplaced[0])[0] if unplaced else config
+    placed = [each if each.proxy_path else behind_proxy(config, each)[1] for each in versions]
     async with proxy_for(versions, with_target, plan, options) as connection:
         yield connection, placed
 

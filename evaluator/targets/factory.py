@@ -87,6 +87,10 @@ class TargetFlags:
     lightrag: LightRagFlags = field(default_factory=LightRagFlags)
     spec: TargetSpec | None = None  # from Python, in place of the flags
 
+    @property
+    def names_none(self) -> bool:
+        return self == TargetFlags()
+
     def versions(self, label: str | None, notes: Mapping[str, str]) -> list[Version]:
         """Return one version, or with several query modes one for each, labelled with its mode."""
         targets = self._targets()

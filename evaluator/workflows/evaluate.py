@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,14 +13,16 @@ from ...proxy.server import Options
 from ...store.userfiles.environment import variables
 from ...traffic.errors import InputError
 from ...traffic.progress import Progress
+from ...traffic.text import printable
 from ..cases.load import Case, ChosenColumns
 from ..comparison.gates import Gates, Limit
 from ..judge.answers import AnswerJudge
 from ..judge.client import Budget, Spent
-from ..judgements.labels import labelled_cases
 from ..lightrag.expected import warn_of_unindexed
 from ..lightrag.fingerprint import Indexes
+from ..matching.documents import Match
 from ..metrics.table import metric_named
+from ..reports.find import snapshot_name
 from ..reports.gate import GateResults
 from ..reports.model import Report
 from ..reports.notices import Notice
@@ -31,10 +33,14 @@ from ..run.scorers import Scorer
 from ..targets.factory import TargetFlags
 from ..targets.spec import Version
 from . import preflight, ragchecker
+from .chosen_cases import Selection, chosen_cases, report_at, warn_of_other_scores
+from .recorded_as import as_recorded
+from .reproduce import version_of
 from .steady import on_one_index
 
 API_KEY_VARIABLE = ragchecker.API_KEY
 
+_NAME_YOUR_OWN = "Name your own copy of it with --target FILE, --function or --command."
 _log = logging.getLogger("ragsnap")
 
 
@@ -91,6 +97,8 @@ class EvalRequest:
     notes: Mapping[str, str]
     sources: SourceFlags
     settings: Settings
+    k: int | None = None
+    match: Match | None = None
     repeats: int | None
     metric: str | None
     gates: Gates
@@ -99,6 +107,7 @@ class EvalRequest:
     unlabelled: bool = False
     columns: ChosenColumns | None = None
     judge: Budget | None = None  # None leaves the judge out
+    selection: Selection = field(default_factory=Selection)
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,8 +165,10 @@ def run_evaluation(
 
     A dry run tells `on_judged` what the judge would need, and makes no report.
     """
-    label = variables().get(ragchecker.LABEL) if request.label is None else request.label
-    versions = request.target.versions(label, request.notes)
+    given = cases_path(None) if request.cases is None else request.cases
+    origin = report_at(given)
+    versions = _versions(request, given, origin)
+    settings = _settings(request, given, origin)
     unused = list(ragchecker.unused_variables(request.target, versions[0].target))
     for warning in unused:
         _log.warning(warning)
@@ -169,26 +180,25 @@ def run_evaluation(
     judge = AnswerJudge(config, request.judge) if request.judge else None
     if judge and sources.snapshot:
         judge.keep_apart_from(sources.snapshot)
-    given = cases_path(None) if request.cases is None else request.cases
-    scorers = request.settings.scorers
-    labelling = labelled_cases(
+    scorers = settings.scorers
+    chosen = chosen_cases(
         given,
-        request.settings.match,
+        origin,
+        request.selection,
+        settings.match,
         request.judgements,
         unlabelled=request.unlabelled,
         has_scorers=bool(scorers or judge),
         columns=request.columns,
     )
-    cases = labelling.cases
+    cases = chosen.cases
+    if origin:
+        warn_of_other_scores(origin, [each.name for each in scorers], judged=bool(judge))
     preflight.check(
         cases, versions, request.metric, request.gates, scorers, judge.used if judge else None
     )
-    settings = replace(
-        request.settings,
-        cases_path=str(given) if isinstance(given, Path) else "",
-        repeats=request.repeats or ragchecker.repeats(),
-        secrets=secrets(request.api_key),
-    )
+    if plan:
+        versions = [run(as_recorded(v, cases, config, plan, settings, origin)) for v in versions]
     dry_run = request.judge is not None and request.judge.dry_run
     if judge and dry_run and not sources.only_replays:
         on_judged(judge.at_most(cases, len(versions) * settings.repeats))
@@ -213,8 +223,46 @@ def run_evaluation(
     for report in reports:
         for warning in unused:
             report.warn(Notice(code="unused_setting", text=warning))
-        labelling.state_in(report)
+        chosen.state_in(report)
     return reports
+
+
+def _versions(request: EvalRequest, given: object, origin: Report | None) -> list[Version]:
+    """Return the versions that the flags describe or, to be replayed only, the report's service."""
+    label = variables().get(ragchecker.LABEL) if request.label is None else request.label
+    sources = request.sources
+    if origin is None:
+        return request.target.versions(label, request.notes)
+    target = origin.configuration.target or {}
+    is_local = "function" in target or "command" in target
+    is_recorded = origin.configuration.proxy_path and sources.only_replays
+    if request.target.names_none and (is_local or is_recorded):
+        own = version_of(origin, Path(str(given)), None, None, mend=_NAME_YOUR_OWN)
+        if not sources.only_replays:  # A report never chooses where a request goes.
+            raise InputError(f"{given} does not describe its target. {_NAME_YOUR_OWN}")
+        return [replace(own, label=label or origin.label, notes=request.notes)]
+    if sources.snapshot is None and origin.sources and origin.sources.snapshot:
+        made_on = printable(snapshot_name(origin))
+        _log.warning("%s was made on %s. To replay that, add --snapshot.", given, made_on)
+    versions = request.target.versions(label, request.notes)
+    if label is None and len(versions) == 1 and versions[0].target.public() == target:
+        # A snapshot tells the samples of two versions apart by their labels.
+        return [replace(versions[0], label=origin.label)]
+    return versions
+
+
+def _settings(request: EvalRequest, given: object, origin: Report | None) -> Settings:
+    """What no flag says is as in the report. Its repeats count only where they cost no quota."""
+    then = origin.configuration if origin else request.settings
+    repeats = then.repeats if origin and request.sources.only_replays else None
+    return replace(
+        request.settings,
+        cases_path=str(given) if isinstance(given, Path) else "",
+        k=request.k or then.k,
+        match=request.match or then.match,
+        repeats=request.repeats or repeats or ragchecker.repeats(),
+        secrets=secrets(request.api_key),
+    )
 
 
 async def _trials(

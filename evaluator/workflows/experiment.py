@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -16,14 +16,13 @@ from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
-from ..cases.load import ChosenColumns
+from ..cases.load import Case, ChosenColumns
 from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.notices import notice
 from ..comparison.verdict import ComparisonReport, compare
 from ..judge.answers import AnswerJudge
 from ..judge.client import Budget, Spent
-from ..judgements.labels import labelled_cases
 from ..judgements.sample import Sample
 from ..reports.model import Report
 from ..reports.spending import Spending, cost_of_sources
@@ -32,6 +31,7 @@ from ..run.build import make_report
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..targets.spec import Version
+from .chosen_cases import Selection, chosen_cases, report_at
 from .experiment_file import ExperimentSpec, metric_for
 from .frozen import frozen_snapshot
 from .preflight import check_target
@@ -84,6 +84,7 @@ class Steps:
     judge: bool = False  # also if the file does not ask for it
     dry_run: bool = False
     columns: ChosenColumns | None = None  # laid over the file's
+    selection: Selection = field(default_factory=Selection)
     command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
 
 
@@ -100,15 +101,17 @@ class Experiment:
         if self._judge:
             for name in filter(None, [steps.snapshot or file.snapshot, steps.into, steps.now]):
                 self._judge.keep_apart_from(name)
-        self._labelling = labelled_cases(
+        self._chosen = chosen_cases(
             spec.folder / file.cases,
+            report_at(spec.folder / file.cases),
+            steps.selection,
             file.match,
             steps.judgements,
             unlabelled=steps.unlabelled,
             has_scorers=bool(spec.scorers) or judged,
             columns={**file.columns, **(steps.columns or {})},
         )
-        self._cases = self._labelling.cases
+        self._cases = self._chosen.cases
         sample = steps.sample or (spec.folder / file.sample if file.sample else None)
         self._sample = Sample.read(sample) if sample else None
         self._metric = metric_for(self._cases, file.metric, spec.scorers, judged=judged)
@@ -226,6 +229,17 @@ class Experiment:
                 "that another version's set-up left behind. "
                 "Give it a `setup` that makes its own state."
             )
+        every_case = self._chosen.labelling.cases
+        if (
+            self._steps.record
+            and len(self._cases) < len(every_case)
+            and await self._lacks_answers(versions, frozen, every_case)
+        ):
+            raise InputError(
+                f"{versions[0].label} has no `setup`, so once another version's has run, its other "
+                "cases could not be recorded. Record without --case and --tag, or give it a "
+                "`setup` that makes its own state."
+            )
 
     async def _left_behind(self, versions: list[Version], frozen: Path) -> bool:
         """Tell whether recording went on to other versions while these still lack answers."""
@@ -235,8 +249,15 @@ class Experiment:
         with Snapshot(frozen) as snapshot:
             if snapshot.upstreams().keys() <= own:
                 return False
+        return await self._lacks_answers(versions, frozen, self._cases)
+
+    async def _lacks_answers(
+        self, versions: list[Version], frozen: Path, cases: list[Case]
+    ) -> bool:
+        if not frozen.exists():
+            return True
         async with proxy_for(versions, self._spec.config, Plan("replay", frozen)) as connection:
-            trials = await evaluate(self._cases, versions, connection, self._settings)
+            trials = await evaluate(cases, versions, connection, self._settings)
         return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
@@ -271,6 +292,8 @@ class Experiment:
                 f"Recording stopped: {recording.stop}\n{self._spending().in_words()}. What was "
                 f"recorded is kept: resume with {self.resume_with}, and pay only for the rest."
             )
+        if self._chosen.partial:  # A sealed copy stands for a whole recording.
+            return path
         spec.config.snapshots.mkdir(parents=True, exist_ok=True)
         with Snapshot(path) as snapshot:
             return Path(seal(snapshot, spec.config.snapshots).path)
@@ -305,7 +328,7 @@ class Experiment:
             )
             for trial in trials
         ]
-        return [self._labelling.state_in(report) for report in reports]
+        return [self._chosen.state_in(report) for report in reports]
 
     def _compare(
         self, reports: list[Report], keep: Callable[[Report], Path], suffix: str

@@ -84,7 +84,7 @@ class ExperimentSpec:
         names = {name: state.recorded_as(snapshot) for name, state in self.states.items()}
         copies = {new: self.config.upstreams[old] for old, new in names.items()}
         config = self.config.model_copy(update={"upstreams": self.config.upstreams | copies})
-        return replace(self, config=config, versions=[_renamed(v, names) for v in self.versions])
+        return replace(self, config=config, versions=[renamed(v, names) for v in self.versions])
 
     def unprepared(self) -> list[Version]:
         """Return the versions before the first set-up that need the state which it destroys."""
@@ -178,13 +178,13 @@ def load_spec(
         own = [SetupState.of(name, files) for name in version.own_upstreams if made_by]
         states |= {state.name: state for state in own}
         names = {state.stem: state.name for state in own}
-        renamed = {names.get(name, name): each for name, each in config.upstreams.items()}
-        config = config.model_copy(update={"upstreams": renamed})
-        placed.append(replace(_renamed(version, names), setup=setup))
+        by_state = {names.get(name, name): each for name, each in config.upstreams.items()}
+        config = config.model_copy(update={"upstreams": by_state})
+        placed.append(replace(renamed(version, names), setup=setup))
     return ExperimentSpec(file, path.parent, config, placed, setups, states, all_scorers)
 
 
-def _renamed(version: Version, names: dict[str, str]) -> Version:
+def renamed(version: Version, names: dict[str, str]) -> Version:
     """Give some of a version's own upstreams other names."""
     path = version.proxy_path and re.sub(
         r"(?<=^/)[\w-]+", lambda found: names.get(found[0], found[0]), version.proxy_path
@@ -233,18 +233,27 @@ def _changed_by_setups(file: ExperimentFile, config: Config) -> Sequence[str]:
     return [name for name, upstream in config.upstreams.items() if upstream.preset == "lightrag"]
 
 
+def label_word(label: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", label)[:24].strip("-")
+
+
+def own_suffix(label: str, state: str) -> str:
+    """Return how the names of a version's own upstreams end."""
+    word = label_word(label)
+    return word if word == state else f"{word}-{sha256(state.encode()).hexdigest()[:6]}"
+
+
 def _with_own_upstreams(
     config: Config, version: Version, changed: Sequence[str], made_by: Sequence[str]
 ) -> tuple[Config, Version]:
     """Record what is under test apart for each version, so that none gets another's answers."""
     label = version.label or ""
-    word = re.sub(r"[^A-Za-z0-9]+", "-", label)[:24].strip("-")
     # An edited set-up makes another state, which the old answers must not stand for.
     state = label
     if made_by:
         params = (f"{name}={as_text(value)}" for name, value in version.target.params.items())
         state = " ".join([label, *made_by, ", ".join(params)])
-    suffix = word if word == state else f"{word}-{sha256(state.encode()).hexdigest()[:6]}"
+    suffix = own_suffix(label, state)
     if version.target.is_recorded:
         return behind_proxy(config, version, f"{version.target.kind}-{suffix}")
     aliases = {name: f"{name[:30]}-{suffix}" for name in changed}

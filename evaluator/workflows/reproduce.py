@@ -41,6 +41,10 @@ _NOT_RECORDED = (
     "the judge's snapshot has none for this answer, and `reproduce` never asks a model. "
     "If the answer is the report's, copy or import that snapshot"
 )
+_NAME_YOUR_OWN = (
+    "Name your own copy of it with --experiment FILE or, for a single version's report, with "
+    "--target FILE, --function or --command."
+)
 _PROXY_PATH = re.compile(rf"/{UPSTREAM_NAME.pattern}([/?].*)?")
 
 
@@ -110,7 +114,11 @@ def _has_means(report: Report, listed: _Listed) -> bool:
 
 
 def version_of(
-    report: Report, path: Path, spec: ExperimentSpec | None, local: Version | None
+    report: Report,
+    path: Path,
+    spec: ExperimentSpec | None,
+    local: Version | None,
+    mend: str = _NAME_YOUR_OWN,
 ) -> Version:
     """Choose the version to run again: the experiment's, the user's own, or the report's.
 
@@ -138,9 +146,7 @@ def version_of(
         raise InputError(f"{path} does not describe its target.") from None
     if not target.is_recorded:
         raise InputError(
-            f"The report's target is {target}, and ragsnap never runs what a report names. Name "
-            "your own copy of it with --experiment FILE or, for a single version's report, with "
-            "--target FILE, --function or --command."
+            f"The report's target is {target}, and ragsnap never runs what a report names. {mend}"
         )
     proxy_path = settings.proxy_path or _path_on_running_proxy(report, target)
     if not _PROXY_PATH.fullmatch(proxy_path):
