@@ -70,6 +70,17 @@ def test_an_errored_case_is_no_pass_and_no_baseline():
     assert not load_report(newest("*.json")).gate.passed
 
 
+def test_a_part_of_the_cases_never_looks_like_the_whole():
+    evaluate(FINDS_ALL, "--case", "c0")
+    assert summary().startswith("### ⚠️") and "only 1 of 2 cases" in summary()
+    evaluate(FINDS_ALL, "--case", "c0", "--fail-under", "recall=1", status=1)
+    assert summary().startswith("### ❌ Gate failed")
+    ragsnap("compare", "reports", "--summary", "s.md", "--accept", "live", status=None)
+    assert "Partial, on 1 of 2 cases" in summary() and "✅" not in summary()
+    refused = evaluate(FINDS_ALL, "--case", "c0", "--save-baseline", "b.json", status=2)
+    assert "needs every case" in refused.err
+
+
 def test_cautions_and_labels_are_kept():
     judged = JudgementsUsed(path="j.csv", hash="0", grades=1, models=["richter"])
     old, new = (scoring(f"v{x}", [x] * 9, judgements=judged) for x in (0, 1))
