@@ -42,5 +42,13 @@ def rescoring(workspace: Workspace, sides: Sequence[CaseSide], file: Path) -> Re
         else:
             flags.append(printable(shlex.join([*added, *(["--now", later] if later else [])])))
     used = [side.report.judgements.path for side in sides if side.report.judgements]
-    others = [path for path in used if Path(path).absolute() != file.absolute()]
+    others = [path for path in used if not _names(Path(path), file)]
     return Rescoring(*(list(dict.fromkeys(each)) for each in (commands, flags, others)))
+
+
+def _names(path: Path, file: Path) -> bool:
+    """The report may have been made from a folder above this one, as the demo's are."""
+    return (
+        file.absolute().parts[-len(path.parts) :] == path.parts
+        or path.absolute() == file.absolute()
+    )

@@ -154,6 +154,14 @@ def test_a_report_chooses_no_file_outside_the_folder(http, tmp_path_factory):
     assert outside.read_text(encoding="utf-8") == text and JUDGEMENTS.exists()
 
 
+def test_the_same_file_is_known_from_a_folder_above(http):
+    reported("old", [], [SHOP])
+    report = json.loads(Path("reports/old.json").read_text(encoding="utf-8"))
+    used = {"path": f"{Path.cwd().name}/judgements.csv", "hash": "a", "grades": 1}
+    write("reports/old.json", json.dumps(report | {"judgements": used}))
+    assert "do not count" not in graded(http, "old.json", SHOP, "0")
+
+
 def test_the_kept_command_holds_no_key(standin):
     one_case([RAT])
     key, url = "geheim0123456789abcdef", standin(lambda _: {"data": {"chunks": []}}).url
