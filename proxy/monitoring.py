@@ -47,6 +47,8 @@ def text_line(event: LogEvent) -> None:
     if problem := event.problem:
         near = problem.nearest
         cause = "; ".join(map(str, near.differences[:2])) if near else problem.message
+        if near and near.differences[2:]:
+            cause += "; and more"
         if near and problem.item:
             cause = f"{problem.item}; {cause}"
         line += f"  -> {printable(cause)}"

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from ...traffic.messages import Request, Response, gist
+from ...traffic.causes import cause
+from ...traffic.messages import Request, Response
 from ...traffic.text import printable, shorten
 from ...traffic.upstream import Upstream, completed
 
@@ -146,9 +147,7 @@ def _quoted(text: str) -> str:
 
 
 def failure(answer: Response) -> Unanswered:
-    return Unanswered(
-        f"the judge failed with HTTP {answer.status}: {printable(gist(answer.body, 200))}"
-    )
+    return Unanswered(f"the judge failed with HTTP {answer.status}: {cause(answer.body)}")
 
 
 def _prompt_was_cut(completion: Any) -> bool:

@@ -12,9 +12,10 @@ from ...proxy.config import Config, load_config
 from ...store.redirects import RedirectChain, RedirectChains
 from ...store.rows import Stored
 from ...store.snapshot import Snapshot
+from ...traffic.causes import cause
 from ...traffic.content.search import Endpoint, endpoint, read_pages, search_results
 from ...traffic.errors import InputError
-from ...traffic.messages import Request, Response, gist
+from ...traffic.messages import Request, Response
 from ...traffic.progress import Progress
 from ...traffic.protocols.pages import SITES
 from ...traffic.quality import Quality, is_outage, quality
@@ -289,4 +290,4 @@ class Freezer:
 def _said(answer: Response | None) -> str:
     if answer is None:
         return "no whole answer in time"
-    return f"HTTP {answer.status} {gist(answer.body, 120)}"
+    return f"HTTP {answer.status} {cause(answer.body, 120)}"

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import aiohttp
 
 from ...traffic import jsonpath
+from ...traffic.causes import cause
 from ...traffic.credentials.names import header_secrets
 from ...traffic.credentials.values import Secrets
 from ...traffic.errors import InputError
@@ -50,11 +51,11 @@ async def ask(
         secret for name, value in headers.items() for secret in header_secrets(name.lower(), value)
     )
     if reply.status >= 300:
-        raise HttpError(reply.status, gist(secrets.scrub(body), 400))
+        raise HttpError(reply.status, cause(secrets.scrub(body), 400))
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
-        raise CaseError(f"the answer is not JSON: {gist(secrets.scrub(body))}") from None
+        raise CaseError(f"the answer is not JSON: {cause(secrets.scrub(body))}") from None
 
 
 def filled_headers(spec: HttpSpec, secrets: Mapping[str, str]) -> dict[str, str]:

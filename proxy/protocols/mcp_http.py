@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import aiohttp
 
-from ...traffic.messages import UPSTREAM_BASE, Headers, Request, Response, gist, header, media_type
+from ...traffic.causes import cause
+from ...traffic.messages import UPSTREAM_BASE, Headers, Request, Response, header, media_type
 from ...traffic.protocols import jsonrpc, mcp, sse
 from ...traffic.protocols.mcp import Query
 from ...traffic.quality import Quality, quality
@@ -125,7 +126,7 @@ class _Session:
             return None
         if fetched.answer.status in self._service.upstream.refused.statuses:
             return fetched
-        said = gist(
+        said = cause(
             self._service.identify(sent, 0).identity.secrets.scrub(fetched.answer.body), 200
         )
         message = (

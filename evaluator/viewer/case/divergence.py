@@ -9,6 +9,7 @@ from ....traffic.text import count
 from ...comparison.pairs import case_difference
 from ...present.step import upstream_of
 from ...sources.diff import other_change
+from ...sources.page_changes import content_change
 from ...trace.alignment import AlignedRow, AnsweredStep, align, first_divergence
 from .sides import CaseSide
 
@@ -30,7 +31,8 @@ def _are_alike(a: CaseSide, b: CaseSide, first: AnsweredStep, second: AnsweredSt
     if old.content is None or new.content is None:
         return False
     if first.step.upstream == SITES:
-        return old.content == new.content
+        pages = old.exchanges[-1].answer, new.exchanges[-1].answer
+        return old.content == new.content and content_change("", *pages) is None
     rules = a.rules[first.step.upstream]
     batches = (sorted(step.exchanges, key=lambda each: each.key) for step in (old, new))
     return not any(other_change(then, now, rules) for then, now in zip(*batches, strict=True))
