@@ -7,6 +7,7 @@ from ...traffic.errors import CheckFailed
 from ...traffic.text import count
 from ..reports.base import Record
 from ..reports.model import Report
+from ..reports.sources import SnapshotName
 from .confounders import scored_in_all
 from .pairs import difference, paired, score_of
 from .scale import Scale, Scaled
@@ -32,6 +33,13 @@ class OpenEffects(Record):
     drift: Range
 
 
+class DatedSnapshot(SnapshotName):
+    """A snapshot, and when the answers that the two versions took from it were recorded."""
+
+    oldest: str | None = None
+    newest: str | None = None
+
+
 class Attribution(Scaled):
     """The naive figure is the sum of the other three."""
 
@@ -50,6 +58,8 @@ class Attribution(Scaled):
     # The frozen pair is confounded, so `pipeline` is today's, and `interaction` is nil.
     paired_now: bool = False
     claim: str = ""
+    snapshot_then: DatedSnapshot | None = None
+    snapshot_now: DatedSnapshot | None = None
 
 
 def attribute(
@@ -91,6 +101,8 @@ def attribute(
         first=fair.first,
         second=fair.second,
         paired_now=paired_now,
+        snapshot_then=_snapshot_of(then),
+        snapshot_now=_snapshot_of(now),
         score_range=bound,
         **dict(scores),
         pipeline=estimate(effect_then, bound),
@@ -109,6 +121,15 @@ def attribute(
     if found.unjudged:
         found.claim += f" {_of_unjudged(found.unjudged)}"
     return found
+
+
+def _snapshot_of(reports: tuple[Report, Report]) -> DatedSnapshot | None:
+    sources = [report.sources for report in reports if report.sources]
+    if not sources or not (snapshot := sources[0].snapshot):
+        return None
+    times = [time for each in sources for time in (each.oldest, each.newest) if time]
+    oldest, newest = min(times, default=None), max(times, default=None)
+    return DatedSnapshot(name=snapshot.name, id=snapshot.id, oldest=oldest, newest=newest)
 
 
 def _open_effects(found: OpenPages, paired_now: bool) -> OpenEffects | None:

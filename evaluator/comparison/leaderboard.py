@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue
 
 from ..metrics.table import METRICS, in_order
 from ..reports.base import Record
-from ..reports.model import mean_characters
+from ..reports.model import Git, mean_characters
 from ..reports.scores import mean_of
 from ..reports.usage import Usage
 from .confounders import Labelled
@@ -29,6 +29,8 @@ class VersionSummary(Record):
     incomparable: list[str] = Field(default_factory=list)
     avg_retrieved_characters: float | None = None
     usage: Usage | None = None
+    cases_path: str | None = None
+    git: Git | None = None
     # The models whose grades each mean rests on. No sample corrects a mean.
     labelled_by: dict[str, list[str]] = Field(default_factory=dict, exclude_if=lambda by: not by)
 
@@ -43,7 +45,7 @@ def summarised(side: Labelled, first: Labelled, pages: Path | None) -> VersionSu
     had = [metric for metric in scores if mean_of(scores[metric]) is not None]
     sources = ["Unknown: the report has no Sources block."]
     if report.sources:
-        sources = report.sources.summary
+        sources = [*report.sources.summary, *report.sources.cautions]
     return VersionSummary(
         label=side.label,
         path=side.path,
@@ -55,6 +57,8 @@ def summarised(side: Labelled, first: Labelled, pages: Path | None) -> VersionSu
         incomparable=[metric for metric in had if not comparable(side, first, metric)],
         avg_retrieved_characters=mean_characters(report.results),
         usage=report.summary.usage,
+        cases_path=report.configuration.test_cases_path,
+        git=report.git,
         labelled_by={metric: models for metric in had if (models := report.labelled_by(metric))},
     )
 

@@ -1,8 +1,13 @@
 """The reasons and warnings of a comparison, as data."""
 
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from ..reports.notices import Notice
+
+# A figure, with its noun's plural. Digits inside a name, such as 'llm2' or 'gpt-4', are none.
+_FIGURE = re.compile(r"(?<![^\s(])\d[\d,.]*(?:( [a-z]+?)s?\b)?")
 
 
 class ComparisonNotice(Notice):
@@ -33,3 +38,31 @@ def notice(
         versions=list(versions),
         sentence=f"{named or text} {advice}".strip(),
     )
+
+
+def folded(notices: Iterable[ComparisonNotice], labels: Sequence[str]) -> Iterator[Notice]:
+    """Let one notice stand for those that differ from it only in their versions and figures."""
+    longest_first = sorted(labels, key=len, reverse=True)
+    names = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
+    kinds: dict[tuple[str, str, str], list[ComparisonNotice]] = {}
+    for each in notices:
+        shape = _FIGURE.sub(r"#\1", names.sub("@", each.text))
+        kinds.setdefault((each.code, each.advice, shape), []).append(each)
+
+    def versions_of(some: Iterable[ComparisonNotice]) -> list[str]:
+        found = {label for each in some for label in each.versions or names.findall(each.text)}
+        return [label for label in labels if label in found]
+
+    for alike in kinds.values():
+        first = alike[0]
+        concerned = versions_of(each for each in alike if each.text == first.text)
+        others = [label for label in versions_of(alike) if label not in concerned]
+        if not others:
+            yield from alike
+            continue
+        whom = ", ".join(others)
+        if len(concerned) + len(others) == len(labels):
+            whom = "every other version"
+        text = f"{first.text} Likewise, with other figures, for {whom}."
+        versions = [] if set(concerned) <= set(names.findall(first.text)) else concerned
+        yield first.model_copy(update={"text": text, "versions": versions})

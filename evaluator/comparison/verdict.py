@@ -18,6 +18,7 @@ from ..reports.base import Saveable
 from ..reports.model import model_labelled
 from ..reports.notices import Level
 from ..reports.partial import Partial
+from .case_scores import CaseScores, case_scores
 from .changed_cases import ChangedCase, changed_cases
 from .confounders import DAY, RECORD_TOGETHER, Labelled, chosen_metric
 from .correction import detectable_by
@@ -109,6 +110,7 @@ class ComparisonReport(Saveable):
     versions: list[VersionSummary]
     comparisons: list[Comparison]  # of each later version with the first
     sweep: Sweep | None = None
+    case_scores: CaseScores | None = None  # of the leading version; null in an older file
 
     @property
     def failed(self) -> bool:
@@ -117,6 +119,14 @@ class ComparisonReport(Saveable):
     @property
     def scale(self) -> Scale:
         return self.comparisons[0].scale
+
+    @property
+    def leading(self) -> Comparison:
+        """Return the comparison to act on: a proven gain before any other, and then the largest."""
+        return max(
+            self.comparisons,
+            key=lambda each: (each.verdict == "better", each.sound, each.delta or 0),
+        )
 
     def in_order(self) -> list[LeaderboardRow]:
         return list(map(LeaderboardRow, self.versions, [None, *self.comparisons]))
@@ -179,12 +189,15 @@ def compare(
         swept.notes.append("These effects count the pages that nobody has judged as not relevant.")
     if swept and swept.effects:
         swept.labelled = model_labelled(models_behind([side.report for side in reports], metric))
-    return ComparisonReport(
+    compared = ComparisonReport(
         metric=metric,
         versions=[summarised(side, first, pages) for side in reports],
         comparisons=comparisons,
         sweep=swept,
     )
+    leading = others[comparisons.index(compared.leading)]
+    compared.case_scores = case_scores(reports, leading, metric)
+    return compared
 
 
 def _judge_tags(comparisons: Sequence[Comparison]) -> None:

@@ -19,6 +19,7 @@ from .blocks import (
     PAGES,
     Block,
     Blocks,
+    Bullets,
     Column,
     Details,
     Link,
@@ -31,6 +32,7 @@ from .blocks import (
     Text,
     message,
 )
+from .case_scores import cases
 from .layout import legible
 from .leaderboard import bases, leaderboard, sources, usage
 from .sweep import effects
@@ -67,6 +69,7 @@ def evidence(found: ComparisonReport) -> Blocks:
         usage([row.version for row in found.leaderboard()]),
         *(_of_the_only(found.comparisons[0]) if len(found.comparisons) == 1 else [_of_each(found)]),
         sources(found),
+        cases(found),
     ]
 
 
@@ -85,7 +88,10 @@ def _of_each(found: ComparisonReport) -> Section:
     for _, each in found.leaderboard():
         if each is None:
             continue
-        inside = [Paragraph(message(claim(each))), by_tag(each)]
+        # The top of the page gives the figures of only one among many like warnings.
+        said = [] if is_short else [*each.reasons, *each.warnings]
+        inside = [Paragraph(message(claim(each))), Bullets([*map(message, said)], on=HTML)]
+        inside.append(by_tag(each))
         inside.append(_changed_cases(each, PAGES if each in shown else HTML))
         heading: Text = [each.second, Span(":", on=("markdown",)), " ", pill(each.verdict)]
         blocks.append(Details(heading, inside, is_short, "version", on=PAGES))

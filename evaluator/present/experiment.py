@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..comparison.attribution import Attribution
+from ...traffic.text import period
+from ..comparison.attribution import Attribution, DatedSnapshot
 from ..comparison.statistics import Estimate
 from ..metrics.table import METRICS
 from ..reports.numbers import score
@@ -15,6 +16,7 @@ from .blocks import (
     Block,
     Column,
     Embed,
+    Facts,
     Page,
     Paragraph,
     Section,
@@ -40,8 +42,9 @@ class _Scores(NamedTuple):
 
 
 def page(found: ExperimentReport) -> Page:
+    when = found.timestamp and f"{found.timestamp.replace('T', ' ')} · "
     lead = Paragraph(
-        f"{scope(found)}. {found.scale.legend} Snapshot {found.snapshot} "
+        f"{when}{scope(found)}. {found.scale.legend} Snapshot {found.snapshot} "
         f"(id {found.snapshot_id[:12]}); {found.spending.in_words()}.",
         "quiet",
         on=PAGES,
@@ -54,12 +57,26 @@ def outcome(found: ExperimentReport) -> Iterator[Block]:
     yield from verdicts(found)
     if problems := [*map(message, found.problems)]:
         lead = "Pipeline and drift could not be told apart"
-        yield Banner(lead, items=problems, tone="poor", aside=True)
+        later = f'"Now" is the snapshot {found.live_snapshot}.' if found.live_snapshot else ""
+        yield Banner(f"{lead}." if later else lead, later, items=problems, tone="poor", aside=True)
     for each in found.attributions:
         whose = f" {each.second}" if len(found.attributions) > 1 else ""
-        yield Section(
-            f"The pipeline, or the sources?{whose}", attribution(each, found.metric), "panel"
-        )
+        blocks = [*attribution(each, found.metric), _snapshots(found, each)]
+        yield Section(f"The pipeline, or the sources?{whose}", blocks, "panel")
+
+
+def _snapshots(found: ExperimentReport, split: Attribution) -> Section:
+    """Name the snapshot behind each date's scores. An older file has only their names."""
+    frozen = None if found.frozen_reports else found.snapshot
+    then, now = _named(split.snapshot_then, frozen), _named(split.snapshot_now, found.live_snapshot)
+    return Section("", [Facts([("Then", then), ("Now", now)])], "dates")
+
+
+def _named(snapshot: DatedSnapshot | None, name: str | None) -> str | None:
+    if snapshot is None:
+        return name and f"Snapshot {name}"
+    when = period(snapshot.oldest, snapshot.newest)
+    return f"Snapshot {snapshot.name} (id {snapshot.id[:12]})" + (when and f", recorded {when}")
 
 
 def attribution(found: Attribution, metric: str) -> list[Block]:

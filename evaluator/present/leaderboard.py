@@ -1,7 +1,10 @@
 """The tables of a comparison that have a row for each version: scores, usage and sources."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import PurePath
+
+from pydantic import JsonValue
 
 from ...traffic.text import count
 from ..comparison.leaderboard import VersionSummary, metrics_beside
@@ -13,6 +16,8 @@ from ..reports.notices import Notice, merged
 from ..reports.numbers import score, whole
 from ..targets.template import as_text
 from .blocks import (
+    CONSOLE,
+    EVERYWHERE,
     PAGES,
     PLAIN,
     Block,
@@ -29,15 +34,26 @@ from .blocks import (
 from .render import pairs
 from .verdict import pill, probability
 
+_FEW_VERSIONS = 3
+_LITTLE_MORE = 1.25
 
-def parameters(version: VersionSummary) -> str:
-    """List the parameters that the label does not spell out, as that of a matrix does."""
-    unnamed = {
+
+def _unnamed(version: VersionSummary) -> dict[str, JsonValue]:
+    """Return the parameters that the label does not spell out, as that of a matrix does."""
+    return {
         name: value
         for name, value in version.parameters.items()
         if f" {name}={as_text(value)} " not in f" {version.label} "
     }
-    return pairs(unnamed)
+
+
+def parameters(version: VersionSummary, but: Collection[str] = ()) -> str:
+    return pairs({name: value for name, value in _unnamed(version).items() if name not in but})
+
+
+def _in_common(versions: Sequence[VersionSummary]) -> dict[str, JsonValue]:
+    first, *others = (_unnamed(version).items() for version in versions)
+    return dict(pair for pair in first if all(pair in other for other in others))
 
 
 def leaderboard(
@@ -51,7 +67,9 @@ def leaderboard(
 
 def _columns(found: ComparisonReport) -> Iterator[Column]:
     metric = found.metric
-    yield Column("Version", "version.label", kind="name", cell=_name)
+    yield Column(
+        "Version", "version.label", kind="name", cell=partial(_name, _in_common(found.versions))
+    )
     yield Column(
         "Verdict",
         lambda row: row.comparison.verdict if row.comparison else "baseline",
@@ -80,13 +98,12 @@ def _judge(row: LeaderboardRow) -> str:
     return "corrected" if row.comparison.is_corrected else "unchecked"
 
 
-def _name(row: LeaderboardRow) -> Text:
+def _name(common: Collection[str], row: LeaderboardRow) -> Text:
     version = row.version
     name = Span(version.label, link=Link("version", version.label))
-    given = parameters(version)
+    given = parameters(version, but=common)
     bracketed: Text = given and [Span("(", on=PLAIN), given, Span(")", on=PLAIN)]
-    page = Link("page", version.page) if version.page else None
-    return [Span(name, link=page), Span(bracketed, "small", "quiet")]
+    return [name, Span(bracketed, "small", "quiet")]
 
 
 def _figure(
@@ -120,7 +137,9 @@ def bases(found: ComparisonReport) -> Paragraph:
     ]
     sized = any(version.avg_retrieved_characters for version in found.versions)
     characters = " Retrieved characters are the mean for a case." if sized else ""
-    return Paragraph(f"Means: {'; '.join(parts)}.{characters}{_labelled(found)}", "quiet aside")
+    common = pairs(_in_common(found.versions))
+    words = f"Means: {'; '.join(parts)}.{characters}{_labelled(found)}"
+    return Paragraph(words + (common and f" Every version has {common}."), "quiet aside")
 
 
 def _cases_behind(found: ComparisonReport, metric: str) -> str:
@@ -163,8 +182,30 @@ def usage(versions: Sequence[VersionSummary]) -> Section | None:
         for remark in (remarks(version.usage) if version.usage else ["No call was seen."])
     ]
     said = " ".join(merged(notices, [version.label for version in versions]))
-    table = Table(versions, [Column("Version", "label", kind="name"), *map(_usage_column, names)])
-    return Section("Usage per case", [table, Paragraph(message(said), "quiet aside")])
+    columns = {name: _usage_column(name) for name in names}
+    brief = _usage_in_brief(versions, columns)
+    table = Table(
+        versions,
+        [Column("Version", "label", kind="name"), *columns.values()],
+        on=PAGES if brief else EVERYWHERE,
+    )
+    blocks = [table, Paragraph(brief, on=CONSOLE), Paragraph(message(said), "quiet aside")]
+    return Section("Usage per case", blocks)
+
+
+def _usage_in_brief(versions: Sequence[VersionSummary], columns: Mapping[Name, Column]) -> str:
+    """Put the table of many versions in a line, if they differ in nothing but a little time."""
+    if len(versions) <= _FEW_VERSIONS:
+        return ""
+    parts = []
+    for name, column in columns.items():
+        ordered = sorted(versions, key=lambda each: column.of(each) or 0)
+        cells = list(dict.fromkeys(str(column.content(each)) for each in ordered))
+        least, most = (column.of(each) or 0 for each in (ordered[0], ordered[-1]))
+        if len(cells) > 1 and (name != "upstream time" or most > _LITTLE_MORE * least):
+            return ""
+        parts.append(f"{name} {' to '.join(dict.fromkeys([cells[0], cells[-1]]))}")
+    return f"Every version: {', '.join(parts)}."
 
 
 def _usage_column(name: Name) -> Column:
@@ -182,4 +223,25 @@ def sources(found: ComparisonReport) -> Block:
         ("Every version" if len(labels) == 1 else ", ".join(some), message(words))
         for words, some in labels.items()
     ]
-    return Section("Sources", [Facts(facts)], on=PAGES)
+    return Section("Sources", [Facts([*facts, *_origins(found.versions)])], on=PAGES)
+
+
+def _origins(versions: Sequence[VersionSummary]) -> Iterator[tuple[str, Text]]:
+    """Say what a reader needs to run it again, and which files to ask for."""
+
+    def commit(version: VersionSummary) -> str | None:
+        git = version.git
+        return git and git.commit[:12] + " with changes" * bool(git.dirty)
+
+    facts: dict[str, Callable[[VersionSummary], str | None]] = {
+        "Cases": lambda version: version.cases_path,
+        "Git commit": commit,
+        "Reports": lambda version: version.path and PurePath(version.path).name,
+    }
+    for name, of in facts.items():
+        known = {version.label: value for version in versions if (value := of(version))}
+        if len(known) == len(versions) and len(set(known.values())) == 1:
+            yield name, known[versions[0].label]
+        else:
+            lines = [f"{label}: {value}" for label, value in known.items()]
+            yield name, "; ".join(lines)

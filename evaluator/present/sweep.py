@@ -8,7 +8,7 @@ from ..comparison.sweep import Effect
 from ..comparison.verdict import ComparisonReport
 from ..metrics.table import METRICS
 from ..reports.numbers import score
-from .blocks import Bullets, Column, Embed, Paragraph, Section, Table, message
+from .blocks import PAGES, Bullets, Column, Embed, Paragraph, Section, Table, message
 from .verdict import pill, probability
 
 
@@ -29,6 +29,7 @@ def effects(found: ComparisonReport) -> Section | None:
         "and averaged over the other parameters. The intervals and p allow for every pair of "
         "values that could have been picked.",
         "quiet aside",
+        on=PAGES,
     )
     remarks = [*(each.claim for each in sweep.interactions), *sweep.notes]
     if sweep.labelled:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import get_args
 
-from ...traffic.text import count
+from ...traffic.text import count, first_few
+from ..comparison.notices import folded
 from ..comparison.verdict import Comparison, ComparisonReport, Verdict
 from ..reports.notices import Level, merged
 from .blocks import Banner, Block, Span, Warnings, message
@@ -35,24 +36,49 @@ def featured(found: ComparisonReport) -> list[Comparison]:
     """Return the comparisons to show in full: all of a few, or the highest of many."""
     if len(found.comparisons) <= _MOST_CLAIMS:
         return found.comparisons
-    return [each for _, each in found.leaderboard() if each and each.sound][:1]
+    return [found.leading] if found.leading.sound else []
+
+
+def choice(found: ComparisonReport) -> str:
+    """Say what to do. A higher mean that may be luck is no reason to change."""
+    leading = found.leading
+    if leading.verdict == "better":
+        return f"Choose {leading.second}."
+    if not leading.sound:
+        return "Nothing can be chosen yet."
+    others = "other" if all(each.sound for each in found.comparisons) else "comparable"
+    return f"Keep {leading.first}: no {others} version is shown to be better."
 
 
 def summary(found: ComparisonReport) -> str | None:
-    """Sum up many comparisons: how many got each verdict, and the claim of the highest."""
+    """Sum up many comparisons: what to choose, why, and how many got each verdict."""
     if len(found.comparisons) <= _MOST_CLAIMS:
         return None
+    return f"{choice(found)} {' '.join(_grounds(found))}"
+
+
+def _grounds(found: ComparisonReport) -> Iterator[str]:
+    for each in featured(found):
+        if each.verdict != "better":
+            yield f"The nearest: {claim(each)}"
+            continue
+        yield claim(each).replace(f"{each.second} is better", "It is better", 1)
+        if tied := [
+            other.second
+            for other in found.comparisons
+            if other is not each and (other.verdict, other.delta) == ("better", each.delta)
+        ]:
+            yield f"The gain is the same with {first_few(tied, 3)}."
     verdicts = Counter(each.verdict for each in found.comparisons)
     counts = ", ".join(f"{verdicts[each]} {each}" for each in get_args(Verdict) if verdicts[each])
-    lead = f"{count(len(found.comparisons), 'version')} against {found.versions[0].label}"
-    highest = [f"The highest: {claim(each)}" for each in featured(found)]
-    return " ".join([f"{lead}: {counts}.", *highest])
+    yield f"{count(len(found.comparisons), 'version')} against the baseline: {counts}."
 
 
 def verdicts(found: ComparisonReport, said_elsewhere: Collection[str] = ()) -> Iterator[Block]:
     """`said_elsewhere` are the reasons that another part of the page gives."""
-    if words := summary(found):
-        yield Banner("", message(words), tone="verdict")
+    tone = f"verdict {'good' * (found.leading.verdict == 'better')}"
+    if len(found.comparisons) > _MOST_CLAIMS:
+        yield Banner(choice(found), items=[*map(message, _grounds(found))], tone=tone)
         for verdict in ("invalid", "confounded"):
             if those := [each for each in found.comparisons if each.verdict == verdict]:
                 reasons = [*map(message, _merged(found, those, "caution"))]
@@ -60,6 +86,8 @@ def verdicts(found: ComparisonReport, said_elsewhere: Collection[str] = ()) -> I
                 text = message(those[0].claim) if len(those) == 1 else ""
                 yield Banner(f"{labels}: {verdict}.", text, reasons, _TONES[verdict])
     else:
+        if found.sweep and len(found.comparisons) > 1:
+            yield Banner(choice(found), tone=tone)
         for each in found.comparisons:
             lead = each.verdict.capitalize() + "."
             if len(found.comparisons) > 1 and not each.sound:
@@ -74,7 +102,9 @@ def verdicts(found: ComparisonReport, said_elsewhere: Collection[str] = ()) -> I
 
 def _merged(found: ComparisonReport, comparisons: list[Comparison], level: Level) -> list[str]:
     notices = [notice for each in comparisons for notice in each.notices_of(level)]
-    return merged(notices, [version.label for version in found.versions])
+    labels = [version.label for version in found.versions]
+    is_many = len(found.comparisons) > _MOST_CLAIMS
+    return merged(folded(notices, labels) if is_many else notices, labels)
 
 
 def _by(comparison: Comparison) -> str:

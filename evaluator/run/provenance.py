@@ -267,7 +267,7 @@ def _not_tested(target: TargetSpec, share: str, when: str) -> str:
     dated = f" ({when})" if when else ""
     return (
         f"{title} was not tested while scoring: its own answers were replayed for {share}. "
-        f"Those scores show it as it was recorded{dated}, and no change since."
+        f"Those scores are of the recording{dated}: they cannot show what has changed since."
     )
 
 
