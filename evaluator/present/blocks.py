@@ -25,7 +25,7 @@ EVERYWHERE: Media = ("console", "markdown", "html")
 class Link:
     """Where a text leads, if whoever draws it has an address for this kind.
 
-    Saved pages know the kind "page", whose target is an HTML file. The viewer fills the others.
+    Only the viewer has addresses: a saved page may be sent alone, so it links to nothing.
     """
 
     kind: str

@@ -1,6 +1,6 @@
 """The cases of a comparison: those that are left to mend, and then the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...traffic.text import count, first_few
 from ..comparison.case_scores import CaseScore
@@ -24,18 +24,17 @@ def cases(found: ComparisonReport) -> b.Section | None:
     columns = list(_columns(found))
     left = len(weak) - _MOST_IN_MARKDOWN
     rest = b.Table(others, columns, _FILTER, "board weak")
+    heading = count(len(others), "other case" if weak else "case")
+    before, after = found.versions[0].label, found.case_scores.version
+    legend = f"Before is {before}, and after is {after}.{_labelled(found)}"
     blocks = [
-        b.Paragraph(_in_words(found, found.case_scores.version, every)),
+        b.Paragraph(legend, "quiet", on=b.PAGES if weak else b.HTML),
         b.Table(weak, columns, _FILTER, "board weak", on=b.HTML),
         b.Table(weak[:_MOST_IN_MARKDOWN], columns, on=b.MARKDOWN),
         b.Paragraph(f"and {left:,} more", on=b.MARKDOWN) if left > 0 else None,
-        b.Details(
-            count(len(others), "other case" if weak else "case"), [rest], look="version", on=b.HTML
-        )
-        if others
-        else None,
+        b.Details(heading, [rest], look="version", on=b.HTML) if others else None,
     ]
-    return b.Section("What is left to mend", blocks, on=b.PAGES)
+    return b.Section("What is left to mend" if weak else "Every case", blocks, on=b.PAGES)
 
 
 def _is_zero(case: CaseScore, found: ComparisonReport) -> bool:
@@ -47,20 +46,28 @@ def _is_weak(case: CaseScore, found: ComparisonReport) -> bool:
     return case.error is not None or case.change < 0 or _is_zero(case, found)
 
 
-def _in_words(found: ComparisonReport, version: str, every: Sequence[CaseScore]) -> str:
+def left_to_mend(found: ComparisonReport) -> b.Paragraph | None:
+    """Count beside the verdict what a mean hides."""
+    if found.case_scores is None:
+        return None
+    every = found.case_scores.cases
     zeros = [case for case in every if _is_zero(case, found)]
-    errored = sum(case.error is not None for case in every)
-    parts = [f"{errored:,} errored"] if errored else []
-    if found.scale.in_points:
-        hopeless = sum(case.best == 0 for case in zeros)
-        everywhere = f" ({hopeless:,} of them in every version)" if hopeless else ""
-        parts.append(f"{len(zeros):,} at 0{everywhere}")
-    lost = sum(case.change < 0 for case in every)
-    parts.append(f"{lost:,} lower than with {found.versions[0].label}")
-    title = METRICS[found.metric].title
+    hopeless = sum(case.best == 0 for case in zeros)
+    kinds = {
+        "errored": sum(case.error is not None for case in every),
+        "got worse": sum(case.change < 0 for case in every),
+        "scored 0" + f" ({hopeless:,} in every version)" * bool(hopeless): len(zeros),
+    }
+    if not (parts := [f"{number:,} {kind}" for kind, number in kinds.items() if number]):
+        return None
+    lead = f"With {found.case_scores.version}, of {count(len(every), 'case')}: {', '.join(parts)}."
+    end = f" The end of this page lists them.{_labelled(found)}"
+    return b.Paragraph([lead, end], "left", on=b.PAGES)
+
+
+def _labelled(found: ComparisonReport) -> str:
     models = [name for each in found.versions for name in each.labelled_by.get(found.metric, ())]
-    label = f" These scores are {model_labelled(models)}." if models else ""
-    return f"{title} of {version}, in {count(len(every), 'case')}: {', '.join(parts)}.{label}"
+    return f" {METRICS[found.metric].title}: {model_labelled(models)}." if models else ""
 
 
 def _columns(found: ComparisonReport) -> Iterator[b.Column]:

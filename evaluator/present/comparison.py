@@ -32,7 +32,7 @@ from .blocks import (
     Text,
     message,
 )
-from .case_scores import cases
+from .case_scores import cases, left_to_mend
 from .layout import legible
 from .leaderboard import bases, leaderboard, sources, usage
 from .sweep import effects
@@ -64,6 +64,7 @@ def scope(found: ComparisonReport) -> str:
 def evidence(found: ComparisonReport) -> Blocks:
     """Return what follows the verdicts."""
     return [
+        left_to_mend(found),
         effects(found),
         Section("Leaderboard", [leaderboard(found), bases(found)], title_on=PAGES),
         usage([row.version for row in found.leaderboard()]),

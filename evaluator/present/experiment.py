@@ -59,9 +59,12 @@ def outcome(found: ExperimentReport) -> Iterator[Block]:
         lead = "Pipeline and drift could not be told apart"
         later = f'"Now" is the snapshot {found.live_snapshot}.' if found.live_snapshot else ""
         yield Banner(f"{lead}." if later else lead, later, items=problems, tone="poor", aside=True)
+    said = None
     for each in found.attributions:
         whose = f" {each.second}" if len(found.attributions) > 1 else ""
-        blocks = [*attribution(each, found.metric), _snapshots(found, each)]
+        dates = _snapshots(found, each)
+        blocks = [*attribution(each, found.metric), dates if dates != said else None]
+        said = dates
         yield Section(f"The pipeline, or the sources?{whose}", blocks, "panel")
 
 

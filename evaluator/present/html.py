@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import quote
 
 from markupsafe import Markup
 
@@ -18,7 +17,7 @@ _TAGS = {"strong": "b", "code": "code", "small": "small", "highlight": "mark"}
 
 def to_html(page: b.Page) -> str:
     """Return a page that needs no other file."""
-    drawer = HtmlRenderer({"page": lambda file: quote(file, safe="/%")}, has_script=True)
+    drawer = HtmlRenderer(has_script=True)
     return render("page", title=page.title, body=drawer.draw(page.blocks))
 
 

@@ -21,6 +21,7 @@ from .blocks import (
     PAGES,
     PLAIN,
     Block,
+    Bullets,
     Column,
     Facts,
     Link,
@@ -226,12 +227,12 @@ def sources(found: ComparisonReport) -> Block:
     return Section("Sources", [Facts([*facts, *_origins(found.versions)])], on=PAGES)
 
 
-def _origins(versions: Sequence[VersionSummary]) -> Iterator[tuple[str, Text]]:
+def _origins(versions: Sequence[VersionSummary]) -> Iterator[tuple[str, Text | Block]]:
     """Say what a reader needs to run it again, and which files to ask for."""
 
     def commit(version: VersionSummary) -> str | None:
         git = version.git
-        return git and git.commit[:12] + " with changes" * bool(git.dirty)
+        return git.commit[:12] + " with changes" * bool(git.dirty) if git else None
 
     facts: dict[str, Callable[[VersionSummary], str | None]] = {
         "Cases": lambda version: version.cases_path,
@@ -244,4 +245,4 @@ def _origins(versions: Sequence[VersionSummary]) -> Iterator[tuple[str, Text]]:
             yield name, known[versions[0].label]
         else:
             lines = [f"{label}: {value}" for label, value in known.items()]
-            yield name, "; ".join(lines)
+            yield name, Bullets(lines)

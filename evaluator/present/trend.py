@@ -122,8 +122,7 @@ def _when(point: Point) -> str:
 
 
 def _name(point: Point) -> Text:
-    name = Span(point.label, link=Link("report", point.path) if point.path else None)
-    return Span(name, link=Link("page", point.page) if point.page else None)
+    return Span(point.label, link=Link("report", point.path) if point.path else None)
 
 
 def _cases(point: Point) -> str:

@@ -60,7 +60,7 @@ def summary(found: ComparisonReport) -> str | None:
 def _grounds(found: ComparisonReport) -> Iterator[str]:
     for each in featured(found):
         if each.verdict != "better":
-            yield f"The nearest: {claim(each)}"
+            yield f"The nearest: {each.claim}"
             continue
         yield claim(each).replace(f"{each.second} is better", "It is better", 1)
         if tied := [

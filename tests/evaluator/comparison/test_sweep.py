@@ -1,8 +1,6 @@
 import re
-import shutil
 from itertools import product
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -122,17 +120,16 @@ def test_the_size_of_the_context_stands_beside_a_gain_in_text_recall():
     assert all("1,200" in drawn(report, kind) for kind in ("md", "html"))
 
 
-@pytest.mark.parametrize("pages", ["all/my #1", "all/pages"])
-def test_twelve_versions_get_one_summary_and_links_that_survive_a_move(pages):
-    saved(twelve(), "all/my #1")
-    shown = ragsnap("compare", "all/my #1", "-o", pages).out
-    assert "11 versions against size=1 top=1 stem=False: 8 better, 3 inconclusive." in shown
+def test_twelve_versions_lead_with_the_choice_and_their_pages_need_no_other_file():
+    saved(twelve(), "all")
+    shown = ragsnap("compare", "all", "-o", "all").out
+    assert shown.startswith(f"Choose {compare(twelve()).leaderboard()[0].version.label}.")
+    assert "11 versions against the baseline: 8 better, 3 inconclusive." in shown
     assert shown.count("is better than") == 1
-    shutil.move("all", "moved")
-    for kind, link in (("html", r'href="([^"]+\.html)"'), ("md", r"\]\((\S+)\)")):
-        (page,) = Path("moved").rglob(f"compare_*.{kind}")
-        links = set(re.findall(link, page.read_text(encoding="utf-8")))
-        assert len(links) == 12 and all((page.parent / unquote(to)).is_file() for to in links)
+    for kind in ("html", "md"):
+        (page,) = Path("all").glob(f"compare_*.{kind}")
+        text = page.read_text(encoding="utf-8")
+        assert not re.search(r"<a |\]\(", text) and "11.json" in text
 
 
 def simulated(random, cases, gain):
