@@ -6,6 +6,7 @@ from math import inf
 from pydantic import Field
 
 from ...traffic.text import shorten
+from ..matching.documents import Match
 from ..metrics.table import METRICS
 from ..reports.base import Record
 from ..reports.model import Result
@@ -45,8 +46,9 @@ class CaseScores(Record):
 
 def case_scores(versions: Sequence[Labelled], shown: Labelled, metric: str) -> CaseScores:
     every = [version.report.by_id() for version in versions]
+    match = shown.report.configuration.match
     cases = [
-        _case(result, [results.get(result.id) for results in every], metric)
+        _case(result, [results.get(result.id) for results in every], metric, match)
         for result in shown.report.results
         if can_have(result, metric)
     ]
@@ -57,7 +59,7 @@ def _worst_first(case: CaseScore) -> tuple[bool, float, float]:
     return case.error is None, min(case.change, 0), inf if case.after is None else case.after
 
 
-def _case(result: Result, twins: Sequence[Result | None], metric: str) -> CaseScore:
+def _case(result: Result, twins: Sequence[Result | None], metric: str, match: Match) -> CaseScore:
     scores = [each.of(metric) if each and same_question(each, result) else None for each in twins]
     reads = METRICS[metric].reads
     return CaseScore(
@@ -68,17 +70,18 @@ def _case(result: Result, twins: Sequence[Result | None], metric: str) -> CaseSc
         after=result.of(metric),
         best=max((score for score in scores if score is not None), default=None),
         error=result.error,
-        missing=[] if result.error else list(_missing(result, metric)),
+        missing=[] if result.error else list(_missing(result, metric, match)),
         retrieved=[] if reads == "answer" else result.retrieved_documents[:_MOST_DOCUMENTS],
         answer=_start(result.answer) if reads in ("answer", None) else None,
         reason=_start(result.reasons.get(metric)),
     )
 
 
-def _missing(result: Result, metric: str) -> Iterator[str]:
+def _missing(result: Result, metric: str, match: Match) -> Iterator[str]:
     match METRICS[metric].needs:
         case "expected_documents":
-            yield from (name for name, rank in result.ranks.items() if rank is None)
+            ranks = result.ranks or result.judgement(match).ranks  # An older report has none.
+            yield from (name for name, rank in ranks.items() if rank is None)
         case "expected_text":
             yield from (f"“{_start(wordings[0])}”" for wordings in result.missing_text)
         case "expected_answer" if result.of(metric) != 1:

@@ -36,7 +36,7 @@ from .case_scores import cases, left_to_mend
 from .layout import legible
 from .leaderboard import bases, leaderboard, sources, usage
 from .sweep import effects
-from .verdict import claim, featured, pill, probability, summary, verdicts
+from .verdict import claim, featured, left_unsaid, pill, probability, summary, verdicts
 
 _CASES_ON_THE_CONSOLE = 5
 
@@ -85,13 +85,13 @@ def _of_the_only(only: Comparison) -> Iterator[Block]:
 def _of_each(found: ComparisonReport) -> Section:
     """The console has room only for the tags of the featured versions."""
     shown, is_short = featured(found), not summary(found)
+    folded_away = left_unsaid(found)
     blocks: list[Block] = []
     for _, each in found.leaderboard():
         if each is None:
             continue
-        # The top of the page gives the figures of only one among many like warnings.
-        said = [] if is_short else [*each.reasons, *each.warnings]
-        inside = [Paragraph(message(claim(each))), Bullets([*map(message, said)], on=HTML)]
+        inside: list[Block] = [Paragraph(message(claim(each)))]
+        inside.append(Bullets([*map(message, folded_away.get(each.second, ()))], on=HTML))
         inside.append(by_tag(each))
         inside.append(_changed_cases(each, PAGES if each in shown else HTML))
         heading: Text = [each.second, Span(":", on=("markdown",)), " ", pill(each.verdict)]

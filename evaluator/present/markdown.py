@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from ...traffic.text import printable
 from . import blocks as b
@@ -17,12 +16,12 @@ _MARKUP = re.compile(
 
 
 def to_markdown(page: b.Page) -> str:
-    return _Writer(_escaped, _address).page(page, 1)
+    return _Writer(_escaped).page(page, 1)
 
 
 def to_comment(page: b.Page) -> str:
-    """Draw a page for a pull request, where no file lies beside it to link to."""
-    return _Writer(inert, lambda _: None).page(page, 3)
+    """Draw a page for a pull request."""
+    return _Writer(inert).page(page, 3)
 
 
 def _escaped(text: str) -> str:
@@ -31,27 +30,16 @@ def _escaped(text: str) -> str:
     return html.escape(_MARKUP.sub(lambda it: f"{it[0][:-1]}\\{it[0][-1]}", text), quote=False)
 
 
-def _address(text: b.Text) -> str | None:
-    if isinstance(text, b.Span) and text.link and text.link.kind == "page":
-        return quote(text.link.target.removesuffix(".html") + ".md", safe="/%")
-    return None
-
-
 @dataclass(frozen=True, slots=True)
 class _Writer:
     escaped: Callable[[str], str]
-    address: Callable[[b.Text], str | None]
 
     def page(self, page: b.Page, level: int) -> str:
         title = f"{'#' * level} {self.escaped(page.title)}"
         return "\n\n".join([title, *self._all(page.blocks, level + 1)]) + "\n"
 
     def _text(self, text: b.Text) -> str:
-        """Only a link that begins a text is kept: a piece's ends are no place to escape it at."""
-        if not isinstance(text, str | b.Span) and text and self.address(text[0]):
-            return f"{self._text(text[0])} {self._text(text[1:])}".strip()
-        escaped = self.escaped(b.plain(text, "markdown"))
-        return f"[{escaped}]({address})" if (address := self.address(text)) else escaped
+        return self.escaped(b.plain(text, "markdown"))
 
     def _all(self, blocks: b.Blocks, level: int) -> list[str]:
         drawn = (

@@ -107,6 +107,18 @@ def _merged(found: ComparisonReport, comparisons: list[Comparison], level: Level
     return merged(folded(notices, labels) if is_many else notices, labels)
 
 
+def left_unsaid(found: ComparisonReport) -> dict[str, list[str]]:
+    """Return each version's reasons and warnings for which a like one stands at the top."""
+    unsaid: dict[str, list[str]] = {}
+    levels: tuple[Level, ...] = "caution", "warning"
+    for level in levels:
+        said = " ".join(_merged(found, found.comparisons, level))
+        for each in found.comparisons:
+            lines = [str(notice) for notice in each.notices_of(level) if notice.text not in said]
+            unsaid.setdefault(each.second, []).extend(lines)
+    return unsaid
+
+
 def _by(comparison: Comparison) -> str:
     if comparison.judge is None:
         return ""

@@ -35,7 +35,7 @@ def test_every_form_has_the_same_columns_under_the_verdict():
     shown, found = ragsnap("compare", *saved(versions, "reports")).out, compare(versions)
     with viewer() as link, client(link) as http:
         viewed = http.get("/reports/compare?a=00.json&b=01.json").text
-    leaderboard, tags, changed = headings(drawn(found, "html"))
+    leaderboard, tags, changed, _ = headings(drawn(found, "html"))
     assert headings(viewed)[:2] == [leaderboard, tags]
     for columns in (leaderboard, tags, changed):
         assert columns in [re.split(r"  +", line) for line in shown.splitlines()]

@@ -71,6 +71,16 @@ def test_warnings_that_differ_in_figures_are_said_once_and_others_are_kept():
     ]
 
 
+def test_the_page_keeps_the_figures_of_a_warning_that_the_top_gives_once():
+    def estimated(share):
+        return Sources(observed=True, counts={"approximate": share, "hit": 100 - share})
+
+    versions = [scoring(f"v{n}", [1] * 8, sources=estimated(10 * n)) for n in range(5)]
+    found = compare(versions, accept=["approximate"])
+    assert text_of(found).count("were approximate") == 1
+    assert all(f"{share}% of the answers" in drawn(found, "html") for share in (10, 20, 30, 40))
+
+
 @pytest.mark.parametrize("is_old", [False, True])
 def test_every_form_names_the_snapshot_behind_now(is_old):
     def pair(name, day):
