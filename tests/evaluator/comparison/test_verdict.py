@@ -75,11 +75,13 @@ def test_ragcheckers_reports_are_compared_with_a_warning():
 def test_a_folder_gives_a_leaderboard_corrected_against_the_first():
     for number, wins in enumerate([0, 6, 12, 1]):
         ragchecker_report(f"reports/{number}.json", [1] * wins + [0] * (12 - wins))
-    shown = ragsnap("compare", "reports", "-o", "reports").out.splitlines()[2:]
-    assert [line.split()[0] for line in shown[1:5]] == ["2", "1", "3", "0"]
+    shown = ragsnap("compare", "reports", "-o", "reports").out.splitlines()
+    board = next(n for n, line in enumerate(shown) if line.startswith("Version"))
+    assert [line.split()[0] for line in shown[board + 1 : board + 5]] == ["2", "1", "3", "0"]
     six, twelve, _ = compared("reports")["comparisons"]
     assert (six["pUncorrected"], six["p"], six["verdict"]) == (2 / 64, 4 / 64, "inconclusive")
-    assert twelve["verdict"] == "better" and "queryMode" not in shown[0] and "top_k=5" in shown[1]
+    assert twelve["verdict"] == "better" and "queryMode" not in shown[board]
+    assert [line.startswith("Means") for line in shown if "top_k=5" in line] == [True]
 
 
 @pytest.fixture
