@@ -76,8 +76,14 @@ def listed_reports(folder: Path) -> list[ReportRow]:
 
 
 def _time(file: Path, stated: str = "") -> str:
-    written = datetime.fromtimestamp(file.stat().st_mtime).astimezone()
-    return stated if time_of(stated) else written.isoformat(timespec="seconds")
+    """Go by the report, or else by the local time in its name, which outlasts a checkout."""
+    if time_of(stated):
+        return stated
+    try:
+        written = datetime.strptime(file.stem[-15:], "%Y%m%d_%H%M%S").astimezone()
+    except (ValueError, OverflowError, OSError):
+        written = datetime.fromtimestamp(file.stat().st_mtime).astimezone()
+    return written.isoformat(timespec="seconds")
 
 
 def _evaluations(file: Path) -> Iterator[ReportRow]:
@@ -94,7 +100,7 @@ def _evaluations(file: Path) -> Iterator[ReportRow]:
             model_labelled=report.model_labelled,
             cases=len(report.results),
             errored=len(report.errored),
-            is_partial=bool(getattr(report, "partial", None)),
+            is_partial=report.partial is not None,
             snapshots=[sources.snapshot] if sources and sources.snapshot else [],
             sources=_sources(report),
             judgements=report.judgements,

@@ -8,7 +8,7 @@ from ragsnap.store.snapshot import Snapshot
 from support.command import ragsnap
 from support.pipelines import write, write_cases
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 TESTS = """
     import os, urllib.request, pytest
@@ -57,10 +57,10 @@ SHARING = (
     TESTS[: TESTS.index("    def test_passes")] + TESTS[TESTS.index("    @pytest.mark.rags") :]
 )
 DIRECT = """
-    from test_user import Session, ask
+    from test_user import LATER, Session, ask
 
     def test_direct():
-        with Session("shared", mode="record") as session:
+        with Session("shared", mode="replay" if LATER else "record") as session:
             ask(session, "c")
 """
 PIPELINE = """

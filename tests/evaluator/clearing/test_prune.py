@@ -47,6 +47,7 @@ def reproduces(report, *flags):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("seed", range(2))
 def test_kept_reports_of_random_pipelines_reproduce(loop, seed):
     """Samples, writes, polls, conversations and redirected forms, in recordings that overlap."""
@@ -278,6 +279,9 @@ def test_reports_tells_reports_apart(search):
     assert "cut.json" in said.err and "experiment_1.json is damaged" in said.err
     rows = ragsnap("reports", "reports/old", "--json").json
     assert sorted(row["kind"] for row in rows) == ["evaluation", "evaluation", "experiment"]
+    assert {row["timestamp"][:10] for row in rows} == {"2026-12-25"}
+    partial = report_on(["eins", "zwei"], "--case", "c0", record=False)
+    assert "F1 1.000, partial" in ragsnap("reports").out.partition(str(partial))[2]
 
 
 KILLED = """
@@ -308,6 +312,7 @@ KILLED = """
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_a_kill_at_any_point_leaves_the_old_snapshot_or_the_new_one(search):
     report_on(["alt", "älter"])
     report, whole = report_on(["neu"]), FILE.read_bytes()
