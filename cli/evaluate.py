@@ -210,7 +210,7 @@ def eval_(
     from ..evaluator.run.scorers import load_scorers
     from ..evaluator.targets.factory import LightRagFlags, TargetFlags
     from ..evaluator.workflows import evaluate as asked
-    from ..evaluator.workflows.chosen_cases import Selection, report_at
+    from ..evaluator.workflows.chosen_cases import CaseChoice, report_at
     from ..evaluator.workflows.evaluate import (
         EvalRequest,
         Evaluated,
@@ -233,7 +233,7 @@ def eval_(
         judgements=judgements,
         unlabelled=unlabelled,
         columns=columns,
-        selection=Selection(case_ids, tags),
+        selection=CaseChoice(case_ids, tags),
         target=TargetFlags(target, command, function, watch_proxy, lightrag),
         api_key=api_key,
         label=label,

@@ -83,7 +83,7 @@ def experiment(
     from ..evaluator.present.save import save, writable
     from ..evaluator.present.summary import write_summary
     from ..evaluator.workflows import evaluate as asked
-    from ..evaluator.workflows.chosen_cases import Selection
+    from ..evaluator.workflows.chosen_cases import CaseChoice
     from ..evaluator.workflows.experiment import Experiment, Steps
     from ..evaluator.workflows.experiment_file import load_spec
     from ..proxy.process import run_async
@@ -123,7 +123,7 @@ def experiment(
         sample=sample,
         unlabelled=unlabelled,
         columns=columns,
-        selection=Selection(case_ids, tags),
+        selection=CaseChoice(case_ids, tags),
         judge=judge,
         dry_run=dry_run,
     )

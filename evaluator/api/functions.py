@@ -30,7 +30,7 @@ from ..run.scorers import GivenScorers, ScoreFunction, load_scorers, origin_of
 from ..targets.callables import CallingThread
 from ..targets.factory import TargetFlags
 from ..targets.spec import TargetSpec
-from ..workflows.chosen_cases import Selection
+from ..workflows.chosen_cases import CaseChoice
 from ..workflows.evaluate import (
     EvalRequest,
     SourceFlags,
@@ -141,7 +141,7 @@ def evaluate(
         ),
         k=given.k,
         match=given.match,
-        selection=Selection(given.case, given.tag),
+        selection=CaseChoice(given.case, given.tag),
         repeats=given.repeats,
         metric=graded_metric(metric, (), own),
         gates=Gates(),

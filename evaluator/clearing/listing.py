@@ -146,6 +146,7 @@ def _other(file: Path) -> ReportRow:
         verdicts=[each.verdict for each in report.comparisons],
         model_labelled={METRICS[report.metric].key: sorted(set(models))} if models else {},
         cases=max((each.total_cases for each in report.comparisons), default=None),
+        is_partial=any(each.partial for each in report.comparisons),
     )
     if isinstance(report, ExperimentReport):
         row.kind, row.timestamp = "experiment", _time(file, report.timestamp)

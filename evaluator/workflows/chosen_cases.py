@@ -26,7 +26,7 @@ _log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class CaseChoice:
     """--case and --tag. A case is run if either names it, and with neither all are."""
 
     ids: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ def report_at(given: GivenCases) -> Report | None:
 def chosen_cases(
     given: GivenCases,
     origin: Report | None,
-    selection: Selection,
+    selection: CaseChoice,
     match: Match,
     judgements: Path | None,
     *,
@@ -111,7 +111,8 @@ def chosen_cases(
     if origin and origin.judgements:
         graded = {result.id: result.model_graded for result in origin.results}
         by_model = sum(map(len, graded.values()))
-        labelling = Labelling(labelling.cases, origin.judgements, (), graded, by_model)
+        scaled = frozenset(result.id for result in origin.results if result.is_on_judges_scale)
+        labelling = Labelling(labelling.cases, origin.judgements, (), graded, by_model, scaled)
     cases = selection.among(labelling.cases)
     partial = origin.partial if origin else None  # A part stays one, however often it is scored.
     if len(cases) < len(labelling.cases):

@@ -33,7 +33,7 @@ from ..run.scorers import Scorer
 from ..targets.factory import TargetFlags
 from ..targets.spec import Version
 from . import preflight, ragchecker
-from .chosen_cases import Selection, chosen_cases, report_at, warn_of_other_scores
+from .chosen_cases import CaseChoice, chosen_cases, report_at, warn_of_other_scores
 from .recorded_as import as_recorded
 from .reproduce import version_of
 from .steady import on_one_index
@@ -107,7 +107,7 @@ class EvalRequest:
     unlabelled: bool = False
     columns: ChosenColumns | None = None
     judge: Budget | None = None  # None leaves the judge out
-    selection: Selection = field(default_factory=Selection)
+    selection: CaseChoice = field(default_factory=CaseChoice)
 
 
 @dataclass(frozen=True, slots=True)

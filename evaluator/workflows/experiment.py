@@ -31,7 +31,7 @@ from ..run.build import make_report
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
 from ..targets.spec import Version
-from .chosen_cases import Selection, chosen_cases, report_at
+from .chosen_cases import CaseChoice, chosen_cases, report_at
 from .experiment_file import ExperimentSpec, metric_for
 from .frozen import frozen_snapshot
 from .preflight import check_target
@@ -84,7 +84,7 @@ class Steps:
     judge: bool = False  # also if the file does not ask for it
     dry_run: bool = False
     columns: ChosenColumns | None = None  # laid over the file's
-    selection: Selection = field(default_factory=Selection)
+    selection: CaseChoice = field(default_factory=CaseChoice)
     command: str = "ragsnap experiment FILE"  # with the flags that a later step needs too
 
 

@@ -36,6 +36,7 @@ class ListedReport:
     labels: dict[str, str]  # "model-labelled (NAME)" for each metric that is
     cases: int
     errored: int
+    is_partial: bool
     sources: Sources | None
     mode: str | None  # its query mode, if the file holds several
     cases_path: str | None
@@ -186,6 +187,7 @@ def _entry(name: str, state: Hashable, report: Report, *, of_several: bool) -> L
         labels={metric: report.label_of(metric) for metric in report.metrics},
         cases=len(report.results),
         errored=len(report.errored),
+        is_partial=report.partial is not None,
         sources=report.sources and report.sources.model_copy(update={"upstreams": {}}),
         mode=mode,
         cases_path=report.configuration.test_cases_path,

@@ -8,6 +8,7 @@ import pytest
 
 from support.command import ragsnap
 from support.pipelines import evaluated, lightrag_answer, newest, scores, write
+from support.viewer import client, viewer
 
 OLD = Path(__file__).parents[2] / "fixtures/201496f/eval.json"
 
@@ -58,6 +59,11 @@ def test_an_experiment_records_a_part_and_then_the_rest(url, lightrag):
     assert found["claim"].startswith("Partial, on 1 of 4 cases") and len(lightrag.queries) == 2
     assert "(partial: 1 of 4 cases)" in Path("j.xml").read_text(encoding="utf-8")
     assert [file.name for file in Path("snapshots").glob("*.ragsnap")] == ["s.ragsnap"]
+    assert [row["isPartial"] for row in ragsnap("reports", "--json").json] == [True] * 3
+    with viewer() as link, client(link) as http:
+        assert http.get("/reports").text.count(">partial</span>") == 3
+    for page in Path("reports").glob("experiment*"):
+        assert "Partial, on 1 of 4 cases" in page.read_text(encoding="utf-8"), page
     assert "partial" not in experiment(versions, "--record", "--json").json
     assert len(lightrag.queries) == 8
     again = evaluated(*url, "--snapshot", "s", "--top-k", 2)
@@ -108,3 +114,26 @@ def test_a_report_gives_its_cases_and_settings_and_runs_nothing(url, lightrag):
     old["results"][0]["prompt"] = ""
     cut = write("cut.json", json.dumps(old))
     assert "`prompt` is missing" in ragsnap("eval", cut, *url, status=2).err
+
+
+def test_a_report_as_cases_keeps_its_judgements_and_their_model(url):
+    write("j.csv", "case,document,grade,graded_by\nc0,x.pdf,1,small-model\n")
+    then = evaluated(*url, "--judgements", "j.csv", "-o", "r")
+    again = evaluated(*url, cases=report("r"))
+    for new, old in zip(scores(again), scores(then), strict=True):
+        assert new == old
+    assert again["judgements"] == then["judgements"]
+    assert again["summary"]["modelLabelled"]["recall"] == ["small-model"]
+    assert "case file" in ragsnap("eval", report("r"), "--judgements", "j.csv", status=2).err
+
+
+def test_a_function_replays_the_state_that_its_versions_setup_made(search):
+    write("cases.yaml", "- {prompt: Frage, expected_documents: a.pdf}")
+    setup = [sys.executable, "-c", "pass"]
+    versions = [{"name": name, "function": "pipeline:retrieve", "setup": setup} for name in "ab"]
+    file = {"cases": "cases.yaml", "snapshot": "s", "setup_changes": "search", "versions": versions}
+    ragsnap("experiment", write("e.yaml", json.dumps(file)), "--record", "-o", "e")
+    flags = "--function", "pipeline:retrieve", "--snapshot", "s"
+    assert "--label" in ragsnap("eval", "cases.yaml", *flags, status=1).err
+    for found in evaluated(*flags, "--label", "b"), evaluated(*flags, cases=report("e")):
+        assert found["configuration"]["aliases"]["search"].startswith("search-b-")
