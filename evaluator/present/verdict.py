@@ -42,12 +42,13 @@ def featured(found: ComparisonReport) -> list[Comparison]:
 def choice(found: ComparisonReport) -> str:
     """Say what to do. A higher mean that may be luck is no reason to change."""
     leading = found.leading
+    partial = f", going by {leading.partial.share} only" if leading.partial else ""
     if leading.verdict == "better":
-        return f"Choose {leading.second}."
+        return f"Choose {leading.second}{partial}."
     if not leading.sound:
         return "Nothing can be chosen yet."
     others = "other" if all(each.sound for each in found.comparisons) else "comparable"
-    return f"Keep {leading.first}: no {others} version is shown to be better."
+    return f"Keep {leading.first}{partial}: no {others} version is shown to be better."
 
 
 def summary(found: ComparisonReport) -> str | None:
