@@ -11,7 +11,7 @@ from ...store.snapshot import Snapshot
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ..reports.base import Record
-from ..reports.find import has_answer, is_other_result, json_files
+from ..reports.find import is_other_result, json_files, place_of
 from ..reports.load import load_versions
 from ..reports.model import Report
 from ..reports.sources import SnapshotName
@@ -40,7 +40,7 @@ class Needs:
 
     def held(self, snapshot: Snapshot) -> Iterator[bool]:
         """Tell, for each answer that the report used, whether the snapshot has it."""
-        return (has_answer(snapshot, *each) for each in self.answers.items())
+        return (place_of(snapshot, *each) is not None for each in self.answers.items())
 
     def is_served_by(self, snapshot: Snapshot, snapshot_id: str) -> bool:
         """Tell whether this is the report's snapshot, or one that has all its answers."""

@@ -142,19 +142,15 @@ def snapshot_name(report: Report) -> str:
 
 
 def answers_held(snapshot: Snapshot, report: Report) -> Iterator[bool]:
-    """Tell, for each stored answer that a report used, whether the snapshot has it."""
+    """Tell, for each stored answer that a report used, whether it is in its place."""
     for upstream in report.sources.upstreams.values() if report.sources else ():
         for request, digest in upstream.answers.items():
-            prefix, _, position = request.partition(".")
-            try:
-                row = snapshot.peek(snapshot.key(prefix), int(position))
-            except (InputError, ValueError, OverflowError):
-                row = None
-            yield row is not None and sha256(row.line.encode()).hexdigest().startswith(digest)
+            place = place_of(snapshot, request, digest)
+            yield place is not None and request.endswith(f".{place[1]}")
 
 
-def has_answer(snapshot: Snapshot, request: str, digest: str) -> bool:
-    """Tell whether a report's answer is there, even if a merge has given it another position."""
+def place_of(snapshot: Snapshot, request: str, digest: str) -> tuple[bytes, int] | None:
+    """Find the key and position of a report's answer, even if a merge has renumbered it."""
     prefix, _, then = request.partition(".")
 
     def is_at(position: int) -> bool:
@@ -164,9 +160,12 @@ def has_answer(snapshot: Snapshot, request: str, digest: str) -> bool:
 
     try:
         key = snapshot.key(prefix)
-        return is_at(int(then)) or any(is_at(each.position) for each in snapshot.variants(key))
+        if is_at(int(then)):
+            return key, int(then)
+        moved = (each.position for each in snapshot.variants(key))
+        return next(((key, position) for position in moved if is_at(position)), None)
     except (InputError, ValueError, OverflowError):
-        return False
+        return None
 
 
 def _holds_all(file: Path, report: Report) -> bool:

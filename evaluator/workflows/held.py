@@ -3,19 +3,16 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...proxy.config import Config
 from ...store.rivals import renumbered
-from ...store.rows import stored_form
 from ...store.snapshot import Snapshot
 from ...store.writer import create
 from ...traffic.errors import InputError, RagsnapError
-from ...traffic.messages import Exchange
 from ...traffic.text import count, printable
-from ..reports.find import snapshot_name, snapshot_of, snapshots_near
+from ..reports.find import place_of, snapshot_name, snapshot_of, snapshots_near
 from ..reports.model import Report
 
 _log = logging.getLogger("ragsnap")
@@ -77,9 +74,14 @@ def snapshot_to_replay(
 def copy_answers(held: Held, report: Report, into: Path) -> None:
     """Write a snapshot with nothing but the answers that the report used."""
     with Snapshot(held.path) as snapshot:
-        used = {(each.key, each.position): each for each in _stored(snapshot, report) if each}
-        requests = groupby((used[place] for place in sorted(used)), lambda each: each.key)
-        exchanges = [each for _, group in requests for each in renumbered(list(group))]
+        used = set(filter(None, _places(snapshot, report)))
+        exchanges = [
+            each
+            for key in sorted({key for key, _ in used})
+            for each in renumbered(
+                [e for e in snapshot.exchanges(key) if (key, e.position) in used]
+            )
+        ]
         create(into, snapshot.upstreams(), exchanges, snapshot.unrecorded())
 
 
@@ -92,25 +94,12 @@ def _held(file: Path, report: Report) -> Held:
         named = report.sources and report.sources.snapshot
         if named and snapshot.id() == named.id:
             return Held(file, is_same=True)
-        has = [each is not None for each in _stored(snapshot, report)]
+        has = [each is not None for each in _places(snapshot, report)]
     return Held(file, is_same=False, lacking=has.count(False), answers=len(has))
 
 
-def _stored(snapshot: Snapshot, report: Report) -> Iterator[Exchange | None]:
-    """Yield each answer that the report used, or None where the snapshot lacks it."""
+def _places(snapshot: Snapshot, report: Report) -> Iterator[tuple[bytes, int] | None]:
+    """Yield where each answer that the report used is, or None if the snapshot lacks it."""
     for upstream in report.sources.upstreams.values() if report.sources else ():
         for request, digest in upstream.answers.items():
-            yield _answer(snapshot, request, digest)
-
-
-def _answer(snapshot: Snapshot, request: str, digest: str) -> Exchange | None:
-    """A merge renumbers the answers to a request, and a digest covers the number it had then."""
-    prefix, _, position = request.partition(".")
-    try:
-        key, then = snapshot.key(prefix), int(position)
-    except (InputError, ValueError):
-        return None
-    for each in snapshot.exchanges(key):
-        if stored_form(replace(each, position=then)).digest.hex().startswith(digest):
-            return each
-    return None
+            yield place_of(snapshot, request, digest)
