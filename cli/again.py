@@ -2,11 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from .summary import Summarised
+
+if TYPE_CHECKING:
+    from ..evaluator.targets.spec import Version
 
 # These record, check against scores from other judgements, hold a key, or write other files.
 _NOT_AGAIN = {
@@ -23,15 +27,14 @@ class Repeatable(Summarised):
         return super().parse_args(ctx, args)
 
 
-def command_again(known: Sequence[str] = (), but: Collection[str] = ()) -> list[str]:
-    """Return the words after `ragsnap`, without recognised credentials and the `known` ones."""
-    from ..store.userfiles.environment import variables
-    from ..traffic.credentials.public import secret_values
-
+def command_again(
+    versions: Sequence["Version"], variables: Mapping[str, str], but: Collection[str] = ()
+) -> list[str]:
+    """Return the words after `ragsnap`, without a credential that any version was given."""
     context = click.get_current_context()
     command = context.command
     given, _, order = command.make_parser(context).parse_args(list(context.meta[__name__]))
-    known = [*known, *secret_values(variables())]
+    known = [secret for version in versions for secret in version.secrets(variables)]
     words, flags = [command.name or ""], []
     for parameter in dict.fromkeys(order):
         flag, value = max(parameter.opts, key=len), given.get(parameter.name or "")

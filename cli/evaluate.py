@@ -256,11 +256,11 @@ def eval_(
         config=config_path,
         judge=asked.judge_budget(judge, max_calls, dry_run),
     )
+    versions = request.target.versions(label, request.notes)
     if save_baseline:
-        versions = len(request.target.versions(label, request.notes))
         origin = report_at(asked.cases_path(cases))
         is_partial = bool(case_ids or tags or (origin and origin.partial))
-        baselines.check(save_baseline, versions, is_partial=is_partial)
+        baselines.check(save_baseline, len(versions), is_partial=is_partial)
     folder = asked.output_path(output_path)
     on_interrupt = output.resumable() if mode == "record" or judge else nullcontext()
     judged: list[Spent] = []
@@ -271,7 +271,7 @@ def eval_(
     if dry_run:
         print_dry_run(judged[0], as_json=as_json)
         return
-    again = command_again([api_key] if api_key else [])
+    again = command_again(versions, asked.secrets(api_key))
     for report in reports:
         report.command = again
     outcomes = [

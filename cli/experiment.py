@@ -137,7 +137,7 @@ def experiment(
         with output.resumable(lambda: planned.resume_with):
             found = run_async(planned.run(lambda report: save(report, folder)))
         later = ["--now", into or found.live_snapshot] if live and found.live_snapshot else []
-        found.command = [*command_again(but=["--live"]), *later]
+        found.command = [*command_again(spec.versions, asked.secrets(), but=["--live"]), *later]
         page = save(found, folder).with_suffix(".html")
     show(found, as_json=as_json)
     if as_json:
