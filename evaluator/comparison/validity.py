@@ -73,7 +73,7 @@ def validity(
         found.warnings.append(notice("different_snapshots", text, *both, advice=advice))
     both_lightrag = a.tests_lightrag and b.tests_lightrag
     if both_lightrag and _retrieved(a) == _retrieved(b) and not found.invalid:
-        text = "Both evaluations got the very same answers from LightRAG."
+        text = "The versions got the very same answers from LightRAG."
         advice = (
             "Either what differs between them has no effect, or one was replayed from the other's "
             "recording: each state needs a snapshot of its own."
