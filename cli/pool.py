@@ -18,6 +18,16 @@ unlabelled_option = click.option(
     is_flag=True,
     help="Also run cases that expect nothing yet, or a text file of queries, for `ragsnap pool`.",
 )
+semicolons_option = click.option(
+    "--semicolons", is_flag=True, help="Part cells with ; as a German or Russian Excel expects."
+)
+texts_option = click.option(
+    "--snapshot",
+    "snapshots",
+    multiple=True,
+    metavar="S",
+    help="Also take the pages' texts from this snapshot.",
+)
 
 
 @click.command()
@@ -32,16 +42,8 @@ unlabelled_option = click.option(
     metavar="FILE.csv",
     help="If it exists, its rows and grades stay, and further pages are added below.",
 )
-@click.option(
-    "--semicolons", is_flag=True, help="Part cells with ; as a German or Russian Excel expects."
-)
-@click.option(
-    "--snapshot",
-    "snapshots",
-    multiple=True,
-    metavar="S",
-    help="Also take the pages' texts from this snapshot.",
-)
+@semicolons_option
+@texts_option
 @options.config
 @options.as_json
 def pool(

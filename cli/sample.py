@@ -6,6 +6,7 @@ import click
 
 from ..traffic.text import count
 from . import options, output
+from .pool import semicolons_option, texts_option
 
 sample_option = click.option(
     "--sample",
@@ -17,8 +18,8 @@ sample_option = click.option(
 
 @click.command()
 @click.argument("reports", nargs=-1, required=True, type=options.PATH)
-@click.option("-n", "--cases", type=click.IntRange(min=1), default=50, show_default=True,
-              metavar="N", help="How many cases to draw.")  # fmt: skip
+@click.option("-n", "--cases", type=click.IntRange(min=1), metavar="N",
+              help="How many cases to draw.  [default: the file's, or 50]")  # fmt: skip
 @click.option(
     "-o",
     "--output",
@@ -33,26 +34,18 @@ sample_option = click.option(
     "--metric",
     "metrics",
     multiple=True,
-    help="Only the rows that this metric needs. May be repeated.  [default: all]",
+    help="Only the rows that this metric needs. May be repeated.  [default: the file's, or all]",
 )
 @click.option("--seed", type=click.IntRange(0, 999_999_999), metavar="N",
               help="Another seed draws other cases.  [default: the file's, or 0]")  # fmt: skip
-@click.option(
-    "--semicolons", is_flag=True, help="Part cells with ; as a German or Russian Excel expects."
-)
-@click.option(
-    "--snapshot",
-    "snapshots",
-    multiple=True,
-    metavar="S",
-    help="Also take the pages' texts from this snapshot.",
-)
+@semicolons_option
+@texts_option
 @options.config
 @options.as_json
 def sample(
     *,
     reports: tuple[Path, ...],
-    cases: int,
+    cases: int | None,
     file: Path,
     metrics: tuple[str, ...],
     seed: int | None,

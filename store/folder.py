@@ -1,7 +1,8 @@
 """The folder of snapshots: turns a name, an id prefix or a path into a file."""
 
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -14,6 +15,7 @@ from .sharing.remotes import cached, id_in_name
 from .snapshot import Snapshot
 from .verify import screen
 
+_log = logging.getLogger("ragsnap")
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,64}")
 
@@ -81,9 +83,11 @@ class Folder:
         may_be_new: bool = False,
         to_change: bool = False,
         progress: Progress = no_progress,
+        elsewhere: Sequence[Path] = (),
     ) -> Path:
         """Return the file that a name, an id prefix, a path or a URL stands for.
 
+        A missing snapshot that is only to be read is found by its export, if it has just one.
         Raise UnknownSnapshot if there is none, unless it `may_be_new`.
         """
         reference = Reference.parse(text)
@@ -99,11 +103,21 @@ class Folder:
         if not path.exists() and (not may_be_new or len(reference.where) >= 12):
             path = self.with_id(reference.where) or path
         if not path.exists() and (not may_be_new or reference.pin):
-            raise self._unknown(reference)
+            exports = self.exports(text, *elsewhere)
+            if may_be_new or to_change or len(exports) != 1:
+                raise self._unknown(reference)
+            return self._in_its_place(exports[0], reference)
         if reference.pin:
             with Snapshot(path) as snapshot:
                 reference.check(snapshot.id())
         return path
+
+    def _in_its_place(self, export: Path, reference: Reference) -> Path:
+        with Snapshot(export) as snapshot:
+            for expected in (id_in_name(export.name), reference.pin):
+                Reference(str(export), expected).check(snapshot.id())
+        _log.warning("%s Its export %s is used.", self._unknown(reference).fact, export)
+        return export
 
     def open(self, text: str) -> Snapshot:
         snapshot = Snapshot(self.find(text))

@@ -10,7 +10,6 @@ from pydantic import Field, ValidationError
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError
 from ...traffic.text import count, first_few
-from ..comparison.files import instant, time_of
 from ..comparison.verdict import ComparisonReport
 from ..metrics.table import METRICS
 from ..reports.base import Record
@@ -19,6 +18,7 @@ from ..reports.load import load_versions
 from ..reports.model import JudgementsUsed, Report, model_labelled
 from ..reports.numbers import score
 from ..reports.sources import SnapshotName
+from ..reports.times import instant, time_of
 from ..workflows.experiment import ExperimentReport
 
 _log = logging.getLogger("ragsnap")

@@ -5,31 +5,17 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from ...traffic.errors import InputError
-from ..reports.find import reports_in
+from ..reports.find import reports_in, without_superseded
 from ..reports.load import load_versions
 from ..reports.model import Report
+from ..reports.times import instant, time_of
 from .confounders import Labelled
 
 _log = logging.getLogger("ragsnap")
-
-
-def time_of(timestamp: str) -> datetime | None:
-    """Read a report's time, with its zone if it has one."""
-    try:
-        moment = datetime.fromisoformat(timestamp)
-    except ValueError:
-        return None
-    return moment if MINYEAR < moment.year < MAXYEAR else None  # Those would overflow in UTC.
-
-
-def instant(timestamp: str) -> datetime:
-    """A time without a zone is read as UTC, and one that cannot be read comes last."""
-    moment = time_of(timestamp) or datetime.max
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +46,7 @@ def load_reports(paths: Sequence[Path]) -> list[Labelled]:
     files: list[_File] = []
     for path in paths:
         if path.is_dir():
-            mend = "To choose the baseline, name it before the folder."
-            files += _oldest_first(_inside(path, files), mend)
+            files += _to_compare(path, files)
         else:
             files.append(_File(path, load_versions(path)))
     found = [version for file in files for version in file.versions()]
@@ -107,6 +92,17 @@ def load_history(paths: Sequence[Path]) -> list[Labelled]:
 def _inside(folder: Path, known: Sequence[_File]) -> list[_File]:
     named = [file.path for file in known if file.path.exists()]
     return [_File(path, reports) for path, reports in reports_in(folder, but=named)]
+
+
+def _to_compare(folder: Path, known: Sequence[_File]) -> list[_File]:
+    """A rerun takes the place of the run that it supersedes, so the baseline stays the baseline."""
+    named = [file.path for file in known if file.path.exists()]
+    everything = dict(reports_in(folder))
+    unnamed = [path for path in everything if not any(map(path.samefile, named))]
+    mend = "To choose the baseline, name it before the folder."
+    ordered = _oldest_first([_File(path, everything[path]) for path in unnamed], mend)
+    kept = without_superseded(folder, everything, [file.path for file in ordered])
+    return [_File(path, everything[path]) for path in kept if path in unnamed]
 
 
 def _oldest_first(files: Sequence[_File], mend: str) -> list[_File]:

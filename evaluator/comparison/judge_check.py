@@ -172,7 +172,11 @@ class Correction:
         sample = self._sample
         rows = [row for row in sample.rows if row.check == self._check]
         if not {row.case for row in rows} & {case.old.id for case in self._cases}:
-            return f"{sample.path} has no `{self._check}` row for any of these cases.", _DRAW_AGAIN
+            return (
+                f"{sample.path} has no `{self._check}` row for any of these cases.",
+                f"Run `ragsnap sample --metric {self._metric}` on these reports with this file as "
+                "-o: it adds what is lacking.",
+            )
         rest = [] if self._gap is None else self._cases[self._gap :]
         if not {row.case for row in rows} & {case.old.id for case in rest}:
             return None

@@ -21,9 +21,9 @@ from ..reports.notices import Notice
 from ..reports.numbers import score
 from ..reports.scores import mean_of, metrics_of
 from ..reports.sources import SnapshotName
+from ..reports.times import instant
 from ..targets.spec import TargetSpec
 from .confounders import DAY, Labelled, has_metric
-from .files import instant
 from .leaderboard import link
 from .pairs import (
     can_have,

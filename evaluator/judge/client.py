@@ -186,12 +186,12 @@ class Judge:
         self, tries: Sequence[tuple[Question[Any], Try]], progress: Callable[[int], None]
     ) -> str | None:
         """Record an answer for each try. Return why some were not made, if they were not."""
-        done = failures = 0
+        done = failures = answered = 0
         given_up, left = None, self._calls_left()
         async with recording(self._config, self.snapshot, variables(), left) as caller:
 
             async def work(item: tuple[Question[Any], Try]) -> None:
-                nonlocal done, failures, given_up
+                nonlocal done, failures, answered, given_up
                 answer = await self._send(caller, *item)
                 failures = failures + 1 if answer is not None and answer.status >= 300 else 0
                 if answer is not None and failures >= _FAILURES_IN_A_ROW and not caller.stopped:
@@ -199,6 +199,7 @@ class Judge:
                         f"the judge was not asked, after HTTP {answer.status} {failures} times in "
                         f"a row from {self._upstream.url}. Check that URL and `judge.model`."
                     )
+                answered += answer is not None
                 done += 1
                 progress(done)
 
@@ -209,6 +210,8 @@ class Judge:
                 self.spent.calls += caller.spending().calls
         if given_up is None:  # Other questions may fare better than those that failed.
             self.spent.stopped = caller.stopped
+            if caller.stopped and not answered and not self.spent.replayed:
+                self.spent.stopped = caller.stopped + self._snapshots.how_to_share
         is_cut_short = caller.stopped or (left is not None and left < len(tries))
         return given_up or (self._barred() if is_cut_short else None)
 

@@ -91,6 +91,16 @@ class JudgeSnapshots:
                 self.is_read_only |= file.sealed
         self._screened: set[Path] = set()
 
+    @property
+    def how_to_share(self) -> str:
+        """Say how to do without the model, unless an export is here already."""
+        if self._exports or Reference.parse(self._settings.snapshot).is_path:
+            return ""
+        return (
+            " If a teammate has the judge's answers, no model or key is needed: put the file of "
+            f"their `ragsnap snapshot export {self._settings.snapshot}` into this folder."
+        )
+
     @contextmanager
     def opened(self) -> Iterator[Recorded]:
         """Exports come first, so that all who have them get the same grades."""

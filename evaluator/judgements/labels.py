@@ -125,6 +125,8 @@ def _graded(cases: Sequence[Case], path: Path, match: Match) -> Labelling:
     overruled: list[Grade] = []
     for case in cases:
         kept = _people_first(case, by_case[case.id], match, overruled)
+        if has_judge:
+            kept = [_on_the_cases_scale(case, row, match) for row in kept]
         grades = _distinct(case, kept, match).values()
         pages = [row for row in grades if not row.same_as]
         own = _with_grades(case, pages, match)
@@ -160,6 +162,14 @@ def _on_a_judges_scale(graded: Case, given: Case) -> Case:
     own = graded.expected_documents[: len(given.expected_documents)]
     top = dict.fromkeys(own, _JUDGES_TOP_GRADE)
     return graded.model_copy(update={"grades": graded.grades | top})
+
+
+def _on_the_cases_scale(case: Case, row: Grade, match: Match) -> Grade:
+    """The top grade for one of the case's own ungraded pages agrees with the case file."""
+    if row.grade != _JUDGES_TOP_GRADE or any(case.grades.values()):
+        return row
+    own = _name_in_same_as(case, row, match) if row.same_as else _name_of(case, row.document, match)
+    return row if own is None else replace(row, grade=1)
 
 
 def expected_grade(case: Case, rows: Sequence[Grade], document: str, match: Match) -> int | None:

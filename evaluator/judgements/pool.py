@@ -190,18 +190,20 @@ def _unjudged_pages(reports: Sequence[Saved]) -> Iterator[_Page]:
 
 def _name_left_out(reports: Sequence[Saved]) -> None:
     """Name each case once. One that expects nothing has no page to grade: all count against it."""
-    errored, by_text = [], []
-    for saved in reports:
-        for result in saved.report.results:
-            if result.error is not None:
-                errored.append(result.id)
-            elif not result.judges_pages and not result.expect_nothing:
-                by_text.append(result.id)
-    reasons = {"for an error in a report": errored, "scored by text or answer alone": by_text}
-    for reason, found in reasons.items():
+    results = [result for saved in reports for result in saved.report.results]
+    pooled = {result.id for result in results if result.judges_pages}
+    errored = [result.id for result in results if result.error is not None]
+    by_text = [each.id for each in results if each.error is None and not each.expect_nothing]
+    remarks = {
+        "Left out %s for an error in a report: %s.": [n for n in errored if n not in pooled],
+        "Left out %s scored by text or answer alone: %s.": [n for n in by_text if n not in pooled],
+        "For %s with an error in a report, only the other reports' pages are pooled: %s.": [
+            name for name in errored if name in pooled
+        ],
+    }
+    for remark, found in remarks.items():
         if ids := list(dict.fromkeys(found)):
-            cases, listed = count(len(ids), "case"), printable(first_few(ids))
-            _log.warning("Left out %s %s: %s.", cases, reason, listed)
+            _log.warning(remark, count(len(ids), "case"), printable(first_few(ids)))
 
 
 def _check_one_question(results: Sequence[tuple[int, Result]], reports: Sequence[Saved]) -> None:

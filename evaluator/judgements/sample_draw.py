@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from .sheet import read_entries
 from .texts import best_text, frozen_texts
 
 _log = logging.getLogger("ragsnap")
+_USUAL_CASES = 50
 
 
 class Drawn(Record):
@@ -38,24 +39,21 @@ def draw(
     paths: Sequence[Path],
     output: Path,
     config: Config,
-    cases: int,
+    cases: int | None,
     *,
     seed: int | None = None,
     metrics: Sequence[str] = (),
     snapshots: Sequence[str] = (),
     delimiter: str | None = None,
 ) -> Drawn:
-    """Add the first cases of the draw to a sheet. The rows that it has stay as they are."""
+    """Add the first cases of the draw to a sheet. The rows that it has stay as they are.
+
+    Without `cases` or `metrics`, a sheet keeps its size or its kinds of row.
+    """
     sample = _opened(output, seed)
     reports = find_reports(paths)
     by_case = _graded_by_case(reports, metrics)
-    chosen = sorted(by_case, key=lambda case: lot(sample.seed, case))[:cases]
-    # Within a case the rows go by their hash, which tells nothing of a version or a grade.
-    graded = [
-        each
-        for case in chosen
-        for each in sorted(by_case[case].values(), key=lambda each: (each.row.check, each.row.id))
-    ]
+    graded = _drawn(by_case, sample, cases, keeps_kinds=not metrics)
     known = {row.id for row in sample.rows}
     new = [each.row for each in graded if each.row.id not in known]
     rows = _with_texts(new, reports, config, snapshots)
@@ -69,7 +67,7 @@ def draw(
     return Drawn(
         path=str(output),
         seed=sample.seed,
-        cases=len(chosen),
+        cases=len({each.row.case for each in graded}),
         total_cases=len(by_case),
         added=len(rows),
         ungraded=len(graded) - done,
@@ -81,6 +79,33 @@ def draw(
             and all(each.row.id in grades for each in those)
         },
     )
+
+
+def _drawn(
+    by_case: Mapping[str, Mapping[str, Graded]],
+    sample: Sample,
+    cases: int | None,
+    *,
+    keeps_kinds: bool,
+) -> list[Graded]:
+    order = sorted(by_case, key=lambda case: lot(sample.seed, case))
+    places = {case: place for place, case in enumerate(order, 1)}
+    reach: dict[str, int] = {}  # how far into the draw the sheet goes, for each kind of row
+    for row in sample.rows:
+        if row.case in places:
+            reach[row.check] = max(reach.get(row.check, 0), places[row.case])
+    furthest = max(reach.values(), default=_USUAL_CASES)
+    kinds = {each.row.check for rows in by_case.values() for each in rows.values()}
+    if keeps_kinds:
+        kinds = (kinds & reach.keys()) or kinds
+    # Within a case the rows go by their hash, which tells nothing of a version or a grade.
+    return [
+        each
+        for case in order
+        for each in sorted(by_case[case].values(), key=lambda each: (each.row.check, each.row.id))
+        if each.row.check in kinds
+        and places[case] <= (cases or reach.get(each.row.check, furthest))
+    ]
 
 
 def _opened(path: Path, seed: int | None) -> Sample:

@@ -84,6 +84,11 @@ def _is_column(heading: str) -> bool:
 def _columns(headings: Sequence[str], place: str) -> list[str]:
     """Name each column. Our own heading wins, so a user's `score` may stand beside `grade`."""
     written = [_letters(heading) for heading in headings]
+    if {"check", "task", "seed"} <= set(written):
+        raise InputError(
+            f"{place}: these are the columns of a sample, in which people check a judge, so this "
+            "is no judgements file. Name another file. A sample is for `compare --sample`."
+        )
     columns = [name if _MEANING.get(name, name) in written else _MEANING[name] for name in written]
     for column in _REQUIRED:
         if column not in columns:

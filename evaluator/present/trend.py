@@ -5,13 +5,13 @@ from functools import partial
 from math import ceil, floor, log10
 
 from ...traffic.text import count
-from ..comparison.files import instant, time_of
 from ..comparison.scale import Scale
 from ..comparison.trend import Point, Trend
 from ..metrics.table import METRICS
 from ..reports.model import model_labelled
 from ..reports.notices import merged
 from ..reports.numbers import score
+from ..reports.times import instant, time_of
 from .blocks import (
     HTML,
     Blocks,

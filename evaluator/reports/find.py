@@ -1,7 +1,8 @@
 """Finds the reports behind a named file or folder, and the snapshot behind a report."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path, PureWindowsPath
@@ -13,10 +14,12 @@ from ...store.folder import Folder
 from ...store.snapshot import Snapshot
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError, RagsnapError
-from ...traffic.text import printable
+from ...traffic.text import count, printable
 from .base import Record
 from .load import load_versions
 from .model import Report
+from .reruns import reruns
+from .times import instant
 
 _log = logging.getLogger("ragsnap")
 _OTHER_RESULTS = ("compare_", "diff_", "drift_", "experiment_", "trend_")
@@ -35,6 +38,11 @@ class _Version(Record):
 class _Overview(Record):
     versions: list[_Version]
     live_reports: list[str] = Field(default_factory=list)
+
+    def files(self, folder: Path) -> list[Path]:
+        """An experiment writes its reports into one folder. This reads either kind of slash."""
+        names = *(version.path for version in self.versions), *self.live_reports
+        return [folder / PureWindowsPath(name).name for name in names]
 
 
 def json_files(folder: Path) -> list[Path]:
@@ -57,11 +65,39 @@ def reports_in(folder: Path, but: Sequence[Path] = ()) -> Iterator[tuple[Path, l
                 _log.warning("Left out: %s", error)
 
 
+def without_superseded(
+    folder: Path, reports: Mapping[Path, Sequence[Report]], wanted: Sequence[Path]
+) -> list[Path]:
+    """Put its rerun in the place of each wanted file that is from an incomplete run, and say so."""
+    runs = [(path, each[0]) for path, each in reports.items() if len(each) == 1]
+    runs.sort(key=lambda run: instant(run[1].timestamp))
+    later = reruns(runs, list(_experiments_in(folder)))
+    for path in filter(later.__contains__, wanted):
+        (report,) = reports[path]
+        fault = "belongs to an incomplete experiment"
+        if report.errored or report.partial:
+            errored = report.errored and count(len(report.errored), "errored case")
+            fault = f"has {errored or report.partial}"
+        _log.warning("Left out: %s %s, and was run again as %s.", path, fault, later[path].name)
+    return list(dict.fromkeys(later.get(path, path) for path in wanted))
+
+
+def _experiments_in(folder: Path) -> Iterator[list[Path]]:
+    for file in folder.rglob("experiment_*.json"):
+        with suppress(ValidationError, InputError):  # Its reports then stand each for itself.
+            yield _Overview.model_validate_json(read_text(file)).files(file.parent)
+
+
+def _current_in(folder: Path) -> list[tuple[Path, list[Report]]]:
+    reports = dict(reports_in(folder))
+    return [(path, reports[path]) for path in without_superseded(folder, reports, list(reports))]
+
+
 def find_reports(paths: Sequence[Path]) -> list[Saved]:
     """Load reports, those in folders, and those that a comparison or an experiment is about."""
     found: dict[Path, list[Saved]] = {}
     for path in paths:
-        for file, reports in reports_in(path) if path.is_dir() else _named_by(path):
+        for file, reports in _current_in(path) if path.is_dir() else _named_by(path):
             found[file.resolve()] = [Saved(file, report) for report in reports]
     if not found:
         raise InputError(
@@ -76,9 +112,7 @@ def _named_by(path: Path) -> Iterator[tuple[Path, list[Report]]]:
     except ValidationError:
         yield path, load_versions(path)
         return
-    for name in [*(version.path for version in overview.versions), *overview.live_reports]:
-        # An experiment writes its reports into one folder. This reads either kind of slash.
-        file = path.parent / PureWindowsPath(name).name
+    for file in overview.files(path.parent):
         if not file.is_file():
             raise InputError(
                 f"{path} is about the report {file.name}, which is not beside it. "

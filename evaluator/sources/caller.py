@@ -167,6 +167,8 @@ class Caller:
         if answer is None or answer.status not in (401, 403):
             return ""
         if variable := self._proxy.config.upstream(name).api_key_env:
+            if not self._secrets.get(variable, "").strip():
+                return f" No key was sent, since {variable} is not set. Set it to the key."
             return f" Check the key in {variable}."
         return " Name its key's variable in `api_key_env`."
 

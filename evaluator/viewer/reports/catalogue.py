@@ -13,12 +13,12 @@ from ....store.userfiles.text import read_text
 from ....traffic.errors import InputError
 from ....traffic.text import count
 from ...comparison.confounders import Labelled, has_metric
-from ...comparison.files import instant, time_of
 from ...reports.find import is_other_result
 from ...reports.load import load_versions
 from ...reports.model import JudgementsUsed, Report
 from ...reports.sources import Sources
 from ...reports.summary import Summary
+from ...reports.times import instant, time_of
 from ...workflows.experiment import ExperimentReport
 from ..workspace import Workspace, state_of
 

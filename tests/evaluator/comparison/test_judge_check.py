@@ -4,13 +4,14 @@ import csv
 import json
 from pathlib import Path
 from random import Random
+from statistics import NormalDist
 
 import pytest
 
 from ragsnap import evaluator
 from ragsnap.evaluator.comparison.attribution import attribute
 from ragsnap.evaluator.comparison.verdict import compare
-from ragsnap.evaluator.judgements.sample import Sample
+from ragsnap.evaluator.judgements.sample import Sample, lot
 from ragsnap.evaluator.judgements.sample_rows import JudgeAgreement
 from support.checked import JUDGED, POOLED, World, answered, answers, pages, ranked
 from support.command import ragsnap
@@ -34,6 +35,76 @@ def graded(world, cases=20, **fill):
     ragsnap("sample", *files, "-n", cases)
     world.fill_in(**fill)
     return files
+
+
+def test_a_sheet_keeps_its_size_and_kinds_of_row_unless_more_is_asked_for():
+    world = flattered()
+    for result in (result for side in world.versions for result in side.report.results):
+        result.built_in["grounded"] = 1.0
+    files = saved(world.versions, "reports")
+    ragsnap("sample", *files, "-n", 12, *BY_ANSWERS)
+    world.fill_in()
+    before = Path("sample.csv").read_bytes()
+    for flags in ((), BY_ANSWERS, ("-n", 12)):
+        again = ragsnap("sample", *files, *flags).out
+        assert "12 of 60 cases, added 0 rows" in again and "agree on" in again
+    assert Path("sample.csv").read_bytes() == before
+    assert ragsnap("sample", *files, "--metric", "grounded", "--json").json["added"] == 24
+    assert ragsnap("sample", *files, "-n", 20, *BY_ANSWERS, "--json").json["added"] == 16
+    assert ragsnap("sample", *files, "--json").json["added"] == 0
+    assert ragsnap("sample", *files, "-o", "new.csv", "--json").json["cases"] == 50
+
+
+def test_a_sample_is_never_taken_for_judgements():
+    files = graded(pages(Random(1), 30), 10)
+    before = Path("sample.csv").read_bytes()
+    write("cases.yaml", "[{id: c1, prompt: Frage c1, expected_documents: [a]}]")
+    with StandInJudge(lambda *_: {"reason": "", "grade": 1}) as model:
+        model.configure()
+        for command in (
+            ("pool", *files, "-o"),
+            ("judge",),
+            ("eval", "cases.yaml", "--function", "os:getcwd", "--judgements"),
+        ):
+            assert "columns of a sample" in ragsnap(*command, "sample.csv", status=2).err
+    assert Path("sample.csv").read_bytes() == before
+
+
+def test_the_worked_example_of_the_docs_is_what_compare_gives():
+    page = Path(__file__).parents[3] / "docs/explanation/statistics.md"
+    order = sorted((f"c{n}" for n in range(24)), key=lambda case: lot(0, case))
+    pairs = [(1, 1)] * 4 + [(0, 0), (0, 1)] * 2 + [(1, 0)]
+    # Three of the settled cases are in the sample of twelve.
+    cases = [None] * 3 + pairs + [(1, 0)] * 4 + [(0, 0)] * 2 + [None] * 6
+    old = [answered(name, "nein", 0) for name in order]
+    new = [
+        answered(name, name, case[0]) if case else answered(name, "nein", 0)
+        for name, case in zip(order, cases, strict=True)
+    ]
+    truth = {name: case[1] for name, case in zip(order, cases, strict=True) if case} | {"nein": 0}
+    world = World([version("alt", old, **JUDGED), version("neu", new, **JUDGED)], truth)
+    (found,) = compare(world.versions, "answer_judged", sample=world.sample(12)).comparisons
+
+    n, m, total, u, z = 9, 6, 24, 4 / 6, 1.959964
+    weight = (1 + 4 - 5 * 6 / 9) / (1 + 5 - 5 * 5 / 9)
+    rest = 6 / 9 + weight * (u - 5 / 9)
+    steps, ends, ps = [weight, rest], [], []
+    for k in (0, z**2):
+        g = [y + weight * (u - f) for f, y in pairs]
+        a = sum(g) / (n + k)
+        c = (6 + m * a) / (total + k)
+        s = ((sum(each**2 for each in g) + k) / (n + k) - a**2) * n / (n - 2)
+        q = 6 + k + m * (6 + k) / (n + k)
+        of_judge = s * m**2 * (1 / (n + k) + 1 / m) / (total + k) ** 2
+        e = ((q / (total + k) - c**2) / (total + k) + of_judge) ** 0.5
+        steps += a, c, s, q, e
+        ends += c - z * e, c + z * e
+        ps.append(2 * NormalDist().cdf(-c / e))
+    by_hand = (6 + m * rest) / total, min(ends), max(ends), max(ps)
+    assert (found.delta, found.low, found.high, found.p) == pytest.approx(by_hand, abs=1e-6)
+    printed = [f"| {step:.3f} |" for step in steps] + [f"{100 * x:+.1f}" for x in by_hand[:3]]
+    text = page.read_text(encoding="utf-8")
+    assert [each for each in (*printed, f"{found.p:.4f}") if each not in text] == []
 
 
 def checked(files, *flags):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ragsnap.evaluator.judge.client import Budget, Judge, Question, Unanswered
 from ragsnap.proxy.config import load_config
 from ragsnap.store.lock import WriteLock
-from ragsnap.traffic.errors import InputError
+from ragsnap.traffic.errors import CheckFailed, InputError
 from support.command import ragsnap
 from support.judge import StandInJudge, completion
 
@@ -204,6 +204,43 @@ def test_a_stopped_model_leaves_only_new_questions_unanswered(model):
     judge = Judge(config)
     new, old = ask(judge, "bb", "a")
     assert (old.grade, judge.spent.calls) == (1, 0) and "Is it running?" in new.reason
+    assert "export" not in new.reason
+
+
+def test_one_who_has_neither_model_nor_answers_hears_of_the_export(model):
+    config = model.configure()
+    model.stop()
+    for _ in range(2):  # The first try leaves an empty snapshot.
+        (reply,) = ask(Judge(config), "a")
+        assert "Is it running?" in reply.reason and "snapshot export judge" in reply.reason
+
+
+@pytest.mark.parametrize(
+    ("key", "words"), [("", "LLM_KEY is not set"), ("sk-0123456789", "Check the key in LLM_KEY")]
+)
+def test_a_missing_key_is_told_from_a_wrong_one(model, monkeypatch, key, words):
+    monkeypatch.setenv("LLM_KEY", key)
+    model.answer = lambda *_: 401
+    (reply,) = ask(Judge(model.configure(upstream={"api_key_env": "LLM_KEY"})), "a")
+    assert words in reply.reason and "snapshot export judge" in reply.reason
+
+
+def test_an_only_export_is_read_by_its_snapshots_name_and_never_changed(model):
+    ask(Judge(model.configure()), "a")
+    ragsnap("snapshot", "export", "judge")
+    shutil.rmtree("snapshots")
+    (export,) = Path().glob("judge-*.ragsnap")
+    folder = load_config().folder
+    assert folder.find("judge") == export
+    assert folder.find("judge", may_be_new=True) == folder.place("judge")
+    with pytest.raises(InputError, match="is an export of it"):
+        folder.find("judge", to_change=True)
+    shutil.copy(export, "judge-0123456789ab.ragsnap")
+    with pytest.raises(InputError, match="These are exports"):
+        folder.find("judge")
+    export.unlink()
+    with pytest.raises(CheckFailed, match="0123456789ab"):
+        folder.find("judge")
 
 
 @pytest.mark.parametrize(

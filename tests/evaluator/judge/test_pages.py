@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ragsnap.evaluator.judgements.cells import MOST_CHARACTERS
+from ragsnap.evaluator.judgements.sheet import Sheet
 from ragsnap.evaluator.judgements.texts import best_text
 from ragsnap.store.documents import PageText, TextKind
 from support.command import RAGSNAP, ragsnap
@@ -91,6 +92,23 @@ def test_a_page_that_the_judge_likes_does_not_outrank_the_expected_one(pooled):
     write("ranked.py", "def best(p): return ['own.md', 'good.md']\n")
     (result,) = evaluated("--function", "ranked:best", "--judgements", SHEET)["results"]
     assert result["ndcg"] == 1
+
+
+@pytest.mark.parametrize("row", [{"same_as": "own.md"}, {"document": "own.md"}])
+def test_a_person_may_give_an_expected_page_the_3_that_it_counts_as(pooled, row):
+    ragsnap("judge", SHEET)
+    judged, found = SHEET.read_bytes(), []
+    for grade in ("1", "3", "2"):
+        SHEET.write_bytes(judged)
+        sheet = Sheet.open(SHEET)
+        sheet.write(list(rows()).index("bare.md"), grade=grade, **row)
+        sheet.save()
+        if grade != "2":
+            report = scored()
+            found.append((report["judgements"]["hash"], report["results"][0]["ndcg"]))
+    assert found[0] == found[1]
+    flags = "--function=pipeline:new_secret", "--judgements", SHEET
+    assert "has the grade 2" in ragsnap("eval", "cases.yaml", *flags, status=2).err
 
 
 def test_the_budget_goes_to_the_most_decisive_and_the_rest_resumes(model, pooled):

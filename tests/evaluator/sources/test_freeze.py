@@ -109,4 +109,4 @@ def test_a_page_that_the_vendor_will_not_read_is_dead_but_a_refused_key_stops(
     if is_dead:
         assert (frozen["deadPages"], frozen.get("stopped")) == ([found[0]["url"]], None)
     else:
-        assert "Check the key" in frozen["stopped"]
+        assert "_API_KEY is not set" in frozen["stopped"]
