@@ -223,7 +223,7 @@ def test_an_experiment_finds_a_teammates_export(service, place):
     replayed = experiment(MATRIX)
     assert f"{name} is used" in replayed.err
     assert replayed.json["snapshotId"] == recorded["snapshotId"]
-    assert f"{name} is an export" in ragsnap("snapshot", "show", "s", status=2).err
+    assert f"{name} is used" in ragsnap("snapshot", "show", "s").err
 
     shutil.copy(Path(place, name), other := "s-0123456789ab.ragsnap")
     asked = experiment(MATRIX, status=2).err
