@@ -31,36 +31,44 @@ _EXCHANGES = (
     " body BLOB NOT NULL, chunks TEXT, provisional INTEGER NOT NULL, recorded_at INTEGER NOT NULL,"
     "{} PRIMARY KEY (key, position)) WITHOUT ROWID"
 )
+_SHORTCUTS = ("fingerprint BLOB", "outline BLOB")  # See `traffic.shortcuts`.
 # The columns that each format added to `exchanges`.
 _ADDED = {
     1: (),
     2: ("milliseconds INTEGER", "utc_offset INTEGER", "versions TEXT"),
-    3: ("runs TEXT", "context TEXT", "microsecond INTEGER"),
+    3: ("runs TEXT", "context TEXT", "microsecond INTEGER", *_SHORTCUTS),
 }
+# A query that is to use the second index must repeat this condition.
+IS_OUTLINED = "outline IS NOT x'01'"
+_INDEXES = (  # of format 3
+    "CREATE INDEX by_fingerprint ON exchanges (fingerprint) WHERE fingerprint IS NOT NULL",
+    f"CREATE INDEX by_outline ON exchanges (upstream, outline) WHERE {IS_OUTLINED}",
+)
 
 
 def _added(after: int, up_to: int = FORMAT_VERSION) -> list[str]:
     return [column for version in range(after + 1, up_to + 1) for column in _ADDED[version]]
 
 
-_SCHEMAS = {
+_SCHEMAS: dict[int, tuple[str, ...]] = {
     version: (*_COMMON_TABLES, _EXCHANGES.format("".join(f" {c}," for c in _added(1, version))))
     for version in _ADDED
 }
+_SCHEMAS[3] += _INDEXES
 SCHEMA = _SCHEMAS[FORMAT_VERSION]
 
 
 def upgrade(version: int) -> list[str]:
     """Return the SQL that gives a file today's format. It rewrites no row, so it is quick."""
     columns = [f"ALTER TABLE exchanges ADD COLUMN {column}" for column in _added(version)]
-    return [*columns, f"PRAGMA user_version={FORMAT_VERSION}"] if columns else []
+    return [*columns, *_INDEXES, f"PRAGMA user_version={FORMAT_VERSION}"] if columns else []
 
 
 FORMAT_1_COLUMNS = (
     "key, position, upstream, method, target, request_headers, request_body, status, headers,"
     " body, chunks, provisional, recorded_at"
 )
-_NOTES = [column.partition(" ")[0] for column in _added(1)]
+_NOTES = [column.partition(" ")[0] for column in _added(1) if column not in _SHORTCUTS]
 NOTE_COLUMNS = ", ".join(_NOTES)
 # Joined to `exchanges`, this gives an older table the columns that it lacks, as nulls, and leaves
 # the others as they are. So one query reads every format, even if a recorder upgrades the file.

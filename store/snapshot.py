@@ -9,13 +9,15 @@ from typing import Any, Self
 from ..traffic import limits
 from ..traffic.bodies import as_text
 from ..traffic.errors import InputError
-from ..traffic.messages import Exchange
+from ..traffic.messages import Exchange, Shortcuts
+from ..traffic.shortcuts import FINGERPRINT_BYTES, METHOD, sealed
 from ..traffic.upstream import StoredUpstream
 from . import codec, short_reads
 from .packing.bodies import BODY, PackedBody, base_hash, unpack
 from .rows import Entry, RequestRow, ResponseRow, Stored, Totals, Variant
 from .schema import (
     ID_LINE,
+    IS_OUTLINED,
     LINE,
     NOTE_COLUMNS,
     READ_ERRORS,
@@ -59,6 +61,7 @@ class Snapshot:
         self._db.execute("PRAGMA busy_timeout=0")  # `short_reads.execute` does the waiting.
         self._waits = True
         self._is_steady = False
+        self._has_shortcuts = self._rows("PRAGMA user_version")[0][0] >= 3
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +100,38 @@ class Snapshot:
     def version(self) -> int:
         """Return a number that changes whenever another connection has committed."""
         return int(self._rows("PRAGMA data_version")[0][0])
+
+    def _shortcut_rows(self, sql: str, *values: object) -> list[Any]:
+        return self._rows(sql, *values) if self._has_shortcuts else []
+
+    def has_fingerprints(self) -> bool:
+        return bool(self._shortcut_rows("SELECT 1 FROM exchanges WHERE fingerprint > x'' LIMIT 1"))
+
+    def key_by_fingerprint(self, fingerprint: bytes) -> bytes | None:
+        """Return the key of the request that has these bytes, if its row is as it was written."""
+        start = fingerprint[:FINGERPRINT_BYTES]
+        sql = "SELECT fingerprint, key FROM exchanges WHERE fingerprint BETWEEN ? AND ? LIMIT 1"
+        for value, key in self._shortcut_rows(sql, start, start.ljust(32, b"\xff")):
+            if isinstance(key, bytes) and value == sealed(fingerprint, key):
+                return key
+        return None
+
+    def has_all_outlines(self, upstream: str) -> bool:
+        """Tell whether `keys_by_outline` can be relied on for an upstream."""
+        sql = f"SELECT 1 FROM exchanges WHERE upstream = ? AND {IS_OUTLINED} AND outline"
+        lacking = ("IS NULL", f"< x'{METHOD.hex()}'", f">= x'{METHOD[0] + 1:02x}'")
+        return self._has_shortcuts and not any(
+            self._rows(f"{sql} {condition} LIMIT 1", upstream) for condition in lacking
+        )
+
+    def keys_by_outline(self, upstream: str, outline: bytes) -> list[bytes]:
+        sql = f"SELECT key FROM exchanges WHERE upstream = ? AND {IS_OUTLINED} AND outline = ?"
+        return [key for (key,) in self._shortcut_rows(sql, upstream, outline)]
+
+    def shortcuts(self, key: bytes, position: int) -> Shortcuts:
+        """Return an exchange's derived values, unchecked."""
+        sql = "SELECT fingerprint, outline FROM main.exchanges WHERE key = ? AND position = ?"
+        return Shortcuts(*next(iter(self._shortcut_rows(sql, key, position)), (None, None)))
 
     def has_values(self, columns: str) -> bool:
         """Tell whether any exchange has a value in one of these columns."""

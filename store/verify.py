@@ -7,6 +7,7 @@ from functools import cache
 from ..traffic.errors import InputError
 from ..traffic.key import Matcher
 from ..traffic.messages import Exchange
+from ..traffic.shortcuts import METHOD, derive
 from ..traffic.upstream import StoredUpstream
 from .schema import damaged, reading
 from .short_reads import SMALL_FILE_BYTES
@@ -52,7 +53,7 @@ def _check_structure(snapshot: Snapshot) -> None:
 
 
 def verified(snapshot: Snapshot) -> Iterator[Exchange]:
-    """Yield every exchange, after every check. Raise DamagedSnapshot at the first fault."""
+    """Yield every exchange, after checking it. Raise DamagedSnapshot at the first fault."""
     with reading(snapshot.path):
         _check_structure(snapshot)
         yield from consistent(snapshot.upstreams(), snapshot.exchanges())
@@ -61,7 +62,24 @@ def verified(snapshot: Snapshot) -> Iterator[Exchange]:
 def verify(snapshot: Snapshot) -> int:
     """Run every check, and return the number of exchanges."""
     with snapshot.steady():
-        return sum(1 for _ in verified(snapshot))
+        upstreams, number = snapshot.upstreams(), 0
+        for exchange in verified(snapshot):
+            _check_shortcuts(snapshot, exchange, upstreams[exchange.request.upstream])
+            number += 1
+        return number
+
+
+def _check_shortcuts(snapshot: Snapshot, exchange: Exchange, upstream: StoredUpstream) -> None:
+    """A value may be missing, or of another method. No copy takes these, so only `verify` looks."""
+    found = snapshot.shortcuts(exchange.key, exchange.position)
+    proper = cache(lambda: derive(exchange.key, exchange.request, upstream))
+    for column in ("fingerprint", "outline"):
+        value = getattr(found, column)
+        is_used = isinstance(value, bytes) and value.startswith(METHOD)
+        if is_used and value != getattr(proper(), column):
+            raise damaged(
+                snapshot.path, f"request {exchange.key.hex()[:12]} does not match its {column}"
+            )
 
 
 def screen(snapshot: Snapshot) -> None:

@@ -13,6 +13,7 @@ from ..traffic import limits
 from ..traffic.bodies import as_bytes
 from ..traffic.errors import InputError, RagsnapError
 from ..traffic.messages import Exchange
+from ..traffic.shortcuts import derive
 from ..traffic.upstream import StoredUpstream
 from . import codec
 from .files import publish, scratch_beside
@@ -78,6 +79,7 @@ class Packed:
             PackedBody.of(request.body, level),
             PackedBody.of(answer.body, level),
         )
+        shortcuts = exchange.shortcuts or derive(exchange.key, request, upstream)
         self.key = exchange.key
         self.position = exchange.position
         self.upstream = upstream
@@ -103,6 +105,8 @@ class Packed:
             codec.dump_marks(exchange.runs),
             codec.dump_context(exchange.context),
             codec.checked_microsecond(exchange.microsecond),
+            shortcuts.fingerprint,
+            shortcuts.outline,
         )
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -94,6 +94,14 @@ class Response:
 
 
 @dataclass(frozen=True, slots=True)
+class Shortcuts:
+    """A request's values in the two columns that `traffic.shortcuts` derives."""
+
+    fingerprint: bytes | None
+    outline: bytes | None
+
+
+@dataclass(frozen=True, slots=True)
 class Exchange:
     """A redacted request and one answer to it."""
 
@@ -110,6 +118,8 @@ class Exchange:
     runs: tuple[str, ...] = ()  # marks of the runs that got this answer, and not a rival
     context: Context | None = None  # None if it depended on nothing but its request
     microsecond: int | None = None  # within the second `recorded_at`; not in the id either
+    # Only a recorder has these at hand. Without them, whoever writes the exchange derives them.
+    shortcuts: Shortcuts | None = field(default=None, compare=False, repr=False)
 
     @property
     def moment(self) -> int:

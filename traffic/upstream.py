@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from hashlib import sha256
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -249,6 +250,15 @@ class StoredUpstream:
     def rules_text(self) -> str:
         return exact_json.dumps(self.rules.model_dump(mode="json"))
 
+    @cached_property
+    def matcher(self) -> Matcher:
+        """It knows the file's rules, and nothing of this machine."""
+        return Matcher(self.rules)
+
+    @cached_property
+    def rules_digest(self) -> bytes:
+        return sha256(self.rules_text.encode()).digest()
+
     @property
     def updated_rules(self) -> MatchRules:
         """Its rules, with what its preset has gained since it was recorded, for comparing.
@@ -347,7 +357,7 @@ class Service:
         has_batches = self.stored.batches or upstream.batches
         self.protocol: str | None = self.upstream.protocol or ("batch" if has_batches else None)
         # A newer preset, or the config, may know credentials that the file's rules do not.
-        self._knows_more = secret["credentials"] != rules.credentials
+        self.knows_more = secret["credentials"] != rules.credentials
         self._knows_more_headers = secret["credentials"].headers != rules.credentials.headers
 
     def tolerance(self, request: Request) -> Tolerance:
@@ -374,7 +384,7 @@ class Service:
         # What was recorded before a credential was recognised has that credential in its key.
         older = identity
         changed = (identity.request.target, identity.request.body) != (request.target, request.body)
-        if self._knows_more_headers or (self._knows_more and changed):
+        if self._knows_more_headers or (self.knows_more and changed):
             older = self.file_matcher.identify(request, repeat)
         keys = identity.key, older.key, identity.other_key, older.other_key
         return LookupKeys(identity, tuple(dict.fromkeys(filter(None, keys))))

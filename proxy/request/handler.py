@@ -122,7 +122,9 @@ class RequestHandler:
                 question = KeyInput(
                     service, name, run.plan.repeat, client.method, target, headers, body
                 )
-                asked = self._keys.recall(question) or await self._keys.identify(question)
+                asked = self._keys.recall(question) or await self._keys.identify(
+                    question, run.snapshot
+                )
             except (Failure, RagsnapError) as error:
                 decision = _unreadable(client, service, as_failure(error))
             else:

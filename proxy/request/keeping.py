@@ -11,11 +11,13 @@ from ...traffic.context import FINGERPRINT, Context, Role
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.inexact.clock import Moment
-from ...traffic.messages import MICROSECONDS, Exchange, Response, header
+from ...traffic.messages import MICROSECONDS, Exchange, Response, Shortcuts, header
 from ...traffic.quality import Quality
+from ...traffic.shortcuts import NO_OUTLINE, sealed_fingerprint
 from ...traffic.vary import varied
 from ..history import Served, Turn
 from .call import Call, Decision, Failure, Kept
+from .inexact import stored_outline_of
 from .judging import judge, judged, stored_verdict
 from .source import Source
 from .threads import off_loop_if_large
@@ -222,7 +224,16 @@ async def _exchange(call: Call, answer: Response, seconds: float, *, provisional
         utc_offset=Moment.at(second).utc_offset,
         microsecond=microsecond,
         versions=(version,) if version else (),
+        shortcuts=await off_loop_if_large(len(call.keyed.request.body), lambda: _shortcuts(call)),
     )
+
+
+def _shortcuts(call: Call) -> Shortcuts:
+    """An item of a batch is never asked as it is stored, and its body as sent is not at hand."""
+    service = call.service
+    is_screened = call.client is not None and not service.knows_more
+    fingerprint = sealed_fingerprint(call.keyed, service.stored) if is_screened else None
+    return Shortcuts(fingerprint, stored_outline_of(call) or NO_OUTLINE)
 
 
 async def _keep(

@@ -5,10 +5,12 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple
 
-from ...traffic import limits
+from ...store.served.snapshot import ServedSnapshot
 from ...traffic.bodies import as_text
 from ...traffic.messages import UPSTREAM_NAME, Request
+from ...traffic.shortcuts import unread
 from ...traffic.upstream import LookupKeys, Service
+from .threads import off_loop_if_large
 
 _REMEMBERED_REQUESTS = 12_000
 _REMEMBERED_BYTES = 2048
@@ -26,12 +28,14 @@ class KeyInput(NamedTuple):
     headers: tuple[tuple[bytes, bytes], ...]  # only those that the matcher reads
     body: bytes
 
-    def identify(self) -> LookupKeys:
+    def request(self) -> Request:
         headers = tuple([(as_text(name).lower(), as_text(value)) for name, value in self.headers])
         mistyped = not self.service.known and UPSTREAM_NAME.fullmatch(self.name)
         upstream = self.name if mistyped else self.service.name
-        request = Request(upstream, self.method, self.target, headers, self.body)
-        return self.service.identify(request, self.repeat)
+        return Request(upstream, self.method, self.target, headers, self.body)
+
+    def identify(self) -> LookupKeys:
+        return self.service.identify(self.request(), self.repeat)
 
     def size(self) -> int:
         headers = sum([len(value) + _HEADER_BYTES for _, value in self.headers])
@@ -39,7 +43,7 @@ class KeyInput(NamedTuple):
 
 
 class Keys:
-    """A request that comes again need not be parsed again.
+    """A request that comes again, or that the snapshot holds, need not be parsed again.
 
     A small body is remembered as it is, and a larger one by its hash.
     """
@@ -50,23 +54,23 @@ class Keys:
     def recall(self, question: KeyInput) -> LookupKeys | None:
         return self._recent.get(question) if len(question.body) <= _REMEMBERED_BYTES else None
 
-    async def identify(self, question: KeyInput) -> LookupKeys:
+    async def identify(self, question: KeyInput, snapshot: ServedSnapshot | None) -> LookupKeys:
         body = question.body
-        may_inflate = any(name.lower() == b"content-encoding" for name, _ in question.headers)
-        if len(body) > limits.INLINE_BYTES or may_inflate:
-            return await asyncio.to_thread(question.identify)
+        if any(name.lower() == b"content-encoding" for name, _ in question.headers):
+            return await asyncio.to_thread(question.identify)  # It may inflate to any size.
         if len(body) <= _REMEMBERED_BYTES:
             asked = question.identify()
             self._remember(question, question.size(), asked)
             return asked
 
         head = question._replace(body=b"")
-        place = head, sha256(body).digest()
-        if known := self._recent.get(place):
+        digest = await off_loop_if_large(len(body), lambda: sha256(body).digest())
+        if known := self._recent.get((head, digest)):
             return _with_body(known, body)
-        asked = question.identify()
+        stored = None if snapshot is None else await _by_bytes(question, digest, snapshot)
+        asked = stored or await off_loop_if_large(len(body), question.identify)
         if asked.identity.sent is None and asked.identity.request.body == body:
-            self._remember(place, head.size(), _with_body(asked, b""))
+            self._remember((head, digest), head.size(), _with_body(asked, b""))
         return asked
 
     def _remember(
@@ -76,6 +80,18 @@ class Keys:
             if len(self._recent) >= _REMEMBERED_REQUESTS:
                 self._recent.clear()
             self._recent[place] = asked
+
+
+async def _by_bytes(
+    question: KeyInput, digest: bytes, snapshot: ServedSnapshot
+) -> LookupKeys | None:
+    """A body that the file holds byte for byte has been screened and keyed already."""
+    if not snapshot.has_fingerprints:
+        return None
+    found = unread(question.service, question.request(), question.repeat, digest)
+    if found is None or (key := snapshot.key_by_fingerprint(found.fingerprint)) is None:
+        return None
+    return await off_loop_if_large(len(question.body), lambda: found.with_key(key))
 
 
 def _with_body(asked: LookupKeys, body: bytes) -> LookupKeys:

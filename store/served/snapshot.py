@@ -72,6 +72,8 @@ class ServedSnapshot:
             self._scanner = on_failure.enter_context(Snapshot(path))
             self.name = self._file.name
             self.sealed = self._file.sealed
+            # If not, as in a new file or an old one, a request spends no time on looking.
+            self.has_fingerprints = self._file.has_fingerprints()
             if self.sealed:
                 screen(self._scanner)
             self._version = self._file.version()
@@ -192,6 +194,12 @@ class ServedSnapshot:
         if alone and not stored.provisional and _cost(stored) <= self._cache.maxsize:
             self._cache[key] = stored
         return stored
+
+    def key_by_fingerprint(self, fingerprint: bytes) -> bytes | None:
+        """This never waits or fails, since the caller can compute any key itself."""
+        with suppress(RagsnapError):
+            return self._file.key_by_fingerprint(fingerprint)
+        return None
 
     async def at(self, key: bytes, position: int) -> Stored:
         """Return an answer that `variants` has listed."""

@@ -81,12 +81,12 @@ def _scanned(text: str) -> _Scan:
     return _Scan(len(text), tuple(mentions(text)))
 
 
-def _mentions(text: str) -> Sequence[Mention]:
+def kept_mentions(text: str) -> Sequence[Mention]:
     return _scanned(text).mentions if len(text) > _SHORT else mentions(text)
 
 
 def _days_by_spelling(text: str) -> dict[str, tuple[Day, ...]]:
-    return {text[each.start : each.end]: each.days for each in _mentions(text) if each.days}
+    return {text[each.start : each.end]: each.days for each in kept_mentions(text) if each.days}
 
 
 def _without_dates(
@@ -94,7 +94,7 @@ def _without_dates(
 ) -> tuple[list[str], list[Dated]]:
     """Return the text between the dates, with each date's kind in its place, and the dates."""
     rest, dates, done = [], [], 0
-    for mention in _mentions(text):
+    for mention in kept_mentions(text):
         spelling = text[mention.start : mention.end]
         rest += [text[done : mention.start], mention.kind]
         whole = mention if mention.days else mention._replace(days=days.get(spelling, ()))
