@@ -1,4 +1,4 @@
-"""`pytest --ragsnap-prune`: a plugin that the fixture's plugin loads for that flag.
+"""`pytest --ragsnap-prune`: a plugin that `pytest_plugin` loads for that flag.
 
 Each process notes what its tests look up, and sends that along with their reports. So under xdist
 only the controller prunes, once every test has ended.

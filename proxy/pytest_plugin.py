@@ -45,22 +45,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--ragsnap-snapshot", help="one snapshot for all tests (default: one for each test)"
     )
     group.addoption("--ragsnap-config", help="default: ragsnap.yaml in pytest's root folder")
-    group.addoption(
-        "--ragsnap-prune",
-        action="store_true",
-        help="after recording, list the exchanges that no test used, and offer to remove them",
-    )
-    group.addoption("--ragsnap-yes", action="store_true", help="prune without asking")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "ragsnap(snapshot, **options): arguments for the ragsnap fixture's Session"
     )
-    if config.getoption("ragsnap_prune"):
-        if config.getoption("ragsnap_mode") != "record":
-            raise pytest.UsageError("--ragsnap-prune changes snapshots. Add --ragsnap-mode=record.")
-        config.pluginmanager.import_plugin("ragsnap.cli.pytest_prune")
 
 
 @pytest.fixture(autouse=True)
@@ -138,7 +128,7 @@ def ragsnap(request: pytest.FixtureRequest) -> Iterator["Session"]:
                 allow_misses = arguments.pop("allow_misses", False)
                 session = stack.enter_context(Session(**arguments, allow_misses=True))
                 request.node.stash[_SESSION] = session
-                if request.config.getoption("ragsnap_prune"):
+                if request.config.getoption("ragsnap_prune", False):
                     request.node.stash[OPENED] = _opened(request.node, session, arguments)
             except RagsnapError as error:
                 # Under xdist, tests that share a snapshot take turns at recording.

@@ -79,7 +79,7 @@ def project(upstream, monkeypatch):
 
 
 def pytest_says(*flags, answer=""):
-    command = sys.executable, "-m", "pytest", "-p", "xdist", "-p", "ragsnap.proxy.pytest_plugin"
+    command = sys.executable, "-m", "pytest", "-p", "xdist", "-p", "ragsnap.cli.pytest_plugin"
     done = subprocess.run([*command, *flags], capture_output=True, text=True, input=answer)
     assert "INTERNALERROR" not in done.stdout and "Traceback" not in done.stderr, done.stderr
     return done.stdout + done.stderr

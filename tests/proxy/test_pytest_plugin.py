@@ -36,7 +36,7 @@ def test_the_pytest_plugin_records_and_replays_under_xdist_and_fails_on_a_miss(
     upstream, monkeypatch
 ):
     def pytest_says(*flags):
-        plugins = "-p", "xdist", "-p", "ragsnap.proxy.pytest_plugin"
+        plugins = "-p", "xdist", "-p", "ragsnap.cli.pytest_plugin"
         return subprocess.run(
             [sys.executable, "-m", "pytest", *plugins, *flags], capture_output=True, text=True
         ).stdout
@@ -81,7 +81,7 @@ def test_firecrawls_sdk_is_frozen_though_it_reads_no_base_url(standin, monkeypat
     write("ragsnap.yaml", f"upstreams: {{firecrawl: '{service.url}'}}")
     write("test_user.py", FIRECRAWL)
     for mode in ("record", "replay"):
-        flags = "-p", "ragsnap.proxy.pytest_plugin", f"--ragsnap-mode={mode}"
+        flags = "-p", "ragsnap.cli.pytest_plugin", f"--ragsnap-mode={mode}"
         done = subprocess.run([sys.executable, "-m", "pytest", *flags], capture_output=True)
         assert b"1 passed" in done.stdout, done.stdout.decode()
     assert len(service.seen) == 1
