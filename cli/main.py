@@ -1,5 +1,6 @@
 """The `ragsnap` command."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -29,6 +30,14 @@ from .output import log_to_stderr, note, show
 
 
 class _Main(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Run as the program. Collecting among modules took a fifth of a short command's time."""
+        gc.set_threshold(100_000, 20, 100)
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            gc.freeze()
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

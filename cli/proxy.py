@@ -162,14 +162,17 @@ def run(
     from ..proxy import monitoring
     from ..proxy.config import load_config
     from ..proxy.history import command_mark
-    from ..proxy.process import run_async, run_command
+    from ..proxy.intercept.roots import import_aiohttp_without_roots
     from ..proxy.runs import first_plan
-    from ..proxy.server import Options, Proxy
 
     config = load_config(
         config_path, upstreams=upstreams, mode=mode, snapshot=snapshot, sites=sites
     )
     plan = first_plan(config, live, approximate=approximate, mark=command_mark(command))
+    import_aiohttp_without_roots()  # after the plan, whose download from S3 may need them
+    from ..proxy.process import run_async, run_command
+    from ..proxy.server import Options, Proxy
+
     chosen = Options(intercept=True, observer=monitoring.text_line if verbose else None)
     result = run_async(run_command(Proxy.private(config, plan, chosen), command))
     if as_json:

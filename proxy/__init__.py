@@ -7,6 +7,7 @@ variables that point a pipeline at it.
 Every request belongs to a run (`runs`), which has its own modes and snapshot. The files of
 `request/` take one request from its address to its reply, starting at `request.handler`. The
 outcome lands in the run's `ledger`, whose frozen copy is a `receipt`, and `monitoring` logs it.
+`metrics` counts it for Prometheus.
 
 Three folders add to that path:
 

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -37,6 +37,7 @@ class Options:
     token: str | None = None
     max_calls: int | None = None
     observer: Observer | None = None
+    metrics: bool = True
 
 
 class Proxy:
@@ -57,12 +58,17 @@ class Proxy:
         self.upstreams = UpstreamClient(config, options.max_calls)
         modes = Modes(config)
         self._mcp = Mcp(modes, self.upstreams, config)
+        control = Control(config, self.runs, self.token, self.addresses)
+        if options.metrics:
+            from .metrics import Metrics
+
+            control.metrics = Metrics()
         self._handler = RequestHandler(
             Gate(self._host, config.access_key),
             self.runs,
             {None: modes, "batch": Batches(modes), "mcp": self._mcp, "site": Sites(modes, config)},
             self.upstreams,
-            Control(config, self.runs, self.token, self.addresses),
+            control,
             paced=options.paced,
             observer=options.observer,
         )
@@ -84,6 +90,7 @@ class Proxy:
         for a service that expects them. It stops without waiting, since its owner has waited for
         the last receipt.
         """
+        options = replace(options or Options(), metrics=at_listen)  # Nobody scrapes a free port.
         proxy = cls(config if at_listen else config.private(), plan, options)
         proxy.impatient.set()
         return proxy

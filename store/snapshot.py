@@ -48,6 +48,7 @@ _SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} T
 FIND = f"SELECT {_ANSWER}, a.data, {LINE} {_AT_POSITION}"
 _FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {LINE} {_AT_POSITION}"
 
+_FEW_PAGES = 256  # Such a file is read faster whole than in slices.
 LAST = 1 << 62  # This position is past the end of every sequence.
 
 
@@ -389,8 +390,9 @@ class Snapshot:
             f"SELECT coalesce(group_concat({ID_LINE}, ''), '') FROM exchanges {WITH_NOTES}"
             " WHERE key >= ? AND key < ?"
         )
+        [(pages,)] = self._rows("PRAGMA page_count")
         with reading(self.path):
-            for low, high in key_ranges():
+            for low, high in key_ranges(1 if pages <= _FEW_PAGES else 256):
                 [(text,)] = self._rows(sql, low, high)
                 # The copy is made after the read, so it knows of every write that the rows show.
                 changed = {

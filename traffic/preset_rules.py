@@ -15,9 +15,10 @@ _SINGLE_VALUES = {"error_body", "price", "rate", "token_prices", "unordered_line
 _PRESETS = files(__package__) / "presets"
 
 
-def preset_names() -> list[str]:
+@cache
+def preset_names() -> tuple[str, ...]:
     names = (entry.name.removesuffix(".yaml") for entry in _PRESETS.iterdir())
-    return sorted(name for name in names if not name.startswith("_"))
+    return tuple(sorted(name for name in names if not name.startswith("_")))
 
 
 @cache

@@ -1,9 +1,10 @@
 """An upstream's rules: as the config has them, as a snapshot stores them, and both together."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -229,7 +230,13 @@ def completed(name: str, own: Upstream, file: PresetFile | None = None) -> Upstr
         shared = file.model_dump(mode="json", exclude_unset=True, exclude={"extends"})
     preset = None if preset == "none" else preset
     written = own.model_dump(mode="json", exclude_unset=True)
-    return Upstream.model_validate(with_preset(preset, written, shared) | {"preset": preset})
+    return _validated(json.dumps(with_preset(preset, written, shared) | {"preset": preset}))
+
+
+@lru_cache(maxsize=256)
+def _validated(rules: str) -> Upstream:
+    """Each test of a suite reads the config again, and checking a preset takes milliseconds."""
+    return Upstream.model_validate(json.loads(rules))
 
 
 @cache
@@ -332,8 +339,12 @@ class Service:
         upstream = local or of_file
         own_rules = upstream.matching()
         self.stored = stored or StoredUpstream(name, upstream.preset, own_rules)
-        ours = StoredUpstream(name, upstream.preset, own_rules).updated_rules.for_keys()
-        self.rules_differ = local is not None and ours != self.stored.updated_rules.for_keys()
+        ours = StoredUpstream(name, upstream.preset, own_rules)
+        self.rules_differ = (
+            local is not None
+            and ours != self.stored
+            and ours.updated_rules.for_keys() != self.stored.updated_rules.for_keys()
+        )
 
         # The file's rules decide the key. Redaction applies both.
         rules = self.stored.rules

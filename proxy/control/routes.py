@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
@@ -18,7 +18,6 @@ from ...traffic.errors import InputError, RagsnapError
 from ...traffic.rules import Model
 from ..child import Addresses
 from ..config import Config, Mode
-from ..monitoring import Metrics
 from ..request.access import is_loopback, matches
 from ..request.call import Failure
 from ..request.replies import json_reply
@@ -27,6 +26,9 @@ from .calls import KEPT_REQUESTS, EndedRun, OtherRun, Overview, Switched
 from .directions import directions
 from .recent import RecentRequests
 from .restart import restart_commands
+
+if TYPE_CHECKING:
+    from ..metrics import Metrics
 
 CONTROL_PREFIX = "/_ragsnap/"
 _LISTED_RUNS = 20
@@ -60,7 +62,7 @@ class Control:
         self, config: Config, runs: Runs, token: str, addresses: Callable[[], Addresses]
     ) -> None:
         self._config, self._runs, self._token, self._addresses = config, runs, token, addresses
-        self.metrics = Metrics()
+        self.metrics: Metrics | None = None
         self.recent = RecentRequests()
         self._stamps: WeakKeyDictionary[Run, str] = WeakKeyDictionary()
 
@@ -75,7 +77,7 @@ class Control:
                 "the control API needs its token. Work in the proxy's folder, or set RAGSNAP_TOKEN."
             )
             raise Failure(401, "token", message)
-        if route == ["metrics"]:
+        if route == ["metrics"] and self.metrics is not None:
             return web.Response(
                 text=self.metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4"}
             )

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from .roots import named_roots, usual_roots
+from .roots import bundle, named_roots, usual_roots
 
 _LIFETIME = timedelta(days=90)
 _KEPT_CONTEXTS = 256
@@ -117,12 +117,11 @@ class Authority:
         path = self._folder / "trusted.pem"
         # Tunnelled hosts show their own certificates, so the child must trust what it did before.
         files = [] if path.exists() else usual_roots(filter(None, [*named_roots(), ca_file]))
-        usual = b"\n".join(file.read_bytes() for file in files)
         public = self._key.public_key().public_bytes(
             serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
         )
         # Chromium takes no file of roots, but the hash of a key. browser.cjs reads this comment.
         comment = b"\n# ragsnap server key: %s\n" % b64encode(sha256(public).digest())
         with path.open("ab") as file:
-            file.write(usual + comment + self.root)
+            file.write(bundle(files) + comment + self.root)
         return path

@@ -2,13 +2,17 @@
 
 import logging
 import os
+import re
 import ssl
 from collections.abc import Iterable
+from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 
 from ...traffic.errors import InputError
 
 _log = logging.getLogger("ragsnap")
+_PEM_BLOCK = re.compile(rb"-----BEGIN [A-Z0-9 ]+-----[^-]*-----END [A-Z0-9 ]+-----")
 
 # No two HTTP libraries agree on where to look for an authority.
 TRUST_VARIABLES = (
@@ -38,6 +42,39 @@ def usual_roots(named: Iterable[Path]) -> list[Path]:
     system = Path(ssl.get_default_verify_paths().openssl_cafile)
     files = dict.fromkeys([*named, Path(certifi.where()), system])
     return [file for file in files if file.is_file()]
+
+
+def bundle(files: Iterable[Path]) -> bytes:
+    """Join files of roots, with each certificate once: every new client parses them all."""
+    return _without_repeats(b"\n".join(file.read_bytes() for file in files))
+
+
+@lru_cache(maxsize=1)
+def _without_repeats(pem: bytes) -> bytes:
+    seen = set()
+
+    def once(block: re.Match[bytes]) -> bytes:
+        content = b"".join(block[0].split())
+        is_new = content not in seen
+        seen.add(content)
+        return block[0] if is_new else b""
+
+    return _PEM_BLOCK.sub(once, pem)
+
+
+def import_aiohttp_without_roots() -> None:
+    """Spare a process that is only a proxy the roots that aiohttp loads, twice, on its import.
+
+    The proxy's own requests have those of `trusting`.
+    """
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        import_module("aiohttp")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        if before is not None:
+            os.environ["SSL_CERT_FILE"] = before
 
 
 def check_ca_file(ca_file: Path) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -56,10 +57,13 @@ class RequestHandler:
         self._control = control
         self._paced = paced
         self._observer = observer
-        self._unknown = Service(UNKNOWN, None, None)
         self._keys = Keys()
         self.working: set[asyncio.Task[None]] = set()
         self.closing = False
+
+    @cached_property
+    def _unknown(self) -> Service:
+        return Service(UNKNOWN, None, None)
 
     async def handle(
         self,
@@ -109,7 +113,7 @@ class RequestHandler:
         if self.closing:
             return cut_connection(client)
         began = time.perf_counter()
-        service = run.services.get(name, self._unknown)
+        service = run.services.get(name) or self._unknown
         call: Call | None = None
         relay: Relay | None = None
         run.enter()
@@ -181,7 +185,8 @@ class RequestHandler:
             run.ledger.answered(key)
         else:
             run.ledger.failed(key, problem)
-        self._control.metrics.observe(service.name, outcome, seconds)
+        if self._control.metrics is not None:
+            self._control.metrics.observe(service.name, outcome, seconds)
         status = None if reply is None else reply.status
         self._control.recent.note(run, service.name, call, decision, status, seconds)
         if self._observer is not None:

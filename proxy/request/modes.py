@@ -3,10 +3,10 @@
 Nothing here touches a socket. The upstream is a `Source` that the caller passes in.
 """
 
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from ...traffic.errors import RagsnapError
-from ..approximate.answers import Approximations
 from ..config import Config
 from .call import Call, Decision, Failure
 from .judging import ask_live
@@ -14,6 +14,9 @@ from .misses import explain_miss
 from .record import Recording
 from .replay import replayed
 from .source import ClientSource, Source
+
+if TYPE_CHECKING:
+    from ..approximate.answers import Approximations
 
 
 class Decider(Protocol):
@@ -24,8 +27,14 @@ class Decider(Protocol):
 
 class Modes:
     def __init__(self, config: Config) -> None:
-        self._approximations = Approximations(config)
+        self._config = config
         self._recording = Recording()
+
+    @cached_property
+    def _approximations(self) -> "Approximations":
+        from ..approximate.answers import Approximations
+
+        return Approximations(self._config)
 
     async def decide(self, call: Call, source: Source) -> Decision:
         mode = call.run.plan.mode_of(call.service.name)

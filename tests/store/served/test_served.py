@@ -71,3 +71,10 @@ async def test_an_id_taken_while_recording_is_that_of_one_moment(here, monkeypat
     assert await taken == before
     assert await snapshot.id() == snapshot_of(here / "after", "kept", "dead", "new")
     await shelf.give_back(snapshot, record=True)
+
+
+def test_the_id_is_the_same_read_whole_or_in_slices(here, monkeypatch):
+    whole = snapshot_of(here / "s", *map(str, range(40)))
+    monkeypatch.setattr("ragsnap.store.snapshot._FEW_PAGES", 0)
+    with Snapshot(here / "s") as snapshot:
+        assert snapshot.id() == whole
