@@ -24,10 +24,10 @@ lint: .venv/.dev .venv/typing
 	$(BIN)/mypy
 	PYTHONPATH=.venv/typing $(BIN)/lint-imports --no-cache
 
-integration: .venv/.dev .venv-lightrag/.ready .venv-programs/bin/weed .venv-chroma/.ready \
+integration: .venv/.dev .venv-lightrag/.ready .venv-programs/.ready .venv-chroma/.ready \
 		.venv-agents/.ready .venv-researcher/.ready .venv-mcp1/.ready .venv-mcp2/.ready .venv-sdks/.ready
 	bash .ci/tools chromium faketime nginx
-	$(BIN)/pytest -m integration --timeout 900 -rs
+	$(BIN)/pytest -n auto -m integration --timeout 900 -rs
 
 # About 45 minutes. benchmarks/README.md has the method and the last figures.
 bench: .venv/.dev .venv-mitmproxy/.ready .venv-cassettes/.ready
@@ -142,9 +142,11 @@ TOOL_VENV = python=$$(bash .ci/python 3.11) && "$$python" -m venv $(@D)
 	.venv-mcp2/bin/python -m pip install --quiet mcp==2.4.1
 	touch $@
 
-# An S3-compatible server, and the compose command. This needs micromamba on the PATH.
-.venv-programs/bin/weed:
-	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-programs --override-channels -c conda-forge seaweedfs docker-compose
+# An S3-compatible server, the compose command and actionlint. This needs micromamba on the PATH.
+.venv-programs/.ready:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-programs --override-channels -c conda-forge \
+		seaweedfs docker-compose actionlint shellcheck
+	touch $@
 
 .venv-ollama/bin/ollama:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-ollama --override-channels -c conda-forge 'ollama=0.24.0=cpu*'

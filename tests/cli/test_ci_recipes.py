@@ -1,7 +1,6 @@
 """The recipes of docs/how-to/ci.md, as they stand there. `pip` and `gh` only note their calls."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
+from support.command import ROOT
 from support.manual import DOCS
 from support.pipelines import SEARCHING, write, write_cases
 
@@ -35,9 +35,11 @@ def read(name):
     return Path(name).read_text(encoding="utf-8")
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+@pytest.mark.integration
 def test_actionlint_accepts_the_workflow(here):
-    subprocess.run(["actionlint", write(WORKFLOW, block(WORKFLOW))], check=True)
+    programs = ROOT / ".venv-programs/bin"
+    lint = [programs / "actionlint", "-shellcheck", programs / "shellcheck"]
+    subprocess.run([*lint, write(WORKFLOW, block(WORKFLOW))], check=True)
 
 
 @pytest.mark.slow
