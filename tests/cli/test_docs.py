@@ -27,7 +27,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     for link in links(page):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
+        if not target.exists() or (anchor and anchor not in anchors(target.resolve())):
             broken.append(link)
     assert broken == []
 

@@ -1,11 +1,10 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from ragsnap.store.snapshot import Snapshot
 from support.command import ragsnap
+from support.forks import to_its_end
 from support.pipelines import write, write_cases
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -79,10 +78,10 @@ def project(upstream, monkeypatch):
 
 
 def pytest_says(*flags, answer=""):
-    command = sys.executable, "-m", "pytest", "-p", "xdist", "-p", "ragsnap.cli.pytest_plugin"
-    done = subprocess.run([*command, *flags], capture_output=True, text=True, input=answer)
-    assert "INTERNALERROR" not in done.stdout and "Traceback" not in done.stderr, done.stderr
-    return done.stdout + done.stderr
+    plugins = "-p", "xdist", "-p", "ragsnap.cli.pytest_plugin"
+    _, out, err = to_its_end("pytest", *plugins, *flags, typed=answer.encode())
+    assert b"INTERNALERROR" not in out and "Traceback" not in err, err
+    return out.decode() + err
 
 
 def holdings():

@@ -4,14 +4,16 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from support.command import RAGSNAP, ragsnap, spawned
+from ragsnap.proxy.session import environment_set
+from support.command import ragsnap, spawned
+from support.forks import Forked
 from support.pipelines import write, write_cases
 
 # It holds a connection to the test for as long as it lives, and ends when the test hangs up.
@@ -29,23 +31,19 @@ WAITING = """
 
 
 @contextmanager
-def waiting_pipeline(*arguments, **options):
+def waiting_pipeline(*arguments, first=()):
     write("waiting.py", WAITING)
     write_cases({"Frage": ["a"]})
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(60)
-        environment = os.environ | {"TEST_PORT": str(listener.getsockname()[1])}
-        process = subprocess.Popen(
-            [*RAGSNAP, *arguments], env=environment, start_new_session=True, **options
-        )
-        try:
-            with listener.accept()[0] as lifeline:
-                lifeline.settimeout(20)
-                yield process, lifeline
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            process.wait()
+        first = os.setsid, *first
+        with (
+            environment_set({"TEST_PORT": str(listener.getsockname()[1])}),
+            Forked("ragsnap.cli", *arguments, first=first) as process,
+            listener.accept()[0] as lifeline,
+        ):
+            lifeline.settimeout(20)
+            yield process, lifeline
 
 
 @pytest.mark.parametrize(
@@ -56,11 +54,10 @@ def waiting_pipeline(*arguments, **options):
     ],
 )
 def test_a_signal_to_eval_ends_its_pipelines(number, target):
-    def as_in_a_terminal():  # The tests themselves may run under nohup.
-        signal.signal(number, signal.SIG_DFL)
-
+    # The tests themselves may run under nohup.
+    as_in_a_terminal = partial(signal.signal, number, signal.SIG_DFL)
     command = "eval", "cases.yaml", *target
-    with waiting_pipeline(*command, preexec_fn=as_in_a_terminal) as (process, lifeline):
+    with waiting_pipeline(*command, first=[as_in_a_terminal]) as (process, lifeline):
         process.send_signal(number)
         assert lifeline.recv(1) == b""
         assert process.wait(60) == 128 + number
@@ -80,11 +77,9 @@ def test_a_signal_to_an_experiment_ends_its_pipelines_and_set_ups(setup, upstrea
 
 
 def test_under_nohup_a_hangup_is_ignored():
-    def nohup():
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-
+    nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_IGN)
     command = "eval", "cases.yaml", "--function", "waiting:retrieve"
-    with waiting_pipeline(*command, preexec_fn=nohup) as (process, _):
+    with waiting_pipeline(*command, first=[nohup]) as (process, _):
         process.send_signal(signal.SIGHUP)
         process.terminate()
         assert process.wait(60) == 143

@@ -118,7 +118,9 @@ def test_floods_and_slow_readers_leave_memory_bounded(stack, upstream):
         for name, script in FLOODS.items()
     ]
     with (
-        serve(*flags, f"--upstream=good={upstream.url}", "--mode=record", "-q") as served,
+        serve(
+            *flags, f"--upstream=good={upstream.url}", "--mode=record", "-q", fresh=True
+        ) as served,
         ExitStack() as readers,
     ):
         for name in FLOODS:
@@ -173,7 +175,7 @@ def test_nothing_leaks_over_a_million_requests(stack, upstream):
         f"--upstream=api={upstream.url}",
         f"--upstream=resets={stack.enter_context(scripted(reset))}",
     )
-    with serve(*upstreams, "--mode=record", "-q") as served:
+    with serve(*upstreams, "--mode=record", "-q", fresh=True) as served:
         with httpx.Client(base_url=served.url) as client:
             for number in range(100):
                 client.get(f"/api/{number}")

@@ -1,6 +1,7 @@
 """The `ragsnap` command, in this process where that is the same and in its own where it matters."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -14,8 +15,11 @@ from click.testing import CliRunner
 
 from ragsnap.cli.main import main
 
+from .forks import Forked, to_its_end
+
 ROOT = Path(__file__).parents[2]
 RAGSNAP = [sys.executable, "-m", "ragsnap.cli"]
+_CAN_FORK = hasattr(os, "fork")
 
 
 @dataclass
@@ -48,9 +52,11 @@ def ragsnap(*arguments, status=0):
     return _checked(Result(done.exit_code, done.stdout_bytes, done.stderr), status)
 
 
-def spawned(*arguments, status=0, **options):
+def spawned(*arguments, status=0, input=b"", **options):
+    if _CAN_FORK and not options:
+        return _checked(Result(*to_its_end("ragsnap.cli", *arguments, typed=input)), status)
     done = subprocess.run(
-        [*RAGSNAP, *map(str, arguments)], capture_output=True, timeout=600, **options
+        [*RAGSNAP, *map(str, arguments)], input=input, capture_output=True, timeout=600, **options
     )
     return _checked(Result(done.returncode, done.stdout, done.stderr.decode()), status)
 
@@ -73,12 +79,15 @@ class Served:
 
 
 @contextmanager
-def serve(*arguments, listen="127.0.0.1:0", **options):
-    command = [*RAGSNAP, "serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
+def serve(*arguments, listen="127.0.0.1:0", fresh=False, **options):
+    """With `fresh` or an option of `subprocess`, it gets an interpreter of its own."""
+    command = ["serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as errors:
-        process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=errors, encoding="utf-8", **options
-        )
+        if _CAN_FORK and not (fresh or options):
+            process = Forked("ragsnap.cli", *command, stderr=errors)
+        else:
+            streams = {"stdout": subprocess.PIPE, "stderr": errors, "encoding": "utf-8"}
+            process = subprocess.Popen([*RAGSNAP, *command], **streams, **options)
         with process:
             try:
                 served = Served(process, errors.name)

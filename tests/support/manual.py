@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -12,6 +13,7 @@ DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("benchmarks/*.md"), *DOCS.rglob("*.md")])
 
 
+@cache
 def tokens(page):
     return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
 
@@ -23,6 +25,7 @@ def links(page):
     return [target for target in targets if target and not target.startswith("http")]
 
 
+@cache
 def anchors(page):
     found, seen = set(), Counter()
     for opening, title in pairwise(tokens(page)):
