@@ -5,7 +5,6 @@ fields to read of a document. The first line of its input holds the parameters, 
 line a case. Each line gets one line of JSON back.
 """
 
-import asyncio
 import importlib
 import inspect
 import json
@@ -13,9 +12,13 @@ import os
 import sys
 import traceback
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence, Set
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
+
+if TYPE_CHECKING:
+    import asyncio
 
 
 def imported(name: str, folder: Path) -> Callable[..., Any]:
@@ -129,8 +132,13 @@ class _Function:
 
     def __init__(self, params: dict[str, Any]) -> None:
         self._params = params
-        # All cases share one loop, since async clients are bound to theirs.
-        self._runner = asyncio.Runner()
+
+    @cached_property
+    def _runner(self) -> "asyncio.Runner":
+        """All cases share one loop, since async clients are bound to theirs."""
+        import asyncio  # which is a quarter of a plain function's start
+
+        return asyncio.Runner()
 
     def load(self, name: str) -> None:
         self._function = imported(name, Path())
