@@ -30,12 +30,12 @@ def _tag(name: str, inner: str | Iterable[str], look: str = "", **attributes: ob
     """Escape all that is not markup yet. An attribute that is None is left out."""
     given = {"class": look.strip() or None, **attributes}
     pairs = [
-        Markup(' {}="{}"').format(key.replace("_", "-"), value)
+        f' {key.replace("_", "-")}="{Markup.escape(value)}"'
         for key, value in given.items()
         if value is not None
     ]
-    content = inner if isinstance(inner, str) else _joined(inner)
-    return Markup("<{0}{1}>{2}</{0}>").format(name, _joined(pairs), content)
+    content = Markup.escape(inner) if isinstance(inner, str) else _joined(inner)
+    return Markup(f"<{name}{''.join(pairs)}>{content}</{name}>")
 
 
 def _joined(parts: Iterable[str], between: str = "") -> Markup:
