@@ -26,13 +26,14 @@ def of_sorted(values):
 
 def samples(moves, cases, trials):
     """Draw how many cases make each move. Sobol's points keep a short run's noise small."""
-    for point in stats.qmc.Sobol(len(moves), seed=cases).random(trials):
-        sample, chance_left = [], 1
-        for (size, chance), quantile in zip(moves.items(), point, strict=True):
-            moved = stats.binom.ppf(quantile, cases - len(sample), min(1, chance / chance_left))
-            sample += [size] * int(moved)
-            chance_left -= chance
-        yield tuple(sorted(sample + [0] * (cases - len(sample))))
+    points = stats.qmc.Sobol(len(moves), seed=cases).random(trials)
+    counts, chance_left = [], 1
+    for chance, quantiles in zip(moves.values(), points.T, strict=True):
+        moved = stats.binom.ppf(quantiles, cases - sum(counts), min(1, chance / chance_left))
+        counts.append(moved.astype(int))
+        chance_left -= chance
+    for drawn in zip(*counts, cases - sum(counts), strict=True):
+        yield tuple(sorted(np.repeat([*moves, 0], drawn).tolist()))
 
 
 def coverage(moves, cases, trials):
