@@ -45,6 +45,9 @@ _LONGEST = 96
 _NUMBER = re.compile(
     r"[0-9](?<![0-9]{2})(?:[0-9]?(?![0-9])|[0-9]{3}(?=[-/.][0-9])|[0-9]{7}(?![0-9]))"
 )
+_DAY_TO_MONTH = r"(?:st|nd|rd|th|\.|-?го|-?е)?(?:\s{1,2}(?:of\s)?|-)"
+_MONTH_TO_DAY = r"\.?\s{1,2}"
+_MONTH_LEAD = max(map(len, _MONTHS)) + 3
 # All that may stand between a date and its time of day, beside punctuation.
 _LINK_WORDS = (
     "date time day today todays s now current currently local the and is it at on of utc",
@@ -93,7 +96,6 @@ def _pattern() -> re.Pattern[str]:
     plain_weekday = _any_of([name for name in _WEEKDAYS if name not in _WORDLIKE])
     short_weekday = _any_of([name.title() for name in _WORDLIKE])
     weekday = rf"(?:{plain_weekday}|(?-i:{short_weekday})(?=[.,)]))"
-    ordinal = r"(?:st|nd|rd|th|\.|-?го|-?е)?"
     year = r"(?:19|2[01])[0-9]{2}"
     date = rf"""
         (?P<iso_year>{year})(?P<iso_gap>[-/.])(?P<iso_month>[0-9]{{1,2}})(?P=iso_gap)
@@ -101,8 +103,8 @@ def _pattern() -> re.Pattern[str]:
       | (?P<packed>{year}[01][0-9][0-3][0-9])
       | (?P<first>[0-9]{{1,2}})(?P<gap>[-/.])(?P<second>[0-9]{{1,2}})(?P=gap)
             (?P<third>{year}|[0-9]{{2}})
-      | (?: (?P<day>[0-9]{{1,2}}){ordinal}(?:\s{{1,2}}(?:of\s)?|-)(?P<month>{month})
-          | (?P<month_first>{month})\.?\s{{1,2}}(?P<day_second>[0-9]{{1,2}})(?:st|nd|rd|th)?
+      | (?: (?P<day>[0-9]{{1,2}}){_DAY_TO_MONTH}(?P<month>{month})
+          | (?P<month_first>{month}){_MONTH_TO_DAY}(?P<day_second>[0-9]{{1,2}})(?:st|nd|rd|th)?
         ) (?:\.?(?:,?\s|-)(?P<year>{year})(?:\s?г\.|\sгода)?)?
     """
     time = rf"""
@@ -126,6 +128,21 @@ def _pattern() -> re.Pattern[str]:
         """,
         re.IGNORECASE | re.VERBOSE,
     )
+
+
+@cache
+def _signs() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Return what must begin at the first number of a spelling, or else end just before it."""
+    month = _any_of(_MONTHS)
+    after = rf"[0-9]++(?:[-/.:][0-9]|(?<=[0-9]{{8}})|{_DAY_TO_MONTH}(?:{month}))"
+    before = rf"(?<![^\W_])(?:{month}){_MONTH_TO_DAY}\Z"
+    return re.compile(after, re.IGNORECASE), re.compile(before, re.IGNORECASE)
+
+
+def _may_be_first_number(text: str, digit: int) -> bool:
+    """Most numbers in a text are of no date, and this tells so at a fraction of the cost."""
+    after, before = _signs()
+    return bool(after.match(text, digit) or before.search(text, max(0, digit - _MONTH_LEAD), digit))
 
 
 def mentions(text: str) -> list[Mention]:
@@ -154,6 +171,8 @@ def _spelt(text: str) -> Iterator[Mention]:
 
 def _around(text: str, low: int, digit: int) -> re.Match[str] | None:
     """Match from one of the words before a digit, or else from the digit."""
+    if not _may_be_first_number(text, digit):
+        return None
     words = [word.start() for word in _WORD_START.finditer(text, low, digit)]
     for start in [*words, digit]:
         found = _pattern().match(text, start, start + _LONGEST)
