@@ -3,12 +3,11 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Collection, Mapping
-from contextlib import AsyncExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
-
-import aiosqlite
 
 from ...traffic import limits
 from ...traffic.errors import RagsnapError
@@ -60,13 +59,33 @@ class _Waiting:
     committed: asyncio.Future[None]
 
 
+def _connect(path: Path) -> tuple[sqlite3.Connection, set[bytes]]:
+    """Return a connection that can write, and the file's first keys."""
+    with ExitStack() as on_failure:
+        db = sqlite3.connect(
+            uri(path, "rw"),
+            uri=True,
+            timeout=BUSY_SECONDS,
+            isolation_level="IMMEDIATE",  # A group's first statement also begins it.
+            cached_statements=0,  # A cached statement would keep the bodies bound to it.
+            check_same_thread=False,
+        )
+        on_failure.callback(db.close)
+        db.executescript(_PREPARE)
+        rows = db.execute("SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,))
+        keys = {key for (key,) in rows}
+        on_failure.pop_all()
+    return db, keys
+
+
 class Recorder:
     """Writes to a snapshot whose `WriteLock` the caller holds."""
 
     def __init__(
         self,
         path: Path,
-        db: aiosqlite.Connection,
+        thread: ThreadPoolExecutor,
+        db: sqlite3.Connection,
         keys: set[bytes],
         turn: asyncio.Lock,
         watch: FileWatch,
@@ -74,6 +93,7 @@ class Recorder:
     ) -> None:
         self._path = path
         self._db = db
+        self._thread = thread
         self._keys = keys
         self._turn = turn
         self._watch = watch
@@ -87,24 +107,13 @@ class Recorder:
         cls, path: Path, turn: asyncio.Lock, watch: FileWatch, before_write: Callable[[bytes], None]
     ) -> Self:
         """Open the file. Each commit holds `turn`, and first tells `before_write` its keys."""
-        async with AsyncExitStack() as on_failure:
-            try:
-                db = await aiosqlite.connect(
-                    uri(path, "rw"),
-                    uri=True,
-                    timeout=BUSY_SECONDS,
-                    isolation_level="IMMEDIATE",  # A group's first statement also begins it.
-                    cached_statements=0,  # A cached statement would keep the bodies bound to it.
-                )
-                on_failure.push_async_callback(db.close)
-                await db.executescript(_PREPARE)
-                rows = await db.execute_fetchall(
-                    "SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,)
-                )
-            except sqlite3.Error as error:
-                raise write_error(path, error) from None
-            on_failure.pop_all()
-        return cls(path, db, {key for (key,) in rows}, turn, watch, before_write)
+        thread = ThreadPoolExecutor(1, "ragsnap-recorder")  # No commit queues behind other work.
+        try:
+            db, keys = await asyncio.wrap_future(thread.submit(_connect, path))
+        except sqlite3.Error as error:
+            thread.shutdown()
+            raise write_error(path, error) from None
+        return cls(path, thread, db, keys, turn, watch, before_write)
 
     def lacks(self, key: bytes) -> bool:
         """Tell whether the file surely lacks a key, without waiting for a commit to end."""
@@ -170,43 +179,44 @@ class Recorder:
         for packed in group:
             if len(self._keys) < _KNOWN_KEYS:
                 self._keys.add(packed.key)
-        try:
-            if not self._has_committed:  # An older format is kept until something is recorded.
-                await self._upgrade()
-            for packed in [each.packed for each in exchanges if each.replaces_failure]:
-                sql = "DELETE FROM exchanges WHERE provisional AND key = ? AND position = ?"
-                await self._db.execute_fetchall(sql, (packed.key, packed.position))
-            for sql, values in statements(group):
-                await self._db.execute_fetchall(sql, values)
-            await self._update(marks)
-            for change in changes:
-                if isinstance(change, _Unrecorded):
-                    await self._db.executemany(NOTE_UNRECORDED, [(each,) for each in change.places])
-            await self._db.commit()
-            self._has_committed = True
-        except Exception:
-            with suppress(sqlite3.Error):
-                await self._db.rollback()
-            raise
+        # One trip for the whole transaction: each would wait for its turn on a busy event loop.
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, changes)
         for exchange in exchanges:
             self._watch.note(exchange.stored)
 
-    async def _upgrade(self) -> None:
-        await self._db.execute_fetchall("BEGIN IMMEDIATE")  # ALTER would not begin a transaction.
-        [(found,)] = await self._db.execute_fetchall("PRAGMA user_version")
-        for sql in upgrade(found):
-            await self._db.execute_fetchall(sql)
+    def _transact(self, changes: list[_Change]) -> None:
+        db = self._db
+        exchanges = [change for change in changes if isinstance(change, _NewExchange)]
+        try:
+            if not self._has_committed:  # An older format is kept until something is recorded.
+                self._upgrade()
+            for packed in [each.packed for each in exchanges if each.replaces_failure]:
+                sql = "DELETE FROM exchanges WHERE provisional AND key = ? AND position = ?"
+                db.execute(sql, (packed.key, packed.position))
+            for sql, values in statements([each.packed for each in exchanges]):
+                db.execute(sql, values)
+            for change in changes:
+                if isinstance(change, _NewMarks):
+                    self._update(change)
+                elif isinstance(change, _Unrecorded):
+                    db.executemany(NOTE_UNRECORDED, [(each,) for each in change.places])
+            db.commit()
+            self._has_committed = True
+        except Exception:
+            with suppress(sqlite3.Error):
+                db.rollback()
+            raise
 
-    async def _update(self, changes: list[_NewMarks]) -> None:
-        for column in {change.column for change in changes}:
-            rows = [
-                (marks, change.key, position)
-                for change in changes
-                if change.column == column
-                for position, marks in change.by_position.items()
-            ]
-            sql = f"UPDATE exchanges SET {column} = ? WHERE key = ? AND position = ?"
-            await self._db.executemany(sql, rows)
+    def _upgrade(self) -> None:
+        self._db.execute("BEGIN IMMEDIATE")  # ALTER would not begin a transaction.
+        [(found,)] = self._db.execute("PRAGMA user_version")
+        for sql in upgrade(found):
+            self._db.execute(sql)
+
+    def _update(self, change: _NewMarks) -> None:
+        sql = f"UPDATE exchanges SET {change.column} = ? WHERE key = ? AND position = ?"
+        rows = [(marks, change.key, position) for position, marks in change.by_position.items()]
+        self._db.executemany(sql, rows)
 
     def _explained(self, error: Exception) -> RagsnapError:
         if isinstance(error, RagsnapError):
@@ -216,9 +226,10 @@ class Recorder:
         return write_error(self._path, error)
 
     async def close(self) -> None:
-        """Commit what is waiting, and end aiosqlite's thread, which would keep a process alive."""
+        """Commit what is waiting, and end the thread."""
         try:
             if self._task is not None:
                 await self._task
         finally:
-            await self._db.close()
+            self._thread.shutdown()
+            self._db.close()
