@@ -1,4 +1,7 @@
-"""ragsnap, mitmproxy and the ceiling take turns. Each ratio is taken within a round."""
+"""ragsnap, mitmproxy and the ceiling take turns. Each ratio is taken within a round.
+
+Usage: throughput.py [ROUNDS]
+"""
 
 import sys
 from collections import defaultdict
@@ -32,7 +35,7 @@ def one_round(
     with ragsnap(
         folder, f"s{number}", "--mode", "record", "--upstream", f"srezai={upstream}"
     ) as server:
-        yield "record", server.load(requests, passes=1)
+        yield "record", server.load(requests, passes=1)  # Its bodies are checked in replay.
     with mitmproxy(folder, upstream, "-w", "flows") as server:
         yield "mitmproxy record", server.load(requests, passes=1)
         server.check(items()[:100])  # also records the few that were in flight when wrk stopped
@@ -68,11 +71,11 @@ def start_up(folder: Path, snapshot: str) -> None:
             row(what, median(ours) / median(clicks), f"{1000 * median(ours):.0f} ms")
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, rounds: int) -> None:
     requests = request_file(folder / "requests", items())
     rates: dict[str, list[float]] = defaultdict(list)
     with started([sys.executable, HERE / "ceiling.py", "{port}"], folder) as ceiling:
-        for number in range(ROUNDS):
+        for number in range(rounds):
             for name, rate in one_round(folder, ceiling, requests, number):
                 rates[name].append(rate)
 
@@ -85,11 +88,11 @@ def main(folder: Path) -> None:
     ratio("warm replay / the ceiling", "warm", "ceiling")
     ratio("warm replay / mitmproxy", "warm", "mitmproxy")
     ratio("replay with a cold cache / mitmproxy", "cold", "mitmproxy")
-    ratio("durable recording / mitmproxy", "record", "mitmproxy record")
+    ratio("small requests, durable recording / mitmproxy", "record", "mitmproxy record")
     sealed_size(folder, "s0")
     start_up(folder, "s0")
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else ROUNDS)
