@@ -40,6 +40,10 @@ class Context:
         return json.dumps(self.to_json(), separators=(",", ":"), sort_keys=True)
 
 
+PLAIN = Context()
+"""That of an answer which depended on nothing but its request."""
+
+
 def context_from(members: Any) -> Context:
     """Read what `to_json` gave. Raise ValueError for anything else."""
     try:

@@ -78,6 +78,21 @@ def _combined(conditions: tuple[str, ...]) -> tuple[str, frozenset[str] | None]:
     return path, frozenset(re.findall(r"@\.(\w+)", expression)) if by_name_only else None
 
 
+@lru_cache(maxsize=256)
+def _members(conditions: tuple[str, ...]) -> list[tuple[str, frozenset[str] | None]]:
+    return [(each, _combined((each,))[1]) for each in conditions]
+
+
+def relevant(conditions: tuple[str, ...], documents: list[Any]) -> list[str]:
+    """Leave out the conditions that need a member which no document has."""
+    present = {name for each in documents if isinstance(each, dict) for name in each}
+    return [
+        each
+        for each, names in _members(conditions)
+        if names is None or not names.isdisjoint(present)
+    ]
+
+
 def holds(conditions: tuple[str, ...], documents: list[Any]) -> bool:
     """Whether any document meets any of the filter expressions, in which `@` is the document."""
     if not conditions:

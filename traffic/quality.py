@@ -13,7 +13,7 @@ from . import jsonpath
 from .messages import Headers, Request, Response, header, media_type
 from .protocols import eventstream, jsonrpc, mcp, sse
 from .protocols.stream_end import LINE_STREAMS, EndWatch
-from .rules import Route, Rules
+from .rules import Route, Rules, covering
 
 _GONE = (404, 410)
 
@@ -118,8 +118,10 @@ def _subjects(answer: Response, *, is_model: bool) -> list[Any]:
 
 
 def _holds(conditions: tuple[str, ...], events: list[Any]) -> bool:
+    if not conditions:
+        return False
     # One by one, since each then skips the events that lack its members.
-    return any(jsonpath.holds((each,), events) for each in conditions)
+    return any(jsonpath.holds((each,), events) for each in jsonpath.relevant(conditions, events))
 
 
 def _tells_the_era(request: Request, answer: Response) -> bool:
@@ -160,9 +162,8 @@ def _fault(request: Request, answer: Response, rules: Rules, events: list[Any]) 
         return None
     wanted = tuple(
         condition
-        for each in rules.success
-        if each.covers(request.method, request.path)
-        and (not each.model or rules.asks_model(request))
+        for each in covering(rules.success, request.method, request.path)
+        if not each.model or rules.asks_model(request)
         for condition in each.when
     )
     return _NO_SUCCESS if wanted and not _holds(wanted, events) else None

@@ -1,12 +1,11 @@
 """The schema that describes a service. A preset and an upstream in ragsnap.yaml both follow it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import translate
 from functools import cache, lru_cache
 from re import Pattern
 from re import compile as compile_pattern
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import orjson
 from pydantic import (
@@ -131,6 +130,24 @@ class Paths(Model):
         return globs(self.path).match(path) is not None
 
 
+P = TypeVar("P", bound=Paths)
+_KEPT_PATHS, _LONGEST_KEPT_PATH = 2048, 500
+# Rules are slow to hash, so they count by their identity. Each entry keeps its own alive.
+_covering: dict[tuple[int, str, str], tuple[object, tuple[Any, ...]]] = {}
+
+
+def covering(several: tuple[P, ...], method: str, path: str) -> tuple[P, ...]:
+    """Return the rules that cover a request. Each step on its way asks this again."""
+    place = id(several), method, path
+    if (known := _covering.get(place)) is None:
+        known = several, tuple([each for each in several if each.covers(method, path)])
+        if len(_covering) >= _KEPT_PATHS:
+            _covering.clear()
+        if len(path) <= _LONGEST_KEPT_PATH:
+            _covering[place] = known
+    return known[1]
+
+
 class Success(Paths):
     """What a good answer on some paths looks like. Any other answer there is a failure."""
 
@@ -159,13 +176,13 @@ class Calls(Paths):
         return self
 
 
-def _is_among(request: Request, several: Iterable[Calls]) -> bool:
-    method, path = request.method, request.path
-    fitting = [each for each in several if each.covers(method, path)]
+def _is_among(request: Request, several: tuple[Calls, ...], *, by_body: bool = True) -> bool:
+    if not (fitting := covering(several, request.method, request.path)):
+        return False
     if any(not each.when for each in fitting):
         return True
     words = tuple(word for each in fitting for word in each.words or ("",))
-    if fitting and patterns.holds_any(request.body, words):
+    if by_body and patterns.holds_any(request.body, words):
         conditions = tuple(condition for each in fitting for condition in each.when)
         with suppress(orjson.JSONDecodeError):
             return jsonpath.holds(conditions, [orjson.loads(request.body)])
@@ -306,8 +323,8 @@ class Rules(Model):
     tools: Several[Tool] = ()
 
     def route(self, method: str, path: str) -> Route:
-        fitting = (route for route in self.routes if route.covers(method, path))
-        return next(fitting, _any_route(self.other_routes))
+        fitting = covering(self.routes, method, path)
+        return fitting[0] if fitting else _any_route(self.other_routes)
 
     def has_file_lists(self, request: Request) -> bool:
         """Say whether the answer has LightRAG's lists of files."""
@@ -343,10 +360,8 @@ class Rules(Model):
 
     def is_text_generation(self, request: Request) -> bool:
         route = self.route(request.method, request.path)
-        known: Iterable[Calls] = self.generates_text
-        if route.read_only and not route.sampled:  # A token count has the body of a chat.
-            known = (each for each in known if not each.when)
-        return self.asks_model(request) and _is_among(request, known)
+        by_body = route.sampled or not route.read_only  # A token count has the body of a chat.
+        return self.asks_model(request) and _is_among(request, self.generates_text, by_body=by_body)
 
 
 @cache

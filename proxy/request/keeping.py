@@ -7,7 +7,7 @@ from typing import Self
 
 from ...store.rows import Stored, Variant
 from ...store.served.snapshot import ServedSnapshot
-from ...traffic.context import FINGERPRINT, Context, Role
+from ...traffic.context import FINGERPRINT, PLAIN, Context, Role
 from ...traffic.credentials.answers import redact_answer
 from ...traffic.errors import InputError, RagsnapError
 from ...traffic.inexact.clock import Moment
@@ -51,13 +51,17 @@ class Slot:
     role: Role
     index: str
     writes: int  # how many of the run's writes were done when it came
+    counts: bool  # whether an identical request after this one is an exchange of its own
 
     @classmethod
     def of(cls, here: Situation, role: Role) -> Self:
         index = here.call.header(INDEX_HEADER)
         if index and not FINGERPRINT.fullmatch(index):
             raise InputError(f"{INDEX_HEADER} takes 1 to 64 lower-case hex digits.")
-        return cls(here, role, index, here.state.writes)
+        counts = role != "read"
+        if here.call.run.plan.is_open_ended:  # It may come from a script that was started again.
+            counts = role == "write" or here.call.is_sequence
+        return cls(here, role, index, here.state.writes, counts)
 
     @property
     def call(self) -> Call:
@@ -67,13 +71,6 @@ class Slot:
     def snapshot(self) -> ServedSnapshot:
         assert self.call.run.snapshot is not None
         return self.call.run.snapshot
-
-    @property
-    def counts(self) -> bool:
-        """Whether an identical request after this one is an exchange of its own."""
-        if self.call.run.plan.is_open_ended:  # It may come from a script that was started again.
-            return self.role == "write" or self.call.is_sequence
-        return self.role != "read"
 
     @property
     def changes_state(self) -> bool:
@@ -91,10 +88,9 @@ class Slot:
 
     def context(self, nth: int) -> Context:
         here = self.here
-        context = Context(after=here.after, index=self.index)
         if self.counts:
-            context = replace(context, role=self.role, nth=nth, repeat=here.repeat)
-        return context
+            return Context(self.role, nth, here.repeat, here.after, index=self.index)
+        return Context(after=here.after, index=self.index) if here.after or self.index else PLAIN
 
     def in_race(self, key: bytes, context: Context) -> Context:
         """Place an answer among all that the run has had from its service."""
@@ -111,8 +107,7 @@ class Slot:
 
     def context_of(self, nth: int, answer: Response) -> Context:
         call, context = self.call, self.context(nth)
-        if call.client is not None:
-            vary = varied(answer.headers, call.header, call.service.upstream)
+        if call.client and (vary := varied(answer.headers, call.header, call.service.upstream)):
             context = replace(context, vary=vary)
         is_form = call.keyed.request.method == "POST" and redirected_to(call, answer)
         if self.changes_state or is_form:
@@ -128,7 +123,7 @@ class Slot:
 
     async def settle(self, key: bytes, stored: Stored) -> None:
         """Note that the call has this answer."""
-        context, state = stored.context or Context(), self.here.state
+        context, state = stored.context or PLAIN, self.here.state
         if not context.race and not self.call.run.plan.is_open_ended:
             state.served.append(Served(key, stored.position, self.in_race(key, context)))
         if not context.race:
@@ -150,7 +145,7 @@ class Slot:
     async def _mark(self, key: bytes, stored: Stored) -> None:
         """Note that this answer, and none of its rivals, is what the run is to get in replay."""
         variants = await self.call.run.variants(key)
-        fitting = [each for each in variants if self._is_in_place(each.context or Context())]
+        fitting = [each for each in variants if self._is_in_place(each.context or PLAIN)]
         if not self.needs_mark(stored.context) and not any(each.runs for each in fitting):
             return
         nth, taken = stored.variant.nth, self.here.taken(key)
@@ -163,7 +158,8 @@ class Slot:
         await self.snapshot.mark(key, "runs", mark, at=[stored.position], without=rivals)
 
     def _is_in_place(self, context: Context) -> bool:
-        return not self.here.mismatch(replace(context, race=self.here.state.race))
+        race = self.here.state.race
+        return not self.here.mismatch(replace(context, race=race) if race else context)
 
 
 async def ask_and_keep(
@@ -248,10 +244,11 @@ async def _keep(
                 return stored
     if context and context.race:
         failure = None  # That one is of other runs, which had no part in this race.
-    if context == Context() and len(variants) == (failure is not None):
+    if context == PLAIN and len(variants) == (failure is not None):
         context = None
-    runs = (slot.call.run.mark,) if slot.needs_mark(context) else ()
-    exchange = replace(exchange, context=context, runs=runs)
+    if context is not None:
+        runs = (slot.call.run.mark,) if slot.needs_mark(context) else ()
+        exchange = replace(exchange, context=context, runs=runs)
     return await snapshot.keep(exchange, slot.call.service.stored, replacing=failure)
 
 

@@ -182,7 +182,8 @@ async def _by_the_clock(slot: Slot) -> _Found | None:
 async def _sound(slot: Slot, key: bytes, nth: int) -> Variant | None:
     """Pass over failures that were stored as good. They stay, and a new answer goes beside them."""
     call, snapshot = slot.call, slot.snapshot
-    variants = list(await call.run.variants(key))
+    if not (variants := list(await call.run.variants(key))):
+        return None
     while (variant := _usable(slot, variants, nth)) and not variant.provisional:
         if is_good(call, await snapshot.at(key, variant.position)):
             break

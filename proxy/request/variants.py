@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ...store.rows import STALE, Variant
 from ...traffic import vary
-from ...traffic.context import Context
+from ...traffic.context import PLAIN, Context
 from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import UPSTREAM_BASE, Response, header
 from ...traffic.protocols.pages import page_request, page_url, redirect_target
@@ -18,8 +18,6 @@ from ...traffic.roles import sees_writes
 from ...traffic.text import count
 from ..history import MARK_PART, ServiceState, Turn
 from .call import Call
-
-_PLAIN = Context()
 
 
 class Order(Enum):
@@ -67,7 +65,7 @@ class Situation:
 
     def fitting(self, variants: Iterable[Variant]) -> list[Variant]:
         """Return those that were recorded in this state, whatever their turn."""
-        return [each for each in variants if not self.mismatch(each.context or _PLAIN)]
+        return [each for each in variants if not self.mismatch(each.context or PLAIN)]
 
     def mismatch(self, context: Context) -> str | None:
         """Say why an answer with this context is not this call's, if it is not."""
@@ -102,9 +100,7 @@ class Situation:
         unused = [each for each in fitting if each.nth not in taken]
         if unused and all(each.role == "read" and self._is_ahead(each) for each in unused):
             # A read that comes again has its answer again, for as long as nothing is written.
-            same = [
-                each for each in fitting if (each.context or _PLAIN).writes == self.state.writes
-            ]
+            same = [each for each in fitting if (each.context or PLAIN).writes == self.state.writes]
             fitting, unused = (same, []) if same else (fitting, unused)
         if unused:
             nth = min(each.nth for each in unused)
@@ -117,7 +113,7 @@ class Situation:
         return None
 
     def _is_ahead(self, variant: Variant) -> bool:
-        context = variant.context or _PLAIN
+        context = variant.context or PLAIN
         return bool(context.race) and context.role != "write" and context.writes > self.state.writes
 
     def _of_one_run(self, polls: list[Variant]) -> list[Variant]:
@@ -135,7 +131,7 @@ class Situation:
             likeness = max(map(self._likeness, variant.runs), default=0)
             is_own = self.call.run.mark in variant.runs
             # A run that only reads has no part in another's race.
-            may_follow = is_own or variant.role == "write" or not (variant.context or _PLAIN).race
+            may_follow = is_own or variant.role == "write" or not (variant.context or PLAIN).race
             return is_own, STALE not in variant.runs, may_follow, likeness, variant.position
 
         return max(rivals, key=rank)
@@ -147,14 +143,14 @@ class Situation:
     def take_turn(self, key: bytes, variant: Variant) -> None:
         """Note that the call gets this answer, which is stored under this key."""
         history, own_key = self.call.run.history, self.call.keyed.key
-        varied = (variant.context or _PLAIN).vary
+        varied = (variant.context or PLAIN).vary
         if key != own_key:
             history.take(own_key, self.after, Turn(self.next_number(own_key), varied))
         history.take(key, self.after, Turn(variant.nth, varied))
 
     def follow(self, context: Context | None, answer: Response) -> None:
         """Note what an answer means for the run's later requests."""
-        context = context or _PLAIN
+        context = context or PLAIN
         if context.race or context.leaves:
             self.call.run.history.has_state = True
         if context.race:
@@ -195,5 +191,5 @@ def why_missed(situation: Situation, variants: Sequence[Variant]) -> str:
             f"only {count(drawn, 'time')}, and this run asks it more often. "
             "Each time is a sample of its own"
         )
-    reasons = [situation.mismatch(each.context or _PLAIN) for each in variants]
+    reasons = [situation.mismatch(each.context or PLAIN) for each in variants]
     return f"but not {reasons[-1]}"

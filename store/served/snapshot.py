@@ -84,6 +84,7 @@ class ServedSnapshot:
         self._checking = asyncio.Lock()
         self._cache: LRUCache[bytes, Stored] = LRUCache(CACHE_BYTES, _cost)
         self._variants: LRUCache[bytes, tuple[Variant, ...]] = LRUCache(_CACHED_VARIANTS, len)
+        self._just_written: dict[bytes, tuple[Variant, ...]] = {}  # Its writer asks for them next.
         self._derived: dict[object, _Versioned[Any]] = {}
         self._id: _Versioned[str] | None = None
         self._recorder: Recorder | None = None
@@ -217,6 +218,8 @@ class ServedSnapshot:
             return (stored.variant,)
         if self._surely_lacks(key):
             return ()
+        if known := self._just_written.pop(key, None):
+            return known
         if (known := self._variants.get(key)) and not self._watch.another_records():
             return known
         changes = self._changes
@@ -309,6 +312,7 @@ class ServedSnapshot:
         self._changes += 1
         self._cache.pop(key, None)
         self._variants.pop(key, None)
+        self._just_written = {key: variants}
         if 1 < len(variants) <= _CACHED_VARIANTS:
             self._variants[key] = variants
         for kept in list(self._derived.values()):
@@ -361,7 +365,7 @@ class ServedSnapshot:
             self._recording = opened.pop_all()
 
     async def stop_recording(self) -> None:
-        self._recorder = None
+        self._recorder, self._just_written = None, {}
         await self._recording.aclose()
         self._watch.stop_recording()
 

@@ -4,6 +4,7 @@ import orjson
 import pytest
 
 from ragsnap.traffic.messages import Request
+from ragsnap.traffic.rules import Route, Rules
 from ragsnap.traffic.upstream import Service, Upstream, completed
 
 CHAT = {"messages": [{"role": "user", "content": "Hallo"}]}
@@ -118,3 +119,12 @@ def test_the_config_adds_calls_of_both_kinds():
     assert [own.is_model_call(post("/ask", {"web": on})) for on in (True, False)] == [False, True]
     with pytest.raises(ValueError, match="add a condition"):
         rules(hosted_search={"words": "web"})
+
+
+def test_a_copy_of_rules_with_other_routes_does_not_get_the_remembered_ones():
+    rules = Rules(routes=(Route(path=("/a",), read_only=True),))
+    for number in range(3000):
+        assert rules.route("POST", "/a").read_only == (number % 2 == 0)
+        assert not rules.route("POST", f"/a{number}").read_only
+        routes = (Route(path=("/a",), read_only=number % 2 == 1),)
+        rules = rules.model_copy(update={"routes": routes})

@@ -88,7 +88,9 @@ def _has_digest(headers: Headers) -> bool:
 
 
 def _without_tokens(answer: Response, rules: Rules) -> tuple[bytes, list[str]]:
-    paths = (*rules.reply_credentials.paths, *_OAUTH_TOKENS)
+    paths = rules.reply_credentials.paths
+    if b"_token" in answer.body:
+        paths += _OAUTH_TOKENS
     if b'"exp"' in answer.body:  # Without an expiry, GigaChat's `tok` may be any token of a text.
         paths += ("$.tok",)
     hide = _hide_pairs if media_type(answer.headers) == FORM else _hide_members
