@@ -159,7 +159,8 @@ def _pipeline(report: Report, labels: Counter[str | None]) -> Hashable:
     settings = report.configuration
     target: object = settings.target or [settings.query_mode, settings.top_k]
     with suppress(ValueError):  # Another release may have written out other defaults.
-        target = TargetSpec.model_validate(target).model_dump(mode="json")
+        of_scoring = {"lightrag": {"documents"}}
+        target = TargetSpec.model_validate(target).model_dump(mode="json", exclude=of_scoring)
     label = report.label if labels[report.label] > 1 else None
     return json.dumps(target, sort_keys=True), settings.setup, label
 

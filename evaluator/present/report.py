@@ -28,9 +28,9 @@ def page(report: Report, more_facts: Sequence[tuple[str, str]] = ()) -> b.Page:
     when = f"{count(len(report.results), 'case')} · {report.timestamp.replace('T', ' ')}"
     every_error = [f"{result.id}: {result.error}" for result in report.errored]
     blocks = [
+        *cautions(report),
         b.Paragraph(when, "quiet", on=b.PAGES),
         gate.verdict(report),
-        *cautions(report),
         errors(report),
         *gate.changes(report),
         *overview(layout),

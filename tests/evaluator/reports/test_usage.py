@@ -93,7 +93,8 @@ def test_no_ratio_is_made_of_a_partial_figure_or_a_report_without_steps():
         "partly takes 2.0 times the calls and 2.0 times the upstream time.",
         None,
     ]
-    table, remarks = usage(compared.versions).blocks
+    table, brief, remarks = usage(compared.versions).blocks
+    assert not brief.text
     tokens = [table.columns[2].content(row) for row in table.rows]
     assert tokens == ["1,000", "at least 1,000", "unknown"]
     assert plain(remarks.text).endswith("blind: No call was seen.")
