@@ -14,7 +14,7 @@ from ragsnap.store.redirects import RedirectChains
 from ragsnap.store.snapshot import Snapshot
 from support.agent import AGENT, EVALUATE, Services, configure_agent
 from support.command import ragsnap
-from support.pipelines import evaluated, newest, write
+from support.pipelines import ASK, evaluated, newest, write
 from support.rig import outcome
 from support.web import FREEZE, configured
 
@@ -105,16 +105,14 @@ def test_a_redirect_from_such_an_address_is_followed(standin):
 
 
 SIGNING = """
-    import os, httpx
-
     def retrieve(prompt):
         signed = os.environ["SIGNED"]
         url = os.environ["RAGSNAP_API_URL"]
-        httpx.get(f"{url}/weather", params={"appid": os.environ["WEATHER_KEY"]})
-        httpx.get(f"{url}/bot{os.environ['WEATHER_KEY']}/getMe")
-        httpx.get(f"{url}/a.pdf?{signed}")
+        ask(f"{url}/weather?appid={os.environ['WEATHER_KEY']}")
+        ask(f"{url}/bot{os.environ['WEATHER_KEY']}/getMe")
+        ask(f"{url}/a.pdf?{signed}")
         link = f"https://files.example/a.pdf?{signed}"
-        said = httpx.post(f"{url}/chat", json={"text": f"{link} {os.environ['WEATHER_KEY']}"}).text
+        said = json.dumps(ask(f"{url}/chat", {"text": f"{link} {os.environ['WEATHER_KEY']}"}))
         return {"documents": [{"url": link, "text": f"Von {link} geladen"}], "answer": said}
 """
 
@@ -133,7 +131,7 @@ def test_no_report_trace_or_export_holds_a_signature_or_a_key(standin, monkeypat
     monkeypatch.setenv("SIGNED", signed.format(SECRET))
     monkeypatch.setenv("WEATHER_KEY", f"w{SECRET[::-1]}")
     write("ragsnap.yaml", json.dumps({"upstreams": {"api": {"url": service.url}}}))
-    write("pipeline.py", SIGNING)
+    write("pipeline.py", ASK + SIGNING)
     case = {"id": "c0", "prompt": "Wo?", "expected_documents": ["a.pdf", "b.pdf"]}
     write("cases.yaml", json.dumps([case | {"expected_text": ["geladen"]}]))
     said = []

@@ -45,6 +45,18 @@ def lightrag_answer(*files):
     }
 
 
+# The start of a pipeline whose client does not matter. Each of its processes would take a third of
+# a second to import httpx or requests.
+ASK = """
+    import json, os, urllib.request
+
+    def ask(url, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
+        with urllib.request.urlopen(request) as reply:
+            return json.load(reply)
+"""
+
 # Swallows every error, as real pipelines do.
 SEARCHING = """
     import json, os, urllib.request

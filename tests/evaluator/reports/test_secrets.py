@@ -11,9 +11,10 @@ from support.pipelines import newest, write, write_cases
 
 KEY = "Zq81xT0pLm42vRw7Ks93"
 PIPELINE = """
-    import os, httpx
+    import os
 
     def failing(prompt):
+        import httpx
         httpx.get(os.environ["SERVICE"], params={"api_key": os.environ["OTHER"]}).raise_for_status()
 
     def echoing(prompt, api_key=None):

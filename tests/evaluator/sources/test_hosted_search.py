@@ -3,18 +3,15 @@ import json
 import pytest
 
 from support.command import ragsnap
-from support.pipelines import evaluated, write, write_cases
+from support.pipelines import ASK, evaluated, write, write_cases
 
 RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
 PIPELINE = """
-    import os, httpx
-    client = httpx.Client(verify=False)
-
     def retrieve(prompt, effort="low"):
         url = os.environ["RAGSNAP_LLM_URL"] + {path!r}
-        client.post(url, json=dict(input="Rewrite " + prompt))
-        said = client.post(url, json=dict(input=prompt, effort=effort, tools=[dict(type={tool!r})]))
-        return [each["url"] for each in said.json()["output"][0]["annotations"]]
+        ask(url, dict(input="Rewrite " + prompt))
+        said = ask(url, dict(input=prompt, effort=effort, tools=[dict(type={tool!r})]))
+        return [each["url"] for each in said["output"][0]["annotations"]]
 """
 
 
@@ -40,7 +37,7 @@ def llm(standin, request):
     server = standin(answer)
     server.page = RIGHT
     write("ragsnap.yaml", f"upstreams: {{llm: {{url: '{server.url}', preset: {preset}}}}}")
-    write("pipeline.py", PIPELINE.format(path=path, tool=tool))
+    write("pipeline.py", ASK + PIPELINE.format(path=path, tool=tool))
     write_cases({f"Frage {n}": [RIGHT] for n in range(8)})
     return server
 

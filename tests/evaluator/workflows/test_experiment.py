@@ -9,7 +9,7 @@ import pytest
 from support.batches import Batching
 from support.command import ragsnap
 from support.data import cranfield
-from support.pipelines import SEARCHING, lightrag_answer, write, write_cases
+from support.pipelines import ASK, SEARCHING, lightrag_answer, write, write_cases
 from support.standin import CHOICES
 from support.web import configured
 
@@ -254,14 +254,12 @@ def test_junit_agrees_with_the_exit_status(service):
 
 
 READING = """
-    import os, httpx
-
     def retrieve(prompt, suffix):
         base = os.environ["RAGSNAP_TAVILY_URL"]
         urls = ["https://right.example/", f"https://other.example/{len(suffix)}"]
-        pages = httpx.post(base + "/extract", json={"urls": urls}).json()["results"]
+        pages = ask(base + "/extract", {"urls": urls})["results"]
         found = [page["url"] for page in pages]
-        httpx.post(base + "/search", json={"query": " ".join(found)})
+        ask(base + "/search", {"query": " ".join(found)})
         return found
 """
 
@@ -274,7 +272,7 @@ def test_a_case_that_saw_a_failure_is_recorded_again_when_a_success_replaces_it(
         return pages(seen) if seen.path == "/extract" else {"results": []}
 
     write("ragsnap.yaml", f"upstreams: {{tavily: '{standin(answer).url}'}}")
-    write("pipeline.py", READING)
+    write("pipeline.py", ASK + READING)
     write_cases({"Frage": [RIGHT]})
     recorded = experiment(MATRIX, "--record")
     assert recorded.err.count("recording 1 case again") == 1
