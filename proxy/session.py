@@ -15,6 +15,7 @@ from ..store.userfiles.environment import variables
 from ..traffic.errors import CheckFailed, InputError, suggestion
 from .config import Mode, load_config
 from .history import command_mark, run_mark
+from .intercept.lazy_roots import loaded_lazily
 from .receipt import Receipt, idle_models_note, unrecorded_warning
 from .runs import first_plan
 from .server import Options, Proxy
@@ -145,6 +146,8 @@ class Session:
             if self._set_environment or proxy.intercepts:
                 stack.enter_context(environment_set(self.environment()))
                 stack.enter_context(hooked(loop.thread))
+                if trust_file := proxy.addresses().trust_file:
+                    stack.enter_context(loaded_lazily(trust_file))
             self._stack = stack.pop_all()
         return self
 
