@@ -21,6 +21,8 @@ _DAY_SECONDS = 86_400
 MOST_MILLISECONDS = (1 << 40) - 1
 
 
+# Each attempt of an experiment reads all upstreams, and each version may have its own.
+@lru_cache(maxsize=4096)
 def load_upstream(name: str, preset: str | None, rules: str) -> StoredUpstream:
     if not UPSTREAM_NAME.fullmatch(name) or (preset and not UPSTREAM_NAME.fullmatch(preset)):
         raise ValueError(f"{name!r} is not the name of an upstream")

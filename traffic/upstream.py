@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, Self
@@ -251,7 +251,7 @@ class StoredUpstream:
 
     name: str
     preset: str | None
-    rules: MatchRules
+    rules: MatchRules = field(hash=False)  # They are slow to hash, and seldom tell two apart.
 
     @cached_property
     def rules_text(self) -> str:
