@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ...traffic.errors import InputError
 from ...traffic.messages import parse_time
@@ -18,6 +19,7 @@ from .pairs import can_have, default_metric
 DAY = 86400.0
 # What mends a comparison of answers that were recorded at different times.
 RECORD_TOGETHER = "Record both again, together, as `ragsnap experiment FILE --live` does."
+_seconds = lru_cache(maxsize=1 << 14)(parse_time)  # A sweep meets each time in many pairs.
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,5 +237,5 @@ def _skew(a: Report, b: Report) -> int:
         twin = theirs.get(result.id)
         if twin and result.sources_recorded and twin.sources_recorded:
             for one, other in zip(result.sources_recorded, twin.sources_recorded, strict=True):
-                gaps.append(abs(parse_time(one) - parse_time(other)))
+                gaps.append(abs(_seconds(one) - _seconds(other)))
     return max(gaps, default=0)

@@ -50,17 +50,19 @@ def validity(
     mend: str = RECORD_TOGETHER,
 ) -> Validity:
     a, b, both = first.report, second.report, (first.label, second.label)
+    faulty = _faulty(a, b)
+    bearing = _bearing_on(metric, faulty, a, b)
     notices = [
         *(_unless_waived(each, accept) for side in (first, second) for each in unfrozen(side)),
         *_both_partial(first, second),
-        *_beside_the_metric(first, second, metric),
+        *_beside_the_metric(first, second, metric, faulty - bearing),
         *_scored_once(first, second, metric),
         *_of_the_answers(first, second, metric),
         *shared_despite_differences(first, second),
         *confounders(first, second, max_skew, mend),
     ]
     found = Validity(
-        invalid=[each.as_reason() for each in _invalid(first, second, metric)],
+        invalid=[each.as_reason() for each in _invalid(first, second, metric, bearing)],
         confounded=[each for each in notices if each.level == "caution"],
         warnings=[each for each in notices if each.level != "caution"],
     )
@@ -89,11 +91,12 @@ def _unless_waived(found: ComparisonNotice, accept: Collection[str]) -> Comparis
     return found.as_reason(f"(--accept {waiver} compares them anyway.)")
 
 
-def _invalid(first: Labelled, second: Labelled, metric: str) -> Iterator[ComparisonNotice]:
-    ids = _bearing_on(metric, first, second)
+def _invalid(
+    first: Labelled, second: Labelled, metric: str, ids: set[str]
+) -> Iterator[ComparisonNotice]:
     if unlike_parts := list(_unlike_parts(first, second)):
         yield from unlike_parts
-        ids &= first.report.by_id().keys() & second.report.by_id().keys()
+        ids = ids & first.report.by_id().keys() & second.report.by_id().keys()
     yield from _faults(first, second, ids)
     if unlike := scoring_difference(first.report, second.report, metric):
         yield notice("scoring_differs", unlike, first.label, second.label)
@@ -134,14 +137,13 @@ def comparable(one: Labelled, other: Labelled, metric: str) -> bool:
 
 
 def _beside_the_metric(
-    first: Labelled, second: Labelled, metric: str
+    first: Labelled, second: Labelled, metric: str, ids: set[str]
 ) -> Iterator[ComparisonNotice]:
     """Name the faults of cases that cannot have the metric, which leave the verdict standing."""
     if any(_unlike_parts(first, second)):
         return
-    every = first.report.by_id().keys() | second.report.by_id().keys()
     among = f"Among the cases that cannot have {metric}, and so are not compared:"
-    for fault in _faults(first, second, every - _bearing_on(metric, first, second)):
+    for fault in _faults(first, second, ids):
         yield fault.model_copy(
             update={"text": f"{among} {fault.text}", "sentence": f"{among} {fault}"}
         )
@@ -171,12 +173,22 @@ def _of_the_answers(first: Labelled, second: Labelled, metric: str) -> Iterator[
                 yield notice(each.code, each.text, side.label, advice=each.advice)
 
 
-def _bearing_on(metric: str, *sides: Labelled) -> set[str]:
-    return {each.id for side in sides for each in side.report.results if can_have(each, metric)}
+def _faulty(one: Report, other: Report) -> set[str]:
+    """Find the cases for `_faults` first: a sweep checks many pairs, and most have none."""
+    a, b = one.by_id(), other.by_id()
+    edited = {name for name in a if name in b and not same_question(a[name], b[name])}
+    return edited | (a.keys() ^ b.keys()) | {each.id for each in one.errored + other.errored}
+
+
+def _bearing_on(metric: str, ids: set[str], *reports: Report) -> set[str]:
+    results = (each for report in reports for each in report.results if each.id in ids)
+    return {each.id for each in results if can_have(each, metric)} if ids else set()
 
 
 def _faults(first: Labelled, second: Labelled, ids: set[str]) -> Iterator[ComparisonNotice]:
     """Say which of these cases errored, or are not the same in both reports."""
+    if not ids:
+        return
     for side in (first, second):
         if errored := [result for result in side.report.errored if result.id in ids]:
             cases = count(len(errored), "errored case")

@@ -44,9 +44,10 @@ def writable(folder: Path) -> Path:
 
 def _claim(folder: Path, prefix: str) -> tuple[Path, datetime]:
     """Create `<prefix>_YYYYMMDD_HHMMSS.json`. If this second is taken, the next one is used."""
+    writable(folder)
     moment = datetime.now().astimezone()
     while True:
-        path = writable(folder) / f"{prefix}_{moment:%Y%m%d_%H%M%S}.json"
+        path = folder / f"{prefix}_{moment:%Y%m%d_%H%M%S}.json"
         try:
             path.touch(exist_ok=False)
         except FileExistsError:
