@@ -89,6 +89,9 @@ class _Process:
 
     def _read(self, *, afresh: bool) -> None:
         sockets = _socket_ids(self.pid)
+        if sockets == set():
+            self.connections, self.sockets = [], sockets
+            return
         is_stale = afresh or time.monotonic() - self.read_at > _STALE_SECONDS
         if not is_stale and sockets is not None and sockets <= (self.sockets or set()):
             return
@@ -107,7 +110,7 @@ class _Process:
 
 
 def _socket_ids(pid: int) -> set[str] | None:
-    """Tell cheaply which sockets a process holds, or return None where the system cannot.
+    """Tell cheaply which network sockets a process holds, or return None where the system cannot.
 
     On Linux, psutil reads the whole machine's table of connections, which is worth avoiding.
     """
@@ -116,8 +119,18 @@ def _socket_ids(pid: int) -> set[str] | None:
     ids = set()
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(FileNotFoundError):
-            ids.add(descriptor.readlink().name)
-    return {each for each in ids if each.startswith("socket:")}
+            name = descriptor.readlink().name
+            if name.startswith("socket:") and not _is_unix_socket(descriptor):
+                ids.add(name)
+    return ids
+
+
+def _is_unix_socket(descriptor: Path) -> bool:
+    """A child's standard streams may be such, and an experiment has hundreds of idle children."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return os.getxattr(descriptor, "system.sockprotoname").startswith(b"UNIX")
+    return False
 
 
 @cache
