@@ -38,6 +38,7 @@ bench: .venv/.dev .venv-mitmproxy/.ready .venv-cassettes/.ready
 	$(BIN)/python benchmarks/matching.py
 	$(BIN)/python benchmarks/keying.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/scaling_commands.py
 	$(BIN)/python benchmarks/conversations.py
 	$(BIN)/python benchmarks/approximate.py
 	$(BIN)/python benchmarks/viewer.py

@@ -148,7 +148,7 @@ import os, subprocess, sys, time
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+print(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 sys.exit(bool(status))
 """
 
@@ -157,13 +157,13 @@ sys.exit(bool(status))
 class Usage:
     seconds: float
     peak_megabytes: float
+    cpu_seconds: float
 
 
 def timed(command: Sequence[object], folder: Path) -> Usage:
     argv = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
     said = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
-    seconds, megabytes = said.split()
-    return Usage(float(seconds), float(megabytes))
+    return Usage(*map(float, said.split()))
 
 
 def heading() -> None:
