@@ -42,7 +42,7 @@ def _load_on_first_use(context: ssl.SSLContext, roots: bytes, load: Callable[...
 @contextmanager
 def loaded_lazily(trust_file: Path) -> Iterator[None]:
     owner: Any = ssl.SSLContext
-    usual = owner.load_verify_locations
+    usual, is_inherited = owner.load_verify_locations, "load_verify_locations" not in vars(owner)
 
     def load(context: Any, cafile: Any = None, capath: Any = None, cadata: Any = None) -> None:
         if cafile == str(trust_file) and capath is None and cadata is None:
@@ -55,3 +55,5 @@ def loaded_lazily(trust_file: Path) -> Iterator[None]:
         yield
     finally:
         owner.load_verify_locations = usual
+        if is_inherited:
+            del owner.load_verify_locations
