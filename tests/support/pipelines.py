@@ -6,6 +6,9 @@ from textwrap import dedent
 
 from .command import ragsnap
 
+# For a test that is not about cases running at once. A function gets a process for each of those.
+IN_TURN = "--concurrency", 1
+
 
 def write(name, text):
     Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ def viewer(reports="reports", sample="sample.csv", judgements=None):
 def client(link):
     """Yield a client that has opened the link, and sends what the viewer's own pages send."""
     origin = link.partition("/?")[0]
-    options = {"follow_redirects": True, "timeout": 60, "trust_env": False}
+    options = {"follow_redirects": True, "timeout": 60, "trust_env": False, "verify": False}
     with httpx.Client(base_url=origin, headers={"Origin": origin}, **options) as http:
         http.get(link, follow_redirects=False)
         yield http

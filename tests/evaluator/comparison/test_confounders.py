@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.command import ragsnap
-from support.pipelines import evaluated, newest, write, write_cases
+from support.pipelines import IN_TURN, evaluated, newest, write, write_cases
 
 PIPELINE = """
     import json, os, urllib.request
@@ -33,7 +33,7 @@ PIPELINE = """
         return retrieve(prompt, value="long")
 """
 IGNORE = {"json": ["$.messages[?@.role=='system']", "$.trace"], "query": "style", "form": "style"}
-FLAGS = "--function", "pipeline:retrieve", "--snapshot", "s"
+FLAGS = "--function", "pipeline:retrieve", "--snapshot", "s", *IN_TURN
 
 
 @pytest.fixture

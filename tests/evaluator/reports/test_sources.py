@@ -10,12 +10,12 @@ from ragsnap.proxy.ledger import Ledger
 from ragsnap.proxy.receipt import FailedResponse
 from ragsnap.traffic.protocols.pages import SITES
 from support.command import ragsnap
-from support.pipelines import evaluated, write, write_cases
+from support.pipelines import IN_TURN, evaluated, write, write_cases
 from support.sites import pages
 
 pytestmark = pytest.mark.usefixtures("cases")
 RECORD = "--snapshot", "s", "--mode", "record"
-PIPELINE = "--function", "pipeline:retrieve"
+PIPELINE = "--function", "pipeline:retrieve", *IN_TURN
 
 
 def test_a_replayed_target_is_said_to_be_untested(lightrag):

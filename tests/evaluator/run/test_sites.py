@@ -9,11 +9,11 @@ import pytest
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.writer import create
 from support.command import ragsnap
-from support.pipelines import evaluated, newest, scores, write, write_cases
+from support.pipelines import ASK, IN_TURN, evaluated, newest, scores, write, write_cases
 from support.standin import CHOICES, dead_url
 
 SITES = "--sites", "127.0.0.1"
-FUNCTION = "--function", "pipeline:retrieve", "--snapshot", "s"
+FUNCTION = "--function", "pipeline:retrieve", "--snapshot", "s", *IN_TURN
 PIPELINE = """
     import requests
 
@@ -48,7 +48,7 @@ def experiment(*flags, status=0, **settings):
 @pytest.mark.parametrize("flags", [SITES, ()])
 def test_an_evaluation_records_pages_and_replays_with_no_flag(site, flags):
     write("ragsnap.yaml", "{}" if flags else "sites: 127.0.0.1")
-    recorded = evaluated(*FUNCTION, "--mode", "record", *flags)
+    recorded = evaluated(*FUNCTION, "--mode", "record", "--concurrency", 3, *flags)
     Path("ragsnap.yaml").unlink()
     site.seen.clear()
     assert scores(evaluated(*FUNCTION)) == scores(recorded)
@@ -90,22 +90,22 @@ def test_an_experiment_on_pages_replays_reproduces_and_tells_drift(site):
     assert (found["firstThen"], found["firstNow"], found["secondNow"]) == (0, 1, 1)
 
 
+DATED = """
+    import datetime, pathlib
+
+    def retrieve(prompt, top):
+        ago = datetime.timedelta(int(pathlib.Path("days").read_text()))
+        today = (datetime.datetime.now(datetime.UTC) - ago).date()
+        url = os.environ["RAGSNAP_OPENAI_URL"] + "/chat/completions"
+        return ask(url, {"prompt": f"Today is {today}."})["names"]
+"""
+
+
 def test_live_keeps_the_models_answers_to_prompts_that_held_the_date(standin):
     llm = standin(lambda _: {"names": ["a.md"], **CHOICES})
     write("ragsnap.yaml", f"upstreams: {{openai: '{llm.url}'}}")
     write_cases({"Frage": ["a.md"]})
-    write(
-        "pipeline.py",
-        """
-        import datetime, os, pathlib, requests
-
-        def retrieve(prompt, top):
-            ago = datetime.timedelta(int(pathlib.Path("days").read_text()))
-            today = (datetime.datetime.now(datetime.UTC) - ago).date()
-            url = os.environ["RAGSNAP_OPENAI_URL"] + "/chat/completions"
-            return requests.post(url, json={"prompt": f"Today is {today}."}).json()["names"]
-        """,
-    )
+    write("pipeline.py", ASK + DATED)
     write("days", "40")
     experiment("--record", snapshot="today")
     with Snapshot(Path("snapshots/today.ragsnap")) as recorded:

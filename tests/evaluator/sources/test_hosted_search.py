@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.command import ragsnap
-from support.pipelines import ASK, evaluated, write, write_cases
+from support.pipelines import ASK, IN_TURN, evaluated, write, write_cases
 
 RIGHT, WRONG = "https://right.example/", "https://wrong.example/"
 PIPELINE = """
@@ -43,7 +43,8 @@ def llm(standin, request):
 
 
 def evaluation(mode="record", snapshot="s"):
-    return evaluated("--function", "pipeline:retrieve", "--snapshot", snapshot, "--mode", mode)
+    flags = "--snapshot", snapshot, "--mode", mode, *IN_TURN
+    return evaluated("--function", "pipeline:retrieve", *flags)
 
 
 @pytest.mark.slow
