@@ -13,11 +13,14 @@ import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from functools import cache
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
+from unittest.mock import patch
 
 _IMPORTED = [
     "pytest",
+    "unittest.mock",
     "uvloop",
     "ragsnap.cli.main",
     "ragsnap.evaluator.workflows.experiment",
@@ -26,12 +29,16 @@ _IMPORTED = [
     "ragsnap.proxy.process",
     "ragsnap.proxy.session",
 ]
+# The server outlives the test that starts it, so it must not see that test's variables or files.
+_ENVIRONMENT = os.environ | {"PYTHONSAFEPATH": "1"}
 
 
 @cache
 def _server():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_IMPORTED)
+    with patch.dict(os.environ, _ENVIRONMENT, clear=True):
+        forkserver.ensure_running()
     return context
 
 
