@@ -1,4 +1,7 @@
-"""Replays agents' traffic. ragsnap, mitmproxy and the ceiling take turns in each round."""
+"""Replays agents' traffic. ragsnap, mitmproxy and the ceiling take turns in each round.
+
+Usage: agents.py [ROUNDS]
+"""
 
 import json
 import sys
@@ -9,9 +12,19 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from agent_traffic import traffic
+from agent_traffic import AGENTS, TURNS, traffic
 from clients import Way, seconds_for
-from harness import HERE, MITMPROXY_REPLAYS, free_port, heading, mitmproxy, ragsnap, row, started
+from harness import (
+    HERE,
+    MITMPROXY_REPLAYS,
+    Server,
+    free_port,
+    heading,
+    mitmproxy,
+    ragsnap,
+    row,
+    started,
+)
 
 ROUNDS = 5
 KINDS = {
@@ -21,14 +34,15 @@ KINDS = {
     "page": "pages over TLS",
 }
 Ways = dict[str, Way]
+Seconds = dict[str, float]  # by kind
 
 
 @contextmanager
-def through_ragsnap(folder: Path, site: str, *flags: str) -> Iterator[Ways]:
+def through_ragsnap(folder: Path, site: str, *flags: str) -> Iterator[tuple[Ways, Server]]:
     with ragsnap(folder, "agents", *flags) as server:
         model, store = Way(server.port, "/openai"), Way(server.port, "/vectors")
         forward = Way(int(server.said(r"HTTPS_PROXY\S*:(\d+)")), site=site)
-        yield {"chat": model, "batch": model, "vector": store, "page": forward}
+        yield {"chat": model, "batch": model, "vector": store, "page": forward}, server
 
 
 @contextmanager
@@ -39,8 +53,18 @@ def through_mitmproxy(folder: Path, upstream: str, site: str, *flags: str) -> It
         yield dict.fromkeys(KINDS, Way(server.port)) | {"page": Way(port, site=site)}
 
 
-def one_pass(ways: Ways) -> dict[str, float]:
+def one_pass(ways: Ways) -> Seconds:
     return {kind: seconds_for(ways[kind], agents) for kind, agents in traffic().items()}
+
+
+def with_cpu(ways: Ways, server: Server) -> tuple[Seconds, Seconds]:
+    """Return how long one pass took, and how much CPU time the server spent on it."""
+    took, spent = {}, {}
+    for kind, agents in traffic().items():
+        before = server.cpu_seconds()
+        took[kind] = seconds_for(ways[kind], agents)
+        spent[kind] = server.cpu_seconds() - before
+    return took, spent
 
 
 def configure(folder: Path, upstream: str, site: str) -> None:
@@ -50,31 +74,33 @@ def configure(folder: Path, upstream: str, site: str) -> None:
     (folder / "ragsnap.yaml").write_text(json.dumps(config), encoding="utf-8")
 
 
-def measure(folder: Path) -> dict[str, list[dict[str, float]]]:
+def measure(folder: Path, rounds: int) -> dict[str, list[Seconds]]:
     """Return, for each server and pass, the seconds that each kind took in each round."""
     tls_port = free_port()
     took = defaultdict(list)
     with started([sys.executable, HERE / "agent_traffic.py", "{port}", tls_port], folder) as source:
         upstream, site = f"http://127.0.0.1:{source.port}", f"localhost:{tls_port}"
         configure(folder, upstream, site)
-        with through_ragsnap(folder, site, "--mode", "record") as ways:
+        with through_ragsnap(folder, site, "--mode", "record") as (ways, _):
             took["record"].append(one_pass(ways))
         with through_mitmproxy(folder, upstream, site, "-w", "flows") as ways:
             took["mitmproxy record"].append(one_pass(ways))
         direct = dict.fromkeys(KINDS, Way(source.port))
         direct["page"] = Way(tls_port, site=site, is_direct=True)
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             with through_mitmproxy(folder, upstream, site, *MITMPROXY_REPLAYS) as ways:
                 took["mitmproxy"].append(one_pass(ways))
-            with through_ragsnap(folder, site) as ways:
-                took["first"].append(one_pass(ways))
-                took["again"].append(one_pass(ways))
+            with through_ragsnap(folder, site) as (ways, server):
+                for name in ("first", "again"):
+                    seconds, spent = with_cpu(ways, server)
+                    took[name].append(seconds)
+                    took[f"CPU {name}"].append(spent)
             took["ceiling"].append(one_pass(direct))
     return took
 
 
-def main(folder: Path) -> None:
-    took = measure(folder)
+def main(folder: Path, rounds: int) -> None:
+    took = measure(folder, rounds)
 
     def ratio(what: str, ours: str, theirs: str, kinds: list[str]) -> None:
         seconds = {
@@ -92,6 +118,12 @@ def main(folder: Path) -> None:
         ratio(f"agents, {when} / mitmproxy", ours, "mitmproxy", list(KINDS))
         for kind, name in KINDS.items():
             ratio(f"the same, only {name}", ours, "mitmproxy", [kind])
+    firsts, agains = ([each["chat"] for each in took[f"CPU {n}"]] for n in ("first", "again"))
+    row(
+        "CPU of a first replay / a second, for 100 KB conversations",
+        median(first / again for first, again in zip(firsts, agains, strict=True)),
+        f"{1000 * median(firsts) / (AGENTS * TURNS):.2f} ms a request",
+    )
     ratio("agents, replayed again / the ceiling", "again", "ceiling", list(KINDS))
     ratio("the ceiling / mitmproxy", "ceiling", "mitmproxy", list(KINDS))
     ratio("agents, durable recording / mitmproxy", "record", "mitmproxy record", list(KINDS))
@@ -99,4 +131,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else ROUNDS)

@@ -79,6 +79,10 @@ class Server:
             sys.exit(f"wrk saw errors from {self.process.args!r}:\n{said}")
         return float(rate[1])
 
+    def cpu_seconds(self) -> float:
+        """Of all its threads so far. Linux numbers a process's clock as clock_getcpuclockid(3)."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
