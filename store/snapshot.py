@@ -1,6 +1,6 @@
 """Reads a snapshot. Nothing is loaded up front, and nothing in the file is taken on trust."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -42,13 +42,19 @@ _AT_POSITION = (
     " WHERE key = ? AND position <= ? ORDER BY position DESC LIMIT 1"
 )
 # SQLite knows the length of a blob without reading it.
-_SMALL_DATA = f"CASE WHEN max(a.size, length(a.data)) <= {limits.INLINE_BYTES} THEN a.data END"
+_DATA_UP_TO = "CASE WHEN max(a.size, length(a.data)) <= {} THEN a.data END"
+_SMALL_DATA = _DATA_UP_TO.format(limits.INLINE_BYTES)
 
 # Both take a key and a position, and give an `ResponseRow`.
 FIND = f"SELECT {_ANSWER}, a.data, {LINE} {_AT_POSITION}"
 _FIND_SMALL = f"SELECT {_ANSWER}, {_SMALL_DATA}, {LINE} {_AT_POSITION}"
+_FIND_SEVERAL = (
+    f"SELECT key, {_ANSWER}, {_DATA_UP_TO.format(limits.INLINE_BYTES // 4)}, {LINE}"
+    f" FROM exchanges {WITH_NOTES} {_WITH_ANSWER} WHERE key IN ({{}})"
+)
 
 _FEW_PAGES = 256  # Such a file is read faster whole than in slices.
+
 LAST = 1 << 62  # This position is past the end of every sequence.
 
 
@@ -171,6 +177,17 @@ class Snapshot:
         """Return the row that `find` would decode, without its data if the body is large."""
         rows = self._rows(_FIND_SMALL, key, position)
         return ResponseRow(*rows[0]) if rows else None
+
+    def peek_alone(self, keys: Sequence[bytes]) -> dict[bytes, ResponseRow]:
+        """Return the rows of those keys that have one answer, which is small and has no base."""
+        rows: dict[bytes, ResponseRow | None] = {}
+        for key, *columns in self._rows(_FIND_SEVERAL.format(",".join("?" * len(keys))), *keys):
+            rows[key] = None if key in rows else ResponseRow(*columns)
+        return {
+            key: row
+            for key, row in rows.items()
+            if row and row.position == 0 and row.data is not None and base_hash(row.data) is None
+        }
 
     def _base(self, data: bytes | None) -> PackedBody | None:
         rows = self._rows(BODY, digest) if (digest := base_hash(data)) else []

@@ -6,7 +6,7 @@ Both values follow from the request and the file's rules alone, and are no part 
 import re
 from dataclasses import replace
 from hashlib import sha256
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from .credentials.requests import text_of
 from .credentials.values import DIGEST_START
@@ -39,10 +39,10 @@ def sealed(fingerprint: bytes, key: bytes) -> bytes:
     return fingerprint[:FINGERPRINT_BYTES] + sha256(fingerprint + key).digest()[:15]
 
 
-def may_have_fingerprint(request: Request) -> bool:
-    """An upload's boundary counts, which is no part of its media type."""
-    is_large = len(request.body) > SMALL_BYTES
-    return is_large and not media_type(request.headers).startswith("multipart/")
+def _has_fingerprints(head: Request) -> bool:
+    """An upload's boundary counts. A suspect in the target or a header is sought in the body."""
+    is_upload = media_type(head.headers).startswith("multipart/")
+    return not is_upload and DIGEST_START not in text_of(head)
 
 
 def is_outlined(request: Request, upstream: StoredUpstream) -> bool:
@@ -54,17 +54,12 @@ def stored_outline(digest: bytes | None) -> bytes:
     return NO_OUTLINE if digest is None else METHOD + digest
 
 
-def _has_suspect(head: Request) -> bool:
-    """A suspect in the target or in a header is sought in the body too."""
-    return DIGEST_START in text_of(head)
-
-
 def sealed_fingerprint(keyed: KeyedRequest, upstream: StoredUpstream) -> bytes | None:
     """Return None unless screening has left the request's body as it was."""
     request = keyed.request
-    if not may_have_fingerprint(request) or (keyed.sent or request).body != request.body:
+    if len(request.body) <= SMALL_BYTES or (keyed.sent or request).body != request.body:
         return None
-    if _has_suspect(head := replace(request, body=b"")):
+    if not _has_fingerprints(head := replace(request, body=b"")):
         return None
     digest = sha256(request.body).digest()
     return sealed(_fingerprint(upstream, upstream.matcher.key(head), head, digest), keyed.key)
@@ -74,7 +69,7 @@ def derive(key: bytes, request: Request, upstream: StoredUpstream) -> Shortcuts:
     """Work the values out for a stored request. Nothing says that it was ever screened."""
     matcher, fingerprint, digest = upstream.matcher, None, None
     try:
-        if may_have_fingerprint(request):
+        if len(request.body) > SMALL_BYTES:
             keyed = matcher.identify(request)
             if keyed.key == key:
                 fingerprint = sealed_fingerprint(keyed, upstream)
@@ -85,32 +80,35 @@ def derive(key: bytes, request: Request, upstream: StoredUpstream) -> Shortcuts:
     return Shortcuts(fingerprint, stored_outline(digest))
 
 
-class Unread(NamedTuple):
-    """A request whose head has been screened and keyed, and whose body has not been parsed."""
+class Head(NamedTuple):
+    """A request without its body, screened and keyed. Most of a pipeline's requests share one."""
 
-    head: KeyedRequest
-    body: bytes
-    fingerprint: bytes
+    keyed: KeyedRequest
+    upstream: StoredUpstream
 
-    def with_key(self, key: bytes) -> LookupKeys | None:
-        """Return what `Service.identify` would, given the key that has this fingerprint.
+    @classmethod
+    def of(cls, service: Service, bodiless: Request, repeat: int) -> Self | None:
+        """Return None if any body that comes with it must be parsed."""
+        if service.knows_more:
+            return None
+        keyed = service.identify(bodiless, repeat).identity
+        return cls(keyed, service.stored) if _has_fingerprints(keyed.request) else None
+
+    def fingerprint(self, digest: bytes) -> bytes:
+        """`digest` is the SHA-256 of a body."""
+        return _fingerprint(self.upstream, self.keyed.key, self.keyed.request, digest)
+
+    def identify(self, body: bytes, key: bytes) -> LookupKeys | None:
+        """Return what `Service.identify` would, given the key that has the body's fingerprint.
 
         Return None if the body has a value that is a secret here, though it was none to its
         recorder.
         """
-        head = self.head
-        request = replace(head.request, body=self.body)
-        if head.secrets.spelt_in(text_of(request)):
+        head = self.keyed
+        if head.secrets.spelt_in(body):
             return None
-        sent = head.sent and replace(head.sent, body=self.body)
+        request, sent = (
+            replace(head.request, body=body),
+            head.sent and replace(head.sent, body=body),
+        )
         return LookupKeys(KeyedRequest(key, request, head.secrets, sent=sent), (key,))
-
-
-def unread(service: Service, request: Request, repeat: int, digest: bytes) -> Unread | None:
-    """Return None if the request must be parsed. `digest` is the SHA-256 of its plain body."""
-    if service.knows_more or not may_have_fingerprint(request):
-        return None
-    head = service.identify(replace(request, body=b""), repeat).identity
-    if _has_suspect(head.request):
-        return None
-    return Unread(head, request.body, _fingerprint(service.stored, head.key, head.request, digest))

@@ -3,20 +3,15 @@
 import asyncio
 import time
 from dataclasses import replace
-from itertools import zip_longest
-from threading import Lock
 from typing import NamedTuple
 
-from cachetools import LRUCache, cached
-
-from ...traffic import exact_json, limits
+from ...traffic import exact_json
 from ...traffic.errors import RagsnapError
-from ...traffic.key import KeyedRequest
 from ...traffic.messages import Response, header
 from ...traffic.protocols.batch import Batch, is_part, join, split, without_mark
+from ...traffic.protocols.batch_keys import keyed_items
 from ...traffic.rules import BatchShape
 from ...traffic.text import shorten
-from ...traffic.upstream import Service
 from ..receipt import Nearest, Outcome
 from ..request.call import Call, Decision, Failure
 from ..request.judging import is_good
@@ -24,7 +19,7 @@ from ..request.modes import Modes
 from ..request.source import ClientSource, Fetched
 from ..request.threads import off_loop_if_large
 
-_KEPT_BYTES = 16 * limits.MIB
+_READ_TOGETHER = 32  # items
 
 Flight = asyncio.Future[bool]
 """An item that is being looked up or fetched. It ends with whether the item has an answer."""
@@ -90,7 +85,11 @@ class Batches:
 
     async def _replay(self, items: _Items) -> Decision:
         decisions: dict[bytes, Decision] = {}
+        snapshot, keys = items.call.run.snapshot, items.keys
+        assert snapshot is not None
         for number, call in enumerate(items.calls):
+            if number % _READ_TOGETHER == 0:
+                await snapshot.read_ahead(keys[number : number + _READ_TOGETHER])
             if call.keyed.key not in decisions:
                 decision = decisions[call.keyed.key] = await self._modes.replay(call)
                 if decision.outcome == "miss":
@@ -206,27 +205,9 @@ def _items_of(call: Call, shape: BatchShape) -> _Items | None:
     batch = Batch.of(call.keyed.request, shape)
     if batch is None:
         return None
-    keyed = _keyed_items(call.service, call.keyed, batch, shape)
+    keyed = keyed_items(call.service.matcher, call.keyed, batch, shape)
     calls = [Call(call.run, call.service, each, (each.key,)) for each in keyed]
     return _Items(call, shape, batch, calls)
-
-
-def _size(items: list[KeyedRequest]) -> int:
-    """An item is held by itself and in its batch, and Python spends some bytes beside it."""
-    return sum(2 * len(item.request.body) + 1000 for item in items)
-
-
-@cached(LRUCache(_KEPT_BYTES, _size), key=lambda service, whole, *_: (service, whole), lock=Lock())
-def _keyed_items(
-    service: Service, whole: KeyedRequest, batch: Batch, shape: BatchShape
-) -> list[KeyedRequest]:
-    """Keying is most of a batch's cost, so it is not done again for one that comes again."""
-    keyed = (service.matcher.identify(batch.with_items([item])) for item in batch.items)
-    as_sent = whole.sent and Batch.of(whole.sent, shape)
-    sent = [as_sent.with_items([each]) for each in as_sent.items] if as_sent else []
-    return [
-        replace(each, secrets=whole.secrets, sent=one) for each, one in zip_longest(keyed, sent)
-    ]
 
 
 async def _reply(items: _Items, decisions: dict[bytes, Decision]) -> Decision | None:

@@ -2,13 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
 from ...store.served.snapshot import ServedSnapshot
 from ...traffic.bodies import as_text
 from ...traffic.messages import UPSTREAM_NAME, Request
-from ...traffic.shortcuts import unread
+from ...traffic.shortcuts import Head
 from ...traffic.upstream import LookupKeys, Service
 from .threads import off_loop_if_large
 
@@ -67,7 +68,7 @@ class Keys:
         digest = await off_loop_if_large(len(body), lambda: sha256(body).digest())
         if known := self._recent.get((head, digest)):
             return _with_body(known, body)
-        stored = None if snapshot is None else await _by_bytes(question, digest, snapshot)
+        stored = await _by_bytes(head, body, digest, snapshot)
         asked = stored or await off_loop_if_large(len(body), question.identify)
         if asked.identity.sent is None and asked.identity.request.body == body:
             self._remember((head, digest), head.size(), _with_body(asked, b""))
@@ -82,16 +83,22 @@ class Keys:
             self._recent[place] = asked
 
 
+@lru_cache(maxsize=64)
+def _head(bodiless: KeyInput, _known: tuple[str, ...]) -> Head | None:
+    """It holds only until an answer issues a token, which adds to the `_known` secrets."""
+    return Head.of(bodiless.service, bodiless.request(), bodiless.repeat)
+
+
 async def _by_bytes(
-    question: KeyInput, digest: bytes, snapshot: ServedSnapshot
+    bodiless: KeyInput, body: bytes, digest: bytes, snapshot: ServedSnapshot | None
 ) -> LookupKeys | None:
     """A body that the file holds byte for byte has been screened and keyed already."""
-    if not snapshot.has_fingerprints:
+    if snapshot is None or not snapshot.has_fingerprints:
         return None
-    found = unread(question.service, question.request(), question.repeat, digest)
-    if found is None or (key := snapshot.key_by_fingerprint(found.fingerprint)) is None:
+    head = _head(bodiless, bodiless.service.suspects.values)
+    if head is None or (key := snapshot.key_by_fingerprint(head.fingerprint(digest))) is None:
         return None
-    return await off_loop_if_large(len(question.body), lambda: found.with_key(key))
+    return await off_loop_if_large(len(body), lambda: head.identify(body, key))
 
 
 def _with_body(asked: LookupKeys, body: bytes) -> LookupKeys:

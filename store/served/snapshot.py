@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from ...traffic import limits
-from ...traffic.errors import InputError, RagsnapError, WriteFailed
+from ...traffic.errors import DamagedSnapshot, InputError, RagsnapError, WriteFailed
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..journal import recover
@@ -191,10 +191,24 @@ class ServedSnapshot:
         stored = await self._read(self._reader.find, key, position)
         if stored is None or changes != self._changes:
             return stored  # Its request may have changed meanwhile, so it is not cached.
-        alone = position == LAST and stored.position == 0
-        if alone and not stored.provisional and _cost(stored) <= self._cache.maxsize:
-            self._cache[key] = stored
+        if position == LAST and stored.position == 0:
+            self._remember(key, stored)
         return stored
+
+    async def read_ahead(self, keys: Sequence[bytes]) -> None:
+        """Cache answers that `find` is about to be asked for. It is left to report any fault."""
+        wanted = [key for key in keys if key not in self._cache and not self._surely_lacks(key)]
+        if len(wanted) < 2:
+            return
+        changes = self._changes
+        with suppress(DamagedSnapshot):
+            rows = await self._read(self._reader.look_up, self._file.peek_alone, wanted)
+            for key, row in rows.items() if changes == self._changes else ():
+                self._remember(key, self._file.decode(row))
+
+    def _remember(self, key: bytes, only_answer: Stored) -> None:
+        if not only_answer.provisional and _cost(only_answer) <= self._cache.maxsize:
+            self._cache[key] = only_answer
 
     def key_by_fingerprint(self, fingerprint: bytes) -> bytes | None:
         """This never waits or fails, since the caller can compute any key itself."""
