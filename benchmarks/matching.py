@@ -1,6 +1,10 @@
-"""What a request costs when it is asked once: with a vector, matched inexactly, or very large."""
+"""What a request costs when it is asked once: with a vector, matched inexactly, or very large.
+
+Usage: matching.py [ROUNDS [EXCHANGES]]
+"""
 
 import json
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +24,9 @@ from workload import RECORDED_AT, Item, small_item, write_snapshot
 
 from ragsnap.traffic.upstream import StoredUpstream, unaddressed
 
-ROUNDS, ASKED, EXCHANGES = 5, 320, 100_000
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 5
+EXCHANGES = int(sys.argv[2]) if sys.argv[2:] else 100_000
+ASKED = 320
 THEN = date.fromtimestamp(RECORDED_AT).isoformat()
 REPLY = sent({"choices": [{"message": {"role": "assistant", "content": "Ja."}}]})
 
@@ -53,7 +59,7 @@ def compare(
     what: str, snapshot: Path, plain: list[Item], special: list[Item], match: str | None = None
 ) -> None:
     """Each round starts a proxy, so that nothing is cached. Its first requests are not timed."""
-    ratios, costs, firsts = [], [], []
+    ratios, costs, firsts, in_hits = [], [], [], []
     for _ in range(ROUNDS):
         with ragsnap(snapshot.parent, snapshot) as server:
             way = Way(server.port, "/openai")
@@ -62,8 +68,11 @@ def compare(
             usual = seconds_for(way, [plain[1:]]) / len(plain[1:])
             costs.append(seconds_for(way, [special[1:]], match) / len(special[1:]))
             ratios.append(costs[-1] / usual)
-    first = f"; the first took {median(firsts):.1f} s" if match in ("clock", "lines") else ""
-    row(what, median(ratios), f"{1000 * median(costs):.2f} ms{first}")
+            in_hits.append(firsts[-1] / usual)
+    row(what, median(ratios), f"{1000 * median(costs):.2f} ms")
+    if match in ("clock", "lines"):
+        first = f"the first such `{match}` match among {EXCHANGES:,} prompts, in exact cold hits"
+        row(first, median(in_hits), f"{1000 * median(firsts):,.1f} ms")
 
 
 def vectors(folder: Path) -> None:

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from ..traffic.errors import InputError, RagsnapError, suggestion
 from ..traffic.progress import Progress, no_progress
-from .reference import Reference
+from .reference import Reference, pinned_files
 from .schema import SUFFIX
 from .sharing.remotes import cached, id_in_name
 from .snapshot import Snapshot
@@ -98,6 +98,19 @@ class Folder:
                     "`ragsnap snapshot import URL` makes a copy."
                 )
             return cached(reference, progress)
+        path = self._local(reference, text, may_be_new, to_change, elsewhere)
+        if reference.pin:
+            pinned_files.add(path.resolve())
+        return path
+
+    def _local(
+        self,
+        reference: Reference,
+        text: str,
+        may_be_new: bool,
+        to_change: bool,
+        elsewhere: Sequence[Path],
+    ) -> Path:
         path = self.place(reference.where)
         # Short hex such as `2025` or `feed` is more likely a new name than an id.
         if not path.exists() and (not may_be_new or len(reference.where) >= 12):

@@ -8,6 +8,10 @@ from ..traffic.errors import CheckFailed
 
 _PINNED = re.compile(r"(.+)@([0-9a-fA-F]{4,64})")
 
+# The local files that this process was given with a pin, which promises the answers of that id.
+# No id covers fingerprints, so theirs are not used. A file from a URL is verified instead.
+pinned_files: set[Path] = set()
+
 
 class Reference(NamedTuple):
     where: str  # a name, an id prefix, a path or a URL

@@ -1,6 +1,7 @@
 """Gives each request its key, and remembers the keys of recent ones."""
 
 import asyncio
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
@@ -9,12 +10,12 @@ from typing import NamedTuple
 from ...store.served.snapshot import ServedSnapshot
 from ...traffic.bodies import as_text
 from ...traffic.messages import UPSTREAM_NAME, Request
-from ...traffic.shortcuts import Head
+from ...traffic.shortcuts import SMALL_BYTES, Head
 from ...traffic.upstream import LookupKeys, Service
 from .threads import off_loop_if_large
 
 _REMEMBERED_REQUESTS = 12_000
-_REMEMBERED_BYTES = 2048
+_REMEMBERED_BYTES = SMALL_BYTES
 _HEADER_BYTES = 100  # what Python spends on a header beside its value
 
 
@@ -50,7 +51,7 @@ class Keys:
     """
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[KeyInput, bytes] | KeyInput, LookupKeys] = {}
+        self._recent: dict[Hashable, LookupKeys] = {}
 
     def recall(self, question: KeyInput) -> LookupKeys | None:
         return self._recent.get(question) if len(question.body) <= _REMEMBERED_BYTES else None
@@ -66,17 +67,17 @@ class Keys:
 
         head = question._replace(body=b"")
         digest = await off_loop_if_large(len(body), lambda: sha256(body).digest())
-        if known := self._recent.get((head, digest)):
+        # What one file has said of a request must not reach another.
+        place = head, digest, snapshot and snapshot.fingerprints
+        if known := self._recent.get(place):
             return _with_body(known, body)
         stored = await _by_bytes(head, body, digest, snapshot)
         asked = stored or await off_loop_if_large(len(body), question.identify)
         if asked.identity.sent is None and asked.identity.request.body == body:
-            self._remember((head, digest), head.size(), _with_body(asked, b""))
+            self._remember(place, head.size(), _with_body(asked, b""))
         return asked
 
-    def _remember(
-        self, place: tuple[KeyInput, bytes] | KeyInput, size: int, asked: LookupKeys
-    ) -> None:
+    def _remember(self, place: Hashable, size: int, asked: LookupKeys) -> None:
         if size <= _REMEMBERED_BYTES:
             if len(self._recent) >= _REMEMBERED_REQUESTS:
                 self._recent.clear()
@@ -93,7 +94,7 @@ async def _by_bytes(
     bodiless: KeyInput, body: bytes, digest: bytes, snapshot: ServedSnapshot | None
 ) -> LookupKeys | None:
     """A body that the file holds byte for byte has been screened and keyed already."""
-    if snapshot is None or not snapshot.has_fingerprints:
+    if snapshot is None or snapshot.fingerprints is None:
         return None
     head = _head(bodiless, bodiless.service.suspects.values)
     if head is None or (key := snapshot.key_by_fingerprint(head.fingerprint(digest))) is None:

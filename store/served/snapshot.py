@@ -17,6 +17,7 @@ from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..journal import recover
 from ..lock import WriteLock
+from ..reference import pinned_files
 from ..rows import Stored, Variant
 from ..schema import Interrupted
 from ..snapshot import LAST, Snapshot
@@ -72,8 +73,7 @@ class ServedSnapshot:
             self._scanner = on_failure.enter_context(Snapshot(path))
             self.name = self._file.name
             self.sealed = self._file.sealed
-            # If not, as in a new file or an old one, a request spends no time on looking.
-            self.has_fingerprints = self._file.has_fingerprints()
+            self._fingerprints = object() if self._file.has_fingerprints() else None
             if self.sealed:
                 screen(self._scanner)
             self._version = self._file.version()
@@ -209,6 +209,11 @@ class ServedSnapshot:
     def _remember(self, key: bytes, only_answer: Stored) -> None:
         if not only_answer.provisional and _cost(only_answer) <= self._cache.maxsize:
             self._cache[key] = only_answer
+
+    @property
+    def fingerprints(self) -> object | None:
+        """Return a token for this file's fingerprints, or None if it has none to be used."""
+        return None if self._real_path in pinned_files else self._fingerprints
 
     def key_by_fingerprint(self, fingerprint: bytes) -> bytes | None:
         """This never waits or fails, since the caller can compute any key itself."""

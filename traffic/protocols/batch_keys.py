@@ -4,8 +4,11 @@ from dataclasses import replace
 from hashlib import sha256
 from itertools import zip_longest
 from json.encoder import encode_basestring_ascii
+from threading import Lock
 
-from .. import exact_json
+from cachetools import LRUCache, cached
+
+from .. import exact_json, limits
 from ..credentials.requests import text_of
 from ..credentials.suspects import detector
 from ..key import KeyedRequest, Matcher
@@ -14,8 +17,15 @@ from ..rules import BatchShape
 from .batch import Batch
 
 _GAP = "ragsnap: an item goes here"
+_KEPT_BYTES = 16 * limits.MIB
 
 
+def _size(items: list[KeyedRequest]) -> int:
+    """An item is held by itself and in its batch, and Python spends some bytes beside it."""
+    return sum(2 * len(item.request.body) + 1000 for item in items)
+
+
+@cached(LRUCache(_KEPT_BYTES, _size), key=lambda matcher, whole, *_: (matcher, whole), lock=Lock())
 def keyed_items(
     matcher: Matcher, whole: KeyedRequest, batch: Batch, shape: BatchShape
 ) -> list[KeyedRequest]:
