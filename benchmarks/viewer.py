@@ -28,7 +28,7 @@ from ragsnap.evaluator.comparison.confounders import Labelled
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.reports.load import load_versions
 from ragsnap.evaluator.reports.spending import Spending
-from ragsnap.evaluator.workflows.experiment import ExperimentReport
+from ragsnap.evaluator.workflows.experiment_report import ExperimentReport
 
 FEW, MANY = 100, 10_000  # cases
 EXCHANGES_A_CASE = 10

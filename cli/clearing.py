@@ -1,18 +1,18 @@
 """`ragsnap snapshot prune` and `remove`, which list what would go and ask first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ..traffic.errors import CheckFailed
-from ..traffic.text import count, printable
+from ..traffic.text import count, first_few, printable
 from . import options, output
 from .snapshot import print_listing
 
 if TYPE_CHECKING:
-    from ..evaluator.clearing.needs import Needs
+    from ..evaluator.clearing.needs import AtStake
     from ..evaluator.clearing.prune import Pruning
     from ..evaluator.clearing.remove import Dependant
 
@@ -23,7 +23,7 @@ _reports = click.option(
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Where to look for reports that need what would go.  [default: reports]",
+    help="Look for reports here too, and not only in the project.",
 )
 
 
@@ -45,27 +45,55 @@ def _say(line: str, *, err: bool) -> None:
     click.echo(printable(line), err=err)
 
 
-def _at_stake(folder: Path | None, but: Sequence["Needs"] = ()) -> tuple[Path, list["Needs"]]:
+def _at_stake(folder: Path | None, snapshots: Iterable[Path]) -> "AtStake":
     from ..evaluator.clearing.needs import reports_at_stake
+    from ..evaluator.clearing.project import search
     from ..evaluator.workflows.evaluate import output_path
 
-    folder = output_path(folder)
-    reports, unreadable = reports_at_stake(folder, but)
-    for reason in unreadable:
+    folders = [output_path(None), *filter(None, [folder])]
+    found = reports_at_stake(search(folders, (path.parent for path in snapshots)))
+    for reason in found.unreadable:
         output.warn(f"What this file needs is unknown: {reason}")
-    return folder, reports
+    if not found.reports:
+        output.warn(
+            f"No report was found in {found.where}, so what needs this is unknown. "
+            "If reports are elsewhere, add --reports DIR."
+        )
+    return found
 
 
-def _print_dependants(reports: Sequence["Dependant"], *, err: bool) -> None:
-    for each in reports:
-        if each.for_grades:
-            fate = "may need it to reproduce the judge's grades"
-        elif each.also_in:
-            fate = f"still reproduces on {each.also_in}"
-        else:
-            fate = "WILL NOT REPRODUCE: no other snapshot here has its answers"
-        label = f" ({each.label})" if each.label else ""
-        _say(f"  {each.report}{label} {fate}", err=err)
+def _seen(found: "AtStake") -> str:
+    return f"{count(len(found.reports) + len(found.experiments), 'report')} found in {found.where}"
+
+
+def _named(each: "Dependant") -> str:
+    remarks = ", ".join(filter(None, [each.label, "BASELINE" * each.is_baseline]))
+    return f"{each.report} ({remarks})" if remarks else str(each.report)
+
+
+def _print_unharmed(reports: Sequence["Dependant"], *, err: bool) -> None:
+    """Give one line to all that share a fate, so that those which are lost stand out."""
+    by_fate: dict[Path | None, list[str]] = {}
+    for each in sorted(reports, key=lambda each: not each.is_baseline):
+        if not each.is_lost:
+            by_fate.setdefault(each.also_in, []).append(_named(each))
+    for also_in, names in by_fate.items():
+        fate = f"still reproduce{'' if names[1:] else 's'} on {also_in}"
+        fate = fate if also_in else "may need it to reproduce the judge's grades"
+        _say(f"  {first_few(names, 2)} {fate}", err=err)
+
+
+def _print_lost(reports: Iterable["Dependant"], *, err: bool) -> str:
+    """List each report that loses its last copy, and return what the question says of them."""
+    lost = sorted({each: None for each in reports if each.is_lost}, key=lambda it: it.is_baseline)
+    if not lost:
+        return ""
+    _say(f"No other snapshot here has the answers of {count(len(lost), 'report')}:", err=err)
+    for each in lost:
+        _say(f"  {_named(each)} WILL NOT REPRODUCE", err=err)
+    baselines = first_few(each.report for each in lost if each.is_baseline)
+    gates = f", and a gate on {baselines} may fail" if baselines else ""
+    return f"{count(len(lost), 'report')} will not reproduce{gates}. "
 
 
 def print_pruning(plan: "Pruning", *, err: bool = False) -> None:
@@ -118,7 +146,7 @@ def prune(
     config_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Remove the exchanges that no kept report needs.
+    """Remove the exchanges that no kept report and no baseline needs.
 
     It lists them, names the other reports that need them, and asks first.
     """
@@ -129,16 +157,18 @@ def prune(
     config = load_config(config_path)
     path = config.folder.find(name, to_change=True)
     kept = kept_reports([*keep, *more])
-    folder, others = _at_stake(folder, but=kept)
-    plan = for_reports(path, config, kept, others)
+    found = _at_stake(folder, [path])
+    plan = for_reports(path, config, kept, found)
     if not as_json or not (yes or dry_run):
         print_pruning(plan, err=as_json)
         if plan.needed_by:
-            _say("These reports are not kept, and need some of that:", err=as_json)
-            _print_dependants(plan.needed_by, err=as_json)
-        elif plan.going:
-            _say(f"No report in {folder} needs any of that.", err=as_json)
-    question = f"Remove {count(len(plan.going), 'exchange')} for good?"
+            needing = count(len(plan.needed_by), "report that is", "reports that are")
+            _say(f"Some of that is needed by {needing} not kept.", err=as_json)
+            _print_unharmed(plan.needed_by, err=as_json)
+        elif plan.going and found.reports:
+            _say(f"That is needed by none of the {_seen(found)}.", err=as_json)
+    losses = _print_lost(plan.needed_by, err=as_json)
+    question = f"{losses}Remove {count(len(plan.going), 'exchange')} for good?"
     is_pruned = bool(plan.going) and agreed(question, yes=yes, dry_run=dry_run)
     snapshot_id = carry_out(plan) if is_pruned else plan.id
     if as_json:
@@ -173,20 +203,25 @@ def remove(
 
     config = load_config(config_path)
     listed = to_remove(names, config)
-    folder, reports = _at_stake(folder)
-    needed_by = dependants(reports, listed, config)
+    found = _at_stake(folder, listed)
+    needed_by = dependants(found, listed, config)
     for path, snapshot_id in listed.items() if not as_json or not (yes or dry_run) else ():
         state = f"id {snapshot_id[:12]}" if snapshot_id else "cannot be read"
-        users = count(len(needed_by[path]), "report") if needed_by[path] else "no report"
         size = output.size(path.stat().st_size)
-        _say(f"{path} ({state}, {size}) is needed by {users} in {folder}.", err=as_json)
-        _print_dependants(needed_by[path], err=as_json)
+        verb = "needed" if snapshot_id else "named"  # Whose answers it holds is unknown.
+        users = f"is {verb} by {len(needed_by[path]) or 'none'} of the {_seen(found)}"
+        _say(f"{path} ({state}, {size}) {users if found.reports else 'would go'}.", err=as_json)
+        _print_unharmed(needed_by[path], err=as_json)
+    losses = _print_lost((each for path in listed for each in needed_by[path]), err=as_json)
+    losses = losses if found.reports else "No report was seen. "
     what = count(len(listed), "snapshot")
-    if is_removed := agreed(f"Remove {what} for good?", yes=yes, dry_run=dry_run):
+    if is_removed := agreed(f"{losses}Remove {what} for good?", yes=yes, dry_run=dry_run):
         forget.remove(listed)
-        output.note(f"Removed {what}.")
+        output.note(f"Removed {what}. {losses}".strip())
     if as_json:
         files = [
             {"path": path, "id": listed[path], "needed_by": needed_by[path]} for path in listed
         ]
-        output.print_json({"removed": is_removed, "snapshots": files})
+        output.print_json(
+            {"removed": is_removed, "reports_seen": len(found.reports), "snapshots": files}
+        )

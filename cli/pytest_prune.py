@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 
 from ..evaluator.clearing.needs import reports_at_stake
+from ..evaluator.clearing.project import search
 from ..evaluator.clearing.prune import Pruning, for_tests
 from ..evaluator.workflows.evaluate import output_path
 from ..proxy.config import load_config
@@ -141,8 +142,10 @@ class _Pruner:
                 carry_out(plan)
 
     def _plans(self, session: pytest.Session) -> list[Pruning]:
-        reports, unreadable = reports_at_stake(self._config.rootpath / output_path(None))
-        not_whole = self._why_not_whole(session) or next(iter(unreadable), None)
+        root = self._config.rootpath
+        near = [root, *(Path(file).parent for file in self._uses)]
+        found = reports_at_stake(search([root / output_path(None)], near))
+        not_whole = self._why_not_whole(session) or next(iter(found.unreadable), None)
         plans = []
         for file, use in sorted(self._uses.items()):
             if not use.configs:
@@ -153,7 +156,8 @@ class _Pruner:
                 given = next(iter(use.configs))
                 try:
                     config = load_config(Path(given) if given else None)
-                    plans.append(for_tests(path, config, use.keys, reports, began=self._began))
+                    plan = for_tests(path, config, use.keys, found.reports, began=self._began)
+                    plans.append(plan)
                 except RagsnapError as error:
                     reason = str(error)
             if reason:

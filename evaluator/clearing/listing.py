@@ -1,7 +1,9 @@
 """`ragsnap reports`: what tells the reports of a folder apart."""
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -13,13 +15,15 @@ from ...traffic.text import count, first_few
 from ..comparison.verdict import ComparisonReport
 from ..metrics.table import METRICS
 from ..reports.base import Record
-from ..reports.find import is_other_result, json_files
+from ..reports.find import is_other_result
 from ..reports.load import load_versions
 from ..reports.model import JudgementsUsed, Report, model_labelled
 from ..reports.numbers import score
 from ..reports.sources import SnapshotName
 from ..reports.times import instant, time_of
-from ..workflows.experiment import ExperimentReport
+from ..workflows.experiment_report import ExperimentReport
+from .needs import needs_of, parts_of
+from .remove import Holdings
 
 _log = logging.getLogger("ragsnap")
 
@@ -38,6 +42,7 @@ class ReportRow(Record):
     is_partial: bool = False
     snapshots: list[SnapshotName] = Field(default_factory=list)
     sources: str = ""
+    missing: list[str] = Field(default_factory=list)  # snapshots whose answers no file here has
     judgements: JudgementsUsed | None = None
 
     @property
@@ -59,20 +64,55 @@ class ReportRow(Record):
         return ", ".join(filter(None, [f"{facts.title} {figure}", *remarks]))
 
     @property
+    def sources_here(self) -> str:
+        words = self.sources
+        for name in self.missing:
+            named = rf"(?<!\S){re.escape(name)}(@\w+)?(?=,|$)"
+            words, marked = re.subn(named, r"\g<0> MISSING", words)
+            words += "" if marked else f", {name} MISSING"
+        return words
+
+    @property
     def judged_by(self) -> str:
         used = self.judgements
         return f"{used.path} ({count(used.grades, 'grade')}, {used.hash[:8]})" if used else ""
 
 
-def listed_reports(folder: Path) -> list[ReportRow]:
-    """List every saved result below a folder, oldest first, and name what cannot be read."""
+def listed_reports(files: Iterable[Path], holdings: Holdings) -> list[ReportRow]:
+    """List saved results, oldest first, and name what cannot be read."""
     rows: list[ReportRow] = []
-    for file in json_files(folder):
+    for file in files:
         try:
-            rows += [_other(file)] if is_other_result(file) else _evaluations(file)
+            rows += _rows(file, holdings)
         except InputError as error:
             _log.warning("Left out: %s", error)
+    missing = {Path(row.path).resolve(): row.missing for row in rows}
+    for row in (each for each in rows if each.kind == "experiment"):
+        parts = parts_of(path := Path(row.path)) & missing.keys()
+        row.missing = sorted({name for part in parts for name in missing[part]})
+        if not parts and row.snapshots[0].id not in map(holdings.id_of, holdings.near(path)):
+            row.missing = [row.snapshots[0].name]
     return sorted(rows, key=lambda row: instant(row.timestamp))
+
+
+def _rows(file: Path, holdings: Holdings) -> list[ReportRow]:
+    """Go by what a file holds, since a report may have been given any name."""
+    try:
+        return list(_evaluations(file, holdings))
+    except InputError:
+        if is_other_result(file):
+            return [_other(file, file.name.partition("_")[0])]
+        with suppress(InputError):
+            return [_other(file, ExperimentReport.prefix)]
+        raise
+
+
+def _missing(file: Path, report: Report, holdings: Holdings) -> list[str]:
+    needs = needs_of(file, report)
+    if needs.snapshot is None or not (needs.answers or needs.everything):
+        return []
+    is_here = any(holdings.serves(each, needs, surely=False) for each in holdings.near(file))
+    return [] if is_here else [needs.snapshot.name]
 
 
 def _time(file: Path, stated: str = "") -> str:
@@ -86,7 +126,7 @@ def _time(file: Path, stated: str = "") -> str:
     return written.isoformat(timespec="seconds")
 
 
-def _evaluations(file: Path) -> Iterator[ReportRow]:
+def _evaluations(file: Path, holdings: Holdings) -> Iterator[ReportRow]:
     reports = load_versions(file)
     for report in reports:
         metric, sources = report.configuration.metric, report.sources
@@ -103,6 +143,7 @@ def _evaluations(file: Path) -> Iterator[ReportRow]:
             is_partial=report.partial is not None,
             snapshots=[sources.snapshot] if sources and sources.snapshot else [],
             sources=_sources(report),
+            missing=_missing(file, report, holdings),
             judgements=report.judgements,
         )
 
@@ -127,8 +168,7 @@ def _sources(report: Report) -> str:
     return ", ".join([_named(sources.snapshot), *(word for word in remarks if remarks[word])])
 
 
-def _other(file: Path) -> ReportRow:
-    prefix = file.name.partition("_")[0]
+def _other(file: Path, prefix: str) -> ReportRow:
     if prefix not in (ExperimentReport.prefix, ComparisonReport.prefix):
         return ReportRow(path=str(file), kind=prefix, timestamp=_time(file), label=prefix)
     model = ExperimentReport if prefix == ExperimentReport.prefix else ComparisonReport

@@ -1,8 +1,9 @@
 """What saved reports need of a snapshot. Where a report does not say, it needs everything."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from pydantic import Field, ValidationError
@@ -14,7 +15,8 @@ from ..reports.base import Record
 from ..reports.find import is_other_result, json_files, place_of
 from ..reports.load import load_versions
 from ..reports.model import Report
-from ..reports.sources import SnapshotName
+from ..reports.sources import SnapshotName, answered
+from .project import Project
 
 _log = logging.getLogger("ragsnap")
 KEY_DIGITS = 16  # of a key, in a report's list of answers
@@ -34,6 +36,12 @@ class Needs:
     is_judged: bool
     runs_code: bool  # its target is a function or a command
     unscored: int  # cases that errored, and so may not have made all their requests
+    is_baseline: bool  # it was saved as one, or somebody gave the file a name of its own
+
+    @property
+    def is_empty(self) -> bool:
+        """Tell whether it had no answer at all, as when every request missed."""
+        return not (self.answers or self.upstreams or self.everything)
 
     def __str__(self) -> str:
         return f"{self.path} ({self.label})" if self.label else str(self.path)
@@ -63,12 +71,15 @@ def needs_of(path: Path, report: Report) -> Needs:
         requests=frozenset(key[:KEY_DIGITS] for key in keys),
         # What was live has no entry, and yet `reproduce` looks for it in the snapshot.
         upstreams=frozenset(
-            name for name, each in upstreams.items() if each.counts.get("live") or not each.answers
+            name
+            for name, each in upstreams.items()
+            if each.counts.get("live") or (answered(each.counts) and not each.answers)
         ),
         everything=_why_everything(report, lists_answers=bool(answers)),
         is_judged=report.configuration.judge is not None,
         runs_code=not {"lightrag", "http"} & set(report.configuration.target or ()),
         unscored=len(report.errored),
+        is_baseline=report.without_text or not path.name.startswith(f"{report.prefix}_"),
     )
 
 
@@ -77,7 +88,9 @@ def _why_everything(report: Report, *, lists_answers: bool) -> str | None:
         return "its approximate answers are ranked among all searches and pages"
     sources = report.sources
     used_none = sources and not sources.snapshot and (sources.observed or not sources.counts)
-    return None if lists_answers or used_none else "it does not say which answers it used"
+    got_none = sources and sources.observed and sources.counts and not answered(sources.counts)
+    is_known = lists_answers or used_none or got_none
+    return None if is_known else "it does not say which answers it used"
 
 
 class _Part(Record):
@@ -111,11 +124,28 @@ def kept_reports(paths: Sequence[Path]) -> list[Needs]:
     return [needs_of(file, report) for file in files.values() for report in load_versions(file)]
 
 
-def _reports_behind(path: Path) -> Iterator[Path]:
+def _names_in(path: Path) -> list[str | None]:
     try:
-        names = _About.model_validate_json(read_text(path) if path.exists() else "").names
+        return _About.model_validate_json(read_text(path) if path.exists() else "").names
     except ValidationError:
-        names = []
+        return []
+
+
+def _places(path: Path, name: str) -> list[Path]:
+    """The folder may have moved, even from Windows. If there are two files, both count."""
+    places = path.parent / PureWindowsPath(name).name, Path(name)
+    return [file for place in places if (file := _without_mode(place)).is_file()]
+
+
+def parts_of(path: Path) -> set[Path]:
+    """Return those of the reports behind an experiment, a comparison or a trend that are there."""
+    with suppress(InputError):
+        return {file.resolve() for name in _names_in(path) if name for file in _places(path, name)}
+    return set()
+
+
+def _reports_behind(path: Path) -> Iterator[Path]:
+    names = _names_in(path)
     if not names and path.name.startswith(("diff_", "drift_")):
         _log.warning("%s compares snapshots and is no report, so it keeps nothing.", path)
     elif not names:
@@ -123,10 +153,7 @@ def _reports_behind(path: Path) -> Iterator[Path]:
     for name in names:
         if not name:
             raise InputError(f"{path} does not name the reports that it is about. Name them too.")
-        # The folder may have moved, even from Windows. If there are two files, both count.
-        places = path.parent / PureWindowsPath(name).name, Path(name)
-        files = [file for place in places if (file := _without_mode(place)).is_file()]
-        if not files:
+        if not (files := _places(path, name)):
             raise InputError(
                 f"{path} is about the report {name}, which is neither there nor beside it, so "
                 "what it needs is unknown. Copy that report back, or keep only the others."
@@ -139,14 +166,25 @@ def _without_mode(path: Path) -> Path:
     return path.with_name(f"{file}.json") if mark and not path.exists() else path
 
 
-def reports_at_stake(folder: Path, but: Iterable[Needs] = ()) -> tuple[list[Needs], list[str]]:
-    """Return the needs of a folder's reports, and why each other file cannot be read."""
-    known = {each.path.resolve() for each in but}
-    found, unreadable = [], []
-    for file in json_files(folder):
-        if not is_other_result(file) and file.resolve() not in known:
-            try:
-                found += [needs_of(file, report) for report in load_versions(file)]
-            except InputError as error:
-                unreadable.append(str(error))
-    return found, unreadable
+@dataclass(slots=True)
+class AtStake:
+    """The reports that were found, and so all that is known to need a snapshot."""
+
+    where: str
+    reports: list[Needs] = field(default_factory=list)
+    experiments: dict[Path, set[Path]] = field(default_factory=dict)  # each with its reports
+    unreadable: list[str] = field(default_factory=list)  # why, for each such file
+
+
+def reports_at_stake(project: Project) -> AtStake:
+    found = AtStake(str(project))
+    for file in project.reports:
+        try:
+            found.reports += [needs_of(file, report) for report in load_versions(file)]
+        except InputError as error:
+            parts = parts_of(file)
+            if parts and not file.name.startswith(("compare_", "trend_")):
+                found.experiments[file] = parts
+            elif not parts and not is_other_result(file):
+                found.unreadable.append(str(error))
+    return found

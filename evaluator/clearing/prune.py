@@ -5,7 +5,7 @@ states and marks.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...proxy.config import Config
@@ -17,7 +17,7 @@ from ...traffic.key import REPEAT_HEADER
 from ...traffic.messages import header
 from ...traffic.protocols.pages import SITES
 from ...traffic.text import count, first_few
-from .needs import KEY_DIGITS, Needs
+from .needs import KEY_DIGITS, AtStake, Needs
 from .remove import Dependant, dependants, is_judges
 
 
@@ -60,18 +60,17 @@ class _Kept:
                 f"{report} keeps all of {', '.join(unknown)}: "
                 "it does not list every answer that it had from there."
             )
-        if report.unscored:
+        if report.unscored and not report.everything:
             self.notes.append(
                 f"{report} has {count(report.unscored, 'errored case')}. "
-                "It keeps only the requests that were made before the error."
+                "What they would have asked after the error is not kept."
             )
 
 
-def for_reports(
-    path: Path, config: Config, keep: Sequence[Needs], others: Sequence[Needs]
-) -> Pruning:
-    """Plan to remove what no kept report needs, and find the other reports that would miss it."""
-    kept = _Kept()
+def for_reports(path: Path, config: Config, keep: Sequence[Needs], at_stake: AtStake) -> Pruning:
+    """Plan to remove what no kept report or baseline needs, and find who else would miss it."""
+    kept, named = _Kept(), {each.path.resolve() for each in keep}
+    others = [each for each in at_stake.reports if each.path.resolve() not in named]
     with Snapshot(path) as snapshot, snapshot.steady():
         _check_prunable(snapshot, config)
         snapshot_id, is_used = snapshot.id(), False
@@ -83,13 +82,12 @@ def for_reports(
             else:
                 kept.notes.append(f"{report} has no answer from {snapshot.name}, and keeps none.")
         if not is_used:
-            names = sorted({each.snapshot.name for each in keep if each.snapshot})
-            raise InputError(
-                f"No kept report was made on {snapshot.name}"
-                + (f", but on {first_few(names)}" if names else "")
-                + ". `ragsnap reports` shows each report's snapshot, and `snapshot remove` "
-                "deletes a whole one."
-            )
+            raise _none_kept(keep, snapshot.name)
+        for report in (each for each in others if each.is_baseline and each.snapshot):
+            is_its_own = _may_be_made_on(report, snapshot, snapshot_id)
+            if is_its_own or any(report.held(snapshot)):
+                kept.notes.append(f"{report} counts as a baseline, so what it used stays too.")
+                kept.add(report, snapshot, is_its_own=is_its_own)
         going, staying = _split(snapshot, config, kept)
     starts = {row.key[:KEY_DIGITS] for row in going}
     upstreams = {row.upstream for row in going}
@@ -98,8 +96,20 @@ def for_reports(
         for each in others
         if going and (each.everything or each.requests & starts or each.upstreams & upstreams)
     ]
-    needed_by = dependants(losing, {path: snapshot_id}, config, going=[path.resolve()])[path]
+    at_stake = replace(at_stake, reports=losing)
+    needed_by = dependants(at_stake, {path: snapshot_id}, config, going=[path.resolve()])[path]
     return Pruning(path, snapshot_id, going, staying, kept.notes, needed_by)
+
+
+def _none_kept(keep: Sequence[Needs], name: str) -> InputError:
+    names = sorted({each.snapshot.name for each in keep if each.snapshot})
+    fact = f"was made on {name}" + (f", but on {first_few(names)}" if names else "")
+    if name in names:
+        fact = f"has an answer from {name}, so nothing of it would stay"
+    return InputError(
+        f"No kept report {fact}. `ragsnap reports` shows each report's snapshot, and "
+        "`snapshot remove` deletes a whole one."
+    )
 
 
 def for_tests(

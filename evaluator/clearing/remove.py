@@ -1,11 +1,12 @@
 """Finds the reports that need a snapshot, and whether another file would do for them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ...proxy.config import Config
+from ...store.folder import Folder
 from ...store.forget import id_if_readable
 from ...store.lock import WriteLock
 from ...store.reference import Reference
@@ -13,7 +14,7 @@ from ...store.schema import SUFFIX, not_a_snapshot
 from ...store.snapshot import Snapshot
 from ...traffic.errors import RagsnapError
 from ..reports.find import snapshots_near
-from .needs import Needs
+from .needs import AtStake, Needs
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,11 @@ class Dependant:
     label: str | None
     also_in: Path | None  # a snapshot that stays, and on which it reproduces
     for_grades: bool = False  # it needs the judge's answers
+    is_baseline: bool = False
+
+    @property
+    def is_lost(self) -> bool:
+        return self.also_in is None and not self.for_grades
 
 
 def is_judges(path: Path, config: Config) -> bool:
@@ -31,7 +37,12 @@ def is_judges(path: Path, config: Config) -> bool:
     reference = Reference.parse(config.judge.snapshot if config.judge else "judge")
     if reference.is_url:
         return False
-    own = config.folder.place(reference.where), *config.folder.exports(reference.where)
+    folders = config.folder, Folder(path.parent)  # The command may be run from another folder.
+    own = [
+        file
+        for folder in folders
+        for file in (folder.place(reference.where), *folder.exports(reference.where))
+    ]
     return path.resolve() in {file.resolve() for file in own}
 
 
@@ -53,20 +64,20 @@ def _entry(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
-def dependants(
-    reports: Sequence[Needs],
-    listed: Mapping[Path, str | None],
-    config: Config,
-    going: Collection[Path] = (),
-) -> dict[Path, list[Dependant]]:
-    """Return the reports that need each listed file, which is given with its id."""
-    gone = {*going, *map(_entry, listed)}
-    id_of = cache(id_if_readable)
+class Holdings:
+    """Tells which file serves a report, and reads each file's id once."""
 
-    def serves(file: Path, report: Needs, *, surely: bool) -> bool:
-        made_on, found = report.snapshot, listed.get(file) or id_of(file)
-        if made_on is None:
+    def __init__(self, config: Config, ids: Mapping[Path, str | None], folders: Iterable[Path]):
+        self._config, self._folders = config, list(dict.fromkeys(folders))
+        self.id_of = cache(lambda file: ids.get(file) or id_if_readable(file))
+
+    def near(self, report: Path) -> list[Path]:
+        return snapshots_near(report, self._config, *self._folders)
+
+    def serves(self, file: Path, report: Needs, *, surely: bool) -> bool:
+        if (made_on := report.snapshot) is None or report.is_empty:
             return False
+        found = self.id_of(file)
         if found == made_on.id or (surely and (report.everything or report.upstreams)):
             return found == made_on.id
         if found is None or not report.answers:
@@ -77,18 +88,42 @@ def dependants(
         except RagsnapError:
             return not surely
 
+
+def dependants(
+    at_stake: AtStake,
+    listed: Mapping[Path, str | None],
+    config: Config,
+    going: Collection[Path] = (),
+) -> dict[Path, list[Dependant]]:
+    """Return the reports that need each listed file, which is given with its id."""
+    gone = {*going, *map(_entry, listed)}
+    holdings = Holdings(config, listed, (path.parent for path in listed))
+
     def elsewhere(report: Needs) -> Path | None:
-        near = snapshots_near(report.path, config)
+        near = holdings.near(report.path)
         staying = (file for file in near if not {file.resolve(), _entry(file)} & gone)
-        return next((file for file in staying if serves(file, report, surely=True)), None)
+        return next((file for file in staying if holdings.serves(file, report, surely=True)), None)
 
     found: dict[Path, list[Dependant]] = {path: [] for path in listed}
     of_judge = [path for path in listed if is_judges(path, config)]
-    for report in reports:
-        if needed := [path for path in listed if serves(path, report, surely=False)]:
-            dependant = Dependant(report.path, report.label, elsewhere(report))
+    for report in at_stake.reports:
+        if needed := [path for path in listed if holdings.serves(path, report, surely=False)]:
+            also_in = elsewhere(report)
             for path in needed:
-                found[path].append(dependant)
+                found[path].append(
+                    Dependant(report.path, report.label, also_in, is_baseline=report.is_baseline)
+                )
         for path in of_judge if report.is_judged else ():
             found[path].append(Dependant(report.path, report.label, None, for_grades=True))
+    return {path: [*_experiments(at_stake, each), *each] for path, each in found.items()}
+
+
+def _experiments(at_stake: AtStake, reports: Sequence[Dependant]) -> list[Dependant]:
+    """An experiment fares as the worst off of its reports."""
+    by_file = {each.report.resolve(): each for each in reports}
+    found = []
+    for path, files in at_stake.experiments.items():
+        if parts := [by_file[file] for file in sorted(files & by_file.keys())]:
+            worst = max(parts, key=lambda part: part.is_lost)
+            found.append(Dependant(path, "experiment", worst.also_in, worst.for_grades))
     return found

@@ -16,8 +16,9 @@ from ..judgements.sheet import Sheet
 from ..present.save import save
 from ..reports.numbers import score
 from ..sources.drift import drift, select
-from ..workflows.experiment import Experiment, ExperimentReport, Steps
+from ..workflows.experiment import Experiment, Steps
 from ..workflows.experiment_file import ExperimentSpec, load_spec
+from ..workflows.experiment_report import ExperimentReport
 from .web import Engine, corpus, official_url, serving
 
 PORT = 8791

@@ -8,7 +8,7 @@ from ..comparison.attribution import Attribution, DatedSnapshot
 from ..comparison.statistics import Estimate
 from ..metrics.table import METRICS
 from ..reports.numbers import score
-from ..workflows.experiment import ExperimentReport
+from ..workflows.experiment_report import ExperimentReport
 from .blocks import (
     HTML,
     PAGES,

@@ -8,7 +8,10 @@ import re
 from ...traffic.text import printable
 
 # A table's cell ends at `|` even in code, and code ends at a backtick, so neither goes into it.
-_PIECES = re.compile(r"((?<!\S)`[^`|]+`(?=[.,:;)]*(?: |$))|[ |`])")
+_CODE = r"(?<!\S)`[^`|]+`(?=[.,:;)]{0,4}(?: |$))"
+# A request's body, whole or cut short, stays in one piece. It ends where the sentence goes on.
+_JSON = r"""(?<!\S)\[?\{"[^`|]{1,600}?[}\]…](?=[.,:;)]{0,2}(?:$| [^\W\d_]))"""
+_PIECES = re.compile(f"({_CODE}|{_JSON}|[ |`])")
 _EDGES = re.compile(r"""([("'“„«]*)(.*?)([)"'”“».,:;?!…]{0,4})""")
 _PLAIN = re.compile(r"[-+]?(?:[^\W_]|[.,'’=/-]|(?<=[^\W_])_(?=[^\W_]))*%?|\d\d:\d\d|\W\ufe0f?")
 _REFERENCE = re.compile(r"www\.|[0-9a-f]{7}|[a-z]-\d|^/", re.IGNORECASE)  # as in GH-12
@@ -25,6 +28,8 @@ def inert(text: str) -> str:
 def _word(word: str) -> str:
     if word.startswith("`"):  # Our own sentences set commands as code.
         return "&#96;" if word == "`" else word
+    if word.startswith(('{"', '[{"')):
+        return f"`{word}`"
     found = _EDGES.fullmatch(word)
     assert found is not None  # It fits any line.
     start, middle, end = found.groups()

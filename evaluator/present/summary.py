@@ -15,7 +15,7 @@ from ..reports import caveats, measures
 from ..reports.model import Report, Result, model_labelled
 from ..reports.notices import merged
 from ..reports.numbers import score
-from ..workflows.experiment import ExperimentReport
+from ..workflows.experiment_report import ExperimentReport
 from . import blocks as b
 from . import gate
 from .comparison import scope, subject
@@ -29,6 +29,7 @@ from .verdict import featured, verdicts
 _MOST_CASES = 3
 _MOST_VERSIONS = 5
 _WIDTH = 160  # of what is said about one case
+_WIDTH_OF_A_MISS = 800
 _OF_THE_LEADERBOARD = ("Version", "Verdict", "Judge", "95% interval", "Won/tied/lost")
 
 _Fact = tuple[str, b.Text | None]
@@ -55,7 +56,10 @@ def _of_report(report: Report) -> b.Page:
     warnings = _warnings(report)
     is_in_doubt = report.cautions or warnings or (report.gate and report.gate.warnings)
     sign = "❌" if not _is_fine(report) else "⚠️" if is_in_doubt else "✅" if report.gate else ""
-    outcome = gate.headline(report.gate) if report.gate else "No gate was set"
+    outcome = (
+        f"{count(len(report.errored), 'case')} errored" if report.errored else "No gate was set"
+    )
+    outcome = gate.headline(report.gate) if report.gate else outcome
     scored = f"{len(report.results) - len(report.errored):,} of " * bool(report.errored)
     about = filter(None, [report.label, scored + count(len(report.results), "case")])
     usage = report.summary.usage
@@ -83,7 +87,10 @@ def _warnings(report: Report) -> list[str]:
 def _errors(report: Report) -> _Fact:
     if not (errored := report.errored):
         return "", None
-    first = _short(f"{errored[0].id}: {errored[0].error}")
+    # A miss ends in what differs, so a long request must not crowd that out.
+    error, joint, cause = (errored[0].error or "").rpartition(" is not in snapshot ")
+    words = _short(error) + joint + _short(cause, _WIDTH_OF_A_MISS if joint else _WIDTH)
+    first = f"{_short(errored[0].id)}: {words}"
     return f"{count(len(errored), 'case')} errored", f"The means leave them out. {first}"
 
 
@@ -145,8 +152,8 @@ def _some(cases: Sequence[tuple[str, str]], what: str, total: int = 0) -> list[_
     return facts
 
 
-def _short(text: str) -> str:
-    return shorten(" ".join(legible(text).split()), _WIDTH)
+def _short(text: str, width: int = _WIDTH) -> str:
+    return shorten(" ".join(legible(text).split()), width)
 
 
 def _of_comparison(found: ComparisonReport) -> b.Page:

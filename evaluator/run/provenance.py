@@ -310,6 +310,8 @@ def _in_words(sources: Sources, target: TargetSpec, modes: Mapping[str, str]) ->
     if (snapshot := sources.snapshot) and sources.oldest:
         recorded = period(sources.oldest, sources.newest)
         words.append(f"Snapshot {snapshot.name} (id {snapshot.id[:12]}), recorded {recorded}.")
+    elif snapshot and sources.counts.get("miss"):
+        words.append(f"Snapshot {snapshot.name} (id {snapshot.id[:12]}), which had no answer.")
     words.append(f"Answers: {_tallied(sources.counts)}.")
     if sources.matched:
         rules = [f"{n:,} {_RULES.get(rule, rule)}" for rule, n in sources.matched.items()]

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import Field
-
 from ...proxy.receipt import Step
 from ...proxy.runs import Plan
 from ...proxy.server import Options
@@ -16,7 +14,7 @@ from ...store.snapshot import Snapshot
 from ...store.writer import create, seal
 from ...traffic.errors import CheckFailed, InputError
 from ...traffic.progress import Progress
-from ..cases.load import Case, ChosenColumns
+from ..cases.load import ChosenColumns
 from ..comparison.attribution import Attribution, attribute
 from ..comparison.confounders import Labelled
 from ..comparison.notices import notice
@@ -30,40 +28,18 @@ from ..run.attempts import Settings, Trial, evaluate
 from ..run.build import make_report
 from ..run.proxy import proxy_for
 from ..sources.drift import fresh_place
-from ..targets.spec import Version
 from .chosen_cases import CaseChoice, chosen_cases, report_at
 from .experiment_file import ExperimentSpec, metric_for
+from .experiment_report import ExperimentReport
 from .frozen import frozen_snapshot
 from .preflight import check_target
 from .recording import ExperimentRecording
+from .unprepared import Unprepared
 
 _JUDGED_NOW = (
     "The frozen sources confound the versions, so this verdict is on today's, "
     "where all were recorded together."
 )
-
-
-class ExperimentReport(ComparisonReport):
-    """The comparison of an experiment, and what it found on today's sources."""
-
-    prefix = "experiment"
-    builder = "experiment"
-
-    timestamp: str = ""
-    snapshot: str
-    snapshot_id: str
-    live_snapshot: str | None = None
-    live_reports: list[str] = Field(default_factory=list)  # each version's, on that snapshot
-    # Each version's on the frozen snapshot, if that is confounded and the verdicts are today's.
-    frozen_reports: list[str] = Field(default_factory=list)
-    command: list[str] = Field(default_factory=list)  # as in a version's report
-    attributions: list[Attribution]
-    problems: list[str]  # why there is no attribution, though one was asked for
-    spending: Spending
-
-    @property
-    def failed(self) -> bool:
-        return super().failed or bool(self.problems)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,8 +122,9 @@ class Experiment:
         steps = self._steps
         frozen = self._frozen()
         fresh = self._recorded_later(frozen)
-        if unprepared := self._spec.unprepared():
-            await self._check_not_recorded_again(unprepared, frozen)
+        await Unprepared(self._spec, self._settings, frozen).check(
+            self._cases, self._chosen.labelling.cases, record=steps.record, live=steps.live
+        )
         if steps.record:
             frozen = await self._record(frozen)
         then = await self._replay(frozen, "Scoring")
@@ -220,45 +197,6 @@ class Experiment:
             pairs = (then[0], then[number]), (now[0], now[number])
             found.append(attribute(*pairs, fair, self._metric, paired_now=paired_now))
         return found
-
-    async def _check_not_recorded_again(self, versions: list[Version], frozen: Path) -> None:
-        """Refuse to record versions that have no set-up on the state that another one's left."""
-        if self._steps.live or (self._steps.record and await self._left_behind(versions, frozen)):
-            raise InputError(
-                f"{versions[0].label} has no `setup`, so it would now be recorded on the state "
-                "that another version's set-up left behind. "
-                "Give it a `setup` that makes its own state."
-            )
-        every_case = self._chosen.labelling.cases
-        if (
-            self._steps.record
-            and len(self._cases) < len(every_case)
-            and await self._lacks_answers(versions, frozen, every_case)
-        ):
-            raise InputError(
-                f"{versions[0].label} has no `setup`, so once another version's has run, its other "
-                "cases could not be recorded. Record without --case and --tag, or give it a "
-                "`setup` that makes its own state."
-            )
-
-    async def _left_behind(self, versions: list[Version], frozen: Path) -> bool:
-        """Tell whether recording went on to other versions while these still lack answers."""
-        if not frozen.exists():
-            return False
-        own = {name for version in versions for name in version.own_upstreams}
-        with Snapshot(frozen) as snapshot:
-            if snapshot.upstreams().keys() <= own:
-                return False
-        return await self._lacks_answers(versions, frozen, self._cases)
-
-    async def _lacks_answers(
-        self, versions: list[Version], frozen: Path, cases: list[Case]
-    ) -> bool:
-        if not frozen.exists():
-            return True
-        async with proxy_for(versions, self._spec.config, Plan("replay", frozen)) as connection:
-            trials = await evaluate(cases, versions, connection, self._settings)
-        return any(attempt.problems for trial in trials for attempt in trial.attempts.values())
 
     def _frozen(self) -> Path:
         steps = self._steps

@@ -110,6 +110,7 @@ def test_a_shared_snapshot_is_pruned_only_after_a_whole_run_and_a_yes():
     write_cases({"report": ["a"]})
     write("mine.py", PIPELINE)
     ragsnap("eval", "cases.yaml", "--function", "mine:f", "--snapshot", "shared", "--mode=record")
+    next(Path("reports").glob("*.json")).rename("baseline.json")
     before = holdings()
     write("later", "")
     assert "Add --ragsnap-mode=record" in pytest_says("--ragsnap-prune")

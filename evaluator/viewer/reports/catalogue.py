@@ -19,7 +19,7 @@ from ...reports.model import JudgementsUsed, Report
 from ...reports.sources import Sources
 from ...reports.summary import Summary
 from ...reports.times import instant, time_of
-from ...workflows.experiment import ExperimentReport
+from ...workflows.experiment_report import ExperimentReport
 from ..workspace import Workspace, state_of
 
 

@@ -252,7 +252,7 @@ def test_remove_says_which_reports_lose_their_last_copy(search):
     Path("snapshots/link.ragsnap").symlink_to(FILE.resolve())
     remove = "snapshot", "remove"
     assert f"{report} still reproduces on" in ragsnap(*remove, sealed, status=1).out
-    assert ragsnap(*remove, "s", sealed, "--dry-run").out.count("WILL NOT REPRODUCE") == 2
+    assert ragsnap(*remove, "s", sealed, "--dry-run").out.count("WILL NOT REPRODUCE") == 1
     with WriteLock(FILE):
         assert "is recording" in ragsnap(*remove, sealed, "s", "--yes", status=2).err
     ragsnap(*remove, sealed, "typo", "--yes", status=2)

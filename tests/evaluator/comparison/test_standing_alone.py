@@ -9,7 +9,7 @@ from ragsnap.evaluator.present.save import text_of
 from ragsnap.evaluator.reports.notices import merged
 from ragsnap.evaluator.reports.sources import SnapshotName, Sources
 from ragsnap.evaluator.reports.spending import Spending
-from ragsnap.evaluator.workflows.experiment import ExperimentReport
+from ragsnap.evaluator.workflows.experiment_report import ExperimentReport
 from support.pipelines import write
 from support.reports import drawn, result, scoring, version
 from support.viewer import client, viewer

@@ -16,7 +16,7 @@ from ragsnap.evaluator.reports.load import load_report
 from ragsnap.evaluator.reports.model import JudgementsUsed, Repeat
 from ragsnap.evaluator.reports.sources import Sources
 from support.command import ragsnap, spawned
-from support.pipelines import newest, write
+from support.pipelines import newest, write, write_cases
 from support.reports import result, saved, scoring, version
 
 pytestmark = pytest.mark.usefixtures("cases")
@@ -186,3 +186,15 @@ def test_a_baseline_quotes_nothing_and_gates_alike():
     )
     assert lean.checks == full.checks and lean.lost_cases == full.lost_cases
     assert lean.notes == ["c0 lost the passage 'Frist', its answer"]
+
+
+@pytest.mark.parametrize("start", ["Müllabfuhr München", "Müllabfuhr " * 40])
+def test_a_miss_is_legible_up_to_its_difference(search, start):
+    flags = "--function", "pipeline:retrieve", "--snapshot", "s", "--summary", "s.md"
+    write_cases({f"{start} heute": ["a.pdf"]})
+    ragsnap("eval", "cases.yaml", *flags, "--mode", "record")
+    write_cases({f"{start} morgen": ["a.pdf"]})
+    ragsnap("eval", "cases.yaml", *flags, status=1)
+    assert summary().startswith("### ❌ 1 case errored")
+    assert re.search(r'`\{"query": "Müllabfuhr [^`]*[}…]` is not in snapshot', summary())
+    assert re.search("differs in .*heute.*morgen", summary())

@@ -12,7 +12,7 @@ import pytest
 
 from ragsnap.evaluator.comparison.verdict import compare
 from ragsnap.evaluator.judgements.sample import Sample, SampleRow
-from ragsnap.evaluator.workflows.experiment import ExperimentReport
+from ragsnap.evaluator.workflows.experiment_report import ExperimentReport
 from support.checked import answers, pages
 from support.command import RAGSNAP, ragsnap
 from support.pipelines import write
