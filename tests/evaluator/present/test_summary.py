@@ -75,7 +75,8 @@ def test_a_part_of_the_cases_never_looks_like_the_whole():
     assert summary().startswith("### ⚠️") and "only 1 of 2 cases" in summary()
     evaluate(FINDS_ALL, "--case", "c0", "--fail-under", "recall=1", status=1)
     assert summary().startswith("### ❌ Gate failed")
-    ragsnap("compare", "reports", "--summary", "s.md", "--accept", "live", status=None)
+    both = sorted(Path("reports").glob("*.json"))  # A folder would leave out the earlier run.
+    ragsnap("compare", *both, "--summary", "s.md", "--accept", "live", status=None)
     assert "Partial, on 1 of 2 cases" in summary() and "✅" not in summary()
     refused = evaluate(FINDS_ALL, "--case", "c0", "--save-baseline", "b.json", status=2)
     assert "needs every case" in refused.err
