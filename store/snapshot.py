@@ -123,6 +123,10 @@ class Snapshot:
                 return key
         return None
 
+    def has_outlines(self) -> bool:
+        sql = f"SELECT 1 FROM exchanges INDEXED BY by_outline WHERE {IS_OUTLINED} LIMIT 1"
+        return bool(self._shortcut_rows(sql))
+
     def has_all_outlines(self, upstream: str) -> bool:
         """Tell whether `keys_by_outline` can be relied on for an upstream."""
         sql = f"SELECT 1 FROM exchanges WHERE upstream = ? AND {IS_OUTLINED} AND outline"

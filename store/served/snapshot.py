@@ -13,6 +13,7 @@ from cachetools import LRUCache
 
 from ...traffic import limits
 from ...traffic.errors import DamagedSnapshot, InputError, RagsnapError, WriteFailed
+from ...traffic.inexact import dates
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
 from ..journal import recover
@@ -74,6 +75,8 @@ class ServedSnapshot:
             self.name = self._file.name
             self.sealed = self._file.sealed
             self._fingerprints = object() if self._file.has_fingerprints() else None
+            if self._file.has_outlines():
+                dates.prepare()
             if self.sealed:
                 screen(self._scanner)
             self._version = self._file.version()

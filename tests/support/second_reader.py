@@ -59,7 +59,30 @@ class SecondReader:
             lines.append(" ".join(map(str, fields)))
         return sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
 
-    def key(self, row):
+    def fingerprint(self, row):
+        rules = sha256(self.rules[row["upstream"]].encode()).digest()
+        kind = dict(json.loads(row["request_headers"]))["content-type"].partition(";")[0]
+        head = self.key(row, with_body=False)
+        whole = b"\1" + sha256(rules + head + row["request_body"] + kind.encode()).digest()
+        return whole[:17] + sha256(whole + row["key"]).digest()[:15]
+
+    def replay(self, keys):
+        """Yield the answers to one run's requests, in a file that has no rivals and no races."""
+        states, turns = {}, Counter()
+        for key in keys:
+            rows = [row for row in self.exchanges if row["key"] == key]
+            state = states.get(rows[0]["upstream"], "")
+            by_turn = {}
+            for row in rows:
+                context = json.loads(row["context"] or json.dumps({"nth": row["position"]}))
+                if context.get("after", "") == state:
+                    by_turn[context.get("nth", 0)] = row, context
+            row, context = by_turn[min(turns[key, state], max(by_turn))]
+            turns[key, state] += 1
+            states[row["upstream"]] = context.get("leaves", state)
+            yield self.body(row["body"])
+
+    def key(self, row, with_body=True):
         rules = json.loads(self.rules[row["upstream"]])
         headers = {}
         for name, value in json.loads(row["request_headers"]):
@@ -74,8 +97,9 @@ class SecondReader:
             "path": _without(patterns, row["target"].decode()),
             "query": {},
             "headers": headers,
-            "json": _without(patterns, kept),
         }
+        if with_body:
+            keyed["json"] = _without(patterns, kept)
         return sha256(json.dumps(keyed, sort_keys=True, separators=(",", ":")).encode()).digest()
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from threading import Thread
 from typing import NamedTuple
 
 _MONTH_NAMES = (
@@ -143,6 +144,12 @@ def _may_be_first_number(text: str, digit: int) -> bool:
     """Most numbers in a text are of no date, and this tells so at a fraction of the cost."""
     after, before = _signs()
     return bool(after.match(text, digit) or before.search(text, max(0, digit - _MONTH_LEAD), digit))
+
+
+@cache
+def prepare() -> None:
+    """Compile the patterns while a pipeline starts. That is most of a first `clock` match."""
+    Thread(target=mentions, args=["2000-01-01"], name="ragsnap-dates", daemon=True).start()
 
 
 def mentions(text: str) -> list[Mention]:
