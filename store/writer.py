@@ -82,6 +82,7 @@ class Packed:
         shortcuts = exchange.shortcuts or derive(exchange.key, request, upstream)
         self.key = exchange.key
         self.position = exchange.position
+        self.outline = shortcuts.outline
         self.upstream = upstream
         self.bodies = [request_body, answer_body]
         self.answer_hash = answer_body.hash

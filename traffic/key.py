@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from . import exact_json
+from . import exact_json, limits
 from .bodies import Body, Pairs, as_text, grouped, parse_body
 from .coding import BadCoding, decoded
 from .credentials.requests import Redactor, with_real_key
@@ -99,13 +99,17 @@ class Matcher:
         # The same few header names come with every request.
         self._is_secret = lru_cache(256)(self._redactor.names.is_header)
         self._keyed = lru_cache(256)(self._counts)
+        self._latest: tuple[Request, dict[str, Any]] | None = None  # and its view
         self.reads = lru_cache(256)(self._reads)
 
     def identify(self, request: Request, repeat: int = 0) -> KeyedRequest:
         """Remove the credentials, then key what is left. A redacted request keeps that key."""
         plain, secret = self._sorted(request, repeat)
         redacted = self._redactor.redact(plain, secret)
-        key = _hashed(self._view(redacted.request, redacted.body))
+        view = self._view(redacted.request, redacted.body)
+        key = _hashed(view)
+        if len(redacted.request.body) <= limits.MIB:
+            self._latest = redacted.request, view
         other_key = self.key(redacted.unaware) if redacted.unaware else None
         sent = None
         if redacted.request is not plain or header(secret, "cookie"):
@@ -134,7 +138,13 @@ class Matcher:
         return _hashed(self.view(redacted))
 
     def view(self, redacted: Request) -> dict[str, Any]:
-        """Return all that counts in a request. The key is the hash of this."""
+        """Return all that counts in a request. The key is the hash of this.
+
+        Its parts may be shared, so replace them rather than alter them.
+        """
+        # A request that is not found by its key is looked at again at once.
+        if (latest := self._latest) and latest[0] is redacted:
+            return dict(latest[1])
         return self._view(redacted, parse_body(redacted.headers, redacted.body))
 
     def _reads(self, raw_name: bytes) -> bool:

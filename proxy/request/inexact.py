@@ -146,7 +146,7 @@ async def _fitting(call: Call, tolerance: Tolerance) -> dict[_Candidate, int]:
     def outlined() -> _Asked | None:
         view = call.service.matcher.view(request)
         stored_as = None if tolerance.separators else stored_outline_of(call, view)
-        if stored_as == NO_OUTLINE:
+        if stored_as == NO_OUTLINE or (stored_as and snapshot.surely_lacks_outline(stored_as)):
             return None
         found = outline(view, tolerance, Moment.at(time.time()))
         return _Asked(found, stored_as) if tolerance.separators or found.mentions_now else None

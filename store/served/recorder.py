@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from ...traffic import limits
 from ...traffic.errors import RagsnapError
 from ...traffic.messages import Exchange
 from ...traffic.upstream import StoredUpstream
@@ -17,9 +16,11 @@ from .. import codec
 from ..rows import Stored, stored_form
 from ..schema import BUSY_SECONDS, NOTE_UNRECORDED, upgrade, uri, write_error
 from ..writer import Packed, statements
+from .held import Held
 from .watch import FileWatch
 
-_KNOWN_KEYS = 50_000
+# A thread would fight the event loop for the GIL after each hash, so it pays only for more bytes.
+_PACKED_ON_LOOP_BYTES = 48 * 1024
 
 MarkColumn = Literal["versions", "runs"]
 
@@ -59,8 +60,8 @@ class _Waiting:
     committed: asyncio.Future[None]
 
 
-def _connect(path: Path) -> tuple[sqlite3.Connection, set[bytes]]:
-    """Return a connection that can write, and the file's first keys."""
+def _connect(path: Path) -> tuple[sqlite3.Connection, Held]:
+    """Return a connection that can write, and what the file holds."""
     with ExitStack() as on_failure:
         db = sqlite3.connect(
             uri(path, "rw"),
@@ -72,10 +73,9 @@ def _connect(path: Path) -> tuple[sqlite3.Connection, set[bytes]]:
         )
         on_failure.callback(db.close)
         db.executescript(_PREPARE)
-        rows = db.execute("SELECT DISTINCT key FROM exchanges LIMIT ?", (_KNOWN_KEYS,))
-        keys = {key for (key,) in rows}
+        held = Held(db)
         on_failure.pop_all()
-    return db, keys
+    return db, held
 
 
 class Recorder:
@@ -86,7 +86,7 @@ class Recorder:
         path: Path,
         thread: ThreadPoolExecutor,
         db: sqlite3.Connection,
-        keys: set[bytes],
+        held: Held,
         turn: asyncio.Lock,
         watch: FileWatch,
         before_write: Callable[[bytes], None],
@@ -94,7 +94,7 @@ class Recorder:
         self._path = path
         self._db = db
         self._thread = thread
-        self._keys = keys
+        self.held = held
         self._turn = turn
         self._watch = watch
         self._before_write = before_write
@@ -109,22 +109,17 @@ class Recorder:
         """Open the file. Each commit holds `turn`, and first tells `before_write` its keys."""
         thread = ThreadPoolExecutor(1, "ragsnap-recorder")  # No commit queues behind other work.
         try:
-            db, keys = await asyncio.wrap_future(thread.submit(_connect, path))
+            db, held = await asyncio.wrap_future(thread.submit(_connect, path))
         except sqlite3.Error as error:
             thread.shutdown()
             raise write_error(path, error) from None
-        return cls(path, thread, db, keys, turn, watch, before_write)
-
-    def lacks(self, key: bytes) -> bool:
-        """Tell whether the file surely lacks a key, without waiting for a commit to end."""
-        return len(self._keys) < _KNOWN_KEYS and key not in self._keys
+        return cls(path, thread, db, held, turn, watch, before_write)
 
     async def write(
         self, exchange: Exchange, upstream: StoredUpstream, *, replaces_failure: bool
     ) -> Stored:
         """Store an exchange, and return once it is on disk."""
-        # A thread would fight the event loop for the GIL after each hash and each small body.
-        if len(exchange.request.body) + len(exchange.answer.body) <= limits.INLINE_BYTES:
+        if len(exchange.request.body) + len(exchange.answer.body) <= _PACKED_ON_LOOP_BYTES:
             packed = Packed(exchange, upstream)
         else:
             packed = await asyncio.to_thread(Packed, exchange, upstream)
@@ -177,8 +172,7 @@ class Recorder:
         for key in [*(packed.key for packed in group), *(change.key for change in marks)]:
             self._before_write(key)
         for packed in group:
-            if len(self._keys) < _KNOWN_KEYS:
-                self._keys.add(packed.key)
+            self.held.add(packed)
         # One trip for the whole transaction: each would wait for its turn on a busy event loop.
         await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, changes)
         for exchange in exchanges:

@@ -66,6 +66,7 @@ class ServedSnapshot:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._real_path = path.resolve()
+        self._folder = self._real_path.parent
         with ExitStack() as on_failure:
             self._watch = FileWatch(path)
             on_failure.callback(self._watch.close)
@@ -253,13 +254,16 @@ class ServedSnapshot:
         return variants
 
     def _surely_lacks(self, key: bytes) -> bool:
-        return self._recorder is not None and self._recorder.lacks(key)
+        return self._recorder is not None and self._recorder.held.lacks_key(key)
+
+    def surely_lacks_outline(self, outline: bytes) -> bool:
+        return self._recorder is not None and self._recorder.held.lacks_outline(outline)
 
     def check_recordable(self) -> None:
         """Raise if an answer could not be stored, so that the upstream need not be paid for it."""
         if not self._watch.untouched():
             self._watch.compare()  # This is slow but rare: nobody else records into the file.
-        if not (os.access(self._real_path, os.W_OK) and os.access(self._real_path.parent, os.W_OK)):
+        if not (os.access(self._real_path, os.W_OK) and os.access(self._folder, os.W_OK)):
             raise WriteFailed(
                 f"Cannot write {self.path}. Check the permissions of the file and its folder."
             )

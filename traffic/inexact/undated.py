@@ -3,6 +3,7 @@
 Requests with one `outline` under `clock` have the same, so a file can index it.
 """
 
+from functools import lru_cache
 from hashlib import sha256
 from operator import attrgetter
 from threading import Lock
@@ -30,7 +31,7 @@ def undated(view: dict[str, Any]) -> bytes | None:
 
     def shortened(text: str) -> str:
         nonlocal has_date
-        found = _kept(text) if len(text) > _SHORT else _without_dates(text)
+        found = _kept(text) if len(text) > _SHORT else _kept_short(text)
         has_date = has_date or found.has_date
         return found.text
 
@@ -51,3 +52,4 @@ def _without_dates(text: str) -> _Undated:
 
 # Each turn of a conversation repeats the texts of those before it.
 _kept = cached(LRUCache(_KEPT_CHARACTERS, attrgetter("characters")), lock=Lock())(_without_dates)
+_kept_short = lru_cache(4096)(_without_dates)

@@ -6,6 +6,7 @@ import pytest
 
 from ragsnap.cli import output
 from ragsnap.proxy.receipt import Problem
+from ragsnap.store.served import held
 from ragsnap.traffic.upstream import Upstream
 from support.command import ragsnap
 from support.pipelines import evaluated, write, write_cases
@@ -62,6 +63,22 @@ def test_what_is_recorded_joins_the_index(model):
         assert outcome(ask(rig, f"{now:%F %T} Frage {number}")) == "recorded"
     later = f"{now - timedelta(seconds=30):%F %T} Frage 2"
     assert result(ask(rig, later)) == ("hit", "clock", 3)
+
+
+@pytest.mark.parametrize("most", [2, 100])
+@pytest.mark.parametrize("outline", ["outline", "NULL", "x'7f00'"])
+def test_a_recorder_finds_a_match_whatever_it_remembers_of_the_file(
+    model, here, monkeypatch, most, outline
+):
+    monkeypatch.setattr(held, "_MOST", most)
+    rig, now = model(), datetime.now()
+    for number in range(3):
+        ask(rig, f"{now:%F %T} Frage {number}")
+    copy = shutil.copy(rig.file, here / "snapshots/copy.ragsnap")
+    sql(copy, f"UPDATE exchanges SET outline = {outline}")
+    rig, earlier = model("record", "copy"), now - timedelta(seconds=30)
+    for number in range(3):
+        assert result(ask(rig, f"{earlier:%F %T} Frage {number}")) == ("hit", "clock", number + 1)
 
 
 def test_without_the_clock_the_miss_names_it(aged):

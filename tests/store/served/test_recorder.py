@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ragsnap.store.served import recorder
+from ragsnap.store.served import held, recorder
 from ragsnap.store.served.snapshot import ServedSnapshot
 from ragsnap.store.snapshot import Snapshot
 from ragsnap.store.verify import verify
@@ -28,7 +28,7 @@ async def recording(here):
 def test_recording_pays_once_for_each_request_however_few_keys_it_remembers(
     rig, upstream, monkeypatch, remembered
 ):
-    monkeypatch.setattr(recorder, "_KNOWN_KEYS", remembered)
+    monkeypatch.setattr(held, "_MOST", remembered)
     for _ in range(2):
         for number in [*range(8), *range(8)]:
             rig.get(f"/api/{number}")
