@@ -198,7 +198,7 @@ def main(parts: Sequence[str], rounds: int, scratch: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
-    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=2, help="of short runs")
+    parser.add_argument("--rounds", type=int, choices=range(1, 10), default=1, help="of short runs")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         main(arguments.only or list(PARTS), arguments.rounds, Path(scratch))
