@@ -1,8 +1,6 @@
 """Turns a user's file into text, however it was saved."""
 
 import logging
-import re
-from contextlib import suppress
 from pathlib import Path
 
 from ...traffic.errors import InputError
@@ -13,25 +11,16 @@ _log = logging.getLogger("ragsnap")
 _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 # With more candidates, chardet misreads short German files, most often as Mac Roman.
 _GUESSED = ("cp1252", "cp1251", "cp1254", "koi8-r", "gb18030", "utf-16-le", "utf-16-be")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def _encoding(data: bytes) -> str:
-    # Loading chardet for a plain config took an eighth of a proxy's start.
-    with suppress(UnicodeDecodeError):
-        if not _CONTROL.search(data.decode()):  # UTF-16 may be valid UTF-8, but has these
-            return "utf-8"
+def decode_text(data: bytes, source: str) -> str:
+    """Return a user's file as text whose lines end in \\n. A guess gets a warning."""
     import chardet
 
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=_CERTAIN + _GUESSED, compat_names=False
     )
-    return found["encoding"] or "utf-8"  # None means binary, and decoding says where
-
-
-def decode_text(data: bytes, source: str) -> str:
-    """Return a user's file as text whose lines end in \\n. A guess gets a warning."""
-    encoding = _encoding(data)
+    encoding = found["encoding"] or "utf-8"  # None means binary, and decoding says where
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
