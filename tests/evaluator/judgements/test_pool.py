@@ -36,6 +36,7 @@ def fill_in(grade_of):
         writer.writerows(rows)
 
 
+@pytest.mark.slow
 def test_moved_pages_are_no_drift_in_text_and_none_in_recall_once_judged(standin):
     place = ["alt"]
 

@@ -10,6 +10,7 @@ from support.rig import everything_in
 from support.web import FREEZE
 
 
+@pytest.mark.slow
 def test_each_query_and_page_costs_one_call_though_a_quota_interrupts(web):
     queries = [f"Frage {n}{'!' * n}" for n in range(100)]
     write("queries.txt", "\n".join(queries + queries[:9]))

@@ -170,6 +170,7 @@ def test_the_real_sdk_parses_an_approximate_answer(standin, approximating, prese
     assert first_url(url, "Auszug") in Vendor(preset).urls and rig.counts() == {"approximate": 1}
 
 
+@pytest.mark.slow
 def test_reports_say_so_and_compare_calls_it_an_estimate(frozen):
     write_cases({"Verträge contracts": [DE], "сотрудников weather": [RU]})
     write("pipeline.py", SEARCHING)

@@ -77,6 +77,7 @@ def request_hash(turn):
 TURNS = conversation(texts(0, 40))
 
 
+@pytest.mark.slow
 def test_200_turns_take_at_most_four_times_their_text():
     said = texts(1, 400, words=140)
     snapshot_of(FILE, *conversation(said))
