@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+_BLOCK_BYTES = 16 * 1024
+
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
@@ -48,4 +50,14 @@ def _any_of(words: tuple[str, ...]) -> Any:
 
 def holds_any(data: bytes, words: tuple[str, ...]) -> bool:
     """Look for all the words in one pass."""
-    return _any_of(words).search(data) is not None
+    if len(data) <= 2 * _BLOCK_BYTES:
+        return _any_of(words).search(data) is not None
+    reach = _BLOCK_BYTES + 4 * max(map(len, words))  # so that no word is cut in every block
+    starts = range(0, len(data), _BLOCK_BYTES)
+    return any(_block_holds(data[start : start + reach], words) for start in starts)
+
+
+@lru_cache(maxsize=512)
+def _block_holds(block: bytes, words: tuple[str, ...]) -> bool:
+    """Each turn of a conversation starts like the one before, and hashing beats searching."""
+    return _any_of(words).search(block) is not None
