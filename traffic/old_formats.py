@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from urllib.parse import unquote
 
+import regex
+
 from .bodies import Pairs, as_bytes, as_text, parse_body
 from .credentials.names import Names, folded, header_secrets
 from .credentials.requests import changed, strings_in, text_of
@@ -24,10 +26,11 @@ _NAME = (
     r"(?i:key|token|secret|auth|authorization|credentials?|password"
     r"|[\w-]{0,40}(?:api|access|auth|secret|bearer|subscription)[-_]?(?:key|token|secret))"
 )
-_SLOT = re.compile(
+# Every miss is searched for this, and `regex` lets other threads run meanwhile.
+_SLOT = regex.compile(
     rf'(?P<start>(?:^|[?&]){_NAME}=|"{_NAME}"\s*+:\s*+")(?P<value>[^&"\s]+)'.encode()
 )
-_SEGMENT = re.compile(rb"(?P<start>/)(?P<value>[\w-]++)(?=[/?]|$)")
+_SEGMENT = regex.compile(rb"(?P<start>/)(?P<value>[\w-]++)(?=[/?]|$)")
 _SESSION_COOKIE = re.compile(r"(?i)sess|sid|token|auth|[cx]srf|jwt|key|secret|login|passw")
 _URL = re.compile(rb"""(?::(?://|\\/\\/)|%3[Aa]%2[Ff]%2[Ff])[^\s"'<>]+""")
 _LOGIN = re.compile(
@@ -107,7 +110,7 @@ def with_other_keys(stored: Request) -> Iterator[Request]:
     yield changed(stored, lambda part: DIGEST.sub(_HIDDEN, part))
     slots = _SLOT.finditer(b"%s\n&%s" % (as_bytes(stored.target), stored.body))
     values = list(dict.fromkeys(slot["value"] for slot in slots))[:_MOST_SLOTS]
-    for chosen in (*([value] for value in values), values):
+    for chosen in filter(None, (*([value] for value in values), values)):
         yield changed(stored, lambda part: _hide(_SLOT, chosen.__contains__, part))  # noqa: B023
 
 
@@ -148,7 +151,7 @@ def _plain(value: bytes) -> str:
     return unquote(re.sub(r"(?i)\\u002b", "+", as_text(value).replace("\\/", "/")))
 
 
-def _hide(places: re.Pattern[bytes], wanted: Callable[[bytes], bool], data: bytes) -> bytes:
+def _hide(places: regex.Pattern[bytes], wanted: Callable[[bytes], bool], data: bytes) -> bytes:
     return places.sub(lambda at: at["start"] + _HIDDEN if wanted(at["value"]) else at[0], data)
 
 
