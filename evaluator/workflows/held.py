@@ -19,7 +19,7 @@ _log = logging.getLogger("ragsnap")
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class Holder:
     """A snapshot, and what it has of one report's answers."""
 
     path: Path
@@ -39,7 +39,7 @@ class Held:
 
 def snapshot_to_replay(
     report: Report, path: Path, config: Config, given: str | None, *folders: Path
-) -> Held:
+) -> Holder:
     """Return the snapshot that the user names, the report's own, or one with all its answers."""
     if not report.sources or not report.sources.snapshot or report.sources.mode == "live":
         raise InputError(
@@ -53,7 +53,7 @@ def snapshot_to_replay(
         return held
     files = snapshots_near(path, config, *folders)
     if file := snapshot_of(report, files, exact=True):
-        return Held(file, is_same=True)
+        return Holder(file, is_same=True)
     found = []
     for file in sorted(files, key=lambda file: not file.stem.startswith(_stem(report))):
         with suppress(RagsnapError):  # A damaged file may have nothing to do with the report.
@@ -71,7 +71,7 @@ def snapshot_to_replay(
     )
 
 
-def copy_answers(held: Held, report: Report, into: Path) -> None:
+def copy_answers(held: Holder, report: Report, into: Path) -> None:
     """Write a snapshot with nothing but the answers that the report used."""
     with Snapshot(held.path) as snapshot:
         used = set(filter(None, _places(snapshot, report)))
@@ -89,13 +89,13 @@ def _stem(report: Report) -> str:
     return report.sources.snapshot.name if report.sources and report.sources.snapshot else ""
 
 
-def _held(file: Path, report: Report) -> Held:
+def _held(file: Path, report: Report) -> Holder:
     with Snapshot(file) as snapshot:
         named = report.sources and report.sources.snapshot
         if named and snapshot.id() == named.id:
-            return Held(file, is_same=True)
+            return Holder(file, is_same=True)
         has = [each is not None for each in _places(snapshot, report)]
-    return Held(file, is_same=False, lacking=has.count(False), answers=len(has))
+    return Holder(file, is_same=False, lacking=has.count(False), answers=len(has))
 
 
 def _places(snapshot: Snapshot, report: Report) -> Iterator[tuple[bytes, int] | None]:

@@ -34,7 +34,7 @@ from ..targets.spec import TargetSpec, Version
 from ..targets.template import places
 from .deviations import Deviation, deviations, differ
 from .experiment_file import ExperimentSpec
-from .held import Held, copy_answers
+from .held import Holder, copy_answers
 
 _log = logging.getLogger("ragsnap")
 _NOT_RECORDED = (
@@ -198,7 +198,7 @@ def not_judged_again(report: Report, config: Config) -> list[str]:
 async def reproduce(
     report: Report,
     version: Version,
-    held: Held,
+    held: Holder,
     config: Config,
     progress: Progress,
     scorers: Sequence[Scorer] = (),
