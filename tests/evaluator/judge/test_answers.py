@@ -268,7 +268,7 @@ def test_an_experiment_judges_all_versions_within_one_limit(judge, service):
 def test_todays_sources_are_judged_by_the_same_grades(judge, service):
     done = ragsnap("experiment", "e.yaml", "--record", "--live", "--judge")
     assert judge.calls == 10
-    assert f"These effects are {LABEL}" in " ".join(done.out.split())
+    assert f"The four effects are {LABEL}" in " ".join(done.out.split())
     with viewer() as link, client(link) as web:
         assert f'<small class="quiet">{LABEL}' in web.get("/reports").text
         assert LABEL in web.get("/reports/trend").text

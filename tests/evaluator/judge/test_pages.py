@@ -248,7 +248,12 @@ def test_ctrl_c_keeps_the_grades_so_far(model):
         return by_words(name, data)
 
     model.answer = stuck_at_the_third
-    with subprocess.Popen([*RAGSNAP, "judge", str(SHEET)], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*RAGSNAP, "judge", str(SHEET)],
+        stderr=subprocess.PIPE,
+        # A test run that a shell put in the background ignores Ctrl-C, and so would its child.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         assert reached.wait(60)
         process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=60)[1]
