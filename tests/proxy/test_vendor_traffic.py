@@ -25,6 +25,7 @@ def typed(kind):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(300)  # It makes 784 snapshots.
 def test_real_exchanges_replay_byte_for_byte(start, upstream):
     lines = gzip.decompress(public("vendor-traffic.jsonl.gz").read_bytes()).splitlines()
     exchanges = list(map(json.loads, lines))
