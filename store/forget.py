@@ -65,7 +65,7 @@ def forget(path: Path, keys: Collection[bytes], *, listed_at: str | None = None)
     path = path.resolve()
     with WriteLock(path), scratch_beside(path) as scratch:
         with Snapshot(path) as old:
-            if listed_at not in (None, old.id()):
+            if listed_at is not None and listed_at != old.id():
                 raise _changed(path)
             kept = (entry.key for entry in old.requests() if entry.key not in keys)
             exchanges = (exchange for key in kept for exchange in old.exchanges(key))

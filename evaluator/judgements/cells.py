@@ -1,6 +1,7 @@
 """Cells that a spreadsheet opens as text, and saves again as they were."""
 
 import re
+from collections.abc import Iterable, Mapping
 
 # Excel takes 32,767 UTF-16 units, and a character may need two.
 MOST_CHARACTERS = 16_000
@@ -33,3 +34,7 @@ def one_line(text: str) -> str:
     """Return prose as one line that fits a cell."""
     line = " ".join(_CONTROL.sub(" ", text).split())
     return line if len(line) <= MOST_CHARACTERS else f"{line[: MOST_CHARACTERS - 6]} [cut]"
+
+
+def spelt_out(history: Iterable[Mapping[str, str]]) -> str:
+    return " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in history)

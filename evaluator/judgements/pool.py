@@ -23,6 +23,7 @@ from ..reports.base import Record
 from ..reports.find import Saved, find_reports, find_snapshots
 from ..reports.model import Result
 from ..targets.spec import TargetSpec
+from .cells import spelt_out
 from .sheet import Sheet, SheetRow
 from .texts import best_text, frozen_texts, same_text
 
@@ -62,7 +63,7 @@ class _Page:
 
     def entry(self) -> SheetRow:
         case = self.case
-        history = " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in case.history)
+        history = spelt_out(case.history)
         text = best_text(self.texts, case.prompt)
         return SheetRow(
             case.id, min(self.spellings), case.prompt, text, history, same_as=self.same_as()

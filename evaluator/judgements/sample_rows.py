@@ -8,6 +8,7 @@ from ..matching.documents import EXACT, own_name
 from ..metrics.table import METRICS, RANKING_METRICS
 from ..reports.base import Record
 from ..reports.model import Result
+from .cells import spelt_out
 from .sample import RELEVANCE, SampleRow
 
 
@@ -31,7 +32,7 @@ def graded_in(result: Result, check: str) -> Iterator[Graded]:
     """Yield each page that a model graded, or the answer of each repeat."""
     if result.error is not None:
         return
-    history = " ".join(f"{turn.get('role')}: {turn.get('content')}" for turn in result.history)
+    history = spelt_out(result.history)
     asked = result.id, check, result.prompt, history
     if check == RELEVANCE:
         grades = {document_of(name): grade for name, grade in result.grades.items()}

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from ...proxy.config import Config
 from ...store.folder import Folder
+from ...store.forget import id_if_readable
 from ...store.snapshot import Snapshot
 from ...store.userfiles.text import read_text
 from ...traffic.errors import InputError, RagsnapError
@@ -147,7 +148,7 @@ def snapshot_of(report: Report, files: Iterable[Path], *, exact: bool = False) -
     holding = [] if exact else [file for file in likeliest if _holds_all(file, report)]
     if len(holding) == 1:  # This saves reading the whole file for its id.
         return holding[0]
-    same = (file for file in holding or likeliest if _id_of(file) == named.id)
+    same = (file for file in holding or likeliest if id_if_readable(file) == named.id)
     return next(same, holding[0] if holding else None)
 
 
@@ -158,7 +159,7 @@ def find_snapshots(reports: Sequence[Saved], config: Config, named: Sequence[str
     for each in reports:
         if used := each.report.sources and each.report.sources.snapshot:
             file = snapshot_of(each.report, snapshots_near(each.path, config))
-            if file and file not in found and _id_of(file) != used.id:
+            if file and file not in found and id_if_readable(file) != used.id:
                 fact = f"has changed since. Texts are taken from {file}, which has all its answers"
                 facts[used.name, used.id] = each.path, fact
             elif not file and not named:
@@ -210,11 +211,3 @@ def _holds_all(file: Path, report: Report) -> bool:
             return next(held, False) and all(held)
     except RagsnapError:
         return False
-
-
-def _id_of(file: Path) -> str | None:
-    try:
-        with Snapshot(file) as snapshot:
-            return snapshot.id()
-    except RagsnapError:
-        return None
